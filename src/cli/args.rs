@@ -1,0 +1,95 @@
+//! The command line.
+
+use std::path::PathBuf;
+
+use clap::{ArgAction, Args, Parser, Subcommand, ValueEnum};
+
+use crate::config::ForgeName;
+use crate::worker::Shard;
+
+/// Flux's image automation as pull requests, with no cluster.
+#[derive(Parser)]
+#[command(
+    version,
+    after_help = "Exit status: 0 done, 1 something failed and the rest was done, 2 bad usage or settings."
+)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    #[command(flatten)]
+    pub common: Common,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Show what would change in a folder; writes nothing
+    Plan(Folder),
+    /// Edit the files in a folder
+    Apply(Folder),
+    /// Open or update one pull request per automation, once
+    #[command(
+        after_help = "The token comes from IMAGEBUMP_TOKEN, else GITHUB_TOKEN, GITLAB_TOKEN or GITEA_TOKEN."
+    )]
+    Run(Run),
+    /// Do the whole job on a bundled example, with no network and no token
+    Demo,
+}
+
+#[derive(Args)]
+pub struct Folder {
+    /// The repository's root; it need not be a git checkout
+    #[arg(default_value = ".")]
+    pub dir: PathBuf,
+}
+
+#[derive(Args)]
+pub struct Run {
+    /// The repository to serve
+    #[arg(long, value_name = "URL", required_unless_present = "config")]
+    pub repo: Option<String>,
+    /// The kind of forge, unless its host is well known
+    #[arg(long)]
+    pub forge: Option<ForgeName>,
+    /// The forge's API, unless it is at the usual address
+    #[arg(long, value_name = "URL")]
+    pub api_url: Option<String>,
+    /// The branch that holds the Flux objects, if not the default one
+    #[arg(long, value_name = "NAME")]
+    pub branch: Option<String>,
+    /// A settings file that lists repositories
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["repo", "forge", "api_url", "branch"])]
+    pub config: Option<PathBuf>,
+    /// Print the decisions and write nothing
+    #[arg(long)]
+    pub dry_run: bool,
+    /// Serve only part I of N of the repositories, counting from 0
+    #[arg(long, value_name = "I/N")]
+    pub shard: Option<Shard>,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Options of every command")]
+pub struct Common {
+    /// The form of the results
+    #[arg(long, global = true, default_value = "text")]
+    pub output: Format,
+    /// Where to keep fetched repositories [default: imagebump in the user's cache folder]
+    #[arg(long, global = true, value_name = "DIR")]
+    pub cache_dir: Option<PathBuf>,
+    /// Send the requests for the registry HOST to URL; * is every host (repeatable)
+    // Parsed later, because clap would repeat a bad value, password and all.
+    #[arg(long, global = true, value_name = "HOST=URL")]
+    pub mirror: Vec<String>,
+    /// Allow plain HTTP to this registry (repeatable)
+    #[arg(long, global = true, value_name = "HOST")]
+    pub insecure_registry: Vec<String>,
+    /// Log each write; twice, also each request
+    #[arg(long, short, global = true, action = ArgAction::Count)]
+    pub verbose: u8,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Format {
+    Text,
+    Json,
+}

@@ -1,0 +1,129 @@
+//! Arguments in, reports out.
+
+mod args;
+mod console;
+mod diff;
+mod table;
+mod text;
+mod tour;
+
+use std::env;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use args::{Cli, Command, Common, Run};
+use clap::Parser;
+use console::Console;
+
+use crate::config::{self, Entry, Settings};
+use crate::demo;
+use crate::diagnostic::{Code, Diagnostic, Problem};
+use crate::flux::{Catalog, Objects, View};
+use crate::http::Http;
+use crate::plan::{FileEdit, edit_files};
+use crate::registry::Registries;
+use crate::report::Report;
+use crate::tree::folder;
+use crate::worker::{Pass, make_plan};
+
+const FAILED: u8 = 1;
+const BAD_USAGE: u8 = 2;
+
+pub fn main() -> ExitCode {
+    let Cli { command, common } = Cli::parse();
+    let console = Console::new(&common);
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let outcome = match &runtime {
+        Ok(runtime) => runtime.block_on(dispatch(command, &common, &console)),
+        Err(error) => {
+            let problem =
+                Problem::new(format!("cannot start: {error}"), "raise the limit on open files");
+            Err(problem.general(Code::Settings))
+        }
+    };
+    match outcome {
+        Ok(true) => ExitCode::SUCCESS,
+        Ok(false) => ExitCode::from(FAILED),
+        Err(error) => {
+            console.complain(&error);
+            ExitCode::from(if error.code == Code::Settings { BAD_USAGE } else { FAILED })
+        }
+    }
+}
+
+/// Whether all went well. An error is a command that could not start.
+async fn dispatch(
+    command: Command,
+    common: &Common,
+    console: &Console,
+) -> Result<bool, Diagnostic> {
+    match command {
+        Command::Plan(args) => in_folder(&args.dir, false, common, console).await,
+        Command::Apply(args) => in_folder(&args.dir, true, common, console).await,
+        Command::Run(args) => run(args, common, console).await,
+        Command::Demo => {
+            let report = demo::run(console.progress()).await?;
+            Ok(console.publish(&report, || tour::describe(&report)) && !report.has_errors())
+        }
+    }
+}
+
+async fn in_folder(
+    dir: &Path,
+    write: bool,
+    common: &Common,
+    console: &Console,
+) -> Result<bool, Diagnostic> {
+    let routes = Settings::default().routes(&common.mirror, &common.insecure_registry)?;
+    let tree = folder::read(dir).map_err(|problem| problem.general(Code::Settings))?;
+    config::check_repository_settings(&tree)?;
+    let catalog = Catalog::build(&Objects::read(&tree), &tree, View::Folder);
+    let plan =
+        make_plan(catalog, &tree, &Registries::new(Http::default(), routes), &console.progress())
+            .await;
+    let mut report = Report::of(&plan);
+    let mut edits = edit_files(&tree, &plan.all_changes())?;
+    if write {
+        edits.retain(|FileEdit { file, old, new }| {
+            let failure = folder::replace(dir, file, old, new).err();
+            let written = failure.is_none();
+            report.add_diagnostics(
+                failure.map(|problem| problem.in_file(Code::UnwritableFile, file)),
+            );
+            written
+        });
+    }
+    Ok(console.publish(&report, || text::folder(&report, &edits, write)) && !report.has_errors())
+}
+
+async fn run(args: Run, common: &Common, console: &Console) -> Result<bool, Diagnostic> {
+    let Run { repo, forge, api_url, branch, config, dry_run, shard } = args;
+    let settings = match config {
+        Some(path) => Settings::load(&path)?,
+        None => Settings::of_one(Entry {
+            url: repo.unwrap_or_default(),
+            forge,
+            api_url,
+            branch,
+            ..Entry::default()
+        }),
+    };
+    let routes = settings.routes(&common.mirror, &common.insecure_registry)?;
+    let mut repositories = settings.repositories(|name| env::var(name).ok())?;
+    repositories.retain(|repository| shard.is_none_or(|shard| shard.holds(repository)));
+    let http = Http::default();
+    let pass = Pass {
+        registries: Registries::new(http.clone(), routes),
+        http,
+        cache_dir: common.cache_dir.clone().or_else(default_cache_dir),
+        dry_run,
+        progress: console.progress(),
+    };
+    let report = pass.run(&repositories).await;
+    Ok(console.publish(&report, || text::run(&report)) && !report.has_errors())
+}
+
+fn default_cache_dir() -> Option<PathBuf> {
+    let named = env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|dir| dir.is_absolute());
+    Some(named.or_else(|| Some(env::home_dir()?.join(".cache")))?.join("imagebump"))
+}

@@ -1,0 +1,54 @@
+//! The table of targets.
+
+use std::collections::HashMap;
+use std::sync::LazyLock;
+
+use comfy_table::{Table, presets};
+use regex::Regex;
+
+use super::text::{BOLD, paint};
+use crate::report::{Report, TargetReport, TargetState};
+use crate::text::{printable, regex};
+
+/// Every target that is not current; `None` if all are.
+pub fn table(report: &Report) -> Option<String> {
+    let changes = report.automations.iter().flat_map(|automation| &automation.changes);
+    let changes: HashMap<_, _> =
+        changes.map(|c| ((&c.file, c.line, &c.policy, &c.old), c)).collect();
+    let mut table = Table::new();
+    table.load_style(presets::NOTHING).set_header(["FILE", "POLICY", "IMAGE", "CURRENT", "NEW"]);
+    for target in &report.targets {
+        let TargetReport { file, line, policy, value, .. } = target;
+        let reason = target.reason.unwrap_or_default();
+        let new = match (target.state, changes.get(&(file, *line, policy, value))) {
+            (TargetState::Held, _) => format!("held: {reason}"),
+            (TargetState::Unknown, None) => format!("unknown: {reason}"),
+            (TargetState::Unknown, Some(change)) => {
+                format!("{} (kept: {reason})", brief(target, &change.new))
+            }
+            (TargetState::Bump, Some(change)) if change.downgrade => {
+                format!("{} (downgrade)", brief(target, &change.new))
+            }
+            (TargetState::Bump, Some(change)) => brief(target, &change.new),
+            (TargetState::Current | TargetState::Bump, _) => continue,
+        };
+        let image = target.image.as_deref().unwrap_or("-");
+        table.add_row(
+            [&format!("{file}:{line}"), policy, image, &brief(target, value), &new].map(printable),
+        );
+    }
+    table.column_iter_mut().for_each(|column| {
+        column.set_padding((0, 2));
+    });
+    let text = table.trim_fmt();
+    let (header, rows) = text.split_once('\n')?;
+    Some(format!("{}\n{rows}\n", paint(BOLD, header)))
+}
+
+/// A value without the image's name, which has its own column, and with its digest shortened.
+fn brief(target: &TargetReport, value: &str) -> String {
+    static DIGEST: LazyLock<Regex> = LazyLock::new(|| regex("(sha[0-9]+:[0-9a-f]{12})[0-9a-f]+"));
+    let tag =
+        target.image.as_deref().and_then(|image| value.strip_prefix(image)?.strip_prefix(':'));
+    DIGEST.replace(tag.unwrap_or(value), "$1").into_owned()
+}

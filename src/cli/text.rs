@@ -1,0 +1,142 @@
+//! Reports as text. It is always coloured: the stream strips what is not wanted.
+
+use anstyle::{AnsiColor, Style};
+
+use super::diff::diff;
+use super::table::table;
+use crate::diagnostic::Diagnostic;
+use crate::plan::FileEdit;
+use crate::report::{AutomationReport, Report, RepositoryReport, RunReport, TargetState, Verb};
+use crate::text::{count, printable};
+
+pub const BOLD: Style = Style::new().bold();
+
+/// One line of text, which may be foreign, in a style.
+pub fn paint(style: Style, text: &str) -> String {
+    format!("{style}{}{style:#}", printable(text))
+}
+
+/// Joins sections, each ending in a newline, with blank lines.
+pub fn sections(sections: impl IntoIterator<Item = String>) -> String {
+    sections.into_iter().filter(|section| !section.is_empty()).collect::<Vec<_>>().join("\n")
+}
+
+pub fn diagnostic(diagnostic: &Diagnostic) -> String {
+    let Diagnostic { file, line, code, problem } = diagnostic;
+    let colour = if diagnostic.is_error() { AnsiColor::Red } else { AnsiColor::Yellow };
+    let label = paint(
+        colour.on_default().bold(),
+        &format!("{}[{}]", code.severity().as_str(), code.as_str()),
+    );
+    let place = match (file, line) {
+        (Some(file), Some(line)) => format!(" {file}:{line}"),
+        (Some(file), None) => format!(" {file}"),
+        (None, _) => String::new(),
+    };
+    format!(
+        "{label}{}: {}\n  help: {}\n",
+        printable(&place),
+        printable(&problem.cause),
+        printable(&problem.remedy)
+    )
+}
+
+pub fn diagnostics(report: &Report) -> String {
+    report.diagnostics.iter().map(diagnostic).collect()
+}
+
+pub fn folder(report: &Report, edits: &[FileEdit], written: bool) -> String {
+    let files = count(edits.len(), "file");
+    let outcome = match (edits.is_empty(), written) {
+        (true, _) => String::new(),
+        (false, true) => format!("Edited {files}.\n"),
+        (false, false) => format!("Nothing was written. `imagebump apply` would edit {files}.\n"),
+    };
+    let diffs = edits.iter().map(diff);
+    sections(
+        table(report)
+            .into_iter()
+            .chain(diffs)
+            .chain([diagnostics(report), summary(report) + &outcome]),
+    )
+}
+
+pub fn run(report: &RunReport) -> String {
+    let repository = |RepositoryReport { url, report: own }: &RepositoryReport| {
+        let edits = own
+            .automations
+            .iter()
+            .filter(|_| report.dry_run)
+            .flat_map(|automation| &automation.edits);
+        let actions: String =
+            own.automations.iter().map(|automation| action(automation, report.dry_run)).collect();
+        let is_unread = own.targets.is_empty() && own.has_errors();
+        let outcome = if is_unread { actions } else { summary(own) + &actions };
+        let parts =
+            table(own).into_iter().chain(edits.map(diff)).chain([diagnostics(own), outcome]);
+        format!("{}\n{}", paint(BOLD, url), sections(parts))
+    };
+    let closing = match (report.repositories.is_empty(), report.dry_run) {
+        (true, _) => "No repository falls in this shard.\n",
+        (false, true) => "This was a dry run: nothing was written.\n",
+        (false, false) => "",
+    };
+    sections(report.repositories.iter().map(repository).chain([closing.to_owned()]))
+}
+
+fn summary(report: &Report) -> String {
+    if report.targets.is_empty() {
+        return "No value has a working `$imagepolicy` marker.\n".to_owned();
+    }
+    let states = [
+        (TargetState::Bump, "behind"),
+        (TargetState::Current, "up to date"),
+        (TargetState::Held, "held"),
+        (TargetState::Unknown, "unknown"),
+    ];
+    let counted = states
+        .map(|(state, label)| (report.targets.iter().filter(|t| t.state == state).count(), label));
+    let parts: Vec<_> =
+        counted.iter().filter(|(n, _)| *n > 0).map(|(n, label)| format!("{n} {label}")).collect();
+    format!("{}: {}.\n", count(report.targets.len(), "marked value"), parts.join(", "))
+}
+
+fn action(automation: &AutomationReport, dry_run: bool) -> String {
+    let Some(delivery) = &automation.delivery else { return String::new() };
+    let branch = format!("`{}`", delivery.branch);
+    let pull = delivery
+        .pull_request
+        .as_ref()
+        .map(|pull| format!("pull request {} ({})", pull.number, pull.url));
+    let subject = pull.as_ref().unwrap_or(&branch);
+    let did =
+        |would: &str, done: &str| if dry_run { format!("would {would}") } else { done.to_owned() };
+    let what = match delivery.action {
+        Verb::None if automation.changes.is_empty() => "nothing to do".to_owned(),
+        Verb::None => format!("{subject} is up to date"),
+        Verb::Open => {
+            let pull = pull.as_deref().unwrap_or("a pull request");
+            format!("{} {pull} from {branch} into `{}`", did("open", "opened"), delivery.base)
+        }
+        Verb::Update => format!("{} {subject}", did("update", "updated")),
+        Verb::Close => {
+            format!("{} {subject}, as nothing is left to update", did("close", "closed"))
+        }
+        Verb::Push => {
+            format!("{} {branch}, to merge into `{}`", did("push", "pushed"), delivery.base)
+        }
+        Verb::Delete => {
+            format!("{} {branch}, as nothing is left to update", did("delete", "deleted"))
+        }
+        Verb::Hold => {
+            let pull = pull.map(|pull| format!("; see {pull}")).unwrap_or_default();
+            format!("held, because {}{pull}", delivery.reason.as_deref().unwrap_or_default())
+        }
+        Verb::Fail => "failed".to_owned(),
+    };
+    format!(
+        "{} {}\n",
+        paint(BOLD, &format!("{} ({}):", automation.name, automation.path)),
+        printable(&what)
+    )
+}

@@ -1,0 +1,276 @@
+//! From a repository's URL to its forge, API address and project.
+
+use std::path::Path;
+
+use serde::Deserialize;
+use url::Url;
+
+use super::Entry;
+use crate::diagnostic::Problem;
+use crate::forge::{Address, Kind};
+use crate::http::authority;
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum ForgeName {
+    Github,
+    Gitlab,
+    /// Gitea or Forgejo
+    #[serde(alias = "forgejo")]
+    #[value(alias = "forgejo")]
+    Gitea,
+    /// Any git remote: branches only
+    Git,
+}
+
+#[derive(Debug)]
+pub struct Location {
+    pub git_url: String,
+    /// Empty for a local repository. Only HTTP hosts have their port.
+    pub host: String,
+    pub key: String,
+    pub forge: Option<Address>,
+}
+
+/// A git URL, taken apart.
+struct Remote {
+    git_url: String,
+    /// Where its web interface presumably is; `None` for a local repository.
+    web: Option<Url>,
+    /// The parts of the path, without `.git`.
+    path: Vec<String>,
+}
+
+impl Location {
+    /// A relative local path starts at `folder`. No error repeats a URL: it might hold a secret.
+    pub fn of(entry: &Entry, folder: &Path) -> Result<Self, Problem> {
+        let remote = Remote::parse(entry.url.trim(), folder)?;
+        let host = remote.web.as_ref().map(authority).unwrap_or_default();
+        let kind = match entry.forge.map_or_else(|| well_known(&host), Ok)? {
+            ForgeName::Github => Some(Kind::GitHub),
+            ForgeName::Gitlab => Some(Kind::GitLab),
+            ForgeName::Gitea => Some(Kind::Gitea),
+            ForgeName::Git if entry.api_url.is_none() => None,
+            ForgeName::Git => {
+                return Err(Problem::new(
+                    "plain git has no API",
+                    "name the forge, or remove the API's address",
+                ));
+            }
+        };
+        let forge = kind.map(|kind| remote.address(kind, entry.api_url.as_deref())).transpose()?;
+        let key = format!("{host}/{}", remote.path.join("/")).to_lowercase();
+        Ok(Self { git_url: remote.git_url, host, key, forge })
+    }
+
+    pub fn takes_token(&self) -> bool {
+        self.forge.is_some() || is_http(&self.git_url)
+    }
+}
+
+pub fn is_http(url: &str) -> bool {
+    url.starts_with("https://") || url.starts_with("http://")
+}
+
+fn well_known(host: &str) -> Result<ForgeName, Problem> {
+    match host {
+        "" => Ok(ForgeName::Git),
+        "github.com" => Ok(ForgeName::Github),
+        _ if host.ends_with(".ghe.com") => Ok(ForgeName::Github),
+        "gitlab.com" => Ok(ForgeName::Gitlab),
+        "codeberg.org" | "gitea.com" => Ok(ForgeName::Gitea),
+        _ => Err(Problem::new(
+            format!("the forge at {host} is not known"),
+            "name it with `--forge`, or `forge` in the settings: github, gitlab, gitea or git",
+        )),
+    }
+}
+
+fn without_login(url: Url) -> Result<Url, Problem> {
+    // The user of an SSH URL is no secret; over HTTP it can be the token.
+    if url.password().is_some()
+        || (url.scheme() != "ssh" && !url.username().is_empty())
+        || url.query().is_some()
+    {
+        return Err(Problem::new(
+            "the URL holds a login or a query",
+            "remove it, and put the token in IMAGEBUMP_TOKEN",
+        ));
+    }
+    Ok(url)
+}
+
+impl Remote {
+    fn parse(text: &str, folder: &Path) -> Result<Self, Problem> {
+        let invalid = || {
+            let remedy = "write it as `https://HOST/OWNER/NAME`, `git@HOST:OWNER/NAME.git` or the path of a repository";
+            Problem::new("the repository's URL is neither a git URL nor an existing folder", remedy)
+        };
+        let over_https = |host: &str| Url::parse(&format!("https://{host}")).map_err(|_| invalid());
+        let scp_like = text
+            .split_once(':')
+            .filter(|(host, path)| !host.contains('/') && !path.contains([':', '@']));
+        let (git_url, web, path) = if text.contains("://") {
+            let url = without_login(Url::parse(text).map_err(|_| invalid())?)?;
+            let (git_url, web) = match url.scheme() {
+                "https" | "http" => (url.to_string(), Some(url.join("/").map_err(|_| invalid())?)),
+                "ssh" | "git" => {
+                    (text.to_owned(), Some(over_https(url.host_str().unwrap_or_default())?))
+                }
+                "file" => (text.to_owned(), None),
+                _ => return Err(invalid()),
+            };
+            (git_url, web, url.path().to_owned())
+        } else if let Some((login, path)) = scp_like {
+            (
+                text.to_owned(),
+                Some(over_https(login.rsplit('@').next().unwrap_or(login))?),
+                path.to_owned(),
+            )
+        } else {
+            let path = folder
+                .join(text)
+                .canonicalize()
+                .ok()
+                .filter(|_| !text.is_empty())
+                .ok_or_else(invalid)?;
+            let path = path.to_str().ok_or_else(invalid)?.to_owned();
+            (path.clone(), None, path)
+        };
+        let path = path.trim_end_matches('/').trim_end_matches(".git").split('/');
+        Ok(Self {
+            git_url,
+            web,
+            path: path.filter(|part| !part.is_empty()).map(str::to_owned).collect(),
+        })
+    }
+
+    fn address(&self, kind: Kind, api_url: Option<&str>) -> Result<Address, Problem> {
+        let no_project = || Problem::new("the URL names no repository", "end it in `/OWNER/NAME`");
+        let owner_at = self.path.len().checked_sub(2).ok_or_else(no_project)?;
+        let api = self.api(kind, api_url, &self.path[..owner_at])?;
+        // GitLab has subgroups, so only its API's address tells where the project's path starts.
+        let mount: Vec<_> = api
+            .path()
+            .split('/')
+            .skip(1)
+            .take_while(|part| *part != "api")
+            .map(str::to_owned)
+            .collect();
+        let project = match kind {
+            Kind::GitLab if self.web.is_some() => {
+                self.path.strip_prefix(&mount[..]).unwrap_or(&self.path)
+            }
+            _ => &self.path[owner_at..],
+        };
+        Ok(Address { kind, api, project: project.join("/") })
+    }
+
+    /// `above` is the part of the path before the owner.
+    fn api(&self, kind: Kind, given: Option<&str>, above: &[String]) -> Result<Url, Problem> {
+        let invalid = || {
+            let remedy =
+                "give it with `--api-url`, or `apiUrl` in the settings, as `https://HOST/…`";
+            Problem::new("the API's address is missing or not an HTTP URL", remedy)
+        };
+        let suffix = match kind {
+            Kind::GitHub => "api/v3",
+            Kind::GitLab => "api/v4",
+            Kind::Gitea => "api/v1",
+        };
+        let address = match (given.map(|url| url.trim().trim_end_matches('/')), &self.web) {
+            (Some(url), _) if kind == Kind::GitHub || url.ends_with(suffix) => url.to_owned(),
+            (Some(url), _) => format!("{url}/{suffix}"),
+            (None, None) => return Err(invalid()),
+            (None, Some(web)) => match (kind, authority(web)) {
+                (Kind::GitHub, host) if host == "github.com" || host.ends_with(".ghe.com") => {
+                    format!("https://api.{host}")
+                }
+                (Kind::GitLab, _) => format!("{web}{suffix}"),
+                _ => format!("{web}{}", [above, &[suffix.to_owned()]].concat().join("/")),
+            },
+        };
+        without_login(
+            Url::parse(&address).ok().filter(|url| is_http(url.as_str())).ok_or_else(invalid)?,
+        )
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::ForgeName::*;
+    use super::*;
+
+    fn locate(url: &str, forge: Option<ForgeName>, api: Option<&str>) -> Result<Location, Problem> {
+        let entry = Entry {
+            url: url.to_owned(),
+            forge,
+            api_url: api.map(str::to_owned),
+            ..Entry::default()
+        };
+        Location::of(&entry, Path::new(""))
+    }
+
+    fn found(url: &str, forge: Option<ForgeName>, api: Option<&str>) -> String {
+        let Address { kind, api, project } = locate(url, forge, api).unwrap().forge.unwrap();
+        format!("{kind:?} {api} {project}")
+    }
+
+    #[test]
+    fn well_known_hosts_need_no_forge() {
+        for (url, expected) in [
+            ("https://github.com/acme/fleet", "GitHub https://api.github.com/ acme/fleet"),
+            ("https://GitHub.com/acme/fleet.git/", "GitHub https://api.github.com/ acme/fleet"),
+            ("git@github.com:acme/fleet.git", "GitHub https://api.github.com/ acme/fleet"),
+            ("https://acme.ghe.com/a/b", "GitHub https://api.acme.ghe.com/ a/b"),
+            ("ssh://git@gitlab.com:22/a/b/c.git", "GitLab https://gitlab.com/api/v4 a/b/c"),
+            ("https://codeberg.org/a/b", "Gitea https://codeberg.org/api/v1 a/b"),
+        ] {
+            assert_eq!(found(url, None, None), expected);
+        }
+    }
+
+    #[test]
+    fn self_hosted_forges_may_live_below_a_path() {
+        assert_eq!(
+            found("https://h.test:8443/a/b", Some(Github), None),
+            "GitHub https://h.test:8443/api/v3 a/b"
+        );
+        assert_eq!(
+            found("http://h.test/git/a/b", Some(Gitea), None),
+            "Gitea http://h.test/git/api/v1 a/b"
+        );
+        for api in ["https://h.test/lab", "https://h.test/lab/api/v4/"] {
+            assert_eq!(
+                found("https://h.test/lab/a/b/c", Some(Gitlab), Some(api)),
+                "GitLab https://h.test/lab/api/v4 a/b/c"
+            );
+        }
+    }
+
+    #[test]
+    fn spellings_of_one_repository_share_a_key() {
+        for url in ["https://github.com/Acme/fleet", "git@github.com:acme/fleet.git"] {
+            assert_eq!(locate(url, None, None).unwrap().key, "github.com/acme/fleet");
+        }
+    }
+
+    #[test]
+    fn doubtful_urls_are_refused_without_being_repeated() {
+        for url in [
+            "https://github.com.evil.test/a/b",
+            "https://s3cret@github.com/a/b",
+            "https://u:s3cret@github.com/a/b",
+            "u:s3cret@github.com/a/b",
+            "https://github.com/acme",
+            "github.com/acme/fleet",
+            "ext::sh -c s3cret",
+            "",
+        ] {
+            assert!(
+                !format!("{:?}", locate(url, None, None).unwrap_err()).contains("s3cret"),
+                "{url}"
+            );
+        }
+    }
+}

@@ -1,0 +1,145 @@
+//! The operator's settings, from `--config` or from the flags of `run`.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+
+use super::address::{ForgeName, Location};
+use super::{Repository, file, tokens};
+use crate::diagnostic::{Code, Diagnostic, Problem};
+use crate::registry::{Mirror, Routes};
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct Settings {
+    #[serde(default)]
+    repositories: Vec<Entry>,
+    #[serde(default)]
+    mirrors: BTreeMap<String, String>,
+    #[serde(default)]
+    insecure_registries: Vec<String>,
+    #[serde(default)]
+    former_authors: Vec<String>,
+    // These three are for a process that stays up. A single pass accepts them.
+    #[serde(rename = "schedule")]
+    _schedule: Option<String>,
+    #[serde(rename = "listen")]
+    _listen: Option<String>,
+    #[serde(rename = "webhookSecretEnv")]
+    _webhook_secret_env: Option<String>,
+    /// The file that these came from.
+    #[serde(skip)]
+    source: Option<PathBuf>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct Entry {
+    pub url: String,
+    pub forge: Option<ForgeName>,
+    pub api_url: Option<String>,
+    pub token_env: Option<String>,
+    pub branch: Option<String>,
+    #[serde(rename = "schedule")]
+    pub _schedule: Option<String>,
+}
+
+impl Settings {
+    pub fn load(path: &Path) -> Result<Self, Diagnostic> {
+        let name = path.display().to_string();
+        let bytes = fs::read(path).map_err(|error| {
+            Problem::new(format!("cannot be read: {error}"), "check the path after `--config`")
+                .in_file(Code::Settings, &name)
+        })?;
+        let settings: Option<Self> =
+            file::parse(&name, &bytes, "correct it; docs/settings.md lists the keys")?;
+        Ok(Self { source: Some(path.to_owned()), ..settings.unwrap_or_default() })
+    }
+
+    pub fn of_one(entry: Entry) -> Self {
+        Self { repositories: vec![entry], ..Self::default() }
+    }
+
+    fn fault(&self, problem: Problem) -> Diagnostic {
+        match &self.source {
+            Some(path) => problem.in_file(Code::Settings, &path.display().to_string()),
+            None => problem.general(Code::Settings),
+        }
+    }
+
+    /// The file's routes, then those from flags, which win.
+    pub fn routes(&self, mirrors: &[String], insecure: &[String]) -> Result<Routes, Diagnostic> {
+        let remedy = "write a mirror as `ghcr.io` and `https://mirror.example.com`";
+        let in_file = self.mirrors.iter().map(|(host, url)| {
+            Mirror::new(host, url)
+                .map_err(|why| self.fault(Problem::new(why, remedy).about("`mirrors`")))
+        });
+        let in_flags = mirrors.iter().map(|flag| {
+            let remedy = "write it as `--mirror ghcr.io=https://mirror.example.com`";
+            flag.parse().map_err(|why: &str| {
+                Problem::new(why, remedy).about("`--mirror`").general(Code::Settings)
+            })
+        });
+        let mirrors = in_file.chain(in_flags).collect::<Result<_, _>>()?;
+        Routes::new(mirrors, [&self.insecure_registries[..], insecure].concat())
+            .map_err(|problem| self.fault(problem))
+    }
+
+    /// `variable` reads the environment.
+    pub fn repositories(
+        &self,
+        variable: impl Fn(&str) -> Option<String>,
+    ) -> Result<Vec<Repository>, Diagnostic> {
+        if self.repositories.is_empty() {
+            return Err(self
+                .fault(Problem::new("`repositories` is empty", "add one, as `- url: https://…`")));
+        }
+        let at = |index: usize, problem: Problem| {
+            self.fault(if self.source.is_some() {
+                problem.about(format!("`repositories[{index}]`"))
+            } else {
+                problem
+            })
+        };
+        let folder = self.source.as_deref().and_then(Path::parent).unwrap_or(Path::new(""));
+        let entries = || self.repositories.iter().enumerate();
+        let locations: Vec<_> = entries()
+            .map(|(index, entry)| Location::of(entry, folder).map_err(|problem| at(index, problem)))
+            .collect::<Result<_, _>>()?;
+        let several_hosts = tokens::spans_hosts(&locations);
+        let mut repositories = Vec::new();
+        for ((index, entry), location) in entries().zip(locations) {
+            if several_hosts && entry.token_env.is_none() && location.takes_token() {
+                let cause =
+                    "the repositories are on several hosts, and this one does not name its token";
+                return Err(at(
+                    index,
+                    Problem::new(
+                        cause,
+                        "give each a `tokenEnv`, so that no token goes to the wrong host",
+                    ),
+                ));
+            }
+            repositories.push(Repository {
+                token: tokens::find(entry, &location, &variable),
+                url: entry.url.clone(),
+                key: location.key,
+                git_url: location.git_url,
+                forge: location.forge,
+                branch: entry.branch.clone(),
+                former_authors: self.former_authors.clone(),
+            });
+        }
+        // With no usable token at all, the fault is in how the command was started.
+        match repositories
+            .iter()
+            .map(|repository| repository.token.clone().err())
+            .collect::<Option<Vec<_>>>()
+        {
+            Some(mut problems) => Err(at(0, problems.swap_remove(0))),
+            None => Ok(repositories),
+        }
+    }
+}

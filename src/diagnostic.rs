@@ -1,0 +1,182 @@
+//! What went wrong, where, and what to do about it.
+//!
+//! A diagnostic is a value: a pass collects it and goes on with the rest of its work.
+
+use std::fmt;
+
+use serde::ser::{Serialize, SerializeStruct, Serializer};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Severity {
+    Error,
+    Warning,
+}
+
+impl Severity {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Error => "error",
+            Self::Warning => "warning",
+        }
+    }
+}
+
+macro_rules! codes {
+    ($($variant:ident = $name:literal, $severity:ident;)*) => {
+        /// The kind of a diagnostic. `docs/diagnostics.md` has an entry for each.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+        pub enum Code { $($variant),* }
+
+        impl Code {
+            #[cfg(test)]
+            const ALL: &[Code] = &[$(Code::$variant),*];
+
+            pub fn as_str(self) -> &'static str {
+                match self { $(Self::$variant => $name),* }
+            }
+
+            pub fn severity(self) -> Severity {
+                match self { $(Self::$variant => Severity::$severity),* }
+            }
+        }
+    };
+}
+
+codes! {
+    AmbiguousPolicy = "ambiguous-policy", Error;
+    EditedBranch = "edited-branch", Error;
+    Forge = "forge", Error;
+    ForeignPullRequest = "foreign-pull-request", Error;
+    Git = "git", Error;
+    InvalidAutomation = "invalid-automation", Error;
+    InvalidImageRepository = "invalid-image-repository", Error;
+    InvalidPolicy = "invalid-policy", Error;
+    InvalidYaml = "invalid-yaml", Error;
+    MalformedMarker = "malformed-marker", Warning;
+    MalformedRecord = "malformed-record", Warning;
+    MisplacedMarker = "misplaced-marker", Warning;
+    MissingUpdatePath = "missing-update-path", Error;
+    NewerRecord = "newer-record", Error;
+    NoCandidate = "no-candidate", Error;
+    Registry = "registry", Error;
+    Settings = "settings", Error;
+    SkippedFile = "skipped-file", Warning;
+    SopsFile = "sops-file", Warning;
+    UncoveredMarker = "uncovered-marker", Warning;
+    UnknownField = "unknown-field", Warning;
+    UnknownPolicy = "unknown-policy", Warning;
+    UnreadableFile = "unreadable-file", Error;
+    UnsafeEdit = "unsafe-edit", Error;
+    UnwritableFile = "unwritable-file", Error;
+}
+
+/// A line of a file. Paths are relative to the repository and lines count from 1.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Place {
+    pub file: String,
+    pub line: usize,
+}
+
+impl Place {
+    pub fn new(file: &str, line: usize) -> Self {
+        let file = file.to_owned();
+        Self { file, line }
+    }
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.file, self.line)
+    }
+}
+
+/// A cause and its remedy, from code that does not know which file or object it works for.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Problem {
+    pub cause: String,
+    pub remedy: String,
+}
+
+impl Problem {
+    pub fn new(cause: impl Into<String>, remedy: impl Into<String>) -> Self {
+        Self { cause: cause.into(), remedy: remedy.into() }
+    }
+
+    /// Puts the name of the object concerned before the cause.
+    pub fn about(mut self, subject: impl fmt::Display) -> Self {
+        self.cause = format!("{subject}: {}", self.cause);
+        self
+    }
+
+    pub fn at(self, code: Code, place: &Place) -> Diagnostic {
+        Diagnostic { line: Some(place.line), ..self.in_file(code, &place.file) }
+    }
+
+    pub fn in_file(self, code: Code, file: &str) -> Diagnostic {
+        Diagnostic { file: Some(file.to_owned()), ..self.general(code) }
+    }
+
+    /// For a problem that no file is to blame for.
+    pub fn general(self, code: Code) -> Diagnostic {
+        Diagnostic { file: None, line: None, code, problem: self }
+    }
+}
+
+/// Sorts by file and line.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Diagnostic {
+    pub file: Option<String>,
+    pub line: Option<usize>,
+    pub code: Code,
+    pub problem: Problem,
+}
+
+impl Diagnostic {
+    pub fn is_error(&self) -> bool {
+        self.code.severity() == Severity::Error
+    }
+}
+
+impl Serialize for Diagnostic {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let Problem { cause, remedy } = &self.problem;
+        let mut fields = serializer.serialize_struct("Diagnostic", 6)?;
+        fields.serialize_field("severity", self.code.severity().as_str())?;
+        fields.serialize_field("code", self.code.as_str())?;
+        fields.serialize_field("file", &self.file)?;
+        fields.serialize_field("line", &self.line)?;
+        fields.serialize_field("message", &format!("{cause}; {remedy}"))?;
+        fields.serialize_field("remedy", remedy)?;
+        fields.end()
+    }
+}
+
+/// Puts diagnostics in reading order, each once.
+pub fn tidy(diagnostics: &mut Vec<Diagnostic>) {
+    diagnostics.sort();
+    diagnostics.dedup();
+}
+
+/// The candidate that `name` is most likely a misspelling of.
+pub fn nearest<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    candidates
+        .into_iter()
+        .map(|candidate| (strsim::damerau_levenshtein(name, candidate), candidate))
+        .filter(|(distance, _)| *distance <= (name.len() / 3).clamp(1, 3))
+        .min()
+        .map(|(_, candidate)| candidate)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_manual_lists_every_code_with_its_severity() {
+        let manual = include_str!("../docs/diagnostics.md");
+        for code in Code::ALL {
+            let row = format!("| `{}` | {} |", code.as_str(), code.severity().as_str());
+            assert!(manual.contains(&row), "docs/diagnostics.md lacks {row}");
+        }
+    }
+}

@@ -1,0 +1,129 @@
+//! Reads the `$imagepolicy` markers of a file.
+
+use std::collections::BTreeMap;
+
+use super::source::{Source, mentions};
+use crate::diagnostic::{Code, Diagnostic, Place, Problem};
+use crate::yaml::{self, Anchorage, Comment, Lines, Slot};
+
+const KEY: &str = "$imagepolicy";
+
+/// The part of an image reference that a value holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Field {
+    Whole,
+    Name,
+    Tag,
+    Digest,
+}
+
+#[derive(Debug)]
+pub struct Marker {
+    pub namespace: String,
+    pub name: String,
+    pub field: Field,
+    pub place: Place,
+    pub slot: Slot,
+}
+
+impl Marker {
+    /// The policy as `NS/NAME`.
+    pub fn policy(&self) -> String {
+        format!("{}/{}", self.namespace, self.name)
+    }
+}
+
+#[derive(Default)]
+pub struct MarkedFile {
+    pub markers: Vec<Marker>,
+    pub warnings: Vec<Diagnostic>,
+    pub is_sops: bool,
+}
+
+pub fn read(file: &str, bytes: &[u8]) -> Result<MarkedFile, Diagnostic> {
+    if !mentions(bytes, KEY) {
+        return Ok(MarkedFile::default());
+    }
+    let source = Source::open(file, bytes)?;
+    let lines = Lines::of(bytes);
+    let mut marked = MarkedFile { is_sops: source.is_sops(), ..MarkedFile::default() };
+    for comment in yaml::comments_with(KEY, source.text, &source.parsed) {
+        if is_prose(&comment) {
+            continue;
+        }
+        let here = Place::new(file, lines.at(comment.offset));
+        match (setter(&comment.text), placed(comment.anchorage)) {
+            (Ok((namespace, name, field)), Ok(slot)) => {
+                let place = Place::new(file, lines.at(slot.offset()));
+                marked.markers.push(Marker { namespace, name, field, place, slot });
+            }
+            (Err(problem), _) => marked.warnings.push(problem.at(Code::MalformedMarker, &here)),
+            (_, Err(problem)) => marked.warnings.push(problem.at(Code::MisplacedMarker, &here)),
+        }
+    }
+    Ok(marked)
+}
+
+/// The policy, field and value of each marker in a file, in order. Empty if it does not parse.
+pub fn values(bytes: &[u8]) -> Vec<(String, Field, String)> {
+    let markers = read("", bytes).map(|file| file.markers).unwrap_or_default();
+    markers.into_iter().map(|marker| (marker.policy(), marker.field, marker.slot.value)).collect()
+}
+
+fn content(comment: &str) -> &str {
+    comment.trim_start_matches('#').trim()
+}
+
+/// A commented-out line, or a sentence about markers: nobody meant it to do anything.
+fn is_prose(comment: &Comment) -> bool {
+    comment.own_line && !content(&comment.text).starts_with('{')
+}
+
+fn setter(comment: &str) -> Result<(String, String, Field), Problem> {
+    let malformed = |cause: String| {
+        Problem::new(
+            format!("this marker does nothing: {cause}"),
+            r#"write it as `# {"$imagepolicy": "NAMESPACE:NAME"}`, with `:tag`, `:name` or `:digest` after NAME if needed"#,
+        )
+    };
+    let object = serde_json::from_str::<BTreeMap<String, String>>(content(comment));
+    let value = object.ok().and_then(|mut object| object.remove(KEY)).ok_or_else(|| {
+        malformed(format!("the comment must be one JSON object of strings with the key `{KEY}`"))
+    })?;
+    let (namespace, name, field) = match value.split(':').collect::<Vec<_>>()[..] {
+        [namespace, name] => (namespace, name, Field::Whole),
+        [namespace, name, "name"] => (namespace, name, Field::Name),
+        [namespace, name, "tag"] => (namespace, name, Field::Tag),
+        [namespace, name, "digest"] => (namespace, name, Field::Digest),
+        [_, _, suffix] => {
+            return Err(malformed(format!("`{value}` has the unknown suffix `{suffix}`")));
+        }
+        _ => ("", "", Field::Whole),
+    };
+    if namespace.is_empty() || name.is_empty() {
+        return Err(malformed(format!("`{value}` is not NAMESPACE:NAME")));
+    }
+    Ok((namespace.to_owned(), name.to_owned(), field))
+}
+
+fn placed(anchorage: Anchorage) -> Result<Slot, Problem> {
+    let (cause, remedy) = match anchorage {
+        Anchorage::On(slot) => return Ok(slot),
+        Anchorage::Nothing => (
+            "no value stands before it",
+            "put it right after the value, on the same line; for an alias, mark its anchor",
+        ),
+        Anchorage::RepeatedKey => {
+            ("it lies under a key that its map has twice", "remove one of the two keys")
+        }
+        Anchorage::LongBlock => (
+            "it heads a block of several lines, which an update would wipe out",
+            "put it after the value inside the block",
+        ),
+        Anchorage::InsideText => (
+            "it is part of a string, not a comment",
+            "put a space before the `#`; in a block, markers work only if it is `|` and holds YAML",
+        ),
+    };
+    Err(Problem::new(format!("this marker does nothing: {cause}"), remedy))
+}

@@ -1,0 +1,14 @@
+//! Turns a tree into a catalog: which values are managed, by which policy, for which automation.
+
+mod automations;
+mod catalog;
+mod markers;
+mod objects;
+mod policies;
+mod source;
+
+pub use automations::{Automation, View};
+pub use catalog::{Catalog, Obstacle, Target};
+pub use markers::{Field, values as marked_values};
+pub use objects::{Author, DigestMode, Objects};
+pub use policies::BoundPolicy;

@@ -1,0 +1,128 @@
+//! Gitea and Forgejo.
+
+use async_trait::async_trait;
+use reqwest::Client;
+use serde::Deserialize;
+use serde_json::json;
+use tokio::sync::OnceCell;
+
+use super::api::{Api, revision_json};
+use super::{Account, Forge, Pull, PullState, Revision, Text};
+use crate::diagnostic::Problem;
+
+const PAGE_SIZE: usize = 50;
+
+pub struct Gitea {
+    client: Client,
+    api: Api,
+    /// The address of the repository's pull requests.
+    pulls: String,
+    account: Account,
+    /// Gitea cannot filter by branch, so one list serves every automation.
+    closed: OnceCell<Vec<Pull>>,
+}
+
+#[derive(Deserialize)]
+struct Repository {
+    full_name: String,
+}
+
+#[derive(Deserialize)]
+struct PullRequest {
+    number: u64,
+    html_url: String,
+    state: String,
+    merged: bool,
+    title: String,
+    body: Option<String>,
+    user: Option<Account>,
+    head: End,
+    base: End,
+}
+
+#[derive(Deserialize)]
+struct End {
+    /// The branch. Unlike `ref`, it stays when the branch is deleted.
+    label: String,
+    sha: String,
+    repo_id: i64,
+}
+
+impl From<PullRequest> for Pull {
+    fn from(pull: PullRequest) -> Self {
+        Self {
+            number: pull.number,
+            url: pull.html_url,
+            state: match pull.state.as_str() {
+                _ if pull.merged => PullState::Merged,
+                "open" => PullState::Open,
+                _ => PullState::Closed,
+            },
+            title: pull.title,
+            body: pull.body.unwrap_or_default(),
+            from_fork: pull.head.repo_id != pull.base.repo_id,
+            head: pull.head.label,
+            head_commit: pull.head.sha,
+            base: pull.base.label,
+            author: pull.user.unwrap_or_default(),
+        }
+    }
+}
+
+impl Gitea {
+    pub async fn connect(client: Client, api: Api, project: &str) -> Result<Self, Problem> {
+        let account =
+            api.read("find the token's account", &api.send(client.get(api.url("user"))).await?)?;
+        let reply = api.send(client.get(api.url(&format!("repos/{project}")))).await?;
+        let Repository { full_name } = api.read("find the repository", &reply)?;
+        let pulls = api.url(&format!("repos/{full_name}/pulls"));
+        Ok(Self { client, api, pulls, account, closed: OnceCell::new() })
+    }
+
+    async fn list(&self, filter: &[(&str, &str)]) -> Result<Vec<Pull>, Problem> {
+        let page = |number| {
+            self.api.send(
+                self.client
+                    .get(&self.pulls)
+                    .query(filter)
+                    .query(&[("limit", PAGE_SIZE), ("page", number)]),
+            )
+        };
+        // A pull request that Gitea cannot describe is null in the list.
+        let pulls: Vec<Option<PullRequest>> = self.api.pages(PAGE_SIZE, page).await?;
+        Ok(pulls.into_iter().flatten().map(Pull::from).collect())
+    }
+}
+
+#[async_trait]
+impl Forge for Gitea {
+    fn account(&self) -> &Account {
+        &self.account
+    }
+
+    async fn open_pulls(&self) -> Result<Vec<Pull>, Problem> {
+        self.list(&[("state", "open")]).await
+    }
+
+    async fn finished_pulls(&self, _branch: &str) -> Result<Vec<Pull>, Problem> {
+        let filter = [("state", "closed"), ("poster", self.account.login.as_str())];
+        self.closed.get_or_try_init(|| self.list(&filter)).await.cloned()
+    }
+
+    async fn open(&self, head: &str, base: &str, text: &Text) -> Result<Option<Pull>, Problem> {
+        let body = json!({ "head": head, "base": base, "title": text.title, "body": text.body });
+        let reply = self.api.send(self.client.post(&self.pulls).json(&body)).await?;
+        if reply.is_duplicate() {
+            return Ok(None);
+        }
+        self.api.read::<PullRequest>("open the pull request", &reply).map(|pull| Some(pull.into()))
+    }
+
+    async fn revise(&self, number: u64, revision: &Revision) -> Result<Pull, Problem> {
+        let request =
+            self.client.patch(format!("{}/{number}", self.pulls)).json(&revision_json(revision));
+        self.api
+            .read::<PullRequest>("edit the pull request", &self.api.send(request).await?)
+            .map(Pull::from)
+    }
+}

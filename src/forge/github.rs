@@ -1,0 +1,189 @@
+//! GitHub and GitHub Enterprise Server, through octocrab.
+//!
+//! Replies are read into small types of our own: octocrab's models fail on any field they do not
+//! expect.
+
+use async_trait::async_trait;
+use http::{Method, Request, StatusCode};
+use octocrab::Octocrab;
+use octocrab::service::middleware::retry::RetryConfig;
+use reqwest::Client;
+use serde::Deserialize;
+use serde_json::{Value, json};
+use url::form_urlencoded::byte_serialize;
+
+use super::api::{Api, Reply, revision_json};
+use super::{Account, Forge, Pull, PullState, Revision, Text};
+use crate::diagnostic::Problem;
+
+const PAGE_SIZE: usize = 100;
+
+pub struct GitHub {
+    api: Api,
+    rest: Octocrab,
+    /// `OWNER/NAME` as it is now: the URL's may be from before a rename.
+    project: String,
+    account: Account,
+}
+
+#[derive(Deserialize)]
+struct Repository {
+    id: u64,
+    full_name: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct PullRequest {
+    number: u64,
+    html_url: String,
+    state: String,
+    merged_at: Option<String>,
+    title: String,
+    body: Option<String>,
+    user: Option<Account>,
+    head: End,
+    base: End,
+}
+
+#[derive(Deserialize)]
+struct End {
+    #[serde(rename = "ref")]
+    branch: String,
+    #[serde(default)]
+    sha: String,
+    /// Null once a fork is deleted.
+    repo: Option<Repository>,
+}
+
+impl From<PullRequest> for Pull {
+    fn from(pull: PullRequest) -> Self {
+        let repositories = pull.head.repo.zip(pull.base.repo);
+        Self {
+            number: pull.number,
+            url: pull.html_url,
+            state: match (pull.state.as_str(), pull.merged_at) {
+                ("open", _) => PullState::Open,
+                (_, Some(_)) => PullState::Merged,
+                (_, None) => PullState::Closed,
+            },
+            title: pull.title,
+            body: pull.body.unwrap_or_default(),
+            head: pull.head.branch,
+            head_commit: pull.head.sha,
+            base: pull.base.branch,
+            from_fork: repositories.is_none_or(|(head, base)| head.id != base.id),
+            author: pull.user.unwrap_or_default(),
+        }
+    }
+}
+
+impl GitHub {
+    pub async fn connect(client: Client, api: Api, project: &str) -> Result<Self, Problem> {
+        let rest = octocrab(&client, &api, api.root.as_str())?;
+        let account = account(&client, &api, &rest).await?;
+        let reply = send(&api, &rest, Method::GET, &format!("/repos/{project}"), None).await?;
+        let repository: Repository = api.read("find the repository", &reply)?;
+        let project = repository.full_name.unwrap_or_else(|| project.to_owned());
+        Ok(Self { api, rest, project, account })
+    }
+
+    async fn pulls(
+        &self,
+        method: Method,
+        rest: &str,
+        body: Option<Value>,
+    ) -> Result<Reply, Problem> {
+        send(&self.api, &self.rest, method, &format!("/repos/{}/pulls{rest}", self.project), body)
+            .await
+    }
+
+    async fn list(&self, filter: &str) -> Result<Vec<Pull>, Problem> {
+        let page = |number| async move {
+            self.pulls(Method::GET, &format!("?{filter}&per_page={PAGE_SIZE}&page={number}"), None)
+                .await
+        };
+        let pulls: Vec<PullRequest> = self.api.pages(PAGE_SIZE, page).await?;
+        Ok(pulls.into_iter().map(Pull::from).collect())
+    }
+}
+
+#[async_trait]
+impl Forge for GitHub {
+    fn account(&self) -> &Account {
+        &self.account
+    }
+
+    async fn open_pulls(&self) -> Result<Vec<Pull>, Problem> {
+        self.list("state=open").await
+    }
+
+    async fn finished_pulls(&self, branch: &str) -> Result<Vec<Pull>, Problem> {
+        // Without the owner, GitHub ignores the filter.
+        let owner = self.project.split('/').next().unwrap_or_default();
+        let head: String = byte_serialize(format!("{owner}:{branch}").as_bytes()).collect();
+        self.list(&format!("state=closed&head={head}")).await
+    }
+
+    async fn open(&self, head: &str, base: &str, text: &Text) -> Result<Option<Pull>, Problem> {
+        let body = json!({ "head": head, "base": base, "title": text.title, "body": text.body });
+        let reply = self.pulls(Method::POST, "", Some(body)).await?;
+        if reply.is_duplicate() {
+            return Ok(None);
+        }
+        self.api.read::<PullRequest>("open the pull request", &reply).map(|pull| Some(pull.into()))
+    }
+
+    async fn revise(&self, number: u64, revision: &Revision) -> Result<Pull, Problem> {
+        let reply =
+            self.pulls(Method::PATCH, &format!("/{number}"), Some(revision_json(revision))).await?;
+        self.api.read::<PullRequest>("edit the pull request", &reply).map(Pull::from)
+    }
+}
+
+/// octocrab's own retries would send a POST again at once, so they are off.
+fn octocrab(client: &Client, api: &Api, root: &str) -> Result<Octocrab, Problem> {
+    let builder =
+        Octocrab::builder().personal_token(api.token.clone()).add_retry_config(RetryConfig::None);
+    let built = builder
+        .base_uri(root.trim_end_matches('/'))
+        .and_then(|b| b.build_with_reqwest(client.clone()));
+    built.map_err(|error| api.unreachable(&error))
+}
+
+/// App and workflow tokens may not ask for `/user`, but GraphQL tells them who they are.
+async fn account(client: &Client, api: &Api, rest: &Octocrab) -> Result<Account, Problem> {
+    const TASK: &str = "find the token's account";
+    let user = send(api, rest, Method::GET, "/user", None).await?;
+    if user.status == StatusCode::FORBIDDEN {
+        // Enterprise Server has GraphQL beside `/api/v3`, not below it.
+        let root = api.root.as_str().trim_end_matches('/').trim_end_matches("/v3");
+        let query = json!({ "query": "query { viewer { login databaseId } }" });
+        let reply =
+            send(api, &octocrab(client, api, root)?, Method::POST, "/graphql", Some(query)).await?;
+        let viewer =
+            api.read::<Value>(TASK, &reply).ok().map(|json| json["data"]["viewer"].clone());
+        if let Some(account) = viewer.and_then(|viewer| serde_json::from_value(viewer).ok()) {
+            return Ok(account);
+        }
+    }
+    api.read(TASK, &user)
+}
+
+async fn send(
+    api: &Api,
+    octocrab: &Octocrab,
+    method: Method,
+    path: &str,
+    body: Option<Value>,
+) -> Result<Reply, Problem> {
+    let exchange = async {
+        let request = Request::builder()
+            .method(method)
+            .uri(path)
+            .header("accept", "application/vnd.github+json");
+        let response = octocrab.execute(octocrab.build_request(request, body.as_ref())?).await?;
+        let (status, headers) = (response.status(), response.headers().clone());
+        Ok(Reply { status, headers, body: octocrab.body_to_string(response).await? })
+    };
+    exchange.await.map_err(|error: octocrab::Error| api.unreachable(&error))
+}

@@ -1,0 +1,173 @@
+//! GitLab. The gitlab crate builds each request; the shared client sends it, because the crate's
+//! own has no timeout and stops paging at the first short page.
+
+use async_trait::async_trait;
+use gitlab::api::Endpoint;
+use gitlab::api::projects::Project;
+use gitlab::api::projects::merge_requests::{
+    CreateMergeRequest, EditMergeRequest, MergeRequestState, MergeRequestStateEvent, MergeRequests,
+};
+use gitlab::api::users::CurrentUser;
+use reqwest::Client;
+use reqwest::header::CONTENT_TYPE;
+use serde::Deserialize;
+use url::Url;
+
+use super::api::{Api, Reply};
+use super::{Account, Forge, Pull, PullState, Revision, Text};
+use crate::diagnostic::Problem;
+
+const PAGE_SIZE: usize = 100;
+
+pub struct GitLab {
+    client: Client,
+    api: Api,
+    project: u64,
+    account: Account,
+}
+
+#[derive(Deserialize)]
+struct User {
+    id: i64,
+    username: String,
+}
+
+#[derive(Deserialize)]
+struct ProjectId {
+    id: u64,
+}
+
+#[derive(Deserialize)]
+struct MergeRequest {
+    iid: u64,
+    web_url: String,
+    state: String,
+    title: String,
+    description: Option<String>,
+    author: Option<User>,
+    source_branch: String,
+    target_branch: String,
+    sha: Option<String>,
+    /// Null once a fork is deleted.
+    source_project_id: Option<u64>,
+    target_project_id: u64,
+}
+
+impl From<User> for Account {
+    fn from(user: User) -> Self {
+        Self { id: Some(user.id), login: user.username }
+    }
+}
+
+impl From<MergeRequest> for Pull {
+    fn from(request: MergeRequest) -> Self {
+        Self {
+            number: request.iid,
+            url: request.web_url,
+            state: match request.state.as_str() {
+                "opened" => PullState::Open,
+                // `locked` is a merge in progress.
+                "merged" | "locked" => PullState::Merged,
+                _ => PullState::Closed,
+            },
+            title: request.title,
+            body: request.description.unwrap_or_default(),
+            head: request.source_branch,
+            head_commit: request.sha.unwrap_or_default(),
+            base: request.target_branch,
+            from_fork: request.source_project_id != Some(request.target_project_id),
+            author: request.author.map(Account::from).unwrap_or_default(),
+        }
+    }
+}
+
+fn unbuildable(error: impl std::fmt::Display) -> Problem {
+    Problem::new(
+        format!("cannot build a request for GitLab: {error}"),
+        "check the repository's URL",
+    )
+}
+
+impl GitLab {
+    pub async fn connect(client: Client, api: Api, project: &str) -> Result<Self, Problem> {
+        let mut forge = Self { client, api, project: 0, account: Account::default() };
+        let reply = forge.send(&CurrentUser::builder().build().map_err(unbuildable)?, None).await?;
+        forge.account = forge.api.read::<User>("find the token's account", &reply)?.into();
+        let reply = forge
+            .send(&Project::builder().project(project).build().map_err(unbuildable)?, None)
+            .await?;
+        forge.project = forge.api.read::<ProjectId>("find the project", &reply)?.id;
+        Ok(forge)
+    }
+
+    async fn send(
+        &self,
+        endpoint: &(impl Endpoint + Sync),
+        page: Option<usize>,
+    ) -> Result<Reply, Problem> {
+        let mut url = Url::parse(&self.api.url(&endpoint.endpoint())).map_err(unbuildable)?;
+        endpoint.parameters().add_to_url(&mut url);
+        let mut request = self.client.request(endpoint.method(), url);
+        if let Some(page) = page {
+            request = request.query(&[("per_page", PAGE_SIZE), ("page", page)]);
+        }
+        if let Some((media_type, body)) = endpoint.body().map_err(unbuildable)? {
+            request = request.header(CONTENT_TYPE, media_type).body(body);
+        }
+        self.api.send(request).await
+    }
+
+    async fn list(&self, endpoint: MergeRequests<'_>) -> Result<Vec<Pull>, Problem> {
+        let page = |number| self.send(&endpoint, Some(number));
+        let requests: Vec<MergeRequest> = self.api.pages(PAGE_SIZE, page).await?;
+        Ok(requests.into_iter().map(Pull::from).collect())
+    }
+}
+
+#[async_trait]
+impl Forge for GitLab {
+    fn account(&self) -> &Account {
+        &self.account
+    }
+
+    async fn open_pulls(&self) -> Result<Vec<Pull>, Problem> {
+        let endpoint =
+            MergeRequests::builder().project(self.project).state(MergeRequestState::Opened).build();
+        self.list(endpoint.map_err(unbuildable)?).await
+    }
+
+    async fn finished_pulls(&self, branch: &str) -> Result<Vec<Pull>, Problem> {
+        let endpoint = MergeRequests::builder().project(self.project).source_branch(branch).build();
+        self.list(endpoint.map_err(unbuildable)?).await
+    }
+
+    async fn open(&self, head: &str, base: &str, text: &Text) -> Result<Option<Pull>, Problem> {
+        let mut endpoint = CreateMergeRequest::builder();
+        endpoint
+            .project(self.project)
+            .source_branch(head)
+            .target_branch(base)
+            .remove_source_branch(true);
+        endpoint.title(&text.title).description(&text.body);
+        let reply = self.send(&endpoint.build().map_err(unbuildable)?, None).await?;
+        if reply.is_duplicate() {
+            return Ok(None);
+        }
+        self.api
+            .read::<MergeRequest>("open the merge request", &reply)
+            .map(|request| Some(request.into()))
+    }
+
+    async fn revise(&self, number: u64, revision: &Revision) -> Result<Pull, Problem> {
+        let mut endpoint = EditMergeRequest::builder();
+        endpoint.project(self.project).merge_request(number).description(&revision.body);
+        if let Some(title) = &revision.title {
+            endpoint.title(title);
+        }
+        if revision.close {
+            endpoint.state_event(MergeRequestStateEvent::Close);
+        }
+        let reply = self.send(&endpoint.build().map_err(unbuildable)?, None).await?;
+        self.api.read::<MergeRequest>("edit the merge request", &reply).map(Pull::from)
+    }
+}

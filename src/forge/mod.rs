@@ -1,0 +1,104 @@
+//! Pull requests on GitHub, GitLab and Gitea. Adapters fetch and write; they never decide.
+
+mod api;
+mod gitea;
+mod github;
+mod gitlab;
+
+use async_trait::async_trait;
+use secrecy::SecretString;
+use serde::Deserialize;
+use url::Url;
+
+use crate::diagnostic::Problem;
+use crate::http::Http;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Kind {
+    GitHub,
+    GitLab,
+    Gitea,
+}
+
+/// A repository, as its forge's API knows it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Address {
+    pub kind: Kind,
+    pub api: Url,
+    /// `OWNER/NAME`; on GitLab with any subgroups.
+    pub project: String,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+pub struct Account {
+    #[serde(default, alias = "databaseId")]
+    pub id: Option<i64>,
+    pub login: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum PullState {
+    Open,
+    Closed,
+    Merged,
+}
+
+#[derive(Clone, Debug)]
+pub struct Pull {
+    pub number: u64,
+    pub url: String,
+    pub state: PullState,
+    pub title: String,
+    pub body: String,
+    pub head: String,
+    /// It trails a push, so it counts only once the pull request is finished.
+    pub head_commit: String,
+    pub base: String,
+    pub from_fork: bool,
+    pub author: Account,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Text {
+    pub title: String,
+    pub body: String,
+}
+
+/// What to change in a pull request.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Revision {
+    pub title: Option<String>,
+    pub body: String,
+    pub close: bool,
+}
+
+#[async_trait]
+pub trait Forge: Send + Sync {
+    /// Whose token this is.
+    fn account(&self) -> &Account;
+
+    /// Everyone's open pull requests.
+    async fn open_pulls(&self) -> Result<Vec<Pull>, Problem>;
+
+    /// The pull requests from branches of this name that are not open, and possibly others.
+    async fn finished_pulls(&self, branch: &str) -> Result<Vec<Pull>, Problem>;
+
+    /// `None` if there already is one.
+    async fn open(&self, head: &str, base: &str, text: &Text) -> Result<Option<Pull>, Problem>;
+
+    async fn revise(&self, number: u64, revision: &Revision) -> Result<Pull, Problem>;
+}
+
+pub async fn connect(
+    http: &Http,
+    address: &Address,
+    token: &SecretString,
+) -> Result<Box<dyn Forge>, Problem> {
+    let client = http.client_for(&address.api)?;
+    let api = api::Api::new(address, token);
+    Ok(match address.kind {
+        Kind::GitHub => Box::new(github::GitHub::connect(client, api, &address.project).await?),
+        Kind::GitLab => Box::new(gitlab::GitLab::connect(client, api, &address.project).await?),
+        Kind::Gitea => Box::new(gitea::Gitea::connect(client, api, &address.project).await?),
+    })
+}

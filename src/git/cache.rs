@@ -1,0 +1,123 @@
+//! The local copy of one remote. It only saves time: deleting it changes no result.
+
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use tempfile::TempDir;
+
+use super::command::Git;
+use super::remote::{ACCESS, NAME};
+use super::{Refs, Remote};
+use crate::diagnostic::Problem;
+use crate::text::fingerprint;
+
+/// Each fetch leaves a pack. Starting afresh is cheaper than repacking.
+const MAX_PACK_FILES: usize = 600;
+const LOCAL: &str = "check that git is 2.38 or later and that the cache folder has free space";
+pub(super) const FETCH: [&str; 5] =
+    ["fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--recurse-submodules=no"];
+
+pub struct Cache {
+    remote: Remote,
+    dir: PathBuf,
+    is_sha256: bool,
+    /// Whether an earlier pass left it, so that a failure may be its fault.
+    warm: bool,
+    _claim: Claim,
+}
+
+/// Held for as long as the folder is in use.
+enum Claim {
+    Lock { _file: File },
+    Scratch { _folder: TempDir },
+}
+
+impl Cache {
+    /// Uses a scratch folder if `root` is unwritable, or another process has this repository open.
+    pub async fn open(root: Option<&Path>, remote: &Remote, refs: &Refs) -> Result<Self, Problem> {
+        let lasting = root.and_then(|root| {
+            let note = |error: &io::Error| tracing::info!(%error, root = %root.display(), "not using the cache");
+            claim(root, &remote.url).inspect_err(note).ok()
+        });
+        let (dir, claim) = match lasting {
+            Some(lasting) => lasting,
+            None => {
+                let folder = tempfile::tempdir().map_err(|error| {
+                    Problem::new(
+                        format!("there is no writable folder for git: {error}"),
+                        "pass `--cache-dir`",
+                    )
+                })?;
+                (folder.path().join("git"), Claim::Scratch { _folder: folder })
+            }
+        };
+        let packs = fs::read_dir(dir.join("objects/pack")).map(Iterator::count);
+        let is_sha256 = refs.branches.values().any(|id| id.len() == 64);
+        let mut cache = Self { remote: remote.clone(), dir, is_sha256, warm: true, _claim: claim };
+        if !packs.is_ok_and(|packs| packs <= MAX_PACK_FILES) {
+            cache.empty().await?;
+        }
+        Ok(cache)
+    }
+
+    pub fn is_warm(&self) -> bool {
+        self.warm
+    }
+
+    pub async fn empty(&mut self) -> Result<(), Problem> {
+        self.warm = false;
+        // If this fails, so does what follows, with a better message.
+        let _ = fs::remove_dir_all(&self.dir);
+        let format = if self.is_sha256 { "--object-format=sha256" } else { "--object-format=sha1" };
+        self.local(&["init", "--quiet", "--bare", "--template=", format], b"").await.map(drop)
+    }
+
+    pub(super) fn remote(&self) -> &Remote {
+        &self.remote
+    }
+
+    pub(super) fn git(&self) -> Git<'_> {
+        self.remote.git(&self.dir)
+    }
+
+    pub(super) async fn local(&self, args: &[&str], input: &[u8]) -> Result<Vec<u8>, Problem> {
+        self.git().read(args, input, LOCAL).await
+    }
+
+    pub(super) async fn local_text(&self, args: &[&str]) -> Result<String, Problem> {
+        Ok(String::from_utf8_lossy(&self.local(args, b"").await?).trim_end().to_owned())
+    }
+
+    pub(super) fn local_failure(&self, args: &[&str], said: &[u8]) -> Problem {
+        self.git().failure(args, said, LOCAL)
+    }
+
+    /// Fetches a commit with `depth` commits of history, unless an earlier fetch brought it.
+    pub(super) async fn ensure(&self, commit: &str, depth: u32) -> Result<(), Problem> {
+        if self.local_text(&["for-each-ref", &format!("refs/seen/{commit}")]).await?.is_empty() {
+            self.fetch(&[commit], depth).await?;
+        }
+        Ok(())
+    }
+
+    /// Fetches commits and their trees, but no file.
+    pub(super) async fn fetch(&self, commits: &[&str], depth: u32) -> Result<(), Problem> {
+        let refspecs: String = commits.iter().map(|id| format!("+{id}:refs/seen/{id}\n")).collect();
+        let depth = format!("--depth={depth}");
+        let args = [&FETCH[..], &[&depth, "--filter=blob:none", "--stdin", NAME]].concat();
+        self.git().read(&args, refspecs.as_bytes(), ACCESS).await.map(drop)
+    }
+}
+
+fn claim(root: &Path, url: &str) -> io::Result<(PathBuf, Claim)> {
+    let folder = std::path::absolute(root)?.join("git");
+    let mut builder = fs::DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true).create(&folder)?;
+    let dir = folder.join(fingerprint([url], 16));
+    let file = File::create(dir.with_extension("lock"))?;
+    file.try_lock()?;
+    Ok((dir, Claim::Lock { _file: file }))
+}

@@ -1,0 +1,111 @@
+//! Compares a branch with its base, fetching as much history as that takes.
+
+use super::{Cache, Id};
+use crate::diagnostic::Problem;
+use crate::tree::path;
+
+/// The last one is git's own word for all of it.
+const DEPTHS: [u32; 4] = [4, 64, 2048, 0x7fff_ffff];
+
+#[derive(Default)]
+pub struct Comparison {
+    /// The messages of the commits that only the branch has, merges aside.
+    pub messages: Vec<String>,
+    /// What the branch changes since the merge base. `None` if that is anything but the text of
+    /// existing YAML files, or if the two have no common history.
+    pub changes: Option<Vec<FileChange>>,
+    /// The tree that merging would give, unless they conflict.
+    pub merged_tree: Option<Id>,
+}
+
+pub struct FileChange {
+    pub file: String,
+    pub old: Vec<u8>,
+    pub new: Vec<u8>,
+}
+
+impl Cache {
+    /// `base` has been read with [`Cache::tree`].
+    pub async fn compare(&self, base: &str, tip: &str) -> Result<Comparison, Problem> {
+        let range = format!("{base}..{tip}");
+        if !self.connect(base, tip, &range).await? {
+            return Ok(Comparison::default());
+        }
+        let log = self
+            .local_text(&[
+                "rev-list",
+                "--no-merges",
+                "--no-commit-header",
+                "--format=%B%x00",
+                &range,
+            ])
+            .await?;
+        let messages = log.split_terminator('\0').map(str::to_owned).collect();
+        let fork = self.local_text(&["merge-base", base, tip]).await?;
+        let changes = self.changes(&fork, base, tip).await?;
+        let merged_tree = if changes.is_some() { self.merge(base, tip).await? } else { None };
+        Ok(Comparison { messages, changes, merged_tree })
+    }
+
+    /// Deepens until every line of the branch's history runs into the base's. Where history is
+    /// cut off, a commit looks as if it had no parents.
+    async fn connect(&self, base: &str, tip: &str, range: &str) -> Result<bool, Problem> {
+        self.ensure(tip, 2).await?;
+        let mut depths = DEPTHS.into_iter();
+        while !self.local_text(&["rev-list", "--max-parents=0", range]).await?.is_empty() {
+            let Some(depth) = depths.next() else { return Ok(false) };
+            self.fetch(&[base, tip], depth).await?;
+        }
+        Ok(true)
+    }
+
+    async fn changes(
+        &self,
+        fork: &str,
+        base: &str,
+        tip: &str,
+    ) -> Result<Option<Vec<FileChange>>, Problem> {
+        let raw = self
+            .local_text(&[
+                "diff-tree",
+                "-r",
+                "-z",
+                "--no-renames",
+                "--ignore-submodules=none",
+                fork,
+                tip,
+            ])
+            .await?;
+        let fields: Vec<&str> = raw.split_terminator('\0').collect();
+        let mut edited = Vec::new();
+        for [record, file] in fields.as_chunks().0 {
+            match record.trim_start_matches(':').split(' ').collect::<Vec<_>>()[..] {
+                [was, mode, old, new, "M"]
+                    if was == mode && mode.starts_with("100") && path::is_yaml(file) =>
+                {
+                    edited.push((*file, old, new));
+                }
+                _ => return Ok(None),
+            }
+        }
+        let blobs = self
+            .blobs(edited.iter().flat_map(|&(_, old, new)| [old, new]).collect(), &[base, tip])
+            .await?;
+        let change = |(file, old, new): (&str, &str, &str)| FileChange {
+            file: file.to_owned(),
+            old: blobs[old].clone(),
+            new: blobs[new].clone(),
+        };
+        Ok(Some(edited.into_iter().map(change).collect()))
+    }
+
+    async fn merge(&self, base: &str, tip: &str) -> Result<Option<Id>, Problem> {
+        let args = ["merge-tree", "--write-tree", "--no-messages", base, tip];
+        let output = self.git().run(&args, b"").await?;
+        match (output.status.code(), String::from_utf8_lossy(&output.stdout).lines().next()) {
+            (Some(0), Some(tree)) => Ok(Some(tree.to_owned())),
+            (Some(1), Some(_)) => Ok(None),
+            _ => Err(self.local_failure(&args, &output.stderr)),
+        }
+    }
+}

@@ -1,0 +1,26 @@
+//! Flux's image automation as pull requests, with no cluster.
+//!
+//! The product is the `imagebump` binary; this library has no public API. `docs/architecture.md`
+//! describes the modules.
+
+mod cli;
+mod config;
+mod demo;
+mod diagnostic;
+mod flux;
+mod forge;
+mod git;
+mod http;
+mod plan;
+mod policy;
+mod reconcile;
+mod registry;
+mod render;
+mod report;
+mod text;
+mod tree;
+mod worker;
+mod yaml;
+
+#[doc(hidden)]
+pub use cli::main;

@@ -1,0 +1,221 @@
+//! Applies each policy to its tags, and works out the value of each target.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use super::{Parts, State, grouped};
+use crate::diagnostic::{Code, Diagnostic, Problem};
+use crate::flux::{BoundPolicy, Catalog, DigestMode, Field, Obstacle, Target};
+use crate::registry::{Image, Listing, Manifest, is_digest, is_tag};
+
+/// Answers about tags, by image and tag.
+pub type Manifests = BTreeMap<(Image, String), Manifest>;
+
+/// The images whose tags a plan needs.
+pub fn images(catalog: &Catalog) -> BTreeSet<&Image> {
+    active(catalog).map(|index| &catalog.policies[index].image).collect()
+}
+
+fn active(catalog: &Catalog) -> impl Iterator<Item = usize> {
+    catalog
+        .targets
+        .iter()
+        .filter(|target| target.obstacle.is_none())
+        .filter_map(|target| target.policy)
+}
+
+/// Each policy's tag, by the policy's index in the catalog.
+pub struct Choices(BTreeMap<usize, Result<Choice, Diagnostic>>);
+
+struct Choice {
+    tag: String,
+    listed: Arc<[String]>,
+}
+
+pub struct Outcome {
+    pub(super) states: Vec<State>,
+    pub(super) diagnostics: Vec<Diagnostic>,
+}
+
+/// Why a target has no value yet.
+enum Stop {
+    Ask(Image, String),
+    Failed(Diagnostic),
+}
+
+impl Choices {
+    /// `listings` holds every one of [`images`].
+    pub fn new(catalog: &Catalog, listings: &BTreeMap<&Image, Listing>) -> Self {
+        let choose = |bound: &BoundPolicy| {
+            let listed = listings[&bound.image].clone().map_err(|problem| {
+                let subject = format!("cannot list the tags of `{}`", bound.spelling);
+                problem.about(subject).at(Code::Registry, &bound.repository_place)
+            })?;
+            let tag = bound.policy.choose(&listed).map_err(|problem| {
+                let subject = format!("ImagePolicy `{}` for `{}`", bound.name, bound.spelling);
+                problem.about(subject).at(Code::NoCandidate, &bound.place)
+            })?;
+            Ok(Choice { tag: tag.to_owned(), listed })
+        };
+        let used: BTreeSet<usize> = active(catalog).collect();
+        Self(used.into_iter().map(|index| (index, choose(&catalog.policies[index]))).collect())
+    }
+
+    /// The state of every target, or else the manifests to ask for before trying again.
+    pub fn decide(
+        &self,
+        catalog: &Catalog,
+        manifests: &Manifests,
+    ) -> Result<Outcome, BTreeSet<(Image, String)>> {
+        let first_state = |target: &Target| match target.obstacle {
+            Some(Obstacle::Held(reason)) => State::Held(reason),
+            Some(Obstacle::Unknown(reason)) => State::Unknown(reason),
+            None => State::Unknown("the policy gave no result"),
+        };
+        let mut states: Vec<State> = catalog.targets.iter().map(first_state).collect();
+        let (mut diagnostics, mut questions) = (Vec::new(), BTreeSet::new());
+        let open =
+            catalog.targets.iter().enumerate().filter(|(_, target)| target.obstacle.is_none());
+        for (index, members) in grouped(open, |(_, target)| target.policy) {
+            let Some((index, choice)) = index.and_then(|index| self.0.get_key_value(&index)) else {
+                continue;
+            };
+            let Ok(choice) = choice.as_ref().inspect_err(|&error| diagnostics.push(error.clone()))
+            else {
+                continue;
+            };
+            let peers = members.iter().map(|(_, target)| *target).collect();
+            let solver = Solver { bound: &catalog.policies[*index], choice, peers, manifests };
+            let mut solved = Vec::new();
+            for (position, target) in &members {
+                match solver.state(target) {
+                    Ok(state) => solved.push((*position, state)),
+                    Err(Stop::Ask(image, tag)) => drop(questions.insert((image, tag))),
+                    Err(Stop::Failed(error)) => diagnostics.push(error),
+                }
+            }
+            // All or none: a tag must not move without the digest beside it.
+            if solved.len() == members.len() {
+                solved.into_iter().for_each(|(position, state)| states[position] = state);
+            }
+        }
+        if questions.is_empty() { Ok(Outcome { states, diagnostics }) } else { Err(questions) }
+    }
+}
+
+/// Works out the targets of one policy.
+struct Solver<'a> {
+    bound: &'a BoundPolicy,
+    choice: &'a Choice,
+    peers: Vec<&'a Target>,
+    manifests: &'a Manifests,
+}
+
+fn parts(target: &Target) -> Parts<'_> {
+    Parts::of(target.field, &target.slot.value)
+}
+
+impl<'a> Solver<'a> {
+    fn state(&self, target: &'a Target) -> Result<State, Stop> {
+        let old = parts(target);
+        let has_name = matches!(target.field, Field::Whole | Field::Name);
+        let mut new = Parts { prefix: old.prefix, ..Parts::default() };
+        new.name = has_name.then_some(self.bound.spelling.as_str());
+        if target.field != Field::Name {
+            let current = self.current_tag(target);
+            let tag = self.tag(current)?;
+            new.tag = (target.field != Field::Digest).then_some(tag);
+            let reflects = target.field == Field::Whole && self.bound.digest != DigestMode::Never;
+            if reflects || old.digest.is_some() {
+                let stands = current == Some(tag) && self.bound.digest != DigestMode::Always;
+                let kept = old
+                    .digest
+                    .filter(|digest| stands && is_digest(digest) && self.keeps_image(target));
+                new.digest = Some(kept.map_or_else(|| self.digest(tag), Ok)?);
+            }
+        }
+        Ok(match new.to_string() {
+            value if value == target.slot.value => State::Current,
+            value => {
+                State::Bump { new: value, downgrade: old.downgrades_to(&new, &self.bound.policy) }
+            }
+        })
+    }
+
+    /// The tag in Git: the value's own, or for a digest the one that stands beside it.
+    fn current_tag(&self, target: &'a Target) -> Option<&'a str> {
+        if target.field != Field::Digest {
+            return parts(target).tag;
+        }
+        let beside = self.nearest(target, |other| other.tag.is_some() && other.digest.is_none());
+        let first = beside.first()?.tag;
+        first.filter(|_| beside.iter().all(|other| other.tag == first))
+    }
+
+    /// Whether the image that Git names for this value is the policy's.
+    fn keeps_image(&self, target: &'a Target) -> bool {
+        let named = self.nearest(target, |other| other.name.is_some());
+        let names = parts(target)
+            .name
+            .map_or_else(|| named.iter().filter_map(|p| p.name).collect(), |own| vec![own]);
+        names.into_iter().all(|name| Image::parse(name).as_ref() == Ok(&self.bound.image))
+    }
+
+    /// The values that fit, from the narrowest circle around a target that has any: its map, its
+    /// document, its file, its automation.
+    fn nearest(&self, target: &Target, fits: impl Fn(&Parts<'_>) -> bool) -> Vec<Parts<'a>> {
+        let closeness = |other: &Target| {
+            let file = other.place.file == target.place.file;
+            let document = file && other.slot.document == target.slot.document;
+            (document && other.slot.parent == target.slot.parent, document, file)
+        };
+        let peers = self
+            .peers
+            .iter()
+            .filter(|other| other.automations == target.automations && fits(&parts(other)));
+        let closest = grouped(peers, |other| closeness(other)).pop_last().map(|(_, peers)| peers);
+        closest.unwrap_or_default().into_iter().map(|other| parts(other)).collect()
+    }
+
+    /// A listing can trail a push. Before going back from a tag that it lacks, ask for that tag.
+    fn tag(&self, current: Option<&'a str>) -> Result<&'a str, Stop> {
+        let (policy, chosen) = (&self.bound.policy, self.choice.tag.as_str());
+        let unlisted = current.filter(|&current| {
+            policy.is_downgrade(current, chosen)
+                && is_tag(current)
+                && policy.accepts(current)
+                && !self.choice.listed.iter().any(|listed| listed == current)
+        });
+        match unlisted {
+            Some(current) if self.manifest(current)?.is_some() => Ok(current),
+            _ => Ok(chosen),
+        }
+    }
+
+    fn digest(&self, tag: &str) -> Result<&'a str, Stop> {
+        self.manifest(tag)?.ok_or_else(|| {
+            let remedy = "push the image again, or exclude the tag in `exclusionList`";
+            self.failure(
+                tag,
+                Problem::new("the registry lists the tag but has no manifest for it", remedy),
+            )
+        })
+    }
+
+    fn manifest(&self, tag: &str) -> Result<Option<&'a str>, Stop> {
+        let question = (self.bound.image.clone(), tag.to_owned());
+        match self.manifests.get(&question) {
+            Some(Ok(digest)) => Ok(digest.as_deref()),
+            Some(Err(problem)) => Err(self.failure(tag, problem.clone())),
+            None => Err(Stop::Ask(question.0, question.1)),
+        }
+    }
+
+    fn failure(&self, tag: &str, problem: Problem) -> Stop {
+        let subject = format!(
+            "cannot look up `{}:{tag}` for ImagePolicy `{}`",
+            self.bound.spelling, self.bound.name
+        );
+        Stop::Failed(problem.about(subject).at(Code::Registry, &self.bound.place))
+    }
+}

@@ -1,0 +1,119 @@
+//! From a catalog and the registries' answers to what each target should hold. No I/O.
+
+mod choices;
+mod files;
+mod value;
+
+use std::collections::BTreeMap;
+
+pub use choices::{Choices, Manifests, Outcome, images};
+pub use files::{FileEdit, edit_files};
+pub use value::Parts;
+
+use crate::diagnostic::Diagnostic;
+use crate::flux::{BoundPolicy, Catalog, Target};
+use crate::tree::Tree;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum State {
+    Bump {
+        new: String,
+        downgrade: bool,
+    },
+    Current,
+    /// It stays on purpose.
+    Held(&'static str),
+    /// Something failed. This is never "up to date".
+    Unknown(&'static str),
+}
+
+pub struct Plan {
+    pub catalog: Catalog,
+    /// One for each of the catalog's targets.
+    states: Vec<State>,
+    pub diagnostics: Vec<Diagnostic>,
+}
+
+/// A new value for a target.
+#[derive(Clone, Debug)]
+pub struct Change<'a> {
+    pub target: &'a Target,
+    /// `None` only for a bump that is kept while its policy cannot be read.
+    pub policy: Option<&'a BoundPolicy>,
+    pub new: String,
+    pub downgrade: bool,
+}
+
+impl Change<'_> {
+    pub fn old(&self) -> &str {
+        &self.target.slot.value
+    }
+}
+
+impl Plan {
+    /// Tries every edit, so that a bump in a plan is one that can be written.
+    pub fn new(mut catalog: Catalog, tree: &Tree, outcome: Outcome) -> Self {
+        let Outcome { states, mut diagnostics } = outcome;
+        diagnostics.append(&mut catalog.diagnostics);
+        let mut plan = Self { catalog, states, diagnostics };
+        let refused = files::refusals(tree, &plan.all_changes());
+        for (target, state) in plan.catalog.targets.iter().zip(&mut plan.states) {
+            let key = (target.place.file.clone(), target.policy_name.clone());
+            if matches!(state, State::Bump { .. }) && refused.contains_key(&key) {
+                *state = State::Unknown("the edit could not be verified");
+            }
+        }
+        plan.diagnostics.extend(refused.into_values());
+        plan
+    }
+
+    pub fn targets(&self) -> impl Iterator<Item = (&Target, &State)> {
+        self.catalog.targets.iter().zip(&self.states)
+    }
+
+    /// The targets of the catalog's automation with this index.
+    pub fn targets_of(&self, automation: usize) -> impl Iterator<Item = (&Target, &State)> {
+        self.targets().filter(move |(target, _)| target.automations.contains(&automation))
+    }
+
+    pub fn policy_of(&self, target: &Target) -> Option<&BoundPolicy> {
+        self.catalog.policies.get(target.policy?)
+    }
+
+    pub fn all_changes(&self) -> Vec<Change<'_>> {
+        self.bumps(self.targets())
+    }
+
+    pub fn changes_of(&self, automation: usize) -> Vec<Change<'_>> {
+        let own = &self.catalog.automations[automation];
+        if own.suspended { Vec::new() } else { self.bumps(self.targets_of(automation)) }
+    }
+
+    fn bumps<'a>(
+        &'a self,
+        targets: impl Iterator<Item = (&'a Target, &'a State)>,
+    ) -> Vec<Change<'a>> {
+        let change = |(target, state): (&'a Target, &State)| match state {
+            State::Bump { new, downgrade } => Some(Change {
+                target,
+                policy: self.policy_of(target),
+                new: new.clone(),
+                downgrade: *downgrade,
+            }),
+            _ => None,
+        };
+        targets.filter_map(change).collect()
+    }
+}
+
+/// Sorts items into groups, keeping their order within each.
+pub fn grouped<K: Ord, T>(
+    items: impl IntoIterator<Item = T>,
+    key: impl Fn(&T) -> K,
+) -> BTreeMap<K, Vec<T>> {
+    let mut groups = BTreeMap::<K, Vec<T>>::new();
+    for item in items {
+        groups.entry(key(&item)).or_default().push(item);
+    }
+    groups
+}

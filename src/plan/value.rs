@@ -1,0 +1,48 @@
+//! A marked value, taken apart.
+
+use std::fmt;
+
+use crate::flux::Field;
+use crate::policy::Policy;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Parts<'a> {
+    /// `KEY=` or `--flag=`. No image reference has a `=`, so this runs to the last one.
+    pub prefix: &'a str,
+    pub name: Option<&'a str>,
+    pub tag: Option<&'a str>,
+    pub digest: Option<&'a str>,
+}
+
+impl<'a> Parts<'a> {
+    pub fn of(field: Field, value: &'a str) -> Self {
+        let (prefix, rest) = value.split_at(value.rfind('=').map_or(0, |at| at + 1));
+        let (unpinned, digest) = rest.split_once('@').map_or((rest, None), |(a, b)| (a, Some(b)));
+        let none = Self { prefix, ..Self::default() };
+        match field {
+            Field::Name => Self { name: Some(rest), ..none },
+            Field::Digest => Self { digest: Some(rest), ..none },
+            Field::Tag => Self { tag: Some(unpinned), digest, ..none },
+            Field::Whole => match unpinned.rsplit_once(':').filter(|(_, tag)| !tag.contains('/')) {
+                Some((name, tag)) => Self { prefix, name: Some(name), tag: Some(tag), digest },
+                None => Self { name: Some(unpinned), digest, ..none },
+            },
+        }
+    }
+
+    /// Whether going from this value to `new` goes back in the policy's order.
+    pub fn downgrades_to(&self, new: &Parts<'_>, policy: &Policy) -> bool {
+        self.tag.zip(new.tag).is_some_and(|(old, new)| policy.is_downgrade(old, new))
+    }
+}
+
+impl fmt::Display for Parts<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.prefix)?;
+        let parts = [("", self.name), (":", self.tag), ("@", self.digest)];
+        let present = parts.into_iter().filter_map(|(separator, part)| Some((separator, part?)));
+        present.enumerate().try_for_each(|(index, (separator, part))| {
+            write!(f, "{}{part}", if index == 0 { "" } else { separator })
+        })
+    }
+}

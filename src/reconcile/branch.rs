@@ -1,0 +1,151 @@
+//! An automation's branch: its name, and whether a person has worked on it.
+//!
+//! Authors prove nothing: an amended commit keeps its author, and a rebased one gets a new
+//! committer. So the bot's commit carries a hash of its own edits.
+
+use crate::flux::Automation;
+use crate::git::{BRANCH_PREFIX, Comparison, FileChange, Id};
+use crate::plan::FileEdit;
+use crate::text::fingerprint;
+
+const BASE_TRAILER: &str = "Imagebump-Base: ";
+const EDITS_TRAILER: &str = "Imagebump-Edits: ";
+const MAX_SLUG: usize = 60;
+
+pub enum Branch {
+    Absent,
+    /// Where a pull request that a person finished ended. The forge keeps its commits.
+    Spent {
+        tip: Id,
+    },
+    /// It holds nothing but the bot's edits.
+    Clean {
+        tip: Id,
+        changes: Vec<FileChange>,
+        merged_tree: Option<Id>,
+    },
+    Edited {
+        tip: Id,
+    },
+}
+
+impl Branch {
+    pub fn judge(tip: &str, Comparison { messages, changes, merged_tree }: Comparison) -> Self {
+        let tip = tip.to_owned();
+        let Some(changes) = changes else { return Self::Edited { tip } };
+        let clean = match &messages[..] {
+            [] => changes.is_empty(),
+            [message] => {
+                let hash =
+                    edits_hash(changes.iter().map(|c| (c.file.as_str(), &c.old[..], &c.new[..])));
+                message
+                    .lines()
+                    .any(|line| line.strip_prefix(EDITS_TRAILER).map(str::trim) == Some(&hash))
+            }
+            _ => false,
+        };
+        if clean { Self::Clean { tip, changes, merged_tree } } else { Self::Edited { tip } }
+    }
+
+    pub fn tip(&self) -> Option<&Id> {
+        match self {
+            Self::Absent => None,
+            Self::Spent { tip } | Self::Clean { tip, .. } | Self::Edited { tip } => Some(tip),
+        }
+    }
+
+    /// Whether merging it gives `tree`, so that a push would only start another CI run.
+    pub fn merges_to(&self, tree: &str) -> bool {
+        matches!(self, Self::Clean { merged_tree: Some(merged), .. } if merged == tree)
+    }
+}
+
+pub fn name(automation: &Automation) -> String {
+    let base = automation.base.as_deref().unwrap_or_default();
+    name_of([base, automation.namespace(), automation.name(), &automation.path])
+}
+
+fn name_of(identity: [&str; 4]) -> String {
+    let [_, namespace, name, _] = identity;
+    let words = format!("{namespace}-{name}").to_ascii_lowercase();
+    let words: Vec<_> =
+        words.split(|c: char| !c.is_ascii_alphanumeric()).filter(|w| !w.is_empty()).collect();
+    let mut slug = words.join("-");
+    slug.truncate(MAX_SLUG);
+    format!("{BRANCH_PREFIX}{}-{}", slug.trim_end_matches('-'), fingerprint(identity, 8))
+}
+
+pub fn trailers(base_commit: &str, edits: &[FileEdit]) -> String {
+    let hash =
+        edits_hash(edits.iter().map(|e| (e.file.as_str(), e.old.as_bytes(), e.new.as_bytes())));
+    format!("{BASE_TRAILER}{base_commit}\n{EDITS_TRAILER}{hash}")
+}
+
+/// Hashes the paths and the removed and added lines, but no line number, so that it survives a
+/// merge of the base or a rebase. No diff library takes part: its output could change between
+/// releases, and every open branch would look edited.
+fn edits_hash<'a>(files: impl Iterator<Item = (&'a str, &'a [u8], &'a [u8])>) -> String {
+    let mut files: Vec<_> = files.collect();
+    files.sort();
+    let mut parts = Vec::new();
+    for (file, old, new) in files {
+        parts.push([b"file ", file.as_bytes()].concat());
+        let [old, new] =
+            [old, new].map(|text| text.split_inclusive(|&byte| byte == b'\n').collect::<Vec<_>>());
+        for (removed, added) in differing(&old, &new) {
+            parts.extend([[b"-", &removed[..]].concat(), [b"+", &added[..]].concat()]);
+        }
+    }
+    fingerprint(parts, 32)
+}
+
+/// Line against line; or, if their number differs, all between the first and last difference.
+fn differing(old: &[&[u8]], new: &[&[u8]]) -> Vec<(Vec<u8>, Vec<u8>)> {
+    if old.len() == new.len() {
+        return old
+            .iter()
+            .zip(new)
+            .filter(|(a, b)| a != b)
+            .map(|(a, b)| (a.to_vec(), b.to_vec()))
+            .collect();
+    }
+    let start = old.iter().zip(new).take_while(|(a, b)| a == b).count();
+    let (old, new) = (&old[start..], &new[start..]);
+    let end = old.iter().rev().zip(new.iter().rev()).take_while(|(a, b)| a == b).count();
+    vec![(old[..old.len() - end].concat(), new[..new.len() - end].concat())]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn hash(old: &str, new: &str) -> String {
+        edits_hash([("a.yaml", old.as_bytes(), new.as_bytes())].into_iter())
+    }
+
+    /// Open branches carry these. The values come from `sha256sum`, by the manual's description.
+    #[test]
+    fn stored_formats_stay_as_they_are() {
+        assert_eq!(
+            name_of(["main", "flux-system", "images", "apps"]),
+            "imagebump/flux-system-images-a657811e"
+        );
+        assert_eq!(hash("a: 1\nb: 1\n", "a: 1\nb: 2\n"), "cafdc25af7294b35eb0d0602a906b6c3");
+    }
+
+    #[test]
+    fn any_name_gives_a_valid_branch() {
+        let name = name_of(["main", "", &"Wéb..X/".repeat(30), "."]);
+        let slug = name.strip_prefix("imagebump/").unwrap();
+        assert!(slug.starts_with("w-b-x-w-b-x-") && slug.len() <= MAX_SLUG + 9, "{name}");
+    }
+
+    #[test]
+    fn the_hash_ignores_where_an_edit_is_and_nothing_else() {
+        let own = hash("tag: 1\n", "tag: 2\n");
+        assert_eq!(own, hash("more: 0\ntag: 1\n", "more: 0\ntag: 2\n"));
+        for new in ["tag: 3\n", "tag: 2", "tag: 2\nmore: 0\n"] {
+            assert_ne!(own, hash("tag: 1\n", new), "{new}");
+        }
+    }
+}

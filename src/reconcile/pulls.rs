@@ -1,0 +1,120 @@
+//! Which pull requests are an automation's own, and what they remember.
+
+use std::cmp::Reverse;
+
+use super::Site;
+use super::record::{Record, Unreadable};
+use crate::diagnostic::{Code, Diagnostic, Problem};
+use crate::forge::{Pull, PullState};
+use crate::render::Body;
+
+#[derive(Default)]
+pub struct Pulls {
+    pub open: Option<Pull>,
+    /// Another account's open pull request from the automation's branch.
+    pub foreign: Option<Pull>,
+    /// Newest first.
+    finished: Vec<Pull>,
+    pub memory: Memory,
+    /// The pull request whose record a later release wrote.
+    pub newer: Option<u64>,
+    pub warning: Option<Diagnostic>,
+}
+
+#[derive(Default)]
+pub struct Memory {
+    /// The open pull request's record, or else only the holds that finished ones leave.
+    pub record: Record,
+    /// The box is ticked on the open pull request.
+    pub start_over: bool,
+}
+
+impl Pulls {
+    pub fn among(site: &Site<'_>, branch: &str) -> Self {
+        let from_branch = site
+            .open_pulls
+            .iter()
+            .filter(|pull| is_from(pull, branch) && pull.state == PullState::Open);
+        let (own, foreign): (Vec<_>, Vec<_>) = from_branch.partition(|pull| is_own(site, pull));
+        let newest = |pulls: Vec<&Pull>| pulls.into_iter().max_by_key(|pull| pull.number).cloned();
+        Self { open: newest(own), foreign: newest(foreign), ..Self::default() }
+    }
+
+    /// Fills `memory`. Finished pull requests are asked for only if no open one has a record.
+    pub async fn recall(&mut self, site: &Site<'_>, branch: &str) -> Result<(), Problem> {
+        let has_record =
+            self.open.as_ref().is_some_and(|open| record_of(open) != Err(Unreadable::Malformed));
+        if let Some(forge) = site.forge.filter(|_| !has_record) {
+            self.finished = forge.finished_pulls(branch).await?;
+            self.finished.retain(|pull| {
+                is_from(pull, branch) && pull.state != PullState::Open && is_own(site, pull)
+            });
+            self.finished.sort_by_key(|pull| Reverse(pull.number));
+        }
+        self.read_records();
+        Ok(())
+    }
+
+    fn read_records(&mut self) {
+        let asks_to_start_over = |pull: &Pull| Body::of(&pull.body).asks_to_start_over();
+        self.memory.start_over = self.open.as_ref().is_some_and(asks_to_start_over);
+        for pull in self.open.iter().chain(&self.finished) {
+            let mut record = match record_of(pull) {
+                Ok(record) => record,
+                Err(Unreadable::Newer) => return self.newer = Some(pull.number),
+                Err(Unreadable::Malformed) => {
+                    self.warning.get_or_insert_with(|| malformed(pull));
+                    continue;
+                }
+            };
+            let holds = match pull.state {
+                PullState::Open => None,
+                PullState::Closed => Some(&mut record.declined),
+                PullState::Merged => Some(&mut record.merged),
+            };
+            if let Some(holds) = holds {
+                holds.append(&mut record.offered);
+                record.paused = false;
+            }
+            if self.memory.start_over || asks_to_start_over(pull) {
+                record.declined.clear();
+                record.merged.clear();
+            }
+            return self.memory.record = record;
+        }
+    }
+
+    /// Whether a person merged or closed a pull request at this commit. One that the bot closed does
+    /// not count: a commit pushed just before that is work nobody has ruled on.
+    pub fn ended_at(&self, commit: &str) -> bool {
+        let withdrawn = |pull: &Pull| {
+            pull.state == PullState::Closed
+                && record_of(pull).is_ok_and(|record| record.offered.is_empty())
+        };
+        self.open.is_none()
+            && self.finished.iter().any(|pull| pull.head_commit == commit && !withdrawn(pull))
+    }
+}
+
+/// Anyone can open a pull request from a fork's branch of the same name.
+fn is_from(pull: &Pull, branch: &str) -> bool {
+    pull.head == branch && !pull.from_fork
+}
+
+fn is_own(site: &Site<'_>, Pull { author, .. }: &Pull) -> bool {
+    let is_author = |login: &String| login.eq_ignore_ascii_case(&author.login);
+    let account = site.forge.map(|forge| forge.account());
+    account.is_some_and(|own| is_author(&own.login) || (own.id.is_some() && own.id == author.id))
+        || site.former_authors.iter().any(is_author)
+}
+
+fn record_of(pull: &Pull) -> Result<Record, Unreadable> {
+    Record::find(Body::of(&pull.body).own_part())
+}
+
+fn malformed(pull: &Pull) -> Diagnostic {
+    let cause = format!("the hidden record in pull request {} is missing or damaged", pull.number);
+    let remedy =
+        "write above or below the bot's text, not inside it; the record before this one is used";
+    Problem::new(cause, remedy).general(Code::MalformedRecord)
+}

@@ -1,0 +1,111 @@
+//! The hidden record in a pull request's body. It holds only hashes: it can hold a bump back, but
+//! never supply a path, value or ref.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::text::fingerprint;
+
+const VERSION: u64 = 1;
+const OPENING: &str = "<!-- imagebump:record ";
+const CLOSING: &str = " -->";
+const DIGITS: usize = 8;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Record {
+    /// The hash of the last title that the bot wrote.
+    pub title: String,
+    pub offered: BTreeSet<Mark>,
+    pub declined: BTreeSet<Mark>,
+    pub merged: BTreeSet<Mark>,
+    /// The block says that the branch is edited.
+    pub paused: bool,
+}
+
+/// What a policy selects: the hash of its name, then that of the image, tags and digests.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Mark(String);
+
+#[derive(Debug, PartialEq)]
+pub enum Unreadable {
+    Malformed,
+    Newer,
+}
+
+#[derive(Serialize)]
+struct Versioned<'a> {
+    version: u64,
+    #[serde(flatten)]
+    record: &'a Record,
+}
+
+impl Mark {
+    pub fn new<'a>(policy: &str, selection: impl IntoIterator<Item = &'a str>) -> Self {
+        Self(hash(policy) + &fingerprint(selection, DIGITS))
+    }
+
+    /// The [`hash`] of the policy's name.
+    pub fn policy(&self) -> &str {
+        self.0.get(..DIGITS).unwrap_or_default()
+    }
+}
+
+pub fn hash(text: &str) -> String {
+    fingerprint([text], DIGITS)
+}
+
+impl Record {
+    pub fn find(text: &str) -> Result<Self, Unreadable> {
+        let json = text.rsplit_once(OPENING).and_then(|(_, rest)| rest.split_once(CLOSING));
+        let json: Value =
+            json.and_then(|(json, _)| serde_json::from_str(json).ok()).unwrap_or_default();
+        match json["version"].as_u64() {
+            Some(VERSION) => serde_json::from_value(json)
+                .ok()
+                .filter(Self::is_all_hashes)
+                .ok_or(Unreadable::Malformed),
+            Some(version) if version > VERSION => Err(Unreadable::Newer),
+            _ => Err(Unreadable::Malformed),
+        }
+    }
+
+    fn is_all_hashes(&self) -> bool {
+        let is_hex = |text: &str, digits| {
+            text.len() == digits && text.bytes().all(|b| b.is_ascii_hexdigit())
+        };
+        let mut marks = self.offered.iter().chain(&self.declined).chain(&self.merged);
+        is_hex(&self.title, DIGITS) && marks.all(|mark| is_hex(&mark.0, 2 * DIGITS))
+    }
+
+    pub fn to_comment(&self) -> String {
+        let json = serde_json::to_string(&Versioned { version: VERSION, record: self })
+            .unwrap_or_default();
+        format!("{OPENING}{json}{CLOSING}")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const STORED: &str = r#"<!-- imagebump:record {"version":1,"title":"6131266c","offered":["48a1f339e77bc901"],"declined":[],"merged":[],"paused":false} -->"#;
+
+    /// Open pull requests carry this. The hashes come from `sha256sum`, by the manual's description.
+    #[test]
+    fn the_stored_format_stays_as_it_is() {
+        let offered = BTreeSet::from([Mark::new("flux-system/web", ["ghcr.io/acme/web", "1.1.0"])]);
+        let record = Record { title: hash("Update"), offered, ..Record::default() };
+        assert_eq!(record.to_comment(), STORED);
+        assert_eq!(Record::find(&format!("text\r\n{STORED}\r\nmore")), Ok(record));
+    }
+
+    #[test]
+    fn only_hashes_of_a_known_version_are_read() {
+        assert_eq!(Record::find(&STORED.replace(":1,", ":2,")), Err(Unreadable::Newer));
+        for text in ["", &STORED[..60], &STORED.replace(r#""merged":[]"#, r#""merged":["@all"]"#)] {
+            assert_eq!(Record::find(text), Err(Unreadable::Malformed), "{text}");
+        }
+    }
+}

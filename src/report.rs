@@ -1,0 +1,234 @@
+//! What a command found and did, as plain data. Its JSON form is part of the interface.
+
+use serde::Serialize;
+
+use crate::diagnostic::{Diagnostic, tidy};
+use crate::flux::{Automation, Target};
+use crate::forge::{Pull, Text};
+use crate::plan::{Change, FileEdit, Plan, State};
+use crate::render::commit_message;
+
+const VERSION: u32 = 1;
+
+#[derive(Serialize)]
+pub struct Report {
+    version: u32,
+    pub targets: Vec<TargetReport>,
+    pub automations: Vec<AutomationReport>,
+    pub diagnostics: Vec<Diagnostic>,
+}
+
+#[derive(Serialize)]
+pub struct TargetReport {
+    pub file: String,
+    pub line: usize,
+    pub policy: String,
+    pub image: Option<String>,
+    pub automation: Option<String>,
+    pub value: String,
+    pub state: TargetState,
+    pub reason: Option<&'static str>,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum TargetState {
+    Bump,
+    Current,
+    Held,
+    Unknown,
+}
+
+#[derive(Clone, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct AutomationReport {
+    pub name: String,
+    pub path: String,
+    pub commit_message: Option<String>,
+    pub changes: Vec<ChangeReport>,
+    #[serde(flatten)]
+    pub delivery: Option<Delivery>,
+    /// The files as the branch has them.
+    #[serde(skip)]
+    pub edits: Vec<FileEdit>,
+}
+
+#[derive(Clone, Serialize)]
+pub struct ChangeReport {
+    pub file: String,
+    pub line: usize,
+    pub policy: String,
+    pub image: Option<String>,
+    pub old: String,
+    pub new: String,
+    pub downgrade: bool,
+}
+
+/// What `run` did for an automation, or in a dry run would do.
+#[derive(Clone, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Delivery {
+    pub base: String,
+    pub branch: String,
+    pub action: Verb,
+    /// Why the action is `hold`.
+    pub reason: Option<String>,
+    pub pull_request: Option<PullLink>,
+    pub title: Option<String>,
+    pub body: Option<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Verb {
+    None,
+    Open,
+    Update,
+    Close,
+    /// Of a branch without a pull request.
+    Push,
+    Delete,
+    Hold,
+    Fail,
+}
+
+#[derive(Clone, Serialize)]
+pub struct PullLink {
+    pub number: u64,
+    pub url: String,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct RunReport {
+    version: u32,
+    pub dry_run: bool,
+    pub repositories: Vec<RepositoryReport>,
+}
+
+#[derive(Serialize)]
+pub struct RepositoryReport {
+    pub url: String,
+    #[serde(flatten)]
+    pub report: Report,
+}
+
+impl Report {
+    pub fn empty() -> Self {
+        Self {
+            version: VERSION,
+            targets: Vec::new(),
+            automations: Vec::new(),
+            diagnostics: Vec::new(),
+        }
+    }
+
+    pub fn of(plan: &Plan) -> Self {
+        let automations = plan.catalog.automations.iter().enumerate();
+        let mut report = Self::empty();
+        report.automations =
+            automations.map(|(i, a)| AutomationReport::new(a, &plan.changes_of(i))).collect();
+        report.add_targets(plan, &[]);
+        report
+    }
+
+    /// Adds a plan's targets and diagnostics. `held` are bumps that a pull request holds back.
+    pub fn add_targets(&mut self, plan: &Plan, held: &[Change<'_>]) {
+        let declined = State::Held("this version was declined or reverted");
+        let is_held =
+            |target: &Target| held.iter().any(|change| std::ptr::eq(change.target, target));
+        for (target, state) in plan.targets() {
+            let (state, reason) = match if is_held(target) { &declined } else { state } {
+                State::Bump { .. } => (TargetState::Bump, None),
+                State::Current => (TargetState::Current, None),
+                State::Held(reason) => (TargetState::Held, Some(*reason)),
+                State::Unknown(reason) => (TargetState::Unknown, Some(*reason)),
+            };
+            self.targets.push(TargetReport {
+                file: target.place.file.clone(),
+                line: target.place.line,
+                policy: target.policy_name.clone(),
+                image: plan.policy_of(target).map(|bound| bound.spelling.clone()),
+                automation: target
+                    .automations
+                    .first()
+                    .map(|&index| plan.catalog.automations[index].title.clone()),
+                value: target.slot.value.clone(),
+                state,
+                reason,
+            });
+        }
+        self.add_diagnostics(plan.diagnostics.iter().cloned());
+    }
+
+    pub fn add_diagnostics(&mut self, diagnostics: impl IntoIterator<Item = Diagnostic>) {
+        self.diagnostics.extend(diagnostics);
+        tidy(&mut self.diagnostics);
+    }
+
+    pub fn has_errors(&self) -> bool {
+        self.diagnostics.iter().any(Diagnostic::is_error)
+    }
+}
+
+impl AutomationReport {
+    pub fn new(automation: &Automation, changes: &[Change<'_>]) -> Self {
+        let describe = |change: &Change<'_>| ChangeReport {
+            file: change.target.place.file.clone(),
+            line: change.target.place.line,
+            policy: change.target.policy_name.clone(),
+            image: change.policy.map(|bound| bound.spelling.clone()),
+            old: change.old().to_owned(),
+            new: change.new.clone(),
+            downgrade: change.downgrade,
+        };
+        Self {
+            name: automation.title.clone(),
+            path: automation.path.clone(),
+            commit_message: (!changes.is_empty()).then(|| commit_message(automation, changes)),
+            changes: changes.iter().map(describe).collect(),
+            delivery: None,
+            edits: Vec::new(),
+        }
+    }
+}
+
+impl Delivery {
+    pub fn new(base: &str, branch: String) -> Self {
+        let base = base.to_owned();
+        Self {
+            base,
+            branch,
+            action: Verb::None,
+            reason: None,
+            pull_request: None,
+            title: None,
+            body: None,
+        }
+    }
+
+    pub fn hold(&mut self, reason: &str) {
+        (self.action, self.reason) = (Verb::Hold, Some(reason.to_owned()));
+    }
+
+    pub fn describe(&mut self, action: Verb, text: Option<Text>) {
+        self.action = action;
+        (self.title, self.body) = text.map(|text| (text.title, text.body)).unzip();
+    }
+}
+
+impl From<&Pull> for PullLink {
+    fn from(pull: &Pull) -> Self {
+        Self { number: pull.number, url: pull.url.clone() }
+    }
+}
+
+impl RunReport {
+    pub fn new(dry_run: bool, repositories: Vec<RepositoryReport>) -> Self {
+        Self { version: VERSION, dry_run, repositories }
+    }
+
+    pub fn has_errors(&self) -> bool {
+        self.repositories.iter().any(|repository| repository.report.has_errors())
+    }
+}

@@ -1,0 +1,74 @@
+//! Small helpers for text that several modules share.
+
+use std::fmt::Write;
+
+use regex::Regex;
+use sha2::{Digest, Sha256};
+
+/// Compiles a pattern that is part of the program.
+#[expect(clippy::expect_used, reason = "only literals come here, and tests use each one")]
+pub fn regex(pattern: &'static str) -> Regex {
+    Regex::new(pattern).expect("a built-in pattern is valid")
+}
+
+pub fn sha256_hex(bytes: &[u8]) -> String {
+    Sha256::digest(bytes).iter().fold(String::new(), |mut hex, byte| {
+        let _ = write!(hex, "{byte:02x}");
+        hex
+    })
+}
+
+/// The first `digits` hex digits of the SHA-256 of `parts`, each followed by a NUL.
+///
+/// Branch names, trailers and records store these, so the method can never change.
+pub fn fingerprint<S: AsRef<[u8]>>(parts: impl IntoIterator<Item = S>, digits: usize) -> String {
+    let mut bytes = Vec::new();
+    for part in parts {
+        bytes.extend_from_slice(part.as_ref());
+        bytes.push(0);
+    }
+    let mut hex = sha256_hex(&bytes);
+    hex.truncate(digits);
+    hex
+}
+
+/// Spells out control and direction characters, so that foreign text stays on its line and cannot
+/// drive a terminal.
+pub fn printable(text: &str) -> String {
+    let mut safe = String::with_capacity(text.len());
+    for c in text.chars() {
+        let steers = matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+        if steers || (c.is_control() && c != '\t') {
+            safe.extend(c.escape_default());
+        } else {
+            safe.push(c);
+        }
+    }
+    safe
+}
+
+/// At most `limit` characters, the last an ellipsis if any were cut.
+pub fn shorten(text: &str, limit: usize) -> String {
+    if text.chars().nth(limit).is_none() {
+        return text.to_owned();
+    }
+    text.chars().take(limit.saturating_sub(1)).chain(['…']).collect()
+}
+
+/// Another program's words as one short line, less any of `secrets` that it echoed.
+pub fn excerpt(text: &str, secrets: &[&str]) -> String {
+    let mut text = text.to_owned();
+    for secret in secrets.iter().filter(|secret| !secret.is_empty()) {
+        text = text.replace(secret, "***");
+    }
+    shorten(&text.split_whitespace().collect::<Vec<_>>().join(" "), 400)
+}
+
+/// `1 file`, `2 files`.
+pub fn count(n: usize, noun: &str) -> String {
+    format!("{n} {noun}{}", if n == 1 { "" } else { "s" })
+}
+
+pub fn without_bom(text: &str) -> &str {
+    text.strip_prefix('\u{feff}').unwrap_or(text)
+}

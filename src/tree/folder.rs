@@ -1,0 +1,103 @@
+//! Reads a tree from a folder, and replaces files in one.
+
+use std::fs;
+use std::io::{self, Write};
+use std::path::Path;
+
+use walkdir::WalkDir;
+
+use super::{Tree, path};
+use crate::diagnostic::Problem;
+
+/// Fails only if `root` itself cannot be read.
+pub fn read(root: &Path) -> Result<Tree, Problem> {
+    fs::read_dir(root).map_err(|error| {
+        Problem::new(
+            format!("cannot read the folder `{}`: {error}", root.display()),
+            "give the folder that holds the repository",
+        )
+    })?;
+    let mut tree = Tree::default();
+    let walk = WalkDir::new(root).min_depth(1).into_iter();
+    for entry in walk.filter_entry(|entry| entry.file_name() != ".git") {
+        let entry = match entry {
+            Ok(entry) => entry,
+            Err(error) => {
+                let name = relative(root, error.path().unwrap_or(root));
+                tree.add_yaml(&name, Err(unreadable(io::Error::from(error).kind().into())));
+                continue;
+            }
+        };
+        let (name, kind) = (relative(root, entry.path()), entry.file_type());
+        if !path::is_yaml(&name) || !(kind.is_file() || kind.is_symlink()) {
+            tree.add_path(&name);
+        } else if root.join(&name) != entry.path() {
+            tree.add_misnamed(&name);
+        } else if kind.is_symlink() {
+            let target = fs::read_link(entry.path()).unwrap_or_default();
+            tree.add_link(&name, target.to_string_lossy().into_owned());
+        } else {
+            tree.add_yaml(&name, fs::read(entry.path()).map_err(unreadable));
+        }
+    }
+    Ok(tree)
+}
+
+fn relative(root: &Path, path: &Path) -> String {
+    let parts = path.strip_prefix(root).unwrap_or(path).iter();
+    parts.map(|part| part.to_string_lossy()).collect::<Vec<_>>().join("/")
+}
+
+fn unreadable(error: io::Error) -> Problem {
+    Problem::new(format!("cannot be read: {error}"), "give this user the right to read it")
+}
+
+/// Replaces a file in one step, keeping its mode, provided that it still holds `old`.
+pub fn replace(root: &Path, file: &str, old: &str, new: &str) -> Result<(), Problem> {
+    let unwritable = |error: io::Error| {
+        Problem::new(
+            format!("cannot be replaced: {}", error.kind()),
+            "make its folder writable and check for free space; the file is unchanged",
+        )
+    };
+    let path = root.join(file);
+    let draft = draft_beside(&path, new).map_err(unwritable)?;
+    if fs::read(&path).map_err(unwritable)? != old.as_bytes() {
+        return Err(Problem::new(
+            "the file changed while its tags were looked up, so it was left alone",
+            "run the command again",
+        ));
+    }
+    draft.persist(&path).map(drop).map_err(|error| unwritable(error.error))
+}
+
+fn draft_beside(path: &Path, content: &str) -> io::Result<tempfile::NamedTempFile> {
+    let original = fs::metadata(path)?;
+    let folder = path.parent().unwrap_or(Path::new("."));
+    let mut draft = tempfile::Builder::new().prefix(".imagebump-").tempfile_in(folder)?;
+    draft.write_all(content.as_bytes())?;
+    #[cfg(unix)]
+    {
+        use std::os::unix::fs::{MetadataExt, fchown};
+        // Only root may give a file away; for anyone else it becomes their own, as in an editor.
+        let _ = fchown(draft.as_file(), Some(original.uid()), Some(original.gid()));
+    }
+    draft.as_file().set_permissions(original.permissions())?;
+    draft.as_file().sync_all()?;
+    Ok(draft)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_saved_meanwhile_is_not_overwritten() {
+        let root = tempfile::tempdir().unwrap();
+        fs::write(root.path().join("a.yaml"), "saved meanwhile").unwrap();
+        let problem = replace(root.path(), "a.yaml", "as read", "edited").unwrap_err();
+        assert!(problem.cause.contains("changed while"));
+        assert_eq!(fs::read(root.path().join("a.yaml")).unwrap(), b"saved meanwhile");
+        assert_eq!(fs::read_dir(root.path()).unwrap().count(), 1);
+    }
+}

@@ -1,0 +1,38 @@
+//! Paths inside a repository: relative, with `/` between their parts.
+
+pub const ROOT: &str = ".";
+
+/// The path without empty, `.` and `..` parts, or `None` if it leaves the repository.
+pub fn clean(path: &str) -> Option<String> {
+    let mut parts = Vec::new();
+    for part in path.split('/') {
+        match part {
+            "" | "." => {}
+            ".." => drop(parts.pop()?),
+            _ => parts.push(part),
+        }
+    }
+    Some(if parts.is_empty() { ROOT.to_owned() } else { parts.join("/") })
+}
+
+/// Whether `file` is the cleaned `path` or lies below it.
+pub fn is_within(file: &str, path: &str) -> bool {
+    path == ROOT
+        || file.strip_prefix(path).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+}
+
+pub fn parent(path: &str) -> &str {
+    path.rsplit_once('/').map_or(ROOT, |(parent, _)| parent)
+}
+
+/// The folders above a path, nearest first, without the root.
+pub fn ancestors(path: &str) -> impl Iterator<Item = &str> {
+    path.rmatch_indices('/').map(|(end, _)| &path[..end])
+}
+
+/// The names that Flux searches for markers.
+pub fn is_yaml(path: &str) -> bool {
+    path.ends_with(".yaml")
+        || path.ends_with(".yml")
+        || path.rsplit('/').next() == Some("Kustomization")
+}

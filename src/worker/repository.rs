@@ -1,0 +1,197 @@
+//! One repository's turn in a pass: fetch, plan each base branch, reconcile each automation.
+
+use std::collections::BTreeMap;
+
+use super::{Pass, make_plan};
+use crate::config::{self, Repository};
+use crate::diagnostic::{Code, Diagnostic, Problem};
+use crate::flux::{Catalog, Objects, View};
+use crate::forge::{self, Forge};
+use crate::git::{Cache, Refs};
+use crate::reconcile::{Base, Site, branch_name, reconcile};
+use crate::registry::Registries;
+use crate::report::{AutomationReport, Report, Verb};
+use crate::tree::Tree;
+
+/// How often to observe and decide when someone else keeps writing first.
+const ATTEMPTS: usize = 3;
+
+pub async fn refs(repository: &Repository) -> Result<Refs, Diagnostic> {
+    repository.credentials()?;
+    repository.remote().refs().await.map_err(git_failure)
+}
+
+pub async fn visit(pass: &Pass, repository: &Repository, refs: Result<Refs, Diagnostic>) -> Report {
+    let mut visit = Visit {
+        pass,
+        repository,
+        done: BTreeMap::new(),
+        report: Report::empty(),
+        raced: Vec::new(),
+    };
+    let failure = match refs {
+        Ok(refs) => visit.run(refs).await.err(),
+        Err(error) => Some(error),
+    };
+    let lost_races = visit.raced.iter().map(|branch| {
+        let cause =
+            format!("`{branch}` or its pull request changed under the bot {ATTEMPTS} times");
+        Problem::new(
+            cause,
+            "check that no other bot serves this repository; the next pass tries again",
+        )
+        .general(Code::Git)
+    });
+    visit.report.add_diagnostics(lost_races.chain(failure));
+    visit.report
+}
+
+fn git_failure(problem: Problem) -> Diagnostic {
+    problem.general(Code::Git)
+}
+
+struct Visit<'a> {
+    pass: &'a Pass,
+    repository: &'a Repository,
+    /// By branch, the automations that an earlier attempt wrote for.
+    done: BTreeMap<String, AutomationReport>,
+    /// Of the latest attempt.
+    report: Report,
+    /// The branches for which the latest attempt lost a race.
+    raced: Vec<String>,
+}
+
+impl Visit<'_> {
+    async fn run(&mut self, mut refs: Refs) -> Result<(), Diagnostic> {
+        let remote = self.repository.remote();
+        let mut cache = Cache::open(self.pass.cache_dir.as_deref(), &remote, &refs)
+            .await
+            .map_err(git_failure)?;
+        let mut fresh = None;
+        let mut attempts = 1;
+        loop {
+            let outcome =
+                self.attempt(&cache, &refs, fresh.as_ref().unwrap_or(&self.pass.registries)).await;
+            let mut errors = outcome.as_ref().err().into_iter().chain(&self.report.diagnostics);
+            if cache.is_warm() && errors.any(|error| error.code == Code::Git) {
+                tracing::info!("git failed; trying again with an empty cache");
+                cache.empty().await.map_err(git_failure)?;
+            } else if outcome.is_ok() && !self.raced.is_empty() && attempts < ATTEMPTS {
+                tracing::info!(branches = ?self.raced, "someone else wrote first; looking again");
+                attempts += 1;
+                refs = remote.refs().await.map_err(git_failure)?;
+                fresh = Some(self.pass.registries.afresh());
+            } else {
+                return outcome;
+            }
+        }
+    }
+
+    async fn attempt(
+        &mut self,
+        cache: &Cache,
+        refs: &Refs,
+        registries: &Registries,
+    ) -> Result<(), Diagnostic> {
+        (self.report, self.raced) = (Report::empty(), Vec::new());
+        let (home, commit) = home_branch(self.repository, refs)?;
+        let tree = cache.tree(commit).await.map_err(git_failure)?;
+        config::check_repository_settings(&tree)?;
+        let objects = Objects::read(&tree);
+        let forge = self.connect().await?;
+        let open_pulls = match &forge {
+            Some(forge) => {
+                forge.open_pulls().await.map_err(|problem| problem.general(Code::Forge))?
+            }
+            None => Vec::new(),
+        };
+        let site = Site {
+            cache,
+            refs,
+            forge: forge.as_deref(),
+            open_pulls: &open_pulls,
+            former_authors: &self.repository.former_authors,
+            dry_run: self.pass.dry_run,
+        };
+        let progress = &self.pass.progress;
+        let plan = async |name: &str, tree: &Tree| {
+            let catalog = Catalog::build(&objects, tree, View::Branch { name, home });
+            make_plan(catalog, tree, registries, progress).await
+        };
+        self.deliver(
+            &site,
+            &Base { name: home, commit, tree: &tree, plan: &plan(home, &tree).await },
+        )
+        .await;
+        for (name, place) in &objects.other_bases(home) {
+            let Some(commit) = refs.branches.get(name) else {
+                let cause = format!("this automation's base branch `{name}` does not exist");
+                let problem = Problem::new(
+                    cause,
+                    "create it, or correct `git.checkout.ref.branch` or the GitRepository",
+                );
+                self.report.add_diagnostics([problem.at(Code::InvalidAutomation, place)]);
+                continue;
+            };
+            match cache.tree(commit).await {
+                Ok(tree) => {
+                    self.deliver(
+                        &site,
+                        &Base { name, commit, tree: &tree, plan: &plan(name, &tree).await },
+                    )
+                    .await
+                }
+                Err(problem) => self.report.add_diagnostics([git_failure(problem)]),
+            }
+        }
+        Ok(())
+    }
+
+    async fn connect(&self) -> Result<Option<Box<dyn Forge>>, Diagnostic> {
+        let Some((address, token)) = self.repository.credentials()? else { return Ok(None) };
+        let forge = forge::connect(&self.pass.http, address, token).await;
+        forge.map(Some).map_err(|problem| problem.general(Code::Forge))
+    }
+
+    async fn deliver(&mut self, site: &Site<'_>, base: &Base<'_>) {
+        let mut held = Vec::new();
+        for (index, automation) in base.plan.catalog.automations.iter().enumerate() {
+            let branch = branch_name(automation);
+            if let Some(done) = self.done.get(&branch) {
+                self.report.automations.push(done.clone());
+                continue;
+            }
+            let mut outcome = reconcile(site, base, index).await;
+            let wrote = !matches!(outcome.delivery.action, Verb::None | Verb::Hold | Verb::Fail);
+            let report = AutomationReport {
+                delivery: Some(outcome.delivery),
+                edits: outcome.edits,
+                ..AutomationReport::new(automation, &outcome.offered)
+            };
+            if outcome.raced {
+                self.raced.push(branch);
+            } else if wrote {
+                self.done.insert(branch, report.clone());
+            }
+            held.append(&mut outcome.held);
+            self.report.automations.push(report);
+            self.report.add_diagnostics(outcome.diagnostics);
+        }
+        self.report.add_targets(base.plan, &held);
+    }
+}
+
+/// The name and tip of the branch that holds the Flux objects.
+fn home_branch<'a>(
+    repository: &'a Repository,
+    refs: &'a Refs,
+) -> Result<(&'a str, &'a str), Diagnostic> {
+    let remedy = "name an existing branch with `--branch`, or `branch` in the settings";
+    let missing = |cause: String| git_failure(Problem::new(cause, remedy));
+    let name = repository.branch.as_ref().or(refs.default.as_ref());
+    let name = name
+        .ok_or_else(|| missing("the repository is empty, or has no default branch".to_owned()))?;
+    let commit =
+        refs.branches.get(name).ok_or_else(|| missing(format!("there is no branch `{name}`")))?;
+    Ok((name, commit))
+}

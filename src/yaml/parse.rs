@@ -1,0 +1,168 @@
+//! Reads a YAML stream. Only this file knows the parser.
+
+use std::collections::{HashMap, HashSet};
+use std::ops::Range;
+use std::rc::Rc;
+
+use granit_parser::{Event, Options, Parser, ScalarStyle, Span};
+
+use super::node::{Kind, Node};
+use super::{Slot, Style};
+
+const MAX_DEPTH: usize = 120;
+const MAX_NODES: usize = 5_000_000;
+
+#[derive(Clone, Debug)]
+pub struct SyntaxError {
+    pub line: usize,
+    pub message: String,
+}
+
+#[derive(Default)]
+pub struct Parsed {
+    pub documents: Vec<Rc<Node>>,
+    /// The scalar values of maps and lists, in file order.
+    pub(super) values: Vec<Value>,
+    /// Each from its `#` to the end of the line, in file order.
+    pub(super) comments: Vec<Range<usize>>,
+}
+
+pub(super) struct Value {
+    pub slot: Slot,
+    pub node: Rc<Node>,
+    /// It lies under the second of two equal keys.
+    pub shadowed: bool,
+}
+
+pub fn parse(text: &str) -> Result<Parsed, SyntaxError> {
+    let mut options = Options::default();
+    options.max_buffered_comment_events = usize::MAX;
+    let mut builder = Builder { text, ..Builder::default() };
+    for item in Parser::new_from_str_with_options(text, options) {
+        let (event, span) = item
+            .map_err(|error| SyntaxError { line: error.marker().line(), message: error.info() })?;
+        builder
+            .take(event, span)
+            .map_err(|message| SyntaxError { line: span.start.line(), message })?;
+    }
+    builder.parsed.comments.sort_by_key(|comment| comment.start);
+    Ok(builder.parsed)
+}
+
+#[derive(Default)]
+struct Builder<'a> {
+    text: &'a str,
+    parsed: Parsed,
+    open: Vec<Collection>,
+    anchors: HashMap<usize, Rc<Node>>,
+}
+
+#[derive(Default)]
+struct Collection {
+    is_map: bool,
+    line: usize,
+    start: usize,
+    anchor: usize,
+    children: Vec<Rc<Node>>,
+    keys: HashSet<String>,
+    key_is_repeated: bool,
+}
+
+impl Collection {
+    fn awaits_key(&self) -> bool {
+        self.is_map && self.children.len().is_multiple_of(2)
+    }
+}
+
+impl Builder<'_> {
+    fn take(&mut self, event: Event<'_>, span: Span) -> Result<(), String> {
+        let (line, bytes) = (span.start.line(), span.byte_range().unwrap_or_default());
+        match event {
+            Event::Comment { .. } => self.parsed.comments.push(bytes),
+            Event::Scalar { value, style, anchor_id, .. } => {
+                let style = match style {
+                    ScalarStyle::Plain { .. } => Style::Plain,
+                    ScalarStyle::SingleQuoted { .. } => Style::SingleQuoted,
+                    ScalarStyle::DoubleQuoted { .. } => Style::DoubleQuoted,
+                    ScalarStyle::Literal { .. } => Style::Literal,
+                    ScalarStyle::Folded { .. } => Style::Folded,
+                    _ => return Err("a scalar has an unknown style".to_owned()),
+                };
+                let kind = Kind::Scalar { text: value.into_owned(), style, start: bytes.start };
+                let node = Rc::new(Node { line, kind, depth: 1, size: 1 });
+                self.note_value(&node, style, bytes);
+                self.attach(node, anchor_id);
+            }
+            Event::Alias { anchor_id, .. } => {
+                let node = self.anchors.get(&anchor_id).ok_or("an alias lies inside its anchor")?;
+                self.attach(Rc::clone(node), 0);
+            }
+            Event::SequenceStart { anchor_id: anchor, .. }
+            | Event::MappingStart { anchor_id: anchor, .. } => self.open.push(Collection {
+                is_map: matches!(event, Event::MappingStart { .. }),
+                line,
+                start: bytes.start,
+                anchor,
+                ..Collection::default()
+            }),
+            Event::SequenceEnd { .. } | Event::MappingEnd { .. } => self.close()?,
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn note_value(&mut self, node: &Rc<Node>, style: Style, bytes: Range<usize>) {
+        let Some(parent) = self.open.last() else { return };
+        let (mut span, mut value) = (bytes.clone(), node.text().unwrap_or_default());
+        if style.is_block() {
+            let raw = self.text.get(bytes.clone()).unwrap_or_default();
+            span.start += raw.len() - raw.trim_ascii_start().len();
+            span.end = span.start + raw.trim_ascii().len();
+            value = value.trim_ascii();
+        }
+        // An omitted value has no bytes of its own, and its span can lie before the colon.
+        if span.is_empty() || self.open.iter().any(Collection::awaits_key) {
+            return;
+        }
+        let slot = Slot {
+            value: value.to_owned(),
+            style,
+            span,
+            route: vec![bytes.start],
+            parent: parent.start,
+            document: self.parsed.documents.len(),
+        };
+        let shadowed = self.open.iter().any(|open| open.key_is_repeated);
+        self.parsed.values.push(Value { slot, node: Rc::clone(node), shadowed });
+    }
+
+    fn close(&mut self) -> Result<(), String> {
+        let Some(Collection { is_map, line, anchor, children, .. }) = self.open.pop() else {
+            return Ok(());
+        };
+        let depth = 1 + children.iter().map(|child| child.depth).max().unwrap_or(0);
+        let size = children.iter().fold(1, |size: usize, child| size.saturating_add(child.size));
+        if depth > MAX_DEPTH {
+            return Err(format!("it nests more than {MAX_DEPTH} levels deep"));
+        }
+        if size > MAX_NODES {
+            return Err(format!("with its aliases it has more than {MAX_NODES} values"));
+        }
+        let kind = if is_map { Kind::Map(children) } else { Kind::List(children) };
+        self.attach(Rc::new(Node { line, kind, depth, size }), anchor);
+        Ok(())
+    }
+
+    fn attach(&mut self, node: Rc<Node>, anchor: usize) {
+        if anchor != 0 {
+            self.anchors.insert(anchor, Rc::clone(&node));
+        }
+        let Some(parent) = self.open.last_mut() else {
+            return self.parsed.documents.push(node);
+        };
+        if parent.awaits_key() {
+            parent.key_is_repeated = node.text().is_some_and(|key| !parent.keys.insert(key.into()));
+        }
+        parent.children.push(node);
+    }
+}
