@@ -1,0 +1,93 @@
+//! System git, acting as the person and cut off from the user's configuration.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+/// Full ref names and their commits.
+pub type Refs = BTreeMap<String, String>;
+
+pub fn as_person(url: &str, token: &str) -> String {
+    url.replacen("://", &format!("://person:{token}@"), 1)
+}
+
+/// Git in one folder.
+pub struct Git {
+    folder: PathBuf,
+}
+
+impl Git {
+    pub fn at(folder: &Path) -> Git {
+        Git {
+            folder: folder.to_owned(),
+        }
+    }
+
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    pub fn command(&self) -> Command {
+        let mut command = Command::new("git");
+        command
+            .current_dir(&self.folder)
+            .env_clear()
+            .env("PATH", std::env::var_os("PATH").unwrap_or_default())
+            .envs([
+                ("GIT_CONFIG_NOSYSTEM", "1"),
+                ("GIT_TERMINAL_PROMPT", "0"),
+                ("GIT_AUTHOR_NAME", "person"),
+                ("GIT_AUTHOR_EMAIL", "person@example.com"),
+                ("GIT_COMMITTER_NAME", "person"),
+                ("GIT_COMMITTER_EMAIL", "person@example.com"),
+            ])
+            .args(["-c", "maintenance.auto=false", "-c", "gc.auto=0"]);
+        command
+    }
+
+    /// The trimmed output of a command that must succeed.
+    pub fn run(&self, args: &[&str]) -> String {
+        let output = self.command().args(args).output().expect("git on PATH");
+        let stdout = String::from_utf8_lossy(&output.stdout);
+        let stderr = String::from_utf8_lossy(&output.stderr);
+        assert!(
+            output.status.success(),
+            "git {args:?} failed:\n{stdout}{stderr}"
+        );
+        stdout.trim().to_owned()
+    }
+
+    pub fn refs(&self, remote: &str) -> Refs {
+        self.run(&["ls-remote", remote])
+            .lines()
+            .filter_map(|line| line.split_once('\t'))
+            .map(|(commit, name)| (name.to_owned(), commit.to_owned()))
+            .collect()
+    }
+
+    /// Whether `commit` is `tip` or one of its ancestors.
+    pub fn contains(&self, tip: &str, commit: &str) -> bool {
+        self.run(&["rev-list", "--max-count=1", commit, "--not", tip])
+            .is_empty()
+    }
+
+    /// Runs `work` in a throw-away clone of `remote`, on `branch`.
+    pub fn in_clone<T>(&self, remote: &str, branch: &str, work: impl FnOnce(&Git) -> T) -> T {
+        let folder = tempfile::tempdir().expect("a temporary folder");
+        let target = folder.path().to_str().expect("a UTF-8 path");
+        self.run(&["clone", "--quiet", "--branch", branch, remote, target]);
+        work(&Git::at(folder.path()))
+    }
+
+    /// Commits one new file, as the owner of a fork would, and returns the commit.
+    pub fn commit_fork_change(&self) -> String {
+        std::fs::write(
+            self.folder.join("from-a-fork.txt"),
+            "A change made in a fork.\n",
+        )
+        .expect("a writable clone");
+        self.run(&["add", "--all"]);
+        self.run(&["commit", "--quiet", "--message", "Add a file in a fork"]);
+        self.run(&["rev-parse", "HEAD"])
+    }
+}

@@ -1,0 +1,237 @@
+//! GitHub's API, at the root as on github.com and under `/api` as on Enterprise Server.
+
+mod log;
+mod shapes;
+
+use serde_json::{Value, json};
+
+use super::paging::{Page, with_links};
+use super::repository::{PullRecord, Refusal};
+use super::{Account, Site, WORKFLOW};
+use crate::support::forge::wire::{Reply, Request};
+use crate::support::forge::{Proposal, State};
+use shapes::Shapes;
+
+pub const PATH: &str = "acme/fleet";
+const OWNER: &str = "acme";
+const DOCUMENTATION: &str = "https://docs.github.com/rest";
+
+pub fn serve(site: &mut Site, request: &Request) -> Reply {
+    let path = request.path();
+    if request.method == "POST" && matches!(path, "/graphql" | "/api/graphql") {
+        return authenticate(site, request)
+            .map_or_else(|denied| *denied, |account| graphql(account, request));
+    }
+    let route = path.strip_prefix("/api/v3").unwrap_or(path);
+    let shapes = Shapes::new(&site.origin, &path[..path.len() - route.len()]);
+    let reply = match authenticate(site, request) {
+        Ok(account) => Call {
+            site,
+            request,
+            account,
+            shapes,
+        }
+        .route(route),
+        Err(denied) => *denied,
+    };
+    log::record(route, request, &reply);
+    reply
+}
+
+fn authenticate(site: &Site, request: &Request) -> Result<Account, Box<Reply>> {
+    let token = request
+        .authorization("bearer")
+        .or(request.authorization("token"));
+    let denied = match token.map(|token| site.account(token)) {
+        _ if request.header("user-agent").is_none() => {
+            error(403, "A User-Agent header is required")
+        }
+        Some(Some(account)) => return Ok(account),
+        Some(None) => error(401, "Bad credentials"),
+        None if request.path().contains("/repos/") => error(404, "Not Found"),
+        None => error(401, "Requires authentication"),
+    };
+    Err(Box::new(denied))
+}
+
+/// Knows one query: `viewer`, with any of `login` and `databaseId`.
+fn graphql(account: Account, request: &Request) -> Reply {
+    let body: Value = serde_json::from_slice(&request.body).unwrap_or_default();
+    let query = body["query"].as_str().unwrap_or_default();
+    let selection =
+        regex::Regex::new(r"^\s*(?:query\s*\w*\s*)?\{\s*viewer\s*\{([\w\s,]+)\}\s*\}\s*$")
+            .expect("a regex");
+    let known = json!({"login": account.login, "databaseId": account.id});
+    let viewer: Option<Value> = selection.captures(query).and_then(|found| {
+        let fields = found[1].replace(',', " ");
+        fields
+            .split_whitespace()
+            .map(|field| Some((field, known.get(field)?.clone())))
+            .collect()
+    });
+    let answer = match viewer {
+        Some(viewer) => json!({"data": {"viewer": viewer}}),
+        None => json!({"errors": [{"message": format!("the stand-in cannot answer {query:?}")}]}),
+    };
+    Reply::json(200, &answer)
+}
+
+/// One authenticated REST request.
+struct Call<'a> {
+    site: &'a mut Site,
+    request: &'a Request,
+    account: Account,
+    shapes: Shapes,
+}
+
+impl Call<'_> {
+    fn route(&mut self, route: &str) -> Reply {
+        let segments: Vec<&str> = route.split('/').skip(1).collect();
+        match (self.request.method.as_str(), &segments[..]) {
+            ("GET", ["user"]) if self.account == WORKFLOW => {
+                error(403, "Resource not accessible by integration")
+            }
+            ("GET", ["user"]) => Reply::json(200, &self.shapes.profile(self.account)),
+            (method, ["repos", owner, name, rest @ ..])
+                if format!("{owner}/{name}").eq_ignore_ascii_case(PATH) =>
+            {
+                self.route_in_repository(method, rest)
+            }
+            _ => error(404, "Not Found"),
+        }
+    }
+
+    fn route_in_repository(&mut self, method: &str, rest: &[&str]) -> Reply {
+        let number = rest
+            .get(1)
+            .and_then(|text| self.site.repository.known_number(text));
+        match (method, rest, number) {
+            ("GET", [], _) => Reply::json(200, &self.shapes.full_repository()),
+            ("GET", ["pulls"], _) => self.list(),
+            ("POST", ["pulls"], _) => self.with_body(Self::create),
+            ("GET", ["pulls", _], Some(number)) => self.show(200, number),
+            ("PATCH", ["pulls", _], Some(number)) => {
+                self.with_body(|call, fields| call.update(number, fields))
+            }
+            _ => error(404, "Not Found"),
+        }
+    }
+
+    fn with_body(&mut self, handle: impl FnOnce(&mut Self, &Value) -> Reply) -> Reply {
+        match serde_json::from_slice(&self.request.body) {
+            Ok(fields @ Value::Object(_)) => handle(self, &fields),
+            _ => error(400, "Problems parsing JSON"),
+        }
+    }
+
+    fn show(&self, status: u16, number: u64) -> Reply {
+        Reply::json(
+            status,
+            &self.shapes.full_pull(self.site.repository.pull(number)),
+        )
+    }
+
+    fn list(&self) -> Reply {
+        let query = self.request.query();
+        let wanted = |name: &str| query.get(name).map(String::as_str);
+        let state = wanted("state").unwrap_or("open");
+        // A head without `OWNER:` filters nothing.
+        let head = wanted("head").and_then(|head| head.split_once(':'));
+        let is_head = |pull: &PullRecord, (owner, branch): (&str, &str)| {
+            owner.eq_ignore_ascii_case(shapes::head_owner(pull).login) && branch == pull.head
+        };
+        let mut pulls: Vec<&PullRecord> = self.site.repository.pulls().iter().collect();
+        pulls.retain(|pull| {
+            (state == "all" || state == shapes::state(pull))
+                && head.is_none_or(|head| is_head(pull, head))
+                && wanted("base").is_none_or(|base| base == pull.base)
+        });
+        if wanted("direction") != Some("asc") {
+            pulls.reverse();
+        }
+        let page = Page::requested(self.site, self.request, 30, pulls.len());
+        let reply = page.reply(pulls.iter().map(|pull| self.shapes.pull(pull)));
+        let relations = [
+            ("prev", page.previous()),
+            ("next", page.next()),
+            ("last", page.next().and(Some(page.last))),
+            ("first", page.previous().and(Some(1))),
+        ];
+        with_links(reply, self.site, self.request, relations)
+    }
+
+    fn create(&mut self, fields: &Value) -> Reply {
+        let text = |name: &str| fields[name].as_str().unwrap_or_default();
+        let own_prefix = format!("{OWNER}:");
+        let proposal = Proposal {
+            head: text("head")
+                .strip_prefix(&own_prefix)
+                .unwrap_or(text("head")),
+            base: text("base"),
+            title: text("title"),
+            body: text("body"),
+        };
+        match self.site.repository.open(self.account, &proposal) {
+            Ok(number) => self.show(201, number),
+            Err(refusal) => refused(&refusal, proposal.head, proposal.base),
+        }
+    }
+
+    fn update(&mut self, number: u64, fields: &Value) -> Reply {
+        let updated = self.apply(number, fields);
+        let pull = self.site.repository.pull(number);
+        match updated {
+            Ok(()) => self.show(200, number),
+            Err(refusal) => refused(&refusal, &pull.head, &pull.base),
+        }
+    }
+
+    fn apply(&mut self, number: u64, fields: &Value) -> Result<(), Refusal> {
+        let repository = &mut self.site.repository;
+        if fields["state"] == "open" && repository.pull(number).state != State::Open {
+            repository.reopen(number)?;
+        }
+        if let Some(base) = fields["base"].as_str() {
+            repository.retarget(number, base)?;
+        }
+        repository.edit(number, fields["title"].as_str(), fields["body"].as_str())?;
+        if fields["state"] == "closed" {
+            repository.close(number);
+        }
+        Ok(())
+    }
+}
+
+fn error(status: u16, message: &str) -> Reply {
+    let body = json!({"message": message, "documentation_url": DOCUMENTATION, "status": status.to_string()});
+    Reply::json(status, &body)
+}
+
+fn refused(refusal: &Refusal, head: &str, base: &str) -> Reply {
+    let field =
+        |field: &str, code: &str| json!({"resource": "PullRequest", "field": field, "code": code});
+    let custom =
+        |message: String| json!({"resource": "PullRequest", "code": "custom", "message": message});
+    let too_long = |name: &str, max: &usize| {
+        custom(format!("{name} is too long (maximum is {max} characters)"))
+    };
+    let cause = match refusal {
+        Refusal::NoHead => field("head", "invalid"),
+        Refusal::NoBase => field("base", "invalid"),
+        Refusal::BlankTitle => field("title", "missing_field"),
+        Refusal::NoCommits => custom(format!("No commits between {base} and {head}")),
+        Refusal::Duplicate(_) => {
+            custom(format!("A pull request already exists for {OWNER}:{head}."))
+        }
+        Refusal::LongTitle(max) => too_long("title", max),
+        Refusal::LongBody(max) => too_long("body", max),
+        Refusal::CannotReopen => custom("state cannot be changed.".to_owned()),
+    };
+    let body = json!({
+        "message": "Validation Failed",
+        "errors": [cause],
+        "documentation_url": DOCUMENTATION,
+        "status": "422",
+    });
+    Reply::json(422, &body)
+}

@@ -1,0 +1,356 @@
+//! A bare repository, its pull requests, and the rules that tie the two together.
+
+use std::path::Path;
+
+use super::{Account, gitlab};
+use crate::support::forge::git::{Git, Refs};
+use crate::support::forge::{Kind, MergeStyle, Proposal, State};
+
+#[derive(Clone)]
+pub struct PullRecord {
+    pub number: u64,
+    pub author: Account,
+    pub state: State,
+    pub title: String,
+    pub body: String,
+    pub head: String,
+    pub base: String,
+    pub from_fork: bool,
+    /// The two tips follow their branches while the pull request is open.
+    pub head_commit: String,
+    pub base_commit: String,
+    pub merge_commit: Option<String>,
+}
+
+impl PullRecord {
+    /// The id across the whole forge, which no route takes in place of the number.
+    pub fn id(&self) -> u64 {
+        90_000 + self.number
+    }
+
+    /// A made-up time that keeps pull requests in order.
+    pub fn created_at(&self) -> String {
+        self.time_on("2025-01-01")
+    }
+
+    pub fn finished_at(&self) -> Option<String> {
+        (self.state != State::Open).then(|| self.time_on("2025-01-02"))
+    }
+
+    pub fn merged_at(&self) -> Option<String> {
+        self.finished_at().filter(|_| self.state == State::Merged)
+    }
+
+    pub fn updated_at(&self) -> String {
+        self.finished_at().unwrap_or_else(|| self.created_at())
+    }
+
+    fn time_on(&self, day: &str) -> String {
+        format!("{day}T{:02}:{:02}:00Z", self.number / 60, self.number % 60)
+    }
+}
+
+/// Why a write is refused. Each dialect has its own words for it.
+#[derive(Debug)]
+pub enum Refusal {
+    NoHead,
+    NoBase,
+    NoCommits,
+    Duplicate(u64),
+    BlankTitle,
+    LongTitle(usize),
+    LongBody(usize),
+    CannotReopen,
+}
+
+pub struct Repository {
+    kind: Kind,
+    git: Git,
+    refs: Refs,
+    pulls: Vec<PullRecord>,
+}
+
+impl Repository {
+    pub fn create(kind: Kind, folder: &Path) -> Repository {
+        let git = Git::at(folder);
+        git.run(&[
+            "init",
+            "--quiet",
+            "--bare",
+            "--template=",
+            "--initial-branch=main",
+        ]);
+        git.run(&["config", "uploadpack.allowFilter", "true"]);
+        git.run(&["config", "uploadpack.allowAnySHA1InWant", "true"]);
+        git.run(&["config", "receive.hideRefs", pull_refs(kind)]);
+        Repository {
+            kind,
+            git,
+            refs: Refs::new(),
+            pulls: Vec::new(),
+        }
+    }
+
+    pub fn git(&self) -> &Git {
+        &self.git
+    }
+
+    /// Oldest first.
+    pub fn pulls(&self) -> &[PullRecord] {
+        &self.pulls
+    }
+
+    /// The number in a route, if a pull request has it.
+    pub fn known_number(&self, text: &str) -> Option<u64> {
+        text.parse()
+            .ok()
+            .filter(|number| (1..=self.pulls.len() as u64).contains(number))
+    }
+
+    pub fn pull(&self, number: u64) -> &PullRecord {
+        &self.pulls[number as usize - 1]
+    }
+
+    pub fn open(&mut self, author: Account, proposal: &Proposal) -> Result<u64, Refusal> {
+        let head_commit = self.tip(proposal.head).ok_or(Refusal::NoHead)?;
+        self.add(author, proposal, head_commit, false)
+    }
+
+    /// The fork is no more than a commit in this repository, as in a forge's shared storage.
+    pub fn open_from_fork(&mut self, author: Account, proposal: &Proposal) -> Result<u64, Refusal> {
+        let head_commit = self.git.in_clone(".", proposal.base, |clone| {
+            let commit = clone.commit_fork_change();
+            clone.run(&["push", "--quiet", "origin", "+HEAD:refs/fork"]);
+            commit
+        });
+        self.git.run(&["update-ref", "-d", "refs/fork"]);
+        self.add(author, proposal, head_commit, true)
+    }
+
+    pub fn edit(
+        &mut self,
+        number: u64,
+        title: Option<&str>,
+        body: Option<&str>,
+    ) -> Result<(), Refusal> {
+        self.check_text(title, body)?;
+        self.write_text(number, title, body);
+        Ok(())
+    }
+
+    pub fn retarget(&mut self, number: u64, base: &str) -> Result<(), Refusal> {
+        let mut pull = self.pull(number).clone();
+        pull.base_commit = self.tip(base).ok_or(Refusal::NoBase)?;
+        pull.base = base.to_owned();
+        self.check_branches(&pull)?;
+        *self.pull_mut(number) = pull;
+        Ok(())
+    }
+
+    pub fn close(&mut self, number: u64) {
+        if self.pull(number).state == State::Open {
+            self.pull_mut(number).state = State::Closed;
+        }
+    }
+
+    pub fn reopen(&mut self, number: u64) -> Result<(), Refusal> {
+        let pull = self.pull(number);
+        let tip = self.head_tip(pull).ok_or(Refusal::CannotReopen)?;
+        let rewritten = self.kind == Kind::GitHub && !self.git.contains(&tip, &pull.head_commit);
+        if rewritten || pull.state == State::Merged {
+            return Err(Refusal::CannotReopen);
+        }
+        self.check_branches(pull)?;
+        self.pull_mut(number).state = State::Open;
+        self.follow_branches();
+        Ok(())
+    }
+
+    pub fn merge(&mut self, number: u64, style: MergeStyle, delete_branch: bool) {
+        let pull = self.pull(number).clone();
+        assert_eq!(
+            pull.state,
+            State::Open,
+            "pull request {number} cannot be merged"
+        );
+        let merged = self.git.in_clone(".", &pull.base, |clone| {
+            land(clone, &pull, style);
+            clone.run(&[
+                "push",
+                "--quiet",
+                "origin",
+                &format!("HEAD:refs/heads/{}", pull.base),
+            ]);
+            clone.run(&["rev-parse", "HEAD"])
+        });
+        if delete_branch && !pull.from_fork {
+            self.git
+                .run(&["update-ref", "-d", &format!("refs/heads/{}", pull.head)]);
+        }
+        let pull = self.pull_mut(number);
+        pull.state = State::Merged;
+        pull.merge_commit = Some(merged);
+        self.follow_branches();
+    }
+
+    /// Brings the open pull requests in line with the branches.
+    pub fn follow_branches(&mut self) {
+        self.refs = self.git.refs(".");
+        for number in 1..=self.pulls.len() as u64 {
+            if self.pull(number).state == State::Open {
+                self.follow(number);
+            }
+        }
+    }
+
+    fn follow(&mut self, number: u64) {
+        let pull = self.pull(number);
+        let (Some(head), Some(base)) = (self.head_tip(pull), self.tip(&pull.base)) else {
+            return self.close(number);
+        };
+        let head_moved = head != pull.head_commit;
+        if !head_moved && base == pull.base_commit {
+            return;
+        }
+        let nothing_ahead = self.git.contains(&base, &head);
+        let state = if nothing_ahead && head_moved && self.kind == Kind::GitHub {
+            State::Closed
+        } else if nothing_ahead && !head_moved && !self.git.contains(&pull.base_commit, &head) {
+            State::Merged
+        } else {
+            State::Open
+        };
+        let pull = self.pull_mut(number);
+        pull.merge_commit = (state == State::Merged).then(|| base.clone());
+        (pull.state, pull.head_commit, pull.base_commit) = (state, head, base);
+        self.publish_head(number);
+    }
+
+    fn add(
+        &mut self,
+        author: Account,
+        proposal: &Proposal,
+        head_commit: String,
+        from_fork: bool,
+    ) -> Result<u64, Refusal> {
+        let number = self.pulls.len() as u64 + 1;
+        let pull = PullRecord {
+            number,
+            author,
+            state: State::Open,
+            title: String::new(),
+            body: String::new(),
+            head: proposal.head.to_owned(),
+            base: proposal.base.to_owned(),
+            from_fork,
+            head_commit,
+            base_commit: self.tip(proposal.base).ok_or(Refusal::NoBase)?,
+            merge_commit: None,
+        };
+        self.check_branches(&pull)?;
+        self.check_text(Some(proposal.title), Some(proposal.body))?;
+        self.pulls.push(pull);
+        self.publish_head(number);
+        self.write_text(number, Some(proposal.title), Some(proposal.body));
+        Ok(number)
+    }
+
+    fn check_branches(&self, pull: &PullRecord) -> Result<(), Refusal> {
+        let twin = self.pulls.iter().find(|other| {
+            other.number != pull.number
+                && other.state == State::Open
+                && (&other.head, &other.base, other.from_fork)
+                    == (&pull.head, &pull.base, pull.from_fork)
+        });
+        if let Some(twin) = twin {
+            Err(Refusal::Duplicate(twin.number))
+        } else if self.kind == Kind::GitHub
+            && self.git.contains(&pull.base_commit, &pull.head_commit)
+        {
+            Err(Refusal::NoCommits)
+        } else {
+            Ok(())
+        }
+    }
+
+    fn check_text(&self, title: Option<&str>, body: Option<&str>) -> Result<(), Refusal> {
+        let body = body.unwrap_or_default();
+        let (max_title, max_body, body_length) = match self.kind {
+            Kind::GitHub => (256, 65_536, body.chars().count()),
+            _ => (255, 1 << 20, body.len()),
+        };
+        match title {
+            Some(title) if title.trim().is_empty() => Err(Refusal::BlankTitle),
+            Some(title) if title.chars().count() > max_title => Err(Refusal::LongTitle(max_title)),
+            _ if body_length > max_body => Err(Refusal::LongBody(max_body)),
+            _ => Ok(()),
+        }
+    }
+
+    fn write_text(&mut self, number: u64, title: Option<&str>, body: Option<&str>) {
+        if let Some(title) = title {
+            self.pull_mut(number).title = title.trim().to_owned();
+        }
+        let Some(body) = body else { return };
+        let (body, commands) = match self.kind {
+            Kind::GitLab => gitlab::split_quick_actions(body),
+            _ => (body.to_owned(), Vec::new()),
+        };
+        self.pull_mut(number).body = body;
+        for command in commands {
+            match (command, self.pull(number).state) {
+                ("close", _) => self.close(number),
+                ("merge", State::Open) => self.merge(number, MergeStyle::Merge, false),
+                _ => {}
+            }
+        }
+    }
+
+    fn publish_head(&self, number: u64) {
+        let name = format!("{}/{number}/head", pull_refs(self.kind));
+        self.git
+            .run(&["update-ref", &name, &self.pull(number).head_commit]);
+    }
+
+    fn tip(&self, branch: &str) -> Option<String> {
+        self.refs.get(&format!("refs/heads/{branch}")).cloned()
+    }
+
+    fn head_tip(&self, pull: &PullRecord) -> Option<String> {
+        if pull.from_fork {
+            Some(pull.head_commit.clone())
+        } else {
+            self.tip(&pull.head)
+        }
+    }
+
+    fn pull_mut(&mut self, number: u64) -> &mut PullRecord {
+        &mut self.pulls[number as usize - 1]
+    }
+}
+
+fn pull_refs(kind: Kind) -> &'static str {
+    match kind {
+        Kind::GitLab => "refs/merge-requests",
+        _ => "refs/pull",
+    }
+}
+
+/// Moves the HEAD of a clone of the base to the result of the merge.
+fn land(clone: &Git, pull: &PullRecord, style: MergeStyle) {
+    let head = &pull.head_commit;
+    match style {
+        MergeStyle::Merge => clone.run(&[
+            "merge",
+            "--no-ff",
+            "-m",
+            &format!("Merge {}", pull.head),
+            head,
+        ]),
+        MergeStyle::Squash => {
+            clone.run(&["merge", "--squash", head]);
+            clone.run(&["commit", "--allow-empty", "--message", &pull.title])
+        }
+        MergeStyle::Rebase => clone.run(&["rebase", "--force-rebase", &pull.base, head]),
+    };
+}
