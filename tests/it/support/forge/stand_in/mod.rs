@@ -3,6 +3,7 @@
 mod github;
 mod gitlab;
 mod paging;
+mod pull;
 mod repository;
 mod smart_http;
 

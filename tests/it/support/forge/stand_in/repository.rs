@@ -2,66 +2,10 @@
 
 use std::path::Path;
 
+use super::pull::{PullRecord, Refusal};
 use super::{Account, gitlab};
 use crate::support::forge::git::{Git, Refs};
 use crate::support::forge::{Kind, MergeStyle, Proposal, State};
-
-#[derive(Clone)]
-pub struct PullRecord {
-    pub number: u64,
-    pub author: Account,
-    pub state: State,
-    pub title: String,
-    pub body: String,
-    pub head: String,
-    pub base: String,
-    pub from_fork: bool,
-    /// The two tips follow their branches while the pull request is open.
-    pub head_commit: String,
-    pub base_commit: String,
-    pub merge_commit: Option<String>,
-}
-
-impl PullRecord {
-    /// The id across the whole forge, which no route takes in place of the number.
-    pub fn id(&self) -> u64 {
-        90_000 + self.number
-    }
-
-    /// A made-up time that keeps pull requests in order.
-    pub fn created_at(&self) -> String {
-        self.time_on("2025-01-01")
-    }
-
-    pub fn finished_at(&self) -> Option<String> {
-        (self.state != State::Open).then(|| self.time_on("2025-01-02"))
-    }
-
-    pub fn merged_at(&self) -> Option<String> {
-        self.finished_at().filter(|_| self.state == State::Merged)
-    }
-
-    pub fn updated_at(&self) -> String {
-        self.finished_at().unwrap_or_else(|| self.created_at())
-    }
-
-    fn time_on(&self, day: &str) -> String {
-        format!("{day}T{:02}:{:02}:00Z", self.number / 60, self.number % 60)
-    }
-}
-
-/// Why a write is refused. Each dialect has its own words for it.
-#[derive(Debug)]
-pub enum Refusal {
-    NoHead,
-    NoBase,
-    NoCommits,
-    Duplicate(u64),
-    BlankTitle,
-    LongTitle(usize),
-    LongBody(usize),
-    CannotReopen,
-}
 
 pub struct Repository {
     kind: Kind,
@@ -120,10 +64,10 @@ impl Repository {
     pub fn open_from_fork(&mut self, author: Account, proposal: &Proposal) -> Result<u64, Refusal> {
         let head_commit = self.git.in_clone(".", proposal.base, |clone| {
             let commit = clone.commit_fork_change();
-            clone.run(&["push", "--quiet", "origin", "+HEAD:refs/fork"]);
+            clone.run(&["push", "--quiet", "origin", "+HEAD:refs/fork/head"]);
             commit
         });
-        self.git.run(&["update-ref", "-d", "refs/fork"]);
+        self.git.run(&["update-ref", "-d", "refs/fork/head"]);
         self.add(author, proposal, head_commit, true)
     }
 
@@ -174,7 +118,7 @@ impl Repository {
             "pull request {number} cannot be merged"
         );
         let merged = self.git.in_clone(".", &pull.base, |clone| {
-            land(clone, &pull, style);
+            pull.land(clone, style);
             clone.run(&[
                 "push",
                 "--quiet",
@@ -334,23 +278,4 @@ fn pull_refs(kind: Kind) -> &'static str {
         Kind::GitLab => "refs/merge-requests",
         _ => "refs/pull",
     }
-}
-
-/// Moves the HEAD of a clone of the base to the result of the merge.
-fn land(clone: &Git, pull: &PullRecord, style: MergeStyle) {
-    let head = &pull.head_commit;
-    match style {
-        MergeStyle::Merge => clone.run(&[
-            "merge",
-            "--no-ff",
-            "-m",
-            &format!("Merge {}", pull.head),
-            head,
-        ]),
-        MergeStyle::Squash => {
-            clone.run(&["merge", "--squash", head]);
-            clone.run(&["commit", "--allow-empty", "--message", &pull.title])
-        }
-        MergeStyle::Rebase => clone.run(&["rebase", "--force-rebase", &pull.base, head]),
-    };
 }

@@ -6,7 +6,7 @@ mod shapes;
 use serde_json::{Value, json};
 
 use super::paging::{Page, with_links};
-use super::repository::{PullRecord, Refusal};
+use super::pull::{PullRecord, Refusal};
 use super::{Account, Site, WORKFLOW};
 use crate::support::forge::wire::{Reply, Request};
 use crate::support::forge::{Proposal, State};

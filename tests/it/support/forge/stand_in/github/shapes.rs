@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::OWNER;
 use crate::support::forge::State;
-use crate::support::forge::stand_in::repository::PullRecord;
+use crate::support::forge::stand_in::pull::PullRecord;
 use crate::support::forge::stand_in::{
     Account, FORK_ID, LONG_AGO, PERSON, REPOSITORY_ID, WORKFLOW, extended,
 };

@@ -6,7 +6,7 @@ mod shapes;
 use serde_json::{Map, Value, json};
 
 use super::paging::{Page, with_links};
-use super::repository::{PullRecord, Refusal};
+use super::pull::{PullRecord, Refusal};
 use super::{Account, REPOSITORY_ID, Site};
 use crate::support::forge::wire::{Fields, Reply, Request, decode_form};
 use crate::support::forge::{Proposal, State};

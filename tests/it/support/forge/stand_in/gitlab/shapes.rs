@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::PATH;
 use crate::support::forge::State;
-use crate::support::forge::stand_in::repository::PullRecord;
+use crate::support::forge::stand_in::pull::PullRecord;
 use crate::support::forge::stand_in::{Account, FORK_ID, LONG_AGO, REPOSITORY_ID, extended};
 
 pub fn state(pull: &PullRecord) -> &'static str {
@@ -41,6 +41,9 @@ pub fn project(origin: &str) -> Value {
         "default_branch": "main",
         "visibility": "private",
         "archived": false,
+        "merge_requests_enabled": true,
+        "merge_requests_access_level": "enabled",
+        "permissions": {"project_access": {"access_level": 30}, "group_access": null},
         "web_url": format!("{origin}/{PATH}"),
         "http_url_to_repo": format!("{origin}/{PATH}.git"),
         "created_at": LONG_AGO,

@@ -1,36 +1,24 @@
-//! A repository on the real Gitea that `tests/run` starts: a reverse proxy, and the person's API calls.
+//! A repository on the real Gitea that `tests/run` starts.
+
+mod client;
 
 use std::path::Path;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU32, Ordering};
-use std::time::{Duration, Instant, SystemTime};
+use std::time::SystemTime;
 
-use axum::http::{HeaderMap, Method};
-use bytes::Bytes;
+use axum::http::Method;
 use serde_json::{Value, json};
 
-use super::git::{self, Git, Refs};
+use super::git::{Git, Refs};
 use super::wire::{Reply, Request};
-use super::{Access, Backend, MergeStyle, Proposal, Pull, RUNTIME, State};
-
-const PATIENCE: Duration = Duration::from_secs(60);
-
-/// Headers about one connection, which a proxy does not pass on.
-const HOP_HEADERS: [&str; 5] = [
-    "host",
-    "connection",
-    "content-length",
-    "transfer-encoding",
-    "expect",
-];
+use super::{Access, Backend, MergeStyle, Proposal, Pull, State};
+use client::{Client, setting, wait_for};
 
 pub struct Gitea {
-    client: reqwest::Client,
-    upstream: String,
-    origin: String,
+    client: Client,
     organization: String,
     bot_token: String,
-    person_token: String,
     git: Git,
     fork: OnceLock<String>,
 }
@@ -38,30 +26,24 @@ pub struct Gitea {
 impl Gitea {
     /// Makes an organization that the person owns, with one repository that the bot may write to.
     pub fn create(origin: &str, folder: &Path) -> Gitea {
-        let client = reqwest::Client::builder()
-            .no_proxy()
-            .no_gzip()
-            .redirect(reqwest::redirect::Policy::none())
-            .timeout(PATIENCE);
         let gitea = Gitea {
-            client: client.build().expect("an HTTP client"),
-            upstream: setting("IMAGEBUMP_TEST_GITEA_URL"),
-            origin: origin.to_owned(),
+            client: Client::new(origin),
             organization: unused_name(),
             bot_token: setting("IMAGEBUMP_TEST_GITEA_BOT_TOKEN"),
-            person_token: setting("IMAGEBUMP_TEST_GITEA_PERSON_TOKEN"),
             git: Git::at(folder),
             fork: OnceLock::new(),
         };
         let organization = &gitea.organization;
-        gitea.api(Method::POST, "/orgs", json!({"username": organization}));
+        gitea
+            .client
+            .api(Method::POST, "/orgs", json!({"username": organization}));
         let repository = json!({"name": "fleet", "private": true, "default_branch": "main"});
-        gitea.api(
+        gitea.client.api(
             Method::POST,
             &format!("/orgs/{organization}/repos"),
             repository,
         );
-        gitea.api(
+        gitea.client.api(
             Method::PUT,
             &gitea.route("/collaborators/bot"),
             json!({"permission": "write"}),
@@ -77,52 +59,12 @@ impl Gitea {
         format!("/repos/{}{rest}", self.path())
     }
 
-    fn remote(&self, path: &str) -> String {
-        git::as_person(&format!("{}/{path}.git", self.upstream), &self.person_token)
-    }
-
     fn refs(&self) -> Refs {
-        self.git.refs(&self.remote(&self.path()))
-    }
-
-    fn send(request: reqwest::RequestBuilder) -> Reply {
-        RUNTIME.block_on(async {
-            let response = request.send().await.expect("an answer from Gitea");
-            Reply {
-                status: response.status(),
-                headers: without_hops(response.headers()),
-                body: response.bytes().await.expect("a whole answer from Gitea"),
-            }
-        })
-    }
-
-    /// Calls the API as the person. Gitea answers 405 while it is still checking a pull request.
-    fn api(&self, method: Method, route: &str, body: Value) -> Value {
-        wait_for(|| {
-            let url = format!("{}/api/v1{route}", self.upstream);
-            let mut request = self
-                .client
-                .request(method.clone(), url)
-                .bearer_auth(&self.person_token);
-            if !body.is_null() {
-                request = request.json(&body);
-            }
-            let reply = Gitea::send(request);
-            let text = String::from_utf8_lossy(&reply.body);
-            match reply.status.as_u16() {
-                200..300 => Ok(serde_json::from_str(&text).unwrap_or_default()),
-                405 => Err(format!("{method} {route} answers 405 {text}")),
-                status => panic!("{method} {route} answered {status} {text}"),
-            }
-        })
-    }
-
-    fn get(&self, route: &str) -> Value {
-        self.api(Method::GET, route, Value::Null)
+        self.git.refs(&self.client.remote(&self.path()))
     }
 
     fn patch(&self, number: u64, change: Value) {
-        self.api(
+        self.client.api(
             Method::PATCH,
             &self.route(&format!("/pulls/{number}")),
             change,
@@ -134,7 +76,7 @@ impl Gitea {
             base, title, body, ..
         } = proposal;
         let fields = json!({"head": head, "base": base, "title": title, "body": body});
-        number(&self.api(Method::POST, &self.route("/pulls"), fields))
+        number(&self.client.api(Method::POST, &self.route("/pulls"), fields))
     }
 
     fn list(&self) -> Vec<Value> {
@@ -144,7 +86,8 @@ impl Gitea {
             let route = self.route(&format!(
                 "/pulls?state=all&sort=oldest&limit={LIMIT}&page={page}"
             ));
-            let found: Vec<Value> = serde_json::from_value(self.get(&route)).expect("a list");
+            let found: Vec<Value> =
+                serde_json::from_value(self.client.get(&route)).expect("a list");
             let is_last = found.len() < LIMIT;
             pulls.extend(found);
             if is_last {
@@ -155,6 +98,10 @@ impl Gitea {
         pulls
     }
 
+    fn counts_as_empty(&self) -> bool {
+        self.client.get(&self.route(""))["empty"] == true
+    }
+
     /// All pull requests, once Gitea's queues have caught up with the pushes.
     fn settled_list(&self) -> Vec<Value> {
         wait_for(|| {
@@ -162,7 +109,7 @@ impl Gitea {
             if refs.is_empty() {
                 return Ok(Vec::new());
             }
-            if self.get(&self.route(""))["empty"] == true {
+            if self.counts_as_empty() {
                 return Err("the repository counts as empty".to_owned());
             }
             let pulls = self.list();
@@ -172,13 +119,6 @@ impl Gitea {
             }
         })
     }
-
-    /// Points a URL that Gitea gives out at the front, so that following it is recorded too.
-    fn relocate(&self, text: &[u8]) -> Bytes {
-        String::from_utf8_lossy(text)
-            .replace(&self.upstream, &self.origin)
-            .into()
-    }
 }
 
 impl Backend for Gitea {
@@ -186,22 +126,15 @@ impl Backend for Gitea {
         Access {
             path: self.path(),
             bot_token: self.bot_token.clone(),
-            person_token: self.person_token.clone(),
+            person_token: self.client.person_token.clone(),
         }
     }
 
     fn serve(&self, request: &Request) -> Reply {
-        let url = format!("{}{}", self.upstream, request.path_and_query());
-        let forwarded = self.client.request(request.method.clone(), url);
-        let forwarded = forwarded.headers(without_hops(&request.headers));
-        let mut reply = Gitea::send(forwarded.body(request.body.clone()));
-        for value in reply.headers.values_mut() {
-            *value = self.relocate(value.as_bytes())[..]
-                .try_into()
-                .expect("a header value");
-        }
-        if request.path().starts_with("/api/") {
-            reply.body = self.relocate(&reply.body);
+        let reply = self.client.forward(request);
+        // Pull request routes answer 404 until a queue has taken in a repository's first push.
+        if request.path().ends_with("/git-receive-pack") && self.counts_as_empty() {
+            self.settle();
         }
         reply
     }
@@ -219,9 +152,10 @@ impl Backend for Gitea {
         };
         let route = self.route(&format!("/pulls/{number}"));
         let fields = json!({"Do": style, "delete_branch_after_merge": delete_branch});
-        self.api(Method::POST, &format!("{route}/merge"), fields);
+        self.client
+            .api(Method::POST, &format!("{route}/merge"), fields);
         wait_for(|| {
-            let pull = read_pull(&self.get(&route));
+            let pull = read_pull(&self.client.get(&route));
             if pull.state != State::Merged {
                 Err(format!("pull request {number} is not merged"))
             } else if delete_branch
@@ -258,7 +192,7 @@ impl Backend for Gitea {
     fn open_from_fork(&self, proposal: &Proposal) -> u64 {
         self.settle();
         let fork = self.fork.get_or_init(|| {
-            let fork = self.api(
+            let fork = self.client.api(
                 Method::POST,
                 &self.route("/forks"),
                 json!({"name": self.organization}),
@@ -266,13 +200,13 @@ impl Backend for Gitea {
             text(&fork["full_name"])
         });
         self.git
-            .in_clone(&self.remote(&self.path()), proposal.base, |clone| {
+            .in_clone(&self.client.remote(&self.path()), proposal.base, |clone| {
                 let refspec = format!(
                     "+{}:refs/heads/{}",
                     clone.commit_fork_change(),
                     proposal.head
                 );
-                clone.run(&["push", "--quiet", &self.remote(fork), &refspec]);
+                clone.run(&["push", "--quiet", &self.client.remote(fork), &refspec]);
             });
         self.propose(&format!("person:{}", proposal.head), proposal)
     }
@@ -280,11 +214,6 @@ impl Backend for Gitea {
     fn settle(&self) {
         self.settled_list();
     }
-}
-
-fn setting(name: &str) -> String {
-    std::env::var(name)
-        .unwrap_or_else(|_| panic!("{name} is not set: tests/run starts Gitea and sets it"))
 }
 
 /// A name that no other test has, in this process or another that shares the server.
@@ -299,26 +228,6 @@ fn unused_name() -> String {
         std::process::id(),
         NEXT.fetch_add(1, Ordering::Relaxed)
     )
-}
-
-/// Repeats `attempt` until it succeeds. Its error says what is still amiss.
-fn wait_for<T>(mut attempt: impl FnMut() -> Result<T, String>) -> T {
-    let deadline = Instant::now() + PATIENCE;
-    loop {
-        match attempt() {
-            Ok(value) => return value,
-            Err(reason) => assert!(Instant::now() < deadline, "gave up on Gitea: {reason}"),
-        }
-        std::thread::sleep(Duration::from_millis(100));
-    }
-}
-
-fn without_hops(headers: &HeaderMap) -> HeaderMap {
-    let mut headers = headers.clone();
-    for name in HOP_HEADERS {
-        headers.remove(name);
-    }
-    headers
 }
 
 fn trails_its_branch(pull: &Value, refs: &Refs) -> bool {

@@ -1,0 +1,81 @@
+# shellcheck shell=bash
+# Installing programs, and starting and stopping servers. Sourced by tests/run.
+
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/imagebump-tests
+server_pids=()
+
+say() {
+  echo "tests/run: $*" >&2
+}
+
+fail() {
+  say "$@"
+  exit 1
+}
+
+# Runs a command, and shows its output only if it fails.
+quietly() {
+  local output
+  output=$("$@" 2>&1) || {
+    echo "$output" >&2
+    return 1
+  }
+}
+
+# find_in_conda NAME[=VERSION]: prints the program's path, installing it if need be.
+find_in_conda() {
+  local name=${1%%=*} prefix=$cache/${1/=/-}
+  command -v "$name" && return
+  if [[ ! -x $prefix/bin/$name ]]; then
+    command -v micromamba >/dev/null || return
+    say "installing $name from conda-forge"
+    rm -rf "$prefix"
+    # These are Go programs: they need nothing but the system's git.
+    quietly micromamba create --yes --no-deps --root-prefix "$cache/mamba" --prefix "$prefix" \
+      --override-channels --channel conda-forge "$1" || return
+  fi
+  echo "$prefix/bin/$name"
+}
+
+# Sets `scratch` to a folder that goes away at exit, together with the servers.
+make_scratch() {
+  local parent=${TMPDIR:-/tmp}
+  # Root's own TMPDIR may be closed to the user that Gitea runs as.
+  ((EUID != 0)) || parent=/tmp
+  scratch=$(mktemp -d "$parent/imagebump-tests.XXXXXX")
+  chmod 711 "$scratch"
+  trap clean_up EXIT
+  trap 'exit 130' INT
+  trap 'exit 143' TERM
+}
+
+# The servers' data is thrown away, so there is no orderly shutdown to wait for.
+clean_up() {
+  if ((${#server_pids[@]})); then
+    { kill -KILL "${server_pids[@]}"; wait "${server_pids[@]}"; } 2>/dev/null || true
+  fi
+  rm -rf "$scratch"
+}
+
+free_port() {
+  perl -MIO::Socket::INET -e 'print IO::Socket::INET->new(LocalAddr => "127.0.0.1", Listen => 1)->sockport'
+}
+
+accepts_connections() {
+  (: <>"/dev/tcp/127.0.0.1/$1") 2>/dev/null
+}
+
+# start_server PORT LOG COMMAND...: returns once the server listens.
+start_server() {
+  local port=$1 log=$2 deadline=$((SECONDS + 60))
+  shift 2
+  "$@" </dev/null >>"$log" 2>&1 &
+  server_pids+=($!)
+  until accepts_connections "$port"; do
+    if ! kill -0 $! 2>/dev/null || ((SECONDS > deadline)); then
+      tail -n 30 "$log" >&2
+      fail "this server did not start: $*"
+    fi
+    sleep 0.1
+  done
+}

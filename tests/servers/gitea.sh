@@ -1,0 +1,77 @@
+# shellcheck shell=bash
+# Gitea, offline, with the accounts `bot` and `person`. Sourced by tests/run.
+
+start_gitea() {
+  local program=$1 home=${scratch:?}/gitea port user
+  local as_user=()
+  port=$(free_port)
+  user=$(id -un)
+  mkdir -m 700 "$home"
+  if ((EUID == 0)); then
+    # Gitea refuses root, and the other user may have no way to the installed program.
+    user=nobody
+    install -m 755 "$program" "$home/gitea"
+    program=$home/gitea
+    as_user=(setpriv --reuid "$user" --regid "$(id -g "$user")" --clear-groups)
+  fi
+  gitea_settings "$home" "$port" "$user" >"$home/app.ini"
+  ((EUID != 0)) || chown -R "$user" "$home"
+
+  local gitea=(
+    ${as_user[@]+"${as_user[@]}"} env -i HOME="$home" USER="$user" PATH="$PATH"
+    "$program" --work-path "$home" --config "$home/app.ini"
+  )
+  pushd "$home" >/dev/null || return
+  quietly "${gitea[@]}" migrate
+  IMAGEBUMP_TEST_GITEA_BOT_TOKEN=$(add_gitea_account bot write:repository,write:issue,read:user "${gitea[@]}")
+  IMAGEBUMP_TEST_GITEA_PERSON_TOKEN=$(add_gitea_account person all "${gitea[@]}")
+  start_server "$port" "$home/server.log" "${gitea[@]}" web
+  popd >/dev/null || return
+  export IMAGEBUMP_TEST_GITEA_URL=http://127.0.0.1:$port
+  export IMAGEBUMP_TEST_GITEA_BOT_TOKEN IMAGEBUMP_TEST_GITEA_PERSON_TOKEN
+}
+
+# add_gitea_account NAME SCOPES GITEA...: prints the account's token.
+add_gitea_account() {
+  local name=$1 scopes=$2
+  shift 2
+  quietly "$@" admin user create --username "$name" --email "$name@example.com" \
+    --random-password --must-change-password=false &&
+    "$@" admin user generate-access-token --username "$name" --token-name tests --scopes "$scopes" --raw
+}
+
+# gitea_settings HOME PORT USER
+gitea_settings() {
+  cat <<END
+WORK_PATH = $1
+RUN_USER = $3
+[server]
+HTTP_ADDR = 127.0.0.1
+HTTP_PORT = $2
+ROOT_URL = http://127.0.0.1:$2/
+LOCAL_ROOT_URL = http://127.0.0.1:$2/
+DISABLE_SSH = true
+OFFLINE_MODE = true
+[database]
+DB_TYPE = sqlite3
+SQLITE_JOURNAL_MODE = WAL
+SQLITE_TIMEOUT = 30000
+[security]
+INSTALL_LOCK = true
+PASSWORD_HASH_ALGO = pbkdf2\$1\$32
+[service]
+DEFAULT_ALLOW_CREATE_ORGANIZATION = true
+[queue]
+TYPE = channel
+[indexer]
+ISSUE_INDEXER_TYPE = db
+[actions]
+ENABLED = false
+[cron]
+ENABLED = false
+[cron.update_checker]
+ENABLED = false
+[log]
+LEVEL = Warn
+END
+}
