@@ -149,7 +149,9 @@ function main(descriptionFile, logFolder) {
     console.error(`error: ${failure}`);
   }
   const { version } = description.document.info;
-  console.log(`GitHub OpenAPI ${version}: ${exchanges.length} exchanges, ${failures.size} problems`);
+  console.log(
+    `GitHub OpenAPI ${version}: ${exchanges.length} exchanges, ${failures.size} problems`,
+  );
   return failures.size === 0 ? 0 : 1;
 }
 
