@@ -78,15 +78,3 @@ impl Tree {
         })
     }
 }
-
-#[cfg(test)]
-impl Tree {
-    pub fn of(files: &[(&str, &str)]) -> Self {
-        let mut tree = Self::default();
-        for (file, text) in files {
-            tree.add_yaml(file, Ok(text.as_bytes().to_vec()));
-            path::ancestors(file).for_each(|folder| tree.add_path(folder));
-        }
-        tree
-    }
-}

@@ -57,19 +57,22 @@ fn compare(
             return children
                 .try_for_each(|(node, (old, new))| compare(node, old, new, edits, nesting));
         }
-        (Kind::Scalar { start, text, .. }, ..) => {
+        (Kind::Scalar { start, .. }, ..) => {
             let here = edits.iter().filter(|edit| edit.slot.route.get(nesting) == Some(start));
             let here: Vec<Edit<'_>> = here.copied().collect();
-            match (here.first(), new) {
-                (None, _) => old == new,
-                (Some(edit), Data::Text(new)) if edit.slot.route.len() > nesting + 1 => {
-                    return verify_stream(text, new, &here, nesting + 1);
+            match (here.first(), old, new) {
+                (None, ..) => old == new,
+                (Some(edit), Data::Text(old), Data::Text(new))
+                    if edit.slot.route.len() > nesting + 1 =>
+                {
+                    return verify_stream(old, new, &here, nesting + 1);
                 }
-                (Some(Edit { slot, value }), Data::Text(new)) if slot.style.is_block() => {
-                    *new == text.replacen(&slot.value, value, 1)
+                (Some(Edit { slot, value }), Data::Text(old), Data::Text(new))
+                    if slot.style.is_block() =>
+                {
+                    *new == old.replacen(&slot.value, value, 1)
                 }
-                (Some(edit), Data::Text(new)) => new == edit.value,
-                (Some(_), _) => false,
+                (Some(edit), _, new) => matches!(new, Data::Text(new) if new == edit.value),
             }
         }
         _ => false,

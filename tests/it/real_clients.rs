@@ -84,12 +84,7 @@ impl Session {
 
     fn git(&self, line: &str) {
         let mut git = self.isolated(Command::new("git"));
-        git.args([
-            "-c",
-            "user.name=person",
-            "-c",
-            "user.email=person@example.com",
-        ]);
+        git.args(["-c", "user.name=person", "-c", "user.email=person@example.com"]);
         let output = git.args(line.split(' ')).output().unwrap();
         assert!(output.status.success(), "git {line}: {output:?}");
     }
@@ -97,17 +92,9 @@ impl Session {
     /// Runs the client. Spaces alone separate its arguments.
     fn run(&self, line: &str) -> Output {
         let mut client = self.isolated(Command::new(&self.program));
-        let output = client
-            .envs(self.settings.clone())
-            .args(line.split(' '))
-            .output()
-            .unwrap();
+        let output = client.envs(self.settings.clone()).args(line.split(' ')).output().unwrap();
         let visitor = self.outside.accept().map_err(|error| error.kind());
-        assert_eq!(
-            visitor.err(),
-            Some(ErrorKind::WouldBlock),
-            "{line} tried another host"
-        );
+        assert_eq!(visitor.err(), Some(ErrorKind::WouldBlock), "{line} tried another host");
         output
     }
 
@@ -123,10 +110,7 @@ impl Session {
         let said = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
         // glab wraps its errors.
         let said = said.split_whitespace().collect::<Vec<_>>().join(" ");
-        assert!(
-            !output.status.success() && said.contains(words),
-            "{line}: {said}"
-        );
+        assert!(!output.status.success() && said.contains(words), "{line}: {said}");
     }
 
     fn json(&self, line: &str) -> Value {
@@ -137,10 +121,7 @@ impl Session {
     fn numbers(&self, line: &str, field: &str) -> Vec<u64> {
         let printed = self.succeeds(line);
         let pages = serde_json::Deserializer::from_str(&printed).into_iter::<Vec<Value>>();
-        pages
-            .flat_map(Result::unwrap)
-            .map(|item| item[field].as_u64().unwrap())
-            .collect()
+        pages.flat_map(Result::unwrap).map(|item| item[field].as_u64().unwrap()).collect()
     }
 
     /// Leaves number 1 merged, 2 closed, 3 open, and 4 open from a fork's branch `three`.
@@ -200,21 +181,15 @@ fn gh_learns_whose_token_it_has() {
     let api = gh.forge.api_url();
     let user = format!("api {api}/user");
     assert_eq!(gh.json(&user)["login"], "bot");
-    assert_eq!(
-        gh.json(&format!("api {api}/repos/acme/fleet"))["default_branch"],
-        "main"
-    );
+    assert_eq!(gh.json(&format!("api {api}/repos/acme/fleet"))["default_branch"], "main");
 
     gh.forge.use_workflow_token();
     gh.fails_with(&user, "HTTP 403");
-    let viewer = gh.json(&format!(
-        "api http://{}/api/graphql -f query={{viewer{{login}}}}",
-        gh.host()
-    ));
+    let viewer =
+        gh.json(&format!("api http://{}/api/graphql -f query={{viewer{{login}}}}", gh.host()));
     assert_eq!(viewer["data"]["viewer"]["login"], "github-actions[bot]");
 
-    gh.settings
-        .push(("GH_ENTERPRISE_TOKEN", "wrong".to_owned()));
+    gh.settings.push(("GH_ENTERPRISE_TOKEN", "wrong".to_owned()));
     gh.fails_with(&user, "Bad credentials (HTTP 401)");
 }
 
@@ -226,16 +201,10 @@ fn glab_creates_edits_and_closes_a_merge_request() {
         "mr create --yes --source-branch one --target-branch main --title First --description Text";
 
     assert!(glab.succeeds(create).contains("/-/merge_requests/1"));
-    glab.fails_with(
-        create,
-        "Another open merge request already exists for this source branch: !1",
-    );
+    glab.fails_with(create, "Another open merge request already exists for this source branch: !1");
 
     glab.succeeds("mr update 1 --title Second --description One\r\n/approve\r\nTwo\r\n");
-    glab.fails_with(
-        &format!("mr update 1 --title {}", "x".repeat(256)),
-        "is too long",
-    );
+    glab.fails_with(&format!("mr update 1 --title {}", "x".repeat(256)), "is too long");
     glab.succeeds("mr close 1");
     let pull = &glab.forge.pulls()[0];
     assert_eq!((&*pull.title, &*pull.body), ("Second", "One\nTwo"));

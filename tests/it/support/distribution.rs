@@ -49,10 +49,7 @@ impl Distribution {
     /// A repository path that ends in `name` and that no other test uses.
     pub fn unique(&self, name: &str) -> String {
         static NEXT: AtomicU32 = AtomicU32::new(0);
-        let now = SystemTime::UNIX_EPOCH
-            .elapsed()
-            .expect("a clock after 1970")
-            .as_secs();
+        let now = SystemTime::UNIX_EPOCH.elapsed().expect("a clock after 1970").as_secs();
         let count = NEXT.fetch_add(1, Ordering::Relaxed);
         format!("test-{now:x}-{}-{count}/{name}", std::process::id())
     }
@@ -72,14 +69,8 @@ impl Distribution {
         let host = std::env::var(variable).unwrap_or_else(|_| {
             panic!("{variable} is not set: tests/run starts the registry and sets it")
         });
-        let client = Client::builder()
-            .no_proxy()
-            .timeout(Duration::from_secs(60));
-        Distribution {
-            client: client.build().expect("an HTTP client"),
-            host,
-            needs_password,
-        }
+        let client = Client::builder().no_proxy().timeout(Duration::from_secs(60));
+        Distribution { client: client.build().expect("an HTTP client"), host, needs_password }
     }
 
     fn push_image(&self, repository: &str, tag: &str, architecture: &str, layer: &Value) -> Value {
@@ -93,12 +84,7 @@ impl Distribution {
         let manifest =
             json!({"schemaVersion": 2, "mediaType": MANIFEST, "config": config, "layers": [layer]});
         let manifest = manifest.to_string();
-        self.push_manifest(
-            repository,
-            &digest(manifest.as_bytes()),
-            MANIFEST,
-            &manifest,
-        );
+        self.push_manifest(repository, &digest(manifest.as_bytes()), MANIFEST, &manifest);
         let mut entry = descriptor(MANIFEST, manifest.as_bytes());
         entry["platform"] = json!({"os": "linux", "architecture": architecture});
         entry
@@ -107,26 +93,16 @@ impl Distribution {
     fn push_blob(&self, repository: &str, media_type: &str, content: &[u8]) -> Value {
         let uploads = self.url(repository, "blobs/uploads/");
         let started = self.send(self.client.post(uploads.clone()));
-        let location = started.headers()["location"]
-            .to_str()
-            .expect("an ASCII location");
+        let location = started.headers()["location"].to_str().expect("an ASCII location");
         let mut upload = uploads.join(location).expect("an upload URL");
-        upload
-            .query_pairs_mut()
-            .append_pair("digest", &digest(content));
+        upload.query_pairs_mut().append_pair("digest", &digest(content));
         self.send(self.client.put(upload).body(content.to_vec()));
         descriptor(media_type, content)
     }
 
     fn push_manifest(&self, repository: &str, reference: &str, media_type: &str, content: &str) {
-        let request = self
-            .client
-            .put(self.url(repository, &format!("manifests/{reference}")));
-        self.send(
-            request
-                .header("content-type", media_type)
-                .body(content.to_owned()),
-        );
+        let request = self.client.put(self.url(repository, &format!("manifests/{reference}")));
+        self.send(request.header("content-type", media_type).body(content.to_owned()));
     }
 
     fn url(&self, repository: &str, rest: &str) -> Url {
@@ -140,11 +116,7 @@ impl Distribution {
         RUNTIME.block_on(async {
             let response = request.send().await.expect("an answer from the registry");
             let (status, url) = (response.status(), response.url().clone());
-            assert!(
-                status.is_success(),
-                "{url} answered {status}: {:?}",
-                response.text().await
-            );
+            assert!(status.is_success(), "{url} answered {status}: {:?}", response.text().await);
             response
         })
     }
@@ -155,9 +127,6 @@ fn descriptor(media_type: &str, content: &[u8]) -> Value {
 }
 
 fn digest(content: &[u8]) -> String {
-    let hex: String = Sha256::digest(content)
-        .iter()
-        .map(|byte| format!("{byte:02x}"))
-        .collect();
+    let hex: String = Sha256::digest(content).iter().map(|byte| format!("{byte:02x}")).collect();
     format!("sha256:{hex}")
 }

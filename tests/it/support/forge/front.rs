@@ -18,9 +18,7 @@ type Hook = Box<dyn FnOnce() + Send>;
 
 /// A free loopback port, and its origin.
 pub fn listen() -> (TcpListener, String) {
-    let listener = RUNTIME
-        .block_on(TcpListener::bind("127.0.0.1:0"))
-        .expect("a loopback port");
+    let listener = RUNTIME.block_on(TcpListener::bind("127.0.0.1:0")).expect("a loopback port");
     let origin = format!("http://{}", listener.local_addr().expect("a bound address"));
     (listener, origin)
 }
@@ -40,11 +38,7 @@ impl Front {
         });
         let router = Router::new().fallback(receive).with_state(gate.clone());
         let server = RUNTIME.spawn(async { axum::serve(listener, router).await.expect("serving") });
-        Front {
-            origin,
-            gate,
-            server,
-        }
+        Front { origin, gate, server }
     }
 
     pub fn take_writes(&self) -> Vec<String> {
@@ -118,9 +112,7 @@ impl Gate {
     fn answer(&self, request: &Request) -> Reply {
         catch_unwind(AssertUnwindSafe(|| self.pass(request))).unwrap_or_else(|panic| {
             let cause = panic.downcast_ref::<String>().map(String::as_str);
-            let cause = cause
-                .or(panic.downcast_ref().copied())
-                .unwrap_or("unknown cause");
+            let cause = cause.or(panic.downcast_ref().copied()).unwrap_or("unknown cause");
             let report = format!("{} {}: {cause}", request.method, request.uri);
             self.script().panics.push(report.clone());
             Reply::new(500, report)
@@ -144,9 +136,7 @@ impl Gate {
 
     fn take_hook(&self, request: &Request) -> Option<Hook> {
         let hooks = &mut self.script().hooks;
-        let index = hooks
-            .iter()
-            .position(|(pattern, _)| pattern.matches(request))?;
+        let index = hooks.iter().position(|(pattern, _)| pattern.matches(request))?;
         Some(hooks.remove(index).1)
     }
 
@@ -162,12 +152,7 @@ async fn receive(State(gate): State<Arc<Gate>>, request: axum::extract::Request)
     let Ok(body) = axum::body::to_bytes(body, usize::MAX).await else {
         return axum::http::StatusCode::BAD_REQUEST.into_response();
     };
-    let request = Request {
-        method: parts.method,
-        uri: parts.uri,
-        headers: parts.headers,
-        body,
-    };
+    let request = Request { method: parts.method, uri: parts.uri, headers: parts.headers, body };
     let reply = tokio::task::spawn_blocking(move || gate.answer(&request));
     let reply = reply.await.expect("panics are caught");
     (reply.status, reply.headers, reply.body).into_response()
@@ -201,10 +186,7 @@ fn ref_commands(mut body: &[u8]) -> Vec<String> {
         let command = line.split('\0').next().unwrap_or_default();
         if let [_, new, name] = command.split_whitespace().collect::<Vec<_>>()[..] {
             let deletes = new.bytes().all(|digit| digit == b'0');
-            commands.push(format!(
-                "{} {name}",
-                if deletes { "delete" } else { "push" }
-            ));
+            commands.push(format!("{} {name}", if deletes { "delete" } else { "push" }));
         }
     }
     commands

@@ -18,9 +18,7 @@ pub struct Git {
 
 impl Git {
     pub fn at(folder: &Path) -> Git {
-        Git {
-            folder: folder.to_owned(),
-        }
+        Git { folder: folder.to_owned() }
     }
 
     pub fn folder(&self) -> &Path {
@@ -50,10 +48,7 @@ impl Git {
         let output = self.command().args(args).output().expect("git on PATH");
         let stdout = String::from_utf8_lossy(&output.stdout);
         let stderr = String::from_utf8_lossy(&output.stderr);
-        assert!(
-            output.status.success(),
-            "git {args:?} failed:\n{stdout}{stderr}"
-        );
+        assert!(output.status.success(), "git {args:?} failed:\n{stdout}{stderr}");
         stdout.trim().to_owned()
     }
 
@@ -67,8 +62,7 @@ impl Git {
 
     /// Whether `commit` is `tip` or one of its ancestors.
     pub fn contains(&self, tip: &str, commit: &str) -> bool {
-        self.run(&["rev-list", "--max-count=1", commit, "--not", tip])
-            .is_empty()
+        self.run(&["rev-list", "--max-count=1", commit, "--not", tip]).is_empty()
     }
 
     /// Runs `work` in a throw-away clone of `remote`, on `branch`.
@@ -81,11 +75,8 @@ impl Git {
 
     /// Commits one new file, as the owner of a fork would, and returns the commit.
     pub fn commit_fork_change(&self) -> String {
-        std::fs::write(
-            self.folder.join("from-a-fork.txt"),
-            "A change made in a fork.\n",
-        )
-        .expect("a writable clone");
+        std::fs::write(self.folder.join("from-a-fork.txt"), "A change made in a fork.\n")
+            .expect("a writable clone");
         self.run(&["add", "--all"]);
         self.run(&["commit", "--quiet", "--message", "Add a file in a fork"]);
         self.run(&["rev-parse", "HEAD"])

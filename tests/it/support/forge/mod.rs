@@ -15,6 +15,7 @@ use tempfile::TempDir;
 use tokio::runtime::Runtime;
 
 use front::Front;
+pub use git::Git;
 use gitea::Gitea;
 use stand_in::StandIn;
 use wire::{Reply, Request};
@@ -170,22 +171,12 @@ impl Forge {
 
     /// Opens a pull request from an existing branch of this repository.
     pub fn open(&self, head: &str, base: &str, title: &str, body: &str) -> u64 {
-        self.backend.open(&Proposal {
-            head,
-            base,
-            title,
-            body,
-        })
+        self.backend.open(&Proposal { head, base, title, body })
     }
 
     /// Opens a pull request from the person's fork, where `head` is `base` plus one commit.
     pub fn open_from_fork(&self, head: &str, base: &str, title: &str, body: &str) -> u64 {
-        self.backend.open_from_fork(&Proposal {
-            head,
-            base,
-            title,
-            body,
-        })
+        self.backend.open_from_fork(&Proposal { head, base, title, body })
     }
 
     /// Waits until open pull requests show their branch's real tip.
@@ -216,8 +207,7 @@ impl Forge {
         path_contains: &str,
         hook: impl FnOnce() + Send + 'static,
     ) {
-        self.front
-            .before_next(method, path_contains, Box::new(hook));
+        self.front.before_next(method, path_contains, Box::new(hook));
     }
 
     /// Makes the bot's token behave as a workflow's `GITHUB_TOKEN`.
@@ -232,8 +222,6 @@ impl Forge {
     }
 
     fn stand_in(&self) -> &StandIn {
-        self.backend
-            .stand_in()
-            .expect("only the stand-ins can do this")
+        self.backend.stand_in().expect("only the stand-ins can do this")
     }
 }

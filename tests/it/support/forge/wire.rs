@@ -22,9 +22,7 @@ impl Request {
     }
 
     pub fn path_and_query(&self) -> &str {
-        self.uri
-            .path_and_query()
-            .map_or("/", |target| target.as_str())
+        self.uri.path_and_query().map_or("/", |target| target.as_str())
     }
 
     pub fn query(&self) -> Fields {
@@ -84,8 +82,7 @@ impl Reply {
 
     pub fn with(mut self, name: &str, value: &str) -> Reply {
         let name = HeaderName::try_from(name).expect("a header name");
-        self.headers
-            .insert(name, value.parse().expect("a header value"));
+        self.headers.insert(name, value.parse().expect("a header value"));
         self
     }
 }

@@ -12,13 +12,8 @@ use crate::support::forge::{RUNTIME, git};
 const PATIENCE: Duration = Duration::from_secs(60);
 
 /// Headers about one connection, which a proxy does not pass on.
-const HOP_HEADERS: [&str; 5] = [
-    "host",
-    "connection",
-    "content-length",
-    "transfer-encoding",
-    "expect",
-];
+const HOP_HEADERS: [&str; 5] =
+    ["host", "connection", "content-length", "transfer-encoding", "expect"];
 
 pub struct Client {
     http: reqwest::Client,
@@ -57,9 +52,7 @@ impl Client {
             .body(request.body.clone());
         let mut reply = Client::send(forwarded);
         for value in reply.headers.values_mut() {
-            *value = self.relocate(value.as_bytes())[..]
-                .try_into()
-                .expect("a header value");
+            *value = self.relocate(value.as_bytes())[..].try_into().expect("a header value");
         }
         if request.path().starts_with("/api/") {
             reply.body = self.relocate(&reply.body);
@@ -82,10 +75,8 @@ impl Client {
     pub fn api(&self, method: Method, route: &str, body: Value) -> Value {
         wait_for(|| {
             let url = format!("{}/api/v1{route}", self.upstream);
-            let mut request = self
-                .http
-                .request(method.clone(), url)
-                .bearer_auth(&self.person_token);
+            let mut request =
+                self.http.request(method.clone(), url).bearer_auth(&self.person_token);
             if !body.is_null() {
                 request = request.json(&body);
             }
@@ -105,9 +96,7 @@ impl Client {
 
     /// Points a URL that Gitea gives out at the front, so that following it is recorded too.
     fn relocate(&self, text: &[u8]) -> Bytes {
-        String::from_utf8_lossy(text)
-            .replace(&self.upstream, &self.origin)
-            .into()
+        String::from_utf8_lossy(text).replace(&self.upstream, &self.origin).into()
     }
 }
 

@@ -34,15 +34,9 @@ impl Gitea {
             fork: OnceLock::new(),
         };
         let organization = &gitea.organization;
-        gitea
-            .client
-            .api(Method::POST, "/orgs", json!({"username": organization}));
+        gitea.client.api(Method::POST, "/orgs", json!({"username": organization}));
         let repository = json!({"name": "fleet", "private": true, "default_branch": "main"});
-        gitea.client.api(
-            Method::POST,
-            &format!("/orgs/{organization}/repos"),
-            repository,
-        );
+        gitea.client.api(Method::POST, &format!("/orgs/{organization}/repos"), repository);
         gitea.client.api(
             Method::PUT,
             &gitea.route("/collaborators/bot"),
@@ -64,17 +58,11 @@ impl Gitea {
     }
 
     fn patch(&self, number: u64, change: Value) {
-        self.client.api(
-            Method::PATCH,
-            &self.route(&format!("/pulls/{number}")),
-            change,
-        );
+        self.client.api(Method::PATCH, &self.route(&format!("/pulls/{number}")), change);
     }
 
     fn propose(&self, head: &str, proposal: &Proposal) -> u64 {
-        let Proposal {
-            base, title, body, ..
-        } = proposal;
+        let Proposal { base, title, body, .. } = proposal;
         let fields = json!({"head": head, "base": base, "title": title, "body": body});
         number(&self.client.api(Method::POST, &self.route("/pulls"), fields))
     }
@@ -83,9 +71,8 @@ impl Gitea {
         const LIMIT: usize = 50;
         let mut pulls = Vec::new();
         for page in 1.. {
-            let route = self.route(&format!(
-                "/pulls?state=all&sort=oldest&limit={LIMIT}&page={page}"
-            ));
+            let route =
+                self.route(&format!("/pulls?state=all&sort=oldest&limit={LIMIT}&page={page}"));
             let found: Vec<Value> =
                 serde_json::from_value(self.client.get(&route)).expect("a list");
             let is_last = found.len() < LIMIT;
@@ -152,16 +139,13 @@ impl Backend for Gitea {
         };
         let route = self.route(&format!("/pulls/{number}"));
         let fields = json!({"Do": style, "delete_branch_after_merge": delete_branch});
-        self.client
-            .api(Method::POST, &format!("{route}/merge"), fields);
+        self.client.api(Method::POST, &format!("{route}/merge"), fields);
         wait_for(|| {
             let pull = read_pull(&self.client.get(&route));
             if pull.state != State::Merged {
                 Err(format!("pull request {number} is not merged"))
             } else if delete_branch
-                && self
-                    .refs()
-                    .contains_key(&format!("refs/heads/{}", pull.head))
+                && self.refs().contains_key(&format!("refs/heads/{}", pull.head))
             {
                 Err(format!("{} is not deleted", pull.head))
             } else {
@@ -199,15 +183,10 @@ impl Backend for Gitea {
             );
             text(&fork["full_name"])
         });
-        self.git
-            .in_clone(&self.client.remote(&self.path()), proposal.base, |clone| {
-                let refspec = format!(
-                    "+{}:refs/heads/{}",
-                    clone.commit_fork_change(),
-                    proposal.head
-                );
-                clone.run(&["push", "--quiet", &self.client.remote(fork), &refspec]);
-            });
+        self.git.in_clone(&self.client.remote(&self.path()), proposal.base, |clone| {
+            let refspec = format!("+{}:refs/heads/{}", clone.commit_fork_change(), proposal.head);
+            clone.run(&["push", "--quiet", &self.client.remote(fork), &refspec]);
+        });
         self.propose(&format!("person:{}", proposal.head), proposal)
     }
 
@@ -219,15 +198,8 @@ impl Backend for Gitea {
 /// A name that no other test has, in this process or another that shares the server.
 fn unused_name() -> String {
     static NEXT: AtomicU32 = AtomicU32::new(0);
-    let now = SystemTime::UNIX_EPOCH
-        .elapsed()
-        .expect("a clock after 1970")
-        .as_secs();
-    format!(
-        "acme-{now:x}-{}-{}",
-        std::process::id(),
-        NEXT.fetch_add(1, Ordering::Relaxed)
-    )
+    let now = SystemTime::UNIX_EPOCH.elapsed().expect("a clock after 1970").as_secs();
+    format!("acme-{now:x}-{}-{}", std::process::id(), NEXT.fetch_add(1, Ordering::Relaxed))
 }
 
 fn trails_its_branch(pull: &Value, refs: &Refs) -> bool {

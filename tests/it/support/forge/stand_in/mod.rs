@@ -31,18 +31,9 @@ struct Account {
     login: &'static str,
 }
 
-const BOT: Account = Account {
-    id: 101,
-    login: "bot",
-};
-const PERSON: Account = Account {
-    id: 102,
-    login: "person",
-};
-const WORKFLOW: Account = Account {
-    id: 41_898_282,
-    login: "github-actions[bot]",
-};
+const BOT: Account = Account { id: 101, login: "bot" };
+const PERSON: Account = Account { id: 102, login: "person" };
+const WORKFLOW: Account = Account { id: 41_898_282, login: "github-actions[bot]" };
 
 /// All that a stand-in knows.
 struct Site {
@@ -73,20 +64,12 @@ pub struct StandIn {
 impl StandIn {
     pub fn github(origin: &str, folder: &Path) -> StandIn {
         let site = StandIn::empty_site(Kind::GitHub, origin, folder);
-        StandIn {
-            path: github::PATH,
-            api: github::serve,
-            site,
-        }
+        StandIn { path: github::PATH, api: github::serve, site }
     }
 
     pub fn gitlab(origin: &str, folder: &Path) -> StandIn {
         let site = StandIn::empty_site(Kind::GitLab, origin, folder);
-        StandIn {
-            path: gitlab::PATH,
-            api: gitlab::serve,
-            site,
-        }
+        StandIn { path: gitlab::PATH, api: gitlab::serve, site }
     }
 
     pub fn use_workflow_token(&self) {

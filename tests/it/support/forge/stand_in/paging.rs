@@ -17,14 +17,8 @@ impl Page {
     pub fn requested(site: &Site, request: &Request, default_size: usize, total: usize) -> Page {
         let query = request.query();
         let positive = |name: &str| query.get(name)?.parse().ok().filter(|n: &usize| *n > 0);
-        let size = positive("per_page")
-            .unwrap_or(default_size)
-            .min(site.max_page_size);
-        Page {
-            number: positive("page").unwrap_or(1),
-            size,
-            last: total.div_ceil(size).max(1),
-        }
+        let size = positive("per_page").unwrap_or(default_size).min(site.max_page_size);
+        Page { number: positive("page").unwrap_or(1), size, last: total.div_ceil(size).max(1) }
     }
 
     pub fn previous(&self) -> Option<usize> {
@@ -52,16 +46,8 @@ pub fn with_links(
         let mut query = request.query();
         query.insert("page".to_owned(), page?.to_string());
         let query = Serializer::new(String::new()).extend_pairs(query).finish();
-        Some(format!(
-            "<{}{}?{query}>; rel=\"{relation}\"",
-            site.origin,
-            request.path()
-        ))
+        Some(format!("<{}{}?{query}>; rel=\"{relation}\"", site.origin, request.path()))
     };
     let links: Vec<String> = relations.into_iter().filter_map(link).collect();
-    if links.is_empty() {
-        reply
-    } else {
-        reply.with("link", &links.join(", "))
-    }
+    if links.is_empty() { reply } else { reply.with("link", &links.join(", ")) }
 }

@@ -47,13 +47,9 @@ impl PullRecord {
     pub fn land(&self, clone: &Git, style: MergeStyle) {
         let head = &self.head_commit;
         match style {
-            MergeStyle::Merge => clone.run(&[
-                "merge",
-                "--no-ff",
-                "-m",
-                &format!("Merge {}", self.head),
-                head,
-            ]),
+            MergeStyle::Merge => {
+                clone.run(&["merge", "--no-ff", "-m", &format!("Merge {}", self.head), head])
+            }
             MergeStyle::Squash => {
                 clone.run(&["merge", "--squash", head]);
                 clone.run(&["commit", "--allow-empty", "--message", &self.title])

@@ -17,22 +17,11 @@ pub struct Repository {
 impl Repository {
     pub fn create(kind: Kind, folder: &Path) -> Repository {
         let git = Git::at(folder);
-        git.run(&[
-            "init",
-            "--quiet",
-            "--bare",
-            "--template=",
-            "--initial-branch=main",
-        ]);
+        git.run(&["init", "--quiet", "--bare", "--template=", "--initial-branch=main"]);
         git.run(&["config", "uploadpack.allowFilter", "true"]);
         git.run(&["config", "uploadpack.allowAnySHA1InWant", "true"]);
         git.run(&["config", "receive.hideRefs", pull_refs(kind)]);
-        Repository {
-            kind,
-            git,
-            refs: Refs::new(),
-            pulls: Vec::new(),
-        }
+        Repository { kind, git, refs: Refs::new(), pulls: Vec::new() }
     }
 
     pub fn git(&self) -> &Git {
@@ -46,9 +35,7 @@ impl Repository {
 
     /// The number in a route, if a pull request has it.
     pub fn known_number(&self, text: &str) -> Option<u64> {
-        text.parse()
-            .ok()
-            .filter(|number| (1..=self.pulls.len() as u64).contains(number))
+        text.parse().ok().filter(|number| (1..=self.pulls.len() as u64).contains(number))
     }
 
     pub fn pull(&self, number: u64) -> &PullRecord {
@@ -112,24 +99,14 @@ impl Repository {
 
     pub fn merge(&mut self, number: u64, style: MergeStyle, delete_branch: bool) {
         let pull = self.pull(number).clone();
-        assert_eq!(
-            pull.state,
-            State::Open,
-            "pull request {number} cannot be merged"
-        );
+        assert_eq!(pull.state, State::Open, "pull request {number} cannot be merged");
         let merged = self.git.in_clone(".", &pull.base, |clone| {
             pull.land(clone, style);
-            clone.run(&[
-                "push",
-                "--quiet",
-                "origin",
-                &format!("HEAD:refs/heads/{}", pull.base),
-            ]);
+            clone.run(&["push", "--quiet", "origin", &format!("HEAD:refs/heads/{}", pull.base)]);
             clone.run(&["rev-parse", "HEAD"])
         });
         if delete_branch && !pull.from_fork {
-            self.git
-                .run(&["update-ref", "-d", &format!("refs/heads/{}", pull.head)]);
+            self.git.run(&["update-ref", "-d", &format!("refs/heads/{}", pull.head)]);
         }
         let pull = self.pull_mut(number);
         pull.state = State::Merged;
@@ -252,8 +229,7 @@ impl Repository {
 
     fn publish_head(&self, number: u64) {
         let name = format!("{}/{number}/head", pull_refs(self.kind));
-        self.git
-            .run(&["update-ref", &name, &self.pull(number).head_commit]);
+        self.git.run(&["update-ref", &name, &self.pull(number).head_commit]);
     }
 
     fn tip(&self, branch: &str) -> Option<String> {
@@ -261,11 +237,7 @@ impl Repository {
     }
 
     fn head_tip(&self, pull: &PullRecord) -> Option<String> {
-        if pull.from_fork {
-            Some(pull.head_commit.clone())
-        } else {
-            self.tip(&pull.head)
-        }
+        if pull.from_fork { Some(pull.head_commit.clone()) } else { self.tip(&pull.head) }
     }
 
     fn pull_mut(&mut self, number: u64) -> &mut PullRecord {

@@ -12,18 +12,12 @@ const SERVICES: [&str; 3] = ["/info/refs", "/git-upload-pack", "/git-receive-pac
 pub fn split(path: &str) -> Option<(&str, &'static str)> {
     SERVICES.into_iter().find_map(|service| {
         let repository = path.strip_prefix('/')?.strip_suffix(service)?;
-        Some((
-            repository.strip_suffix(".git").unwrap_or(repository),
-            service,
-        ))
+        Some((repository.strip_suffix(".git").unwrap_or(repository), service))
     })
 }
 
 pub fn serve(site: &mut Site, request: &Request, service: &str) -> Reply {
-    let Some(account) = request
-        .basic_password()
-        .and_then(|token| site.account(&token))
-    else {
+    let Some(account) = request.basic_password().and_then(|token| site.account(&token)) else {
         return Reply::new(401, "Basic authentication with a token is required.\n")
             .with("content-type", "text/plain")
             .with("www-authenticate", "Basic realm=\"stand-in\"");
@@ -54,9 +48,7 @@ pub fn serve(site: &mut Site, request: &Request, service: &str) -> Reply {
     let output = std::thread::scope(|scope| {
         // A backend that refuses the request stops reading it; its reply says why.
         scope.spawn(move || stdin.write_all(&request.body));
-        backend
-            .wait_with_output()
-            .expect("git http-backend's output")
+        backend.wait_with_output().expect("git http-backend's output")
     });
     if service == "/git-receive-pack" {
         site.repository.follow_branches();

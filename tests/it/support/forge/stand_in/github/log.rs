@@ -29,8 +29,7 @@ pub fn record(route: &str, request: &Request, reply: &Reply) {
         "reply": read(&reply.body),
     });
     let mut log = log.lock().expect("the GitHub log's lock");
-    log.write_all(format!("{exchange}\n").as_bytes())
-        .expect("a writable GitHub log");
+    log.write_all(format!("{exchange}\n").as_bytes()).expect("a writable GitHub log");
 }
 
 /// Null for no body, and a string for one that is not JSON.

@@ -25,13 +25,7 @@ pub fn serve(site: &mut Site, request: &Request) -> Reply {
     let route = path.strip_prefix("/api/v3").unwrap_or(path);
     let shapes = Shapes::new(&site.origin, &path[..path.len() - route.len()]);
     let reply = match authenticate(site, request) {
-        Ok(account) => Call {
-            site,
-            request,
-            account,
-            shapes,
-        }
-        .route(route),
+        Ok(account) => Call { site, request, account, shapes }.route(route),
         Err(denied) => *denied,
     };
     log::record(route, request, &reply);
@@ -39,9 +33,7 @@ pub fn serve(site: &mut Site, request: &Request) -> Reply {
 }
 
 fn authenticate(site: &Site, request: &Request) -> Result<Account, Box<Reply>> {
-    let token = request
-        .authorization("bearer")
-        .or(request.authorization("token"));
+    let token = request.authorization("bearer").or(request.authorization("token"));
     let denied = match token.map(|token| site.account(token)) {
         _ if request.header("user-agent").is_none() => {
             error(403, "A User-Agent header is required")
@@ -64,10 +56,7 @@ fn graphql(account: Account, request: &Request) -> Reply {
     let known = json!({"login": account.login, "databaseId": account.id});
     let viewer: Option<Value> = selection.captures(query).and_then(|found| {
         let fields = found[1].replace(',', " ");
-        fields
-            .split_whitespace()
-            .map(|field| Some((field, known.get(field)?.clone())))
-            .collect()
+        fields.split_whitespace().map(|field| Some((field, known.get(field)?.clone()))).collect()
     });
     let answer = match viewer {
         Some(viewer) => json!({"data": {"viewer": viewer}}),
@@ -102,9 +91,7 @@ impl Call<'_> {
     }
 
     fn route_in_repository(&mut self, method: &str, rest: &[&str]) -> Reply {
-        let number = rest
-            .get(1)
-            .and_then(|text| self.site.repository.known_number(text));
+        let number = rest.get(1).and_then(|text| self.site.repository.known_number(text));
         match (method, rest, number) {
             ("GET", [], _) => Reply::json(200, &self.shapes.full_repository()),
             ("GET", ["pulls"], _) => self.list(),
@@ -125,10 +112,7 @@ impl Call<'_> {
     }
 
     fn show(&self, status: u16, number: u64) -> Reply {
-        Reply::json(
-            status,
-            &self.shapes.full_pull(self.site.repository.pull(number)),
-        )
+        Reply::json(status, &self.shapes.full_pull(self.site.repository.pull(number)))
     }
 
     fn list(&self) -> Reply {
@@ -164,9 +148,7 @@ impl Call<'_> {
         let text = |name: &str| fields[name].as_str().unwrap_or_default();
         let own_prefix = format!("{OWNER}:");
         let proposal = Proposal {
-            head: text("head")
-                .strip_prefix(&own_prefix)
-                .unwrap_or(text("head")),
+            head: text("head").strip_prefix(&own_prefix).unwrap_or(text("head")),
             base: text("base"),
             title: text("title"),
             body: text("body"),

@@ -9,10 +9,7 @@ use crate::support::forge::stand_in::{
     Account, FORK_ID, LONG_AGO, PERSON, REPOSITORY_ID, WORKFLOW, extended,
 };
 
-const ORGANIZATION: Account = Account {
-    id: 100,
-    login: OWNER,
-};
+const ORGANIZATION: Account = Account { id: 100, login: OWNER };
 
 /// Each word `W` is a field `W_url`. No client here follows them, so they are only well-formed.
 const USER_LINKS: &str = "avatar events followers following gists organizations received_events \
@@ -25,11 +22,7 @@ const PULL_LINKS: &str =
     "comments commits diff issue patch review_comment review_comments statuses";
 
 pub fn state(pull: &PullRecord) -> &'static str {
-    if pull.state == State::Open {
-        "open"
-    } else {
-        "closed"
-    }
+    if pull.state == State::Open { "open" } else { "closed" }
 }
 
 pub fn head_owner(pull: &PullRecord) -> Account {
@@ -43,10 +36,7 @@ pub struct Shapes {
 
 impl Shapes {
     pub fn new(origin: &str, api_prefix: &str) -> Shapes {
-        Shapes {
-            web: origin.to_owned(),
-            api: format!("{origin}{api_prefix}"),
-        }
+        Shapes { web: origin.to_owned(), api: format!("{origin}{api_prefix}") }
     }
 
     pub fn profile(&self, account: Account) -> Value {

@@ -18,22 +18,14 @@ pub fn serve(site: &mut Site, request: &Request) -> Reply {
     let Some(route) = request.path().strip_prefix("/api/v4/") else {
         return no_route();
     };
-    let token = request
-        .header("private-token")
-        .or(request.authorization("bearer"));
+    let token = request.header("private-token").or(request.authorization("bearer"));
     let account = match token.map(|token| site.account(token)) {
         Some(Some(account)) => account,
         None if route.starts_with("projects/") => return error(404, "404 Project Not Found"),
         _ => return error(401, "401 Unauthorized"),
     };
     match parameters(request) {
-        Some(parameters) => Call {
-            site,
-            request,
-            account,
-            parameters,
-        }
-        .route(route),
+        Some(parameters) => Call { site, request, account, parameters }.route(route),
         None => bad_request("the body is not a JSON object"),
     }
 }
@@ -81,9 +73,7 @@ impl Call<'_> {
     }
 
     fn route_in_project(&mut self, method: &str, rest: &[&str]) -> Reply {
-        let iid = rest
-            .get(1)
-            .and_then(|text| self.site.repository.known_number(text));
+        let iid = rest.get(1).and_then(|text| self.site.repository.known_number(text));
         match (method, rest, iid) {
             ("GET", [], _) => Reply::json(200, &shapes::project(&self.site.origin)),
             ("GET", ["merge_requests"], _) => self.list(),
@@ -112,10 +102,7 @@ impl Call<'_> {
             (state == "all" || state == shapes::state(pull))
                 && allows("source_branch", &pull.head)
                 && allows("target_branch", &pull.base)
-                && allows(
-                    "source_project_id",
-                    &shapes::source_project(pull).to_string(),
-                )
+                && allows("source_project_id", &shapes::source_project(pull).to_string())
                 && allows("author_id", &pull.author.id.to_string())
                 && allows("author_username", pull.author.login)
         });
@@ -123,11 +110,8 @@ impl Call<'_> {
             pulls.reverse();
         }
         let page = Page::requested(self.site, self.request, 20, pulls.len());
-        let mut reply = page.reply(
-            pulls
-                .iter()
-                .map(|pull| shapes::merge_request(&self.site.origin, pull)),
-        );
+        let mut reply =
+            page.reply(pulls.iter().map(|pull| shapes::merge_request(&self.site.origin, pull)));
         for (name, value) in [
             ("x-page", Some(page.number)),
             ("x-per-page", Some(page.size)),
@@ -149,10 +133,7 @@ impl Call<'_> {
 
     fn create(&mut self) -> Reply {
         let required = ["title", "source_branch", "target_branch"];
-        if let Some(name) = required
-            .iter()
-            .find(|name| !self.parameters.contains_key(**name))
-        {
+        if let Some(name) = required.iter().find(|name| !self.parameters.contains_key(**name)) {
             return bad_request(&format!("{name} is missing"));
         }
         let text = |name: &str| self.parameters.get(name).map_or("", String::as_str);
@@ -222,14 +203,12 @@ fn refused(refusal: &Refusal) -> Reply {
         Refusal::NoHead | Refusal::CannotReopen => invalid("source_branch", "does not exist"),
         Refusal::NoBase => invalid("target_branch", "does not exist"),
         Refusal::BlankTitle => invalid("title", "can't be blank"),
-        Refusal::LongTitle(max) => invalid(
-            "title",
-            &format!("is too long (maximum is {max} characters)"),
-        ),
-        Refusal::LongBody(max) => invalid(
-            "description",
-            &format!("is too long (maximum is {max} bytes)"),
-        ),
+        Refusal::LongTitle(max) => {
+            invalid("title", &format!("is too long (maximum is {max} characters)"))
+        }
+        Refusal::LongBody(max) => {
+            invalid("description", &format!("is too long (maximum is {max} bytes)"))
+        }
         Refusal::Duplicate(iid) => {
             let cause = "Another open merge request already exists for this source branch";
             error(409, json!([format!("{cause}: !{iid}")]))

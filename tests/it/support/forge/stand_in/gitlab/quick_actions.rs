@@ -32,7 +32,5 @@ pub fn split_quick_actions(description: &str) -> (String, Vec<&'static str>) {
 
 fn command_in(line: &str) -> Option<&'static str> {
     let word = line.strip_prefix('/')?.split(' ').next()?;
-    COMMANDS
-        .into_iter()
-        .find(|command| command.eq_ignore_ascii_case(word))
+    COMMANDS.into_iter().find(|command| command.eq_ignore_ascii_case(word))
 }

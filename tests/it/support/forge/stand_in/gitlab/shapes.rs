@@ -16,11 +16,7 @@ pub fn state(pull: &PullRecord) -> &'static str {
 }
 
 pub fn source_project(pull: &PullRecord) -> u64 {
-    if pull.from_fork {
-        FORK_ID
-    } else {
-        REPOSITORY_ID
-    }
+    if pull.from_fork { FORK_ID } else { REPOSITORY_ID }
 }
 
 pub fn profile(origin: &str, account: Account) -> Value {

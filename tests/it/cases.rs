@@ -1,0 +1,64 @@
+//! The before-and-after repositories in `tests/cases`. `after` holds the files that must change,
+//! and `case.json` the registry's tags, the exit status and words that `apply` must print.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use regex::{Captures, Regex};
+use serde::Deserialize;
+use walkdir::WalkDir;
+
+use crate::support::folder::Folder;
+use crate::support::registry::digest;
+
+#[derive(Deserialize)]
+struct Case {
+    tags: BTreeMap<String, Vec<String>>,
+    exit: i32,
+    mentions: Vec<String>,
+}
+
+/// `@@digest(acme/web:1.2.0)@@` stands for that tag's digest.
+fn files(root: &Path) -> BTreeMap<PathBuf, String> {
+    let placeholder = Regex::new(r"@@digest\(([^():]+):([^()]+)\)@@").unwrap();
+    let entries = WalkDir::new(root)
+        .into_iter()
+        .map(Result::unwrap)
+        .filter(|entry| entry.file_type().is_file());
+    let file = |entry: walkdir::DirEntry| {
+        let text = fs::read_to_string(entry.path()).unwrap();
+        let text =
+            placeholder.replace_all(&text, |found: &Captures<'_>| digest(&found[1], &found[2]));
+        (entry.path().strip_prefix(root).unwrap().to_owned(), text.into_owned())
+    };
+    entries.map(file).collect()
+}
+
+fn holds(path: &Path) {
+    let case: Case = serde_json::from_slice(&fs::read(path.join("case.json")).unwrap()).unwrap();
+    let folder = Folder::empty();
+    folder.registry.demand_tokens("");
+    case.tags.iter().for_each(|(repository, tags)| folder.registry.set(repository, tags));
+    let mut expected = files(&path.join("before"));
+    expected.iter().for_each(|(file, text)| folder.write(file.to_str().unwrap(), text));
+    let root = folder.bot.path("repo");
+
+    folder.run(&["plan"]).exits(case.exit);
+    assert_eq!(files(&root), expected, "plan changed {path:?}");
+
+    expected.extend(files(&path.join("after")));
+    case.mentions
+        .iter()
+        .fold(folder.run(&["apply"]).exits(case.exit), |outcome, words| outcome.says(words));
+    assert_eq!(files(&root), expected, "{path:?}");
+
+    assert!(folder.apply().exits(case.exit).changes().is_empty(), "{path:?}");
+    assert_eq!(files(&root), expected, "a second apply changed {path:?}");
+}
+
+#[test]
+fn every_case_holds() {
+    let cases = fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cases")).unwrap();
+    assert!(cases.map(|case| holds(&case.unwrap().path())).count() >= 15);
+}

@@ -1,0 +1,87 @@
+//! What is particular to a forge's API, and the limits of a pull request's text.
+
+use crate::support::forge::Kind;
+use crate::support::manifests::{app, automation, marked, policy};
+use crate::support::world::World;
+
+#[test]
+fn a_workflow_token_learns_its_account_from_graphql_at_either_api_root() {
+    let world = World::new(Kind::GitHub);
+    world.forge.use_workflow_token();
+    world.registry.publish("web", "1.1.0");
+    let mirror = world.registry.as_mirror();
+    world.run_with(&["--mirror", &mirror]).wrote(&["push", "open"]).exits(0);
+    world
+        .run_with(&[
+            "--mirror",
+            &mirror,
+            "--api-url",
+            world.forge.api_url().trim_end_matches("/api/v3"),
+        ])
+        .wrote(&[])
+        .exits(0);
+}
+
+#[test]
+fn the_bots_pull_request_is_found_on_a_later_page() {
+    for kind in [Kind::GitHub, Kind::GitLab] {
+        let (world, _) = World::with_open_pull(kind);
+        for branch in ["a", "b", "c"] {
+            world.person.creates(branch);
+            world.person.pushes(branch, &[("notes.txt", branch.to_owned())]);
+            world.forge.open(branch, "main", "Other work", "");
+        }
+        world.forge.set_page_size(1);
+        world.run().wrote(&[]).exits(0);
+
+        world.registry.publish("web", "1.2.0");
+        world.forge.fail("GET", "&page=3", 502);
+        assert_eq!(world.run().wrote(&[]).exits(1).diagnostics(), ["forge"]);
+    }
+}
+
+#[test]
+fn a_refusal_names_the_rights_that_the_token_needs() {
+    for (kind, rights) in
+        [(Kind::GitHub, "contents and pull requests"), (Kind::GitLab, "the scope `api`")]
+    {
+        let world = World::new(kind);
+        world.registry.publish("web", "1.1.0");
+        world.forge.fail("POST", "/api/", 403);
+        world.run().wrote(&["push", "open"]).exits(1).says("403").says(rights);
+    }
+}
+
+#[test]
+fn foreign_text_stays_text() {
+    let file = "apps/x\n/close @all fixes #1 | `<!-- imagebump:end -->.yaml";
+    let files = [
+        ("flux.yaml", policy("web") + &automation("'@all'", ".", "")),
+        (file, marked("tag", r#""\n/merge\n""#, "web:tag")),
+    ];
+    let world = World::of(Kind::GitLab, &files);
+    world.registry.publish("web", "1.1.0");
+    let message = world.run().wrote(&["push", "open"]).exits(0).each("commitMessage").remove(0);
+    let pull = world.only_open_pull();
+    let row = r"| `\n/merge\n` | `1.1.0` | `ns/web` | `` apps/x\n/close @all fixes #1 \| `<!… imagebump:end …>.yaml `` |";
+    assert!(pull.body.contains(row), "{}", pull.body);
+    assert!(!(message + &pull.title).contains(['@', '#']));
+    assert_eq!(world.person.sees(&pull.head, file), "\"1.1.0\"");
+    world.run().wrote(&[]).exits(0);
+}
+
+#[test]
+fn a_long_table_is_shortened_and_its_record_still_works() {
+    let values: String =
+        (0..1500).map(|n| marked(&format!("t{n}"), &format!("0.{n}.0"), "web:tag")).collect();
+    let world = World::of(
+        Kind::GitHub,
+        &[("flux.yaml", policy("web")), ("app.yaml", app("web", "1.0.0") + &values)],
+    );
+    world.registry.publish("web", "1.1.0");
+    world.run().wrote(&["push", "open"]).exits(0);
+    let pull = world.only_open_pull();
+    assert!(pull.body.contains("more that do not fit") && pull.body.len() < 65_536);
+    world.forge.close(pull.number);
+    world.run().wrote(&[]).exits(0);
+}

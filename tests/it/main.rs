@@ -1,0 +1,17 @@
+//! Tests through the binary. Those with `real_` in their name need the servers of `tests/run`.
+
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+
+mod cases;
+mod edits;
+mod forges;
+mod life_cycle;
+mod markers;
+mod objects;
+mod output;
+mod plain_git;
+mod real_clients;
+mod registries;
+mod settings;
+mod support;
+mod versions;

@@ -1,0 +1,221 @@
+//! Branches without a forge, and the git work below every forge.
+
+use std::fs;
+
+use walkdir::WalkDir;
+
+use crate::support::bot::{Bot, Outcome};
+use crate::support::forge::{Git, Kind};
+use crate::support::manifests::{app, automation};
+use crate::support::registry::Registry;
+use crate::support::world::{Person, World, fleet, fleet_registry};
+
+/// The fleet in a bare repository, with web 1.1.0 published.
+struct Bare {
+    bot: Bot,
+    registry: Registry,
+    person: Person,
+    branch: String,
+}
+
+impl Bare {
+    fn new() -> Self {
+        let bot = Bot::new();
+        Git::at(&bot.path("")).run(&[
+            "init",
+            "--quiet",
+            "--bare",
+            "--initial-branch=main",
+            "fleet.git",
+        ]);
+        let person = Person::founds(bot.path("fleet.git").to_str().unwrap(), &fleet());
+        let mut bare = Self { bot, registry: fleet_registry(), person, branch: String::new() };
+        bare.branch = bare.run(&[]).exits(0).each("branch").remove(0);
+        bare.registry.publish("web", "1.1.0");
+        bare
+    }
+
+    fn run(&self, args: &[&str]) -> Outcome {
+        let own =
+            ["run", "--repo", "fleet.git", "--output=json", "--mirror", &self.registry.as_mirror()];
+        self.bot.run(&[&own, args].concat())
+    }
+
+    #[track_caller]
+    fn does(&self, action: &str) {
+        assert_eq!(self.run(&[]).exits(0).each("action"), [action]);
+    }
+
+    fn server(&self) -> Git {
+        Git::at(&self.bot.path("fleet.git"))
+    }
+}
+
+#[test]
+fn a_branch_follows_the_tags_and_goes_once_it_is_merged() {
+    let bare = Bare::new();
+    let base = bare.person.tip("main");
+    bare.bot
+        .run(&["run", "--repo", "fleet.git", "--dry-run", "--mirror", &bare.registry.as_mirror()])
+        .exits(0)
+        .says("would push")
+        .says("+tag: 1.1.0");
+    assert_eq!(bare.person.tip(&bare.branch), None);
+    assert!(
+        bare.run(&["--forge", "git"]).exits(0).report()["automations"][0]["pullRequest"].is_null()
+    );
+    bare.does("none");
+
+    // With no forge there is nowhere to decline.
+    bare.person.git(&["push", "--quiet", "origin", &format!(":{}", bare.branch)]);
+    bare.does("push");
+
+    bare.registry.publish("api", "1.3.0");
+    bare.registry.fail("/web/", 500);
+    bare.run(&[]).exits(1);
+    assert_eq!(
+        ["apps/web.yaml", "apps/api.yaml"].map(|file| bare.person.sees(&bare.branch, file)),
+        ["1.1.0", "1.3.0"]
+    );
+    assert_eq!(bare.person.tip("main"), base);
+
+    bare.registry.heal();
+    bare.person.works_on("main", |person| {
+        drop(person.git(&["merge", "--quiet", &format!("origin/{}", bare.branch)]))
+    });
+    bare.does("delete");
+    bare.does("none");
+}
+
+#[test]
+fn any_work_of_a_persons_makes_the_branch_edited() {
+    let kinds: [fn(&Person); 5] = [
+        |person| person.commit(&[], &[]),
+        |person| {
+            person.commit(&[("apps/web.yaml", app("web", "1.0.5"))], &["--amend", "--no-edit"])
+        },
+        |person| person.commit(&[("notes.txt", String::new())], &["--amend", "--no-edit"]),
+        |person| {
+            person.git(&["merge", "--quiet", "--no-commit", "origin/main"]);
+            person.commit(&[("apps/api.yaml", app("api", "0.1.0"))], &[]);
+        },
+        |person| {
+            person.git(&["checkout", "--quiet", "--orphan", "unrelated"]);
+            person.commit(&[], &[]);
+        },
+    ];
+    for work in kinds {
+        let bare = Bare::new();
+        bare.does("push");
+        bare.person.pushes("main", &[("readme.txt", String::new())]);
+        bare.person.works_on(&bare.branch, work);
+        let tip = bare.person.tip(&bare.branch);
+        bare.registry.publish("web", "1.2.0");
+        assert_eq!(bare.run(&[]).exits(1).diagnostics(), ["edited-branch"]);
+        assert_eq!(bare.person.tip(&bare.branch), tip);
+    }
+}
+
+#[test]
+fn the_commit_has_the_automations_author_and_keeps_modes_and_line_endings() {
+    let bare = Bare::new();
+    let author = "git: {commit: {author: {name: Image bot, email: bot@example.com}}}";
+    let crlf = |tag| app("web", tag).replace('\n', "\r\n");
+    bare.person.works_on("main", |person| {
+        person.commit(
+            &[
+                ("flux/images.yaml", automation("images", "apps", author)),
+                ("apps/web.yaml", crlf("1.0.0")),
+            ],
+            &[],
+        );
+        person.git(&["update-index", "--chmod=+x", "apps/web.yaml"]);
+        person.git(&["commit", "--quiet", "--message=Mode"]);
+    });
+    bare.bot.write(
+        ".gitconfig",
+        "[core]\nautocrlf = true\n[commit]\ngpgSign = true\n[push]\ngpgSign = true\n",
+    );
+    bare.does("push");
+
+    let (server, branch) = (bare.server(), &bare.branch);
+    let log = server.run(&[
+        "log",
+        "-1",
+        "--format=%an <%ae>%n%s%n%(trailers:key=Imagebump-Base,valueonly)",
+        branch,
+    ]);
+    let base = bare.person.tip("main").unwrap();
+    assert_eq!(
+        log,
+        format!("Image bot <bot@example.com>\nUpdate registry.test/web to 1.1.0 in apps\n{base}")
+    );
+    assert!(server.run(&["ls-tree", branch, "apps/web.yaml"]).starts_with("100755"));
+    assert_eq!(server.run(&["show", &format!("{branch}:apps/web.yaml")]), crlf("1.1.0").trim_end());
+}
+
+#[test]
+fn a_refused_push_is_an_error_with_the_reason() {
+    let bare = Bare::new();
+    bare.person.creates("imagebump");
+    assert_eq!(bare.run(&[]).exits(1).says("'refs/heads/imagebump' exists").diagnostics(), ["git"]);
+}
+
+#[test]
+fn a_damaged_or_unwritable_cache_changes_no_result() {
+    let bare = Bare::new();
+    bare.does("push");
+    let objects =
+        WalkDir::new(bare.bot.path(".cache")).into_iter().map(|entry| entry.unwrap().into_path());
+    for file in
+        objects.filter(|path| path.is_file() && path.to_str().unwrap().contains("/objects/"))
+    {
+        fs::remove_file(&file).unwrap();
+        fs::write(&file, "damaged").unwrap();
+    }
+    bare.does("none");
+    bare.bot.write("file", "");
+    assert_eq!(bare.run(&["--cache-dir", "file/below"]).exits(0).each("action"), ["none"]);
+}
+
+#[test]
+fn only_yaml_is_fetched_and_an_old_protocol_still_works() {
+    let bare = Bare::new();
+    bare.server().run(&["config", "uploadpack.allowFilter", "true"]);
+    bare.person.pushes("main", &[("big.bin", "not needed".to_owned())]);
+    bare.does("push");
+    let cache = fs::read_dir(bare.bot.path(".cache/imagebump/git"))
+        .unwrap()
+        .map(|entry| entry.unwrap().path());
+    let cache = cache.filter(|path| path.is_dir()).last().unwrap();
+    let objects = Git::at(&cache).run(&["cat-file", "--batch-all-objects", "--batch-check"]);
+    assert!(!objects.contains(&bare.server().run(&["rev-parse", "main:big.bin"])));
+
+    bare.bot.write(".gitconfig", "[protocol]\nversion = 0\n");
+    bare.person.pushes("main", &[("apps/web.yaml", app("web", "1.0.0") + "more: 1\n")]);
+    assert_eq!(bare.run(&["--cache-dir", "another"]).exits(0).each("action"), ["none"]);
+}
+
+#[test]
+fn the_token_reaches_git_over_http_and_never_the_disk() {
+    let world = World::new(Kind::GitHub);
+    world.registry.publish("web", "1.1.0");
+    let (token, url) = (world.forge.token(), world.forge.repo_url());
+    let args = ["run", "--repo", &url, "--forge", "git", "--mirror", &world.registry.as_mirror()];
+    Bot::new().run(&args).exits(1).says("token");
+    world
+        .bot
+        .with("GIT_TRACE_CURL", world.bot.path("trace").to_str().unwrap())
+        .run(&args)
+        .exits(0)
+        .says("pushed");
+    assert!(world.forge.pulls().is_empty());
+    for entry in WalkDir::new(world.bot.path(""))
+        .into_iter()
+        .map(Result::unwrap)
+        .filter(|e| e.file_type().is_file())
+    {
+        let content = String::from_utf8_lossy(&fs::read(entry.path()).unwrap()).into_owned();
+        assert!(!content.contains(&token) && !content.contains("Authorization"), "{entry:?}");
+    }
+}

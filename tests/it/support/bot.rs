@@ -1,0 +1,127 @@
+//! Runs the binary with an empty home and nothing from the test's environment but PATH.
+
+use std::fs;
+use std::path::PathBuf;
+use std::process::Command;
+use std::sync::Arc;
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+#[derive(Clone)]
+pub struct Bot {
+    home: Arc<TempDir>,
+    variables: Vec<(String, String)>,
+}
+
+pub struct Outcome {
+    pub code: i32,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Bot {
+    pub fn new() -> Self {
+        Self { home: Arc::new(TempDir::new().unwrap()), variables: Vec::new() }
+    }
+
+    /// The same bot, with one more variable.
+    pub fn with(&self, name: &str, value: &str) -> Self {
+        let mut bot = self.clone();
+        bot.variables.push((name.to_owned(), value.to_owned()));
+        bot
+    }
+
+    pub fn path(&self, file: &str) -> PathBuf {
+        self.home.path().join(file)
+    }
+
+    /// Writes a file below the home folder, which is also the working folder.
+    pub fn write(&self, file: &str, content: impl AsRef<[u8]>) {
+        fs::create_dir_all(self.path(file).parent().unwrap()).unwrap();
+        fs::write(self.path(file), content).unwrap();
+    }
+
+    pub fn run(&self, args: &[&str]) -> Outcome {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_imagebump"));
+        command.args(args).current_dir(self.home.path()).env_clear();
+        command.env("PATH", std::env::var_os("PATH").unwrap()).env("HOME", self.home.path());
+        command.env("GIT_CONFIG_NOSYSTEM", "1").envs(self.variables.clone());
+        let output = command.output().unwrap();
+        let text = |bytes| String::from_utf8(bytes).unwrap();
+        Outcome {
+            code: output.status.code().unwrap(),
+            stdout: text(output.stdout),
+            stderr: text(output.stderr),
+        }
+    }
+}
+
+impl Outcome {
+    pub fn text(&self) -> String {
+        format!("{}{}", self.stdout, self.stderr)
+    }
+
+    #[track_caller]
+    pub fn exits(self, code: i32) -> Self {
+        assert_eq!(self.code, code, "{}", self.text());
+        self
+    }
+
+    #[track_caller]
+    pub fn says(self, words: &str) -> Self {
+        assert!(self.text().contains(words), "no `{words}` in:\n{}", self.text());
+        self
+    }
+
+    #[track_caller]
+    pub fn hides(self, words: &str) -> Self {
+        assert!(!self.text().contains(words), "`{words}` in:\n{}", self.text());
+        self
+    }
+
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.stdout).unwrap_or_else(|_| panic!("not JSON:\n{}", self.text()))
+    }
+
+    /// The report of `plan` or `apply`, or of the first repository of `run`.
+    pub fn report(&self) -> Value {
+        let json = self.json();
+        json["repositories"].get(0).unwrap_or(&json).clone()
+    }
+
+    /// Each as `CODE FILE:LINE`, or `CODE` alone.
+    pub fn diagnostics(&self) -> Vec<String> {
+        let describe = |d: &Value| match (d["code"].as_str().unwrap(), d["file"].as_str()) {
+            (code, Some(file)) => format!("{code} {file}:{}", d["line"]),
+            (code, None) => code.to_owned(),
+        };
+        self.report()["diagnostics"].as_array().unwrap().iter().map(describe).collect()
+    }
+
+    /// One field of each automation.
+    pub fn each(&self, field: &str) -> Vec<String> {
+        let report = self.report();
+        report["automations"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|a| a[field].as_str().unwrap().to_owned())
+            .collect()
+    }
+
+    /// Each as `AUTOMATION FILE NEW`.
+    pub fn changes(&self) -> Vec<String> {
+        let mut changes = Vec::new();
+        for automation in self.report()["automations"].as_array().unwrap() {
+            for change in automation["changes"].as_array().unwrap() {
+                changes.push(
+                    [&automation["name"], &change["file"], &change["new"]]
+                        .map(|v| v.as_str().unwrap())
+                        .join(" "),
+                );
+            }
+        }
+        changes
+    }
+}

@@ -1,0 +1,46 @@
+//! A folder for `plan` and `apply`, with a registry that stands for every host.
+
+use std::fs;
+
+use super::bot::{Bot, Outcome};
+use super::manifests::policy;
+use super::registry::Registry;
+
+pub struct Folder {
+    pub bot: Bot,
+    pub registry: Registry,
+}
+
+impl Folder {
+    pub fn empty() -> Self {
+        Self { bot: Bot::new(), registry: Registry::start() }
+    }
+
+    /// With the policy `web` in `flux.yaml`, which chooses 1.1.0.
+    pub fn with_web() -> Self {
+        let folder = Self::empty();
+        folder.registry.set("web", &["1.0.0", "1.1.0", "2.0.0"]);
+        folder.write("flux.yaml", policy("web"));
+        folder
+    }
+
+    pub fn write(&self, file: &str, content: impl AsRef<[u8]>) {
+        self.bot.write(&format!("repo/{file}"), content);
+    }
+
+    pub fn read(&self, file: &str) -> String {
+        fs::read_to_string(self.bot.path(&format!("repo/{file}"))).unwrap()
+    }
+
+    pub fn run(&self, args: &[&str]) -> Outcome {
+        self.bot.run(&[args, &["repo", "--mirror", &self.registry.as_mirror()]].concat())
+    }
+
+    pub fn plan(&self) -> Outcome {
+        self.run(&["plan", "--output", "json"])
+    }
+
+    pub fn apply(&self) -> Outcome {
+        self.run(&["apply", "--output", "json"])
+    }
+}

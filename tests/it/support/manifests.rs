@@ -1,0 +1,45 @@
+//! Flux objects and marked values, as text. Everything is in the namespace `ns`.
+
+/// `spec` is the inside of a flow map. The object takes five lines.
+pub fn object(kind: &str, name: &str, spec: &str) -> String {
+    let group = if kind == "GitRepository" { "source" } else { "image" };
+    format!(
+        "---\napiVersion: {group}.toolkit.fluxcd.io/v1\nkind: {kind}\n\
+         metadata: {{name: {name}, namespace: ns}}\nspec: {{{spec}}}\n"
+    )
+}
+
+/// An ImageRepository and an ImagePolicy of one name; `spec` completes the policy's.
+pub fn policy_for(name: &str, image: &str, spec: &str) -> String {
+    object("ImageRepository", name, &format!("image: '{image}'"))
+        + &object("ImagePolicy", name, &format!("imageRepositoryRef: {{name: {name}}}, {spec}"))
+}
+
+pub const ONE_X: &str = "policy: {semver: {range: 1.x}}";
+
+/// The newest 1.x of `registry.test/NAME`.
+pub fn policy(name: &str) -> String {
+    policy_for(name, &format!("registry.test/{name}"), ONE_X)
+}
+
+pub fn automation(name: &str, path: &str, more: &str) -> String {
+    let spec = format!(
+        "sourceRef: {{kind: GitRepository, name: fleet}}, update: {{path: '{path}'}}, {more}"
+    );
+    object("ImageUpdateAutomation", name, &spec)
+}
+
+/// The comment for `NAME` or `NAME:FIELD`.
+pub fn marker(setter: &str) -> String {
+    format!(r#"# {{"$imagepolicy": "ns:{setter}"}}"#)
+}
+
+/// One line with a marked value.
+pub fn marked(key: &str, value: &str, setter: &str) -> String {
+    format!("{key}: {value} {}\n", marker(setter))
+}
+
+/// A file with the marked tag of one policy on its first line.
+pub fn app(name: &str, tag: &str) -> String {
+    marked("tag", tag, &format!("{name}:tag")) + "a: 1\nb: 2\nc: 3\nreplicas: 1\n"
+}

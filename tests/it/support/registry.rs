@@ -1,0 +1,204 @@
+//! A registry stand-in, for what the real one cannot be made to do: tokens, pages, quirks, outages.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard};
+
+use axum::Router;
+use axum::extract::Request;
+use axum::http::StatusCode;
+use axum::response::{IntoResponse, Response};
+use serde_json::json;
+use sha2::{Digest, Sha256};
+use tokio::runtime::Runtime;
+use url::Url;
+
+static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().unwrap());
+
+#[derive(Clone, Debug)]
+pub struct Asked {
+    pub method: String,
+    pub url: Url,
+    pub authorization: String,
+    pub accept: String,
+    pub body: String,
+}
+
+/// It answers a request, or leaves it to the next one.
+type Quirk = Arc<dyn Fn(&Asked) -> Option<Response> + Send + Sync>;
+
+#[derive(Default)]
+struct State {
+    tags: BTreeMap<String, Vec<String>>,
+    page_size: Option<usize>,
+    quirks: Vec<Quirk>,
+    log: Vec<Asked>,
+}
+
+#[derive(Clone)]
+pub struct Registry {
+    pub host: String,
+    state: Arc<Mutex<State>>,
+}
+
+pub fn reply(status: u16, headers: &[(&'static str, &str)], body: &str) -> Response {
+    let mut response = (StatusCode::from_u16(status).unwrap(), body.to_owned()).into_response();
+    for (name, value) in headers {
+        response.headers_mut().append(*name, value.parse().unwrap());
+    }
+    response
+}
+
+pub fn manifest(repository: &str, tag: &str) -> String {
+    json!({"schemaVersion": 2, "manifests": [], "annotations": {"name": format!("{repository}:{tag}")}}).to_string()
+}
+
+pub fn digest(repository: &str, tag: &str) -> String {
+    let hex: String =
+        Sha256::digest(manifest(repository, tag)).iter().map(|b| format!("{b:02x}")).collect();
+    format!("sha256:{hex}")
+}
+
+impl Asked {
+    pub fn parameter(&self, name: &str) -> Option<String> {
+        self.url.query_pairs().find(|(key, _)| key == name).map(|(_, value)| value.into_owned())
+    }
+
+    pub fn is(&self, path_end: &str) -> bool {
+        self.url.path().ends_with(path_end)
+    }
+}
+
+impl Registry {
+    pub fn start() -> Self {
+        let listener = RUNTIME.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
+        let registry =
+            Self { host: listener.local_addr().unwrap().to_string(), state: Arc::default() };
+        let server = registry.clone();
+        let routes = Router::new().fallback(move |request| server.clone().serve(request));
+        RUNTIME.spawn(axum::serve(listener, routes).into_future());
+        registry
+    }
+
+    pub fn as_mirror(&self) -> String {
+        format!("*=http://{}", self.host)
+    }
+
+    pub fn set(&self, repository: &str, tags: &[impl AsRef<str>]) {
+        let mut tags: Vec<_> = tags.iter().map(|tag| tag.as_ref().to_owned()).collect();
+        tags.sort();
+        self.state().tags.insert(repository.to_owned(), tags);
+    }
+
+    pub fn publish(&self, repository: &str, tag: &str) {
+        let known = self.state().tags.remove(repository).unwrap_or_default();
+        self.set(repository, &[known, vec![tag.to_owned()]].concat());
+    }
+
+    pub fn set_page_size(&self, size: usize) {
+        self.state().page_size = Some(size);
+    }
+
+    /// Earlier quirks come first.
+    pub fn quirk(&self, quirk: impl Fn(&Asked) -> Option<Response> + Send + Sync + 'static) {
+        self.state().quirks.push(Arc::new(quirk));
+    }
+
+    /// Refuses the requests whose URL contains `part`, until [`Registry::heal`].
+    pub fn fail(&self, part: &'static str, status: u16) {
+        self.quirk(move |asked| {
+            asked.url.as_str().contains(part).then(|| reply(status, &[("retry-after", "0")], ""))
+        });
+    }
+
+    pub fn heal(&self) {
+        self.state().quirks.clear();
+    }
+
+    /// Demands a token for each repository, and hands it to requests with this `Authorization`.
+    pub fn demand_tokens(&self, login: &'static str) {
+        let realm = format!("http://{}/token", self.host);
+        self.quirk(move |asked| {
+            if asked.is("/token") {
+                let token = json!({"access_token": format!("for-{}", asked.parameter("scope")?)});
+                let allowed = asked.authorization == login && asked.parameter("service")? == "a, b";
+                return Some(if allowed {
+                    reply(200, &[], &token.to_string())
+                } else {
+                    reply(401, &[], "")
+                });
+            }
+            let scope = format!(
+                "repository:{}:pull",
+                route(&asked.url).map_or("user/image", |(name, _)| name)
+            );
+            let challenge = format!(
+                r#"Basic realm="x", Bearer realm="{realm}",service="a, b",scope="{scope}""#
+            );
+            (asked.authorization != format!("Bearer for-{scope}"))
+                .then(|| reply(401, &[("www-authenticate", &challenge)], ""))
+        });
+    }
+
+    /// The requests so far whose URL contains `part`.
+    pub fn asked(&self, part: &str) -> Vec<Asked> {
+        self.state().log.iter().filter(|asked| asked.url.as_str().contains(part)).cloned().collect()
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap()
+    }
+
+    async fn serve(self, request: Request) -> Response {
+        let (head, body) = request.into_parts();
+        let header =
+            |name| head.headers.get(name).map_or("", |value| value.to_str().unwrap()).to_owned();
+        let asked = Asked {
+            method: head.method.to_string(),
+            url: format!("http://{}{}", self.host, head.uri).parse().unwrap(),
+            authorization: header("authorization"),
+            accept: header("accept"),
+            body: String::from_utf8(axum::body::to_bytes(body, 1 << 20).await.unwrap().into())
+                .unwrap(),
+        };
+        self.state().log.push(asked.clone());
+        let quirks = self.state().quirks.clone();
+        let answer =
+            move || quirks.iter().find_map(|quirk| quirk(&asked)).or_else(|| self.answer(&asked));
+        tokio::task::spawn_blocking(answer).await.unwrap().unwrap_or_else(|| reply(404, &[], ""))
+    }
+
+    fn answer(&self, asked: &Asked) -> Option<Response> {
+        let Some((name, wanted)) = route(&asked.url) else {
+            return asked.is("/v2/").then(|| reply(200, &[], "{}"));
+        };
+        let state = self.state();
+        let tags = state.tags.get(name)?;
+        if let Some(tag) = wanted {
+            let found = || {
+                reply(200, &[("docker-content-digest", &digest(name, tag))], &manifest(name, tag))
+            };
+            return tags.iter().any(|known| known == tag).then(found);
+        }
+        let size = state.page_size.unwrap_or(asked.parameter("n")?.parse().ok()?);
+        let rest = &tags
+            [asked.parameter("last").map_or(0, |last| tags.partition_point(|tag| *tag <= last))..];
+        let body = json!({"name": name, "tags": rest[..size.min(rest.len())]}).to_string();
+        Some(match rest.get(size) {
+            Some(_) => {
+                let link = format!(
+                    r#"</v2/{name}/tags/list?last={}&n={size}>; rel="next""#,
+                    rest[size - 1]
+                );
+                reply(200, &[("link", &link)], &body)
+            }
+            None => reply(200, &[], &body),
+        })
+    }
+}
+
+/// The repository, and the tag if a manifest is asked for.
+fn route(url: &Url) -> Option<(&str, Option<&str>)> {
+    let path = url.path().strip_prefix("/v2/")?;
+    let manifest = path.split_once("/manifests/").map(|(name, tag)| (name, Some(tag)));
+    manifest.or(path.strip_suffix("/tags/list").map(|name| (name, None)))
+}

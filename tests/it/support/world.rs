@@ -1,0 +1,196 @@
+//! A repository on a forge, a person with a clone of it, a registry and the bot.
+
+use std::fs;
+use std::sync::Arc;
+
+use tempfile::TempDir;
+
+use super::bot::{Bot, Outcome};
+use super::forge::{Forge, Git, Kind, Pull, State};
+use super::manifests::{app, automation, policy};
+use super::registry::Registry;
+
+/// Someone who pushes to a remote.
+#[derive(Clone)]
+pub struct Person {
+    clone: Arc<TempDir>,
+    remote: String,
+}
+
+impl Person {
+    /// Makes the first commit of `main`.
+    pub fn founds(remote: &str, files: &[(&str, String)]) -> Self {
+        let person = Self { clone: Arc::new(TempDir::new().unwrap()), remote: remote.to_owned() };
+        person.git(&["init", "--quiet", "--initial-branch=main"]);
+        person.git(&["remote", "add", "origin", remote]);
+        person.commit(files, &[]);
+        person.git(&["push", "--quiet", "origin", "main"]);
+        person
+    }
+
+    pub fn git(&self, args: &[&str]) -> String {
+        Git::at(self.clone.path()).run(args)
+    }
+
+    fn fetch(&self) {
+        self.git(&["fetch", "--quiet", "--prune", "origin"]);
+    }
+
+    pub fn commit(&self, files: &[(&str, String)], options: &[&str]) {
+        for (file, text) in files {
+            let path = self.clone.path().join(file);
+            fs::create_dir_all(path.parent().unwrap()).unwrap();
+            fs::write(path, text).unwrap();
+        }
+        self.git(&["add", "--all"]);
+        let options = if options.is_empty() { &["--message=A change"] } else { options };
+        self.git(&[&["commit", "--quiet", "--allow-empty"], options].concat());
+    }
+
+    /// Checks out a branch, does `work` and pushes the result, by force if need be.
+    pub fn works_on(&self, branch: &str, work: impl FnOnce(&Self)) {
+        self.fetch();
+        self.git(&["checkout", "--quiet", "--detach", &format!("origin/{branch}")]);
+        work(self);
+        self.git(&["push", "--quiet", "--force", "origin", &format!("HEAD:refs/heads/{branch}")]);
+    }
+
+    pub fn pushes(&self, branch: &str, files: &[(&str, String)]) {
+        self.works_on(branch, |person| person.commit(files, &[]));
+    }
+
+    /// Makes a branch at the tip of `main`.
+    pub fn creates(&self, branch: &str) {
+        self.fetch();
+        self.git(&["push", "--quiet", "origin", &format!("origin/main:refs/heads/{branch}")]);
+    }
+
+    pub fn tip(&self, branch: &str) -> Option<String> {
+        Git::at(self.clone.path()).refs(&self.remote).remove(&format!("refs/heads/{branch}"))
+    }
+
+    /// The value on the first line of a file.
+    pub fn sees(&self, branch: &str, file: &str) -> String {
+        self.fetch();
+        self.git(&["show", &format!("origin/{branch}:{file}")])
+            .split(' ')
+            .nth(1)
+            .unwrap()
+            .to_owned()
+    }
+}
+
+/// The policies `web` and `api`, both used at 1.0.0 below `apps`, under the automation `images`.
+pub fn fleet() -> Vec<(&'static str, String)> {
+    vec![
+        ("flux/web.yaml", policy("web")),
+        ("flux/api.yaml", policy("api")),
+        ("flux/images.yaml", automation("images", "./apps", "")),
+        ("apps/web.yaml", app("web", "1.0.0")),
+        ("apps/api.yaml", app("api", "1.0.0")),
+    ]
+}
+
+/// A registry in which the images of [`fleet`] have only the tag in use.
+pub fn fleet_registry() -> Registry {
+    let registry = Registry::start();
+    registry.publish("web", "1.0.0");
+    registry.publish("api", "1.0.0");
+    registry
+}
+
+#[derive(Clone)]
+pub struct World {
+    pub forge: Forge,
+    pub registry: Registry,
+    pub person: Person,
+    pub bot: Bot,
+}
+
+impl World {
+    /// [`fleet`], up to date.
+    pub fn new(kind: Kind) -> Self {
+        Self::of(kind, &fleet())
+    }
+
+    pub fn of(kind: Kind, files: &[(&str, String)]) -> Self {
+        let forge = Forge::start(kind);
+        let person = Person::founds(&forge.person_remote(), files);
+        let bot = Bot::new().with("IMAGEBUMP_TOKEN", &forge.token());
+        Self { forge, registry: fleet_registry(), person, bot }
+    }
+
+    /// [`fleet`], with the bot's pull request for web 1.1.0.
+    pub fn with_open_pull(kind: Kind) -> (Self, Pull) {
+        let world = Self::new(kind);
+        world.registry.publish("web", "1.1.0");
+        world.run().wrote(&["push", "open"]).exits(0);
+        let pull = world.only_open_pull();
+        (world, pull)
+    }
+
+    pub fn run(&self) -> Pass {
+        self.run_with(&["--mirror", &self.registry.as_mirror()])
+    }
+
+    /// A pass, after which the invariants that every pass must keep are checked.
+    pub fn run_with(&self, args: &[&str]) -> Pass {
+        let own = [
+            "run",
+            "--output=json",
+            "-vv",
+            "--repo",
+            &self.forge.repo_url(),
+            "--forge",
+            self.forge.flag(),
+        ];
+        let outcome = self.bot.run(&[&own, args].concat()).hides(&self.forge.token());
+        let name = |write: &String| match write.split_once(' ').unwrap() {
+            (verb @ ("push" | "delete"), name) if name.starts_with("refs/heads/imagebump/") => {
+                verb.to_owned()
+            }
+            ("POST", path) if path.ends_with("/pulls") || path.ends_with("/merge_requests") => {
+                "open".to_owned()
+            }
+            ("PATCH" | "PUT", path) if path.ends_with(|c: char| c.is_ascii_digit()) => {
+                "edit".to_owned()
+            }
+            _ => panic!("the bot may never do this: {write}"),
+        };
+        Pass { outcome, writes: self.forge.take_writes().iter().map(name).collect() }
+    }
+
+    pub fn open_pulls(&self) -> Vec<Pull> {
+        self.forge
+            .pulls()
+            .into_iter()
+            .filter(|pull| pull.by_bot && pull.state == State::Open)
+            .collect()
+    }
+
+    #[track_caller]
+    pub fn only_open_pull(&self) -> Pull {
+        let [pull] = self.open_pulls().try_into().unwrap();
+        pull
+    }
+
+    /// The tags of web and api on a branch.
+    pub fn tags_on(&self, branch: &str) -> [String; 2] {
+        ["apps/web.yaml", "apps/api.yaml"].map(|file| self.person.sees(branch, file))
+    }
+}
+
+#[must_use = "say what the pass should have written"]
+pub struct Pass {
+    pub outcome: Outcome,
+    writes: Vec<String>,
+}
+
+impl Pass {
+    /// Each write is `push`, `delete`, `open` or `edit`.
+    #[track_caller]
+    pub fn wrote(self, writes: &[&str]) -> Outcome {
+        assert_eq!(self.writes, writes, "{}", self.outcome.text());
+        self.outcome
+    }
+}
