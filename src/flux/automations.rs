@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::objects::{Author, AutomationSpec, Kind, Name, Object, Objects, Selector};
+use super::objects::{Author, AutomationSpec, Kind, Name, Object, Objects, PolicySpec, Selector};
 use crate::diagnostic::{Code, Diagnostic, Place, Problem};
 use crate::tree::path;
 
@@ -52,8 +52,9 @@ impl Automation {
         self.id.is_in(Some(namespace))
     }
 
-    pub(super) fn selects(&self, labels: &BTreeMap<String, String>) -> bool {
-        self.selectors.iter().any(|selector| selector.matches(labels))
+    pub(super) fn selects(&self, policy: &Object<PolicySpec>) -> bool {
+        let labels = policy.labels.as_ref();
+        labels.is_none_or(|labels| self.selectors.iter().any(|selector| selector.matches(labels)))
     }
 
     pub(super) fn is_on(&self, view: View<'_>) -> bool {
@@ -163,10 +164,11 @@ fn base<'a>(
         }
         return Ok(None);
     };
+    if let Some(broken) = sources.iter().find(|source| source.spec.is_none()) {
+        return Err(unknown(format!("cannot be read at {}", broken.place)));
+    }
     if let Some(other) = sources.iter().find(|other| other.spec != first.spec) {
         return Err(unknown(format!("differs between {} and {}", first.place, other.place)));
     }
-    let branch =
-        first.spec.as_ref().ok_or_else(|| unknown(format!("at {} is invalid", first.place)))?;
-    Ok(branch.as_deref())
+    Ok(first.spec.as_ref().and_then(Option::as_deref))
 }

@@ -7,6 +7,8 @@ use crate::diagnostic::{Code, Diagnostic, Place, Problem};
 use crate::yaml::{self, Anchorage, Comment, Lines, Slot};
 
 const KEY: &str = "$imagepolicy";
+/// What `$imagePolicy`, a common slip, shares with the key.
+const STEM: &str = "$image";
 
 /// The part of an image reference that a value holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -41,14 +43,19 @@ pub struct MarkedFile {
 }
 
 pub fn read(file: &str, bytes: &[u8]) -> Result<MarkedFile, Diagnostic> {
-    if !mentions(bytes, KEY) {
+    if !mentions(bytes, KEY) && !mentions(bytes, "\"$imagePolicy\"") {
         return Ok(MarkedFile::default());
     }
-    let source = Source::open(file, bytes)?;
+    let source = match Source::open(file, bytes) {
+        Ok(source) => source,
+        Err(error) if mentions(bytes, &format!("\"{KEY}\"")) => return Err(error),
+        // Without its quotes the key is only a word, as in the comments of a Helm template.
+        Err(_) => return Ok(MarkedFile::default()),
+    };
     let lines = Lines::of(bytes);
     let mut marked = MarkedFile { is_sops: source.is_sops(), ..MarkedFile::default() };
-    for comment in yaml::comments_with(KEY, source.text, &source.parsed) {
-        if is_prose(&comment) {
+    for comment in yaml::comments_with(STEM, source.text, &source.parsed) {
+        if is_prose(&comment) || !comment.text.to_ascii_lowercase().contains(KEY) {
             continue;
         }
         let here = Place::new(file, lines.at(comment.offset));

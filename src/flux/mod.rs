@@ -5,6 +5,7 @@ mod catalog;
 mod markers;
 mod objects;
 mod policies;
+mod resolve;
 mod source;
 
 pub use automations::{Automation, View};

@@ -39,7 +39,8 @@ pub fn bind(
 ) -> Option<BoundPolicy> {
     let spec = policy.spec.as_ref()?;
     let found = repositories(objects, policy, spec, Some(namespace), diagnostics);
-    let first = found.first()?;
+    let first =
+        found.first().filter(|_| found.iter().all(|repository| repository.spec.is_some()))?;
     if let Some(other) = found.iter().find(|other| other.spec != first.spec) {
         let problem = Problem::new(
             format!(

@@ -45,12 +45,16 @@ fn is_wide(bytes: &[u8]) -> bool {
     matches!(bytes, [0xff, 0xfe, ..] | [0xfe, 0xff, ..] | [0, ..] | [_, 0, ..])
 }
 
-/// Whether a file holds an ASCII word, whatever its encoding. Most files need no more than this.
-pub fn mentions(bytes: &[u8], word: &str) -> bool {
-    let narrow: Cow<'_, [u8]> = if is_wide(bytes) {
+/// A file's bytes, such that its ASCII can be searched even if it is UTF-16.
+pub fn narrowed(bytes: &[u8]) -> Cow<'_, [u8]> {
+    if is_wide(bytes) {
         bytes.iter().copied().filter(|&byte| byte != 0).collect()
     } else {
         bytes.into()
-    };
-    memmem::find(&narrow, word.as_bytes()).is_some()
+    }
+}
+
+/// Whether a file holds an ASCII word. Most files need no more than this.
+pub fn mentions(bytes: &[u8], word: &str) -> bool {
+    memmem::find(&narrowed(bytes), word.as_bytes()).is_some()
 }

@@ -5,7 +5,8 @@ use crate::diagnostic::Problem;
 use crate::tree::path;
 
 /// The last one is git's own word for all of it.
-const DEPTHS: [u32; 4] = [4, 64, 2048, 0x7fff_ffff];
+const DEPTHS: [u32; 4] = [4, 64, AMPLE_DEPTH, 0x7fff_ffff];
+const AMPLE_DEPTH: u32 = 2048;
 
 #[derive(Default)]
 pub struct Comparison {
@@ -45,6 +46,13 @@ impl Cache {
         let changes = self.changes(&fork, base, tip).await?;
         let merged_tree = if changes.is_some() { self.merge(base, tip).await? } else { None };
         Ok(Comparison { messages, changes, merged_tree })
+    }
+
+    /// The same, with far more history. A merge on the base can lead around the commit that the
+    /// branch starts from, and while that is cut off from the base it seems to be the branch's own.
+    pub async fn compare_deeply(&self, base: &str, tip: &str) -> Result<Comparison, Problem> {
+        self.fetch(&[base, tip], AMPLE_DEPTH).await?;
+        self.compare(base, tip).await
     }
 
     /// Deepens until every line of the branch's history runs into the base's. Where history is

@@ -9,6 +9,7 @@ use crate::diagnostic::Problem;
 use crate::tree::{Tree, path};
 
 const SYMLINK: &str = "120000";
+const SUBMODULE: &str = "160000";
 
 pub(super) struct Entry {
     pub mode: String,
@@ -36,6 +37,7 @@ impl Cache {
                 (Ok(name), Some(content)) if path::is_yaml(name) => {
                     tree.add_yaml(name, Ok(content.clone()))
                 }
+                (Ok(_), _) if mode == SYMLINK || mode == SUBMODULE => {}
                 (Ok(name), _) => tree.add_path(name),
             }
         }

@@ -54,9 +54,28 @@ impl Remote {
             settings.push((header.clone(), String::new()));
             settings.push((header, format!("Authorization: Basic {pair}")));
             settings.push(("credential.helper".to_owned(), String::new()));
+            // After a redirect, git would send the header to the new host too.
+            settings.push((format!("http.{}.followRedirects", self.url), "false".to_owned()));
             secrets = vec![pair, token.expose_secret().to_owned()];
         }
         Git { dir, settings, secrets }
+    }
+
+    /// The remote at the address that answers, and its branches. GitLab redirects a URL without
+    /// `.git`, and with a login no redirect is followed.
+    pub async fn locate(self) -> Result<(Self, Refs), Problem> {
+        let redirects = |problem: &Problem| problem.cause.contains("returned error: 30");
+        let problem = match self.refs().await {
+            Ok(refs) => return Ok((self, refs)),
+            Err(problem) if redirects(&problem) => problem,
+            Err(problem) => return Err(problem),
+        };
+        let url = format!("{}.git", self.url.trim_end_matches('/').trim_end_matches(".git"));
+        let remote = Self { url, ..self };
+        let remedy =
+            "the repository has moved: give its new URL, since a token follows no redirect";
+        let refs = remote.refs().await.map_err(|_| Problem::new(problem.cause, remedy))?;
+        Ok((remote, refs))
     }
 
     pub async fn refs(&self) -> Result<Refs, Problem> {

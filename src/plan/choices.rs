@@ -162,7 +162,7 @@ impl<'a> Solver<'a> {
     }
 
     /// The values that fit, from the narrowest circle around a target that has any: its map, its
-    /// document, its file, its automation.
+    /// document, its file, its automation. A whole reference in another file stands for itself.
     fn nearest(&self, target: &Target, fits: impl Fn(&Parts<'_>) -> bool) -> Vec<Parts<'a>> {
         let closeness = |other: &Target| {
             let file = other.place.file == target.place.file;
@@ -172,6 +172,7 @@ impl<'a> Solver<'a> {
         let peers = self
             .peers
             .iter()
+            .filter(|other| other.field != Field::Whole || other.place.file == target.place.file)
             .filter(|other| other.automations == target.automations && fits(&parts(other)));
         let closest = grouped(peers, |other| closeness(other)).pop_last().map(|(_, peers)| peers);
         closest.unwrap_or_default().into_iter().map(|other| parts(other)).collect()

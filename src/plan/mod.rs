@@ -31,6 +31,8 @@ pub struct Plan {
     pub catalog: Catalog,
     /// One for each of the catalog's targets.
     states: Vec<State>,
+    /// The files in which an edit failed verification.
+    unverified: Vec<String>,
     pub diagnostics: Vec<Diagnostic>,
 }
 
@@ -55,7 +57,7 @@ impl Plan {
     pub fn new(mut catalog: Catalog, tree: &Tree, outcome: Outcome) -> Self {
         let Outcome { states, mut diagnostics } = outcome;
         diagnostics.append(&mut catalog.diagnostics);
-        let mut plan = Self { catalog, states, diagnostics };
+        let mut plan = Self { catalog, states, unverified: Vec::new(), diagnostics };
         let refused = files::refusals(tree, &plan.all_changes());
         for (target, state) in plan.catalog.targets.iter().zip(&mut plan.states) {
             let key = (target.place.file.clone(), target.policy_name.clone());
@@ -63,8 +65,15 @@ impl Plan {
                 *state = State::Unknown("the edit could not be verified");
             }
         }
-        plan.diagnostics.extend(refused.into_values());
+        (plan.unverified, diagnostics) =
+            refused.into_iter().map(|((file, _), error)| (file, error)).unzip();
+        plan.diagnostics.append(&mut diagnostics);
         plan
+    }
+
+    /// The files that could not be read, or not be edited as planned.
+    pub fn uneditable_files(&self) -> impl Iterator<Item = &str> {
+        self.catalog.unread.iter().chain(&self.unverified).map(String::as_str)
     }
 
     pub fn targets(&self) -> impl Iterator<Item = (&Target, &State)> {

@@ -7,7 +7,7 @@ use crate::policy::Policy;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Parts<'a> {
-    /// `KEY=` or `--flag=`. No image reference has a `=`, so this runs to the last one.
+    /// `KEY=`, `--flag=`, or several of them, as in `--set=image.tag=`.
     pub prefix: &'a str,
     pub name: Option<&'a str>,
     pub tag: Option<&'a str>,
@@ -16,7 +16,11 @@ pub struct Parts<'a> {
 
 impl<'a> Parts<'a> {
     pub fn of(field: Field, value: &'a str) -> Self {
-        let (prefix, rest) = value.split_at(value.rfind('=').map_or(0, |at| at + 1));
+        // Not every `=` ends a key: `${TAG:=1.0.0}` has none.
+        let is_key =
+            |part: &&str| part.ends_with('=') && !part.contains(['$', '{', '}', ':', ',', '@']);
+        let (prefix, rest) =
+            value.split_at(value.split_inclusive('=').take_while(is_key).map(str::len).sum());
         let (unpinned, digest) = rest.split_once('@').map_or((rest, None), |(a, b)| (a, Some(b)));
         let none = Self { prefix, ..Self::default() };
         match field {

@@ -134,8 +134,10 @@ impl Situation<'_> {
                 Some(Decision::hold("starting over waits until every lookup works again"))
             }
             (Branch::Edited { .. }, Some(open)) if !may_start_over => Some(self.pause(open)),
-            _ => self.offer.unread_file.map(|file| {
-                Decision::hold(format!("the branch edits `{file}`, which cannot be read"))
+            _ => self.offer.stuck_on.map(|file| {
+                Decision::hold(format!(
+                    "a rebuild would drop the updates to `{file}`, which has an error"
+                ))
             }),
         }
     }

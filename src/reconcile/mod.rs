@@ -120,13 +120,12 @@ impl Job<'_, '_> {
         let branch = match tip {
             None => Branch::Absent,
             Some(tip) if pulls.ended_at(tip) => Branch::Spent { tip: tip.clone() },
-            Some(tip) => {
-                let comparison = self.site.cache.compare(self.base.commit, tip).await;
-                Branch::judge(tip, comparison.map_err(|problem| problem.general(Code::Git))?)
-            }
+            Some(tip) => self.inspect(tip).await.map_err(|problem| problem.general(Code::Git))?,
         };
         let offer = Offer::new(self.base, self.index, &branch, &pulls.memory);
-        self.outcome.edits = edit_files(self.base.tree, &offer.changes)?;
+        if offer.stuck_on.is_none() {
+            self.outcome.edits = edit_files(self.base.tree, &offer.changes)?;
+        }
         (self.outcome.offered, self.outcome.held) = (offer.changes.clone(), offer.held.clone());
         let commit = self.commit().await?;
         let observed = Observed {
@@ -146,6 +145,14 @@ impl Job<'_, '_> {
             self.execute(&name, action).await?;
         }
         Ok(())
+    }
+
+    async fn inspect(&self, tip: &str) -> Result<Branch, Problem> {
+        let (cache, base) = (self.site.cache, self.base.commit);
+        match Branch::judge(tip, cache.compare(base, tip).await?) {
+            Branch::Edited { .. } => Ok(Branch::judge(tip, cache.compare_deeply(base, tip).await?)),
+            clean => Ok(clean),
+        }
     }
 
     /// The wanted tree, as a commit in the cache.

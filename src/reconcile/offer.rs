@@ -20,9 +20,9 @@ pub struct Offer<'a> {
     marks: BTreeMap<&'a str, Mark>,
     /// Something failed, so more may be due than is known.
     pub uncertain: bool,
-    /// A file that the branch edits and that cannot be read on the base: a rebuild would drop its
-    /// bumps.
-    pub unread_file: Option<&'a str>,
+    /// A file of the base that cannot be edited, and in which the branch may have bumps that a
+    /// rebuild would drop.
+    pub stuck_on: Option<&'a str>,
 }
 
 impl<'a> Offer<'a> {
@@ -34,14 +34,19 @@ impl<'a> Offer<'a> {
         let due = grouped(due, |change| change.target.policy_name.as_str());
         let in_force =
             plan.targets_of(automation).filter(|(_, state)| !matches!(state, State::Held(_)));
-        let unread = || plan.catalog.unread.iter().map(String::as_str);
+        let covered = |file: &&str| plan.catalog.automations[automation].covers_file(file);
+        let uneditable = || plan.uneditable_files().filter(covered);
+        // A file that is gone may have been renamed to it.
+        let had_bumps = |file: &&str| {
+            on_branch.iter().any(|change| change.file == *file || !base.tree.exists(&change.file))
+        };
         let mut offer = Self {
             changes: Vec::new(),
             held: Vec::new(),
             record: Record { offered: BTreeSet::new(), paused: false, ..memory.record.clone() },
             marks: BTreeMap::new(),
-            uncertain: unread().any(|file| plan.catalog.automations[automation].covers_file(file)),
-            unread_file: unread().find(|file| on_branch.iter().any(|change| change.file == *file)),
+            uncertain: uneditable().next().is_some(),
+            stuck_on: uneditable().find(had_bumps),
         };
         for (policy, targets) in grouped(in_force, |(target, _)| target.policy_name.as_str()) {
             let changes = due.get(policy).map(Vec::as_slice).unwrap_or_default();

@@ -29,6 +29,9 @@ pub fn read(root: &Path) -> Result<Tree, Problem> {
             }
         };
         let (name, kind) = (relative(root, entry.path()), entry.file_type());
+        if kind.is_symlink() && !path::is_yaml(&name) {
+            continue;
+        }
         if !path::is_yaml(&name) || !(kind.is_file() || kind.is_symlink()) {
             tree.add_path(&name);
         } else if root.join(&name) != entry.path() {

@@ -47,7 +47,7 @@ impl Tree {
         str::from_utf8(self.yaml.get(path)?.as_deref().ok()?).ok()
     }
 
-    /// Whether a file or folder has this cleaned path.
+    /// Whether a file or folder has this cleaned path. A link to a folder is none, nor is a submodule.
     pub fn exists(&self, path: &str) -> bool {
         path == path::ROOT || self.paths.contains(path)
     }

@@ -7,7 +7,7 @@ use crate::config::{self, Repository};
 use crate::diagnostic::{Code, Diagnostic, Problem};
 use crate::flux::{Catalog, Objects, View};
 use crate::forge::{self, Forge};
-use crate::git::{Cache, Refs};
+use crate::git::{Cache, Refs, Remote};
 use crate::reconcile::{Base, Site, branch_name, reconcile};
 use crate::registry::Registries;
 use crate::report::{AutomationReport, Report, Verb};
@@ -16,12 +16,16 @@ use crate::tree::Tree;
 /// How often to observe and decide when someone else keeps writing first.
 const ATTEMPTS: usize = 3;
 
-pub async fn refs(repository: &Repository) -> Result<Refs, Diagnostic> {
+pub async fn locate(repository: &Repository) -> Result<(Remote, Refs), Diagnostic> {
     repository.credentials()?;
-    repository.remote().refs().await.map_err(git_failure)
+    repository.remote().locate().await.map_err(git_failure)
 }
 
-pub async fn visit(pass: &Pass, repository: &Repository, refs: Result<Refs, Diagnostic>) -> Report {
+pub async fn visit(
+    pass: &Pass,
+    repository: &Repository,
+    located: Result<(Remote, Refs), Diagnostic>,
+) -> Report {
     let mut visit = Visit {
         pass,
         repository,
@@ -29,8 +33,8 @@ pub async fn visit(pass: &Pass, repository: &Repository, refs: Result<Refs, Diag
         report: Report::empty(),
         raced: Vec::new(),
     };
-    let failure = match refs {
-        Ok(refs) => visit.run(refs).await.err(),
+    let failure = match located {
+        Ok((remote, refs)) => visit.run(&remote, refs).await.err(),
         Err(error) => Some(error),
     };
     let lost_races = visit.raced.iter().map(|branch| {
@@ -62,9 +66,8 @@ struct Visit<'a> {
 }
 
 impl Visit<'_> {
-    async fn run(&mut self, mut refs: Refs) -> Result<(), Diagnostic> {
-        let remote = self.repository.remote();
-        let mut cache = Cache::open(self.pass.cache_dir.as_deref(), &remote, &refs)
+    async fn run(&mut self, remote: &Remote, mut refs: Refs) -> Result<(), Diagnostic> {
+        let mut cache = Cache::open(self.pass.cache_dir.as_deref(), remote, &refs)
             .await
             .map_err(git_failure)?;
         let mut fresh = None;

@@ -37,7 +37,8 @@ fn patch(text: &str, Edit { slot, value }: &Edit<'_>) -> Option<(Range<usize>, S
     let inside = slot.span.start + usize::from(quoted)..slot.span.end - usize::from(quoted);
     let raw = text.get(inside.clone())?;
     // What stands before `=` stays as it is spelt, escapes and line breaks included.
-    if let (Some(kept), Some((_, rest))) = (raw.rfind('='), value.rsplit_once('=')) {
+    if let Some((prefix, rest)) = value.rsplit_once('=') {
+        let (kept, _) = raw.match_indices('=').nth(prefix.matches('=').count())?;
         return Some((inside.start + kept + 1..inside.end, rest.to_owned()));
     }
     if slot.style == Style::Plain && needs_quotes(value) {

@@ -76,6 +76,7 @@ fn a_marker_that_does_nothing_draws_a_warning_at_its_line() {
         r#"{"$imagepolicy": "ns:web"} too"#,
         r#"see {"$imagepolicy": "ns:web"}"#,
         r#"{"$imagepolicy": "ns:web", "n": 1}"#,
+        r#"{"$imagePolicy": "ns:web"}"#,
         r#"{"$imagepolicy": "web"}"#,
         r#"{"$imagepolicy": "ns/web"}"#,
         r#"{"$imagepolicy": "ns:web:version"}"#,
@@ -131,7 +132,7 @@ fn a_marked_file_that_cannot_be_read_is_named_with_the_cause() {
     let aliases: String = (1..40).map(|n| format!("l{n}: &l{n} [*l{0}, *l{0}]\n", n - 1)).collect();
     folder.write("aliases.yaml", format!("{text}l0: &l0 x\n{aliases}"));
     folder.write("deep.yaml", format!("{text}deep: {}{}", "[".repeat(200), "]".repeat(200)));
-    folder.write("unmarked.yaml", b"\xe9: [");
+    folder.write("unmarked.yaml", b"# Add an $imagepolicy marker.\n\xe9: [");
     folder.write("good.yaml", &text);
 
     let outcome = folder
@@ -163,4 +164,26 @@ fn a_link_is_never_written_through() {
     assert_eq!(outcome.diagnostics(), ["skipped-file out.yaml:null"]);
     assert_eq!(folder.read("out.yaml"), app("web", "1.0.0"));
     assert!(folder.bot.path("repo/in.yaml").is_symlink());
+}
+
+#[test]
+fn only_a_key_or_flag_before_an_equals_sign_is_kept() {
+    let folder = Folder::with_web();
+    let values = [
+        ("${TAG:=1.0.0}", "web:tag", "1.1.0"),
+        ("${REGISTRY:=a.test}/web:1.0.0", "web", "registry.test/web:1.1.0"),
+        ("'web:${TAG=1.0.0}'", "web", "'registry.test/web:1.1.0'"),
+        ("TAG=${TAG:=1.0.0}", "web:tag", "TAG=1.1.0"),
+        ("--set image.tag=1.0.0", "web:tag", "--set image.tag=1.1.0"),
+        ("OPTS=-Dimage=web:1", "web", "OPTS=-Dimage=registry.test/web:1.1.0"),
+    ];
+    folder.write(
+        "app.yaml",
+        values.map(|(old, setter, _)| format!("- {old} {}\n", marker(setter))).concat(),
+    );
+    folder.apply().exits(0);
+    assert_eq!(
+        folder.read("app.yaml"),
+        values.map(|(_, setter, new)| format!("- {new} {}\n", marker(setter))).concat()
+    );
 }

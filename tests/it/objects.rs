@@ -114,6 +114,11 @@ fn a_broken_object_is_named_at_its_field_and_everything_else_goes_on() {
             "invalid-policy bad.yaml:10",
             "`>=1 && <2`",
         ),
+        (
+            rule("policy: {numerical: {}}, suspend: false, suspend: true"),
+            "invalid-policy bad.yaml:10",
+            "given twice",
+        ),
         (rule("policy: {}"), "invalid-policy bad.yaml:10", "has no rule"),
         (rule("policy: semver"), "invalid-policy bad.yaml:10", "`spec.policy` is not a map"),
         (rule("policy: {numerical: {order: up}}"), "invalid-policy bad.yaml:10", "`asc` or `desc`"),
@@ -214,4 +219,33 @@ fn objects_are_found_in_lists_and_through_merge_keys_but_not_in_charts() {
     folder.write("chart/Chart.yaml", "name: x\n");
     folder.write("chart/templates/p.yaml", object("ImagePolicy", "web", "") + "{{- end }}\n");
     assert_eq!(folder.plan().exits(0).changes(), ["default a.yaml 1.0.7"]);
+}
+
+#[test]
+fn a_namesake_does_not_take_the_place_of_an_object_in_a_broken_file() {
+    let uses_web = "imageRepositoryRef: {name: web}, policy: {semver: {range: 1.0.x}}";
+    for (broken, changes) in [
+        (object("ImagePolicy", "web", uses_web), 0),
+        (object("ImageRepository", "web", "image: registry.test/other"), 0),
+        (object("ImagePolicy", "web-rc", uses_web), 1),
+    ] {
+        let folder = with_apps(&["a.yaml"]);
+        folder.write("prod.yaml", broken + "bad: ]");
+        let outcome = folder.plan().exits(1);
+        assert_eq!(outcome.diagnostics(), ["invalid-yaml prod.yaml:6"]);
+        assert_eq!(outcome.changes().len(), changes);
+    }
+}
+
+#[test]
+fn an_automation_in_a_chart_is_not_replaced_by_the_implicit_one() {
+    let folder = with_apps(&["a.yaml"]);
+    folder.write("chart/Chart.yaml", "name: x\n");
+    folder.write("chart/templates/a.yaml", automation("'{{ .Release.Name }}'", "staging", ""));
+    let outcome = folder.plan().exits(0);
+    assert_eq!(
+        outcome.diagnostics(),
+        ["uncovered-marker a.yaml:1", "skipped-file chart/templates/a.yaml:null"]
+    );
+    assert!(outcome.changes().is_empty());
 }

@@ -126,3 +126,35 @@ fn the_demo_shows_branch_diff_pull_request_and_next_step_and_leaves_nothing_behi
     assert_eq!((outcome.each("action"), outcome.changes().len()), (vec!["push".to_owned()], 3));
     assert_eq!(std::fs::read_dir(home).unwrap().count(), 0);
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_terminal_gets_a_progress_bar() {
+    use std::io::Read;
+
+    use rustix::pty::{OpenptFlags, grantpt, ioctl_tiocgptpeer, openpt, unlockpt};
+
+    let flags = OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC;
+    let screen = openpt(flags).unwrap();
+    grantpt(&screen).and_then(|()| unlockpt(&screen)).unwrap();
+    let folder = mixed();
+    let mut command = folder.bot.with("TERM", "xterm").command(&[
+        "plan",
+        "repo",
+        "--mirror",
+        &folder.registry.as_mirror(),
+    ]);
+    assert!(
+        command
+            .stderr(ioctl_tiocgptpeer(&screen, flags).unwrap())
+            .output()
+            .unwrap()
+            .status
+            .success()
+    );
+    drop(command);
+    // Reading ends in an error once the other side is closed.
+    let mut shown = Vec::new();
+    std::fs::File::from(screen).read_to_end(&mut shown).unwrap_err();
+    assert!(String::from_utf8_lossy(&shown).contains("] 0/1"), "{shown:?}");
+}

@@ -6,8 +6,8 @@ use walkdir::WalkDir;
 
 use crate::support::bot::{Bot, Outcome};
 use crate::support::forge::{Git, Kind};
-use crate::support::manifests::{app, automation};
-use crate::support::registry::Registry;
+use crate::support::manifests::{app, automation, object};
+use crate::support::registry::{Registry, reply};
 use crate::support::world::{Person, World, fleet, fleet_registry};
 
 /// The fleet in a bare repository, with web 1.1.0 published.
@@ -218,4 +218,89 @@ fn the_token_reaches_git_over_http_and_never_the_disk() {
         let content = String::from_utf8_lossy(&fs::read(entry.path()).unwrap()).into_owned();
         assert!(!content.contains(&token) && !content.contains("Authorization"), "{entry:?}");
     }
+}
+
+#[test]
+fn a_merge_that_leads_around_the_branchs_start_does_not_make_it_edited() {
+    let bare = Bare::new();
+    bare.person.creates("feature");
+    bare.person.pushes("feature", &[("feature.txt", String::new())]);
+    bare.person.pushes("main", &[("start.txt", String::new())]);
+    bare.does("push");
+    bare.person.works_on("main", |person| {
+        (0..5).for_each(|_| person.commit(&[], &[]));
+        person.git(&["merge", "--quiet", "--no-ff", "origin/feature"]);
+    });
+    bare.does("none");
+}
+
+#[test]
+fn a_file_that_cannot_be_edited_loses_no_bump_even_if_it_was_renamed() {
+    for (file, fault) in [("apps/renamed.yaml", "bad: ["), ("apps/web.yaml", "bad: !!int text")] {
+        let bare = Bare::new();
+        bare.does("push");
+        bare.person.works_on("main", |person| {
+            person.git(&["rm", "--quiet", "apps/web.yaml"]);
+            person.commit(&[(file, app("web", "1.0.0") + fault)], &[]);
+        });
+        bare.registry.publish("api", "1.3.0");
+        let outcome = bare.run(&[]).exits(1);
+        assert_eq!(
+            (outcome.each("action"), outcome.diagnostics().len()),
+            (vec!["hold".to_owned()], 1)
+        );
+        assert_eq!(bare.person.sees(&bare.branch, "apps/web.yaml"), "1.1.0");
+    }
+}
+
+#[test]
+fn a_base_is_not_taken_from_another_cluster_when_the_own_source_is_broken() {
+    let bare = Bare::new();
+    let source = |branch| object("GitRepository", "fleet", &format!("ref: {{branch: {branch}}}"));
+    bare.person.pushes(
+        "main",
+        &[("flux/sync.yaml", source("prod") + "bad: ]"), ("other/sync.yaml", source("main"))],
+    );
+    assert!(
+        bare.run(&[]).exits(1).says("cannot be read at flux/sync.yaml:6").each("action").is_empty()
+    );
+}
+
+#[test]
+fn markers_on_another_base_draw_their_warnings() {
+    let bare = Bare::new();
+    bare.person.pushes(
+        "main",
+        &[(
+            "flux/images.yaml",
+            automation("images", "apps", "git: {checkout: {ref: {branch: prod}}}"),
+        )],
+    );
+    bare.person.creates("prod");
+    bare.person.pushes("prod", &[("apps/more.yaml", app("web", "1.0.0").replace("ns:", "other:"))]);
+    assert_eq!(bare.run(&[]).exits(0).diagnostics(), ["unknown-policy apps/more.yaml:1"]);
+}
+
+#[test]
+fn a_submodule_is_no_update_path() {
+    let bare = Bare::new();
+    bare.person.works_on("main", |person| {
+        person.commit(&[("flux/images.yaml", automation("images", "module", ""))], &[]);
+        let entry = format!("160000,{},module", person.git(&["rev-parse", "HEAD"]));
+        person.git(&["update-index", "--add", "--cacheinfo", &entry]);
+        person.git(&["commit", "--quiet", "--message=Submodule"]);
+    });
+    bare.run(&[]).exits(1).says("missing-update-path");
+}
+
+#[test]
+fn the_token_follows_no_redirect_but_a_missing_git_suffix_is_added() {
+    let (server, elsewhere) = (Registry::start(), Registry::start());
+    let target = format!("http://{}/a/b.git/info/refs?service=git-upload-pack", elsewhere.host);
+    server.quirk(move |_| Some(reply(301, &[("location", &target)], "")));
+    let url = format!("http://{}/a/b", server.host);
+    let bot = Bot::new().with("IMAGEBUMP_TOKEN", "s3cret");
+    bot.run(&["run", "--repo", &url, "--forge=git"]).exits(1).says("has moved");
+    assert!(elsewhere.asked("").is_empty());
+    assert_eq!(server.asked("/a/b.git/info/refs").len(), 1);
 }

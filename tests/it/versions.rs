@@ -122,3 +122,14 @@ fn every_other_downgrade_is_offered_and_labelled() {
         folder.run(&["plan"]).says("1.1.0 (downgrade)");
     }
 }
+
+#[test]
+fn a_whole_reference_in_another_file_does_not_vouch_for_a_digest() {
+    let folder = Folder::with_web();
+    folder.write("staging.yaml", marked("image", "registry.test/web:1.1.0", "web"));
+    folder.write("prod.yaml", marked("digest", &digest("web", "1.0.0"), "web:digest"));
+    assert_eq!(
+        folder.plan().exits(0).changes(),
+        [format!("default prod.yaml {}", digest("web", "1.1.0"))]
+    );
+}

@@ -14,8 +14,8 @@ pub struct Fault {
 /// A field, which may be absent.
 #[derive(Clone)]
 pub struct Fields<'a> {
-    /// `Err` holds the path of a parent that should have been a map.
-    node: Result<Option<&'a Node>, String>,
+    /// `Err` if something is wrong on the way to it.
+    node: Result<Option<&'a Node>, Problem>,
     path: String,
     /// Of an absent field, the line of its nearest parent.
     pub line: usize,
@@ -27,14 +27,19 @@ impl<'a> Fields<'a> {
     }
 
     pub fn get(&self, key: &str) -> Self {
+        let path =
+            if self.path.is_empty() { key.to_owned() } else { format!("{}.{key}", self.path) };
+        let is_key = |(name, _): &&(&Node, &Node)| name.text() == Some(key);
         let node = match &self.node {
+            Ok(Some(node)) if node.entries().iter().filter(is_key).count() > 1 => {
+                Err(Problem::new(format!("`{path}` is given twice"), "remove one of them"))
+            }
             Ok(Some(node)) if node.is_map() => Ok(node.get(key)),
-            Ok(Some(_)) => Err(self.path.clone()),
+            Ok(Some(_)) => Err(self.fault("is not a map", "give it keys and values").problem),
             absent_or_wrong => absent_or_wrong.clone(),
         };
         let line = node.as_ref().ok().and_then(|node| *node).map_or(self.line, |node| node.line);
-        let dot = if self.path.is_empty() { "" } else { "." };
-        Self { node, path: format!("{}{dot}{key}", self.path), line }
+        Self { node, path, line }
     }
 
     /// `cause` continues a sentence that starts with the field's path.
@@ -43,9 +48,7 @@ impl<'a> Fields<'a> {
     }
 
     fn node(&self) -> Result<Option<&'a Node>, Fault> {
-        self.node.clone().map_err(|path| {
-            Self { path, ..self.clone() }.fault("is not a map", "give it keys and values")
-        })
+        self.node.clone().map_err(|problem| Fault { line: self.line, problem })
     }
 
     pub fn is_present(&self) -> Result<bool, Fault> {

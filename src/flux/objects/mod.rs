@@ -3,17 +3,21 @@
 mod automation;
 mod fields;
 mod policy;
+mod reader;
 mod repository;
 mod schema;
 mod selector;
+mod unread;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 pub use automation::{Author, AutomationSpec};
 use fields::{Fault, Fields};
 pub use policy::{DigestMode, PolicySpec};
+use reader::Reader;
 pub use repository::RepositorySpec;
 pub use selector::Selector;
+use unread::Sighting;
 
 use super::source::{Source, mentions};
 use crate::diagnostic::{Code, Diagnostic, Place, Problem};
@@ -45,6 +49,10 @@ impl Kind {
             Self::Source => "source.toolkit.fluxcd.io",
             _ => "image.toolkit.fluxcd.io",
         }
+    }
+
+    fn may_be_in(self, bytes: &[u8]) -> bool {
+        mentions(bytes, self.group()) && mentions(bytes, self.name())
     }
 
     fn of(object: &Node) -> Option<Self> {
@@ -93,9 +101,10 @@ impl std::fmt::Display for Name {
 #[derive(Debug)]
 pub struct Object<Spec> {
     pub id: Name,
-    pub labels: BTreeMap<String, String>,
+    /// `None` if they could not be read, so that any selector might match.
+    pub labels: Option<BTreeMap<String, String>>,
     pub place: Place,
-    /// `None` if the object is broken, which has been reported.
+    /// `None` if the object is broken or unread.
     pub spec: Option<Spec>,
 }
 
@@ -117,8 +126,10 @@ pub struct Objects {
 impl Objects {
     pub fn read(tree: &Tree) -> Self {
         let mut objects = Self::default();
-        for (file, content) in tree.yaml().filter(|(file, _)| !is_chart_template(tree, file)) {
+        for (file, content) in tree.yaml() {
             match content {
+                Ok(bytes) if !Kind::ALL.iter().any(|kind| kind.may_be_in(bytes)) => {}
+                Ok(bytes) if is_chart_template(tree, file) => objects.skip_template(file, bytes),
                 Ok(bytes) => objects.read_file(file, bytes),
                 Err(_) => objects.incomplete.extend(Kind::ALL),
             }
@@ -127,39 +138,62 @@ impl Objects {
     }
 
     fn read_file(&mut self, file: &str, bytes: &[u8]) {
-        let mentioned = |kind: &Kind| mentions(bytes, kind.group()) && mentions(bytes, kind.name());
-        let kinds: Vec<Kind> = Kind::ALL.into_iter().filter(mentioned).collect();
-        if kinds.is_empty() {
-            return;
-        }
         let source = match Source::open(file, bytes) {
             Ok(source) => source,
-            Err(error) => {
-                self.diagnostics.extend((kinds != [Kind::Source]).then_some(error));
-                return self.incomplete.extend(kinds);
-            }
+            Err(error) => return self.skip_unparsable(file, bytes, error),
         };
         let is_sops = source.is_sops();
-        for root in &source.parsed.documents {
-            for node in unpacked(root) {
-                match Kind::of(node) {
-                    Some(kind) if is_sops => {
-                        self.skip_encrypted(kind, &Place::new(file, node.line))
-                    }
-                    Some(kind) => self.add(kind, file, node),
-                    None => {}
+        for node in source.parsed.documents.iter().flat_map(|root| unpacked(root)) {
+            match Kind::of(node) {
+                Some(kind) if is_sops && kind != Kind::Source => {
+                    let place = Place::new(file, node.line);
+                    let name =
+                        node.get("metadata").and_then(|metadata| metadata.get("name")?.text());
+                    self.add_unread(kind, name, &place);
+                    let cause =
+                        format!("this {} is not used: SOPS encrypted its file", kind.name());
+                    let problem = Problem::new(cause, "move it to a file that is not encrypted");
+                    self.diagnostics.push(problem.at(Code::SopsFile, &place));
                 }
+                Some(kind) => self.add(kind, file, node),
+                None => {}
             }
         }
     }
 
-    fn skip_encrypted(&mut self, kind: Kind, place: &Place) {
+    fn skip_unparsable(&mut self, file: &str, bytes: &[u8], error: Diagnostic) {
+        let place = Place::new(file, error.line.unwrap_or(1));
+        for Sighting { kind, name } in unread::sightings(bytes) {
+            self.add_unread(kind, name.as_deref(), &place);
+        }
+        let kinds: Vec<_> = Kind::ALL.into_iter().filter(|kind| kind.may_be_in(bytes)).collect();
+        self.diagnostics.extend((kinds != [Kind::Source]).then_some(error));
+        self.incomplete.extend(kinds);
+    }
+
+    /// An automation in a chart may be narrower than the implicit one, which must not stand in.
+    fn skip_template(&mut self, file: &str, bytes: &[u8]) {
+        if unread::sightings(bytes).iter().any(|sighting| sighting.kind == Kind::Automation) {
+            self.incomplete.insert(Kind::Automation);
+            let cause = "this ImageUpdateAutomation is not used: Helm templates are not rendered";
+            let problem = Problem::new(cause, "define it in a plain manifest");
+            self.diagnostics.push(problem.in_file(Code::SkippedFile, file));
+        }
+    }
+
+    /// Keeps the place of an object that cannot be read, so that no namesake takes it.
+    fn add_unread(&mut self, kind: Kind, name: Option<&str>, place: &Place) {
+        fn keep<Spec>(objects: &mut ByName<Spec>, name: &str, place: &Place) {
+            let id = Name { namespace: None, name: name.to_owned() };
+            let object = Object { id, labels: None, place: place.clone(), spec: None };
+            objects.entry(name.to_owned()).or_default().push(object);
+        }
         self.incomplete.insert(kind);
-        if kind != Kind::Source {
-            let cause =
-                format!("this {} is not used, because SOPS encrypted its file", kind.name());
-            let problem = Problem::new(cause, "move it to a file that is not encrypted");
-            self.diagnostics.push(problem.at(Code::SopsFile, place));
+        match (kind, name) {
+            (Kind::Repository, Some(name)) => keep(&mut self.repositories, name, place),
+            (Kind::Policy, Some(name)) => keep(&mut self.policies, name, place),
+            (Kind::Source, Some(name)) => keep(&mut self.sources, name, place),
+            (Kind::Automation, _) | (_, None) => {}
         }
     }
 
@@ -178,47 +212,6 @@ impl Objects {
         if !named {
             self.incomplete.insert(kind);
         }
-    }
-}
-
-struct Reader<'a> {
-    kind: Kind,
-    file: &'a str,
-    node: &'a Node,
-    diagnostics: &'a mut Vec<Diagnostic>,
-}
-
-impl Reader<'_> {
-    /// False if not even the object's name could be read.
-    fn read_into<Spec>(
-        &mut self,
-        objects: &mut ByName<Spec>,
-        read_spec: impl Fn(&Fields<'_>) -> Result<Spec, Fault>,
-    ) -> bool {
-        let root = Fields::root(self.node);
-        let metadata = root.get("metadata");
-        let identity =
-            Name::read(&metadata).and_then(|id| Ok((id, metadata.get("labels").strings()?)));
-        let (id, labels) = match identity {
-            Ok(identity) => identity,
-            Err(fault) => {
-                self.report(self.kind.code(), self.kind.name(), fault);
-                return false;
-            }
-        };
-        let subject = format!("{} `{id}`", self.kind.name());
-        for fault in schema::unknown_fields(self.kind, self.node) {
-            self.report(Code::UnknownField, &subject, fault);
-        }
-        let spec = read_spec(&root.get("spec"));
-        let spec = spec.map_err(|fault| self.report(self.kind.code(), &subject, fault)).ok();
-        let place = Place::new(self.file, self.node.line);
-        objects.entry(id.name.clone()).or_default().push(Object { id, labels, place, spec });
-        true
-    }
-
-    fn report(&mut self, code: Code, subject: &str, Fault { line, problem }: Fault) {
-        self.diagnostics.push(problem.about(subject).at(code, &Place::new(self.file, line)));
     }
 }
 

@@ -42,12 +42,16 @@ impl Bot {
         fs::write(self.path(file), content).unwrap();
     }
 
-    pub fn run(&self, args: &[&str]) -> Outcome {
+    pub fn command(&self, args: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_imagebump"));
         command.args(args).current_dir(self.home.path()).env_clear();
         command.env("PATH", std::env::var_os("PATH").unwrap()).env("HOME", self.home.path());
         command.env("GIT_CONFIG_NOSYSTEM", "1").envs(self.variables.clone());
-        let output = command.output().unwrap();
+        command
+    }
+
+    pub fn run(&self, args: &[&str]) -> Outcome {
+        let output = self.command(args).output().unwrap();
         let text = |bytes| String::from_utf8(bytes).unwrap();
         Outcome {
             code: output.status.code().unwrap(),
