@@ -37,7 +37,7 @@ impl Cache {
     /// Uses a scratch folder if `root` is unwritable, or another process has this repository open.
     pub async fn open(root: Option<&Path>, remote: &Remote, refs: &Refs) -> Result<Self, Problem> {
         let lasting = root.and_then(|root| {
-            let note = |error: &io::Error| tracing::info!(%error, root = %root.display(), "not using the cache");
+            let note = |error: &io::Error| tracing::info!(%error, ?root, "not using the cache");
             claim(root, &remote.url).inspect_err(note).ok()
         });
         let (dir, claim) = match lasting {

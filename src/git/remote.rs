@@ -68,6 +68,13 @@ impl Remote {
         let problem = match self.refs().await {
             Ok(refs) => return Ok((self, refs)),
             Err(problem) if redirects(&problem) => problem,
+            // This is how git words a 401.
+            Err(problem) if problem.cause.contains("could not read Username") => {
+                let cause =
+                    if self.login.is_some() { "refused the token" } else { "wants a login" };
+                let remedy = "set a token that is valid for this host and may read the repository";
+                return Err(Problem::new(format!("the git server {cause}"), remedy));
+            }
             Err(problem) => return Err(problem),
         };
         let url = format!("{}.git", self.url.trim_end_matches('/').trim_end_matches(".git"));

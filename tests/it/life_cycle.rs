@@ -11,7 +11,11 @@ macro_rules! on_every_forge {
         mod github { $(#[test] fn $story() { super::$story(super::Kind::GitHub) })* }
         mod gitlab { $(#[test] fn $story() { super::$story(super::Kind::GitLab) })* }
         mod real_gitea {
-            $(#[test] #[ignore = "needs the servers of tests/run"] fn $story() { super::$story(super::Kind::Gitea) })*
+            $(
+                #[test]
+                #[ignore = "needs the servers of tests/run"]
+                fn $story() { super::$story(super::Kind::Gitea) }
+            )*
         }
     };
 }

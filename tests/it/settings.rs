@@ -64,7 +64,11 @@ fn the_forges_usual_variable_is_used_after_our_own() {
     ];
     let bot = Bot::new().with("GITHUB_TOKEN", &world.forge.token());
     bot.with("IMAGEBUMP_TOKEN", "").run(&args).exits(0).says("nothing to do");
-    bot.with("IMAGEBUMP_TOKEN", "s3cret").run(&args).exits(1).hides("s3cret");
+    bot.with("IMAGEBUMP_TOKEN", "s3cret")
+        .run(&args)
+        .exits(1)
+        .says("refused the token")
+        .hides("s3cret");
 }
 
 #[test]
