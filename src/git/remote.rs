@@ -15,6 +15,9 @@ pub(super) const NAME: &str = "imagebump";
 pub(super) const ACCESS: &str =
     "check the URL, and that the token or SSH key may read the repository";
 
+const LOG_IN: &str = "set a token that is valid for this host and may read the repository";
+const MOVED: &str = "the repository has moved: give its new URL, since a token follows no redirect";
+
 #[derive(Clone)]
 pub struct Remote {
     pub url: String,
@@ -64,30 +67,35 @@ impl Remote {
     /// The remote at the address that answers, and its branches. GitLab redirects a URL without
     /// `.git`, and with a login no redirect is followed.
     pub async fn locate(self) -> Result<(Self, Refs), Problem> {
-        let redirects = |problem: &Problem| problem.cause.contains("returned error: 30");
-        let problem = match self.refs().await {
-            Ok(refs) => return Ok((self, refs)),
-            Err(problem) if redirects(&problem) => problem,
-            // This is how git words a 401.
-            Err(problem) if problem.cause.contains("could not read Username") => {
-                let cause =
-                    if self.login.is_some() { "refused the token" } else { "wants a login" };
-                let remedy = "set a token that is valid for this host and may read the repository";
-                return Err(Problem::new(format!("the git server {cause}"), remedy));
-            }
-            Err(problem) => return Err(problem),
+        let redirected = match self.refs().await {
+            Err(problem) if problem.remedy == MOVED => problem,
+            outcome => return outcome.map(|refs| (self, refs)),
         };
         let url = format!("{}.git", self.url.trim_end_matches('/').trim_end_matches(".git"));
         let remote = Self { url, ..self };
-        let remedy =
-            "the repository has moved: give its new URL, since a token follows no redirect";
-        let refs = remote.refs().await.map_err(|_| Problem::new(problem.cause, remedy))?;
-        Ok((remote, refs))
+        match remote.refs().await {
+            Ok(refs) => Ok((remote, refs)),
+            Err(problem) if problem.remedy == LOG_IN => Err(problem),
+            Err(_) => Err(redirected),
+        }
+    }
+
+    /// Puts git's words for a 401 and for a redirect into the operator's.
+    fn explain(&self, problem: Problem) -> Problem {
+        if problem.cause.contains("could not read Username") {
+            let cause = if self.login.is_some() { "refused the token" } else { "wants a login" };
+            Problem::new(format!("the git server {cause}"), LOG_IN)
+        } else if problem.cause.contains("returned error: 30") {
+            Problem::new(problem.cause, MOVED)
+        } else {
+            problem
+        }
     }
 
     pub async fn refs(&self) -> Result<Refs, Problem> {
         let args = ["ls-remote", "--symref", NAME, "HEAD", "refs/heads/*"];
-        let listing = self.git(Path::new("/dev/null")).read(&args, b"", ACCESS).await?;
+        let listing = self.git(Path::new("/dev/null")).read(&args, b"", ACCESS).await;
+        let listing = listing.map_err(|problem| self.explain(problem))?;
         let mut refs = Refs { default: None, branches: BTreeMap::new() };
         for (value, name) in
             String::from_utf8_lossy(&listing).lines().filter_map(|line| line.split_once('\t'))

@@ -85,3 +85,17 @@ fn a_long_table_is_shortened_and_its_record_still_works() {
     world.forge.close(pull.number);
     world.run().wrote(&[]).exits(0);
 }
+
+#[test]
+fn a_gitlab_url_without_its_git_suffix_works_and_still_tells_of_a_refused_token() {
+    let world = World::new(Kind::GitLab);
+    world.registry.publish("web", "1.1.0");
+    world.forge.fail("GET", "/fleet/info/refs", 301);
+    let (url, mirror) = (world.forge.repo_url(), world.registry.as_mirror());
+    let args =
+        ["run", "--repo", url.trim_end_matches(".git"), "--forge=gitlab", "--mirror", &mirror];
+    world.bot.run(&args).exits(0).says("opened pull request");
+
+    world.forge.fail("GET", "/fleet.git/info/refs", 401);
+    world.bot.run(&args).exits(1).says("refused the token").hides("has moved");
+}
