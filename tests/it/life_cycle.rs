@@ -44,6 +44,10 @@ on_every_forge![
 
 const NOTHING: &[&str] = &[];
 
+fn edit_method_and_route(kind: Kind) -> (&'static str, &'static str) {
+    if kind == Kind::GitLab { ("PUT", "/merge_requests") } else { ("PATCH", "/pulls") }
+}
+
 fn tick_start_over(world: &World, number: u64) {
     let pull = world.forge.pulls().into_iter().find(|pull| pull.number == number).unwrap();
     world.forge.edit(number, None, Some(&pull.body.replace("- [ ]", "- [x]")));
@@ -283,8 +287,7 @@ fn a_broken_file_drops_no_bump_and_closes_nothing(kind: Kind) {
 
 fn a_pass_that_died_after_any_write_is_finished_by_the_next(kind: Kind) {
     let world = World::new(kind);
-    let (edit, pulls) =
-        if kind == Kind::GitLab { ("PUT", "/merge_requests") } else { ("PATCH", "/pulls") };
+    let (edit, pulls) = edit_method_and_route(kind);
     let dies_at = |method, path, writes: &[&str]| {
         world.forge.fail(method, path, 500);
         world.run().wrote(writes).exits(1);
@@ -463,7 +466,7 @@ fn two_passes_at_once_open_one_pull_request(kind: Kind) {
     let world = World::new(kind);
     world.registry.publish("web", "1.1.0");
     let rival = world.clone();
-    let pulls = if kind == Kind::GitLab { "/merge_requests" } else { "/pulls" };
+    let (_, pulls) = edit_method_and_route(kind);
     world.forge.before_next("POST", pulls, move || {
         assert_eq!(rival.run().outcome.exits(0).each("action"), ["open"])
     });
@@ -474,7 +477,8 @@ fn two_passes_at_once_open_one_pull_request(kind: Kind) {
 fn a_pull_request_closed_during_an_edit_declines_only_what_it_showed(kind: Kind) {
     let (world, pull) = World::with_open_pull(kind);
     world.registry.publish("api", "1.3.0");
-    let (forge, edit) = (world.forge.clone(), if kind == Kind::GitLab { "PUT" } else { "PATCH" });
+    let (edit, _) = edit_method_and_route(kind);
+    let forge = world.forge.clone();
     world.forge.before_next(edit, "", move || forge.close(pull.number));
     world.run().wrote(&["push", "edit", "edit", "push", "open"]).exits(0);
     assert_eq!(world.tags_on(&pull.head), ["1.0.0", "1.3.0"]);

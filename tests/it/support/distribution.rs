@@ -1,13 +1,12 @@
 //! A client for the real CNCF registries that `tests/run` starts.
 
-use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, SystemTime};
 
 use reqwest::{Client, RequestBuilder, Response, Url};
 use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
-use tokio::runtime::Runtime;
+
+use super::{RUNTIME, digest_of};
 
 /// The account in `tests/servers/htpasswd`.
 pub const USER: &str = "bot";
@@ -20,8 +19,6 @@ const LAYER: &str = "application/vnd.oci.image.layer.v1.tar";
 
 /// Two blocks of zeros end a tar archive.
 const EMPTY_TAR: [u8; 1024] = [0; 1024];
-
-static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().expect("a tokio runtime"));
 
 #[derive(Clone)]
 pub struct Distribution {
@@ -62,7 +59,7 @@ impl Distribution {
         let index =
             json!({"schemaVersion": 2, "mediaType": INDEX, "manifests": manifests}).to_string();
         self.push_manifest(repository, tag, INDEX, &index);
-        digest(index.as_bytes())
+        digest_of(index.as_bytes())
     }
 
     fn named_by(variable: &str, needs_password: bool) -> Distribution {
@@ -84,7 +81,7 @@ impl Distribution {
         let manifest =
             json!({"schemaVersion": 2, "mediaType": MANIFEST, "config": config, "layers": [layer]});
         let manifest = manifest.to_string();
-        self.push_manifest(repository, &digest(manifest.as_bytes()), MANIFEST, &manifest);
+        self.push_manifest(repository, &digest_of(manifest.as_bytes()), MANIFEST, &manifest);
         let mut entry = descriptor(MANIFEST, manifest.as_bytes());
         entry["platform"] = json!({"os": "linux", "architecture": architecture});
         entry
@@ -95,7 +92,7 @@ impl Distribution {
         let started = self.send(self.client.post(uploads.clone()));
         let location = started.headers()["location"].to_str().expect("an ASCII location");
         let mut upload = uploads.join(location).expect("an upload URL");
-        upload.query_pairs_mut().append_pair("digest", &digest(content));
+        upload.query_pairs_mut().append_pair("digest", &digest_of(content));
         self.send(self.client.put(upload).body(content.to_vec()));
         descriptor(media_type, content)
     }
@@ -123,10 +120,5 @@ impl Distribution {
 }
 
 fn descriptor(media_type: &str, content: &[u8]) -> Value {
-    json!({"mediaType": media_type, "digest": digest(content), "size": content.len()})
-}
-
-fn digest(content: &[u8]) -> String {
-    let hex: String = Sha256::digest(content).iter().map(|byte| format!("{byte:02x}")).collect();
-    format!("sha256:{hex}")
+    json!({"mediaType": media_type, "digest": digest_of(content), "size": content.len()})
 }

@@ -1,18 +1,16 @@
 //! A registry stand-in, for what the real one cannot be made to do: tokens, pages, quirks, outages.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, LazyLock, Mutex, MutexGuard};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use axum::Router;
 use axum::extract::Request;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use serde_json::json;
-use sha2::{Digest, Sha256};
-use tokio::runtime::Runtime;
 use url::Url;
 
-static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().unwrap());
+use super::{RUNTIME, digest_of};
 
 #[derive(Clone, Debug)]
 pub struct Asked {
@@ -53,9 +51,7 @@ pub fn manifest(repository: &str, tag: &str) -> String {
 }
 
 pub fn digest(repository: &str, tag: &str) -> String {
-    let hex: String =
-        Sha256::digest(manifest(repository, tag)).iter().map(|b| format!("{b:02x}")).collect();
-    format!("sha256:{hex}")
+    digest_of(manifest(repository, tag).as_bytes())
 }
 
 impl Asked {

@@ -9,18 +9,16 @@ mod gitea;
 mod stand_in;
 mod wire;
 
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use tempfile::TempDir;
-use tokio::runtime::Runtime;
 
+use super::RUNTIME;
 use front::Front;
 pub use git::Git;
 use gitea::Gitea;
 use stand_in::StandIn;
 use wire::{Reply, Request};
-
-static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().expect("a tokio runtime"));
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
