@@ -8,20 +8,20 @@ pub fn commands(diagnostics: &[Diagnostic]) -> String {
     diagnostics.iter().map(command).collect()
 }
 
-fn command(Diagnostic { file, line, code, problem }: &Diagnostic) -> String {
+fn command(diagnostic: &Diagnostic) -> String {
+    let Diagnostic { file, line, code, problem } = diagnostic;
     let level = match code.severity() {
         Severity::Error => "error",
         Severity::Warning => "warning",
         Severity::Note => "notice",
     };
-    // The job's log shows the message alone, so that has the place too.
-    let (properties, place) = match (file, line) {
-        (Some(file), Some(line)) => {
-            (format!("file={},line={line},", property(file)), format!("{file}:{line}: "))
-        }
-        (Some(file), None) => (format!("file={},", property(file)), format!("{file}: ")),
-        (None, _) => Default::default(),
+    let properties = match (file, line) {
+        (Some(file), Some(line)) => format!("file={},line={line},", property(file)),
+        (Some(file), None) => format!("file={},", property(file)),
+        (None, _) => String::new(),
     };
+    // The job's log shows the message alone, so that has the place too.
+    let place = diagnostic.place().map(|place| place + ": ").unwrap_or_default();
     // The runner decodes line breaks before it logs a message, so foreign ones are spelt out.
     let [cause, remedy] =
         [&format!("{place}{}", problem.cause), &problem.remedy].map(|text| data(&printable(text)));

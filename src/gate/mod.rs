@@ -32,6 +32,8 @@ pub struct Gates<'a> {
     facts: &'a Facts,
     pub platforms: bool,
     pub minimum_age: Option<&'a Span>,
+    /// A bump may be merged with no person looking.
+    merges: bool,
     /// Each with the index of the automation that it is for.
     promotions: Vec<(usize, &'a Promotion)>,
     /// For each automation that verifies, the keys of which one must have signed.
@@ -96,6 +98,7 @@ impl<'a> Gates<'a> {
         };
         let options = || indexes().map(|index| &catalog.automations[index].options);
         let platforms = options().any(|one| one.platforms != Some(false));
+        let merges = options().any(|one| !one.merged_kinds().is_empty());
         let ages = options().filter_map(|one| one.minimum_age.as_ref());
         let minimum_age = ages.filter(|span| !span.length.is_zero()).max_by_key(|span| span.length);
         let promotions: Vec<_> =
@@ -114,7 +117,7 @@ impl<'a> Gates<'a> {
         let values: BTreeSet<_> = targets.iter().map(|one| one.slot.value.clone()).collect();
         let subject =
             fingerprint(settings.into_iter().chain(sources).chain(keys).chain(values), 32);
-        Self { bound, facts, platforms, minimum_age, promotions, signers, subject }
+        Self { bound, facts, platforms, minimum_age, merges, promotions, signers, subject }
     }
 
     /// Whether any gate is set, besides the one that is on by default.
@@ -145,16 +148,21 @@ impl<'a> Gates<'a> {
         let mut passed = Passed::default();
         let mut digest = bump.digest.map(str::to_owned);
         let asks_registry = self.platforms || self.minimum_age.is_some() || self.verifies();
-        if digest.is_none() && asks_registry && (self.is_offered(bump.tag) || self.verifies()) {
-            // A HEAD tells whether the tag is still what was checked.
+        let as_offered = self
+            .receipts(bump.tag)
+            .next()
+            .map(|one| Passed { receipt: Some(one.text.to_owned()), ..Passed::default() });
+        if digest.is_none() && asks_registry && (as_offered.is_some() || self.verifies()) {
+            // A HEAD tells whether the tag is still what was checked. For `platforms` alone, before
+            // a person's review, that is not worth a request at every pass.
+            if !self.are_strict() && !self.merges {
+                return Ok(as_offered.unwrap_or_default());
+            }
             digest = match self.facts.manifest(&self.bound.image, bump.tag)? {
                 Ok(Some(digest)) => Some(digest.clone()),
                 Ok(None) => return missing(bump.tag),
                 Err(problem) if self.verifies() => return Err(self.unsure(bump.tag, problem)),
-                Err(_) => {
-                    let receipt = self.receipts(bump.tag).next().map(|one| one.text.to_owned());
-                    return Ok(Passed { receipt, ..passed });
-                }
+                Err(_) => return Ok(as_offered.unwrap_or_default()),
             };
         }
         let receipt = self.receipts(bump.tag).find(|one| one.is_for(digest.as_deref()));

@@ -71,10 +71,7 @@ impl Writer<'_> {
                 (Action::Arm { without_checks }, Some(forge)) => {
                     self.arm(forge, *without_checks).await?;
                 }
-                (Action::Disarm(number), Some(forge)) => {
-                    forge.disarm(*number).await.map_err(forge_failure)?;
-                    tracing::info!(branch, "turned off auto-merge");
-                }
+                (Action::Disarm(number), Some(forge)) => self.disarm(forge, *number).await?,
                 (_, None) => {}
             }
         }

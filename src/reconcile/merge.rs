@@ -6,13 +6,13 @@
 
 use std::time::Duration;
 
-use super::execute::{Failure, Writer, forge_failure};
+use super::execute::{Failure, Writer, amended, forge_failure};
 use super::offer::Offer;
-use super::record::hash;
+use super::record::{Record, hash};
 use crate::config::Options;
 use crate::diagnostic::{Code, Problem};
 use crate::evidence::bumps;
-use crate::forge::{Armed, Forge, Prospect};
+use crate::forge::{Armed, Forge, Prospect, Revision};
 use crate::render::Merging;
 use crate::report::AutoMerge;
 use crate::text::fingerprint;
@@ -64,6 +64,24 @@ pub fn wish(options: &Options, offer: &Offer<'_>, stands: bool) -> Merging {
 }
 
 impl Writer<'_> {
+    /// The record forgets the forge's answer first. If it outlived the pass, it would look as if a
+    /// person had turned auto-merge off.
+    pub(super) async fn disarm(&self, forge: &dyn Forge, number: u64) -> Result<(), Failure> {
+        let forget =
+            |record: &mut Record| record.auto_merge = record.auto_merge.take().map(|_| intent());
+        let body = self.pull.as_ref().and_then(|pull| amended(&pull.body, forget));
+        let forgotten = match body {
+            Some(body) => {
+                forge.revise(number, &Revision { title: None, body, close: false }).await.map(drop)
+            }
+            None => Ok(()),
+        };
+        // A text that cannot be written is no reason to leave it on.
+        forge.disarm(number).await.and(forgotten).map_err(forge_failure)?;
+        tracing::info!(branch = self.branch, "turned off auto-merge");
+        Ok(())
+    }
+
     /// If it is too early, nothing is written and the next pass asks again.
     pub(super) async fn arm(
         &mut self,

@@ -1,7 +1,7 @@
 //! Histories that once broke a rule.
 
 use super::Step::{Do, Pass};
-use super::bot::Fate::{Dies, Undisturbed};
+use super::bot::Fate::{Dies, Races, Undisturbed};
 use super::fleet::Planner;
 use super::world::Act::*;
 use super::{Step, play};
@@ -60,4 +60,19 @@ fn a_hold_does_not_keep_the_branch_of_a_request_that_the_bot_closed() {
 fn a_box_left_ticked_on_a_closed_request_frees_nothing_that_is_declined_later() {
     let [on, off] = ["image", "none"].map(|split| Do(Settings(split, false)));
     holds(&[Do(Commit), on, Do(StartOver), PASS, Do(Close), off]);
+}
+
+#[test]
+fn a_box_that_is_ticked_after_the_bot_closed_gives_up_a_commit_that_raced_it() {
+    holds(&[Do(Settings("image", true)), Pass(Races(0, Commit)), Do(LookElsewhere), Do(StartOver)]);
+}
+
+#[test]
+fn auto_merge_comes_back_after_a_death_while_it_was_turned_off() {
+    let [on, off] = [true, false].map(|merges| Do(Settings("none", merges)));
+    for death in [1, 2].map(|writes| Pass(Dies(writes))) {
+        holds(&[on, PASS, off, death, on]);
+        holds(&[on, PASS, Do(RemoveNewestTag(0)), death, Do(Publish(0, 1))]);
+        holds(&[on, PASS, Do(Publish(0, 2)), death, Do(RemoveNewestTag(0))]);
+    }
 }

@@ -74,7 +74,7 @@ pub struct World {
     pub images: [Image; 2],
     /// The tips at which a person finished a pull request.
     pub spent: BTreeSet<usize>,
-    /// The tips at which the bot closed one whose box was ticked.
+    /// The tips at which one was closed whose box was ticked, before that or since.
     pub given_up: BTreeSet<usize>,
     /// From what people saw and did, never from the record: the rulings that must still count,
     /// those that may, and all.
@@ -227,6 +227,7 @@ impl World {
         match act {
             Act::StartOver if pull.body.contains("- [ ]") => {
                 pull.body = pull.body.replace("- [ ]", "- [x]");
+                self.given_up.extend(pull.head_commit.parse::<usize>().ok().filter(|_| !is_open));
                 self.binding.retain(elsewhere);
                 self.possible.retain(|ruling| self.was_split || elsewhere(ruling));
             }

@@ -41,3 +41,19 @@ fn a_promotion_stays_on_offer_when_staging_moves_on() {
     }
     world.run().wrote(NOTHING).exits(0);
 }
+
+#[test]
+fn with_platforms_alone_an_offered_tag_is_asked_about_again_only_for_auto_merge() {
+    let world = World::new(Kind::GitLab);
+    push(&world.registry, "1.0.0", BOTH, OLD);
+    push(&world.registry, "1.1.0", BOTH, OLD);
+    world.run().wrote(&["push", "open"]).exits(0);
+    let before = world.registry.asked("/v2/web/").len();
+    fs::remove_dir_all(world.bot.path(".cache")).unwrap();
+    push(&world.registry, "1.1.0", AMD, OLD);
+    world.run().wrote(NOTHING).exits(0);
+    assert_eq!(world.registry.asked("/v2/web/").len(), before + 1);
+
+    world.person.pushes("main", &[settings("autoMerge: [minor]")]);
+    assert!(world.run().outcome.exits(0).says("lacks linux/arm64").changes().is_empty());
+}

@@ -47,7 +47,7 @@ fn it_is_on_only_while_every_bump_qualifies(kind: Kind) {
     assert_eq!(state(&world.run().wrote(NOTHING).exits(0)), "on");
 
     world.registry.publish("api", "1.1.0");
-    let outcome = world.run().wrote(&["disarm", "push", "edit"]).exits(0);
+    let outcome = world.run().wrote(&["edit", "disarm", "push", "edit"]).exits(0);
     assert_eq!(state(&outcome), "off `autoMerge` does not list `minor`");
     assert!(!world.forge.is_armed(number));
     assert!(world.only_open_pull().body.contains("**No auto-merge:**"));
@@ -112,7 +112,7 @@ fn no_bump_is_pushed_while_it_cannot_be_turned_off() {
     let (world, number) = armed(Kind::GitHub);
     world.registry.publish("web", "1.1.0");
     world.forge.fail("POST", "/graphql", 403);
-    world.run().wrote(&["disarm"]).exits(1).says("cannot turn off auto-merge");
+    world.run().wrote(&["edit", "disarm"]).exits(1).says("cannot turn off auto-merge");
     assert_eq!(world.tags_on(&world.only_open_pull().head)[0], "1.0.1");
     world.forge.heal();
     world.run().wrote(&["disarm", "push", "edit"]).exits(0);
@@ -126,7 +126,7 @@ fn it_survives_an_outage_and_ends_with_its_setting() {
     world.run().wrote(NOTHING).exits(1);
     world.registry.heal();
     sets(&world, "");
-    assert_eq!(state(&world.run().wrote(&["disarm", "edit"]).exits(0)), "");
+    assert_eq!(state(&world.run().wrote(&["edit", "disarm", "edit"]).exits(0)), "");
     world.forge.report(number, Check::Passed);
     assert_eq!(world.forge.pulls()[0].state, State::Open);
 }
@@ -147,7 +147,7 @@ fn it_ends_when_a_person_changes_the_base(kind: Kind) {
     let (world, number) = armed(kind);
     world.person.creates("prod");
     world.forge.retarget(number, "prod");
-    world.run().wrote(&["disarm", "edit"]).exits(0).says("base to `prod`");
+    world.run().wrote(&["edit", "disarm", "edit"]).exits(0).says("base to `prod`");
     assert!(!world.forge.is_armed(number));
     world.run().wrote(NOTHING).exits(0);
 }
@@ -183,7 +183,10 @@ fn a_closed_window_does_not_keep_it_on() {
         sets(&world, &format!("autoMerge: patch\nwindow: {}", closed()));
         world.run().wrote(NOTHING).exits(0);
         change(&world);
-        assert_eq!(world.run().wrote(&["disarm", "edit"]).exits(0).each("action"), ["hold"]);
+        assert_eq!(
+            world.run().wrote(&["edit", "disarm", "edit"]).exits(0).each("action"),
+            ["hold"]
+        );
         assert!(!world.forge.is_armed(number));
         world.run().wrote(NOTHING).exits(0);
     }
