@@ -3,7 +3,7 @@ ARG BUILD_IMAGE=docker.io/library/rust:1.95-slim-trixie
 ARG RUNTIME_IMAGE=docker.io/library/debian:trixie-slim
 
 FROM ${BUILD_IMAGE} AS build
-# `dev` builds faster, and runs slower.
+# `quick` builds faster, and runs slower.
 ARG PROFILE=release
 WORKDIR /src
 COPY . .

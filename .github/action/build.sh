@@ -24,8 +24,6 @@ if ((10#0$(cut -d . -f 2 <<<"$present") < ${needed#1.})); then
   cargo=(rustup run "$needed" cargo)
 fi
 
-# Someone is waiting for this build, and a pass spends its own time on the network.
-export CARGO_PROFILE_RELEASE_OPT_LEVEL=1 CARGO_PROFILE_RELEASE_LTO=off
 echo "::group::Building imagebump, which takes some minutes"
 # Crates' build scripts get what a build needs, and none of the step's secrets.
 for name in $(compgen -e); do
@@ -37,7 +35,7 @@ for name in $(compgen -e); do
 done
 # Some runners give every step the Action's inputs, under names that bash cannot hold.
 env -u INPUT_APP-KEY \
-  "${cargo[@]}" build --locked --release --manifest-path "$source_root/Cargo.toml" --target-dir "$work"
+  "${cargo[@]}" build --locked --profile quick --manifest-path "$source_root/Cargo.toml" --target-dir "$work"
 echo "::endgroup::"
-put "$work/release/imagebump" "$FOLDER"
+put "$work/quick/imagebump" "$FOLDER"
 echo built=true >>"$GITHUB_OUTPUT"

@@ -8,8 +8,6 @@ use super::{cache_dir, text};
 use crate::actions::{self, Results};
 use crate::config::{Entry, Settings};
 use crate::diagnostic::Diagnostic;
-use crate::http::Http;
-use crate::registry::Registries;
 use crate::worker::{Pass, Serve, Turns, discover};
 
 pub async fn run(args: Run, common: &Common, console: &Console) -> Result<bool, Diagnostic> {
@@ -28,15 +26,11 @@ pub async fn run(args: Run, common: &Common, console: &Console) -> Result<bool, 
     };
     let routes = settings.routes(&common.mirror, &common.insecure_registry)?;
     let entries = settings.repositories(|name| env::var(name).ok())?;
-    let http = Http::new(settings.retries);
     let pass = Pass {
-        registries: Registries::new(http.clone(), routes).with_cache(cache_dir(common)),
-        http,
-        cache_dir: cache_dir(common),
         extras: supplies.read().await?,
         dry_run,
         progress: console.progress(),
-        turns: Turns::new(settings.concurrency),
+        ..Pass::new(routes, cache_dir(common), Turns::new(settings.concurrency))
     };
     let (mut repositories, of_owners) = discover(&pass.http, &entries).await;
     repositories.retain(|repository| shard.is_none_or(|shard| shard.holds(repository)));

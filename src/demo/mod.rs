@@ -7,10 +7,8 @@ use indicatif::ProgressBar;
 use crate::config::{Entry, Settings};
 use crate::diagnostic::{Code, Diagnostic, Problem};
 use crate::git::create_repository;
-use crate::http::Http;
-use crate::registry::Registries;
 use crate::report::RunReport;
-use crate::worker::{Extras, Pass, Turns};
+use crate::worker::{Pass, Turns};
 
 macro_rules! example {
     ($($file:literal),*) => { [$(($file, include_str!(concat!("../../examples/fleet/", $file)))),*] };
@@ -35,17 +33,8 @@ pub async fn run(progress: ProgressBar) -> Result<RunReport, Diagnostic> {
     })?;
     let settings =
         Settings::of_one(Entry { url: remote.display().to_string(), ..Entry::default() });
-    let http = Http::default();
-    let registries =
-        Registries::new(http.clone(), settings.routes(&[format!("*=http://{registry}")], &[])?);
-    let pass = Pass {
-        http,
-        registries,
-        cache_dir: Some(scratch.path().join("cache")),
-        extras: Extras::default(),
-        dry_run: false,
-        progress,
-        turns: Turns::new(None),
-    };
+    let routes = settings.routes(&[format!("*=http://{registry}")], &[])?;
+    let cache_dir = Some(scratch.path().join("cache"));
+    let pass = Pass { progress, ..Pass::new(routes, cache_dir, Turns::new(None)) };
     Ok(pass.run(&settings.repositories(|_| None)?).await)
 }

@@ -40,20 +40,20 @@ impl<'a> Fields<'a> {
     }
 
     pub fn get(&self, key: &str) -> Self {
-        let entries = self.node.as_ref().ok().and_then(|node| *node).map(Node::entries);
-        let named = entries.into_iter().flatten().filter(|(name, _)| name.text() == Some(key));
-        self.child(key, &named.map(|(_, value)| value).collect::<Vec<_>>())
+        let map = self.node.as_ref().ok().and_then(|node| *node);
+        self.child(key, map.into_iter().flat_map(|map| map.values_of(key)))
     }
 
     /// `values` are all that the map has for the key.
-    fn child(&self, key: &str, values: &[&'a Node]) -> Self {
-        let path =
-            if self.path.is_empty() { key.to_owned() } else { format!("{}.{key}", self.path) };
+    fn child(&self, key: &str, values: impl IntoIterator<Item = &'a Node>) -> Self {
+        let path = [&*self.path, if self.path.is_empty() { "" } else { "." }, key].concat();
+        let mut values = values.into_iter();
+        let value = values.next();
         let node = match &self.node {
-            _ if values.len() > 1 => {
+            _ if values.next().is_some() => {
                 Err(Problem::new(format!("`{path}` is given twice"), "remove one of them"))
             }
-            Ok(Some(node)) if node.is_map() => Ok(values.first().copied().filter(|v| !v.is_null())),
+            Ok(Some(node)) if node.is_map() => Ok(value.filter(|v| !v.is_null())),
             Ok(Some(_)) => Err(self.fault("is not a map", "give it keys and values").problem),
             absent_or_wrong => absent_or_wrong.clone(),
         };
@@ -162,7 +162,7 @@ impl<'a> Fields<'a> {
             by_key.entry(key).or_default().push(value);
         }
         let pair = |(key, values): (&str, Vec<_>)| {
-            Ok((key.to_owned(), read(&self.child(key, &values))?.unwrap_or_default().to_owned()))
+            Ok((key.to_owned(), read(&self.child(key, values))?.unwrap_or_default().to_owned()))
         };
         by_key.into_iter().map(pair).collect()
     }

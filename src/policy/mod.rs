@@ -8,8 +8,8 @@ mod hints;
 mod numerical;
 mod semver;
 
+use std::borrow::Cow;
 use std::cmp::{Ordering, Reverse};
-use std::collections::BTreeMap;
 use std::fmt;
 
 pub use filter::Filter;
@@ -78,10 +78,7 @@ impl Policy {
 
     /// The value by which a candidate is ordered, or why the tag is no candidate.
     pub fn sift(&self, tag: &str) -> Result<String, Loss> {
-        if self.exclusions.iter().any(|pattern| pattern.is_match(tag)) {
-            return Err(Loss::Excluded);
-        }
-        let value = self.value(tag).ok_or(Loss::FilteredOut)?;
+        let value = self.admit(tag)?;
         match &self.rule {
             Rule::Semver(range) => {
                 let version = range.version_of(&value).ok_or(Loss::Unparsable)?;
@@ -90,33 +87,36 @@ impl Policy {
             Rule::Alphabetical(_) | Rule::Newest(_) => Ok(value),
             Rule::Numerical(_) => numerical::parse(&value).and(Some(value)).ok_or(Loss::Unparsable),
         }
+        .map(Cow::into_owned)
     }
 
-    fn pick<'a>(&self, tags: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-        // Of the tags that give one value, the least stands for it.
-        let mut by_value = BTreeMap::new();
-        for tag in tags {
-            match self.sift(tag) {
-                Ok(value) => {
-                    let least = by_value.entry(value).or_insert(tag);
-                    *least = tag.min(least);
-                }
-                // One word fails a numerical policy.
-                Err(Loss::Unparsable) if matches!(self.rule, Rule::Numerical(_)) => return None,
-                Err(_) => {}
-            }
+    /// The value of a tag that passes the exclusions and the filter.
+    fn admit<'a>(&self, tag: &'a str) -> Result<Cow<'a, str>, Loss> {
+        if self.exclusions.iter().any(|pattern| pattern.is_match(tag)) {
+            return Err(Loss::Excluded);
         }
-        let values = by_value.iter().map(|(value, tag)| (value.as_str(), *tag));
+        self.value(tag).ok_or(Loss::FilteredOut)
+    }
+
+    /// Of the tags that give one value, the least stands for it.
+    fn pick<'a>(&self, tags: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+        let admitted = tags.into_iter().filter_map(|tag| Some((self.admit(tag).ok()?, tag)));
         match &self.rule {
-            Rule::Newest(times) => times.newest(values.map(|(_, tag)| tag)),
-            Rule::Semver(range) => values
-                .filter_map(|(value, tag)| Some((range.version_of(value)?, tag)))
-                .max_by(|a, b| a.0.cmp(&b.0))
-                .map(|(_, tag)| tag),
-            Rule::Alphabetical(order) => {
-                values.max_by(|a, b| order.apply(a.0.cmp(b.0))).map(|(_, tag)| tag)
+            Rule::Semver(range) => {
+                let ranked = admitted.filter_map(|(value, tag)| {
+                    let version = range.version_of(&value).filter(|one| range.accepts(one))?;
+                    Some((version, value, Reverse(tag)))
+                });
+                ranked.max().map(|(.., Reverse(tag))| tag)
             }
-            Rule::Numerical(order) => numerical::choose(values.rev(), *order),
+            Rule::Alphabetical(order) => admitted
+                .max_by(|a, b| order.apply(a.0.cmp(&b.0)).then(b.1.cmp(a.1)))
+                .map(|(_, tag)| tag),
+            Rule::Newest(times) => times.newest(by_value(admitted).iter().map(|(_, tag)| *tag)),
+            Rule::Numerical(order) => {
+                let values = by_value(admitted);
+                numerical::choose(values.iter().rev().map(|(value, tag)| (&**value, *tag)), *order)
+            }
         }
     }
 
@@ -140,7 +140,7 @@ impl Policy {
     /// What two policies must agree on to move together: the tag or what the filter extracts from
     /// it, without a leading `v`.
     pub fn version(&self, tag: &str) -> String {
-        let value = self.value(tag).unwrap_or_else(|| tag.to_owned()).replace('+', "_");
+        let value = self.value(tag).unwrap_or(tag.into()).replace('+', "_");
         let bare = value.strip_prefix('v').filter(|rest| rest.starts_with(char::is_numeric));
         bare.unwrap_or(&value).to_owned()
     }
@@ -156,7 +156,7 @@ impl Policy {
         let (a, b) = match (self.value(a), self.value(b), &self.rule) {
             (Some(a), Some(b), _) => (a, b),
             // Versions compare even if the filter no longer admits one of them.
-            (_, _, Rule::Semver(_)) => (a.to_owned(), b.to_owned()),
+            (_, _, Rule::Semver(_)) => (a.into(), b.into()),
             _ => return None,
         };
         Some(match &self.rule {
@@ -170,12 +170,22 @@ impl Policy {
     }
 
     /// What the rule orders, or `None` if the filter drops the tag.
-    fn value(&self, tag: &str) -> Option<String> {
+    fn value<'a>(&self, tag: &'a str) -> Option<Cow<'a, str>> {
         match &self.filter {
-            Some(filter) => filter.apply(tag),
-            None => Some(tag.to_owned()),
+            Some(filter) => filter.apply(tag).map(Cow::Owned),
+            None => Some(tag.into()),
         }
     }
+}
+
+/// Pairs of value and tag in the values' order, each value with its least tag.
+fn by_value<'a>(
+    pairs: impl Iterator<Item = (Cow<'a, str>, &'a str)>,
+) -> Vec<(Cow<'a, str>, &'a str)> {
+    let mut pairs: Vec<_> = pairs.collect();
+    pairs.sort_unstable();
+    pairs.dedup_by(|later, least| later.0 == least.0);
+    pairs
 }
 
 impl fmt::Display for Rule {

@@ -5,6 +5,7 @@ use std::cmp::Ordering;
 use super::Order;
 
 /// Picks among pairs of value and tag. A later one wins unless it is behind, so ties go to the last.
+/// One value that is no number fails them all.
 pub fn choose<'v, 't>(
     values: impl Iterator<Item = (&'v str, &'t str)>,
     order: Order,
@@ -21,6 +22,9 @@ pub fn choose<'v, 't>(
 }
 
 pub fn parse(text: &str) -> Option<f64> {
+    if text.bytes().all(|byte| byte.is_ascii_digit()) {
+        return text.parse().ok().filter(|number: &f64| number.is_finite());
+    }
     let (sign, unsigned) = match text.strip_prefix('-') {
         Some(rest) => (-1.0, rest),
         None => (1.0, text.strip_prefix('+').unwrap_or(text)),

@@ -145,6 +145,12 @@ impl Node {
         own.map(|[_, value]| &**value).or_else(|| self.merged().find_map(|map| map.entry(key)))
     }
 
+    /// All that [`Self::entries`] has for a key: several if it is given twice.
+    pub fn values_of(&self, key: &str) -> impl Iterator<Item = &Node> {
+        let own = self.own_pairs().iter().filter(move |[name, _]| name.text() == Some(key));
+        self.entry(key).into_iter().chain(own.skip(1).map(|[_, value]| &**value))
+    }
+
     /// For looking up many keys. Of two equal keys, the first counts.
     pub fn by_key(&self) -> HashMap<&str, &Node> {
         let entries = self.entries().into_iter().rev();

@@ -8,6 +8,7 @@ mod annotations;
 mod cases;
 mod check;
 mod container;
+mod costs;
 mod creation_times;
 mod credentials;
 mod discovery;

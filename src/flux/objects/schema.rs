@@ -88,9 +88,11 @@ fn walk(schema: Schema, origin: &str, path: &str, node: &Node, faults: &mut Vec<
     let maps = node.items().map_or_else(|| vec![node], Iterator::collect);
     for (key, value) in maps.into_iter().flat_map(Node::entries) {
         let name = key.text().unwrap_or_default();
-        let field = if path.is_empty() { name.to_owned() } else { format!("{path}.{name}") };
-        if known.split(' ').any(|known| known == name) {
-            walk(schema, origin, &field, value, faults);
+        let field = || [path, if path.is_empty() { "" } else { "." }, name].concat();
+        if known.split_ascii_whitespace().any(|known| known == name) {
+            if value.text().is_none() {
+                walk(schema, origin, &field(), value, faults);
+            }
             continue;
         }
         let remedy = match nearest(name, known.split(' ')) {
@@ -102,7 +104,7 @@ fn walk(schema: Schema, origin: &str, path: &str, node: &Node, faults: &mut Vec<
             }
             None => "remove it, or correct its indentation".to_owned(),
         };
-        let cause = format!("`{field}` is not in the schema, and is ignored");
+        let cause = format!("`{}` is not in the schema, and is ignored", field());
         let problem = Problem::new(cause, remedy);
         faults.push(Fault { place: key.place(), problem, code: Some(Code::UnknownField) });
     }

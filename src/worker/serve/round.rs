@@ -4,29 +4,17 @@ use std::sync::Arc;
 
 use chrono::Utc;
 use futures::future::{join, join_all};
-use indicatif::ProgressBar;
 use tracing::Instrument;
 
 use super::Serve;
 use super::agenda::Time;
 use super::board::{Due, Last, Shared};
-use crate::http::Http;
-use crate::registry::Registries;
 use crate::report::{Report, TargetState};
-use crate::worker::{Extras, Pass, Turns, discovery};
+use crate::worker::{Pass, Turns, discovery};
 
 pub async fn run(serve: &Serve, shared: &Shared, turns: Turns, due: Vec<Due>) {
     let (started, routes) = (Utc::now(), shared.board().setup.routes.clone());
-    let http = Http::new(routes.retries);
-    let pass = Pass {
-        registries: Registries::new(http.clone(), routes).with_cache(serve.cache_dir.clone()),
-        http,
-        cache_dir: serve.cache_dir.clone(),
-        extras: Extras::default(),
-        dry_run: serve.dry_run,
-        progress: ProgressBar::hidden(),
-        turns,
-    };
+    let pass = Pass { dry_run: serve.dry_run, ..Pass::new(routes, serve.cache_dir.clone(), turns) };
     let (owners, jobs): (Vec<_>, Vec<_>) =
         due.into_iter().partition(|due| due.repository.discover.is_some());
     let list = async |owner: &Due| {

@@ -49,7 +49,7 @@ impl Machine {
             "[ \"$1\" = --version ] && exec echo cargo 1.999.0\n\
              echo \"$* $IMAGEBUMP_TOKEN$INPUT_TOKEN$ANY_KEY\" >>'{}'\n\
              for target; do :; done\n\
-             mkdir \"$target/release\" && cp '{}' \"$target/release\"",
+             mkdir \"$target/quick\" && cp '{}' \"$target/quick\"",
             place("builds"),
             place("dist/imagebump")
         );

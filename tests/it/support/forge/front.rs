@@ -46,6 +46,10 @@ impl Front {
         std::mem::take(&mut self.gate.script().writes)
     }
 
+    pub fn take_requests(&self) -> Vec<String> {
+        std::mem::take(&mut self.gate.script().requests)
+    }
+
     pub fn fail(&self, method: &str, path_contains: &str, status: u16) {
         let pattern = Pattern::new(method, path_contains);
         self.gate.script().faults.push((pattern, status));
@@ -104,6 +108,7 @@ impl Pattern {
 
 #[derive(Default)]
 struct Script {
+    requests: Vec<String>,
     writes: Vec<String>,
     faults: Vec<(Pattern, u16)>,
     meddlers: Vec<(Pattern, Meddler)>,
@@ -144,6 +149,7 @@ impl Gate {
         if !request.carries(&self.bot_token) && !is_minted {
             return self.backend.serve(request);
         }
+        self.script().requests.push(request.uri.path().to_owned());
         if let Some(hook) = self.take_hook(request) {
             hook();
         }

@@ -210,6 +210,14 @@ impl Forge {
         self.front.take_writes()
     }
 
+    /// How many API calls and git requests the bot's token has made since the last call.
+    pub fn take_request_counts(&self) -> (usize, usize) {
+        let is_git = |path: &&String| path.ends_with("/info/refs") || path.ends_with("-pack");
+        let all = self.front.take_requests();
+        let git = all.iter().filter(is_git).count();
+        (all.len() - git, git)
+    }
+
     /// Answers the bot's matching requests with `status`, unexecuted, until [`Forge::heal`].
     /// `path_contains` is looked for in the path and the query.
     pub fn fail(&self, method: &str, path_contains: &str, status: u16) {

@@ -1,0 +1,46 @@
+//! The request counts from which docs/performance.md works out what a fleet costs.
+
+use std::fs;
+
+use crate::support::bot::Bot;
+use crate::support::forge::{App, Kind};
+use crate::support::world::World;
+
+/// API calls and git requests for each row of the manual's table.
+fn counts(world: &World) -> [(usize, usize); 5] {
+    let pass = || {
+        world.run().outcome.exits(0);
+        world.forge.take_request_counts()
+    };
+    pass();
+    let up_to_date = pass();
+    world.registry.publish("web", "1.1.0");
+    let opening = pass();
+    pass();
+    let idle = pass();
+    fs::remove_dir_all(world.bot.path(".cache")).unwrap();
+    let cold = pass();
+    world.registry.publish("web", "1.2.0");
+    [up_to_date, idle, cold, opening, pass()]
+}
+
+const WITH_A_TOKEN: [(usize, usize); 5] = [(3, 2), (3, 2), (3, 6), (6, 4), (4, 4)];
+
+#[test]
+fn a_pass_makes_the_requests_that_the_manual_counts() {
+    assert_eq!(counts(&World::new(Kind::GitHub)), WITH_A_TOKEN);
+    assert_eq!(counts(&World::new(Kind::GitLab)), WITH_A_TOKEN);
+}
+
+#[test]
+fn so_does_one_with_a_github_app() {
+    let bot = Bot::new().with("IMAGEBUMP_APP_ID", App::ID);
+    let bot = bot.with("IMAGEBUMP_APP_KEY", &App::private_key());
+    assert_eq!(counts(&World { bot, ..World::new(Kind::GitHub) }), WITH_A_TOKEN);
+}
+
+#[test]
+#[ignore = "needs the servers of tests/run"]
+fn so_does_one_on_real_gitea() {
+    assert_eq!(counts(&World::new(Kind::Gitea)), WITH_A_TOKEN);
+}
