@@ -1,7 +1,5 @@
 //! Small helpers for text that several modules share.
 
-use std::fmt::Write;
-
 use regex::Regex;
 use sha2::{Digest, Sha256};
 
@@ -16,10 +14,8 @@ pub fn sha256_hex(bytes: &[u8]) -> String {
 }
 
 pub fn hex(bytes: &[u8]) -> String {
-    bytes.iter().fold(String::new(), |mut hex, byte| {
-        let _ = write!(hex, "{byte:02x}");
-        hex
-    })
+    let halves = bytes.iter().flat_map(|byte| [byte >> 4, byte & 0xf]);
+    halves.map(|half| char::from(b"0123456789abcdef"[usize::from(half)])).collect()
 }
 
 /// The first `digits` hex digits of the SHA-256 of `parts`, each followed by a NUL.

@@ -28,7 +28,7 @@ use crate::demo;
 use crate::diagnostic::{Code, Diagnostic, Problem};
 
 use crate::http::Http;
-use crate::plan::{FileEdit, edit_files};
+use crate::plan::FileEdit;
 use crate::registry::Registries;
 use crate::report::Report;
 use crate::tree::folder;
@@ -113,7 +113,7 @@ async fn in_folder(
     )
     .await;
     let mut report = Report::of(&plan);
-    let mut edits = edit_files(&tree, &plan.all_changes())?;
+    let mut edits = plan.edit_files(&tree, &plan.all_changes())?;
     if write {
         edits.retain(|FileEdit { file, old, new }| {
             let failure = folder::replace(&args.dir, file, old, new).err();

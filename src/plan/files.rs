@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Change, grouped};
+use super::{Change, Plan, grouped};
 use crate::diagnostic::{Code, Diagnostic, Problem};
 use crate::tree::Tree;
 use crate::yaml::{self, Edit};
@@ -14,17 +14,51 @@ pub struct FileEdit {
     pub new: String,
 }
 
-/// The verified edit of each file that has changes, in path order.
-pub fn edit_files(tree: &Tree, changes: &[Change<'_>]) -> Result<Vec<FileEdit>, Diagnostic> {
-    by_file(changes).values().map(|changes| edit_file(tree, changes)).collect()
+/// What came of trying a plan's edits.
+#[derive(Default)]
+pub struct Trial {
+    /// The edits that fail verification, by file and policy. A policy's values in a file stand or
+    /// fall together, and take no others with them.
+    pub refused: BTreeMap<(String, String), Diagnostic>,
+    pub verified: Verified,
 }
 
-/// The edits that fail verification, by file and policy. A policy's values in a file stand or fall
-/// together, and take no others with them.
-pub fn refusals(tree: &Tree, changes: &[Change<'_>]) -> BTreeMap<(String, String), Diagnostic> {
-    let mut refused = BTreeMap::new();
+/// By file, the values that were set and the text that this gave. Verifying reads a file three times.
+#[derive(Default)]
+pub struct Verified(BTreeMap<String, (Values, String)>);
+
+/// Each new value, with the offset of the one that it replaces.
+type Values = Vec<(usize, String)>;
+
+fn values(changes: &[&Change<'_>]) -> Values {
+    changes.iter().map(|change| (change.target.slot.offset(), change.new.clone())).collect()
+}
+
+impl Plan {
+    /// The verified edit of each file that has changes, in path order. `tree` is the plan's own.
+    pub fn edit_files(
+        &self,
+        tree: &Tree,
+        changes: &[Change<'_>],
+    ) -> Result<Vec<FileEdit>, Diagnostic> {
+        let edit = |(file, changes): (&str, Vec<&Change<'_>>)| match (
+            self.verified.0.get(file),
+            tree.text(file),
+        ) {
+            (Some((tried, new)), Some(old)) if *tried == values(&changes) => {
+                Ok(FileEdit { file: file.to_owned(), old: old.to_owned(), new: new.clone() })
+            }
+            _ => edit_file(tree, &changes),
+        };
+        by_file(changes).into_iter().map(edit).collect()
+    }
+}
+
+pub fn try_edits(tree: &Tree, changes: &[Change<'_>]) -> Trial {
+    let Trial { mut refused, mut verified } = Trial::default();
     for (file, changes) in by_file(changes) {
-        if edit_file(tree, &changes).is_ok() {
+        if let Ok(FileEdit { file, new, .. }) = edit_file(tree, &changes) {
+            verified.0.insert(file, (values(&changes), new));
             continue;
         }
         for (policy, changes) in grouped(changes, |change| change.target.policy_name.clone()) {
@@ -34,7 +68,7 @@ pub fn refusals(tree: &Tree, changes: &[Change<'_>]) -> BTreeMap<(String, String
             }
         }
     }
-    refused
+    Trial { refused, verified }
 }
 
 /// By halving, since each try reads the whole file.

@@ -13,7 +13,8 @@ mod window;
 use std::collections::{BTreeMap, BTreeSet};
 
 pub use choices::{Choice, Choices, Outcome, active};
-pub use files::{FileEdit, edit_files};
+pub use files::FileEdit;
+use files::{Trial, Verified};
 pub use times::Undated;
 pub use value::{Parts, Selection};
 
@@ -46,6 +47,7 @@ pub struct Plan {
     closed: Vec<Option<String>>,
     /// The files in which an edit failed verification.
     unverified: Vec<String>,
+    verified: Verified,
     pub diagnostics: Vec<Diagnostic>,
 }
 
@@ -108,9 +110,11 @@ impl Plan {
             rulings,
             closed: Vec::new(),
             unverified: Vec::new(),
+            verified: Verified::default(),
             diagnostics,
         };
-        let refused = files::refusals(tree, &plan.all_changes());
+        let Trial { refused, verified } = files::try_edits(tree, &plan.all_changes());
+        plan.verified = verified;
         let is_refused = |target: &Target| {
             refused.contains_key(&(target.place.file.clone(), target.policy_name.clone()))
         };

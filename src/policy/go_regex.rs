@@ -4,6 +4,7 @@
 //! passed through: each piece is read by Go's rules and written in a form with one meaning.
 
 use std::fmt;
+use std::sync::Arc;
 
 use regex::{Captures, Regex, RegexBuilder};
 
@@ -15,7 +16,8 @@ const MAX_COMPILED_BYTES: usize = 10 << 20;
 #[derive(Clone, Debug)]
 pub struct Pattern {
     source: String,
-    regex: Regex,
+    /// Clones share it, and with it what its searches have built.
+    regex: Arc<Regex>,
     /// The name of each group, from group 1. Go allows one name on several.
     names: Vec<Option<String>>,
     greatest_count: u32,
@@ -40,7 +42,7 @@ impl Pattern {
             let text = error.to_string();
             text.lines().last().unwrap_or_default().trim_start_matches("error: ").to_owned()
         })?;
-        Ok(Self { source: source.to_owned(), regex, names, greatest_count })
+        Ok(Self { source: source.to_owned(), regex: Arc::new(regex), names, greatest_count })
     }
 
     /// A bound on its length with every count written out, to which matching time is proportional.

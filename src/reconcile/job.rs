@@ -93,7 +93,7 @@ impl<'s, 'a> Job<'s, 'a> {
         }
         offer.note_gated(self.family.gated(&name, &self.owned));
         let (mut report, faults) = self.describe(&offer.changes);
-        report.edits = offer.edits(base.tree)?;
+        report.edits = offer.edits(base)?;
         let commit = self.commit(&offer, &report.edits).await;
         self.described = Some((report, faults));
         let is_held =

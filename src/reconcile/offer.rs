@@ -11,9 +11,8 @@ use super::record::{Mark, Record, hash};
 use super::unread::{self, Line};
 use crate::diagnostic::Diagnostic;
 use crate::flux::{Field, Target};
-use crate::plan::{Change, FileEdit, Parts, State, Waiting, edit_files, grouped};
+use crate::plan::{Change, FileEdit, Parts, State, Waiting, grouped};
 use crate::text::fingerprint;
-use crate::tree::Tree;
 
 /// In a record. Without its receipt a bump is only checked again.
 const MAX_RECEIPT_BYTES: usize = 16_000;
@@ -252,14 +251,14 @@ impl<'a> Offer<'a> {
     }
 
     /// The files as the branch should have them, in path order.
-    pub fn edits(&self, tree: &Tree) -> Result<Vec<FileEdit>, Diagnostic> {
+    pub fn edits(&self, Base { tree, plan, .. }: &Base<'_>) -> Result<Vec<FileEdit>, Diagnostic> {
         if self.stuck_on.is_some() {
             return Ok(Vec::new());
         }
         let mut edits = unread::edits(tree, self.kept, &self.changes);
         let mut others = self.changes.clone();
         others.retain(|change| edits.iter().all(|edit| edit.file != change.target.place.file));
-        edits.extend(edit_files(tree, &others)?);
+        edits.extend(plan.edit_files(tree, &others)?);
         edits.sort_by(|a, b| a.file.cmp(&b.file));
         Ok(edits)
     }

@@ -12,7 +12,7 @@ use super::lookup::{Lookup, Want};
 use super::transport::Reply;
 use super::{Manifest, is_digest};
 use crate::diagnostic::Problem;
-use crate::text::sha256_hex;
+use crate::text::{hex, sha256_hex};
 
 /// With fewer, a registry may answer with the digest of one platform, or of a converted manifest.
 const MEDIA_TYPES: [&str; 4] = [
@@ -122,11 +122,10 @@ pub fn is_legacy(manifest: &Value) -> bool {
 }
 
 fn has_digest(body: &[u8], digest: &str) -> bool {
-    let (sum, hex) = match digest.split_once(':') {
-        Some(("sha256", hex)) => (Sha256::digest(body).to_vec(), hex),
-        Some(("sha384", hex)) => (Sha384::digest(body).to_vec(), hex),
-        Some(("sha512", hex)) => (Sha512::digest(body).to_vec(), hex),
-        _ => return false,
-    };
-    sum.iter().map(|byte| format!("{byte:02x}")).collect::<String>() == hex
+    match digest.split_once(':') {
+        Some(("sha256", sum)) => sum == hex(&Sha256::digest(body)),
+        Some(("sha384", sum)) => sum == hex(&Sha384::digest(body)),
+        Some(("sha512", sum)) => sum == hex(&Sha512::digest(body)),
+        _ => false,
+    }
 }

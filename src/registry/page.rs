@@ -1,5 +1,6 @@
 //! Reads a page of tags into little more memory than its text.
 
+use std::borrow::Cow;
 use std::fmt;
 
 use serde::Deserialize;
@@ -24,6 +25,10 @@ struct Body {
     #[serde(default, deserialize_with = "present")]
     tags: Option<Option<Page>>,
 }
+
+/// It is copied only if it has an escape.
+#[derive(Deserialize)]
+struct Name<'a>(#[serde(borrow)] Cow<'a, str>);
 
 fn present<'de, D: Deserializer<'de>>(field: D) -> Result<Option<Option<Page>>, D::Error> {
     Option::deserialize(field).map(Some)
@@ -53,7 +58,8 @@ impl<'de> Visitor<'de> for Page {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(mut self, mut names: A) -> Result<Self, A::Error> {
-        while let Some(name) = names.next_element::<String>()? {
+        let mut last = None;
+        while let Some(Name(name)) = names.next_element()? {
             if is_tag(&name) {
                 self.lines.push_str(&name);
                 self.lines.push('\n');
@@ -61,8 +67,8 @@ impl<'de> Visitor<'de> for Page {
                 self.invalid += 1;
             }
             self.count += 1;
-            self.last = Some(name);
+            last = Some(name);
         }
-        Ok(self)
+        Ok(Self { last: last.map(Cow::into_owned), ..self })
     }
 }

@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use tempfile::NamedTempFile;
 
 use super::Image;
 use super::metadata::Metadata;
@@ -76,13 +75,18 @@ impl Store {
     }
 }
 
+/// A reader that comes too early finds a record that is not intact.
 fn write(folder: &Path, key: &str, record: &impl Serialize) -> io::Result<()> {
     let record = serde_json::to_string(record)?;
-    fs::create_dir_all(folder)?;
-    let mut file = NamedTempFile::new_in(folder)?;
-    file.write_all(format!("{}\n{record}", checksum(key, &record)).as_bytes())?;
-    file.persist(folder.join(file_name(key)))?;
-    Ok(())
+    let path = folder.join(file_name(key));
+    let mut file = File::create_new(&path).or_else(|error| {
+        match error.kind() {
+            io::ErrorKind::AlreadyExists => fs::remove_file(&path)?,
+            _ => fs::create_dir_all(folder)?,
+        }
+        File::create_new(&path)
+    })?;
+    file.write_all(format!("{}\n{record}", checksum(key, &record)).as_bytes())
 }
 
 fn tag_key(image: &Image, tag: &str) -> String {
@@ -116,6 +120,8 @@ mod tests {
             fs::write(folder.join("sha256-a"), damaged).unwrap();
             assert_eq!(store.get("sha256:a"), None);
         }
+        store.put("sha256:a", &Metadata::default());
+        assert_eq!(store.get("sha256:a"), Some(Metadata::default()));
 
         let unwritable = Store::new(Some(folder.join("sha256-a")));
         unwritable.put("sha256:a", &Metadata::default());
