@@ -24,6 +24,10 @@ impl Severity {
             Self::Note => "note",
         }
     }
+
+    pub fn count_in(self, diagnostics: &[Diagnostic]) -> usize {
+        diagnostics.iter().filter(|one| one.code.severity() == self).count()
+    }
 }
 
 macro_rules! codes {

@@ -14,6 +14,7 @@ pub fn keep_signals_from_children() {
     IS_APART.store(true, Ordering::Relaxed);
 }
 
+/// After [`keep_signals_from_children`], gives the child a process group of its own.
 pub fn place(command: &mut Command) {
     #[cfg(unix)]
     if IS_APART.load(Ordering::Relaxed) {

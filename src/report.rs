@@ -1,17 +1,17 @@
 //! What a command found and did, as plain data. Its JSON form is part of the interface.
 
-mod auto_merge;
+mod delivery;
 
 use std::collections::HashMap;
+use std::ptr;
 
-pub use auto_merge::AutoMerge;
+pub use delivery::{AutoMerge, Delivery, PullLink, Verb};
 use serde::Serialize;
 
 use crate::diagnostic::{Diagnostic, tidy};
 use crate::evidence::{Kind, bumps};
 use crate::flux::{Automation, Target};
-use crate::forge::{Pull, Text};
-use crate::plan::{Change, FileEdit, Plan, State};
+use crate::plan::{Change, FileEdit, Plan, Ruling, State};
 use crate::render::{commit_message, template_warnings};
 
 const VERSION: u32 = 1;
@@ -84,44 +84,6 @@ pub struct ChangeReport {
     pub kind: Kind,
 }
 
-/// What `run` did for an automation, or in a dry run would do.
-#[derive(Clone, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Delivery {
-    pub base: String,
-    pub branch: String,
-    /// What follows the automation's own branch in that name, if `split` made it.
-    pub part: Option<String>,
-    pub action: Verb,
-    /// Why the action is `hold`.
-    pub reason: Option<String>,
-    pub pull_request: Option<PullLink>,
-    pub title: Option<String>,
-    pub body: Option<String>,
-    /// `None` unless the settings ask for it and there is something to merge.
-    pub auto_merge: Option<AutoMerge>,
-}
-
-#[derive(Clone, Copy, PartialEq, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Verb {
-    None,
-    Open,
-    Update,
-    Close,
-    /// Of a branch without a pull request.
-    Push,
-    Delete,
-    Hold,
-    Fail,
-}
-
-#[derive(Clone, Serialize)]
-pub struct PullLink {
-    pub number: u64,
-    pub url: String,
-}
-
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct RunReport {
@@ -170,42 +132,9 @@ impl Report {
 
     /// Adds a plan's targets and diagnostics. `held` are bumps that a pull request holds back.
     pub fn add_targets(&mut self, plan: &Plan, held: &[Change<'_>]) {
-        let declined = State::Held("this version was declined or reverted");
-        let is_held =
-            |target: &Target| held.iter().any(|change| std::ptr::eq(change.target, target));
         for ((target, state), ruling) in plan.targets().zip(plan.rulings()) {
-            let (waiting, why) = ruling.wait.clone().unzip();
-            let bump = match state {
-                State::Bump { new, .. } => Some(new.clone()),
-                _ => None,
-            };
-            let (state, reason) = match if is_held(target) { &declined } else { state } {
-                State::Bump { .. } => (TargetState::Bump, why),
-                State::Current | State::Held(_) if why.is_some() && bump.is_none() => {
-                    (TargetState::Held, why)
-                }
-                State::Current => (TargetState::Current, None),
-                State::Held(reason) => (TargetState::Held, Some((*reason).to_owned())),
-                State::Unknown(reason) => (TargetState::Unknown, Some((*reason).to_owned())),
-            };
-            self.targets.push(TargetReport {
-                file: target.place.file.clone(),
-                line: target.place.line,
-                policy: target.policy_name.clone(),
-                image: plan.policy_of(target).map(|bound| bound.spelling.clone()),
-                automation: target
-                    .automations
-                    .first()
-                    .map(|&index| plan.catalog.automations[index].title.clone()),
-                value: target.slot.value.clone(),
-                state,
-                reason,
-                wanted: bump.or_else(|| waiting.clone()),
-                waiting,
-                unchecked: ruling.unchecked,
-                passed: ruling.passed.clone(),
-                base: plan.catalog.base.clone(),
-            });
+            let is_declined = held.iter().any(|change| ptr::eq(change.target, target));
+            self.targets.push(TargetReport::new(plan, target, state, ruling, is_declined));
         }
         self.add_diagnostics(plan.diagnostics.iter().cloned());
     }
@@ -215,8 +144,57 @@ impl Report {
         tidy(&mut self.diagnostics);
     }
 
+    pub fn count(&self, state: TargetState) -> usize {
+        self.targets.iter().filter(|target| target.state == state).count()
+    }
+
+    pub fn deliveries(&self) -> impl Iterator<Item = &Delivery> {
+        self.automations.iter().filter_map(|automation| automation.delivery.as_ref())
+    }
+
     pub fn has_errors(&self) -> bool {
         self.diagnostics.iter().any(Diagnostic::is_error)
+    }
+}
+
+impl TargetReport {
+    fn new(
+        plan: &Plan,
+        target: &Target,
+        state: &State,
+        ruling: &Ruling,
+        is_declined: bool,
+    ) -> Self {
+        let (waiting, why) = ruling.wait.clone().unzip();
+        let wanted = match state {
+            State::Bump { new, .. } => Some(new.clone()),
+            _ => waiting.clone(),
+        };
+        let declined = State::Held("this version was declined or reverted");
+        let is_gated = why.is_some() && !matches!(state, State::Bump { .. });
+        let (state, reason) = match if is_declined { &declined } else { state } {
+            State::Bump { .. } => (TargetState::Bump, why),
+            State::Current | State::Held(_) if is_gated => (TargetState::Held, why),
+            State::Current => (TargetState::Current, None),
+            State::Held(reason) => (TargetState::Held, Some((*reason).to_owned())),
+            State::Unknown(reason) => (TargetState::Unknown, Some((*reason).to_owned())),
+        };
+        let automation = target.automations.first().map(|&index| &plan.catalog.automations[index]);
+        Self {
+            file: target.place.file.clone(),
+            line: target.place.line,
+            policy: target.policy_name.clone(),
+            image: plan.policy_of(target).map(|bound| bound.spelling.clone()),
+            automation: automation.map(|automation| automation.title.clone()),
+            value: target.slot.value.clone(),
+            state,
+            reason,
+            wanted,
+            waiting,
+            unchecked: ruling.unchecked,
+            passed: ruling.passed.clone(),
+            base: plan.catalog.base.clone(),
+        }
     }
 }
 
@@ -224,8 +202,7 @@ impl AutomationReport {
     pub fn new(automation: &Automation, changes: &[Change<'_>]) -> Self {
         let mut kinds = HashMap::new();
         for bump in bumps(changes) {
-            kinds
-                .extend(bump.changes.iter().map(|one| (std::ptr::from_ref(one.target), bump.kind)));
+            kinds.extend(bump.changes.iter().map(|one| (ptr::from_ref(one.target), bump.kind)));
         }
         let describe = |change: &Change<'_>| ChangeReport {
             file: change.target.place.file.clone(),
@@ -235,7 +212,7 @@ impl AutomationReport {
             old: change.old().to_owned(),
             new: change.new.clone(),
             downgrade: change.downgrade,
-            kind: kinds.get(&std::ptr::from_ref(change.target)).copied().unwrap_or(Kind::Major),
+            kind: kinds.get(&ptr::from_ref(change.target)).copied().unwrap_or(Kind::Major),
         };
         Self {
             name: automation.title.clone(),
@@ -257,38 +234,6 @@ impl AutomationReport {
             delivery: None,
             edits: Vec::new(),
         }
-    }
-}
-
-impl Delivery {
-    pub fn new(base: &str, branch: String) -> Self {
-        let base = base.to_owned();
-        Self {
-            base,
-            branch,
-            part: None,
-            action: Verb::None,
-            reason: None,
-            pull_request: None,
-            title: None,
-            body: None,
-            auto_merge: None,
-        }
-    }
-
-    pub fn hold(&mut self, reason: &str) {
-        (self.action, self.reason) = (Verb::Hold, Some(reason.to_owned()));
-    }
-
-    pub fn describe(&mut self, action: Verb, text: Option<Text>) {
-        self.action = action;
-        (self.title, self.body) = text.map(|text| (text.title, text.body)).unzip();
-    }
-}
-
-impl From<&Pull> for PullLink {
-    fn from(pull: &Pull) -> Self {
-        Self { number: pull.number, url: pull.url.clone() }
     }
 }
 

@@ -91,45 +91,55 @@ impl FromStr for Cron {
     fn from_str(written: &str) -> Result<Self, String> {
         let fault = |why: &str| format!("`{}` is no cron line: {why}", written.escape_debug());
         let fields: Vec<_> = spelt_out(written.trim()).split_whitespace().collect();
-        let [minute, hour, day, month, weekday] = fields[..] else {
+        let [minute, hour, day, _, weekday] = fields[..] else {
             return Err(fault("it needs five fields, as in `*/5 * * * *`"));
         };
-        let parse = |fields: [&str; 5]| format!("0 {}", fields.join(" ")).parse::<cron::Schedule>();
         let wrong =
             |field: &str, what: &str| fault(&format!("`{}` is not {what}", field.escape_debug()));
-        let mut known = [minute, hour, day, month].map(str::to_owned);
-        for (index, (what, first, last)) in FIELDS.into_iter().enumerate() {
-            let step = known[index].strip_prefix("*/").and_then(|step| step.parse::<u32>().ok());
-            // The crate refuses `*/60`, which other crons take as the first value alone.
-            if step.is_some_and(|step| step > last - first) {
-                known[index] = first.to_string();
-            }
-            let mut alone = ["*"; 5];
-            alone[index] = &known[index];
-            parse(alone)
-                .map_err(|_| wrong(fields[index], &format!("{what} from {first} to {last}")))?;
-        }
+        let field = |index: usize| {
+            let (what, first, last) = FIELDS[index];
+            for_the_crate(index, fields[index])
+                .ok_or_else(|| wrong(fields[index], &format!("{what} from {first} to {last}")))
+        };
+        let [minutes, hours, days, months] = [field(0)?, field(1)?, field(2)?, field(3)?];
         let weekdays =
             weekdays(weekday).ok_or_else(|| wrong(weekday, "a weekday from 0 to 7, or `MON`"))?;
-        let is_free = |field: &str| field.starts_with(['*', '?']);
-        let days = if is_free(day) || is_free(weekday) {
-            vec![(&*known[2], &*weekdays)]
-        } else {
-            vec![(day, "*"), ("*", &*weekdays)]
+        let on = |days: &str, weekdays: &str| {
+            schedule([&minutes, &hours, days, &months, weekdays])
+                .ok_or_else(|| fault("check each field"))
         };
-        let schedules = days
-            .iter()
-            .map(|(day, weekday)| parse([&known[0], &known[1], day, &known[3], weekday]));
+        let is_free = |field: &str| field.starts_with(['*', '?']);
+        let schedules = if is_free(day) || is_free(weekday) {
+            vec![on(&days, &weekdays)?]
+        } else {
+            vec![on(&days, "*")?, on("*", &weekdays)?]
+        };
         let cron = Self {
             written: written.trim().to_owned(),
-            schedules: schedules
-                .collect::<Result<_, _>>()
-                .map_err(|_| fault("check each field"))?,
+            schedules,
             is_fixed: !is_free(minute) && !is_free(hour),
         };
         let first = cron.next_on_the_clock(DateTime::UNIX_EPOCH.naive_utc());
         first.map(|_| cron).ok_or_else(|| fault("that day never comes"))
     }
+}
+
+/// The crate's lines start with the second.
+fn schedule(fields: [&str; 5]) -> Option<cron::Schedule> {
+    format!("0 {}", fields.join(" ")).parse().ok()
+}
+
+/// One of [`FIELDS`] as the crate takes it; `None` if it is not valid.
+fn for_the_crate(index: usize, field: &str) -> Option<String> {
+    let (_, first, last) = FIELDS[index];
+    let field = match field.strip_prefix("*/").map(str::parse::<u32>) {
+        // The crate refuses `*/60`, which other crons take as the first value alone.
+        Some(Ok(step)) if step > last - first => first.to_string(),
+        _ => field.to_owned(),
+    };
+    let mut alone = ["*"; 5];
+    alone[index] = &field;
+    schedule(alone).map(|_| field)
 }
 
 fn spelt_out(line: &str) -> &str {

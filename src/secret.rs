@@ -51,13 +51,17 @@ impl Secret {
             Source::File(path) => path,
         };
         let mut bytes = Vec::new();
-        File::open(path).and_then(|file| file.take(MAX_BYTES).read_to_end(&mut bytes)).map_err(
-            |error| self.fault(&format!("cannot be read: {error}"), "check its path and its mode"),
-        )?;
+        let read = File::open(path).and_then(|file| file.take(MAX_BYTES).read_to_end(&mut bytes));
+        if let Err(error) = read {
+            return Err(
+                self.fault(&format!("cannot be read: {error}"), "check its path and its mode")
+            );
+        }
         let text = str::from_utf8(&bytes).ok().filter(|text| !text.contains('\0'));
         self.tidy(text.ok_or_else(|| self.fault("is not UTF-8 text", "save it as UTF-8"))?)
     }
 
+    /// The text as a token, which has only visible ASCII.
     pub fn word(&self) -> Result<SecretString, Problem> {
         let text = self.text()?;
         let token = text.expose_secret().trim();

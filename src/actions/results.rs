@@ -51,7 +51,7 @@ impl<'a> Results<'a> {
     }
 
     pub(super) fn count(&self, severity: Severity) -> usize {
-        self.diagnostics.iter().filter(|one| one.code.severity() == severity).count()
+        severity.count_in(&self.diagnostics)
     }
 
     /// Each with the URL of its repository.
@@ -63,9 +63,8 @@ impl<'a> Results<'a> {
 
 /// GitHub would look for another repository's file in the workflow's, so the place goes in the text.
 fn elsewhere(diagnostic: &Diagnostic, url: &str) -> Diagnostic {
-    let file = diagnostic.file.as_ref().map(|file| format!(" {file}")).unwrap_or_default();
-    let line = diagnostic.line.map(|line| format!(":{line}")).unwrap_or_default();
-    diagnostic.problem.clone().about(format!("{url}{file}{line}")).general(diagnostic.code)
+    let place = diagnostic.place().map(|place| format!(" {place}")).unwrap_or_default();
+    diagnostic.problem.clone().about(format!("{url}{place}")).general(diagnostic.code)
 }
 
 fn pull_request((url, automation): (&str, &AutomationReport)) -> Option<Value> {

@@ -83,9 +83,9 @@ fn change_rows((url, automation): (&str, &AutomationReport)) -> Vec<String> {
 }
 
 fn diagnostic_rows(results: &Results) -> impl Iterator<Item = String> {
-    results.diagnostics.iter().map(|Diagnostic { file, line, code: kind, problem }| {
-        let line = line.map(|line| format!(":{line}")).unwrap_or_default();
-        let place = file.as_ref().map(|file| code(&format!("{file}{line}"))).unwrap_or_default();
+    results.diagnostics.iter().map(|diagnostic| {
+        let Diagnostic { code: kind, problem, .. } = diagnostic;
+        let place = diagnostic.place().map(|place| code(&place)).unwrap_or_default();
         let label = format!("{} `{}`", kind.severity().as_str(), kind.as_str());
         row(&[label, place, code(&problem.cause), code(&problem.remedy)])
     })

@@ -57,18 +57,7 @@ fn title(policies: &[PolicyEntry], index: usize) -> String {
 fn value(value: &Value, policies: &[PolicyEntry]) -> String {
     let target = &value.target;
     let mut text = paint(BOLD, &format!("Value {}:{}", target.file, target.line)) + "\n";
-    let remark = match (value.standing, target.state) {
-        (None | Some(Standing::Candidate), _) => "",
-        (Some(Standing::Unlisted), TargetState::Current) => {
-            " (not listed, but the registry has it)"
-        }
-        (Some(Standing::Unlisted), _) => " (the registry does not list this tag)",
-        (Some(Standing::Excluded), _) => " (this tag is excluded)",
-        (Some(Standing::FilteredOut), _) => " (this tag is filtered out)",
-        (Some(Standing::Unparsable), _) => " (this tag is unparsable)",
-        (Some(Standing::OutOfRange), _) => " (this tag is out of range)",
-    };
-    text += &row("value", &format!("{}{remark}", target.value));
+    text += &row("value", &format!("{}{}", target.value, remark(value)));
     for &index in &value.policies {
         let defined = places(&policies[index], |definition| Some(&definition.at));
         text += &row("policy", &format!("{} ({defined})", title(policies, index)));
@@ -85,6 +74,27 @@ fn value(value: &Value, policies: &[PolicyEntry]) -> String {
     if value.automations.is_empty() {
         text += &row("automation", "none");
     }
+    text + &result(value)
+}
+
+/// Why the value's own tag is no candidate, if it is none.
+fn remark(value: &Value) -> &'static str {
+    match value.standing {
+        None | Some(Standing::Candidate) => "",
+        Some(Standing::Unlisted) if value.target.state == TargetState::Current => {
+            " (not listed, but the registry has it)"
+        }
+        Some(Standing::Unlisted) => " (the registry does not list this tag)",
+        Some(Standing::Excluded) => " (this tag is excluded)",
+        Some(Standing::FilteredOut) => " (this tag is filtered out)",
+        Some(Standing::Unparsable) => " (this tag is unparsable)",
+        Some(Standing::OutOfRange) => " (this tag is out of range)",
+    }
+}
+
+/// The rows that say what the gates found, and what becomes of the value.
+fn result(value: &Value) -> String {
+    let target = &value.target;
     let (new, reason) =
         (value.new.as_deref().unwrap_or_default(), target.reason.as_deref().unwrap_or_default());
     let result = match target.state {
@@ -94,7 +104,7 @@ fn value(value: &Value, policies: &[PolicyEntry]) -> String {
         TargetState::Held => format!("held, because {reason}"),
         TargetState::Unknown => format!("unknown, because {reason}"),
     };
-    text.extend(target.passed.iter().map(|note| row("passed", note)));
+    let mut text: String = target.passed.iter().map(|note| row("passed", note)).collect();
     if target.unchecked {
         text += &row("unchecked", "the registry would not answer the platform check");
     }

@@ -9,37 +9,29 @@ use super::text::sections;
 use super::{explanation, opened, snippets};
 use crate::actions::{self, Results};
 use crate::check::{Findings, coverage, sarif};
-
-use crate::diagnostic::{Code, Diagnostic, tidy};
+use crate::diagnostic::{Diagnostic, tidy};
 use crate::explain::{Explanation, Inquiry, Subject};
 use crate::flux::Inventory;
-
 use crate::text::count;
-use crate::worker::{Origin, list, make_plan};
+use crate::worker::list;
 
 pub async fn check(args: &Check, common: &Common, console: &Console) -> Result<bool, Diagnostic> {
     // Nothing is routed, but a wrong flag is wrong in every command.
-    super::registries(&args.folder, common)?;
-    let (opened, catalog) = opened::open(&args.folder).await?;
+    args.folder.registries(common)?;
+    let (opened, catalog) = args.folder.open().await?;
     let mut findings = Findings::of(&catalog);
     if args.coverage {
         let inventory = Inventory::of(&opened.tree);
         findings.coverage = Some(coverage::of(&inventory, &catalog));
-        let unread = inventory
-            .unread
-            .into_iter()
-            .map(|error| Diagnostic { code: Code::SkippedFile, ..error });
-        findings.diagnostics.extend(unread);
+        findings.diagnostics.extend(opened::skipped_files(&inventory));
         tidy(&mut findings.diagnostics);
     }
     let published = match common.output {
         Format::Sarif => console.publish(&sarif::log(&findings.diagnostics), String::new),
         Format::Github => {
             let folder = actions::below_workspace(&args.folder.dir);
-            console.publish_step(
-                &Results::of_diagnostics(&findings.diagnostics, folder.as_deref()),
-                "",
-            )
+            let results = Results::of_diagnostics(&findings.diagnostics, folder.as_deref());
+            console.publish_step(&results, "")
         }
         Format::Text | Format::Json => console.publish(&findings, || {
             let found = snippets::describe(&findings, args.strict, |file| opened.source(file));
@@ -67,8 +59,8 @@ pub async fn explain(
     common: &Common,
     console: &Console,
 ) -> Result<bool, Diagnostic> {
-    let registries = &super::registries(&args.folder, common)?;
-    let (opened, mut catalog) = opened::open(&args.folder).await?;
+    let registries = &args.folder.registries(common)?;
+    let (opened, mut catalog) = args.folder.open().await?;
     let source = |file: &str| opened.source(file);
     let working_dir = env::current_dir().unwrap_or_default();
     let exists = |file: &str| source(file).is_some() || opened.tree.exists(file);
@@ -78,15 +70,7 @@ pub async fn explain(
 
     // The planner asks for the same listings, and gets these answers.
     let listings = list(&mut catalog, inquiry.policies(), registries, &console.progress()).await;
-    let plan = make_plan(
-        catalog,
-        &opened.tree,
-        Origin::Folder(&args.folder.dir),
-        registries,
-        &Default::default(),
-        &console.progress(),
-    )
-    .await;
+    let plan = args.folder.plan(catalog, &opened.tree, registries, console).await;
     let answer = Explanation::new(inquiry, &plan, &listings);
     Ok(console.publish(&answer, || explanation::describe(&answer)) && !answer.has_errors())
 }

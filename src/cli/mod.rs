@@ -23,16 +23,11 @@ use clap::Parser;
 use console::Console;
 use opened::Opened;
 
-use crate::config::Settings;
 use crate::demo;
 use crate::diagnostic::{Code, Diagnostic, Problem};
-
-use crate::http::Http;
 use crate::plan::FileEdit;
-use crate::registry::Registries;
 use crate::report::Report;
 use crate::tree::folder;
-use crate::worker::{Origin, make_plan};
 
 const FAILED: u8 = 1;
 const BAD_USAGE: u8 = 2;
@@ -76,8 +71,8 @@ async fn dispatch(
         return Err(Problem::new(cause, "use `text` or `json`").general(Code::Settings));
     }
     match command {
-        Command::Plan(args) => in_folder(&args, false, common, console).await,
-        Command::Apply(args) => in_folder(&args, true, common, console).await,
+        Command::Plan(args) => plan_or_apply(&args, false, common, console).await,
+        Command::Apply(args) => plan_or_apply(&args, true, common, console).await,
         Command::Check(args) => inspect::check(&args, common, console).await,
         Command::Explain(args) => inspect::explain(&args, common, console).await,
         Command::Init(args) => adoption::init(&args, common, console).await,
@@ -95,44 +90,26 @@ async fn dispatch(
     }
 }
 
-async fn in_folder(
+async fn plan_or_apply(
     args: &Folder,
     write: bool,
     common: &Common,
     console: &Console,
 ) -> Result<bool, Diagnostic> {
-    let registries = registries(args, common)?;
-    let (Opened { tree, .. }, catalog) = opened::open(args).await?;
-    let plan = make_plan(
-        catalog,
-        &tree,
-        Origin::Folder(&args.dir),
-        &registries,
-        &Default::default(),
-        &console.progress(),
-    )
-    .await;
+    let registries = args.registries(common)?;
+    let (Opened { tree, .. }, catalog) = args.open().await?;
+    let plan = args.plan(catalog, &tree, &registries, console).await;
     let mut report = Report::of(&plan);
     let mut edits = plan.edit_files(&tree, &plan.all_changes())?;
     if write {
         edits.retain(|FileEdit { file, old, new }| {
-            let failure = folder::replace(&args.dir, file, old, new).err();
-            let written = failure.is_none();
-            report.add_diagnostics(
-                failure.map(|problem| problem.in_file(Code::UnwritableFile, file)),
-            );
-            written
+            let Err(problem) = folder::replace(&args.dir, file, old, new) else { return true };
+            report.add_diagnostics([problem.in_file(Code::UnwritableFile, file)]);
+            false
         });
     }
     let text = || text::folder(&report, &plan.catalog.automations, &edits, write);
     Ok(console.publish(&report, text) && !report.has_errors())
-}
-
-/// For a command that works on a folder.
-fn registries(args: &Folder, common: &Common) -> Result<Registries, Diagnostic> {
-    let settings = args.config.as_deref().map(Settings::load).transpose()?.unwrap_or_default();
-    let routes = settings.routes(&common.mirror, &common.insecure_registry)?;
-    Ok(Registries::new(Http::default(), routes).with_cache(cache_dir(common)))
 }
 
 fn cache_dir(common: &Common) -> Option<PathBuf> {

@@ -1,10 +1,16 @@
-//! Reads the folder that a command works on.
+//! The folder that a command works on: reading it, and planning for it.
 
-use super::args::Folder;
+use super::args::{Common, Folder, Supplies};
+use super::cache_dir;
+use super::console::Console;
+use crate::config::Settings;
 use crate::diagnostic::{Code, Diagnostic};
-use crate::flux::{Catalog, View};
+use crate::flux::{Catalog, Inventory, View};
+use crate::http::Http;
+use crate::plan::Plan;
+use crate::registry::Registries;
 use crate::tree::Tree;
-use crate::worker::{Extras, Snapshot};
+use crate::worker::{Extras, Origin, Snapshot, make_plan};
 
 pub struct Opened {
     pub tree: Tree,
@@ -20,16 +26,47 @@ impl Opened {
     }
 }
 
-pub async fn open(args: &Folder) -> Result<(Opened, Catalog), Diagnostic> {
-    let extras = args.supplies.read().await?;
-    let snapshot =
-        Snapshot::of_folder(&args.dir).await.map_err(|problem| problem.general(Code::Settings))?;
-    let catalog = Catalog::build(&snapshot.objects(&[], &extras)?, &snapshot.tree, View::Folder);
-    Ok((Opened { tree: snapshot.tree, lenders: extras.lenders }, catalog))
+impl Folder {
+    pub fn registries(&self, common: &Common) -> Result<Registries, Diagnostic> {
+        let settings = self.config.as_deref().map(Settings::load).transpose()?.unwrap_or_default();
+        let routes = settings.routes(&common.mirror, &common.insecure_registry)?;
+        Ok(Registries::new(Http::default(), routes).with_cache(cache_dir(common)))
+    }
+
+    /// Its files, and what the command line adds to them.
+    pub async fn read(&self) -> Result<(Snapshot, Extras), Diagnostic> {
+        let extras = self.supplies.read().await?;
+        let snapshot = Snapshot::of_folder(&self.dir).await;
+        Ok((snapshot.map_err(|problem| problem.general(Code::Settings))?, extras))
+    }
+
+    pub async fn open(&self) -> Result<(Opened, Catalog), Diagnostic> {
+        let (snapshot, extras) = self.read().await?;
+        let catalog =
+            Catalog::build(&snapshot.objects(&[], &extras)?, &snapshot.tree, View::Folder);
+        Ok((Opened { tree: snapshot.tree, lenders: extras.lenders }, catalog))
+    }
+
+    pub async fn plan(
+        &self,
+        catalog: Catalog,
+        tree: &Tree,
+        registries: &Registries,
+        console: &Console,
+    ) -> Plan {
+        // A folder has no pull requests, so no bump is on offer.
+        let (origin, receipts) = (Origin::Folder(&self.dir), Default::default());
+        make_plan(catalog, tree, origin, registries, &receipts, &console.progress()).await
+    }
 }
 
-impl super::args::Supplies {
+impl Supplies {
     pub async fn read(&self) -> Result<Extras, Diagnostic> {
         Extras::read(&self.var, &self.policies_from).await
     }
+}
+
+/// A file that could not be searched for images gets a warning, in place of its error.
+pub fn skipped_files(inventory: &Inventory) -> impl Iterator<Item = Diagnostic> {
+    inventory.unread.iter().map(|error| Diagnostic { code: Code::SkippedFile, ..error.clone() })
 }

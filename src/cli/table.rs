@@ -1,4 +1,4 @@
-//! The table of targets.
+//! Tables: that of targets, and the columns of any.
 
 use std::collections::HashMap;
 use std::sync::LazyLock;
@@ -7,7 +7,7 @@ use comfy_table::{Table, presets};
 use regex::Regex;
 
 use super::text::{BOLD, paint};
-use crate::report::{Report, TargetReport, TargetState};
+use crate::report::{ChangeReport, Report, TargetReport, TargetState};
 use crate::text::{printable, regex};
 
 /// Every target that is not current; `None` if all are.
@@ -21,29 +21,8 @@ pub fn table(report: &Report) -> Option<String> {
     let mut rows = Vec::new();
     for target in &report.targets {
         let TargetReport { file, line, policy, value, .. } = target;
-        let reason = target.reason.as_deref().unwrap_or_default();
-        let new = match (
-            target.state,
-            changes.get(&(target.base.as_ref(), file, *line, policy, value)),
-        ) {
-            (TargetState::Held, _) => format!("held: {reason}"),
-            (TargetState::Unknown, None) => format!("unknown: {reason}"),
-            (TargetState::Unknown, Some(change)) => {
-                format!("{} (kept: {reason})", brief(target, &change.new))
-            }
-            (TargetState::Bump, Some(change)) => {
-                let remarks = [
-                    change.downgrade.then(|| " (downgrade)".to_owned()),
-                    target.unchecked.then(|| " (unchecked)".to_owned()),
-                    target.reason.as_ref().map(|reason| format!(" (held: {reason})")),
-                ];
-                remarks
-                    .into_iter()
-                    .flatten()
-                    .fold(brief(target, &change.new), |all, one| all + &one)
-            }
-            (TargetState::Current | TargetState::Bump, _) => continue,
-        };
+        let change = changes.get(&(target.base.as_ref(), file, *line, policy, value));
+        let Some(new) = prospect(target, change.copied()) else { continue };
         let image = target.image.as_deref().unwrap_or("-");
         let place = match &target.base {
             Some(base) if has_bases => format!("{file}:{line} on {base}"),
@@ -52,6 +31,26 @@ pub fn table(report: &Report) -> Option<String> {
         rows.push([place, policy.clone(), image.to_owned(), brief(target, value), new]);
     }
     columns(["FILE", "POLICY", "IMAGE", "CURRENT", "NEW"], rows)
+}
+
+/// The column NEW; `None` if the target gets no row.
+fn prospect(target: &TargetReport, change: Option<&ChangeReport>) -> Option<String> {
+    let reason = target.reason.as_deref().unwrap_or_default();
+    Some(match (target.state, change) {
+        (TargetState::Held, _) => format!("held: {reason}"),
+        (TargetState::Unknown, None) => format!("unknown: {reason}"),
+        (TargetState::Unknown, Some(change)) => {
+            format!("{} (kept: {reason})", brief(target, &change.new))
+        }
+        (TargetState::Bump, Some(change)) => {
+            let downgrade = if change.downgrade { " (downgrade)" } else { "" };
+            let unchecked = if target.unchecked { " (unchecked)" } else { "" };
+            let held =
+                target.reason.as_ref().map(|why| format!(" (held: {why})")).unwrap_or_default();
+            format!("{}{downgrade}{unchecked}{held}", brief(target, &change.new))
+        }
+        (TargetState::Current | TargetState::Bump, _) => return None,
+    })
 }
 
 /// `None` without rows.

@@ -24,6 +24,11 @@ pub fn sections(sections: impl IntoIterator<Item = String>) -> String {
     sections.into_iter().filter(|section| !section.is_empty()).collect::<Vec<_>>().join("\n")
 }
 
+/// Foreign text, set in by two blanks.
+pub fn quoted(text: &str) -> String {
+    text.lines().map(|line| format!("  {}", printable(line)).trim_end().to_owned() + "\n").collect()
+}
+
 pub fn style_of(severity: Severity) -> Style {
     let colour = match severity {
         Severity::Error => AnsiColor::Red,
@@ -79,33 +84,31 @@ pub fn folder(
 
 fn commit_message(automation: &AutomationReport) -> Option<String> {
     let heading = format!("Commit message of {} ({}):", automation.name, automation.path);
-    let lines = automation.commit_message.as_ref()?.trim_end().lines();
-    let quoted: String =
-        lines.map(|line| format!("  {}", printable(line)).trim_end().to_owned() + "\n").collect();
-    Some(format!("{}\n{quoted}", paint(BOLD, &heading)))
+    let message = automation.commit_message.as_ref()?.trim_end();
+    Some(format!("{}\n{}", paint(BOLD, &heading), quoted(message)))
 }
 
 pub fn run(report: &RunReport) -> String {
-    let repository = |RepositoryReport { url, report: own }: &RepositoryReport| {
-        let edits = own
-            .automations
-            .iter()
-            .filter(|_| report.dry_run)
-            .flat_map(|automation| &automation.edits);
-        let actions: String =
-            own.automations.iter().map(|automation| action(automation, report.dry_run)).collect();
-        let is_unread = own.targets.is_empty() && own.has_errors();
-        let outcome = if is_unread { actions } else { summary(own) + &actions };
-        let parts =
-            table(own).into_iter().chain(edits.map(diff)).chain([diagnostics(own), outcome]);
-        format!("{}\n{}", paint(BOLD, url), sections(parts))
-    };
     let closing = match (report.repositories.is_empty(), report.dry_run) {
         (true, _) => "No repository falls in this shard.\n",
         (false, true) => "This was a dry run: nothing was written.\n",
         (false, false) => "",
     };
-    sections(report.repositories.iter().map(repository).chain([closing.to_owned()]))
+    let repositories = report.repositories.iter().map(|one| repository(one, report.dry_run));
+    sections(repositories.chain([closing.to_owned()]))
+}
+
+fn repository(RepositoryReport { url, report }: &RepositoryReport, dry_run: bool) -> String {
+    let mut parts = Vec::from_iter(table(report));
+    if dry_run {
+        parts.extend(report.automations.iter().flat_map(|automation| &automation.edits).map(diff));
+    }
+    parts.push(diagnostics(report));
+    let actions: String =
+        report.automations.iter().map(|automation| action(automation, dry_run)).collect();
+    let is_unread = report.targets.is_empty() && report.has_errors();
+    parts.push(if is_unread { actions } else { summary(report) + &actions });
+    format!("{}\n{}", paint(BOLD, url), sections(parts))
 }
 
 fn summary(report: &Report) -> String {
@@ -118,8 +121,7 @@ fn summary(report: &Report) -> String {
         (TargetState::Held, "held"),
         (TargetState::Unknown, "unknown"),
     ];
-    let counted = states
-        .map(|(state, label)| (report.targets.iter().filter(|t| t.state == state).count(), label));
+    let counted = states.map(|(state, label)| (report.count(state), label));
     let parts: Vec<_> =
         counted.iter().filter(|(n, _)| *n > 0).map(|(n, label)| format!("{n} {label}")).collect();
     format!("{}: {}.\n", count(report.targets.len(), "managed value"), parts.join(", "))

@@ -2,7 +2,7 @@
 
 use super::diff::diff;
 use super::table::table;
-use super::text::{BOLD, diagnostics, paint, sections};
+use super::text::{BOLD, diagnostics, paint, quoted, sections};
 use crate::report::{AutomationReport, RunReport};
 
 const OPENING: &str = "\
@@ -34,27 +34,23 @@ fn proposal(automation: &AutomationReport) -> Vec<String> {
     let Some((title, body)) = delivery.title.as_ref().zip(delivery.body.as_ref()) else {
         return Vec::new();
     };
-    let heading = format!("Pushed the branch {} for {}:", delivery.branch, automation.name);
-    // A forge shows no HTML comments.
-    let visible: String = body
+    let pushed = format!("Pushed the branch {} for {}:", delivery.branch, automation.name);
+    let opened = format!("On a forge, it opens this pull request into {}:", delivery.base);
+    let mut parts = vec![paint(BOLD, &pushed) + "\n"];
+    parts.extend(automation.edits.iter().map(diff));
+    parts.push(paint(BOLD, &opened) + "\n");
+    parts.push(quoted(&format!("{title}\n\n{}", visible(body).trim())));
+    parts
+}
+
+/// A body as a forge first shows it: without HTML comments, and without what is folded.
+fn visible(body: &str) -> String {
+    let uncommented: String = body
         .split("<!--")
         .map(|part| part.split_once("-->").map_or(part, |(_, rest)| rest.trim_start_matches(' ')))
         .collect();
-    // Nor, until it is asked, what is folded.
-    let visible: String = visible
+    uncommented
         .split("<details>")
         .map(|part| part.split_once("</details>\n\n").map_or(part, |(_, rest)| rest))
-        .collect();
-    let quoted: String = format!("{title}\n\n{}", visible.trim())
-        .lines()
-        .map(|line| format!("  {line}").trim_end().to_owned() + "\n")
-        .collect();
-    let mut parts = vec![paint(BOLD, &heading) + "\n"];
-    parts.extend(automation.edits.iter().map(diff));
-    parts.push(
-        paint(BOLD, &format!("On a forge, it opens this pull request into {}:", delivery.base))
-            + "\n",
-    );
-    parts.push(quoted);
-    parts
+        .collect()
 }

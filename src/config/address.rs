@@ -54,22 +54,61 @@ struct Remote {
     path: Vec<String>,
 }
 
-impl Location {
-    /// A relative local path starts at `folder`. No error repeats a URL: it might hold a secret.
-    pub fn of(entry: &Entry, folder: &Path) -> Result<Self, Problem> {
-        let remote = Remote::parse(entry.url.trim(), folder)?;
-        let host = remote.web.as_ref().map(authority).unwrap_or_default();
-        let kind = match entry.forge.map_or_else(|| well_known(&host), Ok)? {
-            ForgeName::Github => Some(Kind::GitHub),
-            ForgeName::Gitlab => Some(Kind::GitLab),
-            ForgeName::Gitea => Some(Kind::Gitea),
-            ForgeName::Git if entry.api_url.is_none() => None,
-            ForgeName::Git => {
-                return Err(Problem::new(
-                    "plain git has no API",
-                    "name the forge, or remove the API's address",
-                ));
+/// Why an entry names no repository. None repeats a URL, which might hold a secret.
+#[derive(Debug)]
+pub enum Flaw {
+    NoUrl,
+    HasLogin,
+    NoProject,
+    UnknownForge { host: String },
+    NoApi,
+    NeedlessApi,
+}
+
+impl From<Flaw> for Problem {
+    fn from(flaw: Flaw) -> Self {
+        match flaw {
+            Flaw::NoUrl => Self::new(
+                "the repository's URL is neither a git URL nor an existing folder",
+                "write it as `https://HOST/OWNER/NAME`, `git@HOST:OWNER/NAME.git` or the path of a repository",
+            ),
+            Flaw::HasLogin => Self::new(
+                "the URL holds a login or a query",
+                "remove it, and put the token in IMAGEBUMP_TOKEN",
+            ),
+            Flaw::NoProject => Self::new("the URL names no repository", "end it in `/OWNER/NAME`"),
+            Flaw::UnknownForge { host } => Self::new(
+                format!("the forge at {host} is not known"),
+                "name it with `--forge`, or `forge` in the settings: github, gitlab, gitea or git",
+            ),
+            Flaw::NoApi => Self::new(
+                "the API's address is missing or not an HTTP URL",
+                "give it with `--api-url`, or `apiUrl` in the settings, as `https://HOST/…`",
+            ),
+            Flaw::NeedlessApi => {
+                Self::new("plain git has no API", "name the forge, or remove the API's address")
             }
+        }
+    }
+}
+
+impl Location {
+    /// A relative local path starts at `folder`.
+    pub fn of(entry: &Entry, folder: &Path) -> Result<Self, Problem> {
+        Ok(Self::at(&entry.url, entry, folder)?)
+    }
+
+    /// Likewise, with `url` in place of the entry's own.
+    pub fn at(url: &str, entry: &Entry, folder: &Path) -> Result<Self, Flaw> {
+        let remote = Remote::parse(url.trim(), folder)?;
+        let host = remote.web.as_ref().map(authority).unwrap_or_default();
+        let kind = match entry.forge.or_else(|| well_known(&host)) {
+            Some(ForgeName::Github) => Some(Kind::GitHub),
+            Some(ForgeName::Gitlab) => Some(Kind::GitLab),
+            Some(ForgeName::Gitea) => Some(Kind::Gitea),
+            Some(ForgeName::Git) if entry.api_url.is_none() => None,
+            Some(ForgeName::Git) => return Err(Flaw::NeedlessApi),
+            None => return Err(Flaw::UnknownForge { host }),
         };
         let forge = kind.map(|kind| remote.address(kind, entry.api_url.as_deref())).transpose()?;
         let key = format!("{host}/{}", remote.path.join("/")).to_lowercase();
@@ -90,107 +129,89 @@ pub fn is_http(url: &str) -> bool {
     url.starts_with("https://") || url.starts_with("http://")
 }
 
-fn well_known(host: &str) -> Result<ForgeName, Problem> {
+/// A page's path, less the one below which its forge lives. Only the API's address tells that.
+pub fn below_mount<'a>(api: &Url, path: &'a [String]) -> &'a [String] {
+    let parts = api.path().split('/').skip(1);
+    let mount: Vec<_> =
+        parts.take_while(|part| !["api", ""].contains(part)).map(str::to_owned).collect();
+    path.strip_prefix(&mount[..]).unwrap_or(path)
+}
+
+/// As against an Enterprise Server.
+fn is_run_by_github(host: &str) -> bool {
+    host == "github.com" || host.ends_with(".ghe.com")
+}
+
+fn well_known(host: &str) -> Option<ForgeName> {
     match host {
-        "" => Ok(ForgeName::Git),
-        "github.com" => Ok(ForgeName::Github),
-        _ if host.ends_with(".ghe.com") => Ok(ForgeName::Github),
-        "gitlab.com" => Ok(ForgeName::Gitlab),
-        "codeberg.org" | "gitea.com" => Ok(ForgeName::Gitea),
-        _ => Err(Problem::new(
-            format!("the forge at {host} is not known"),
-            "name it with `--forge`, or `forge` in the settings: github, gitlab, gitea or git",
-        )),
+        "" => Some(ForgeName::Git),
+        "gitlab.com" => Some(ForgeName::Gitlab),
+        "codeberg.org" | "gitea.com" => Some(ForgeName::Gitea),
+        _ => is_run_by_github(host).then_some(ForgeName::Github),
     }
 }
 
-fn without_login(url: Url) -> Result<Url, Problem> {
+fn without_login(url: Url) -> Result<Url, Flaw> {
     // The user of an SSH URL is no secret; over HTTP it can be the token.
-    if url.password().is_some()
-        || (url.scheme() != "ssh" && !url.username().is_empty())
-        || url.query().is_some()
-    {
-        return Err(Problem::new(
-            "the URL holds a login or a query",
-            "remove it, and put the token in IMAGEBUMP_TOKEN",
-        ));
+    let has_user = url.scheme() != "ssh" && !url.username().is_empty();
+    if has_user || url.password().is_some() || url.query().is_some() {
+        return Err(Flaw::HasLogin);
     }
     Ok(url)
 }
 
+fn over_https(host: &str) -> Result<Url, Flaw> {
+    Url::parse(&format!("https://{host}")).map_err(|_| Flaw::NoUrl)
+}
+
 impl Remote {
-    fn parse(text: &str, folder: &Path) -> Result<Self, Problem> {
-        let invalid = || {
-            let remedy = "write it as `https://HOST/OWNER/NAME`, `git@HOST:OWNER/NAME.git` or the path of a repository";
-            Problem::new("the repository's URL is neither a git URL nor an existing folder", remedy)
-        };
-        let over_https = |host: &str| Url::parse(&format!("https://{host}")).map_err(|_| invalid());
-        let scp_like = text
-            .split_once(':')
-            .filter(|(host, path)| !host.contains('/') && !path.contains([':', '@']));
-        let (git_url, web, path) = if text.contains("://") {
-            let url = without_login(Url::parse(text).map_err(|_| invalid())?)?;
-            let (git_url, web) = match url.scheme() {
-                "https" | "http" => (url.to_string(), Some(url.join("/").map_err(|_| invalid())?)),
-                "ssh" | "git" => {
-                    (text.to_owned(), Some(over_https(url.host_str().unwrap_or_default())?))
-                }
-                "file" => (text.to_owned(), None),
-                _ => return Err(invalid()),
-            };
-            (git_url, web, url.path().to_owned())
-        } else if let Some((login, path)) = scp_like {
-            (
-                text.to_owned(),
-                Some(over_https(login.rsplit('@').next().unwrap_or(login))?),
-                path.to_owned(),
-            )
-        } else {
-            let path = folder
-                .join(text)
-                .canonicalize()
-                .ok()
-                .filter(|_| !text.is_empty())
-                .ok_or_else(invalid)?;
-            let path = path.to_str().ok_or_else(invalid)?.to_owned();
-            (path.clone(), None, path)
-        };
-        let path = path.trim_end_matches('/').trim_end_matches(".git").split('/');
-        Ok(Self {
-            git_url,
-            web,
-            path: path.filter(|part| !part.is_empty()).map(str::to_owned).collect(),
-        })
+    fn new(git_url: &str, web: Option<Url>, path: &str) -> Self {
+        let parts = path.trim_end_matches('/').trim_end_matches(".git").split('/');
+        let path = parts.filter(|part| !part.is_empty()).map(str::to_owned).collect();
+        Self { git_url: git_url.to_owned(), web, path }
     }
 
-    fn address(&self, kind: Kind, api_url: Option<&str>) -> Result<Address, Problem> {
-        let no_project = || Problem::new("the URL names no repository", "end it in `/OWNER/NAME`");
-        let owner_at = self.path.len().checked_sub(2).ok_or_else(no_project)?;
+    /// A URL, `USER@HOST:PATH` as scp has it, or a local path.
+    fn parse(text: &str, folder: &Path) -> Result<Self, Flaw> {
+        if text.contains("://") {
+            return Self::of_url(text);
+        }
+        if let Some((login, path)) = text.split_once(':')
+            && !login.contains('/')
+            && !path.contains([':', '@'])
+        {
+            let host = login.rsplit('@').next().unwrap_or(login);
+            return Ok(Self::new(text, Some(over_https(host)?), path));
+        }
+        let path = folder.join(text).canonicalize().ok().filter(|_| !text.is_empty());
+        let path = path.as_deref().and_then(Path::to_str).ok_or(Flaw::NoUrl)?;
+        Ok(Self::new(path, None, path))
+    }
+
+    fn of_url(text: &str) -> Result<Self, Flaw> {
+        let url = without_login(Url::parse(text).map_err(|_| Flaw::NoUrl)?)?;
+        let (git_url, web) = match url.scheme() {
+            "https" | "http" => (url.as_str(), Some(url.join("/").map_err(|_| Flaw::NoUrl)?)),
+            "ssh" | "git" => (text, Some(over_https(url.host_str().unwrap_or_default())?)),
+            "file" => (text, None),
+            _ => return Err(Flaw::NoUrl),
+        };
+        Ok(Self::new(git_url, web, url.path()))
+    }
+
+    fn address(&self, kind: Kind, api_url: Option<&str>) -> Result<Address, Flaw> {
+        let owner_at = self.path.len().checked_sub(2).ok_or(Flaw::NoProject)?;
         let api = self.api(kind, api_url, &self.path[..owner_at])?;
-        // GitLab has subgroups, so only its API's address tells where the project's path starts.
-        let mount: Vec<_> = api
-            .path()
-            .split('/')
-            .skip(1)
-            .take_while(|part| *part != "api")
-            .map(str::to_owned)
-            .collect();
         let project = match kind {
-            Kind::GitLab if self.web.is_some() => {
-                self.path.strip_prefix(&mount[..]).unwrap_or(&self.path)
-            }
+            // It has subgroups, so a project's path may have any number of parts.
+            Kind::GitLab if self.web.is_some() => below_mount(&api, &self.path),
             _ => &self.path[owner_at..],
         };
         Ok(Address { kind, api, project: project.join("/") })
     }
 
     /// `above` is the part of the path before the owner.
-    fn api(&self, kind: Kind, given: Option<&str>, above: &[String]) -> Result<Url, Problem> {
-        let invalid = || {
-            let remedy =
-                "give it with `--api-url`, or `apiUrl` in the settings, as `https://HOST/…`";
-            Problem::new("the API's address is missing or not an HTTP URL", remedy)
-        };
+    fn api(&self, kind: Kind, given: Option<&str>, above: &[String]) -> Result<Url, Flaw> {
         let suffix = match kind {
             Kind::GitHub => "api/v3",
             Kind::GitLab => "api/v4",
@@ -199,18 +220,17 @@ impl Remote {
         let address = match (given.map(|url| url.trim().trim_end_matches('/')), &self.web) {
             (Some(url), _) if kind == Kind::GitHub || url.ends_with(suffix) => url.to_owned(),
             (Some(url), _) => format!("{url}/{suffix}"),
-            (None, None) => return Err(invalid()),
+            (None, None) => return Err(Flaw::NoApi),
             (None, Some(web)) => match (kind, authority(web)) {
-                (Kind::GitHub, host) if host == "github.com" || host.ends_with(".ghe.com") => {
+                (Kind::GitHub, host) if is_run_by_github(&host) => {
                     format!("https://api.{host}")
                 }
                 (Kind::GitLab, _) => format!("{web}{suffix}"),
                 _ => format!("{web}{}", [above, &[suffix.to_owned()]].concat().join("/")),
             },
         };
-        without_login(
-            Url::parse(&address).ok().filter(|url| is_http(url.as_str())).ok_or_else(invalid)?,
-        )
+        let url = Url::parse(&address).ok().filter(|url| is_http(url.as_str()));
+        without_login(url.ok_or(Flaw::NoApi)?)
     }
 }
 

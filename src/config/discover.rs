@@ -1,9 +1,11 @@
 //! `discover`: an entry that stands for the repositories of an organisation or group.
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Deserializer};
+use std::path::Path;
 
-use super::address::Location;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::address::{Flaw, Location};
 use super::options::Glob;
 use super::{Access, Entry, Keys, Repository};
 use crate::diagnostic::Problem;
@@ -40,11 +42,6 @@ impl TryFrom<String> for NamePattern {
     }
 }
 
-/// A key without a value asks for discovery too.
-pub fn present<'de, D: Deserializer<'de>>(field: D) -> Result<Option<Discover>, D::Error> {
-    Ok(Some(Option::deserialize(field)?.unwrap_or_default()))
-}
-
 impl Discover {
     pub fn count(&self, listing: &[Listed]) -> usize {
         listing.iter().filter(|listed| self.picks(listed)).count()
@@ -63,24 +60,19 @@ impl Discover {
 }
 
 /// An entry that discovers is located as if it named the repository `*` of its owner.
-pub fn locate(entry: &Entry, folder: &std::path::Path) -> Result<Location, Problem> {
+pub fn locate(entry: &Entry, folder: &Path) -> Result<Location, Problem> {
     if entry.discover.is_none() {
         return Location::of(entry, folder);
     }
-    let Entry { forge, api_url, url, .. } = entry;
-    let url = format!("{}/{EVERY_REPOSITORY}", url.trim().trim_end_matches('/'));
-    let location = Location::of(
-        &Entry { url, forge: *forge, api_url: api_url.clone(), ..Entry::default() },
-        folder,
-    );
+    let url = format!("{}/{EVERY_REPOSITORY}", entry.url.trim().trim_end_matches('/'));
     let remedy = "write `url` as `https://HOST/OWNER`, on a `github`, `gitlab` or `gitea` forge";
-    match location {
+    match Location::at(&url, entry, folder) {
         Ok(location) if location.forge.is_some() => Ok(location),
         Ok(_) => Err(Problem::new("`discover` needs a forge's API", remedy)),
-        Err(problem) if problem.remedy.contains("OWNER/NAME") => {
+        Err(Flaw::NoUrl | Flaw::NoProject) => {
             Err(Problem::new("`discover` needs the URL of an organisation or group", remedy))
         }
-        Err(problem) => Err(problem),
+        Err(flaw) => Err(flaw.into()),
     }
 }
 
@@ -126,6 +118,21 @@ impl Repository {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_url_that_names_no_owner_is_refused_in_the_terms_of_discovery() {
+        for (url, cause) in [
+            ("https://github.com", "`discover` needs the URL"),
+            ("acme", "`discover` needs the URL"),
+            ("file:///acme", "`discover` needs a forge's API"),
+            ("https://h.test/acme", "the forge at h.test is not known"),
+        ] {
+            let discover = Some(Discover::default());
+            let entry = Entry { url: url.to_owned(), discover, ..Entry::default() };
+            let problem = locate(&entry, Path::new("")).unwrap_err();
+            assert!(problem.cause.starts_with(cause), "{url}: {problem:?}");
+        }
+    }
 
     #[test]
     fn a_repository_needs_the_topic_and_a_name_that_fits() {

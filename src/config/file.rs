@@ -7,6 +7,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Deserializer};
 use serde_path_to_error::{Error, Segment};
 
 use crate::diagnostic::{Code, Diagnostic, Place, Problem};
@@ -25,16 +26,21 @@ pub fn read(path: &Path) -> io::Result<Vec<u8>> {
 
 /// Settings that are there but not read could be meant to hold an update back.
 pub fn check_is_read(tree: &Tree, file: &str) -> Result<(), Diagnostic> {
-    let stem = file.trim_end_matches(".yaml");
-    let slips = [format!("{stem}.yml"), format!("{file}.txt")];
-    let (cause, remedy, file) = match slips.iter().find(|slip| tree.exists(slip)) {
-        _ if tree.bytes(file).is_some() => return Ok(()),
-        _ if tree.exists(file) => ("it is a link or a folder", "make it a plain file".into(), file),
-        Some(slip) => ("it has the wrong name", format!("rename it to `{file}`"), &slip[..]),
-        None => return Ok(()),
+    if tree.bytes(file).is_some() {
+        return Ok(());
+    }
+    let unread = |found: &str, cause: &str, remedy: &str| {
+        let problem = Problem::new(format!("these settings are not read: {cause}"), remedy);
+        Err(problem.in_file(Code::Settings, found))
     };
-    let problem = Problem::new(format!("these settings are not read: {cause}"), remedy);
-    Err(problem.in_file(Code::Settings, file))
+    if tree.exists(file) {
+        return unread(file, "it is a link or a folder", "make it a plain file");
+    }
+    let slips = [format!("{}.yml", file.trim_end_matches(".yaml")), format!("{file}.txt")];
+    match slips.iter().find(|slip| tree.exists(slip)) {
+        Some(slip) => unread(slip, "it has the wrong name", &format!("rename it to `{file}`")),
+        None => Ok(()),
+    }
 }
 
 /// `None` if the file holds nothing but comments.
@@ -64,6 +70,15 @@ pub fn parse<T: DeserializeOwned>(
         Problem::new(QUOTED.replace_all(&cause, "a string"), remedy)
             .at(Code::Settings, &Place::new(file, line))
     })
+}
+
+/// For `deserialize_with`: a key without a value is an empty one, which differs from no key.
+pub fn present<'de, T, D>(field: D) -> Result<Option<T>, D::Error>
+where
+    T: Deserialize<'de> + Default,
+    D: Deserializer<'de>,
+{
+    Ok(Some(Option::deserialize(field)?.unwrap_or_default()))
 }
 
 /// serde_yaml blames a value that its type refuses on the map or list around it.

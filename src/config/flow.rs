@@ -1,11 +1,12 @@
 //! When pull requests are written, how bumps are shared among them, and which merge by themselves.
 
 use std::fmt;
+use std::marker::PhantomData;
 
 use chrono::{DateTime, Utc};
 use schemars::JsonSchema;
 use serde::de::value::{SeqAccessDeserializer, StrDeserializer};
-use serde::de::{Error, SeqAccess, Visitor};
+use serde::de::{Error, SeqAccess, Unexpected, Visitor};
 use serde::{Deserialize, Deserializer};
 
 use super::Options;
@@ -42,31 +43,13 @@ enum MergedKindsForm {
 }
 
 impl<'de> Deserialize<'de> for MergedKinds {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(Self(Vec::new()))
-    }
-}
-
-impl<'de> Visitor<'de> for MergedKinds {
-    type Value = Self;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("a kind of change such as `patch`, a list of them, or `false`")
-    }
-
-    fn visit_bool<E: Error>(self, is_on: bool) -> Result<Self, E> {
-        match is_on {
-            true => Err(E::custom("`true` names no kind of change, as `autoMerge: [patch]` does")),
-            false => Ok(Self(Vec::new())),
-        }
-    }
-
-    fn visit_str<E: Error>(self, kind: &str) -> Result<Self, E> {
-        Kind::deserialize(StrDeserializer::new(kind)).map(|kind| Self(vec![kind]))
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(self, kinds: A) -> Result<Self, A::Error> {
-        Vec::deserialize(SeqAccessDeserializer::new(kinds)).map(Self)
+    fn deserialize<D: Deserializer<'de>>(field: D) -> Result<Self, D::Error> {
+        let reader = OneOrMany {
+            expected: "a kind of change such as `patch`, a list of them, or `false`",
+            against_true: Some("`true` names no kind of change, as `autoMerge: [patch]` does"),
+            item: PhantomData,
+        };
+        field.deserialize_any(reader).map(Self)
     }
 }
 
@@ -84,26 +67,44 @@ enum WindowForm {
     Many(Vec<Cron>),
 }
 
-/// An untagged enum would hide what is wrong with a line.
 impl<'de> Deserialize<'de> for Window {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(Self(Vec::new()))
+    fn deserialize<D: Deserializer<'de>>(field: D) -> Result<Self, D::Error> {
+        let expected = "a cron line such as `* 9-16 * * 1-5`, or a list of them";
+        field
+            .deserialize_any(OneOrMany { expected, against_true: None, item: PhantomData })
+            .map(Self)
     }
 }
 
-impl<'de> Visitor<'de> for Window {
-    type Value = Self;
+/// Reads one string or a list of them. An untagged enum would hide what is wrong with an item.
+struct OneOrMany<T> {
+    expected: &'static str,
+    /// If `false` may stand for the empty list: the error for `true`.
+    against_true: Option<&'static str>,
+    item: PhantomData<T>,
+}
+
+impl<'de, T: Deserialize<'de>> Visitor<'de> for OneOrMany<T> {
+    type Value = Vec<T>;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("a cron line such as `* 9-16 * * 1-5`, or a list of them")
+        f.write_str(self.expected)
     }
 
-    fn visit_str<E: Error>(self, line: &str) -> Result<Self, E> {
-        Ok(Self(vec![Cron::try_from(line.to_owned()).map_err(E::custom)?]))
+    fn visit_bool<E: Error>(self, value: bool) -> Result<Vec<T>, E> {
+        match self.against_true {
+            None => Err(E::invalid_type(Unexpected::Bool(value), &self)),
+            Some(why) if value => Err(E::custom(why)),
+            Some(_) => Ok(Vec::new()),
+        }
     }
 
-    fn visit_seq<A: SeqAccess<'de>>(self, lines: A) -> Result<Self, A::Error> {
-        Vec::deserialize(SeqAccessDeserializer::new(lines)).map(Self)
+    fn visit_str<E: Error>(self, one: &str) -> Result<Vec<T>, E> {
+        Ok(vec![T::deserialize(StrDeserializer::<E>::new(one))?])
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, many: A) -> Result<Vec<T>, A::Error> {
+        Vec::deserialize(SeqAccessDeserializer::new(many))
     }
 }
 

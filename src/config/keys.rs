@@ -113,11 +113,12 @@ pub fn signing(
     if let Some(key) = key {
         return SigningKey::new(key, passphrase, committer.as_deref()).map(Signing::Key);
     }
-    let from_variable = || match sources.value(API_COMMITS) {
-        Some(value) => value.trim().to_lowercase().parse().map_err(|_| {
+    let through_api = match (api_commits, sources.value(API_COMMITS)) {
+        (Some(setting), _) => setting,
+        (None, Some(value)) => value.trim().to_lowercase().parse().map_err(|_| {
             Problem::new(format!("{API_COMMITS} is no boolean"), "set it to `true` or `false`")
-        }),
-        None => Ok(true),
+        })?,
+        (None, None) => true,
     };
-    Ok(if api_commits.map_or_else(from_variable, Ok)? { Signing::Forge } else { Signing::Off })
+    Ok(if through_api { Signing::Forge } else { Signing::Off })
 }

@@ -69,9 +69,7 @@ impl PoliciesFrom {
                 user,
             };
             let access = match peer {
-                _ if entry.token_env.is_some() || entry.token_file.is_some() => {
-                    tokens::find(&entry, &location, None, sources)
-                }
+                _ if entry.names_token() => tokens::find(&entry, &location, None, sources),
                 Some(peer) => peer.keys.clone().map(|keys| keys.access.map(for_reading)),
                 None => Ok(None),
             };
@@ -87,6 +85,6 @@ impl PoliciesFrom {
 /// A token never goes over plain HTTP unless the operator sent it that way already.
 fn shares_server(repository: &Repository, location: &Location) -> bool {
     let is_clear = |url: &str| url.starts_with("http://");
-    repository.key.split('/').next() == location.key.split('/').next()
+    repository.host() == location.host
         && (is_clear(&repository.git_url) || !is_clear(&location.git_url))
 }

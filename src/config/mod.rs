@@ -89,6 +89,11 @@ impl Repository {
         }
     }
 
+    /// Empty for a local repository.
+    pub fn host(&self) -> &str {
+        self.key.split('/').next().unwrap_or_default()
+    }
+
     pub fn remote(&self, http: &Http) -> Remote {
         let Keys { access, ssh, signing } = self.keys.clone().unwrap_or_default();
         let login = access

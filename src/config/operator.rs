@@ -36,7 +36,7 @@ pub struct Settings {
     #[serde(default)]
     registries: BTreeMap<String, RegistryEntry>,
     /// The only images that a repository may name. With the key but no entries, none is allowed.
-    #[serde(default, deserialize_with = "registries::present")]
+    #[serde(default, deserialize_with = "file::present")]
     allowed_registries: Option<Vec<String>>,
     /// Accounts whose pull requests the bot takes over.
     #[serde(default)]
@@ -81,7 +81,7 @@ pub struct Entry {
     /// An HTTP or SSH URL, or a local path. With `discover`, that of an organisation or group.
     pub url: String,
     /// Serves the repositories of the owner at `url`.
-    #[serde(default, deserialize_with = "discover::present")]
+    #[serde(default, deserialize_with = "file::present")]
     pub discover: Option<Discover>,
     /// The kind of forge, unless its host is well known.
     pub forge: Option<ForgeName>,
@@ -111,6 +111,12 @@ pub struct Entry {
     /// Repositories of the same forge that are not public, but whose release notes it may quote.
     #[serde(default)]
     pub private_sources: Vec<PathPattern>,
+}
+
+impl Entry {
+    pub(super) fn names_token(&self) -> bool {
+        self.token_env.is_some() || self.token_file.is_some()
+    }
 }
 
 impl Settings {
@@ -148,28 +154,20 @@ impl Settings {
         variable: impl Fn(&str) -> Option<String>,
     ) -> Result<Service, Diagnostic> {
         let sources = Sources { folder: self.folder(), variable: &variable };
-        let secret = |key, variable, file| {
-            let secret = sources.named(key, variable, file)?;
-            secret.iter().try_for_each(|secret| secret.text().map(drop)).map(|()| secret)
+        self.read_service(&sources).map_err(|problem| self.fault(problem))
+    }
+
+    fn read_service(&self, sources: &Sources) -> Result<Service, Problem> {
+        let readable = |key, variable, file| match sources.named(key, variable, file)? {
+            Some(secret) => secret.text().map(|_| Some(secret)),
+            None => Ok(None),
         };
-        let read = || {
-            let remedy = "write it as `127.0.0.1:8080`, or as `0.0.0.0:8080` in a container";
-            Ok(Service {
-                listen: service::address(self.listen.as_deref())
-                    .ok_or_else(|| Problem::new("`listen` is not HOST:PORT", remedy))?,
-                webhook_secret: secret(
-                    "webhookSecret",
-                    &self.webhook_secret_env,
-                    &self.webhook_secret_file,
-                )?,
-                status_token: secret(
-                    "statusToken",
-                    &self.status_token_env,
-                    &self.status_token_file,
-                )?,
-            })
-        };
-        read().map_err(|problem| self.fault(problem))
+        let listen = service::address(self.listen.as_deref())?;
+        let webhook_secret =
+            readable("webhookSecret", &self.webhook_secret_env, &self.webhook_secret_file)?;
+        let status_token =
+            readable("statusToken", &self.status_token_env, &self.status_token_file)?;
+        Ok(Service { listen, webhook_secret, status_token })
     }
 
     fn fault(&self, problem: Problem) -> Diagnostic {
@@ -177,6 +175,14 @@ impl Settings {
             Some(path) => problem.in_file(Code::Settings, &path.display().to_string()),
             None => problem.general(Code::Settings),
         }
+    }
+
+    /// Flags give one entry only, which needs no name.
+    fn fault_of_entry(&self, index: usize, problem: Problem) -> Diagnostic {
+        self.fault(match self.source {
+            Some(_) => problem.about(format!("`repositories[{index}]`")),
+            None => problem,
+        })
     }
 
     /// The file's routes, then those from flags, which win.
@@ -213,65 +219,64 @@ impl Settings {
         })
     }
 
+    /// That of each entry. It is an error if a token could then go to the wrong host.
+    fn locations(&self) -> Result<Vec<Location>, Diagnostic> {
+        let mut locations = Vec::new();
+        for (index, entry) in self.repositories.iter().enumerate() {
+            let location = discover::locate(entry, self.folder());
+            locations.push(location.map_err(|problem| self.fault_of_entry(index, problem))?);
+        }
+        let has_app = self.github_app.is_some();
+        if let Some(index) = tokens::first_in_doubt(&self.repositories, &locations, has_app) {
+            let cause =
+                "the repositories are on several hosts, and this one does not name its token";
+            let remedy = "give each a `tokenEnv`, `tokenFile` or `githubApp`, so that no token goes to the wrong host";
+            return Err(self.fault_of_entry(index, Problem::new(cause, remedy)));
+        }
+        Ok(locations)
+    }
+
+    /// Still without what depends on the other entries.
+    fn repository(&self, entry: &Entry, location: Location, sources: &Sources) -> Repository {
+        let keys = self.keys(entry, &location, sources);
+        let timing = Timing {
+            schedule: entry.schedule.clone().or_else(|| self.schedule.clone()),
+            zone: entry.time_zone.or(self.time_zone).unwrap_or_default(),
+        };
+        let former_authors = self.former_authors.clone();
+        Repository { former_authors, timing, ..Repository::new(entry, location, keys) }
+    }
+
     /// `variable` reads the environment.
     pub fn repositories(
         &self,
         variable: impl Fn(&str) -> Option<String>,
     ) -> Result<Vec<Repository>, Diagnostic> {
         if self.repositories.is_empty() {
-            return Err(self
-                .fault(Problem::new("`repositories` is empty", "add one, as `- url: https://…`")));
+            let problem = Problem::new("`repositories` is empty", "add one, as `- url: https://…`");
+            return Err(self.fault(problem));
         }
-        let at = |index: usize, problem: Problem| {
-            self.fault(if self.source.is_some() {
-                problem.about(format!("`repositories[{index}]`"))
-            } else {
-                problem
-            })
-        };
-        let folder = self.folder();
-        let entries = || self.repositories.iter().enumerate();
-        let locations: Vec<_> = entries()
-            .map(|(index, entry)| {
-                discover::locate(entry, folder).map_err(|problem| at(index, problem))
-            })
-            .collect::<Result<_, _>>()?;
-        let has_app = self.github_app.is_some();
-        if let Some(index) = tokens::first_in_doubt(&self.repositories, &locations, has_app) {
-            let cause =
-                "the repositories are on several hosts, and this one does not name its token";
-            let remedy = "give each a `tokenEnv`, `tokenFile` or `githubApp`, so that no token goes to the wrong host";
-            return Err(at(index, Problem::new(cause, remedy)));
-        }
-        let sources = Sources { folder, variable: &variable };
-        let mut repositories = Vec::new();
-        for (entry, location) in self.repositories.iter().zip(locations) {
-            let keys = self.keys(entry, &location, &sources);
-            let former_authors = self.former_authors.clone();
-            let timing = Timing {
-                schedule: entry.schedule.clone().or_else(|| self.schedule.clone()),
-                zone: entry.time_zone.or(self.time_zone).unwrap_or_default(),
-            };
-            let repository = Repository::new(entry, location, keys);
-            repositories.push(Repository { former_authors, timing, ..repository });
-        }
+        let sources = Sources { folder: self.folder(), variable: &variable };
+        let located = self.repositories.iter().zip(self.locations()?);
+        let mut repositories: Vec<_> =
+            located.map(|(entry, location)| self.repository(entry, location, &sources)).collect();
         let forges = SourceForge::all(&repositories);
-        for (index, entry) in entries() {
+        for (index, entry) in self.repositories.iter().enumerate() {
             let private = entry.private_sources.clone();
             repositories[index].quoting = Quoting { forges: forges.clone(), private };
             if let Some(from) = entry.policies_from.as_ref().or(self.policies_from.as_ref()) {
-                let lenders = from.locate(&repositories[index], &repositories, &sources);
-                repositories[index].lenders = lenders.map_err(|problem| at(index, problem))?;
+                repositories[index].lenders = from
+                    .locate(&repositories[index], &repositories, &sources)
+                    .map_err(|problem| self.fault_of_entry(index, problem))?;
             }
         }
         // With no usable token at all, the fault is in how the command was started.
-        match repositories
-            .iter()
-            .map(|repository| repository.usable_keys().err())
-            .collect::<Option<Vec<_>>>()
+        let mut keys = repositories.iter().map(Repository::usable_keys);
+        if let Some(Err(problem)) = keys.next()
+            && keys.all(|keys| keys.is_err())
         {
-            Some(mut problems) => Err(at(0, problems.swap_remove(0))),
-            None => Ok(repositories),
+            return Err(self.fault_of_entry(0, problem));
         }
+        Ok(repositories)
     }
 }

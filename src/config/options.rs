@@ -1,4 +1,5 @@
-//! The values that `.imagebump.yaml` can set for a repository and again for an automation.
+//! Names, patterns and `ignore` in the settings, and how an automation's values lie over its
+//! repository's.
 
 use std::collections::BTreeSet;
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use url::Url;
 
 use super::Repository;
+use super::address::below_mount;
 use super::options::PathPattern;
 use crate::forge::Kind;
 use crate::http::authority;
@@ -38,7 +39,7 @@ impl SourceForge {
     }
 
     fn of(repository: &Repository) -> Option<Self> {
-        let (address, host) = (repository.forge.as_ref()?, repository.key.split('/').next()?);
+        let (address, host) = (repository.forge.as_ref()?, repository.host());
         Some(Self { kind: address.kind, api: address.api.clone(), host: host.to_owned() })
     }
 
@@ -48,9 +49,7 @@ impl SourceForge {
 
     /// The project that a page's path names, below the path at which the forge lives.
     pub fn project(&self, path: &[String]) -> Option<String> {
-        let mount = self.api.path_segments()?.take_while(|part| !["api", ""].contains(part));
-        let mount: Vec<_> = mount.map(str::to_owned).collect();
-        let path = path.strip_prefix(&mount[..]).unwrap_or(path);
+        let path = below_mount(&self.api, path);
         let length = if self.kind == Kind::GitLab { path.len().max(2) } else { 2 };
         Some(path.get(..length)?.join("/"))
     }

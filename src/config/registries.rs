@@ -5,7 +5,7 @@ use std::num::NonZeroU8;
 use std::path::{Path, PathBuf};
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Deserializer};
+use serde::Deserialize;
 
 use crate::diagnostic::Problem;
 use crate::registry::{
@@ -64,11 +64,6 @@ pub fn hosts(
     Ok(hosts)
 }
 
-/// Tells a key without a value from no key.
-pub fn present<'de, D: Deserializer<'de>>(field: D) -> Result<Option<Vec<String>>, D::Error> {
-    Ok(Some(Option::deserialize(field)?.unwrap_or_default()))
-}
-
 pub fn allowed(entries: &[String]) -> Result<Vec<Allowed>, Problem> {
     let parse = |(index, entry): (usize, &String)| {
         entry.parse().map_err(|why| {
@@ -112,20 +107,18 @@ impl RegistryEntry {
             return Err(Problem::new("`credentialHelper` is not a helper's name", remedy));
         }
         let user = self.username.clone().unwrap_or_default();
-        let helper = self.credential_helper.as_deref();
-        let mut logins = secrets("password", &self.password_env, &self.password_file)
-            .map(|password| LoginSetting::Password { user: user.clone(), password })
-            .chain(
-                secrets("identityToken", &self.identity_token_env, &self.identity_token_file)
-                    .map(LoginSetting::IdentityToken),
-            )
-            .chain(
-                secrets("registryToken", &self.registry_token_env, &self.registry_token_file)
-                    .map(LoginSetting::RegistryToken),
-            )
-            .chain(helper.map(|name| {
-                LoginSetting::Helper(name.trim_start_matches("docker-credential-").to_owned())
-            }));
+        let passwords = secrets("password", &self.password_env, &self.password_file)
+            .map(|password| LoginSetting::Password { user: user.clone(), password });
+        let identity_tokens =
+            secrets("identityToken", &self.identity_token_env, &self.identity_token_file)
+                .map(LoginSetting::IdentityToken);
+        let registry_tokens =
+            secrets("registryToken", &self.registry_token_env, &self.registry_token_file)
+                .map(LoginSetting::RegistryToken);
+        let helper = self.credential_helper.as_deref().map(|name| {
+            LoginSetting::Helper(name.trim_start_matches("docker-credential-").to_owned())
+        });
+        let mut logins = passwords.chain(identity_tokens).chain(registry_tokens).chain(helper);
         match (logins.next(), logins.next()) {
             (login, None) => Ok(login),
             _ => Err(Problem::new("there is more than one login", "keep one of them")),

@@ -149,7 +149,9 @@ impl Levels {
             self.automations.iter().filter(|(choice, _)| choice.picks(name, path)).collect();
         entries.sort_by_key(|(choice, _)| choice.path.is_some());
         let mut options = self.repository.clone();
-        entries.into_iter().for_each(|(_, upper)| options.lay(upper));
+        for (_, upper) in entries {
+            options.lay(upper);
+        }
         options
     }
 
@@ -218,8 +220,9 @@ pub fn variables_of(flags: &[String]) -> Result<Supplied, Diagnostic> {
 fn check_name(name: &str) -> Result<(), Problem> {
     let is_name = name.starts_with(|c: char| !c.is_ascii_digit())
         && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
-    let remedy = "use letters, digits and `_`, and start with no digit";
-    is_name
-        .then_some(())
-        .ok_or_else(|| Problem::new(format!("`{name}` is no variable's name"), remedy))
+    if !is_name {
+        let remedy = "use letters, digits and `_`, and start with no digit";
+        return Err(Problem::new(format!("`{name}` is no variable's name"), remedy));
+    }
+    Ok(())
 }

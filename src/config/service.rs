@@ -1,11 +1,16 @@
 //! The operator's settings for a process that stays up.
 
+use std::sync::LazyLock;
+
 use chrono::{DateTime, Utc};
 
+use crate::diagnostic::Problem;
 use crate::schedule::{Cron, Zone};
 use crate::secret::Secret;
 
-const DEFAULT_SCHEDULE: &str = "*/5 * * * *";
+#[expect(clippy::expect_used, reason = "the line is a literal, and tests use it")]
+static DEFAULT_SCHEDULE: LazyLock<Cron> =
+    LazyLock::new(|| "*/5 * * * *".parse().expect("the default schedule is valid"));
 const DEFAULT_LISTEN: &str = "127.0.0.1:8080";
 
 #[derive(Clone)]
@@ -24,19 +29,23 @@ pub struct Timing {
 }
 
 impl Timing {
-    pub fn line(&self) -> String {
-        self.schedule.as_ref().map_or_else(|| DEFAULT_SCHEDULE.to_owned(), Cron::to_string)
+    pub fn schedule(&self) -> &Cron {
+        self.schedule.as_ref().unwrap_or_else(|| &DEFAULT_SCHEDULE)
     }
 
     pub fn next_after(&self, time: DateTime<Utc>) -> Option<DateTime<Utc>> {
-        let cron = self.schedule.clone().or_else(|| DEFAULT_SCHEDULE.parse().ok())?;
-        cron.next_after(time, self.zone)
+        self.schedule().next_after(time, self.zone)
     }
 }
 
-/// `None` if it is not `HOST:PORT` or `:PORT`, which stands for every interface.
-pub fn address(listen: Option<&str>) -> Option<String> {
-    let (host, port) = listen.unwrap_or(DEFAULT_LISTEN).trim().rsplit_once(':')?;
-    let (host, port) = (if host.is_empty() { "0.0.0.0" } else { host }, port.parse::<u16>().ok()?);
-    (!host.contains(['/', '@', ' '])).then(|| format!("{host}:{port}"))
+/// Reads `listen`: `HOST:PORT`, or `:PORT` for every interface.
+pub fn address(listen: Option<&str>) -> Result<String, Problem> {
+    if let Some((host, port)) = listen.unwrap_or(DEFAULT_LISTEN).trim().rsplit_once(':')
+        && let Ok(port) = port.parse::<u16>()
+        && !host.contains(['/', '@', ' '])
+    {
+        return Ok(format!("{}:{port}", if host.is_empty() { "0.0.0.0" } else { host }));
+    }
+    let remedy = "write it as `127.0.0.1:8080`, or as `0.0.0.0:8080` in a container";
+    Err(Problem::new("`listen` is not HOST:PORT", remedy))
 }

@@ -39,7 +39,7 @@ pub fn first_in_doubt(entries: &[Entry], locations: &[Location], has_app: bool) 
 }
 
 fn names_own(entry: &Entry) -> bool {
-    entry.token_env.is_some() || entry.token_file.is_some() || entry.github_app.is_some()
+    entry.names_token() || entry.github_app.is_some()
 }
 
 fn spans_hosts<'a>(locations: impl Iterator<Item = &'a Location>) -> bool {
@@ -58,8 +58,7 @@ pub fn find(
     sources: &Sources,
 ) -> Result<Option<Access>, Problem> {
     let github = location.forge.as_ref().filter(|address| address.kind == Kind::GitHub);
-    let names_token = entry.token_env.is_some() || entry.token_file.is_some();
-    if entry.github_app.is_some() && (github.is_none() || names_token) {
+    if entry.github_app.is_some() && (github.is_none() || entry.names_token()) {
         let cause = "`githubApp` is for a GitHub repository that names no token";
         return Err(Problem::new(cause, "remove it, or the token; or add `forge: github`"));
     }
@@ -74,13 +73,7 @@ pub fn find(
     {
         return Ok(Some(Access { credential: app.on(address), user: "x-access-token" }));
     }
-    let usual: &[&str] = match location.kind() {
-        Some(Kind::GitHub) if is_elsewhere(location, sources) => &["GH_TOKEN"],
-        Some(Kind::GitHub) => &["GITHUB_TOKEN", "GH_TOKEN"],
-        Some(Kind::GitLab) => &["GITLAB_TOKEN"],
-        Some(Kind::Gitea) => &["GITEA_TOKEN", "FORGEJO_TOKEN"],
-        None => &[],
-    };
+    let usual = usual_variables(location, sources);
     let own = sources.usual(OWN_VARIABLE)?;
     match (own.or_else(|| usual.iter().find_map(|name| sources.variable(name))), location.kind()) {
         (Some(token), kind) => with_token(token, kind, sources).map(Some),
@@ -92,6 +85,16 @@ pub fn find(
             "there is no token",
             format!("set {OWN_VARIABLE} or {}", usual.join(" or ")),
         )),
+    }
+}
+
+fn usual_variables(location: &Location, sources: &Sources) -> &'static [&'static str] {
+    match location.kind() {
+        Some(Kind::GitHub) if is_elsewhere(location, sources) => &["GH_TOKEN"],
+        Some(Kind::GitHub) => &["GITHUB_TOKEN", "GH_TOKEN"],
+        Some(Kind::GitLab) => &["GITLAB_TOKEN"],
+        Some(Kind::Gitea) => &["GITEA_TOKEN", "FORGEJO_TOKEN"],
+        None => &[],
     }
 }
 

@@ -19,11 +19,8 @@ const FILES: [(&str, &str); 4] =
 
 pub async fn run(progress: ProgressBar) -> Result<RunReport, Diagnostic> {
     let scratch = tempfile::tempdir().map_err(|error| {
-        Problem::new(
-            format!("cannot make a scratch folder: {error}"),
-            "set TMPDIR to a writable folder",
-        )
-        .general(Code::Git)
+        let cause = format!("cannot make a scratch folder: {error}");
+        Problem::new(cause, "set TMPDIR to a writable folder").general(Code::Git)
     })?;
     let remote = scratch.path().join("fleet.git");
     create_repository(&remote, &FILES).await.map_err(|problem| problem.general(Code::Git))?;

@@ -4,23 +4,25 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use reqwest::header::{AUTHORIZATION, HeaderValue};
-use reqwest::{Method, RequestBuilder, StatusCode};
+use reqwest::{Client, Method, RequestBuilder, StatusCode};
 use secrecy::{ExposeSecret, SecretString};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use url::Url;
+use url::form_urlencoded::byte_serialize;
 
-pub use super::reply::Reply;
-use super::reply::{Lost, verdict};
+use super::reply::{Lost, Reply, verdict};
 use super::{Address, Forge, Kind, Pull, Revision, Text, pace, refusal};
 use crate::diagnostic::Problem;
-use crate::http::{Http, authority, next_link};
+use crate::http::{Http, authority};
 use crate::retry::{Host, Verdict};
 use crate::secret::Tokens;
 use crate::text::excerpt;
 
 const MAX_PAGES: usize = 2000;
-/// These are safe to repeat, though they are POSTs. So are the two mutations, for auto-merge.
+const LIST_PULLS: &str = "list the pull requests";
+/// POSTs that are safe to repeat and are not paced as writes. GraphQL's only mutations turn
+/// auto-merge on and off.
 const QUESTIONS: [&str; 2] = ["/graphql", "/access_tokens"];
 /// Making these twice leaves nothing behind that anyone sees.
 const LOOSE_OBJECTS: [&str; 2] = ["/git/trees", "/git/commits"];
@@ -28,6 +30,7 @@ const LOOSE_OBJECTS: [&str; 2] = ["/git/trees", "/git/commits"];
 #[derive(Clone)]
 pub struct Api {
     kind: Kind,
+    pub client: Client,
     pub root: Url,
     project: String,
     tokens: Arc<dyn Tokens>,
@@ -35,14 +38,28 @@ pub struct Api {
 }
 
 impl Api {
-    pub fn new(http: &Http, address: &Address, tokens: Arc<dyn Tokens>) -> Self {
+    pub fn new(http: &Http, address: &Address, tokens: Arc<dyn Tokens>) -> Result<Self, Problem> {
         let Address { kind, api: root, project } = address.clone();
         let host = http.retries().host(&format!("the API at {}", authority(&root)));
-        Self { kind, root, project, tokens, host }
+        Ok(Self { kind, client: http.client_for(&root)?, root, project, tokens, host })
     }
 
     pub fn url(&self, path: &str) -> String {
         format!("{}/{path}", self.root.as_str().trim_end_matches('/'))
+    }
+
+    /// `path` is below the API's address.
+    pub fn request(&self, method: Method, path: &str) -> RequestBuilder {
+        self.client.request(method, self.url(path))
+    }
+
+    pub async fn get(&self, path: &str) -> Result<Reply, Problem> {
+        self.send(self.request(Method::GET, path)).await
+    }
+
+    /// [`Self::get`], then [`Self::read`].
+    pub async fn fetch<T: DeserializeOwned>(&self, task: &str, path: &str) -> Result<T, Problem> {
+        self.read(task, &self.get(path).await?)
     }
 
     pub async fn send(&self, request: RequestBuilder) -> Result<Reply, Problem> {
@@ -54,7 +71,7 @@ impl Api {
                 let mut copy = copy.ok_or_else(Lost::unsendable)?;
                 copy.headers_mut().insert(AUTHORIZATION, login);
                 let response = client.execute(copy).await.map_err(|error| Lost::of(&error))?;
-                Reply::read(http::Response::from(response).map(axum::body::Body::new)).await
+                Reply::of(response).await
             }
         };
         self.exchange(request.method(), request.url().path(), attempt).await
@@ -174,10 +191,8 @@ impl Api {
         size: usize,
         reply: &Reply,
     ) -> Result<Option<Vec<Pull>>, Problem> {
-        let found: Vec<T> = self.read("list the pull requests", reply)?;
-        let is_all = found.len() < size
-            && next_link(&reply.headers).is_none()
-            && reply.header("x-next-page").is_empty();
+        let found: Vec<T> = self.read(LIST_PULLS, reply)?;
+        let is_all = found.len() < size && !reply.promises_more();
         Ok(is_all.then(|| found.into_iter().map(T::into).collect()))
     }
 
@@ -190,7 +205,7 @@ impl Api {
     where
         F: Future<Output = Result<Reply, Problem>>,
     {
-        self.pages_of::<Vec<T>, T, F>("list the pull requests", size, page).await
+        self.pages_of::<Vec<T>, T, F>(LIST_PULLS, size, page).await
     }
 
     /// Every page of a list, each read as a `P`. Pages are asked for by number, so a link cannot
@@ -208,9 +223,7 @@ impl Api {
         for number in 1..=MAX_PAGES {
             let reply = page(number).await?;
             let found: Vec<T> = self.read::<P>(task, &reply)?.into();
-            let promised =
-                next_link(&reply.headers).is_some() || !reply.header("x-next-page").is_empty();
-            let more = promised || found.len() == size;
+            let more = reply.promises_more() || found.len() == size;
             items.extend(found);
             if !more {
                 return Ok(items);
@@ -219,6 +232,11 @@ impl Api {
         let cause = format!("cannot {task}: there are more than {MAX_PAGES} pages");
         Err(Problem::new(cause, "check any proxy before the forge"))
     }
+}
+
+/// A name, made safe for a query or for one part of a path.
+pub fn encoded(name: &str) -> String {
+    byte_serialize(name.as_bytes()).collect()
 }
 
 /// A revision in the JSON that GitHub and Gitea take.

@@ -7,14 +7,15 @@ use std::time::{Duration, SystemTime};
 use async_trait::async_trait;
 use jiff::Timestamp;
 use jsonwebtoken::{Algorithm, EncodingKey, Header};
-use reqwest::StatusCode;
+use reqwest::{Method, StatusCode};
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tokio::sync::Mutex;
 
-use super::api::{Api, Reply};
+use super::api::Api;
+use super::reply::Reply;
 use super::{Address, EVERY_REPOSITORY};
 use crate::diagnostic::Problem;
 use crate::http::Http;
@@ -22,14 +23,21 @@ use crate::secret::{Secret, Tokens};
 
 /// A token lasts an hour. It is replaced while the longest git command still fits in what is left.
 const MARGIN: Duration = Duration::from_secs(15 * 60);
-/// Each with the level to ask for, and whether the bot cannot do without it.
-const TO_SERVE: [(&str, &str, bool); 4] = [
-    ("contents", "write", true),
-    ("pull_requests", "write", true),
-    ("workflows", "write", false),
-    ("members", "read", false),
+const TO_SERVE: [Right; 4] = [
+    Right { name: "contents", level: "write", needed: true },
+    Right { name: "pull_requests", level: "write", needed: true },
+    Right { name: "workflows", level: "write", needed: false },
+    Right { name: "members", level: "read", needed: false },
 ];
-const TO_READ: [(&str, &str, bool); 1] = [("contents", "read", true)];
+const TO_READ: [Right; 1] = [Right { name: "contents", level: "read", needed: true }];
+
+/// A permission that a token is asked for with.
+struct Right {
+    name: &'static str,
+    level: &'static str,
+    /// The bot cannot do without it.
+    needed: bool,
+}
 
 #[derive(Clone)]
 pub enum Credential {
@@ -47,7 +55,7 @@ pub struct App {
 pub struct Installation {
     app: App,
     address: Address,
-    rights: &'static [(&'static str, &'static str, bool)],
+    rights: &'static [Right],
     minted: Mutex<Option<Minted>>,
 }
 
@@ -56,6 +64,7 @@ struct Minted {
     renew_at: SystemTime,
 }
 
+/// The tokens of an installation, each minted when the last one is about to expire.
 struct Mint {
     installation: Arc<Installation>,
     http: Http,
@@ -89,7 +98,7 @@ impl Credential {
         self.for_project(project, &TO_SERVE)
     }
 
-    fn for_project(&self, project: &str, rights: &'static [(&str, &str, bool)]) -> Self {
+    fn for_project(&self, project: &str, rights: &'static [Right]) -> Self {
         let Self::App(own) = self else { return self.clone() };
         let address = Address { project: project.to_owned(), ..own.address.clone() };
         let app = own.app.clone();
@@ -164,27 +173,16 @@ struct Grant {
 
 impl Installation {
     async fn mint(&self, http: &Http) -> Result<Minted, Problem> {
-        let client = http.client_for(&self.address.api)?;
-        let api = Api::new(http, &self.address, Arc::new(self.app.clone()));
+        let api = Api::new(http, &self.address, Arc::new(self.app.clone()))?;
         let project = &self.address.project;
-        let find = |on: String| api.send(client.get(api.url(&format!("{on}/installation"))));
         let (owner, name) = project.split_once('/').unwrap_or_default();
-        let reply = match name {
-            EVERY_REPOSITORY => match find(format!("orgs/{owner}")).await? {
-                reply if reply.status == StatusCode::NOT_FOUND => {
-                    find(format!("users/{owner}")).await?
-                }
-                reply => reply,
-            },
-            _ => find(format!("repos/{project}")).await?,
-        };
-        let grant: Grant = self.read(&api, "find the App's installation", &reply)?;
+        let grant = self.find(&api, owner, name).await?;
         let body = match name {
             EVERY_REPOSITORY => json!({ "permissions": { "metadata": "read" } }),
             _ => json!({ "repositories": [name], "permissions": self.permissions(&grant)? }),
         };
-        let url = api.url(&format!("app/installations/{}/access_tokens", grant.id));
-        let reply = api.send(client.post(url).json(&body)).await?;
+        let path = format!("app/installations/{}/access_tokens", grant.id);
+        let reply = api.send(api.request(Method::POST, &path).json(&body)).await?;
         // Read as any value, since a parser's complaint could quote the token.
         let issued: Value = self.read(&api, "get a token for the App", &reply)?;
         let token = issued["token"].as_str().ok_or_else(|| {
@@ -201,11 +199,23 @@ impl Installation {
         Ok(Minted { token: token.into(), renew_at })
     }
 
+    async fn find(&self, api: &Api, owner: &str, name: &str) -> Result<Grant, Problem> {
+        let on = match name {
+            EVERY_REPOSITORY => format!("orgs/{owner}"),
+            _ => format!("repos/{}", self.address.project),
+        };
+        let mut reply = api.get(&format!("{on}/installation")).await?;
+        if name == EVERY_REPOSITORY && reply.status == StatusCode::NOT_FOUND {
+            reply = api.get(&format!("users/{owner}/installation")).await?;
+        }
+        self.read(api, "find the App's installation", &reply)
+    }
+
     /// Never more than the installation has, which GitHub would refuse. So an App that may only
     /// read can make a dry run.
     fn permissions(&self, grant: &Grant) -> Result<BTreeMap<&str, &str>, Problem> {
         let mut asked = BTreeMap::new();
-        for &(name, level, needed) in self.rights {
+        for &Right { name, level, needed } in self.rights {
             let granted = match &grant.permissions {
                 Some(all) => all.get(name).map(String::as_str),
                 None => needed.then_some(level),

@@ -4,7 +4,8 @@ use std::fmt;
 
 use serde_json::Value;
 
-use super::api::{Api, Reply};
+use super::api::Api;
+use super::reply::Reply;
 use crate::diagnostic::Problem;
 
 #[derive(Clone, Debug, PartialEq)]

@@ -4,9 +4,9 @@ mod attach;
 mod merge;
 
 use async_trait::async_trait;
-use reqwest::Client;
+use reqwest::{Method, RequestBuilder};
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 
 use super::api::{Api, revision_json};
@@ -19,10 +19,9 @@ use crate::diagnostic::Problem;
 const PAGE_SIZE: usize = 50;
 
 pub struct Gitea {
-    client: Client,
     api: Api,
-    /// The address of the repository's pull requests.
-    pulls: String,
+    /// `OWNER/NAME` as it is now: the URL's may be from before a rename.
+    project: String,
     account: Account,
     web: Option<Web>,
     /// The repository's default.
@@ -81,25 +80,31 @@ impl From<PullRequest> for Pull {
 }
 
 impl Gitea {
-    pub async fn connect(client: Client, api: Api, project: &str) -> Result<Self, Problem> {
-        let account =
-            api.read("find the token's account", &api.send(client.get(api.url("user"))).await?)?;
-        let reply = api.send(client.get(api.url(&format!("repos/{project}")))).await?;
-        let Repository { full_name, html_url, default_merge_style: merge_style } =
-            api.read("find the repository", &reply)?;
+    pub async fn connect(api: Api, project: &str) -> Result<Self, Problem> {
+        let account = api.fetch("find the token's account", "user").await?;
+        let Repository { full_name: project, html_url, default_merge_style: merge_style } =
+            api.fetch("find the repository", &format!("repos/{project}")).await?;
         let web = Web::new(Kind::Gitea, html_url.as_deref());
-        let pulls = api.url(&format!("repos/{full_name}/pulls"));
-        Ok(Self { client, api, pulls, account, web, merge_style, closed: OnceCell::new() })
+        Ok(Self { api, project, account, web, merge_style, closed: OnceCell::new() })
+    }
+
+    /// `route` is below the repository.
+    fn request(&self, method: Method, route: &str) -> RequestBuilder {
+        self.api.request(method, &format!("repos/{}/{route}", self.project))
+    }
+
+    async fn get(&self, task: &str, route: &str) -> Result<Value, Problem> {
+        self.api.read(task, &self.api.send(self.request(Method::GET, route)).await?)
+    }
+
+    async fn pull(&self, number: u64) -> Result<Value, Problem> {
+        self.get("read the pull request", &format!("pulls/{number}")).await
     }
 
     async fn list(&self, filter: &[(&str, &str)]) -> Result<Vec<Pull>, Problem> {
         let page = |number| {
-            self.api.send(
-                self.client
-                    .get(&self.pulls)
-                    .query(filter)
-                    .query(&[("limit", PAGE_SIZE), ("page", number)]),
-            )
+            let request = self.request(Method::GET, "pulls").query(filter);
+            self.api.send(request.query(&[("limit", PAGE_SIZE), ("page", number)]))
         };
         // A pull request that Gitea cannot describe is null in the list.
         let pulls: Vec<Option<PullRequest>> = self.api.pages(PAGE_SIZE, page).await?;
@@ -125,7 +130,7 @@ impl Forge for Gitea {
     async fn open(&self, head: &str, base: &str, text: &Text) -> Result<Option<Pull>, Problem> {
         let title = format!("{}{}", if text.draft { "WIP: " } else { "" }, text.title);
         let body = json!({ "head": head, "base": base, "title": title, "body": text.body });
-        let post = || self.api.send(self.client.post(&self.pulls).json(&body));
+        let post = || self.api.send(self.request(Method::POST, "pulls").json(&body));
         self.api.create::<PullRequest, _>(self, (head, base, text), post).await
     }
 
@@ -154,10 +159,8 @@ impl Forge for Gitea {
     }
 
     async fn revise(&self, number: u64, revision: &Revision) -> Result<Pull, Problem> {
-        let request =
-            self.client.patch(format!("{}/{number}", self.pulls)).json(&revision_json(revision));
-        self.api
-            .read::<PullRequest>("edit the pull request", &self.api.send(request).await?)
-            .map(Pull::from)
+        let request = self.request(Method::PATCH, &format!("pulls/{number}"));
+        let reply = self.api.send(request.json(&revision_json(revision))).await?;
+        self.api.read::<PullRequest>("edit the pull request", &reply).map(Pull::from)
     }
 }

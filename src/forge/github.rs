@@ -13,13 +13,11 @@ use axum::body::Body;
 use http::{Method, Request, StatusCode};
 use octocrab::Octocrab;
 use octocrab::service::middleware::retry::RetryConfig;
-use reqwest::Client;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use url::form_urlencoded::byte_serialize;
 
-use super::api::{Api, Reply, revision_json};
-use super::reply::Lost;
+use super::api::{Api, encoded, revision_json};
+use super::reply::{Lost, Reply};
 use super::verified::GitHubNotary;
 use super::{
     Account, Armed, Attached, Attachment, Forge, Kind, Prospect, Pull, PullState, Revision, Text,
@@ -31,7 +29,6 @@ use crate::git::Notary;
 const PAGE_SIZE: usize = 100;
 
 pub struct GitHub {
-    client: Client,
     api: Api,
     rest: Octocrab,
     /// `OWNER/NAME` as it is now: the URL's may be from before a rename.
@@ -93,31 +90,32 @@ impl From<PullRequest> for Pull {
 }
 
 impl GitHub {
-    pub async fn connect(client: Client, api: Api, project: &str) -> Result<Self, Problem> {
-        let rest = octocrab(&client, &api, api.root.as_str())?;
-        let account = account(&client, &api, &rest).await?;
+    pub async fn connect(api: Api, project: &str) -> Result<Self, Problem> {
+        let rest = octocrab(&api, api.root.as_str())?;
+        let account = account(&api, &rest).await?;
         let reply = send(&api, &rest, Method::GET, &format!("/repos/{project}"), None).await?;
         let repository: Repository = api.read("find the repository", &reply)?;
         let project = repository.full_name.unwrap_or_else(|| project.to_owned());
         let about: Value = api.read("find the repository", &reply)?;
         let web = Web::new(Kind::GitHub, about["html_url"].as_str());
-        Ok(Self { client, api, rest, project, account, web, merge_method: merge::method(&about) })
+        Ok(Self { api, rest, project, account, web, merge_method: merge::method(&about) })
     }
 
+    /// `tail` follows the path of the repository's pull requests.
     async fn pulls(
         &self,
         method: Method,
-        rest: &str,
+        tail: &str,
         body: Option<Value>,
     ) -> Result<Reply, Problem> {
-        send(&self.api, &self.rest, method, &format!("/repos/{}/pulls{rest}", self.project), body)
-            .await
+        let path = format!("/repos/{}/pulls{tail}", self.project);
+        send(&self.api, &self.rest, method, &path, body).await
     }
 
     async fn list(&self, filter: &str) -> Result<Vec<Pull>, Problem> {
         let page = |number| async move {
-            self.pulls(Method::GET, &format!("?{filter}&per_page={PAGE_SIZE}&page={number}"), None)
-                .await
+            let query = format!("?{filter}&per_page={PAGE_SIZE}&page={number}");
+            self.pulls(Method::GET, &query, None).await
         };
         let pulls: Vec<PullRequest> = self.api.pages(PAGE_SIZE, page).await?;
         Ok(pulls.into_iter().map(Pull::from).collect())
@@ -131,9 +129,9 @@ impl Forge for GitHub {
     }
 
     fn notary(&self) -> Option<Arc<dyn Notary>> {
-        let (client, api, project) = (self.client.clone(), self.api.clone(), self.project.clone());
+        let (api, project) = (self.api.clone(), self.project.clone());
         let is_app = self.account.login.ends_with("[bot]");
-        is_app.then(|| Arc::new(GitHubNotary { client, api, project }) as _)
+        is_app.then(|| Arc::new(GitHubNotary { api, project }) as _)
     }
 
     async fn open_pulls(&self) -> Result<Vec<Pull>, Problem> {
@@ -143,7 +141,7 @@ impl Forge for GitHub {
     async fn finished_pulls(&self, branch: &str) -> Result<Vec<Pull>, Problem> {
         // Without the owner, GitHub ignores the filter.
         let owner = self.project.split('/').next().unwrap_or_default();
-        let head: String = byte_serialize(format!("{owner}:{branch}").as_bytes()).collect();
+        let head = encoded(&format!("{owner}:{branch}"));
         self.list(&format!("state=closed&head={head}")).await
     }
 
@@ -188,21 +186,21 @@ impl Forge for GitHub {
 }
 
 /// octocrab's own retries would send a POST again at once, so they are off.
-fn octocrab(client: &Client, api: &Api, root: &str) -> Result<Octocrab, Problem> {
+fn octocrab(api: &Api, root: &str) -> Result<Octocrab, Problem> {
     let builder = Octocrab::builder().add_retry_config(RetryConfig::None);
     let built = builder
         .base_uri(root.trim_end_matches('/'))
-        .and_then(|b| b.build_with_reqwest(client.clone()));
+        .and_then(|b| b.build_with_reqwest(api.client.clone()));
     built.map_err(|error| api.unreachable(&Lost::of(&error)))
 }
 
 /// App and workflow tokens may not ask for `/user`, but GraphQL tells them who they are.
-async fn account(client: &Client, api: &Api, rest: &Octocrab) -> Result<Account, Problem> {
+async fn account(api: &Api, rest: &Octocrab) -> Result<Account, Problem> {
     const TASK: &str = "find the token's account";
     let user = send(api, rest, Method::GET, "/user", None).await?;
     if user.status == StatusCode::FORBIDDEN && !user.is_limited() {
         let query = json!({ "query": "query { viewer { login databaseId } }" });
-        let reply = graphql(client, api, query).await?;
+        let reply = graphql(api, query).await?;
         if reply.is_limited() || reply.status.is_server_error() {
             return api.read(TASK, &reply);
         }
@@ -215,10 +213,10 @@ async fn account(client: &Client, api: &Api, rest: &Octocrab) -> Result<Account,
     api.read(TASK, &user)
 }
 
-async fn graphql(client: &Client, api: &Api, query: Value) -> Result<Reply, Problem> {
+async fn graphql(api: &Api, query: Value) -> Result<Reply, Problem> {
     // Enterprise Server has GraphQL beside `/api/v3`, not below it.
     let root = api.root.as_str().trim_end_matches('/').trim_end_matches("/v3");
-    send(api, &octocrab(client, api, root)?, Method::POST, "/graphql", Some(query)).await
+    send(api, &octocrab(api, root)?, Method::POST, "/graphql", Some(query)).await
 }
 
 async fn send(

@@ -11,12 +11,12 @@ use gitlab::api::projects::merge_requests::{
     CreateMergeRequest, EditMergeRequest, MergeRequestState, MergeRequestStateEvent, MergeRequests,
 };
 use gitlab::api::users::CurrentUser;
-use reqwest::Client;
 use reqwest::header::CONTENT_TYPE;
 use serde::Deserialize;
 use url::Url;
 
-use super::api::{Api, Reply};
+use super::api::Api;
+use super::reply::Reply;
 use super::{
     Account, Armed, Attached, Attachment, Forge, Kind, Prospect, Pull, PullState, Revision, Text,
     Web,
@@ -26,7 +26,6 @@ use crate::diagnostic::Problem;
 const PAGE_SIZE: usize = 100;
 
 pub struct GitLab {
-    client: Client,
     api: Api,
     project: u64,
     account: Account,
@@ -97,13 +96,12 @@ fn unbuildable(error: impl std::fmt::Display) -> Problem {
 }
 
 impl GitLab {
-    pub async fn connect(client: Client, api: Api, project: &str) -> Result<Self, Problem> {
-        let mut forge = Self { client, api, project: 0, account: Account::default(), web: None };
+    pub async fn connect(api: Api, project: &str) -> Result<Self, Problem> {
+        let mut forge = Self { api, project: 0, account: Account::default(), web: None };
         let reply = forge.send(&CurrentUser::builder().build().map_err(unbuildable)?, None).await?;
         forge.account = forge.api.read::<User>("find the token's account", &reply)?.into();
-        let reply = forge
-            .send(&Project::builder().project(project).build().map_err(unbuildable)?, None)
-            .await?;
+        let endpoint = Project::builder().project(project).build().map_err(unbuildable)?;
+        let reply = forge.send(&endpoint, None).await?;
         let Description { id, web_url } = forge.api.read("find the project", &reply)?;
         (forge.project, forge.web) = (id, Web::new(Kind::GitLab, web_url.as_deref()));
         Ok(forge)
@@ -116,7 +114,7 @@ impl GitLab {
     ) -> Result<Reply, Problem> {
         let mut url = Url::parse(&self.api.url(&endpoint.endpoint())).map_err(unbuildable)?;
         endpoint.parameters().add_to_url(&mut url);
-        let mut request = self.client.request(endpoint.method(), url);
+        let mut request = self.api.client.request(endpoint.method(), url);
         if let Some(page) = page {
             request = request.query(&[("per_page", PAGE_SIZE), ("page", page)]);
         }

@@ -2,9 +2,8 @@
 
 use reqwest::StatusCode;
 use serde::Deserialize;
-use url::form_urlencoded::byte_serialize;
 
-use super::api::Api;
+use super::api::{Api, encoded};
 use super::{Address, Credential, Kind};
 use crate::diagnostic::Problem;
 use crate::http::Http;
@@ -53,24 +52,23 @@ pub async fn list_repositories(
     topic: Option<&str>,
 ) -> Result<Vec<Listed>, Problem> {
     let (kind, owner) = (address.kind, address.owner());
-    let (client, api) =
-        (http.client_for(&address.api)?, Api::new(http, address, credential.tokens(http)));
-    let encoded = |text: &str| byte_serialize(text.as_bytes()).collect::<String>();
+    let api = Api::new(http, address, credential.tokens(http))?;
     let is_app = matches!(credential, Credential::App(_));
-    let (size, route) = match kind {
-        Kind::GitHub if is_app => (100, "installation/repositories?per_page".to_owned()),
-        Kind::GitHub => (100, format!("orgs/{owner}/repos?sort=full_name&per_page")),
-        Kind::Gitea => (50, format!("orgs/{owner}/repos?limit")),
+    let size = if kind == Kind::Gitea { 50 } else { 100 };
+    let route = match kind {
+        Kind::GitHub if is_app => format!("installation/repositories?per_page={size}"),
+        Kind::GitHub => format!("orgs/{owner}/repos?sort=full_name&per_page={size}"),
+        Kind::Gitea => format!("orgs/{owner}/repos?limit={size}"),
         Kind::GitLab => {
             let topic = topic.map(|topic| format!("&topic={}", encoded(topic))).unwrap_or_default();
             let filter =
                 "include_subgroups=true&with_shared=false&archived=false&order_by=id&sort=asc";
-            (100, format!("groups/{}/projects?{filter}{topic}&per_page", encoded(owner)))
+            format!("groups/{}/projects?{filter}{topic}&per_page={size}", encoded(owner))
         }
     };
     let task = format!("find the repositories of {owner}");
     let page = async |number| {
-        let reply = api.send(client.get(api.url(&format!("{route}={size}&page={number}")))).await?;
+        let reply = api.get(&format!("{route}&page={number}")).await?;
         match api.read::<serde::de::IgnoredAny>(&task, &reply) {
             Err(problem) if is_out_of_reach(kind, reply.status) => {
                 Err(Problem::new(problem.cause, remedy(kind)))

@@ -1,6 +1,7 @@
 //! The forges' own auto-merge.
 
-use super::api::{Api, Reply};
+use super::api::Api;
+use super::reply::Reply;
 use crate::diagnostic::Problem;
 
 /// What would come of asking for auto-merge now.
@@ -30,6 +31,9 @@ pub enum Armed {
 
 pub(super) const ARM: &str = "turn on auto-merge";
 pub(super) const DISARM: &str = "turn off auto-merge";
+/// The remedy when auto-merge stays on.
+pub(super) const DISARM_BY_HAND: &str =
+    "turn it off by hand; until then the branch is left as it is";
 
 /// For a reply that is no success: a refusal for good is no failure of the pass.
 pub(super) fn refusal(api: &Api, reply: &Reply) -> Result<Armed, Problem> {

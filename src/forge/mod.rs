@@ -146,11 +146,10 @@ pub async fn connect(
     address: &Address,
     credential: &Credential,
 ) -> Result<Box<dyn Forge>, Problem> {
-    let client = http.client_for(&address.api)?;
-    let api = api::Api::new(http, address, credential.tokens(http));
+    let api = api::Api::new(http, address, credential.tokens(http))?;
     Ok(match address.kind {
-        Kind::GitHub => Box::new(github::GitHub::connect(client, api, &address.project).await?),
-        Kind::GitLab => Box::new(gitlab::GitLab::connect(client, api, &address.project).await?),
-        Kind::Gitea => Box::new(gitea::Gitea::connect(client, api, &address.project).await?),
+        Kind::GitHub => Box::new(github::GitHub::connect(api, &address.project).await?),
+        Kind::GitLab => Box::new(gitlab::GitLab::connect(api, &address.project).await?),
+        Kind::Gitea => Box::new(gitea::Gitea::connect(api, &address.project).await?),
     })
 }

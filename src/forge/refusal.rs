@@ -1,7 +1,7 @@
 //! What to do about each way in which a forge's API says no.
 
 use super::Kind;
-use super::api::Reply;
+use super::reply::Reply;
 
 /// Words of a reply, in lower case, and their remedy. The first that fits counts.
 const BY_WORDS: [(&[&str], &str); 14] = [

@@ -8,12 +8,14 @@ use http::{HeaderMap, Response, StatusCode};
 use secrecy::SecretString;
 use serde_json::Value;
 
-use crate::http::describe;
+use crate::http::{describe, next_link};
 use crate::retry::{Verdict, retry_after};
 
 const MAX_REPLY_MIB: usize = 64;
 /// What GitHub asks for after a secondary limit that names no time. It doubles with each.
 const SECONDARY_WAIT: Duration = Duration::from_secs(60);
+/// GitHub's words for a pull request that it has just made and does not know everywhere yet.
+pub const TOO_EARLY: &str = "Could not resolve to a node";
 
 pub struct Reply {
     pub status: StatusCode,
@@ -47,6 +49,10 @@ impl Lost {
 }
 
 impl Reply {
+    pub async fn of(response: reqwest::Response) -> Result<Self, Lost> {
+        Self::read(Response::from(response).map(Body::new)).await
+    }
+
     pub async fn read(response: Response<Body>) -> Result<Self, Lost> {
         let (head, body) = response.into_parts();
         let body = to_bytes(body, MAX_REPLY_MIB << 20).await.map_err(|error| {
@@ -81,6 +87,12 @@ impl Reply {
             || (self.status == StatusCode::FORBIDDEN && says_so)
     }
 
+    /// Whether its headers name a next page.
+    pub fn promises_more(&self) -> bool {
+        next_link(&self.headers).is_some() || !self.header("x-next-page").is_empty()
+    }
+
+    /// Whether the token has used up GitHub's primary rate limit.
     fn is_spent(&self) -> bool {
         self.header("x-ratelimit-remaining") == "0"
     }
@@ -95,7 +107,7 @@ impl Reply {
         })
     }
 
-    pub fn header(&self, name: &str) -> &str {
+    fn header(&self, name: &str) -> &str {
         self.headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
     }
 
@@ -130,10 +142,7 @@ pub fn verdict(outcome: &Result<Reply, Lost>, repeatable: bool, limits: u32) -> 
             Verdict::Limited(SECONDARY_WAIT * (1 << limits.min(6)))
         }
         _ if reply.is_limited() => Verdict::Retry,
-        // GitHub can take a moment to know a pull request that it has just made.
-        _ if reply.is_refusal() && reply.body.contains("Could not resolve to a node") => {
-            Verdict::Retry
-        }
+        _ if reply.is_refusal() && reply.body.contains(TOO_EARLY) => Verdict::Retry,
         (Verdict::Retry | Verdict::RetryAfter(_), _) if !repeatable => Verdict::Failed,
         (usual, _) => usual,
     }

@@ -139,7 +139,6 @@ impl SourceReader {
         if let Some(tokens) = &self.tokens {
             request = request.bearer_auth(tokens.token().await.ok()?.expose_secret());
         }
-        let response = http::Response::from(request.send().await.ok()?);
-        Reply::read(response.map(axum::body::Body::new)).await.ok()
+        Reply::of(request.send().await.ok()?).await.ok()
     }
 }

@@ -2,7 +2,7 @@
 //! author. No reference is written here: GitHub's API cannot move one under a lease.
 
 use async_trait::async_trait;
-use reqwest::Client;
+use reqwest::Method;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -12,7 +12,6 @@ use crate::diagnostic::Problem;
 use crate::git::{Draft, Notarized, Notary};
 
 pub struct GitHubNotary {
-    pub client: Client,
     pub api: Api,
     pub project: String,
 }
@@ -31,8 +30,8 @@ struct Verification {
 
 impl GitHubNotary {
     async fn make<T: DeserializeOwned>(&self, kind: &str, body: Value) -> Result<T, Problem> {
-        let url = self.api.url(&format!("repos/{}/git/{kind}s", self.project));
-        let reply = self.api.send(self.client.post(url).json(&body)).await?;
+        let path = format!("repos/{}/git/{kind}s", self.project);
+        let reply = self.api.send(self.api.request(Method::POST, &path).json(&body)).await?;
         self.api.read(&format!("make the {kind} through the API"), &reply)
     }
 }

@@ -24,20 +24,18 @@ pub async fn list(http: &Http, owner: &Repository) -> Listing {
 /// What there is to say about an owner itself.
 pub fn report(owner: &Repository, listing: &Listing) -> Report {
     let mut report = Report::empty();
-    report.add_diagnostics(match listing {
-        Err(error) => Some(error.clone()),
-        Ok(listed) => listed.iter().all(|one| owner.pick(owner, one).is_none()).then(|| {
+    match listing {
+        Err(error) => report.add_diagnostics([error.clone()]),
+        Ok(listed) if listed.iter().all(|one| owner.pick(owner, one).is_none()) => {
             let cause = format!(
                 "`discover` picks no repository, of {} that the forge lists as not archived",
                 listed.len()
             );
-            Problem::new(
-                cause,
-                "check `topic` and `names`, and that the token can see the repositories",
-            )
-            .general(Code::NothingDiscovered)
-        }),
-    });
+            let remedy = "check `topic` and `names`, and that the token can see the repositories";
+            report.add_diagnostics([Problem::new(cause, remedy).general(Code::NothingDiscovered)]);
+        }
+        Ok(_) => {}
+    }
     report
 }
 

@@ -29,18 +29,15 @@ impl<'a> Lenders<'a> {
 
     /// Without one of them, a repository's policies would seem to be gone. So that is an error.
     pub fn of(&self, repository: &'a Repository) -> Result<Vec<&Snapshot>, Diagnostic> {
-        let fetched = repository
-            .lenders
-            .iter()
-            .filter_map(|lender| Some((lender, self.0.get(&key(lender))?)));
-        fetched
-            .map(|(lender, snapshot)| {
+        let mut snapshots = Vec::new();
+        for lender in &repository.lenders {
+            let Some(fetched) = self.0.get(&key(lender)) else { continue };
+            snapshots.push(fetched.as_ref().map_err(|problem| {
                 let subject = format!("cannot read `{}`, which `policiesFrom` names", lender.url);
-                snapshot
-                    .as_ref()
-                    .map_err(|problem| problem.clone().about(subject).general(Code::Git))
-            })
-            .collect()
+                problem.clone().about(subject).general(Code::Git)
+            })?);
+        }
+        Ok(snapshots)
     }
 }
 

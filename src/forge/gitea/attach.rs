@@ -1,6 +1,7 @@
 //! Labels, reviewers and assignees on Gitea.
 
-use serde_json::{Value, json};
+use reqwest::Method;
+use serde_json::json;
 
 use super::Gitea;
 use crate::diagnostic::Problem;
@@ -8,26 +9,24 @@ use crate::forge::attachment::{Attached, Attachment, each, has};
 
 impl Gitea {
     pub(super) async fn add(&self, number: u64, item: &Attachment) -> Result<Attached, Problem> {
-        let (client, api, pull) = (&self.client, &self.api, format!("{}/{number}", self.pulls));
-        let review = |body| client.post(format!("{pull}/requested_reviewers")).json(&body);
+        let pull = format!("pulls/{number}");
+        let review =
+            |body| self.request(Method::POST, &format!("{pull}/requested_reviewers")).json(&body);
         let request = match item {
             Attachment::Label(name) => {
-                let repository = self.pulls.strip_suffix("/pulls").unwrap_or_default();
-                let url = format!("{repository}/issues/{number}/labels");
-                client.post(url).json(&json!({ "labels": [name] }))
+                let route = format!("issues/{number}/labels");
+                self.request(Method::POST, &route).json(&json!({ "labels": [name] }))
             }
             Attachment::Reviewer(name) => review(json!({ "reviewers": [name] })),
             Attachment::Team(name) => review(json!({ "team_reviewers": [name] })),
             // The list replaces the one that is there.
             Attachment::Assignee(name) => {
-                let reply = api.send(client.get(&pull)).await?;
-                let (now, new): (Value, _) =
-                    (api.read("read the pull request", &reply)?, json!(name));
+                let (now, new) = (self.pull(number).await?, json!(name));
                 let all: Vec<_> = each(&now["assignees"], "login").chain([&new]).collect();
-                client.patch(&pull).json(&json!({ "assignees": all }))
+                self.request(Method::PATCH, &pull).json(&json!({ "assignees": all }))
             }
         };
-        item.verdict(api, &api.send(request).await?, |json| match item {
+        item.verdict(&self.api, &self.api.send(request).await?, |json| match item {
             Attachment::Label(name) => has(json, "name", name),
             _ => true,
         })

@@ -1,30 +1,23 @@
 //! Auto-merge on Gitea. It waits only for the checks that a branch protection requires.
 
-use reqwest::StatusCode;
+use reqwest::{Method, StatusCode};
 use serde_json::{Value, json};
-use url::form_urlencoded::byte_serialize;
 
 use super::Gitea;
 use crate::diagnostic::Problem;
+use crate::forge::api::encoded;
 use crate::forge::merge::{Armed, DISARM, Prospect, refusal};
 
 impl Gitea {
-    async fn get(&self, task: &str, route: &str) -> Result<Value, Problem> {
-        let repository = self.pulls.strip_suffix("/pulls").unwrap_or_default();
-        let reply = self.api.send(self.client.get(format!("{repository}/{route}"))).await?;
-        self.api.read(task, &reply)
-    }
-
     pub(super) async fn foresee(&self, number: u64, commit: &str) -> Result<Prospect, Problem> {
-        let pull = self.get("read the pull request", &format!("pulls/{number}")).await?;
+        let pull = self.pull(number).await?;
         if pull["draft"] == true {
             return Ok(Prospect::Draft);
         }
         if pull["head"]["sha"] != commit || pull["mergeable"] != true {
             return Ok(Prospect::Settling);
         }
-        let base = pull["base"]["label"].as_str().unwrap_or_default();
-        let base: String = byte_serialize(base.as_bytes()).collect();
+        let base = encoded(pull["base"]["label"].as_str().unwrap_or_default());
         let base = self.get("read the base branch", &format!("branches/{base}")).await?;
         let has_any = |list: &Value| list.as_array().is_some_and(|list| !list.is_empty());
         if base["enable_status_check"] == true && has_any(&base["status_check_contexts"]) {
@@ -47,7 +40,7 @@ impl Gitea {
             "merge_when_checks_succeed": true,
             "delete_branch_after_merge": true,
         });
-        let request = self.client.post(format!("{}/{number}/merge", self.pulls)).json(&body);
+        let request = self.request(Method::POST, &format!("pulls/{number}/merge")).json(&body);
         let reply = self.api.send(request).await?;
         match reply.status.as_u16() {
             200..=299 => Ok(Armed::Yes),
@@ -59,7 +52,7 @@ impl Gitea {
     }
 
     pub(super) async fn unschedule(&self, number: u64) -> Result<(), Problem> {
-        let request = self.client.delete(format!("{}/{number}/merge", self.pulls));
+        let request = self.request(Method::DELETE, &format!("pulls/{number}/merge"));
         let reply = self.api.send(request).await?;
         if reply.status.is_success() || reply.status == StatusCode::NOT_FOUND {
             return Ok(());

@@ -6,9 +6,7 @@ use serde_json::{Value, json};
 use super::{GitHub, send};
 use crate::diagnostic::Problem;
 use crate::forge::attachment::{Attached, Attachment, has};
-
-/// For a moment after a pull request is opened, these routes may not know it.
-const TOO_EARLY: &str = "Could not resolve to a node";
+use crate::forge::reply::TOO_EARLY;
 
 impl GitHub {
     pub(super) async fn add(&self, number: u64, item: &Attachment) -> Result<Attached, Problem> {

@@ -1,11 +1,12 @@
 //! Auto-merge on GitHub. It refuses a pull request that nothing blocks, so it never merges at once.
 
 use http::Method;
+use secrecy::{ExposeSecret, SecretString};
 use serde_json::{Value, json};
 
 use super::{GitHub, graphql};
 use crate::diagnostic::Problem;
-use crate::forge::merge::{ARM, Armed, DISARM, Prospect, refusal};
+use crate::forge::merge::{ARM, Armed, DISARM, DISARM_BY_HAND, Prospect, refusal};
 use crate::text::excerpt;
 
 const ENABLE: &str = "mutation($input: EnablePullRequestAutoMergeInput!) \
@@ -24,10 +25,10 @@ pub(super) fn method(repository: &Value) -> &'static str {
 }
 
 /// GraphQL's errors come with the status 200.
-fn errors(answer: &Value) -> Option<String> {
+fn errors(answer: &Value, token: &SecretString) -> Option<String> {
     let all = answer["errors"].as_array().filter(|all| !all.is_empty())?;
     let messages: Vec<_> = all.iter().filter_map(|error| error["message"].as_str()).collect();
-    Some(excerpt(&messages.join("; "), &[]))
+    Some(excerpt(&messages.join("; "), &[token.expose_secret()]))
 }
 
 impl GitHub {
@@ -56,7 +57,7 @@ impl GitHub {
             "mergeMethod": self.merge_method,
         });
         let query = json!({ "query": ENABLE, "variables": { "input": input } });
-        let reply = graphql(&self.client, &self.api, query).await?;
+        let reply = graphql(&self.api, query).await?;
         if !reply.status.is_success() {
             return refusal(&self.api, &reply);
         }
@@ -66,7 +67,7 @@ impl GitHub {
                 .iter()
                 .any(|sign| words.contains(sign))
         };
-        Ok(match errors(&self.api.read(ARM, &reply)?) {
+        Ok(match errors(&self.api.read(ARM, &reply)?, &reply.token) {
             None => Armed::Yes,
             Some(words) if may_pass(&words) => Armed::Later,
             Some(words) => Armed::No(format!("cannot {ARM}: GitHub answered: {words}")),
@@ -80,10 +81,21 @@ impl GitHub {
         }
         let input = json!({ "pullRequestId": pull["node_id"] });
         let query = json!({ "query": DISABLE, "variables": { "input": input } });
-        let answer = self.api.read(DISARM, &graphql(&self.client, &self.api, query).await?)?;
-        errors(&answer).map_or(Ok(()), |words| {
-            let cause = format!("cannot {DISARM}: GitHub answered: {words}");
-            Err(Problem::new(cause, "turn it off by hand; until then the branch is left as it is"))
-        })
+        let reply = graphql(&self.api, query).await?;
+        let Some(words) = errors(&self.api.read(DISARM, &reply)?, &reply.token) else {
+            return Ok(());
+        };
+        Err(Problem::new(format!("cannot {DISARM}: GitHub answered: {words}"), DISARM_BY_HAND))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_error_that_echoes_the_token_is_quoted_without_it() {
+        let answer = json!({"errors": [{"message": "s3cret may not"}, {"message": "no"}]});
+        assert_eq!(errors(&answer, &"s3cret".into()).unwrap(), "*** may not; no");
     }
 }

@@ -1,6 +1,6 @@
 //! Labels, reviewers and assignees on GitLab.
 
-use gitlab::api::projects::merge_requests::{EditMergeRequest, MergeRequest};
+use gitlab::api::projects::merge_requests::EditMergeRequest;
 use gitlab::api::users::Users;
 use serde_json::Value;
 
@@ -53,9 +53,7 @@ impl GitLab {
         let users: Vec<User> = self.api.read("find a user", &self.send(&search, None).await?)?;
         let user = users.iter().find(|user| user.username.eq_ignore_ascii_case(name));
         let Some(id) = user.and_then(|user| u64::try_from(user.id).ok()) else { return Ok(None) };
-        let request = MergeRequest::builder().project(self.project).merge_request(number).build();
-        let reply = self.send(&request.map_err(unbuildable)?, None).await?;
-        let now: Value = self.api.read("read the merge request", &reply)?;
+        let now = self.merge_request(number).await?;
         Ok(Some(each(&now[list], "id").filter_map(Value::as_u64).chain([id]).collect()))
     }
 }

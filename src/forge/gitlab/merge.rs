@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::GitLab;
 use crate::diagnostic::Problem;
-use crate::forge::merge::{Armed, DISARM, Prospect, refusal};
+use crate::forge::merge::{Armed, DISARM, DISARM_BY_HAND, Prospect, refusal};
 
 const SETTLING: [&str; 4] = ["unchecked", "checking", "preparing", "approvals_syncing"];
 const RUNNING: [&str; 5] = ["created", "waiting_for_resource", "preparing", "pending", "running"];
@@ -22,14 +22,14 @@ fn is_armed(request: &Value) -> bool {
 
 impl GitLab {
     fn request(&self, method: Method, route: &str) -> RequestBuilder {
-        self.client.request(method, self.api.url(&format!("projects/{}/{route}", self.project)))
+        self.api.request(method, &format!("projects/{}/{route}", self.project))
     }
 
     async fn get(&self, task: &str, route: &str) -> Result<Value, Problem> {
         self.api.read(task, &self.api.send(self.request(Method::GET, route)).await?)
     }
 
-    async fn merge_request(&self, number: u64) -> Result<Value, Problem> {
+    pub(super) async fn merge_request(&self, number: u64) -> Result<Value, Problem> {
         self.get("read the merge request", &format!("merge_requests/{number}")).await
     }
 
@@ -91,7 +91,6 @@ impl GitLab {
             return Ok(());
         }
         self.api.read::<Value>(DISARM, &reply)?;
-        let remedy = "turn it off by hand; until then the branch is left as it is";
-        Err(Problem::new(format!("cannot {DISARM}: GitLab left it on"), remedy))
+        Err(Problem::new(format!("cannot {DISARM}: GitLab left it on"), DISARM_BY_HAND))
     }
 }

@@ -20,6 +20,7 @@ use crate::worker::{Shard, discovery};
 /// A large fleet's first passes take long, and its webhooks should not be turned away meanwhile.
 const READY_AT_THE_LATEST: TimeDelta = TimeDelta::minutes(1);
 const STUCK_AFTER: TimeDelta = TimeDelta::minutes(10);
+/// How many hints a running job keeps. Beyond that it just gets another pass.
 const MAX_HEARD: usize = 256;
 
 pub struct Shared {
@@ -120,7 +121,7 @@ impl Board {
                 self.agenda.set(&name, &repository.key, &repository.timing, now);
             }
             let job = match known {
-                // Its App has a token already.
+                // Kept whole, since its repository may hold a token that an App has minted.
                 Some(job) if is_same(&job) => job,
                 Some(job) => Job { repository, ..job },
                 None => Job::new(repository),

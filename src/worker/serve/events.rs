@@ -16,7 +16,7 @@ const MAX_NAME: usize = 1024;
 /// Hosts and paths are in lower case. A host is empty if the event names none.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Hint {
-    /// A tag was pushed or deleted. A sender that is `sure` has only one name.
+    /// A tag was pushed or deleted. `sure` is for a registry that is known by no other host name.
     Image {
         host: String,
         path: String,
@@ -90,13 +90,9 @@ fn in_repository(event: &str, body: &Value) -> Option<Hint> {
             let branch = text(body, &["/ref"])?.strip_prefix("refs/heads/")?.to_owned();
             let default = text(body, &["/project/default_branch", "/repository/default_branch"]);
             let is_default = default.is_none_or(|default| default == branch);
-            // A person's push to one of these comes as an event of its pull request too.
-            (!branch.starts_with(BRANCH_PREFIX)).then_some(Hint::Push {
-                host,
-                path,
-                branch,
-                is_default,
-            })
+            // A person's push to one of the bot's branches comes as an event of its pull request too.
+            let is_ours = branch.starts_with(BRANCH_PREFIX);
+            (!is_ours).then_some(Hint::Push { host, path, branch, is_default })
         }
         "pull_request" | "merge_request" | "Merge Request Hook" => {
             is_news(body).then_some(Hint::Project { host, path })

@@ -82,26 +82,12 @@ async fn read(
         problem.general(Code::Settings).log();
         (StatusCode::SERVICE_UNAVAILABLE, "the bot cannot read its secret; see its log")
     })?;
-    let (secret, (head, body)) = (secret.expose_secret(), request.into_parts());
-    let (headers, is_known) = (&head.headers, sender.shows(&head, secret));
-    let signature = sender.signature(headers);
-    if !is_known && signature.is_none() {
-        return Err(UNPROVEN);
-    }
-    let body = bounded(headers, body).await?;
-    let is_signed = |signature| match sender {
-        Sender::GitLab => proof::signs_with_time(headers, secret, &body, Utc::now().timestamp()),
-        // Of a form, Gitea signs only the field.
-        Sender::Gitea => proof::signs(signature, secret, &payload(&body)),
-        Sender::GitHub | Sender::Registry => proof::signs(signature, secret, &body),
-    };
-    if !is_known && !signature.is_some_and(is_signed) {
-        return Err(UNPROVEN);
-    }
+    let (head, body) = request.into_parts();
+    let body = sender.proven_body(&head, body, secret.expose_secret()).await?;
     let body = serde_json::from_slice(&payload(&body))
         .map_err(|_| (StatusCode::BAD_REQUEST, "the body is not JSON"))?;
     let kinds = ["x-gitea-event", "x-github-event", "x-gitlab-event"];
-    let event = kinds.iter().find_map(|name| header(headers, name)).unwrap_or("push");
+    let event = kinds.iter().find_map(|name| header(&head.headers, name)).unwrap_or("push");
     Ok(match sender {
         Sender::Registry => events::of_registry(&body),
         _ => events::of_forge(event, &body),
@@ -109,6 +95,23 @@ async fn read(
 }
 
 impl Sender {
+    /// The body, if the request shows the secret or is signed with it. Without either, none is read.
+    async fn proven_body(self, head: &Parts, body: Body, secret: &str) -> Result<Bytes, Refusal> {
+        let headers = &head.headers;
+        if self.shows(head, secret) {
+            return bounded(headers, body).await;
+        }
+        let signature = self.signature(headers).ok_or(UNPROVEN)?;
+        let body = bounded(headers, body).await?;
+        let is_signed = match self {
+            Self::GitLab => proof::signs_with_time(headers, secret, &body, Utc::now().timestamp()),
+            // Of a form, Gitea signs only the field.
+            Self::Gitea => proof::signs(signature, secret, &payload(&body)),
+            Self::GitHub | Self::Registry => proof::signs(signature, secret, &body),
+        };
+        if is_signed { Ok(body) } else { Err(UNPROVEN) }
+    }
+
     /// Whether the request holds the secret itself, where this sender would put it.
     fn shows(self, Parts { headers, uri, .. }: &Parts, secret: &str) -> bool {
         match self {
@@ -145,6 +148,10 @@ async fn bounded(headers: &HeaderMap, body: Body) -> Result<Bytes, Refusal> {
 
 /// GitHub and Gitea can be set to send their JSON as the field of a form.
 fn payload(body: &[u8]) -> Cow<'_, [u8]> {
-    let mut fields = form_urlencoded::parse(body).take_while(|_| body.starts_with(b"payload="));
-    fields.next().map_or(Cow::Borrowed(body), |(_, json)| json.into_owned().into_bytes().into())
+    if body.starts_with(b"payload=")
+        && let Some((_, json)) = form_urlencoded::parse(body).next()
+    {
+        return json.into_owned().into_bytes().into();
+    }
+    body.into()
 }

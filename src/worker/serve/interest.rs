@@ -11,7 +11,7 @@ use crate::report::Report;
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd, Eq, Ord)]
 pub enum Fit {
     None,
-    /// But for the host.
+    /// The path is the same, but the host is not.
     Path,
     Exact,
 }
@@ -22,7 +22,7 @@ pub struct Interest {
     /// Under their own names and their mirrors'.
     images: BTreeSet<Image>,
     bases: BTreeSet<String>,
-    /// Without that, a push to any branch may be the remedy.
+    /// The last pass had no error. After one that had, a push to any branch may be the remedy.
     is_flawless: bool,
 }
 
@@ -39,12 +39,11 @@ impl Interest {
             self.images.extend(routes.mirrored(&image));
             self.images.insert(image);
         }
-        let deliveries = report.automations.iter().filter_map(|one| one.delivery.as_ref());
-        self.bases.extend(deliveries.map(|delivery| delivery.base.clone()));
+        self.bases.extend(report.deliveries().map(|delivery| delivery.base.clone()));
     }
 
     pub fn fit(&self, repository: &Repository, hint: &Hint) -> Fit {
-        let of_project = |one: &Repository| fit_of_key(&one.key, hint);
+        let of_project = |one: &Repository| fit_of_project(one, hint);
         let best = match hint {
             Hint::Image { path, host, .. } => {
                 let namesakes = self.images.iter().filter(|image| image.path == *path);
@@ -69,7 +68,7 @@ impl Interest {
     pub fn has_host(&self, repository: &Repository, hint: &Hint) -> bool {
         match hint {
             Hint::Image { host, .. } => self.images.iter().any(|image| image.host == *host),
-            _ => repository.key.split('/').next() == Some(hint.place().0),
+            _ => repository.host() == hint.place().0,
         }
     }
 }
@@ -79,14 +78,14 @@ fn fit_of_host(is_same: bool) -> Fit {
 }
 
 /// A key is `HOST/PATH`, and has more before the project's path if its forge lives below one.
-fn fit_of_key(key: &str, hint: &Hint) -> Fit {
+fn fit_of_project(repository: &Repository, hint: &Hint) -> Fit {
     let (host, path) = hint.place();
     let path = match (hint, path.rsplit_once('/')) {
         (Hint::Owner { .. }, Some((owner, _))) => &format!("{owner}/{EVERY_REPOSITORY}"),
         _ => path,
     };
-    if !key.ends_with(&format!("/{path}")) {
+    if !repository.key.ends_with(&format!("/{path}")) {
         return Fit::None;
     }
-    fit_of_host(key.split('/').next() == Some(host))
+    fit_of_host(repository.host() == host)
 }

@@ -19,7 +19,7 @@ const RESULTS: [&str; 2] = ["ok", "error"];
 
 pub struct Metrics {
     passes: Counters,
-    writes: Counters,
+    actions: Counters,
     webhooks: Counters,
     reloads: Counters,
     durations: Histogram,
@@ -29,23 +29,27 @@ fn labels<const N: usize>(pairs: [(&'static str, &str); N]) -> Labels {
     pairs.into_iter().map(|(name, value)| (name, value.to_owned())).collect()
 }
 
+fn result_label(is_ok: bool) -> &'static str {
+    if is_ok { "ok" } else { "error" }
+}
+
 impl Metrics {
     pub fn new() -> Self {
-        let (passes, writes, webhooks, reloads) = Default::default();
+        let (passes, actions, webhooks, reloads) = Default::default();
         let durations = Histogram::new(exponential_buckets(0.25, 2.0, 12));
-        Self { passes, writes, webhooks, reloads, durations }
+        Self { passes, actions, webhooks, reloads, durations }
     }
 
     pub fn count_pass(&self, job: &str, last: &Last) {
         // Both series start together, so that a first error is an increase.
-        for (result, is_it) in RESULTS.into_iter().zip([false, true]) {
+        let own = result_label(!last.report.has_errors());
+        for result in RESULTS {
             let series = labels([("repository", job), ("result", result)]);
-            self.passes.get_or_create(&series).inc_by((last.report.has_errors() == is_it).into());
+            self.passes.get_or_create(&series).inc_by((result == own).into());
         }
         self.durations.observe(last.seconds());
-        let deliveries = last.report.automations.iter().filter_map(|one| one.delivery.as_ref());
-        for delivery in deliveries.filter(|delivery| delivery.action != Verb::None) {
-            self.writes.get_or_create(&labels([("action", &json_name(delivery.action))])).inc();
+        for delivery in last.report.deliveries().filter(|delivery| delivery.action != Verb::None) {
+            self.actions.get_or_create(&labels([("action", &json_name(delivery.action))])).inc();
         }
     }
 
@@ -60,14 +64,14 @@ impl Metrics {
     }
 
     pub fn count_reload(&self, is_ok: bool) {
-        self.reloads.get_or_create(&labels([("result", RESULTS[usize::from(!is_ok)])])).inc();
+        self.reloads.get_or_create(&labels([("result", result_label(is_ok))])).inc();
     }
 
     pub fn encode(&self, status: &Status) -> String {
         let mut registry = Registry::with_prefix("imagebump");
         for (name, help, counters) in [
             ("passes", "Finished passes", &self.passes),
-            ("actions", "What passes did for automations", &self.writes),
+            ("actions", "What passes did for automations", &self.actions),
             ("webhooks", "Webhooks received", &self.webhooks),
             ("reloads", "Reloads of the settings", &self.reloads),
         ] {
@@ -110,16 +114,12 @@ fn gauges(registry: &mut Registry, status: &Status) {
         succeeded(own(), last_success.map_or(0, |time| time.timestamp()));
         pulls(own(), last.open_pulls() as i64);
         for state in TargetState::ALL {
-            let count = last.report.targets.iter().filter(|target| target.state == state).count();
+            let count = last.report.count(state);
             values(labels([("repository", name), ("state", &json_name(state))]), count as i64);
         }
         for severity in [Severity::Error, Severity::Warning] {
-            let count =
-                last.report.diagnostics.iter().filter(|d| d.code.severity() == severity).count();
-            diagnostics(
-                labels([("repository", name), ("severity", severity.as_str())]),
-                count as i64,
-            );
+            let count = severity.count_in(&last.report.diagnostics) as i64;
+            diagnostics(labels([("repository", name), ("severity", severity.as_str())]), count);
         }
     }
 }

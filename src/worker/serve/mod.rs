@@ -62,11 +62,8 @@ impl Serve {
     /// Until it is told to stop. An error is a failure to start.
     pub async fn run(&self) -> Result<(), Diagnostic> {
         let mut signals = Signals::new().map_err(|error| {
-            Problem::new(
-                format!("cannot listen for signals: {error}"),
-                "raise the limit on open files",
-            )
-            .general(Code::Settings)
+            let cause = format!("cannot listen for signals: {error}");
+            Problem::new(cause, "raise the limit on open files").general(Code::Settings)
         })?;
         family::keep_signals_from_children();
         let setup = self.load()?;
@@ -94,6 +91,7 @@ impl Serve {
         }
         tracing::info!("stopping once the writes in hand are done");
         shared.board().is_stopping = true;
+        // Passes go on until no write is under way, or until a second signal to stop.
         let mut drained = pin!(drain());
         let _no_more_writes = loop {
             tokio::select! {
@@ -111,8 +109,8 @@ impl Serve {
     }
 
     fn load(&self) -> Result<Setup, Diagnostic> {
-        let (settings, variable) =
-            (Settings::load(&self.config)?, |name: &str| env::var(name).ok());
+        let settings = Settings::load(&self.config)?;
+        let variable = |name: &str| env::var(name).ok();
         Ok(Setup {
             routes: settings.routes(&self.mirrors, &self.insecure)?,
             entries: settings.repositories(variable)?,
@@ -123,11 +121,13 @@ impl Serve {
 
     fn reload(&self, shared: &Shared, turns: &Turns) {
         let listen = shared.board().setup.service.listen.clone();
-        // The rest could be safe only at the new address, as with no status token.
         let loaded = self.load().and_then(|setup| {
-            let problem =
-                Problem::new("`listen` has changed", "restart the bot, or change it back");
-            (setup.service.listen == listen).then_some(setup).ok_or(problem.general(Code::Settings))
+            // The other settings may be safe only at the new address: no status token, for example.
+            if setup.service.listen != listen {
+                let remedy = "restart the bot, or change it back";
+                return Err(Problem::new("`listen` has changed", remedy).general(Code::Settings));
+            }
+            Ok(setup)
         });
         let mut board = shared.board();
         board.metrics.count_reload(loaded.is_ok());

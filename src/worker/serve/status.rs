@@ -50,7 +50,7 @@ impl Status {
                 name: name.clone(),
                 url: repository.url.clone(),
                 discovered: repository.discover.as_ref().map(|own| own.count(&job.listing)),
-                schedule: repository.timing.line(),
+                schedule: repository.timing.schedule().to_string(),
                 zone: repository.timing.zone,
                 running: board.agenda.is_running(name),
                 next_pass: board.agenda.next_pass(name),
@@ -69,8 +69,7 @@ impl Last {
     }
 
     pub fn open_pulls(&self) -> usize {
-        let deliveries = self.report.automations.iter().filter_map(|one| one.delivery.as_ref());
-        let open = deliveries.filter(|delivery| delivery.action != Verb::Close);
+        let open = self.report.deliveries().filter(|delivery| delivery.action != Verb::Close);
         let numbers = open.filter_map(|delivery| Some(delivery.pull_request.as_ref()?.number));
         numbers.collect::<BTreeSet<_>>().len()
     }
