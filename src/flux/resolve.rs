@@ -1,19 +1,20 @@
 //! Resolves each marker to its policy and its automations.
 
+mod binding;
+
 use std::collections::{BTreeMap, HashMap};
+
+use binding::Binding;
 
 use super::candidates::{self, Candidate};
 use super::coverage;
 use super::kind::Kind;
 use super::markers::{self, Marker};
-use super::objects::{OWN_LABEL, Object, Objects, PolicySpec, sort_unused};
-use super::policies::{self, narrow};
+use super::objects::{OWN_LABEL, Object, Objects};
+use super::policies::narrow;
 use super::scopes::{Scope, unknown_variable};
-use super::{Automation, BoundPolicy, Catalog, Definition, Obstacle, Origin, Target, lints};
-use crate::diagnostic::{Code, Diagnostic, Problem};
-
-/// An index into the catalog's policies, or why there is none.
-type Binding = Result<usize, Vec<Diagnostic>>;
+use super::{Automation, BoundPolicy, Catalog, Obstacle, Origin, Target, lints};
+use crate::diagnostic::{Code, Problem};
 
 pub struct Resolver<'a> {
     objects: &'a Objects,
@@ -50,32 +51,6 @@ impl<'a> Resolver<'a> {
                 self.catalog.unread.push(file.to_owned());
                 self.catalog.diagnostics.push(error);
             }
-        }
-    }
-
-    /// Lists every policy in the catalog, and with `reports` the faults of those no marker needs.
-    pub fn finish(mut self, reports: bool) {
-        let objects = self.objects;
-        for (index, policy) in objects.policies.iter().enumerate() {
-            let scope = &objects.scopes[policy.scope];
-            let needed = self.bound.get(&index).and_then(|all| all.values().next()).cloned();
-            let binding = needed.unwrap_or_else(|| {
-                let (binding, findings) = self.bind(policy, policy.id.namespace.as_deref());
-                if reports && objects.stands_out(policy, &objects.policies) {
-                    let Catalog { diagnostics, lints, .. } = &mut *self.catalog;
-                    findings
-                        .into_iter()
-                        .for_each(|found| sort_unused(scope, found, diagnostics, lints));
-                }
-                binding
-            });
-            self.catalog.definitions.push(Definition {
-                namespace: policy.id.namespace.clone(),
-                name: policy.id.name.clone(),
-                place: policy.place.clone(),
-                scope: scope.title.clone(),
-                policy: binding,
-            });
         }
     }
 
@@ -161,6 +136,17 @@ impl<'a> Resolver<'a> {
         if bound.iter().all(|&other| policies[other].agrees_with(&policies[first])) {
             return Ok(first);
         }
+        Err(self.differing(marker, candidates, &bound))
+    }
+
+    /// Reports candidates that do not agree. `bound` has the index of each one's policy.
+    fn differing(
+        &mut self,
+        marker: &Marker,
+        candidates: &[Candidate<'a>],
+        bound: &[usize],
+    ) -> Obstacle {
+        let policies = &self.catalog.policies;
         let describe = |(one, &index): (&Candidate<'_>, &usize)| {
             let bound = &policies[index];
             let patched = Some(&bound.rule_place).filter(|place| place.file != bound.place.file);
@@ -172,7 +158,7 @@ impl<'a> Resolver<'a> {
                 bound.spelling
             )
         };
-        let each: Vec<_> = candidates.iter().zip(&bound).map(describe).collect();
+        let each = candidates.iter().zip(bound).map(describe).collect::<Vec<_>>().join("; ");
         let bases = |one: &Candidate<'_>| -> Vec<_> {
             one.covers
                 .iter()
@@ -184,71 +170,25 @@ impl<'a> Resolver<'a> {
                 bases(a),
                 candidates
                     .iter()
-                    .zip(&bound)
+                    .zip(bound)
                     .filter(|(_, y)| !policies[x].agrees_with(&policies[**y])),
             );
             !own.is_empty() && rivals.all(|(b, _)| bases(b).iter().all(|base| !own.contains(base)))
         };
-        if candidates.iter().zip(&bound).all(are_apart) {
-            let cause = format!(
-                "each base branch has its own ImagePolicy `{}`: {}",
-                marker.policy(),
-                each.join("; ")
-            );
+        if candidates.iter().zip(bound).all(are_apart) {
+            let cause =
+                format!("each base branch has its own ImagePolicy `{}`: {each}", marker.policy());
             self.report(
                 Code::SeveralBases,
                 marker,
                 Problem::new(cause, "`run --dry-run` shows the result on each branch"),
             );
-            return Err(Obstacle::Held("each base branch has its own policy"));
+            return Obstacle::Held("each base branch has its own policy");
         }
-        self.report(Code::AmbiguousPolicy, marker, Problem::new(
-            format!("ImagePolicy `{}` has differing definitions: {}", marker.policy(), each.join("; ")),
-            "give them different names, or keep the value in a file that only one cluster's automation covers",
-        ));
-        Err(Obstacle::Unknown("the policy has differing definitions"))
-    }
-
-    /// Binds a policy for a marker, which makes all that is wrong with it matter.
-    fn needed(&mut self, candidate: &Candidate<'a>, marker: &Marker) -> Option<usize> {
-        if let Some(known) =
-            self.bound.get(&candidate.index).and_then(|all| all.get(&marker.namespace))
-        {
-            return known.as_ref().ok().copied();
-        }
-        let (binding, findings) = self.bind(candidate.policy, Some(&marker.namespace));
-        self.catalog.diagnostics.extend(findings);
-        self.bound
-            .entry(candidate.index)
-            .or_default()
-            .insert(marker.namespace.clone(), binding.clone());
-        binding.ok()
-    }
-
-    /// The binding, and every finding about the policy and its repository.
-    fn bind(
-        &mut self,
-        policy: &Object<PolicySpec>,
-        namespace: Option<&str>,
-    ) -> (Binding, Vec<Diagnostic>) {
-        let mut findings = Vec::new();
-        let binding = policies::bind(self.objects, policy, namespace, &mut findings)
-            .map(|new| self.share(new));
-        findings.extend(binding.clone().err().unwrap_or_default());
-        (binding, findings)
-    }
-
-    /// The policy's index in the catalog, to which it is added unless another scope has done so.
-    fn share(&mut self, new: BoundPolicy) -> usize {
-        let (all, namesakes) =
-            (&mut self.catalog.policies, self.by_name.entry(new.name.clone()).or_default());
-        let is_twin =
-            |&index: &usize| all[index].agrees_with(&new) && all[index].places() == new.places();
-        namesakes.iter().copied().find(is_twin).unwrap_or_else(|| {
-            namesakes.push(all.len());
-            all.push(new);
-            all.len() - 1
-        })
+        let cause = format!("ImagePolicy `{}` has differing definitions: {each}", marker.policy());
+        let remedy = "give them different names, or keep the value in a file that only one cluster's automation covers";
+        self.report(Code::AmbiguousPolicy, marker, Problem::new(cause, remedy));
+        Obstacle::Unknown("the policy has differing definitions")
     }
 
     fn unknown_policy(&mut self, marker: &Marker) -> Obstacle {

@@ -143,53 +143,69 @@ impl<'a> Gates<'a> {
         Receipt::find(&self.facts.receipts, &self.subject, tag)
     }
 
-    /// The gates that ask the registry.
+    fn ask_registry(&self) -> bool {
+        self.platforms || self.minimum_age.is_some() || self.verifies()
+    }
+
+    /// The gates that ask the registry. A receipt for the same digest spares most of the requests.
     pub fn check(&self, bump: &Bump<'_>) -> Result<Passed, Stop> {
-        let mut passed = Passed::default();
         let mut digest = bump.digest.map(str::to_owned);
-        let asks_registry = self.platforms || self.minimum_age.is_some() || self.verifies();
-        let as_offered = self
-            .receipts(bump.tag)
-            .next()
-            .map(|one| Passed { receipt: Some(one.text.to_owned()), ..Passed::default() });
-        if digest.is_none() && asks_registry && (as_offered.is_some() || self.verifies()) {
+        if digest.is_none() && self.ask_registry() && (self.is_offered(bump.tag) || self.verifies())
+        {
             // A HEAD tells whether the tag is still what was checked. For `platforms` alone, before
             // a person's review, that is not worth a request at every pass.
             if !self.are_strict() && !self.merges {
-                return Ok(as_offered.unwrap_or_default());
+                return Ok(self.as_offered(bump.tag));
             }
             digest = match self.facts.manifest(&self.bound.image, bump.tag)? {
                 Ok(Some(digest)) => Some(digest.clone()),
                 Ok(None) => return missing(bump.tag),
                 Err(problem) if self.verifies() => return Err(self.unsure(bump.tag, problem)),
-                Err(_) => return Ok(as_offered.unwrap_or_default()),
+                Err(_) => return Ok(self.as_offered(bump.tag)),
             };
         }
         let receipt = self.receipts(bump.tag).find(|one| one.is_for(digest.as_deref()));
-        if receipt.is_none() {
-            passed.notes.extend(self.check_age(bump.tag, bump.digest)?);
-            if self.platforms {
-                let reference = digest.as_deref().unwrap_or(bump.tag);
-                match self.check_platforms(bump, reference)? {
-                    Ok(found) => digest = Some(found),
-                    Err(warning) => passed.unchecked = Some(warning),
-                }
-            } else if digest.is_none() && asks_registry {
-                let found = self.facts.manifest(&self.bound.image, bump.tag)?;
-                digest = found.clone().unwrap_or_default();
-            }
-        }
+        let (mut passed, digest) = match receipt {
+            Some(_) => (Passed::default(), digest),
+            None => self.check_image(bump, digest)?,
+        };
         let mut proofs = Vec::new();
         if let Some(digest) = digest.as_deref().filter(|_| self.verifies()) {
             let known = receipt.map(|one| one.proofs()).unwrap_or_default();
             proofs = self.check_signatures(bump.tag, digest, &known)?;
             passed.notes.push(format!("{} is signed by a key of `verify`", bump.tag));
         }
-        if passed.unchecked.is_none() && (asks_registry || self.source().is_some()) {
+        if passed.unchecked.is_none() && (self.ask_registry() || self.source().is_some()) {
             passed.receipt =
                 Some(receipt::write(&self.subject, bump.tag, digest.as_deref(), &proofs));
         }
         Ok(passed)
+    }
+
+    /// Passes a tag on the receipt that its pull request has.
+    fn as_offered(&self, tag: &str) -> Passed {
+        let receipt = self.receipts(tag).next().map(|one| one.text.to_owned());
+        Passed { receipt, ..Passed::default() }
+    }
+
+    /// Age and platforms. The answer has the digest that was checked, if that is known.
+    fn check_image(
+        &self,
+        bump: &Bump<'_>,
+        mut digest: Option<String>,
+    ) -> Result<(Passed, Option<String>), Stop> {
+        let mut passed = Passed::default();
+        passed.notes.extend(self.check_age(bump.tag, bump.digest)?);
+        if self.platforms {
+            match self.check_platforms(bump, digest.as_deref().unwrap_or(bump.tag))? {
+                Ok(found) => digest = Some(found),
+                Err(warning) => passed.unchecked = Some(warning),
+            }
+        } else if digest.is_none() && self.ask_registry() {
+            let found = self.facts.manifest(&self.bound.image, bump.tag)?;
+            digest = found.clone().unwrap_or_default();
+        }
+        Ok((passed, digest))
     }
 
     /// A failure is never a hold.

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::Pattern;
-use super::go_regex::{group_number, reference};
+use super::pattern::{group_number, reference};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Filter {

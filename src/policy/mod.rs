@@ -6,6 +6,7 @@ mod funnel;
 mod go_regex;
 mod hints;
 mod numerical;
+mod pattern;
 mod semver;
 
 use std::borrow::Cow;
@@ -15,8 +16,8 @@ use std::fmt;
 pub use filter::Filter;
 pub use flux_v1::Times;
 pub use funnel::{Funnel, Group};
-pub use go_regex::Pattern;
 pub use hints::{Hint, Setting};
+pub use pattern::Pattern;
 pub use semver::Range;
 
 use crate::diagnostic::Problem;

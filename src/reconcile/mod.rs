@@ -20,6 +20,7 @@ mod orphans;
 mod pulls;
 mod record;
 mod rulings;
+mod share;
 mod store;
 mod unread;
 

@@ -8,10 +8,11 @@ use super::branch::Branch;
 use super::carry::{carried, moves};
 use super::pulls::Pulls;
 use super::record::{Mark, Record, hash};
+use super::share::{Share, is_unknown};
 use super::unread::{self, Line};
 use crate::diagnostic::Diagnostic;
-use crate::flux::{Field, Target};
-use crate::plan::{Change, FileEdit, Parts, State, Waiting, grouped};
+use crate::flux::Target;
+use crate::plan::{Change, FileEdit, State, Waiting, grouped};
 use crate::text::fingerprint;
 
 /// In a record. Without its receipt a bump is only checked again.
@@ -42,17 +43,6 @@ pub struct Offer<'a> {
     kept: &'a [Line],
     /// The hashes of the names of those whose image is not known.
     unread_policies: BTreeSet<String>,
-}
-
-/// One policy's share of an automation.
-struct Share<'a, 'b> {
-    policy: &'a str,
-    targets: &'b [(&'b Target, &'b State)],
-    changes: &'b [Change<'a>],
-    /// Its bumps are for this branch.
-    is_owned: bool,
-    /// A gate keeps it from what it selects.
-    is_gated: bool,
 }
 
 impl<'a> Offer<'a> {
@@ -269,34 +259,5 @@ impl<'a> Offer<'a> {
             .iter()
             .cloned()
             .partition(|change| self.mark_of(change).is_some_and(|m| record.offered.contains(m)))
-    }
-}
-
-fn is_unknown(state: &State) -> bool {
-    matches!(state, State::Unknown(_))
-}
-
-impl Share<'_, '_> {
-    /// Whether the base has what the policy selects, anywhere.
-    fn is_in_use(&self) -> bool {
-        let only_names = self.changes.iter().all(|change| change.target.field == Field::Name);
-        let counts = |target: &Target| target.field != Field::Name || only_names;
-        self.targets.iter().any(|(target, state)| **state == State::Current && counts(target))
-    }
-
-    /// The tags and digests that the targets end up with, so that a kept bump has the mark it had.
-    /// After a failure they may differ. Then the planner's bumps count first, and kept ones next.
-    fn selection(&self) -> BTreeSet<&str> {
-        let has_bump = self.targets.iter().any(|(_, state)| matches!(state, State::Bump { .. }));
-        let (mut tags, mut digests) = (Vec::new(), Vec::new());
-        for (target, state) in self.targets {
-            let change = self.changes.iter().find(|change| std::ptr::eq(change.target, *target));
-            let weight = (has_bump && !is_unknown(state), is_unknown(state) && change.is_some());
-            let parts = Parts::of(target.field, change.map_or(&target.slot.value, |c| &c.new));
-            tags.extend(parts.tag.map(|tag| (weight, tag)));
-            digests.extend(parts.digest.map(|digest| (weight, digest)));
-        }
-        let best = [tags, digests].map(|all| grouped(all, |(weight, _)| *weight).pop_last());
-        best.into_iter().flatten().flat_map(|(_, all)| all).map(|(_, part)| part).collect()
     }
 }

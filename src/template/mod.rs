@@ -10,6 +10,7 @@ mod fault;
 mod functions;
 mod json;
 mod numbers;
+mod printer;
 mod printf;
 mod quoting;
 mod scan;

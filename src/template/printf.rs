@@ -2,8 +2,8 @@
 
 use super::budget::Budget;
 use super::fault::{Fault, Outcome};
+use super::printer::{Printer, Spec};
 use super::value::Value;
-use super::{numbers, quoting};
 
 const MAX_WIDTH: usize = 10_000;
 
@@ -14,7 +14,7 @@ pub fn show(value: &Value, budget: &Budget) -> Outcome<String> {
 
 /// `Sprint`, which puts a space only between two values that are not strings, unless `spaced`.
 pub fn print(values: &[Value], spaced: bool, budget: &Budget) -> Outcome<String> {
-    let mut printer = Printer { budget, output: String::new() };
+    let mut printer = Printer::new(budget);
     let is_text = |index: usize| matches!(values[index], Value::Text(_));
     for (index, value) in values.iter().enumerate() {
         if index > 0 && (spaced || !(is_text(index - 1) || is_text(index))) {
@@ -26,7 +26,7 @@ pub fn print(values: &[Value], spaced: bool, budget: &Budget) -> Outcome<String>
 }
 
 pub fn printf(format: &str, values: &[Value], budget: &Budget) -> Outcome<String> {
-    let mut printer = Printer { budget, output: String::new() };
+    let mut printer = Printer::new(budget);
     let mut reader = Reader { rest: format, values, next: 0, reordered: false, bad_index: false };
     while let Some((text, rest)) = reader.rest.split_once('%') {
         printer.push(text)?;
@@ -50,17 +50,6 @@ pub fn printf(format: &str, values: &[Value], budget: &Budget) -> Outcome<String
         printer.push(")")?;
     }
     Ok(printer.output)
-}
-
-#[derive(Default)]
-struct Spec {
-    plus: bool,
-    left: bool,
-    sharp: bool,
-    space: bool,
-    zero: bool,
-    width: usize,
-    precision: Option<usize>,
 }
 
 struct Reader<'a> {
@@ -141,191 +130,5 @@ impl Reader<'_> {
                 self.bad_index = true;
             }
         }
-    }
-}
-
-struct Printer<'a> {
-    budget: &'a Budget,
-    output: String,
-}
-
-impl Printer<'_> {
-    fn push(&mut self, text: &str) -> Outcome<()> {
-        self.budget.append(&mut self.output, text)
-    }
-
-    fn each<T>(
-        &mut self,
-        items: &[T],
-        separator: &str,
-        print: impl Fn(&mut Self, &T) -> Outcome<()>,
-    ) -> Outcome<()> {
-        items.iter().enumerate().try_for_each(|(index, item)| {
-            self.push(if index == 0 { "" } else { separator })?;
-            print(self, item)
-        })
-    }
-
-    /// The verb and the width apply to each item of a list, map or struct.
-    fn value(&mut self, value: &Value, spec: &Spec, verb: char, depth: usize) -> Outcome<()> {
-        let inner = self.budget.descend(depth)?;
-        match (value, verb) {
-            (Value::Nil, _) if depth > 0 => self.push("<nil>"),
-            (_, 'T') => self.pad("", type_name(value), spec),
-            (Value::Nil, 'v') => self.pad("", "<nil>", spec),
-            (Value::Bool(value), 'v' | 't') => self.pad("", &value.to_string(), spec),
-            (Value::Int(value), 'v' | 'd' | 'b' | 'o' | 'O' | 'x' | 'X') => {
-                self.integer(*value, spec, verb)
-            }
-            (Value::Int(value), 'c' | 'q' | 'U') => {
-                self.pad("", &character(*value, spec, verb), spec)
-            }
-            (Value::Float(value), 'v' | 'e' | 'E' | 'f' | 'F' | 'g' | 'G') => {
-                self.float(*value, spec, verb)
-            }
-            (Value::Text(text), 'v' | 's' | 'q' | 'x' | 'X') => self.text(text, spec, verb),
-            (Value::Struct(own), 'v' | 's' | 'q' | 'x' | 'X') if let Some(text) = &own.text => {
-                self.text(text, spec, verb)
-            }
-            (Value::Struct(own), _) => {
-                self.push("{")?;
-                self.each(&own.fields, " ", |p, (name, value)| {
-                    if spec.plus && verb == 'v' {
-                        p.push(&format!("{name}:"))?;
-                    }
-                    p.value(value, spec, verb, inner)
-                })?;
-                self.push("}")
-            }
-            (Value::List(list), _) => {
-                self.push("[")?;
-                self.each(list, " ", |p, item| p.value(item, spec, verb, inner))?;
-                self.push("]")
-            }
-            (Value::Dict(_) | Value::Table(_), _) => {
-                self.push("map[")?;
-                self.each(&value.pairs(self.budget)?, " ", |p, (key, item)| {
-                    p.value(key, spec, verb, inner)?;
-                    p.push(":")?;
-                    p.value(item, spec, verb, inner)
-                })?;
-                self.push("]")
-            }
-            _ => {
-                self.push(&format!("%!{verb}("))?;
-                self.typed(value, spec)?;
-                self.push(")")
-            }
-        }
-    }
-
-    fn typed(&mut self, value: &Value, spec: &Spec) -> Outcome<()> {
-        if !value.is_nil() {
-            self.push(&format!("{}=", type_name(value)))?;
-        }
-        self.value(value, spec, 'v', 0)
-    }
-
-    fn text(&mut self, text: &str, spec: &Spec, verb: char) -> Outcome<()> {
-        self.budget.read(text)?;
-        let limit = spec.precision.unwrap_or(usize::MAX);
-        let cut = text.char_indices().nth(limit).map_or(text, |(end, _)| &text[..end]);
-        let needs_escape = |c: char| c == '`' || (c.is_ascii_control() && c != '\t');
-        if matches!(verb, 'q' | 'x' | 'X') || spec.sharp {
-            self.budget.step(text.len())?;
-        }
-        match verb {
-            'q' if spec.sharp && !cut.contains(needs_escape) => {
-                self.pad("", &format!("`{cut}`"), spec)
-            }
-            'q' => self.pad("", &quoting::go(cut, '"', spec.plus), spec),
-            'v' if spec.sharp => self.pad("", &quoting::go(cut, '"', false), spec),
-            'x' | 'X' => {
-                let mut hex = String::new();
-                for (index, byte) in text.bytes().take(limit).enumerate() {
-                    hex += if index > 0 && spec.space { " " } else { "" };
-                    hex += if spec.sharp && (index == 0 || spec.space) { "0x" } else { "" };
-                    hex += &format!("{byte:02x}");
-                }
-                self.pad("", &cased(hex, verb), spec)
-            }
-            _ => self.pad("", cut, spec),
-        }
-    }
-
-    fn integer(&mut self, value: i64, spec: &Spec, verb: char) -> Outcome<()> {
-        let magnitude = value.unsigned_abs();
-        let (prefix, digits) = match verb {
-            _ if value == 0 && spec.precision == Some(0) => ("", String::new()),
-            'b' => ("0b", format!("{magnitude:b}")),
-            'o' => (if value == 0 { "" } else { "0" }, format!("{magnitude:o}")),
-            'O' => ("0o", format!("{magnitude:o}")),
-            'x' => ("0x", format!("{magnitude:x}")),
-            'X' => ("0X", format!("{magnitude:X}")),
-            _ => ("", magnitude.to_string()),
-        };
-        let sign = sign(value < 0, spec, verb);
-        let filled =
-            if spec.zero && !spec.left { spec.width.saturating_sub(sign.len()) } else { 0 };
-        let least = spec.precision.unwrap_or(filled);
-        let prefix = if spec.sharp || verb == 'O' { prefix } else { "" };
-        self.pad(sign, &format!("{prefix}{digits:0>least$}"), &Spec { zero: false, ..*spec })
-    }
-
-    fn float(&mut self, value: f64, spec: &Spec, verb: char) -> Outcome<()> {
-        let unfilled = Spec { zero: false, ..*spec };
-        if value.is_nan() {
-            return self.pad("", "NaN", &unfilled);
-        }
-        if value.is_infinite() {
-            return self.pad(if value < 0.0 { "-" } else { "+" }, "Inf", &unfilled);
-        }
-        let digits = match verb.to_ascii_lowercase() {
-            style @ ('e' | 'f') => numbers::float(value.abs(), style, spec.precision.or(Some(6))),
-            _ => numbers::float(value.abs(), 'g', spec.precision),
-        };
-        self.pad(sign(value.is_sign_negative(), spec, verb), &cased(digits, verb), spec)
-    }
-
-    fn pad(&mut self, sign: &str, text: &str, spec: &Spec) -> Outcome<()> {
-        let missing = spec.width.saturating_sub(sign.len() + text.chars().count());
-        let fill = if spec.zero && !spec.left { "0" } else { " " }.repeat(missing);
-        let parts = match spec {
-            Spec { left: true, .. } => [sign, text, &fill],
-            Spec { zero: true, .. } => [sign, &fill, text],
-            _ => [&fill, sign, text],
-        };
-        parts.into_iter().try_for_each(|part| self.push(part))
-    }
-}
-
-fn character(code: i64, spec: &Spec, verb: char) -> String {
-    let c = u32::try_from(code).ok().and_then(char::from_u32).unwrap_or('\u{fffd}');
-    match verb {
-        'U' => format!("U+{code:04X}"),
-        'q' => quoting::go(&c.to_string(), '\'', spec.plus),
-        _ => c.to_string(),
-    }
-}
-
-fn sign(negative: bool, spec: &Spec, verb: char) -> &'static str {
-    match spec {
-        _ if negative => "-",
-        Spec { plus: true, .. } if verb != 'v' => "+",
-        Spec { space: true, .. } => " ",
-        _ => "",
-    }
-}
-
-fn cased(text: String, verb: char) -> String {
-    if verb.is_ascii_uppercase() { text.to_ascii_uppercase() } else { text }
-}
-
-fn type_name(value: &Value) -> &'static str {
-    match value {
-        Value::Nil => "<nil>",
-        Value::List(_) => "[]interface {}",
-        Value::Dict(_) => "map[string]interface {}",
-        other => other.kind(),
     }
 }

@@ -1,0 +1,45 @@
+//! One policy's share of an automation, and what it selects.
+
+use std::collections::BTreeSet;
+
+use crate::flux::{Field, Target};
+use crate::plan::{Change, Parts, State, grouped};
+
+pub struct Share<'a, 'b> {
+    pub policy: &'a str,
+    pub targets: &'b [(&'b Target, &'b State)],
+    pub changes: &'b [Change<'a>],
+    /// Its bumps are for this branch.
+    pub is_owned: bool,
+    /// A gate keeps it from what it selects.
+    pub is_gated: bool,
+}
+
+pub fn is_unknown(state: &State) -> bool {
+    matches!(state, State::Unknown(_))
+}
+
+impl Share<'_, '_> {
+    /// Whether the base has what the policy selects, anywhere.
+    pub fn is_in_use(&self) -> bool {
+        let only_names = self.changes.iter().all(|change| change.target.field == Field::Name);
+        let counts = |target: &Target| target.field != Field::Name || only_names;
+        self.targets.iter().any(|(target, state)| **state == State::Current && counts(target))
+    }
+
+    /// The tags and digests that the targets end up with, so that a kept bump has the mark it had.
+    /// After a failure they may differ. Then the planner's bumps count first, and kept ones next.
+    pub fn selection(&self) -> BTreeSet<&str> {
+        let has_bump = self.targets.iter().any(|(_, state)| matches!(state, State::Bump { .. }));
+        let (mut tags, mut digests) = (Vec::new(), Vec::new());
+        for (target, state) in self.targets {
+            let change = self.changes.iter().find(|change| std::ptr::eq(change.target, *target));
+            let weight = (has_bump && !is_unknown(state), is_unknown(state) && change.is_some());
+            let parts = Parts::of(target.field, change.map_or(&target.slot.value, |c| &c.new));
+            tags.extend(parts.tag.map(|tag| (weight, tag)));
+            digests.extend(parts.digest.map(|digest| (weight, digest)));
+        }
+        let best = [tags, digests].map(|all| grouped(all, |(weight, _)| *weight).pop_last());
+        best.into_iter().flatten().flat_map(|(_, all)| all).map(|(_, part)| part).collect()
+    }
+}
