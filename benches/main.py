@@ -166,18 +166,21 @@ def repositories(bench: Bench) -> Iterator[Row]:
 def ballast(bench: Bench) -> Iterator[Row]:
     fleet = published(bench, fleets.teams(bench.registry.host, list(range(10)), 1, 50))
 
-    def cost_of(more: dict[str, bytes], earlier: int) -> Cost:
+    def fetched(more: dict[str, bytes], earlier: int) -> tuple[int, int]:
+        """The objects in the cache after a pass, and the bytes that Gitea sent."""
         project = bench.host(commit(bench.folder() / "bare", encoded(fleet.files) | more, earlier))
-        cost = bench.imagebump("run", "--forge=gitea", f"--repo={bench.relay.url}/{project}")[0]
+        cache, url = bench.folder(), f"{bench.relay.url}/{project}"
+        cost = bench.imagebump("run", "--forge=gitea", f"--repo={url}", f"--cache-dir={cache}")[0]
         bench.check_pulls(fleet, project)
-        return cost
+        (head,) = cache.glob("**/HEAD")
+        objects = git(head.parent, "cat-file", "--batch-all-objects", "--batch-check")
+        return len(objects.splitlines()), cost.forge["bytes"]
 
-    lean, heavy = (
-        cost_of({}, 0),
-        cost_of({"video.bin": random.Random(1).randbytes(50 << 20)}, 10_000),
-    )
-    what = "10,000 more commits and a 50 MiB file: bytes fetched"
-    yield at_most(what, heavy.forge["bytes"] / lean.forge["bytes"], 1.1, "times as many")
+    lean, lean_bytes = fetched({}, 0)
+    heavy, heavy_bytes = fetched({"video.bin": random.Random(1).randbytes(50 << 20)}, 10_000)
+    yield at_most("10,000 more commits and a 50 MiB file: more git objects", heavy - lean, 0)
+    # The same objects differ in size, since the server reuses the deltas that it has stored.
+    yield "the same: kB received", f"{heavy_bytes / 1000:.0f} against {lean_bytes / 1000:.0f}", "", True
 
 
 def serve(bench: Bench) -> Iterator[Row]:

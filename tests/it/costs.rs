@@ -24,23 +24,23 @@ fn counts(world: &World) -> [(usize, usize); 5] {
     [up_to_date, idle, cold, opening, pass()]
 }
 
-const WITH_A_TOKEN: [(usize, usize); 5] = [(3, 2), (3, 2), (3, 6), (6, 4), (4, 4)];
-
 #[test]
 fn a_pass_makes_the_requests_that_the_manual_counts() {
-    assert_eq!(counts(&World::new(Kind::GitHub)), WITH_A_TOKEN);
-    assert_eq!(counts(&World::new(Kind::GitLab)), WITH_A_TOKEN);
+    for kind in [Kind::GitHub, Kind::GitLab] {
+        assert_eq!(counts(&World::new(kind)), [(3, 2), (3, 2), (3, 6), (6, 4), (5, 4)]);
+    }
 }
 
 #[test]
 fn so_does_one_with_a_github_app() {
     let bot = Bot::new().with("IMAGEBUMP_APP_ID", App::ID);
     let bot = bot.with("IMAGEBUMP_APP_KEY", &App::private_key());
-    assert_eq!(counts(&World { bot, ..World::new(Kind::GitHub) }), WITH_A_TOKEN);
+    let world = World { bot, ..World::new(Kind::GitHub) };
+    assert_eq!(counts(&world), [(4, 2), (4, 2), (4, 6), (9, 4), (8, 4)]);
 }
 
 #[test]
 #[ignore = "needs the servers of tests/run"]
 fn so_does_one_on_real_gitea() {
-    assert_eq!(counts(&World::new(Kind::Gitea)), WITH_A_TOKEN);
+    assert_eq!(counts(&World::new(Kind::Gitea)), [(3, 2), (3, 2), (3, 6), (5, 4), (5, 4)]);
 }

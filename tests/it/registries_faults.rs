@@ -88,7 +88,12 @@ fn a_short_wait_is_obeyed_and_a_long_one_is_not_waited_for() {
 
 #[test]
 fn a_host_that_stays_down_is_given_up_however_many_images_it_holds() {
-    let faults: [fn() -> Response; 2] = [hanging, || reply(503, &[], "")];
+    // Refusals that come at once would let every image have its turn within the host's time.
+    let refusing = || {
+        std::thread::sleep(std::time::Duration::from_millis(50));
+        reply(503, &[], "")
+    };
+    let faults: [fn() -> Response; 2] = [hanging, refusing];
     for fault in faults {
         let folder = behind();
         (1..60).for_each(|n| add_image(&folder, &format!("image{n}")));
