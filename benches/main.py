@@ -180,7 +180,12 @@ def ballast(bench: Bench) -> Iterator[Row]:
     heavy, heavy_bytes = fetched({"video.bin": random.Random(1).randbytes(50 << 20)}, 10_000)
     yield at_most("10,000 more commits and a 50 MiB file: more git objects", heavy - lean, 0)
     # The same objects differ in size, since the server reuses the deltas that it has stored.
-    yield "the same: kB received", f"{heavy_bytes / 1000:.0f} against {lean_bytes / 1000:.0f}", "", True
+    yield (
+        "the same: kB received",
+        f"{heavy_bytes / 1000:.0f} against {lean_bytes / 1000:.0f}",
+        "",
+        True,
+    )
 
 
 def serve(bench: Bench) -> Iterator[Row]:
