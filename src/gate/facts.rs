@@ -53,6 +53,8 @@ pub struct Facts {
     pub now: Timestamp,
     /// Of the bumps that pull requests offer.
     pub receipts: BTreeSet<String>,
+    /// Another bump is new, so those on offer may be committed again.
+    pub has_news: bool,
     pub answers: BTreeMap<Question, Answer>,
 }
 

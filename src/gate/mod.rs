@@ -153,8 +153,8 @@ impl<'a> Gates<'a> {
         if digest.is_none() && self.ask_registry() && (self.is_offered(bump.tag) || self.verifies())
         {
             // A HEAD tells whether the tag is still what was checked. For `platforms` alone, before
-            // a person's review, that is not worth a request at every pass.
-            if !self.are_strict() && !self.merges {
+            // a person's review, that is not worth a request in a pass that brings nothing new.
+            if !self.are_strict() && !self.merges && !self.facts.has_news {
                 return Ok(self.as_offered(bump.tag));
             }
             digest = match self.facts.manifest(&self.bound.image, bump.tag)? {

@@ -87,6 +87,13 @@ pub struct Outcome {
     pub(super) diagnostics: Vec<Diagnostic>,
 }
 
+impl Outcome {
+    /// Whether a bump passed the gates that no pull request has.
+    pub fn has_news(&self) -> bool {
+        self.rulings.iter().any(|ruling| ruling.receipt.is_some() && !ruling.is_offered)
+    }
+}
+
 /// What becomes of the targets of a group, by their index, and the warnings about them.
 type Decided = (Vec<(usize, (State, Selection, Ruling))>, Vec<Diagnostic>);
 

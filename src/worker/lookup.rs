@@ -36,6 +36,10 @@ pub async fn make_plan(
     let git = Mutex::new(());
     loop {
         let questions = match choices.decide(&catalog, &facts) {
+            Ok(outcome) if !facts.has_news && !receipts.is_empty() && outcome.has_news() => {
+                facts.has_news = true;
+                continue;
+            }
             Ok(outcome) => {
                 return Plan::new(catalog, tree, outcome).within_windows(chrono::Utc::now());
             }

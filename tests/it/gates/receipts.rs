@@ -57,3 +57,21 @@ fn with_platforms_alone_an_offered_tag_is_asked_about_again_only_for_auto_merge(
     world.person.pushes("main", &[settings("autoMerge: [minor]")]);
     assert!(world.run().outcome.exits(0).says("lacks linux/arm64").changes().is_empty());
 }
+
+#[test]
+fn an_offered_tag_is_checked_again_before_it_is_committed_beside_a_new_bump() {
+    let world = World::new(Kind::GitLab);
+    push(&world.registry, "1.0.0", BOTH, OLD);
+    push(&world.registry, "1.1.0", BOTH, OLD);
+    world.run().wrote(&["push", "open"]).exits(0);
+    let head = world.only_open_pull().head;
+    world.registry.publish("api", "1.0.1");
+    world.run().wrote(&["push", "edit"]).exits(0);
+    assert_eq!(world.tags_on(&head), ["1.1.0", "1.0.1"]);
+
+    push(&world.registry, "1.1.0", AMD, OLD);
+    world.registry.publish("api", "1.0.2");
+    world.run().wrote(&["push", "edit"]).exits(0).says("lacks linux/arm64");
+    assert_eq!(world.tags_on(&head), ["1.0.0", "1.0.2"]);
+    world.run().wrote(NOTHING).exits(0);
+}
