@@ -85,7 +85,7 @@ impl Orphan<'_> {
         if let Some(Stop::Hold(reason)) = decision.stop {
             self.delivery.reason = Some(reason);
         }
-        Writer::new(self.site, self.name, &base, None).execute(&decision.actions).await
+        Writer::new(self.site, self.name, &base, pulls.open).execute(&decision.actions).await
     }
 
     /// The base and the branch of a pull request whose record has this site's source. One that a

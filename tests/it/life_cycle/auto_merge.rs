@@ -4,7 +4,7 @@ use super::window::closed;
 use super::{NOTHING, sets};
 use crate::support::bot::Outcome;
 use crate::support::forge::{Check, Kind, State};
-use crate::support::manifests::{app, marked, policy_for};
+use crate::support::manifests::{app, automation, marked, policy_for};
 use crate::support::registry::digest;
 use crate::support::world::{World, fleet};
 
@@ -230,4 +230,22 @@ fn real_gitea_a_skipped_check_is_none() {
     world.forge.report(number, Check::Passed);
     world.run().outcome.exits(0);
     world.forge.await_merge(number);
+}
+
+#[test]
+fn it_comes_back_with_an_automation_that_was_gone_during_a_failed_pass() {
+    let (world, number) = armed(Kind::GitHub);
+    let defines = |name, path| {
+        world.person.pushes("main", &[("flux/images.yaml", automation(name, path, ""))]);
+    };
+    sets(&world, "autoMerge: patch");
+    defines("idle", "flux");
+    world.forge.fail("POST", "/graphql", 403);
+    world.run().wrote(&["edit", "disarm"]).exits(1);
+    world.forge.heal();
+    // As if only the answer had been lost.
+    world.forge.disarm(number);
+    defines("images", "./apps");
+    assert_eq!(state(&world.run().wrote(&["arm", "edit"]).exits(0)), "on");
+    assert!(world.forge.is_armed(number));
 }
