@@ -80,7 +80,7 @@ impl<'a> Findings<'a> {
     }
 
     pub fn count(&self, severity: Severity) -> usize {
-        self.diagnostics.iter().filter(|d| d.code.severity() == severity).count()
+        severity.count_in(&self.diagnostics)
     }
 
     pub fn pass(&self, strict: bool) -> bool {

@@ -89,12 +89,16 @@ impl Gitea {
     }
 
     /// `route` is below the repository.
+    fn path(&self, route: &str) -> String {
+        format!("repos/{}/{route}", self.project)
+    }
+
     fn request(&self, method: Method, route: &str) -> RequestBuilder {
-        self.api.request(method, &format!("repos/{}/{route}", self.project))
+        self.api.request(method, &self.path(route))
     }
 
     async fn get(&self, task: &str, route: &str) -> Result<Value, Problem> {
-        self.api.read(task, &self.api.send(self.request(Method::GET, route)).await?)
+        self.api.fetch(task, &self.path(route)).await
     }
 
     async fn pull(&self, number: u64) -> Result<Value, Problem> {

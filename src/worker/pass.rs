@@ -86,7 +86,7 @@ impl Pass {
         &'a self,
         repositories: &'a [Repository],
     ) -> impl Stream<Item = (usize, Located)> {
-        let host = |(_, one): &(usize, &'a Repository)| one.key.split('/').next();
+        let host = |(_, one): &(usize, &'a Repository)| one.host();
         let locate =
             move |(position, one)| async move { (position, repository::locate(self, one).await) };
         let hosts = grouped(repositories.iter().enumerate(), host).into_values();

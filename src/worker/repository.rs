@@ -215,8 +215,8 @@ impl Visit<'_> {
         if self.pass.extras.names().next().is_some() || !self.raced.is_empty() {
             return;
         }
-        let delivered = self.report.automations.iter().filter_map(|one| one.delivery.as_ref());
-        let branches: BTreeSet<_> = delivered.map(|one| one.branch.clone()).collect();
+        let branches: BTreeSet<_> =
+            self.report.deliveries().map(|one| one.branch.clone()).collect();
         let earlier = self.done.iter().filter(|(branch, _)| !branches.contains(*branch));
         self.report.automations.extend(earlier.map(|(_, report)| report.clone()));
         let done = &self.done.keys().cloned().collect();

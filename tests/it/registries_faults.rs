@@ -88,13 +88,14 @@ fn a_short_wait_is_obeyed_and_a_long_one_is_not_waited_for() {
 
 #[test]
 fn a_host_that_stays_down_is_given_up_however_many_images_it_holds() {
-    // Refusals that come at once would let every image have its turn within the host's time.
+    // Refusals that come at once may let every image have its turn within the host's time.
     let refusing = || {
         std::thread::sleep(std::time::Duration::from_millis(50));
         reply(503, &[], "")
     };
-    let faults: [fn() -> Response; 2] = [hanging, refusing];
-    for fault in faults {
+    let faults: [(fn() -> Response, bool); 3] =
+        [(hanging, true), (refusing, true), (|| reply(503, &[], ""), false)];
+    for (fault, is_slow) in faults {
         let folder = behind();
         (1..60).for_each(|n| add_image(&folder, &format!("image{n}")));
         // Its token service stays up, which must not count as a sign of life.
@@ -106,7 +107,7 @@ fn a_host_that_stays_down_is_given_up_however_many_images_it_holds() {
         );
         let outcome = plan_with(&folder, &settings).exits(1);
         assert_eq!(outcome.says(&format!("{host} gave no good answer")).diagnostics().len(), 60);
-        assert!(folder.registry.asked("/list").len() < 60);
+        assert!(!is_slow || folder.registry.asked("/list").len() < 60);
     }
 }
 

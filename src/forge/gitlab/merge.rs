@@ -21,12 +21,16 @@ fn is_armed(request: &Value) -> bool {
 }
 
 impl GitLab {
+    fn path(&self, route: &str) -> String {
+        format!("projects/{}/{route}", self.project)
+    }
+
     fn request(&self, method: Method, route: &str) -> RequestBuilder {
-        self.api.request(method, &format!("projects/{}/{route}", self.project))
+        self.api.request(method, &self.path(route))
     }
 
     async fn get(&self, task: &str, route: &str) -> Result<Value, Problem> {
-        self.api.read(task, &self.api.send(self.request(Method::GET, route)).await?)
+        self.api.fetch(task, &self.path(route)).await
     }
 
     pub(super) async fn merge_request(&self, number: u64) -> Result<Value, Problem> {

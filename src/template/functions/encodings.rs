@@ -10,6 +10,7 @@ use super::{Call, Function};
 use crate::template::fault::Outcome;
 use crate::template::json::{self, Style};
 use crate::template::value::Value;
+use crate::text::hex;
 
 pub const ALL: &[Function] = &[
     ("b64enc", Exactly(1), |c| c.convert(|text| STANDARD.encode(text))),
@@ -38,7 +39,7 @@ fn to_json(call: &Call<'_>, style: Style) -> Outcome<Value> {
 }
 
 fn hash<D: Digest>(text: &str) -> String {
-    D::digest(text).iter().map(|byte| format!("{byte:02x}")).collect()
+    hex(&D::digest(text))
 }
 
 fn adler32(text: &str) -> String {
