@@ -245,6 +245,12 @@ def check_changes(fleet: Fleet, report: Any) -> None:
     )
 
 
+def check_branch(fleet: Fleet, bare: Path, branch: str) -> None:
+    changed = git(bare, "diff", "--name-only", "main", branch).split()
+    files = {name: git(bare, "show", f"{branch}:{name}") for name in changed}
+    insist(files == fleet.updated, f"the edits on {branch} differ")
+
+
 def median(costs: list[Cost]) -> Cost:
     """Of each time and of memory. The counts are those of the run that asked most."""
     wall, cpu, mib = (

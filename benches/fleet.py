@@ -153,13 +153,13 @@ def marked_files(app: App, tag: str, others: list[str]) -> Files:
 
 
 def filler(name: str, number: int) -> str:
-    """An object without an image: 1 kB on average, and one in 50 a dashboard of 40 kB."""
+    """An object without an image: about 1 kB, and one in 50 a dashboard of 40 kB."""
     if number % 50 == 49:
         panels = [{"id": n, "query": noise(name, n), "unit": noise(n)} for n in range(170)]
         lines = json.dumps(panels, indent=2).splitlines()
         body = "data:\n  board.json: |\n" + "".join(f"    {line}\n" for line in lines)
         return manifest("v1", "ConfigMap", name, body)
-    rows = range(3 + number % 20)
+    rows = range(3 + number % 28)
     if number % 3 == 0:
         body = "".join(f'  OPTION_{n}: "{noise(name, n)}"\n' for n in rows)
         return manifest("v1", "ConfigMap", name, f"data:\n{body}")

@@ -13,7 +13,18 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import fleet as fleets
-from bench import Bench, Cost, check_changes, commit, encoded, for_renovate, git, insist, median
+from bench import (
+    Bench,
+    Cost,
+    check_branch,
+    check_changes,
+    commit,
+    encoded,
+    for_renovate,
+    git,
+    insist,
+    median,
+)
 from fleet import Fleet
 
 Row = tuple[str, str, str, bool]
@@ -149,9 +160,9 @@ def repositories(bench: Bench) -> Iterator[Row]:
             json.dumps({"repositories": [{"url": url} for url in urls]})
         )
         cost, report = bench.imagebump("run", f"--config={folder / 'bot.yaml'}")
-        for fleet, own in zip(small, report["repositories"], strict=True):
+        for fleet, url, own in zip(small, urls, report["repositories"], strict=True):
             check_changes(fleet, own)
-            insist(own["automations"][0]["action"] == "push", "a branch was not pushed")
+            check_branch(fleet, Path(url), own["automations"][0]["branch"])
         return cost
 
     few, many = cost_of(50), cost_of(500)
@@ -180,12 +191,8 @@ def ballast(bench: Bench) -> Iterator[Row]:
     heavy, heavy_bytes = fetched({"video.bin": random.Random(1).randbytes(50 << 20)}, 10_000)
     yield at_most("10,000 more commits and a 50 MiB file: more git objects", heavy - lean, 0)
     # The same objects differ in size, since the server reuses the deltas that it has stored.
-    yield (
-        "the same: kB received",
-        f"{heavy_bytes / 1000:.0f} against {lean_bytes / 1000:.0f}",
-        "",
-        True,
-    )
+    more = (heavy_bytes - lean_bytes) / 1000
+    yield at_most("the same: received", more, 10, f"kB more than {lean_bytes / 1000:.0f}")
 
 
 def serve(bench: Bench) -> Iterator[Row]:
@@ -215,6 +222,9 @@ def serve(bench: Bench) -> Iterator[Row]:
                         len(os.listdir(f"/proc/{bot.pid}/fd")),
                     )
                 )
+                if number % 10 == 1:
+                    body = bench.api(f"/repos/{project}/pulls")[0]["body"]
+                    insist(f"`9.0.{number - 1}`" in body, "the next pass did not offer a new tag")
                 if number % 10 == 0:
                     fleet.tags["acme/app-0"] = sorted([*fleet.tags["acme/app-0"], f"9.0.{number}"])
                 opener.open(url).read()
@@ -226,9 +236,6 @@ def serve(bench: Bench) -> Iterator[Row]:
                 opener.open(f"{url}hooks/registry?token=secret", json.dumps(event).encode()).read()
         finally:
             bot.terminate()
-    insist(
-        "9.0.190" in bench.api(f"/repos/{project}/pulls")[0]["body"], "the last tag is not on offer"
-    )
     (early_mib, early_files), (mib, files) = (
         map(max, zip(*part, strict=True)) for part in (samples[25:50], samples[175:])
     )
