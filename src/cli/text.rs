@@ -138,7 +138,7 @@ fn action(automation: &AutomationReport, dry_run: bool) -> String {
     let did =
         |would: &str, done: &str| if dry_run { format!("would {would}") } else { done.to_owned() };
     let what = match delivery.action {
-        Verb::None if automation.changes.is_empty() => "nothing to do".to_owned(),
+        Verb::None if automation.changes.is_empty() => "nothing to offer".to_owned(),
         Verb::None => format!("{subject} is up to date"),
         Verb::Open => {
             let pull = pull.as_deref().unwrap_or("a pull request");
@@ -146,13 +146,13 @@ fn action(automation: &AutomationReport, dry_run: bool) -> String {
         }
         Verb::Update => format!("{} {subject}", did("update", "updated")),
         Verb::Close => {
-            format!("{} {subject}, as nothing is left to update", did("close", "closed"))
+            format!("{} {subject}, as it has nothing left to offer", did("close", "closed"))
         }
         Verb::Push => {
             format!("{} {branch}, to merge into `{}`", did("push", "pushed"), delivery.base)
         }
         Verb::Delete => {
-            format!("{} {branch}, as nothing is left to update", did("delete", "deleted"))
+            format!("{} {branch}, as it has nothing left to offer", did("delete", "deleted"))
         }
         Verb::Hold => {
             let pull = pull.map(|pull| format!("; see {pull}")).unwrap_or_default();

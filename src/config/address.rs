@@ -79,7 +79,7 @@ impl From<Flaw> for Problem {
             Flaw::NoProject => Self::new("the URL names no repository", "end it in `/OWNER/NAME`"),
             Flaw::UnknownForge { host } => Self::new(
                 format!("the forge at {host} is not known"),
-                "name it with `--forge`, or `forge` in the settings: github, gitlab, gitea or git",
+                "name it with `--forge` beside `--repo`, or `forge` in its entry of the settings: github, gitlab, gitea or git",
             ),
             Flaw::NoApi => Self::new(
                 "the API's address is missing or not an HTTP URL",

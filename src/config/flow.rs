@@ -114,6 +114,18 @@ impl Options {
         self.auto_merge.as_ref().map_or(&[], |kinds| &kinds.0)
     }
 
+    /// Leaves of auto-merge only what would be left if `entry` were laid over these too.
+    pub fn merge_within(&mut self, entry: &Self) {
+        let is_allowed = |kind: &Kind| {
+            entry.draft != Some(true)
+                && entry.auto_merge.as_ref().is_none_or(|kinds| kinds.0.contains(kind))
+        };
+        self.auto_merge.iter_mut().for_each(|kinds| kinds.0.retain(is_allowed));
+        if entry.auto_merge_without_checks == Some(false) {
+            self.auto_merge_without_checks = Some(false);
+        }
+    }
+
     /// The lines of `window`; none if it is always open.
     pub fn window_lines(&self) -> &[Cron] {
         self.window.as_ref().map_or(&[], |window| &window.0)

@@ -114,7 +114,12 @@ impl TryFrom<Value> for Verify {
     fn try_from(value: Value) -> Result<Self, String> {
         match value {
             Value::Bool(false) => Ok(Self(Vec::new())),
-            Value::Array(all) => all.iter().map(Signer::new).collect::<Result<_, _>>().map(Self),
+            Value::Array(all) => {
+                let signer = |(one, number): (_, usize)| {
+                    Signer::new(one).map_err(|why| format!("in entry {number}, {why}"))
+                };
+                all.iter().zip(1..).map(signer).collect::<Result<_, _>>().map(Self)
+            }
             one => Ok(Self(vec![Signer::new(&one)?])),
         }
     }

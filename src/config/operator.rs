@@ -127,7 +127,7 @@ impl Settings {
                 .in_file(Code::Settings, &name)
         })?;
         let settings: Option<Self> =
-            file::parse(&name, &bytes, "correct it; docs/settings.md lists the keys")?;
+            file::parse(&name, &bytes, "correct it; docs/settings.md lists the settings")?;
         Ok(Self { source: Some(path.to_owned()), ..settings.unwrap_or_default() })
     }
 

@@ -108,7 +108,7 @@ keys! {
     }
 }
 
-/// `NS/NAME`, or `NS/NAME@UPDATE-PATH`.
+/// `NS/NAME`, or `NS/NAME@UPDATE-PATH`. A colon may stand for the first slash, as in a marker.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
 #[schemars(with = "String")]
@@ -125,7 +125,7 @@ impl TryFrom<String> for Choice {
         let (name, path) = written.split_once('@').map_or((&*written, None), |(a, b)| (a, Some(b)));
         let leaves = || format!("the path in `{written}` leaves the repository");
         let path = path.map(|path| path::clean(path).ok_or_else(leaves)).transpose()?;
-        Ok(Self { name: name.to_owned(), path, written })
+        Ok(Self { name: name.replacen(':', "/", 1), path, written })
     }
 }
 
@@ -179,7 +179,7 @@ impl RepositorySettings {
         file::check_is_read(tree, FILE)?;
         let Some(content) = tree.bytes(FILE) else { return Ok(Self::default()) };
         let bytes = content.map_err(|problem| problem.clone().in_file(Code::Settings, FILE))?;
-        let remedy = "correct it, or upgrade imagebump; docs/settings.md lists the keys";
+        let remedy = "correct it, or upgrade imagebump; docs/settings.md lists the settings";
         let settings: Self = file::parse(FILE, bytes, remedy)?.unwrap_or_default();
         for name in settings.variables.iter().flat_map(Supplied::keys) {
             check_name(name)

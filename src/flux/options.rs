@@ -8,18 +8,19 @@ use crate::tree::Tree;
 
 impl Catalog {
     pub(super) fn apply(&mut self, levels: &Levels, elsewhere: &[Automation]) {
-        // An entry whose automation was renamed still means to hold its values back.
+        // An entry whose automation was renamed still means to hold its values back, or from merging.
         let strays = levels.automations.iter().filter(|(choice, _)| !self.has(choice, elsewhere));
-        let strays: Vec<_> = strays.map(|(_, options)| &options.ignore).collect();
+        let strays: Vec<_> = strays.map(|(_, options)| options).collect();
         for automation in &mut self.automations {
             automation.options = levels.of(&automation.title, &automation.path);
+            strays.iter().for_each(|stray| automation.options.merge_within(stray));
         }
         let (automations, mut ignored) = (&self.automations, 0);
         for target in &mut self.targets {
             let reason = |&index: &usize| {
-                let mut lists =
-                    [&automations[index].options.ignore].into_iter().chain(strays.iter().copied());
-                lists.find_map(|ignore| ignore.reason(&target.policy_name, &target.place.file))
+                let mut all =
+                    [&automations[index].options].into_iter().chain(strays.iter().copied());
+                all.find_map(|one| one.ignore.reason(&target.policy_name, &target.place.file))
             };
             let Some(first) = target.automations.iter().find_map(reason) else { continue };
             let others: Vec<_> =
@@ -114,7 +115,7 @@ impl Catalog {
                 continue;
             }
             let cause = format!(
-                "`match: {}` names no automation, so only its `ignore` is used, for all",
+                "`match: {}` names no automation, so only its `ignore` and its limits on auto-merge are used, for all",
                 choice.written
             );
             warnings.push(warn(&choice.written, cause, remedy));

@@ -63,7 +63,7 @@ fn the_forges_usual_variable_is_used_after_our_own() {
         &world.registry.as_mirror(),
     ];
     let bot = Bot::new().with("GITHUB_TOKEN", &world.forge.token());
-    bot.with("IMAGEBUMP_TOKEN", "").run(&args).exits(0).says("nothing to do");
+    bot.with("IMAGEBUMP_TOKEN", "").run(&args).exits(0).says("nothing to offer");
     bot.with("IMAGEBUMP_TOKEN", "s3cret")
         .run(&args)
         .exits(1)

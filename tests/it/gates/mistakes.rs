@@ -50,6 +50,7 @@ fn a_value_of_the_wrong_form_stops_everything_and_names_its_line() {
         ("promoteFrom: true", "expected an automation"),
         ("verify: true", "expected `key`"),
         ("verify: {key: a.pub, policy: x}", "`policy` is neither"),
+        ("verify: [a.pub, {policies: []}]", "verify: in entry 2, expected `key`"),
         ("verify: ../cosign.pub", "file of this repository"),
         ("verify: 'env://KEY'", "file of this repository"),
         ("verify: absent.pub", "`absent.pub` of `verify` is no plain text file"),

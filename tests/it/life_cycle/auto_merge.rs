@@ -249,3 +249,23 @@ fn it_comes_back_with_an_automation_that_was_gone_during_a_failed_pass() {
     assert_eq!(state(&world.run().wrote(&["arm", "edit"]).exits(0)), "on");
     assert!(world.forge.is_armed(number));
 }
+
+#[test]
+fn an_entry_that_names_no_automation_limits_it_for_all() {
+    for (entry, is_merged) in [
+        ("match: ns/imags, autoMerge: false", false),
+        ("match: ns/imags, autoMerge: [digest, major]", false),
+        ("match: ns/imags, autoMergeWithoutChecks: false", false),
+        ("match: ns/imags, draft: true", false),
+        ("match: ns/imags, autoMerge: [patch, minor], labels: [x]", true),
+        ("match: 'ns:images', autoMerge: false", false),
+    ] {
+        let world = World::new(Kind::GitLab);
+        let shared = "autoMerge: patch\nautoMergeWithoutChecks: true";
+        sets(&world, &format!("{shared}\nautomations: [{{{entry}}}]"));
+        world.registry.publish("web", "1.0.1");
+        let warnings = world.run().outcome.exits(0).diagnostics().len();
+        assert_eq!(warnings, usize::from(entry.contains("imags")), "{entry}");
+        assert_eq!(world.forge.pulls()[0].state == State::Merged, is_merged, "{entry}");
+    }
+}
