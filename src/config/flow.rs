@@ -114,6 +114,10 @@ impl Options {
         self.auto_merge.as_ref().map_or(&[], |kinds| &kinds.0)
     }
 
+    pub fn auto_merges(&self) -> bool {
+        !self.merged_kinds().is_empty()
+    }
+
     /// Leaves of auto-merge only what would be left if `entry` were laid over these too.
     pub fn merge_within(&mut self, entry: &Self) {
         let is_allowed = |kind: &Kind| {

@@ -10,7 +10,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::{Value, json};
 
 use super::options::{Glob, PolicyPattern};
-use super::repository::Choice;
+use super::repository::{Choice, Options};
 use crate::diagnostic::{Code, Diagnostic, Problem};
 use crate::gate::PublicKeys;
 use crate::tree::{Tree, path};
@@ -43,6 +43,12 @@ pub struct Signer {
     file: Option<String>,
     /// Empty for all.
     pub policies: Vec<Glob>,
+}
+
+impl Options {
+    pub fn is_promoted(&self) -> bool {
+        self.promote_from.as_ref().is_some_and(|one| one.0.is_some())
+    }
 }
 
 impl fmt::Display for Span {

@@ -46,7 +46,7 @@ impl<'a> Fields<'a> {
 
     /// `values` are all that the map has for the key.
     fn child(&self, key: &str, values: impl IntoIterator<Item = &'a Node>) -> Self {
-        let path = [&*self.path, if self.path.is_empty() { "" } else { "." }, key].concat();
+        let path = dotted(&self.path, key);
         let mut values = values.into_iter();
         let value = values.next();
         let node = match &self.node {
@@ -172,4 +172,9 @@ impl<'a> Fields<'a> {
         let namespace = self.get("namespace").filled()?.map(str::to_owned);
         Ok(Name { namespace, name: self.get("name").required()?.to_owned() })
     }
+}
+
+/// The path of a key in the map at `path`, which is empty for the object itself.
+pub fn dotted(path: &str, key: &str) -> String {
+    [path, if path.is_empty() { "" } else { "." }, key].concat()
 }

@@ -138,14 +138,13 @@ impl Catalog {
                 }
             }
         }
-        let promotes =
-            |options: &Options| options.promote_from.as_ref().is_some_and(|one| one.0.is_some());
         let entries = levels.automations.iter().filter(|(_, own)| own.soak.is_some());
         let mut picked = entries.flat_map(|(choice, _)| {
             self.automations.iter().filter(|one| choice.picks(&one.title, &one.path))
         });
-        if picked.any(|one| !promotes(&one.options))
-            || (levels.all().any(|one| one.soak.is_some()) && !levels.all().any(promotes))
+        if picked.any(|one| !one.options.is_promoted())
+            || (levels.all().any(|one| one.soak.is_some())
+                && !levels.all().any(Options::is_promoted))
         {
             let problem = Problem::new(
                 "`soak` does nothing without `promoteFrom`",

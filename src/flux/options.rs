@@ -115,10 +115,9 @@ impl Catalog {
                 continue;
             }
             let cause = format!(
-                "`match: {}` names no automation, so only its `ignore` and its limits on auto-merge are used, for all",
-                choice.written
+                "`match: {written}` names no automation, so only its `ignore` and its limits on auto-merge are used, for all"
             );
-            warnings.push(warn(&choice.written, cause, remedy));
+            warnings.push(warn(written, cause, remedy));
         }
         // Another base has other files and markers.
         for ignore in levels.all().filter(|_| elsewhere.is_empty()).map(|level| &level.ignore) {
@@ -142,10 +141,10 @@ impl Catalog {
 
 /// Whether they can hold a bump. Those that only lift a gate cannot.
 fn sets_gate(options: &Options) -> bool {
-    let Options { platforms, minimum_age, soak, promote_from, together, verify, .. } = options;
+    let Options { platforms, minimum_age, soak, together, verify, .. } = options;
     *platforms == Some(true)
         || minimum_age.iter().chain(soak).any(|span| !span.length.is_zero())
-        || promote_from.as_ref().is_some_and(|one| one.0.is_some())
+        || options.is_promoted()
         || together.as_ref().is_some_and(|one| !one.0.is_empty())
         || verify.as_ref().is_some_and(|one| !one.0.is_empty())
         || !options.window_lines().is_empty()

@@ -2,10 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::yaml::{self, Node};
-
-/// Literal blocks in literal blocks, as far as markers are read in them.
-const MAX_NESTED_BLOCKS: usize = 8;
+use crate::yaml::{self, MAX_NESTED_BLOCKS, Node};
 
 /// What a value is for, by the keys above it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]

@@ -98,7 +98,7 @@ impl<'a> Gates<'a> {
         };
         let options = || indexes().map(|index| &catalog.automations[index].options);
         let platforms = options().any(|one| one.platforms != Some(false));
-        let merges = options().any(|one| !one.merged_kinds().is_empty());
+        let merges = options().any(|one| one.auto_merges());
         let ages = options().filter_map(|one| one.minimum_age.as_ref());
         let minimum_age = ages.filter(|span| !span.length.is_zero()).max_by_key(|span| span.length);
         let promotions: Vec<_> =

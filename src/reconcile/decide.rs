@@ -174,7 +174,7 @@ impl Situation<'_> {
     fn disarm(&self) -> Option<Action> {
         let open = self.observed.pulls.open.as_ref()?;
         let may_be_on = record_of(open)
-            .map_or(merge::is_set(&self.automation.options), |record| record.auto_merge.is_some());
+            .map_or(self.automation.options.auto_merges(), |record| record.auto_merge.is_some());
         may_be_on.then_some(Action::Disarm(open.number))
     }
 

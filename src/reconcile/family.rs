@@ -14,7 +14,7 @@ use super::lane::{self, Lane};
 use super::pulls::{Pulls, record_of};
 use super::record::{Record, hash};
 use super::rulings::Sibling;
-use super::{Base, Outcome, Site, branch, merge, unread};
+use super::{Base, Outcome, Site, branch, unread};
 use crate::config::Split;
 use crate::diagnostic::Diagnostic;
 use crate::evidence::Kind;
@@ -110,7 +110,7 @@ impl<'a> Family<'_, 'a> {
         if actions.is_empty() {
             return Ok(());
         }
-        if merge::is_set(&self.automation.options) && open.base == self.base.name {
+        if self.automation.options.auto_merges() && open.base == self.base.name {
             let lane = Lane::observe(self.site, self.base, name, false).await?;
             if !matches!(lane.branch, Branch::Edited { .. }) {
                 return Ok(());

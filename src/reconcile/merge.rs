@@ -40,13 +40,9 @@ pub fn answered(noted: &str, tip: &str) -> Option<AutoMerge> {
     }
 }
 
-pub fn is_set(options: &Options) -> bool {
-    !options.merged_kinds().is_empty()
-}
-
 /// `stands` says that it was wanted for the branch as it is.
 pub fn wish(options: &Options, offer: &Offer<'_>, stands: bool) -> Merging {
-    if !is_set(options) {
+    if !options.auto_merges() {
         return Merging::Off;
     }
     let (kinds, all) = (options.merged_kinds(), bumps(&offer.changes));

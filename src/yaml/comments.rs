@@ -10,7 +10,7 @@ use super::{Slot, Style};
 use crate::text::regex;
 
 /// Literal blocks in literal blocks: a patch in a patch needs two.
-const MAX_NESTED_BLOCKS: usize = 8;
+pub const MAX_NESTED_BLOCKS: usize = 8;
 
 #[derive(Debug)]
 pub struct Comment {

@@ -11,7 +11,7 @@ mod verify;
 
 use std::ops::Range;
 
-pub use comments::{Anchorage, Comment, comments_with};
+pub use comments::{Anchorage, Comment, MAX_NESTED_BLOCKS, comments_with};
 pub use node::Node;
 pub use parse::{Parsed, parse_file, parse_inner};
 pub use quoting::needs_quotes;

@@ -1,7 +1,7 @@
 //! The fields that the image objects have, in any API version.
 
 use crate::diagnostic::{Code, Problem, nearest};
-use crate::flux::fields::Fault;
+use crate::flux::fields::{Fault, dotted};
 use crate::flux::kind::{Kind, group_and_version};
 use crate::yaml::Node;
 
@@ -88,10 +88,9 @@ fn walk(schema: Schema, origin: &str, path: &str, node: &Node, faults: &mut Vec<
     let maps = node.items().map_or_else(|| vec![node], Iterator::collect);
     for (key, value) in maps.into_iter().flat_map(Node::entries) {
         let name = key.text().unwrap_or_default();
-        let field = || [path, if path.is_empty() { "" } else { "." }, name].concat();
         if known.split_ascii_whitespace().any(|known| known == name) {
             if value.text().is_none() {
-                walk(schema, origin, &field(), value, faults);
+                walk(schema, origin, &dotted(path, name), value, faults);
             }
             continue;
         }
@@ -104,7 +103,7 @@ fn walk(schema: Schema, origin: &str, path: &str, node: &Node, faults: &mut Vec<
             }
             None => "remove it, or correct its indentation".to_owned(),
         };
-        let cause = format!("`{}` is not in the schema, and is ignored", field());
+        let cause = format!("`{}` is not in the schema, and is ignored", dotted(path, name));
         let problem = Problem::new(cause, remedy);
         faults.push(Fault { place: key.place(), problem, code: Some(Code::UnknownField) });
     }

@@ -30,7 +30,7 @@ fn labels<const N: usize>(pairs: [(&'static str, &str); N]) -> Labels {
 }
 
 fn result_label(is_ok: bool) -> &'static str {
-    if is_ok { "ok" } else { "error" }
+    RESULTS[usize::from(!is_ok)]
 }
 
 impl Metrics {

@@ -42,12 +42,18 @@ fn a_promotion_stays_on_offer_when_staging_moves_on() {
     world.run().wrote(NOTHING).exits(0);
 }
 
-#[test]
-fn with_platforms_alone_an_offered_tag_is_asked_about_again_only_for_auto_merge() {
+/// With default settings and a pull request for web 1.1.0.
+fn offering() -> World {
     let world = World::new(Kind::GitLab);
     push(&world.registry, "1.0.0", BOTH, OLD);
     push(&world.registry, "1.1.0", BOTH, OLD);
     world.run().wrote(&["push", "open"]).exits(0);
+    world
+}
+
+#[test]
+fn with_platforms_alone_an_idle_pass_asks_about_an_offered_tag_only_for_auto_merge() {
+    let world = offering();
     let before = world.registry.asked("/v2/web/").len();
     fs::remove_dir_all(world.bot.path(".cache")).unwrap();
     push(&world.registry, "1.1.0", AMD, OLD);
@@ -60,10 +66,7 @@ fn with_platforms_alone_an_offered_tag_is_asked_about_again_only_for_auto_merge(
 
 #[test]
 fn an_offered_tag_is_checked_again_before_it_is_committed_beside_a_new_bump() {
-    let world = World::new(Kind::GitLab);
-    push(&world.registry, "1.0.0", BOTH, OLD);
-    push(&world.registry, "1.1.0", BOTH, OLD);
-    world.run().wrote(&["push", "open"]).exits(0);
+    let world = offering();
     let head = world.only_open_pull().head;
     world.registry.publish("api", "1.0.1");
     world.run().wrote(&["push", "edit"]).exits(0);

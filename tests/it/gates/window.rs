@@ -1,19 +1,14 @@
 //! A closed window, and the automations whose own is open.
 
-use chrono::{Timelike, Utc};
-
 use super::promotion::stages;
 use super::{NOTHING, settings, states, web};
 use crate::support::folder::Folder;
 use crate::support::forge::Kind;
-use crate::support::manifests::{app, automation, policy};
+use crate::support::manifests::{app, automation, closed_window, policy};
 use crate::support::world::World;
 
 fn closed() -> String {
-    format!(
-        "automations: [{{match: ns/prod, window: '* {} * * *'}}]",
-        (Utc::now().hour() + 12) % 24
-    )
+    format!("automations: [{{match: ns/prod, window: {}}}]", closed_window())
 }
 
 #[test]

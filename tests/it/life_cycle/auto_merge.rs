@@ -1,10 +1,9 @@
 //! `autoMerge`, through each forge's own.
 
-use super::window::closed;
 use super::{NOTHING, sets};
 use crate::support::bot::Outcome;
 use crate::support::forge::{Check, Kind, State};
-use crate::support::manifests::{app, automation, marked, policy_for};
+use crate::support::manifests::{app, automation, closed_window, marked, policy_for};
 use crate::support::registry::digest;
 use crate::support::world::{World, fleet};
 
@@ -171,7 +170,7 @@ fn a_version_that_was_rolled_back_in_one_place_waits_for_a_person() {
 #[test]
 fn a_closed_window_does_not_keep_it_on() {
     let changes: [fn(&World); 3] = [
-        |world| sets(world, &format!("autoMerge: false\nwindow: {}", closed())),
+        |world| sets(world, &format!("autoMerge: false\nwindow: {}", closed_window())),
         |world| world.person.pushes(&world.only_open_pull().head, &[("wip", String::new())]),
         |world| {
             world.person.creates("prod");
@@ -180,7 +179,7 @@ fn a_closed_window_does_not_keep_it_on() {
     ];
     for change in changes {
         let (world, number) = armed(Kind::GitHub);
-        sets(&world, &format!("autoMerge: patch\nwindow: {}", closed()));
+        sets(&world, &format!("autoMerge: patch\nwindow: {}", closed_window()));
         world.run().wrote(NOTHING).exits(0);
         change(&world);
         assert_eq!(

@@ -1,33 +1,27 @@
 //! `window`. The tests use the real clock, with windows that are half a day away from it.
 
-use chrono::{Timelike, Utc};
-
 use super::{NOTHING, sets};
 use crate::support::bot::Bot;
 use crate::support::forge::Kind;
-use crate::support::manifests::{app, automation};
+use crate::support::manifests::{app, automation, closed_window};
 use crate::support::world::{World, fleet, fleet_registry};
 
 on_every_forge![outside_it_nothing_is_opened_updated_or_closed];
 
-pub(super) fn closed() -> String {
-    format!("'* {} * * *'", (Utc::now().hour() + 12) % 24)
-}
-
 fn outside_it_nothing_is_opened_updated_or_closed(kind: Kind) {
     let world = World::new(kind);
-    sets(&world, &format!("window: {}", closed()));
+    sets(&world, &format!("window: {}", closed_window()));
     assert_eq!(world.run().wrote(NOTHING).exits(0).each("action"), ["none"]);
     world.registry.publish("web", "1.1.0");
     let outcome = world.run().wrote(NOTHING).exits(0);
     assert!(outcome.each("reason")[0].starts_with("the `window` is closed until 2"));
 
-    sets(&world, &format!("window: [{}, '* * * * *']", closed()));
+    sets(&world, &format!("window: [{}, '* * * * *']", closed_window()));
     world.run().wrote(&["push", "open"]).exits(0);
     let pull = world.only_open_pull();
     assert!(pull.body.contains("**Window:** newer versions are held outside `* "));
 
-    sets(&world, &format!("window: {}", closed()));
+    sets(&world, &format!("window: {}", closed_window()));
     world.registry.publish("api", "1.1.0");
     let outcome = world.run().wrote(NOTHING).exits(0);
     assert_eq!(outcome.report()["automations"][0]["pullRequest"]["number"], pull.number);
@@ -42,7 +36,7 @@ fn plan_explain_and_apply_show_the_hold_of_one_automation() {
     fleet().iter().for_each(|(file, text)| bot.write(file, text));
     bot.write("flux/edge.yaml", automation("edge", "./edge", ""));
     bot.write("edge/web.yaml", app("web", "1.0.0"));
-    let entry = format!("{{match: ns/images, window: {}}}", closed());
+    let entry = format!("{{match: ns/images, window: {}}}", closed_window());
     bot.write(".imagebump.yaml", format!("timeZone: Europe/London\nautomations: [{entry}]"));
     registry.publish("web", "1.1.0");
     let run = |args: &[&str]| bot.run(&[args, &["--mirror", &registry.as_mirror()]].concat());

@@ -1,5 +1,7 @@
 //! Flux objects and marked values, as text. Everything is in the namespace `ns`.
 
+use chrono::{Timelike, Utc};
+
 /// `spec` is the inside of a flow map. The object takes five lines.
 pub fn object(kind: &str, name: &str, spec: &str) -> String {
     let group = if kind == "GitRepository" { "source" } else { "image" };
@@ -85,4 +87,9 @@ pub fn annotated(kind: &str, annotations: &str, spec: &str) -> String {
 pub fn deployment(annotations: &str, image: &str) -> String {
     let spec = format!("{{template: {{spec: {{containers: [{{name: web, image: '{image}'}}]}}}}}}");
     annotated("Deployment", annotations, &spec)
+}
+
+/// A value for `window` that is half a day away.
+pub fn closed_window() -> String {
+    format!("'* {} * * *'", (Utc::now().hour() + 12) % 24)
 }
