@@ -64,6 +64,7 @@ codes! {
     Forge = "forge", Error;
     GeneratedManifest = "generated-manifest", Warning;
     Git = "git", Error;
+    HiddenPolicy = "hidden-policy", Warning;
     IdleAnnotation = "idle-annotation", Warning;
     Ignored = "ignored", Note;
     ImageOnTagKey = "image-on-tag-key", Warning;
@@ -75,6 +76,7 @@ codes! {
     InvalidTemplate = "invalid-template", Warning;
     InvalidYaml = "invalid-yaml", Error;
     LargeFile = "large-file", Note;
+    LastingHold = "lasting-hold", Warning;
     LeftoverAnnotation = "leftover-annotation", Warning;
     MalformedMarker = "malformed-marker", Warning;
     MalformedRecord = "malformed-record", Warning;
@@ -86,6 +88,7 @@ codes! {
     NewerRecord = "newer-record", Error;
     NoCandidate = "no-candidate", Error;
     NoImage = "no-image", Warning;
+    NoMerge = "no-merge", Warning;
     NothingDiscovered = "nothing-discovered", Warning;
     NothingLent = "nothing-lent", Note;
     OldApiVersion = "old-api-version", Note;
@@ -101,6 +104,7 @@ codes! {
     SopsFile = "sops-file", Warning;
     SubstitutedExtract = "substituted-extract", Error;
     TwoRules = "two-rules", Warning;
+    UnacceptedTag = "unaccepted-tag", Warning;
     UnappliedPolicy = "unapplied-policy", Note;
     Unchecked = "unchecked", Warning;
     UncoveredMarker = "uncovered-marker", Warning;

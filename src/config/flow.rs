@@ -26,6 +26,15 @@ pub enum Split {
     Image,
 }
 
+/// How a pull request is merged.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum MergeMethod {
+    Merge,
+    Squash,
+    Rebase,
+}
+
 /// The value of `autoMerge`.
 #[derive(Clone, Debug, JsonSchema)]
 #[schemars(with = "MergedKindsForm")]

@@ -29,6 +29,33 @@ pub struct Span {
 #[derive(Clone, Debug)]
 pub struct PromoteFrom(pub Option<Choice>);
 
+/// The platforms whose loss holds a tag. `false` checks nothing.
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
+#[serde(untagged)]
+pub enum Platforms {
+    Switch(bool),
+    Listed(Vec<String>),
+}
+
+impl Platforms {
+    pub fn is_off(&self) -> bool {
+        *self == Self::Switch(false)
+    }
+
+    /// The setting that holds whatever either of the two holds.
+    pub fn and(&self, other: &Self) -> Self {
+        let names = |one: &Self| match one {
+            Self::Switch(_) => vec!["linux/amd64".to_owned(), "linux/arm64".to_owned()],
+            Self::Listed(names) => names.clone(),
+        };
+        match (self, other) {
+            _ if self == other || other.is_off() => self.clone(),
+            _ if self.is_off() => other.clone(),
+            _ => Self::Listed([names(self), names(other)].concat()),
+        }
+    }
+}
+
 /// Groups of policies.
 #[derive(Clone, Debug)]
 pub struct Together(pub Vec<Vec<Glob>>);

@@ -4,8 +4,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::file;
-use super::flow::{MergedKinds, Split, Window};
-use super::gates::{PromoteFrom, Span, Together, Verify};
+use super::flow::{MergeMethod, MergedKinds, Split, Window};
+use super::gates::{Platforms, PromoteFrom, Span, Together, Verify};
 use super::options::{Ignore, Layer, Names};
 use crate::diagnostic::{Code, Diagnostic, Place, Problem};
 use crate::flux::Supplied;
@@ -83,18 +83,20 @@ keys! {
         draft: Option<bool>,
         /// Which bumps get a pull request of their own.
         split: Option<Split>,
-        /// The kinds of change that the forge is asked to merge, if a pull request has no others.
+        /// The kinds of change that the bot merges, if a pull request has no others.
         auto_merge: Option<MergedKinds>,
-        /// Whether GitLab and Gitea may merge at once a commit that has no checks.
+        /// Whether a commit that has no checks at all may be merged.
         auto_merge_without_checks: Option<bool>,
+        /// How the bot merges. The default is a method that the base branch allows.
+        merge_method: Option<MergeMethod>,
         /// Cron lines outside whose minutes nothing is opened or updated.
         window: Option<Window>,
         /// The time zone of `window`, by its IANA name. The default is UTC.
         time_zone: Option<Zone>,
         /// Policies and paths whose values stay.
         ignore: Ignore,
-        /// Whether to hold a tag that lacks a platform of the current one. Default: true.
-        platforms: Option<bool>,
+        /// The platforms whose loss holds a tag. `true`, the default, is linux/amd64 and linux/arm64.
+        platforms: Option<Platforms>,
         /// How old an image must be before it is offered, such as `72h`.
         minimum_age: Option<Span>,
         /// The automation that must have a tag on its base branch first, as NAMESPACE/NAME.

@@ -142,7 +142,7 @@ impl Catalog {
 /// Whether they can hold a bump. Those that only lift a gate cannot.
 fn sets_gate(options: &Options) -> bool {
     let Options { platforms, minimum_age, soak, together, verify, .. } = options;
-    *platforms == Some(true)
+    platforms.as_ref().is_some_and(|one| !one.is_off())
         || minimum_age.iter().chain(soak).any(|span| !span.length.is_zero())
         || options.is_promoted()
         || together.as_ref().is_some_and(|one| !one.0.is_empty())

@@ -19,7 +19,7 @@ pub use stock::{Stays, Stock};
 
 use std::collections::BTreeSet;
 
-use crate::config::Span;
+use crate::config::{Platforms, Span};
 use crate::diagnostic::{Code, Diagnostic, Problem};
 use crate::flux::{BoundPolicy, Catalog, Target};
 use crate::registry::Image;
@@ -97,7 +97,7 @@ impl<'a> Gates<'a> {
             all.filter(|&index| !catalog.automations[index].suspended)
         };
         let options = || indexes().map(|index| &catalog.automations[index].options);
-        let platforms = options().any(|one| one.platforms != Some(false));
+        let platforms = options().any(|one| !one.platforms.as_ref().is_some_and(Platforms::is_off));
         let merges = options().any(|one| one.auto_merges());
         let ages = options().filter_map(|one| one.minimum_age.as_ref());
         let minimum_age = ages.filter(|span| !span.length.is_zero()).max_by_key(|span| span.length);

@@ -62,6 +62,8 @@ pub struct Change<'a> {
     pub selection: Selection,
     /// The registry would not answer the platform check.
     pub unchecked: bool,
+    /// Why a person must merge it. Plain text, which stays the same from pass to pass.
+    pub review: Option<String>,
     /// Says that this bump passed the gates, so that a later pass need not ask again.
     pub receipt: Option<String>,
     /// Changes with the same number move together or not at all.
@@ -76,6 +78,7 @@ pub struct Ruling {
     /// What the gates found for the bump that is offered.
     pub passed: Vec<String>,
     pub unchecked: bool,
+    pub review: Option<String>,
     receipt: Option<String>,
     /// A pull request has this very bump.
     is_offered: bool,
@@ -191,6 +194,7 @@ impl Plan {
                 downgrade: *downgrade,
                 selection: self.selections[index].clone(),
                 unchecked: self.rulings[index].unchecked,
+                review: self.rulings[index].review.clone(),
                 receipt: self.rulings[index].receipt.clone(),
                 together: self.rulings[index].together,
             }),

@@ -66,6 +66,7 @@ pub fn carried<'a>(
             downgrade,
             selection,
             unchecked: false,
+            review: None,
             receipt: None,
             together: None,
         }

@@ -48,6 +48,9 @@ pub struct AutoMerge {
     /// `on`, `off`, `waiting` or `refused`.
     pub state: &'static str,
     pub reason: Option<String>,
+    /// When it is worth looking again, if no event of the forge will say so.
+    #[serde(skip)]
+    pub retry_at: Option<jiff::Timestamp>,
 }
 
 impl Delivery {
@@ -84,12 +87,12 @@ impl From<&Pull> for PullLink {
 
 impl AutoMerge {
     pub fn on() -> Self {
-        Self { state: "on", reason: None }
+        Self { state: "on", reason: None, retry_at: None }
     }
 
     /// A bump does not qualify.
     pub fn off(reason: &str) -> Self {
-        Self { state: "off", reason: Some(reason.to_owned()) }
+        Self { state: "off", reason: Some(reason.to_owned()), retry_at: None }
     }
 
     /// A later pass asks for it.

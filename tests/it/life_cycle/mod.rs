@@ -21,11 +21,14 @@ macro_rules! on_every_forge {
 mod auto_merge;
 mod evidence;
 mod failures;
+mod gates;
 mod holds;
 mod interruptions;
+mod merge_rules;
 mod options;
 mod orphans;
 mod people;
+mod settings;
 mod split;
 mod updates;
 mod window;

@@ -1,0 +1,1 @@
+//! What the gates do to pull requests and merges.

@@ -1,0 +1,1 @@
+//! Merging under each forge's own rules.

@@ -1,0 +1,1 @@
+//! Whose settings count for a pull request and its merge.
