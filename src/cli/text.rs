@@ -161,7 +161,7 @@ fn action(automation: &AutomationReport, dry_run: bool) -> String {
         Verb::Fail => "failed".to_owned(),
     };
     let what = match &delivery.auto_merge {
-        Some(AutoMerge { state, reason: Some(why) }) => {
+        Some(AutoMerge { state, reason: Some(why), .. }) => {
             format!("{what}; auto-merge is {state}: {why}")
         }
         Some(AutoMerge { state, .. }) => format!("{what}; auto-merge is {state}"),

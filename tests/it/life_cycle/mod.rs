@@ -31,6 +31,7 @@ mod people;
 mod settings;
 mod split;
 mod updates;
+mod upgrades;
 mod window;
 
 const NOTHING: &[&str] = &[];

@@ -59,6 +59,22 @@ impl Image {
         Self::of_configs(OCI, on.iter().map(labelled))
     }
 
+    /// What cosign keeps under a `.sig` tag. The signature is in base64.
+    pub fn signature(payload: &str, signature: &str) -> Self {
+        let [_, manifest_type, config_type, _] = OCI;
+        let layer_type = "application/vnd.dev.cosign.simplesigning.v1+json";
+        let mut layer = descriptor(layer_type, payload.as_bytes());
+        layer["annotations"] = json!({"dev.cosignproject.cosign/signature": signature});
+        let manifest = json!({
+            "schemaVersion": 2,
+            "mediaType": manifest_type,
+            "config": descriptor(config_type, b"{}"),
+            "layers": [layer],
+        });
+        let blobs = vec![b"{}".into(), payload.into()];
+        Self { blobs, manifests: vec![(manifest_type, manifest.to_string())] }
+    }
+
     fn of_configs(types: Types, configs: impl Iterator<Item = Value>) -> Self {
         let mut image = Self::default();
         let entries: Vec<_> = configs.map(|config| image.add(types, &config)).collect();
