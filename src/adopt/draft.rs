@@ -2,12 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Adoption, manifest};
+use super::{Adoption, is_outgrown, manifest};
 use crate::diagnostic::Problem;
-use crate::flux::{self, Catalog, Field, Name, Objects};
+use crate::flux::{self, BoundPolicy, Catalog, Field, Name, Objects, Target};
 use crate::plan::{FileEdit, grouped};
 use crate::tree::Tree;
-use crate::yaml;
+use crate::yaml::{self, Slot};
 
 const DEFAULT_NAME: &str = "flux-system";
 const SETTINGS: &str = ".imagebump.yaml";
@@ -41,9 +41,16 @@ impl Ground<'_> {
         let (namespace, mut taken) = (self.namespace(adoptions), self.objects.names());
         let (mut text, mut names, mut repositories) =
             (String::new(), BTreeMap::new(), BTreeMap::new());
+        let mut revised = BTreeMap::new();
         for adoption in adoptions {
             names.entry((&adoption.spelling, &adoption.recipe)).or_insert_with(|| {
-                self.existing(adoption, namespace).unwrap_or_else(|| {
+                if let Some((bound, name)) = self.outgrown(adoption, adoptions, namespace)
+                    && !revised.contains_key(&bound.place.line)
+                {
+                    revised.insert(bound.place.line, &adoption.recipe);
+                    return name.to_owned();
+                }
+                self.existing(adoption, adoptions, namespace).unwrap_or_else(|| {
                     let name = fresh_name(&adoption.spelling, &mut taken);
                     let repository = repositories.entry(&adoption.spelling).or_insert_with(|| {
                         text += &manifest::repository(namespace, &name, &adoption.spelling);
@@ -77,9 +84,15 @@ impl Ground<'_> {
             self.objects.flux_v1.is_none() && self.catalog.targets.iter().any(|t| remains(&t));
         let settings =
             needs_switch.then(|| self.appended(SETTINGS, "", "fluxV1: true\n")).transpose()?;
-        let objects = (!text.is_empty())
+        let mut objects = (!text.is_empty() || !revised.is_empty())
             .then(|| self.appended(self.file, manifest::HEADER, &text))
             .transpose()?;
+        if let Some(FileEdit { new, .. }) = &mut objects {
+            for (line, recipe) in revised.into_iter().rev() {
+                *new = manifest::revised(new, line, recipe);
+            }
+        }
+        manifests.retain(|edit| edit.old != edit.new);
         Ok(Draft {
             edits: settings.into_iter().chain(objects).chain(manifests).collect(),
             policies: adoptions
@@ -89,14 +102,45 @@ impl Ground<'_> {
         })
     }
 
+    /// The marker that an earlier run gave this value, if its policy no longer fits.
+    fn stale_marker(&self, file: &str, slot: &Slot) -> Option<&Target> {
+        let mut stale = self.catalog.targets.iter().filter(|target| is_outgrown(target));
+        stale.find(|target| target.place.file == file && target.slot.offset() == slot.offset())
+    }
+
+    /// Whether every value of this policy is to get a new one, so that it may be rewritten.
+    fn is_free(&self, bound: &BoundPolicy, adoptions: &[Adoption]) -> bool {
+        let is_adopted = |target: &Target| {
+            let own = adoptions.iter().filter(|one| one.place.file == target.place.file);
+            own.flat_map(|one| &one.values).any(|(_, slot)| slot.offset() == target.slot.offset())
+        };
+        let own = self.catalog.targets.iter().filter(|target| target.policy_name == bound.name);
+        own.clone().next().is_some() && own.clone().all(is_adopted)
+    }
+
+    /// The policy that this image had, and its name, if it can be rewritten.
+    fn outgrown(
+        &self,
+        Adoption { place, values, spelling, .. }: &Adoption,
+        adoptions: &[Adoption],
+        namespace: &str,
+    ) -> Option<(&BoundPolicy, &str)> {
+        let target = self.stale_marker(&place.file, &values.first()?.1)?;
+        let bound = &self.catalog.policies[target.policy?];
+        let name = bound.name.strip_prefix(namespace)?.strip_prefix('/')?;
+        let is_own = bound.place.file == self.file && bound.spelling == *spelling;
+        (is_own && self.is_free(bound, adoptions)).then_some((bound, name))
+    }
+
     /// A policy that an earlier run wrote, and that does the same.
-    fn existing(&self, adoption: &Adoption, namespace: &str) -> Option<String> {
+    fn existing(&self, adoption: &Adoption, all: &[Adoption], namespace: &str) -> Option<String> {
         let policy = adoption.recipe.policy()?;
         let same = self.catalog.policies.iter().filter(|bound| {
             (&*bound.place.file, &bound.spelling, &bound.policy)
                 == (self.file, &adoption.spelling, &policy)
                 && bound.digest == adoption.recipe.digest()
                 && !bound.suspended
+                && !self.is_free(bound, all)
         });
         same.filter_map(|bound| bound.name.strip_prefix(namespace)?.strip_prefix('/'))
             .map(str::to_owned)
@@ -140,7 +184,10 @@ impl Ground<'_> {
                     Field::Digest => ":digest",
                 };
                 let comment = format!(r#"# {{"$imagepolicy": "{policy}{suffix}"}}"#);
-                splices.extend(yaml::comment_after(old, slot, &comment).map_err(failed)?);
+                splices.extend(match self.stale_marker(file, slot) {
+                    Some(_) => vec![(marker_after(old, slot), comment)],
+                    None => yaml::comment_after(old, slot, &comment).map_err(failed)?,
+                });
                 offsets.push(slot.offset());
             }
         }
@@ -151,6 +198,13 @@ impl Ground<'_> {
         let new = yaml::spliced(old, splices).ok_or_else(|| failed("two edits overlap"))?;
         Ok(FileEdit { file: file.to_owned(), old: old.to_owned(), new })
     }
+}
+
+/// From the `#` after a value to the end of its line.
+fn marker_after(text: &str, slot: &Slot) -> std::ops::Range<usize> {
+    let start = slot.offset() + slot.value.len();
+    let line = text.get(start..).and_then(|rest| rest.lines().next()).unwrap_or_default();
+    start + line.find('#').unwrap_or(line.len())..start + line.len()
 }
 
 /// The last part of an image's name, made a valid name that reads as a string and is not yet taken.

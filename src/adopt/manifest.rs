@@ -2,6 +2,7 @@
 
 use super::recipe::{Ordering, Recipe};
 use crate::flux::{DigestMode, Name, OWN_LABEL};
+use crate::yaml::newline;
 
 /// What a new file starts with.
 pub const HEADER: &str = "# Image policies for imagebump. No cluster needs to apply this file.\n";
@@ -30,7 +31,28 @@ pub fn repository(namespace: &str, name: &str, image: &str) -> String {
 }
 
 pub fn policy(namespace: &str, name: &str, repository: &str, recipe: &Recipe) -> String {
-    let mut spec = format!("  imageRepositoryRef:\n    name: {repository}\n");
+    let spec = format!("  imageRepositoryRef:\n    name: {repository}\n{}", rule(recipe));
+    object("ImagePolicy", namespace, name, &spec)
+}
+
+/// `text` with another recipe in the policy that has this line, and all else as it is.
+pub fn revised(text: &str, line: usize, recipe: &Recipe) -> String {
+    const KEYS: [&str; 4] = ["filterTags", "policy", "digestReflectionPolicy", "interval"];
+    let (mut new, mut rule) = (String::new(), Some(rule(recipe).replace('\n', newline(text))));
+    let (mut is_past, mut is_dropped) = (false, false);
+    for (index, own) in text.split_inclusive('\n').enumerate() {
+        is_past |= index >= line && own.starts_with("---");
+        let key = own.strip_prefix("  ").and_then(|rest| rest.split_once(':'));
+        is_dropped = (index >= line && !is_past)
+            && (key.is_some_and(|(key, _)| KEYS.contains(&key))
+                || (is_dropped && own.starts_with("   ")));
+        new += &if is_dropped { rule.take().unwrap_or_default() } else { own.to_owned() };
+    }
+    new
+}
+
+fn rule(recipe: &Recipe) -> String {
+    let mut spec = String::new();
     if !recipe.pattern.is_empty() {
         spec += &format!("  filterTags:\n    pattern: {}\n", quoted(&recipe.pattern));
     }
@@ -51,7 +73,7 @@ pub fn policy(namespace: &str, name: &str, repository: &str, recipe: &Recipe) ->
         DigestMode::IfNotPresent => "  digestReflectionPolicy: IfNotPresent\n".to_owned(),
         DigestMode::Never => String::new(),
     };
-    object("ImagePolicy", namespace, name, &spec)
+    spec
 }
 
 /// It takes only the policies written here. Should Flux ever run it, it pushes to a side branch.

@@ -12,7 +12,7 @@ use recipe::{Ordering, Recipe};
 use serde::Serialize;
 
 use crate::diagnostic::{Code, Diagnostic, Place, Problem};
-use crate::flux::{BoundPolicy, Catalog, Field, Inventory, Sighting, Spot, Target, is_generated};
+use crate::flux::{BoundPolicy, Catalog, Field, Inventory, Obstacle, Sighting, Spot, Target, is_generated};
 use crate::plan::{Parts, Plan, State, grouped};
 use crate::policy::Rule;
 use crate::registry::{Image, Listing};
@@ -48,9 +48,14 @@ pub struct Selection {
     pub diagnostics: Vec<Diagnostic>,
 }
 
-/// The images that no marker or annotation points at.
+/// The images that no marker or annotation points at, and those that have outgrown a guessed policy.
 pub fn unmanaged<'a>(inventory: &'a Inventory, catalog: &Catalog) -> Vec<&'a Sighting> {
-    inventory.sightings.iter().filter(|one| catalog.target_of(one).is_none()).collect()
+    let is_unmanaged = |one: &&Sighting| catalog.target_of(one).is_none_or(is_outgrown);
+    inventory.sightings.iter().filter(is_unmanaged).collect()
+}
+
+fn is_outgrown(target: &Target) -> bool {
+    target.obstacle == Some(Obstacle::UNACCEPTED)
 }
 
 impl Selection {

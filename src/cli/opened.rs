@@ -55,8 +55,8 @@ impl Folder {
         console: &Console,
     ) -> Plan {
         // A folder has no pull requests, so no bump is on offer.
-        let (origin, receipts) = (Origin::Folder(&self.dir), Default::default());
-        make_plan(catalog, tree, origin, registries, &receipts, &console.progress()).await
+        let (origin, offered) = (Origin::Folder(&self.dir), Default::default());
+        make_plan(catalog, tree, origin, registries, &offered, &console.progress()).await
     }
 }
 

@@ -130,6 +130,7 @@ pub enum Obstacle {
 }
 
 impl Obstacle {
+    pub const UNACCEPTED: Self = Self::Held("the policy that `init` guessed does not accept its tag");
     pub(super) const ENCRYPTED: Self = Self::Held("SOPS encrypted the file");
     pub(super) const SUSPENDED: Self = Self::Held("the automation is suspended");
 }
@@ -179,6 +180,7 @@ impl Catalog {
             annotations::Base { objects, elsewhere: &elsewhere, home: is_home.then_some(home) };
         annotations::add(&mut catalog, tree, &base);
         catalog.apply(&objects.levels, &elsewhere);
+        catalog.hold_unaccepted();
         catalog.bind_gates(&objects.levels, &elsewhere, tree);
         let lost = catalog.hold_for_lost_gates(objects, &elsewhere, is_home);
         if is_home {

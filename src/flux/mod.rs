@@ -9,6 +9,7 @@ mod catalog;
 mod coverage;
 mod fields;
 mod gates;
+mod guesses;
 mod images;
 mod inventory;
 mod kind;

@@ -27,6 +27,8 @@ pub struct BoundPolicy {
     pub digest: DigestMode,
     /// The policy or its repository is suspended.
     pub suspended: bool,
+    /// `init` inferred it from a tag.
+    pub is_guessed: bool,
 }
 
 impl BoundPolicy {
@@ -122,6 +124,7 @@ pub fn bind(
         },
         digest: spec.digest,
         suspended: spec.suspended || repository.suspended,
+        is_guessed: policy.is_guessed(&spec.rule),
     })
 }
 

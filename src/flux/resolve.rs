@@ -238,11 +238,7 @@ impl<'a> Resolver<'a> {
     /// Where there are clusters, a policy that none of them applies may have been switched off.
     fn note_unapplied(&mut self, candidates: &[Candidate<'_>]) {
         let scopes = &self.objects.scopes;
-        let is_own = |p: &Object<_>| {
-            p.labels
-                .as_ref()
-                .is_some_and(|all| all.get(OWN_LABEL.0).is_some_and(|by| by == OWN_LABEL.1))
-        };
+        let is_own = Object::is_generated;
         let spare = candidates
             .first()
             .map(|one| one.policy)

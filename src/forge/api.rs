@@ -21,15 +21,15 @@ use crate::text::excerpt;
 
 const MAX_PAGES: usize = 2000;
 const LIST_PULLS: &str = "list the pull requests";
-/// POSTs that are safe to repeat and are not paced as writes. GraphQL's only mutations turn
-/// auto-merge on and off.
+/// POSTs that are safe to repeat and are not paced as writes. GraphQL's only mutations enter
+/// or leave the merge queue, or turn auto-merge off.
 const QUESTIONS: [&str; 2] = ["/graphql", "/access_tokens"];
 /// Making these twice leaves nothing behind that anyone sees.
 const LOOSE_OBJECTS: [&str; 2] = ["/git/trees", "/git/commits"];
 
 #[derive(Clone)]
 pub struct Api {
-    kind: Kind,
+    pub(super) kind: Kind,
     pub client: Client,
     pub root: Url,
     project: String,

@@ -5,15 +5,17 @@ mod merge;
 
 use async_trait::async_trait;
 use reqwest::{Method, RequestBuilder};
+use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 
 use super::api::{Api, revision_json};
 use super::{
-    Account, Armed, Attached, Attachment, Forge, Kind, Prospect, Pull, PullState, Revision, Text,
+    Account, Attached, Attachment, Forge, Kind, Merge, MergeStatus, Merged, Pull, PullState, Revision, Text,
     Web,
 };
+use crate::config::MergeMethod;
 use crate::diagnostic::Problem;
 
 const PAGE_SIZE: usize = 50;
@@ -24,8 +26,7 @@ pub struct Gitea {
     project: String,
     account: Account,
     web: Option<Web>,
-    /// The repository's default.
-    merge_style: Option<String>,
+    styles: Vec<(&'static str, MergeMethod)>,
     /// Gitea cannot filter by branch, so one list serves every automation.
     closed: OnceCell<Vec<Pull>>,
 }
@@ -34,7 +35,8 @@ pub struct Gitea {
 struct Repository {
     full_name: String,
     html_url: Option<String>,
-    default_merge_style: Option<String>,
+    #[serde(flatten)]
+    settings: Value,
 }
 
 #[derive(Deserialize)]
@@ -82,10 +84,10 @@ impl From<PullRequest> for Pull {
 impl Gitea {
     pub async fn connect(api: Api, project: &str) -> Result<Self, Problem> {
         let account = api.fetch("find the token's account", "user").await?;
-        let Repository { full_name: project, html_url, default_merge_style: merge_style } =
+        let Repository { full_name: project, html_url, settings } =
             api.fetch("find the repository", &format!("repos/{project}")).await?;
         let web = Web::new(Kind::Gitea, html_url.as_deref());
-        Ok(Self { api, project, account, web, merge_style, closed: OnceCell::new() })
+        Ok(Self { api, project, account, web, styles: merge::styles(&settings), closed: OnceCell::new() })
     }
 
     /// `route` is below the repository.
@@ -146,16 +148,20 @@ impl Forge for Gitea {
         self.finished_pulls("").await.map(Some)
     }
 
-    async fn prospect(&self, number: u64, commit: &str) -> Result<Prospect, Problem> {
-        self.foresee(number, commit).await
+    async fn merge_status(&self, number: u64, commit: &str) -> Result<MergeStatus, Problem> {
+        self.status(number, commit).await
     }
 
-    async fn arm(&self, number: u64, commit: &str) -> Result<Armed, Problem> {
-        self.schedule(number, commit).await
+    async fn merge(&self, merge: Merge<'_>) -> Result<Merged, Problem> {
+        self.accept(merge).await
     }
 
-    async fn disarm(&self, number: u64) -> Result<(), Problem> {
+    async fn cancel_merge(&self, number: u64) -> Result<bool, Problem> {
         self.unschedule(number).await
+    }
+
+    async fn merged_at(&self, commit: &str, base: &str) -> Result<Option<Timestamp>, Problem> {
+        self.landed(commit, base).await
     }
 
     async fn attach(&self, number: u64, item: &Attachment) -> Result<Attached, Problem> {

@@ -13,6 +13,7 @@ use axum::body::Body;
 use http::{Method, Request, StatusCode};
 use octocrab::Octocrab;
 use octocrab::service::middleware::retry::RetryConfig;
+use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -20,7 +21,7 @@ use super::api::{Api, encoded, revision_json};
 use super::reply::{Lost, Reply};
 use super::verified::GitHubNotary;
 use super::{
-    Account, Armed, Attached, Attachment, Forge, Kind, Prospect, Pull, PullState, Revision, Text,
+    Account, Attached, Attachment, Forge, Kind, Merge, MergeStatus, Merged, Pull, PullState, Revision, Text,
     Web,
 };
 use crate::diagnostic::Problem;
@@ -35,7 +36,8 @@ pub struct GitHub {
     project: String,
     account: Account,
     web: Option<Web>,
-    merge_method: &'static str,
+    /// The repository, as GitHub describes it.
+    settings: Value,
 }
 
 #[derive(Deserialize)]
@@ -98,7 +100,7 @@ impl GitHub {
         let project = repository.full_name.unwrap_or_else(|| project.to_owned());
         let about: Value = api.read("find the repository", &reply)?;
         let web = Web::new(Kind::GitHub, about["html_url"].as_str());
-        Ok(Self { api, rest, project, account, web, merge_method: merge::method(&about) })
+        Ok(Self { api, rest, project, account, web, settings: about })
     }
 
     /// `tail` follows the path of the repository's pull requests.
@@ -162,16 +164,20 @@ impl Forge for GitHub {
         self.api.only_page::<PullRequest>(PAGE_SIZE, &self.pulls(Method::GET, &page, None).await?)
     }
 
-    async fn prospect(&self, number: u64, commit: &str) -> Result<Prospect, Problem> {
-        self.foresee(number, commit).await
+    async fn merge_status(&self, number: u64, commit: &str) -> Result<MergeStatus, Problem> {
+        self.status(number, commit).await
     }
 
-    async fn arm(&self, number: u64, commit: &str) -> Result<Armed, Problem> {
-        self.enable(number, commit).await
+    async fn merge(&self, merge: Merge<'_>) -> Result<Merged, Problem> {
+        self.accept(merge).await
     }
 
-    async fn disarm(&self, number: u64) -> Result<(), Problem> {
-        self.disable(number).await
+    async fn cancel_merge(&self, number: u64) -> Result<bool, Problem> {
+        self.cancel(number).await
+    }
+
+    async fn merged_at(&self, commit: &str, base: &str) -> Result<Option<Timestamp>, Problem> {
+        self.landed(commit, base).await
     }
 
     async fn attach(&self, number: u64, item: &Attachment) -> Result<Attached, Problem> {

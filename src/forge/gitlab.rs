@@ -12,13 +12,15 @@ use gitlab::api::projects::merge_requests::{
 };
 use gitlab::api::users::CurrentUser;
 use reqwest::header::CONTENT_TYPE;
+use jiff::Timestamp;
 use serde::Deserialize;
+use serde_json::Value;
 use url::Url;
 
 use super::api::Api;
 use super::reply::Reply;
 use super::{
-    Account, Armed, Attached, Attachment, Forge, Kind, Prospect, Pull, PullState, Revision, Text,
+    Account, Attached, Attachment, Forge, Kind, Merge, MergeStatus, Merged, Pull, PullState, Revision, Text,
     Web,
 };
 use crate::diagnostic::Problem;
@@ -30,6 +32,8 @@ pub struct GitLab {
     project: u64,
     account: Account,
     web: Option<Web>,
+    /// The project, as GitLab describes it.
+    settings: Value,
 }
 
 #[derive(Deserialize)]
@@ -97,13 +101,15 @@ fn unbuildable(error: impl std::fmt::Display) -> Problem {
 
 impl GitLab {
     pub async fn connect(api: Api, project: &str) -> Result<Self, Problem> {
-        let mut forge = Self { api, project: 0, account: Account::default(), web: None };
+        let (account, settings) = Default::default();
+        let mut forge = Self { api, project: 0, account, web: None, settings };
         let reply = forge.send(&CurrentUser::builder().build().map_err(unbuildable)?, None).await?;
         forge.account = forge.api.read::<User>("find the token's account", &reply)?.into();
         let endpoint = Project::builder().project(project).build().map_err(unbuildable)?;
         let reply = forge.send(&endpoint, None).await?;
         let Description { id, web_url } = forge.api.read("find the project", &reply)?;
         (forge.project, forge.web) = (id, Web::new(Kind::GitLab, web_url.as_deref()));
+        forge.settings = forge.api.read("find the project", &reply)?;
         Ok(forge)
     }
 
@@ -172,16 +178,20 @@ impl Forge for GitLab {
         self.api.only_page::<MergeRequest>(PAGE_SIZE, &reply)
     }
 
-    async fn prospect(&self, number: u64, commit: &str) -> Result<Prospect, Problem> {
-        self.foresee(number, commit).await
+    async fn merge_status(&self, number: u64, commit: &str) -> Result<MergeStatus, Problem> {
+        self.status(number, commit).await
     }
 
-    async fn arm(&self, number: u64, commit: &str) -> Result<Armed, Problem> {
-        self.accept(number, commit).await
+    async fn merge(&self, merge: Merge<'_>) -> Result<Merged, Problem> {
+        self.accept(merge).await
     }
 
-    async fn disarm(&self, number: u64) -> Result<(), Problem> {
+    async fn cancel_merge(&self, number: u64) -> Result<bool, Problem> {
         self.cancel(number).await
+    }
+
+    async fn merged_at(&self, commit: &str, base: &str) -> Result<Option<Timestamp>, Problem> {
+        self.landed(commit, base).await
     }
 
     async fn attach(&self, number: u64, item: &Attachment) -> Result<Attached, Problem> {

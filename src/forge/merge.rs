@@ -1,45 +1,158 @@
-//! The forges' own auto-merge.
+//! What a forge says about merging a pull request, in the same terms for all three.
 
+use jiff::Timestamp;
+use reqwest::{Method, StatusCode};
+use serde_json::Value;
+
+use super::Kind;
 use super::api::Api;
 use super::reply::Reply;
+use crate::config::MergeMethod;
 use crate::diagnostic::Problem;
 
-/// What would come of asking for auto-merge now.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Prospect {
-    /// The forge has not yet taken in the commit.
-    Settling,
-    Draft,
-    Conflicted,
-    /// It would merge at once, since the commit has no checks.
-    NoChecks,
-    /// It would merge at once, although the commit's checks have not passed.
-    Unenforced,
-    /// It would wait for the checks, or they have passed.
-    Guarded,
+/// Of one commit. The sum of several is the greatest.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Checks {
+    #[default]
+    None,
+    /// The token may not read some, so there may be any number.
+    Unreadable,
+    /// Or skipped, or neutral.
+    Passed,
+    Pending,
+    Failed,
+}
+
+/// The forge's own verdict.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Mergeable {
+    Yes,
+    /// It has not yet taken in the latest push.
+    #[default]
+    Computing,
+    /// The base demands a branch that is up to date.
+    Behind,
+    /// Why, as a clause.
+    No(String),
+}
+
+/// GitHub's merge queue, or GitLab's merge train.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Queue {
+    #[default]
+    None,
+    Open,
+    Entered,
+    /// What this token enqueues starts no checks.
+    Useless,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct MergeStatus {
+    pub is_open: bool,
+    pub base: String,
+    pub is_draft: bool,
+    pub changes_requested: bool,
+    pub checks: Checks,
+    /// The base does not let a commit in before some check has passed.
+    pub requires_checks: bool,
+    pub mergeable: Mergeable,
+    pub queue: Queue,
+    /// Those that the base allows, the preferred one first.
+    pub methods: Vec<MergeMethod>,
+}
+
+/// What to merge, and how.
+#[derive(Clone, Copy)]
+pub struct Merge<'a> {
+    pub number: u64,
+    pub commit: &'a str,
+    pub method: MergeMethod,
+    pub enqueues: bool,
 }
 
 /// How a forge that works took the request.
 #[derive(Debug, PartialEq)]
-pub enum Armed {
+pub enum Merged {
+    /// Or enqueued, if that was asked.
     Yes,
-    /// Not yet, or not for this commit.
+    /// Not yet, or not this commit.
     Later,
+    Behind,
     /// With its words.
     No(String),
 }
 
-pub(super) const ARM: &str = "turn on auto-merge";
-pub(super) const DISARM: &str = "turn off auto-merge";
+pub(super) const MERGE: &str = "merge";
+pub(super) const CANCEL: &str = "turn off auto-merge";
 /// The remedy when auto-merge stays on.
-pub(super) const DISARM_BY_HAND: &str =
-    "turn it off by hand; until then the branch is left as it is";
+pub(super) const CANCEL_BY_HAND: &str = "turn it off, or take it out of the queue, by hand";
+const MAX_PAGES: usize = 20;
 
-/// For a reply that is no success: a refusal for good is no failure of the pass.
-pub(super) fn refusal(api: &Api, reply: &Reply) -> Result<Armed, Problem> {
-    match api.read::<serde_json::Value>(ARM, reply) {
-        Ok(_) => Ok(Armed::Yes),
-        Err(problem) if reply.is_refusal() && !reply.is_limited() => Ok(Armed::No(problem.cause)),
-        Err(problem) => Err(problem),
+pub(super) fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+pub(super) fn items(list: &Value) -> impl Iterator<Item = &Value> + Clone {
+    list.as_array().into_iter().flatten()
+}
+
+/// The earliest `merged_at` of these pull requests.
+pub(super) fn first_merge<'a>(pulls: impl Iterator<Item = &'a Value>) -> Option<Timestamp> {
+    pulls.filter_map(|pull| text(&pull["merged_at"]).parse().ok()).min()
+}
+
+impl Api {
+    /// For a reply to a merge: a refusal for good is no failure of the pass.
+    pub(super) fn merged(&self, reply: &Reply) -> Result<Merged, Problem> {
+        match self.read::<Value>(MERGE, reply) {
+            _ if reply.status.is_success() => Ok(Merged::Yes),
+            Err(problem) if reply.is_refusal() && !reply.is_limited() => {
+                Ok(Merged::No(problem.cause))
+            }
+            outcome => outcome.map(|_| Merged::Later),
+        }
+    }
+
+    /// Null if the forge has no such thing.
+    pub(super) async fn optional(&self, task: &str, path: &str) -> Result<Value, Problem> {
+        let reply = self.get(path).await?;
+        if reply.status == StatusCode::NOT_FOUND { Ok(Value::Null) } else { self.read(task, &reply) }
+    }
+
+    /// Every item of a list, which is under `key` if the reply is an object. `None` if the token
+    /// may not read it; a forge that has no such list has no items.
+    pub(super) async fn items(
+        &self,
+        task: &str,
+        path: &str,
+        key: Option<&str>,
+    ) -> Result<Option<Vec<Value>>, Problem> {
+        let mut all = Vec::new();
+        for page in 1..=MAX_PAGES {
+            let request = self.request(Method::GET, path);
+            let reply = self.send(request.query(&[self.page_size(), ("page", page)])).await?;
+            match reply.status {
+                StatusCode::FORBIDDEN if !reply.is_limited() => return Ok(None),
+                StatusCode::NOT_FOUND => return Ok(Some(all)),
+                _ => {}
+            }
+            let (json, before) = (self.read::<Value>(task, &reply)?, all.len());
+            all.extend(items(key.map_or(&json, |key| &json[key])).cloned());
+            if all.len() == before || !(reply.promises_more() || self.hides_next_page()) {
+                return Ok(Some(all));
+            }
+        }
+        let cause = format!("cannot {task}: there are more than {MAX_PAGES} pages of them");
+        Err(Problem::new(cause, "merge this pull request by hand"))
+    }
+
+    fn page_size(&self) -> (&str, usize) {
+        if self.kind == Kind::Gitea { ("limit", 50) } else { ("per_page", 100) }
+    }
+
+    /// On some of its lists Gitea sends no `Link`, so only an empty page is the end.
+    fn hides_next_page(&self) -> bool {
+        self.kind == Kind::Gitea
     }
 }

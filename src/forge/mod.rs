@@ -22,7 +22,8 @@ pub use app::{App, Credential};
 use async_trait::async_trait;
 pub use attachment::{Attached, Attachment};
 pub use listing::{EVERY_REPOSITORY, Listed, list_repositories};
-pub use merge::{Armed, Prospect};
+pub use merge::{Checks, Merge, MergeStatus, Mergeable, Merged, Queue};
+use jiff::Timestamp;
 use serde::Deserialize;
 pub use signs::{is_merged_already, refuses_drafts};
 pub use source::{Commits, Missing, Release, SourceReader};
@@ -131,14 +132,18 @@ pub trait Forge: Send + Sync {
     /// Adds to what the pull request has. It is safe to repeat.
     async fn attach(&self, number: u64, item: &Attachment) -> Result<Attached, Problem>;
 
-    /// What [`Self::arm`] would do now. `commit` is the tip of the pull request's branch.
-    async fn prospect(&self, number: u64, commit: &str) -> Result<Prospect, Problem>;
+    /// `commit` is the tip of the pull request's branch.
+    async fn merge_status(&self, number: u64, commit: &str) -> Result<MergeStatus, Problem>;
 
-    /// Turns on the forge's auto-merge for this commit. It is safe to repeat.
-    async fn arm(&self, number: u64, commit: &str) -> Result<Armed, Problem>;
+    /// Merges or enqueues that commit and no other, within the base's rules.
+    async fn merge(&self, merge: Merge<'_>) -> Result<Merged, Problem>;
 
-    /// Turns it off, if it is on.
-    async fn disarm(&self, number: u64) -> Result<(), Problem>;
+    /// Takes a pull request out of the queue, or turns off the forge's auto-merge. False if it had
+    /// neither.
+    async fn cancel_merge(&self, number: u64) -> Result<bool, Problem>;
+
+    /// When a pull request brought this commit to `base`, if one did.
+    async fn merged_at(&self, commit: &str, base: &str) -> Result<Option<Timestamp>, Problem>;
 }
 
 pub async fn connect(

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 
-use super::{Hold, Stays};
+use super::{History, Hold};
 use crate::diagnostic::{Diagnostic, Problem};
 use crate::registry::{Found, Image, Manifest, Platforms, Proof, Signatures};
 
@@ -19,6 +19,8 @@ pub enum Question {
     Signatures(Image, String, Option<Proof>),
     /// Of the source that the automation with this index is promoted from.
     History(usize),
+    /// When a pull request brought a commit to that source's branch.
+    Merged(usize, String),
 }
 
 pub enum Answer {
@@ -27,7 +29,9 @@ pub enum Answer {
     Age(Result<Age, Problem>),
     Signatures(Signatures),
     /// `None` for a folder that is no git checkout.
-    History(Found<Stays>),
+    History(Found<History>),
+    /// `None` if none did, or there is no forge to ask.
+    Merged(Found<Timestamp>),
 }
 
 pub enum Age {
@@ -48,13 +52,24 @@ pub enum Stop {
     Unsure(Diagnostic),
 }
 
+/// What a plan is made for.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Purpose {
+    /// To be shown, or written to a folder.
+    #[default]
+    Show,
+    /// For pull requests: each bump gets a receipt that names its digest.
+    Offer,
+    /// To judge a branch that is about to be merged: a receipt spares no check.
+    Merge,
+}
+
 #[derive(Default)]
 pub struct Facts {
+    pub purpose: Purpose,
     pub now: Timestamp,
     /// Of the bumps that pull requests offer.
     pub receipts: BTreeSet<String>,
-    /// Another bump is new, so those on offer may be committed again.
-    pub has_news: bool,
     pub answers: BTreeMap<Question, Answer>,
 }
 
@@ -96,8 +111,12 @@ impl Facts {
         answer!(self, Signatures(image.clone(), digest.to_owned(), only.cloned()))
     }
 
-    pub(super) fn history(&self, automation: usize) -> Result<&Found<Stays>, Stop> {
+    pub(super) fn history(&self, automation: usize) -> Result<&Found<History>, Stop> {
         answer!(self, History(automation))
+    }
+
+    pub(super) fn merged(&self, automation: usize, id: &str) -> Result<&Found<Timestamp>, Stop> {
+        answer!(self, Merged(automation, id.to_owned()))
     }
 }
 

@@ -3,6 +3,7 @@
 
 mod age;
 mod facts;
+mod history;
 mod keys;
 mod platforms;
 mod promotion;
@@ -10,18 +11,20 @@ mod receipt;
 mod signature;
 mod stock;
 
-pub use facts::{Age, Answer, Facts, Question, Stop};
+pub use facts::{Age, Answer, Facts, Purpose, Question, Stop};
+pub use history::History;
 pub use keys::PublicKeys;
 pub use promotion::{Promotion, Supply};
 use receipt::Receipt;
-pub use receipt::is_receipt;
-pub use stock::{Stays, Stock};
+pub use receipt::{is_among, is_receipt};
+pub use stock::Stock;
 
 use std::collections::BTreeSet;
 
 use crate::config::{Platforms, Span};
 use crate::diagnostic::{Code, Diagnostic, Problem};
 use crate::flux::{BoundPolicy, Catalog, Target};
+use crate::plan::Parts;
 use crate::registry::Image;
 use crate::text::fingerprint;
 
@@ -30,10 +33,10 @@ use crate::text::fingerprint;
 pub struct Gates<'a> {
     bound: &'a BoundPolicy,
     facts: &'a Facts,
-    pub platforms: bool,
+    platforms: Platforms,
     pub minimum_age: Option<&'a Span>,
-    /// A bump may be merged with no person looking.
-    merges: bool,
+    /// The digests that the values have now.
+    pinned: BTreeSet<String>,
     /// Each with the index of the automation that it is for.
     promotions: Vec<(usize, &'a Promotion)>,
     /// For each automation that verifies, the keys of which one must have signed.
@@ -50,6 +53,8 @@ pub enum Gate {
     /// A candidate that will never be old enough.
     UnknownAge,
     Platforms,
+    /// A candidate whose platforms the registry will not give.
+    Unchecked,
     Signature,
     Together,
 }
@@ -66,6 +71,10 @@ pub struct Passed {
     pub notes: Vec<String>,
     /// Why the platforms could not be compared.
     pub unchecked: Option<Diagnostic>,
+    /// The platforms that the current image has and the candidate lacks.
+    lost: BTreeSet<String>,
+    /// Why a person must merge it.
+    pub review: Option<String>,
     pub receipt: Option<String>,
 }
 
@@ -82,6 +91,21 @@ impl Gate {
     pub fn holds<T>(self, reason: String) -> Result<T, Stop> {
         Err(Stop::Hold(Hold { gate: self, reason }))
     }
+
+    /// What ends the hold, if time does not.
+    pub fn way_out(self) -> Option<&'static str> {
+        match self {
+            Self::Platforms => Some(
+                "have the image published in full, list only the platforms that you run in \
+                 `platforms`, or edit the value by hand",
+            ),
+            Self::UnknownAge => {
+                Some("lift the gate for this automation, or edit the value by hand")
+            }
+            Self::Signature => Some("have the image signed, or correct `verify` or the markers"),
+            Self::Promotion | Self::Soak | Self::Age | Self::Unchecked | Self::Together => None,
+        }
+    }
 }
 
 impl<'a> Gates<'a> {
@@ -97,8 +121,8 @@ impl<'a> Gates<'a> {
             all.filter(|&index| !catalog.automations[index].suspended)
         };
         let options = || indexes().map(|index| &catalog.automations[index].options);
-        let platforms = options().any(|one| !one.platforms.as_ref().is_some_and(Platforms::is_off));
-        let merges = options().any(|one| one.auto_merges());
+        let platforms = options().map(|one| one.platforms.clone().unwrap_or_default());
+        let platforms = platforms.fold(Platforms::Switch(false), |all, one| all.and(&one));
         let ages = options().filter_map(|one| one.minimum_age.as_ref());
         let minimum_age = ages.filter(|span| !span.length.is_zero()).max_by_key(|span| span.length);
         let promotions: Vec<_> =
@@ -109,7 +133,7 @@ impl<'a> Gates<'a> {
         });
         let signers: Vec<_> = signers.filter(|keys| !keys.is_empty()).collect();
         let seconds = |span: Option<&Span>| span.map_or(0, |span| span.length.as_secs());
-        let settings = [format!("{} {platforms} {}", bound.image, seconds(minimum_age))];
+        let settings = [format!("{} {} {}", bound.image, !platforms.is_off(), seconds(minimum_age))];
         let sources = promotions
             .iter()
             .map(|(_, one)| format!("{} {} {}", one.source, one.path, seconds(one.soak.as_ref())));
@@ -117,7 +141,13 @@ impl<'a> Gates<'a> {
         let values: BTreeSet<_> = targets.iter().map(|one| one.slot.value.clone()).collect();
         let subject =
             fingerprint(settings.into_iter().chain(sources).chain(keys).chain(values), 32);
-        Self { bound, facts, platforms, minimum_age, merges, promotions, signers, subject }
+        let pinned = targets.iter().filter_map(|one| Parts::of(one.field, &one.slot.value).digest);
+        let pinned = pinned.map(str::to_owned).collect();
+        Self { bound, facts, platforms, minimum_age, pinned, promotions, signers, subject }
+    }
+
+    pub fn checks_platforms(&self) -> bool {
+        !self.platforms.is_off()
     }
 
     /// Whether any gate is set, besides the one that is on by default.
@@ -144,48 +174,58 @@ impl<'a> Gates<'a> {
     }
 
     fn ask_registry(&self) -> bool {
-        self.platforms || self.minimum_age.is_some() || self.verifies()
+        self.facts.purpose != Purpose::Show
+            || self.checks_platforms()
+            || self.minimum_age.is_some()
+            || self.verifies()
+    }
+
+    fn believes_receipts(&self) -> bool {
+        self.facts.purpose != Purpose::Merge
     }
 
     /// The gates that ask the registry. A receipt for the same digest spares most of the requests.
     pub fn check(&self, bump: &Bump<'_>) -> Result<Passed, Stop> {
-        let mut digest = bump.digest.map(str::to_owned);
-        if digest.is_none() && self.ask_registry() && (self.is_offered(bump.tag) || self.verifies())
-        {
-            // A HEAD tells whether the tag is still what was checked. For `platforms` alone, before
-            // a person's review, that is not worth a request in a pass that brings nothing new.
-            if !self.are_strict() && !self.merges && !self.facts.has_news {
-                return Ok(self.as_offered(bump.tag));
-            }
-            digest = match self.facts.manifest(&self.bound.image, bump.tag)? {
+        let (tag, mut digest) = (bump.tag, bump.digest.map(str::to_owned));
+        if digest.is_none() && (self.is_offered(tag) || self.verifies()) {
+            digest = match self.facts.manifest(&self.bound.image, tag)? {
                 Ok(Some(digest)) => Some(digest.clone()),
-                Ok(None) => return missing(bump.tag),
-                Err(problem) if self.verifies() => return Err(self.unsure(bump.tag, problem)),
-                Err(_) => return Ok(self.as_offered(bump.tag)),
+                Ok(None) => return missing(tag),
+                Err(problem) if self.verifies() || !self.believes_receipts() => {
+                    return Err(self.unsure(tag, problem));
+                }
+                Err(_) => return self.as_offered(tag),
             };
         }
-        let receipt = self.receipts(bump.tag).find(|one| one.is_for(digest.as_deref()));
-        let (mut passed, digest) = match receipt {
-            Some(_) => (Passed::default(), digest),
+        let receipt = self.receipts(tag).find(|one| one.is_for(digest.as_deref()));
+        let (mut passed, digest) = match receipt.as_ref().filter(|_| self.believes_receipts()) {
+            Some(receipt) => (self.by_receipt(tag, receipt)?, digest),
             None => self.check_image(bump, digest)?,
         };
         let mut proofs = Vec::new();
         if let Some(digest) = digest.as_deref().filter(|_| self.verifies()) {
             let known = receipt.map(|one| one.proofs()).unwrap_or_default();
-            proofs = self.check_signatures(bump.tag, digest, &known)?;
-            passed.notes.push(format!("{} is signed by a key of `verify`", bump.tag));
+            proofs = self.check_signatures(tag, digest, &known)?;
+            passed.notes.push(format!("{tag} is signed by a key of `verify`"));
         }
-        if passed.unchecked.is_none() && (self.ask_registry() || self.source().is_some()) {
-            passed.receipt =
-                Some(receipt::write(&self.subject, bump.tag, digest.as_deref(), &proofs));
+        if passed.unchecked.is_none() && (digest.is_some() || self.are_strict()) {
+            let checked = (tag, digest.as_deref());
+            passed.receipt = Some(receipt::write(&self.subject, checked, &passed.lost, &proofs));
         }
-        Ok(passed)
+        Ok(passed.reviewed(tag))
     }
 
     /// Passes a tag on the receipt that its pull request has.
-    fn as_offered(&self, tag: &str) -> Passed {
-        let receipt = self.receipts(tag).next().map(|one| one.text.to_owned());
-        Passed { receipt, ..Passed::default() }
+    fn as_offered(&self, tag: &str) -> Result<Passed, Stop> {
+        let Some(receipt) = self.receipts(tag).next() else { return Ok(Passed::default()) };
+        let passed = self.by_receipt(tag, &receipt)?.reviewed(tag);
+        Ok(Passed { receipt: Some(receipt.text.to_owned()), ..passed })
+    }
+
+    fn by_receipt(&self, tag: &str, receipt: &Receipt<'_>) -> Result<Passed, Stop> {
+        let lost = receipt.lost();
+        self.check_loss(tag, &lost)?;
+        Ok(Passed { lost, ..Passed::default() })
     }
 
     /// Age and platforms. The answer has the digest that was checked, if that is known.
@@ -196,14 +236,14 @@ impl<'a> Gates<'a> {
     ) -> Result<(Passed, Option<String>), Stop> {
         let mut passed = Passed::default();
         passed.notes.extend(self.check_age(bump.tag, bump.digest)?);
-        if self.platforms {
-            match self.check_platforms(bump, digest.as_deref().unwrap_or(bump.tag))? {
-                Ok(found) => digest = Some(found),
-                Err(warning) => passed.unchecked = Some(warning),
-            }
+        if self.checks_platforms() {
+            let reference = digest.as_deref().unwrap_or(bump.tag);
+            digest = self.check_platforms(bump, reference, &mut passed)?.or(digest);
         } else if digest.is_none() && self.ask_registry() {
-            let found = self.facts.manifest(&self.bound.image, bump.tag)?;
-            digest = found.clone().unwrap_or_default();
+            digest = match self.facts.manifest(&self.bound.image, bump.tag)? {
+                Ok(None) if self.facts.purpose != Purpose::Show => return missing(bump.tag),
+                found => found.clone().unwrap_or_default(),
+            };
         }
         Ok((passed, digest))
     }
@@ -213,6 +253,13 @@ impl<'a> Gates<'a> {
         let Self { bound, .. } = self;
         let subject = format!("cannot check `{}:{tag}` for {}", bound.spelling, bound.title());
         Stop::Unsure(problem.clone().about(subject).at(Code::Registry, &bound.place))
+    }
+}
+
+impl Passed {
+    fn reviewed(self, tag: &str) -> Self {
+        let review = (!self.lost.is_empty()).then(|| platforms::loss(tag, self.lost.iter()));
+        Self { notes: self.notes.into_iter().chain(review.clone()).collect(), review, ..self }
     }
 }
 

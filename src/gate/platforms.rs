@@ -1,39 +1,50 @@
-//! A new tag must have a manifest, and every platform of the one that it replaces.
+//! A new tag must have a manifest, and must not lose a platform that matters.
 
 use std::collections::BTreeSet;
 
-use super::{Bump, Gate, Gates, Stop, missing};
+use super::{Bump, Gate, Gates, Passed, Stop, missing};
 use crate::diagnostic::{Code, Diagnostic, Problem};
-use crate::text::{printable, shorten};
+
+/// Of the platforms that are lost, so that their names fit into a receipt.
+const MAX_NAMED: usize = 24;
+const MAX_NAME: usize = 40;
 
 impl Gates<'_> {
-    /// The digest of `reference`, or a warning if the registry will not answer.
+    /// Notes in `passed` what is lost, or that the registry will not answer. Returns the digest of
+    /// `reference` if all was checked.
     pub(super) fn check_platforms(
         &self,
         bump: &Bump<'_>,
         reference: &str,
-    ) -> Result<Result<String, Diagnostic>, Stop> {
+        passed: &mut Passed,
+    ) -> Result<Option<String>, Stop> {
         let old = bump.old.iter().map(|(image, one)| (image, one.as_str()));
         let references = [(&self.bound.image, reference)].into_iter().chain(old);
         let answers = Stop::all(references.map(|(image, one)| self.facts.platforms(image, one)))?;
+        let failure = answers.iter().find_map(|answer| answer.as_ref().err());
+        passed.unchecked = failure.map(|problem| self.unchecked(bump.tag, problem));
         let new = match answers[0] {
             Ok(Some(new)) => new,
             Ok(None) => return missing(bump.tag),
-            Err(problem) => return Ok(Err(self.unchecked(bump.tag, problem))),
+            Err(_) => return Ok(None),
         };
         let has: BTreeSet<_> = new.names.iter().map(|name| normal(name)).collect();
-        let old = answers[1..].iter().copied().flatten().flatten().flat_map(|old| &old.names);
-        let lacking: BTreeSet<_> =
-            old.map(|name| normal(name)).filter(|n| !has.contains(n)).collect();
-        if !lacking.is_empty() {
-            let names = shorten(&printable(&Vec::from_iter(lacking).join(", ")), 200);
-            return Gate::Platforms
-                .holds(format!("{} lacks {names}, which the current image has", bump.tag));
+        let mut lost = BTreeSet::new();
+        for old in answers[1..].iter().copied().flatten().flatten() {
+            let had: BTreeSet<_> = old.names.iter().map(|name| normal(name)).collect();
+            if !had.is_empty() && had.is_disjoint(&has) {
+                return lacks(bump.tag, had.iter());
+            }
+            lost.extend(had.difference(&has).cloned());
         }
-        Ok(match answers.iter().find_map(|answer| answer.as_ref().err()) {
-            Some(problem) => Err(self.unchecked(bump.tag, problem)),
-            None => Ok(new.digest.clone()),
-        })
+        self.check_loss(bump.tag, &lost)?;
+        passed.lost = lost.into_iter().take(MAX_NAMED).collect();
+        Ok(failure.is_none().then(|| new.digest.clone()))
+    }
+
+    pub(super) fn check_loss(&self, tag: &str, lost: &BTreeSet<String>) -> Result<(), Stop> {
+        let needed: BTreeSet<_> = self.platforms.needed().into_iter().map(normal).collect();
+        if lost.is_disjoint(&needed) { Ok(()) } else { lacks(tag, lost.intersection(&needed)) }
     }
 
     fn unchecked(&self, tag: &str, problem: &Problem) -> Diagnostic {
@@ -42,7 +53,16 @@ impl Gates<'_> {
     }
 }
 
-/// One spelling for each platform, as container runtimes match them.
+fn lacks<'n, T>(tag: &str, names: impl Iterator<Item = &'n String>) -> Result<T, Stop> {
+    Gate::Platforms.holds(loss(tag, names))
+}
+
+pub(super) fn loss<'n>(tag: &str, names: impl Iterator<Item = &'n String>) -> String {
+    let names = Vec::from_iter(names.take(MAX_NAMED).map(String::as_str)).join(", ");
+    format!("{tag} lacks {names}, which the current image has")
+}
+
+/// One spelling for each platform, as container runtimes match them, in letters, digits and `/`.
 fn normal(platform: &str) -> String {
     let platform = platform.to_ascii_lowercase();
     let (os, machine) = platform.split_once('/').unwrap_or((&platform, ""));
@@ -54,5 +74,6 @@ fn normal(platform: &str) -> String {
         "i386" => "386",
         other => other,
     };
-    format!("{os}/{machine}")
+    let name = format!("{os}/{machine}");
+    name.chars().filter(|c| c.is_ascii_alphanumeric() || *c == '/').take(MAX_NAME).collect()
 }

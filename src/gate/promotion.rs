@@ -1,9 +1,13 @@
 //! `promoteFrom` and `soak`.
 
+use std::cmp::Ordering;
 use std::collections::BTreeSet;
 
+use jiff::Timestamp;
+
+use super::history::{Moment, Stay};
 use super::stock::Holding;
-use super::{Gate, Gates, Stays, Stock, Stop, shown};
+use super::{Gate, Gates, History, Stock, Stop, shown};
 use crate::config::Span;
 use crate::diagnostic::{Code, Diagnostic, Problem};
 use crate::text::shorten;
@@ -50,7 +54,7 @@ impl<'a> Gates<'a> {
     /// For a new digest under the same tag, which no source pins: Git cannot tell its time there.
     pub fn check_unpinned_soak(&self, tag: &str) -> Result<(), Stop> {
         match self.promotions.iter().find(|(_, one)| one.soak.is_some()) {
-            Some((_, Promotion { source, .. })) => Gate::Soak.holds(format!(
+            Some((_, Promotion { source, .. })) => Gate::UnknownAge.holds(format!(
                 "{tag} has a new digest, which cannot `soak` because `{source}` does not pin it"
             )),
             None => Ok(()),
@@ -69,10 +73,6 @@ impl<'a> Gates<'a> {
         let fits = |one: &&Holding| {
             is_own(one) && one.tag.as_deref().map_or(!needs_tag, |own| own == tag.replace('+', "_"))
         };
-        let is_offered = |one: &Holding| {
-            let digest = one.digest.as_deref();
-            self.receipts(tag).any(|receipt| digest.is_none() || receipt.is_for(digest))
-        };
         let mut soaking = None;
         // Beside a pinned value, a bare tag vouches for no other digest.
         let is_pinned = |one: &Holding| one.digest.is_some();
@@ -80,18 +80,19 @@ impl<'a> Gates<'a> {
         for holding in
             stock.holdings.iter().rev().filter(fits).filter(|one| !pins || is_pinned(one))
         {
-            let Some(soak) = promotion.soak.as_ref().filter(|_| !is_offered(holding)) else {
-                return Ok(holding);
-            };
-            let since = self.history(automation, source)?.and_then(|stays| *stays.get(holding)?);
-            let reason = match since.and_then(|since| since.saturating_add(soak.length).ok()) {
+            let Some(soak) = self.soak_for(promotion, tag, holding) else { return Ok(holding) };
+            let history = self.history(automation, source)?;
+            let stays = history.into_iter().flat_map(|all| all.stays(|one| one == holding));
+            let lasting = stays.filter(|(_, stay)| stay.end.is_none());
+            let since = Stop::all(lasting.map(|(_, stay)| self.landed(automation, &stay.start)))?;
+            let due = since.into_iter().min().and_then(|at| at.saturating_add(soak.length).ok());
+            soaking.get_or_insert(match due {
                 Some(due) if due <= self.facts.now => return Ok(holding),
                 Some(due) => {
                     format!("{tag} must `soak` ({soak}) in `{source}` until {}", shown(due))
                 }
                 None => format!("no commit shows since when `{source}` has {tag}, as `soak` needs"),
-            };
-            soaking.get_or_insert(reason);
+            });
         }
         let tags: BTreeSet<_> =
             stock.holdings.iter().filter(is_own).map(|one| one.tag.as_deref()).collect();
@@ -102,16 +103,18 @@ impl<'a> Gates<'a> {
             let problem = Problem::new(cause, "repair it; nothing new is promoted meanwhile");
             return Err(Stop::Unsure(problem.at(Code::InvalidGate, &self.bound.place)));
         }
-        // What is on offer stays so when the source moves on, but not when it goes back.
-        let is_ahead =
-            |own: &Option<&str>| own.is_none_or(|own| !self.bound.policy.is_downgrade(tag, own));
-        if self.is_offered(tag) && tags.iter().any(is_ahead) {
-            let before = self.history(automation, source)?.into_iter().flat_map(Stays::keys);
-            let mut before: Vec<_> = before.filter(fits).collect();
-            let pins = pins || before.iter().any(|one| is_pinned(one));
-            before.retain(|one| !pins || is_pinned(one));
-            if let Some(holding) = before.into_iter().find(|one| is_offered(one)) {
-                return Ok(holding);
+        // What has soaked, or is on offer, stays so when the source moves on.
+        let is_ahead = |own: &Option<&str>| self.rank(*own, tag).is_some_and(Ordering::is_ge);
+        if (promotion.soak.is_some() || self.is_offered(tag))
+            && tags.iter().any(is_ahead)
+            && let Some(history) = self.history(automation, source)?
+        {
+            let stays = history.stays(|one| fits(&one));
+            let pins = pins || stays.iter().any(|(one, _)| is_pinned(one));
+            for (holding, stay) in stays.into_iter().filter(|(one, _)| !pins || is_pinned(one)) {
+                if self.still_counts((automation, promotion), history, tag, (holding, stay))? {
+                    return Ok(holding);
+                }
             }
         }
         let listed = shorten(&Vec::from_iter(tags.iter().flatten().copied()).join(", "), 200);
@@ -126,7 +129,55 @@ impl<'a> Gates<'a> {
         }
     }
 
-    fn history(&self, automation: usize, source: &str) -> Result<Option<&'a Stays>, Stop> {
+    fn offers(&self, tag: &str, holding: &Holding) -> bool {
+        let digest = holding.digest.as_deref();
+        self.receipts(tag).any(|receipt| digest.is_none() || receipt.is_for(digest))
+    }
+
+    /// `None` if there is none, or a receipt says that it is over.
+    fn soak_for(&self, promotion: &'a Promotion, tag: &str, one: &Holding) -> Option<&'a Span> {
+        promotion.soak.as_ref().filter(|_| !(self.believes_receipts() && self.offers(tag, one)))
+    }
+
+    /// Where a tag of the source stands against the candidate. A bare digest stands level.
+    fn rank(&self, own: Option<&str>, tag: &str) -> Option<Ordering> {
+        match own {
+            Some(own) if own != tag => self.bound.policy.place(own, tag),
+            _ => Some(Ordering::Equal),
+        }
+    }
+
+    /// Whether a stay that is over was long enough, and the source has only gone forward since.
+    fn still_counts(
+        &self,
+        (automation, promotion): (usize, &'a Promotion),
+        history: &History,
+        tag: &str,
+        (holding, stay): (&Holding, &Stay),
+    ) -> Result<bool, Stop> {
+        let Some(end) = &stay.end else { return Ok(false) };
+        let soak = self.soak_for(promotion, tag, holding).map(|soak| soak.length);
+        let longest = stay.ended_by.unwrap_or(self.facts.now).duration_since(stay.start.time);
+        if (promotion.soak.is_none() && !self.offers(tag, holding))
+            || soak.is_some_and(|soak| longest < soak)
+            || self.pinned.iter().any(|digest| history.got_later(digest, stay))
+            || history.went_back((holding, stay), |one| self.rank(one.tag.as_deref(), tag))
+        {
+            return Ok(false);
+        }
+        let Some(soak) = soak else { return Ok(true) };
+        let times = Stop::all([&stay.start, end].map(|moment| self.landed(automation, moment)))?;
+        Ok(times[1].duration_since(times[0]) >= soak)
+    }
+
+    /// When a commit came to the source's branch.
+    fn landed(&self, automation: usize, moment: &Moment) -> Result<Timestamp, Stop> {
+        let merged = self.facts.merged(automation, &moment.commit)?.clone();
+        let merged = merged.map_err(|problem| Stop::Unsure(problem.general(Code::Forge)))?;
+        Ok(merged.map_or(moment.time, |merged| merged.max(moment.time)))
+    }
+
+    fn history(&self, automation: usize, source: &str) -> Result<Option<&'a History>, Stop> {
         self.facts.history(automation)?.as_ref().map(Option::as_ref).map_err(|problem| {
             let subject = format!("cannot read the history of `{source}`");
             Stop::Unsure(problem.clone().about(subject).general(Code::Git))

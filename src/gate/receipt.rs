@@ -1,8 +1,9 @@
 //! A pull request's note that a bump has passed its gates, which saves asking for manifests again.
 //!
-//! It is a hash of the settings, the old values and the new tag; a hash of the new digest; and for
-//! `verify`, `.MANIFEST.BLOB.SIGNATURE` for each signature. Anyone who can edit the text can write
-//! one, so a signature is never believed, only found by it.
+//! It is a hash of the settings, the old values and the new tag; a hash of the new digest;
+//! `+PLATFORM` for each platform that is lost; and for `verify`, `.MANIFEST.BLOB.SIGNATURE` for each
+//! signature. Anyone who can edit the text can write one, so a signature is never believed, only
+//! found by it, and a merge checks everything again.
 
 use std::collections::BTreeSet;
 
@@ -23,15 +24,27 @@ pub fn is_receipt(text: &str) -> bool {
         && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+/.".contains(&byte))
 }
 
-pub fn write(subject: &str, tag: &str, digest: Option<&str>, proofs: &[Proof]) -> String {
-    let hashes = fingerprint([subject, tag], DIGITS) + &fingerprint(digest, DIGITS);
-    let mut text = hashes.clone();
+/// Whether one of `all` is for the same bump and digest as `receipt`.
+pub fn is_among(receipt: &str, all: &BTreeSet<String>) -> bool {
+    let hashes = receipt.get(..2 * DIGITS).unwrap_or(receipt);
+    all.range(hashes.to_owned()..).next().is_some_and(|other| other.starts_with(hashes))
+}
+
+pub fn write(
+    subject: &str,
+    (tag, digest): (&str, Option<&str>),
+    lost: &BTreeSet<String>,
+    proofs: &[Proof],
+) -> String {
+    let mut start = fingerprint([subject, tag], DIGITS) + &fingerprint(digest, DIGITS);
+    start.extend(lost.iter().flat_map(|name| ["+", name]));
+    let mut text = start.clone();
     for Proof { manifest, blob, signature } in proofs {
         let manifest = manifest.as_deref().unwrap_or_default().trim_start_matches(SHA256);
         let signature = signature.as_deref().unwrap_or_default().trim_end_matches('=');
         text += &format!(".{manifest}.{}.{signature}", blob.trim_start_matches(SHA256));
     }
-    if is_receipt(&text) { text } else { hashes }
+    if is_receipt(&text) { text } else { start }
 }
 
 impl<'a> Receipt<'a> {
@@ -47,6 +60,11 @@ impl<'a> Receipt<'a> {
 
     pub fn is_for(&self, digest: Option<&str>) -> bool {
         self.text[DIGITS..].starts_with(&fingerprint(digest, DIGITS))
+    }
+
+    pub fn lost(&self) -> BTreeSet<String> {
+        let start = self.text.split('.').next().unwrap_or_default();
+        start.split('+').skip(1).map(str::to_owned).collect()
     }
 
     pub fn proofs(&self) -> Vec<Proof> {

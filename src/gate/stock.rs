@@ -2,8 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use jiff::Timestamp;
-
+use super::History;
 use crate::diagnostic::Code;
 use crate::flux::{Catalog, Field, Obstacle, addressed_values};
 use crate::git::Version;
@@ -18,9 +17,6 @@ pub struct Holding {
     pub tag: Option<String>,
     pub digest: Option<String>,
 }
-
-/// All that was there in recent history; with a time, if it has been there ever since.
-pub type Stays = BTreeMap<Holding, Option<Timestamp>>;
 
 #[derive(Debug, Default)]
 pub struct Stock {
@@ -96,23 +92,11 @@ impl Stock {
     }
 
     /// `versions` are of [`Self::files`], newest first.
-    pub fn stays(&self, versions: &[Version]) -> Stays {
-        let mut stays = Stays::new();
-        for (file, versions) in grouped(versions, |version| version.file.as_str()) {
-            let Some(spots) = self.spots.get(file) else { continue };
-            let mut lasting: Option<BTreeSet<Holding>> = None;
-            for Version { time, bytes, .. } in versions {
-                let then = holdings(spots, bytes);
-                let lasting = lasting.get_or_insert_with(|| then.clone());
-                lasting.retain(|holding| then.contains(holding));
-                for holding in then {
-                    let own = lasting.contains(&holding).then_some(*time);
-                    let since = stays.entry(holding).or_default();
-                    *since = own.into_iter().chain(*since).min();
-                }
-            }
-        }
-        stays
+    pub fn history(&self, versions: &[Version]) -> History {
+        let oldest_first = versions.iter().rev();
+        History::new(oldest_first.filter_map(|version| {
+            Some((version, holdings(self.spots.get(&version.file)?, &version.bytes)))
+        }))
     }
 }
 

@@ -19,7 +19,8 @@ const MAX_VERSIONS: usize = 2000;
 
 pub struct Version {
     pub file: String,
-    /// Of the commit that made it.
+    /// The commit that made it, and its time.
+    pub commit: Id,
     pub time: Timestamp,
     /// Empty where the file is deleted or too large.
     pub bytes: Vec<u8>,
@@ -125,18 +126,20 @@ async fn edits(
     let raw = git.read(&diff, &lines(commits.iter().map(|(id, _)| id)), LOCAL).await?;
     let (raw, times): (_, HashMap<_, _>) =
         (String::from_utf8_lossy(&raw), commits.into_iter().collect());
-    let (mut fields, mut time) = (raw.split_terminator('\0'), Timestamp::MAX);
+    let (mut fields, mut commit) = (raw.split_terminator('\0'), "");
     let (mut found, mut room) = (Vec::new(), HashMap::new());
     while let Some(field) = fields.next() {
         let [_, mode, _, blob, _] = field.split(' ').collect::<Vec<_>>()[..] else {
-            time = times.get(field).copied().unwrap_or(Timestamp::MAX);
+            commit = field;
             continue;
         };
+        let time = times.get(commit).copied().unwrap_or(Timestamp::MAX);
         let file = fields.next().unwrap_or_default();
         let left = room.entry(file).or_insert(MAX_VERSIONS);
         if *left > 0 {
             *left = if time <= horizon { 0 } else { *left - 1 };
-            let version = Version { file: file.to_owned(), time, bytes: Vec::new() };
+            let (file, commit) = (file.to_owned(), commit.to_owned());
+            let version = Version { file, commit, time, bytes: Vec::new() };
             found.push((version, mode.starts_with("100").then(|| blob.to_owned())));
         }
     }

@@ -87,26 +87,32 @@ pub struct Outcome {
     pub(super) diagnostics: Vec<Diagnostic>,
 }
 
-impl Outcome {
-    /// Whether a bump passed the gates that no pull request has.
-    pub fn has_news(&self) -> bool {
-        self.rulings.iter().any(|ruling| ruling.receipt.is_some() && !ruling.is_offered)
-    }
-}
-
 /// What becomes of the targets of a group, by their index, and the warnings about them.
 type Decided = (Vec<(usize, (State, Selection, Ruling))>, Vec<Diagnostic>);
 
 impl Choices {
     /// `listings` holds the image of every [`active`] policy.
     pub fn new(catalog: &Catalog, listings: &BTreeMap<Image, Listing>) -> Self {
-        let choose = |bound: &BoundPolicy| Choice::new(bound, &listings[&bound.image]);
-        Self(
-            active(catalog)
-                .into_iter()
-                .map(|index| (index, choose(&catalog.policies[index])))
-                .collect(),
-        )
+        Self::among(catalog, listings, &BTreeMap::new())
+    }
+
+    /// A policy for which `only` has tags sees no others.
+    pub fn among(
+        catalog: &Catalog,
+        listings: &BTreeMap<Image, Listing>,
+        only: &BTreeMap<usize, BTreeSet<String>>,
+    ) -> Self {
+        let choose = |index: usize| {
+            let bound = &catalog.policies[index];
+            let mut listing = listings[&bound.image].clone();
+            if let (Ok(all), Some(only)) = (&mut listing, only.get(&index))
+                && !only.is_empty()
+            {
+                *all = all.iter().filter(|tag| only.contains(*tag)).cloned().collect();
+            }
+            (index, Choice::new(bound, &listing))
+        };
+        Self(active(catalog).into_iter().map(choose).collect())
     }
 
     /// The state of every target, or else what to ask before trying again.
@@ -178,7 +184,7 @@ impl Choices {
             match (obstacle, bound, policy.and_then(|index| self.0.get(&index))) {
                 (None, Some(bound), Some(Ok(choice))) => {
                     let gates = Gates::new(catalog, bound, &peers, facts);
-                    let holds_missing = gates.platforms;
+                    let holds_missing = gates.checks_platforms();
                     lanes.push(Lane {
                         solver: Solver { bound, choice, peers, facts, holds_missing },
                         gates,
@@ -196,6 +202,7 @@ impl Choices {
         }
         let Found { offers, holds } = search(&lanes, &anchors)?;
         let mut decided = Vec::new();
+        let mut warnings = Vec::from_iter(offers.iter().flatten().filter_map(|one| one.warning()));
         for (at, lane) in lanes.iter().enumerate() {
             let mut own = lane.conclude(offers[at].as_ref(), &holds[at])?;
             Selection::share(own.iter_mut().map(|(_, selection, _)| selection));
@@ -203,9 +210,11 @@ impl Choices {
                 matches!(state, State::Bump { .. }) && shows_images(catalog, target)
             });
             Stop::all(shown.map(|(_, (_, selection, _))| lane.solver.complete(selection)))?;
+            let waiting = own.iter().position(|(.., ruling)| ruling.wait.is_some());
+            warnings.extend(lane.lasting(waiting.map(|at| lane.solver.peers[at]), &holds[at]));
             decided.extend(members[at].iter().copied().zip(own));
         }
-        Ok(Some((decided, offers.iter().flatten().filter_map(|offer| offer.warning()).collect())))
+        Ok(Some((decided, warnings)))
     }
 }
 

@@ -4,10 +4,11 @@ use std::collections::BTreeSet;
 
 use super::solver::{Pick, Solver, parts};
 use super::{Ruling, Selection, State};
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Code, Diagnostic, Problem};
 use crate::flux::{Field, Target};
 use crate::gate::{Bump, Gate, Gates, Hold, Passed, Stop, missing};
 use crate::registry::{Image, is_digest, is_tag};
+use crate::text::{printable, shorten};
 
 pub struct Lane<'a> {
     pub solver: Solver<'a>,
@@ -88,7 +89,7 @@ impl<'a> Lane<'a> {
         let others = self.solver.choice.runners_up(&self.solver.bound.policy);
         let older = others.iter().position(|one| one == tag).map_or(0, |at| at + 1);
         match others[older..].iter().find(|one| self.gates.is_offered(one)) {
-            Some(offered) => Gate::Platforms.holds(format!(
+            Some(offered) => Gate::Unchecked.holds(format!(
                 "the registry will not give the platforms of {tag}, so the checked {offered} stays"
             )),
             None => Ok(()),
@@ -220,6 +221,7 @@ impl<'a> Lane<'a> {
                 ruling.passed.clone_from(&passed.notes);
                 ruling.receipt.clone_from(&passed.receipt);
                 ruling.unchecked = passed.unchecked.is_some();
+                ruling.review = passed.review.clone().or_else(|| self.unaccepted(target));
                 ruling.is_offered = passed
                     .receipt
                     .as_ref()
@@ -234,6 +236,24 @@ impl<'a> Lane<'a> {
             Ok((if is_held { State::Held("a gate holds it") } else { state }, selection, ruling))
         };
         Stop::all(self.solver.peers.iter().enumerate().map(conclude))
+    }
+
+    /// Someone may have put that tag there on purpose.
+    fn unaccepted(&self, target: &'a Target) -> Option<String> {
+        let (tag, bound) = (self.solver.current_tag(target)?, self.solver.bound);
+        let shown = shorten(&printable(tag), 128);
+        (!bound.policy.accepts(&tag.replace('+', "_")))
+            .then(|| format!("`{}` does not accept the current tag, {shown}", bound.name))
+    }
+
+    /// For each hold of a value that waits, if time will not lift it.
+    pub fn lasting(&self, waiting: Option<&Target>, holds: &[Hold]) -> Vec<Diagnostic> {
+        let warning = |Hold { gate, reason }: &Hold| {
+            let problem = Problem::new(reason, gate.way_out()?);
+            let subject = format!("an update of `{}` is held", self.solver.bound.spelling);
+            Some(problem.about(subject).at(Code::LastingHold, &waiting?.place))
+        };
+        holds.iter().filter_map(warning).collect()
     }
 
     fn reason(&self, target: &'a Target, holds: &[Hold], is_back: bool) -> String {

@@ -4,6 +4,7 @@ mod choices;
 mod files;
 mod groups;
 mod lane;
+mod offered;
 mod search;
 mod solver;
 mod times;
@@ -15,6 +16,7 @@ use std::collections::{BTreeMap, BTreeSet};
 pub use choices::{Choice, Choices, Outcome, active};
 pub use files::FileEdit;
 use files::{Trial, Verified};
+pub use offered::{Offered, focus};
 pub use times::Undated;
 pub use value::{Parts, Selection};
 

@@ -153,7 +153,7 @@ impl<'a> Search<'_, 'a> {
                     self.young += usize::from(hold.gate == Gate::Age);
                     self.faulty += usize::from(matches!(
                         hold.gate,
-                        Gate::UnknownAge | Gate::Platforms | Gate::Signature
+                        Gate::UnknownAge | Gate::Platforms | Gate::Unchecked | Gate::Signature
                     ));
                     self.note(at, hold);
                 }

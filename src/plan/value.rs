@@ -35,9 +35,8 @@ impl<'a> Parts<'a> {
         }
     }
 
-    /// Whether going from this value to `new` goes back in the policy's order.
     pub fn downgrades_to(&self, new: &Parts<'_>, policy: &Policy) -> bool {
-        self.tag.zip(new.tag).is_some_and(|(old, new)| policy.is_downgrade(old, new))
+        self.tag.zip(new.tag).is_some_and(|(old, new)| policy.falls(old, new))
     }
 }
 

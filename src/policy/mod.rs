@@ -152,6 +152,19 @@ impl Policy {
         self.compare(from, to) == Some(Ordering::Greater)
     }
 
+    /// [`Self::compare`], or else by the versions that the tags show.
+    pub fn place(&self, a: &str, b: &str) -> Option<Ordering> {
+        self.compare(a, b).or_else(|| Some(numbers(a)?.cmp(&numbers(b)?)))
+    }
+
+    /// Whether a person would call it a downgrade: it goes back in the policy's order, or a
+    /// version falls, whatever the policy orders by.
+    pub fn falls(&self, from: &str, to: &str) -> bool {
+        let versions = numbers(from).zip(numbers(to));
+        self.place(from, to) == Some(Ordering::Greater)
+            || versions.is_some_and(|(from, to)| from.len().min(to.len()) > 1 && from > to)
+    }
+
     /// `None` if either has no place in the order.
     pub fn compare(&self, a: &str, b: &str) -> Option<Ordering> {
         let (a, b) = match (self.value(a), self.value(b), &self.rule) {
@@ -204,3 +217,10 @@ impl fmt::Display for Rule {
 
 #[cfg(test)]
 mod tests;
+
+/// The numbers of the version that a tag starts with, after any word: 17 and 2 of `pg-17.2-alpine`.
+fn numbers(tag: &str) -> Option<Vec<u64>> {
+    let rest = tag.trim_start_matches(|c: char| c.is_ascii_alphabetic() || c == '-');
+    let version = rest.split(['-', '_', '+']).next()?;
+    version.split('.').map(|number| number.parse().ok()).collect()
+}

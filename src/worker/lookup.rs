@@ -10,42 +10,46 @@ use tokio::sync::Mutex;
 use super::Origin;
 use crate::diagnostic::Problem;
 use crate::flux::Catalog;
-use crate::gate::{Age, Answer, Facts, Question};
-use crate::plan::{self, Choices, Plan, Undated};
+use crate::gate::{Age, Answer, Facts, Purpose, Question};
+use crate::plan::{self, Choices, Offered, Plan, Undated};
 use crate::registry::{Created, Image, Listing, Registries};
 use crate::tree::Tree;
 
 /// Each registry has a lower limit of its own.
 const LOOKUPS_AT_ONCE: usize = 128;
 
-/// `receipts` are those of the bumps that pull requests offer.
+/// A plan for a merge knows only the tags that are `offered`, and leaves other policies out.
 pub async fn make_plan(
     mut catalog: Catalog,
     tree: &Tree,
     origin: Origin<'_>,
     registries: &Registries,
-    receipts: &BTreeSet<String>,
+    offered: &Offered,
     progress: &ProgressBar,
 ) -> Plan {
     origin.supply(&mut catalog).await;
+    let (purpose, tags) = (offered.purpose, offered.tags(&catalog));
+    if purpose == Purpose::Merge {
+        plan::focus(&mut catalog, |policy| tags.contains_key(&policy));
+    }
     let active = plan::active(&catalog);
-    let listings = list(&mut catalog, active, registries, progress).await;
-    let choices = Choices::new(&catalog, &listings);
-    let mut facts = Facts { now: Timestamp::now(), receipts: receipts.clone(), ..Facts::default() };
+    let listings = list(&mut catalog, active, &tags, registries, progress).await;
+    let choices = match purpose {
+        Purpose::Merge => Choices::among(&catalog, &listings, &tags),
+        Purpose::Show | Purpose::Offer => Choices::new(&catalog, &listings),
+    };
+    let (now, receipts) = (Timestamp::now(), offered.receipts.clone());
+    let mut facts = Facts { purpose, now, receipts, ..Facts::default() };
     // Git deepens a cache for one caller at a time.
     let git = Mutex::new(());
     loop {
         let questions = match choices.decide(&catalog, &facts) {
-            Ok(outcome) if !facts.has_news && !receipts.is_empty() && outcome.has_news() => {
-                facts.has_news = true;
-                continue;
-            }
             Ok(outcome) => {
                 return Plan::new(catalog, tree, outcome).within_windows(chrono::Utc::now());
             }
             Err(questions) => questions,
         };
-        let (promotions, git, now) = (&catalog.promotions, &git, facts.now);
+        let (promotions, git) = (&catalog.promotions, &git);
         let answers = ask_all(questions, progress, |question| async move {
             // Each question takes the room of the largest, so the rare ones are boxed.
             let answer = match &question {
@@ -65,6 +69,9 @@ pub async fn make_plan(
                 Question::History(automation) => {
                     let _turn = git.lock().await;
                     Answer::History(Box::pin(origin.history(&promotions[automation], now)).await)
+                }
+                Question::Merged(automation, commit) => {
+                    Answer::Merged(Box::pin(origin.merged(&promotions[automation], commit)).await)
                 }
             };
             (question, answer)
@@ -89,20 +96,22 @@ async fn age(
 }
 
 /// Lists the tags of some of the catalog's policies, and gives those that order by time their times.
+/// A listing can be stale, so a tag that is `offered` counts for as long as its manifest is served.
 pub async fn list(
     catalog: &mut Catalog,
     policies: BTreeSet<usize>,
+    offered: &BTreeMap<usize, BTreeSet<String>>,
     registries: &Registries,
     progress: &ProgressBar,
 ) -> BTreeMap<Image, Listing> {
-    let images: BTreeSet<_> =
-        policies.iter().map(|&index| &catalog.policies[index].image).collect();
-    let listings =
-        ask_all(
-            images,
-            progress,
-            |image| async move { (image.clone(), registries.tags(image).await) },
-        );
+    let mut images = BTreeMap::<_, BTreeSet<_>>::new();
+    for index in &policies {
+        let tags = offered.get(index).into_iter().flatten();
+        images.entry(&catalog.policies[*index].image).or_default().extend(tags);
+    }
+    let listings = ask_all(images, progress, |(image, offered)| async move {
+        (image.clone(), tags(registries, image, offered).await)
+    });
     let listings = listings.await.into_iter().collect();
     let undated = Undated::new(catalog, policies, &listings);
     let times = ask_all(undated.questions(catalog), progress, |(image, tag)| async move {
@@ -111,6 +120,16 @@ pub async fn list(
     });
     undated.date(catalog, &times.await.into_iter().collect());
     listings
+}
+
+async fn tags(registries: &Registries, image: &Image, offered: BTreeSet<&String>) -> Listing {
+    let mut listed = registries.tags(image).await?;
+    for tag in offered {
+        if !listed.contains(tag) && registries.manifest(image, tag).await?.is_some() {
+            listed = listed.iter().chain([tag]).cloned().collect();
+        }
+    }
+    Ok(listed)
 }
 
 async fn ask_all<Q, F: Future>(

@@ -8,11 +8,12 @@ use super::{Extras, Snapshot};
 use crate::config::Repository;
 use crate::diagnostic::{Code, Diagnostic, Problem};
 use crate::flux::{Catalog, Objects};
-use crate::gate::{Promotion, Stays, Stock, Supply};
+use crate::forge::Forge;
+use crate::gate::{History, Promotion, Stock, Supply};
 use crate::git::{self, Cache, Refs};
 use crate::registry::Found;
 
-/// How long a bump stays on offer after its source has moved on.
+/// How long a tag stays promotable after its source has moved on.
 const MEMORY: SignedDuration = SignedDuration::from_hours(30 * 24);
 
 /// Where the files that are planned come from.
@@ -27,6 +28,7 @@ pub struct Branches<'a> {
     pub repository: &'a Repository,
     pub cache: &'a Cache,
     pub refs: &'a Refs,
+    pub forge: Option<&'a dyn Forge>,
     /// The branch that holds the Flux objects: its name, files and objects.
     pub home: (&'a str, &'a Snapshot, &'a Objects),
     pub lenders: &'a [&'a Snapshot],
@@ -45,7 +47,7 @@ impl Origin<'_> {
         }
     }
 
-    pub(super) async fn history(self, promotion: &Promotion, now: Timestamp) -> Found<Stays> {
+    pub(super) async fn history(self, promotion: &Promotion, now: Timestamp) -> Found<History> {
         let Supply::Known(stock) = &promotion.supply else { return Ok(None) };
         let soak = promotion.soak.as_ref().map_or(SignedDuration::ZERO, |soak| soak.length);
         let horizon = now.saturating_sub(soak + MEMORY).unwrap_or(Timestamp::MIN);
@@ -56,7 +58,14 @@ impl Origin<'_> {
                 Some(branches.cache.versions(commit, &stock.files(), horizon).await?)
             }
         };
-        Ok(versions.map(|versions| stock.stays(&versions)))
+        Ok(versions.map(|versions| stock.history(&versions)))
+    }
+
+    pub(super) async fn merged(self, promotion: &Promotion, commit: &str) -> Found<Timestamp> {
+        let Self::Remote(branches @ Branches { forge: Some(forge), .. }) = self else {
+            return Ok(None);
+        };
+        forge.merged_at(commit, branches.tip(promotion)?.0).await
     }
 }
 

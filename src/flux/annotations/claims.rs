@@ -91,6 +91,7 @@ pub fn of<'a>(object: &'a Object, diagnostics: &mut Vec<Diagnostic>) -> Vec<Clai
                 policy,
                 digest: DigestMode::Never,
                 suspended: switch == Switch::Locked,
+                is_guessed: false,
             })
         });
         claims.push(Claim { site, host: host.clone(), switch, name, place, policy });

@@ -1,27 +1,51 @@
-//! Auto-merge on GitHub. It refuses a pull request that nothing blocks, so it never merges at once.
+//! Merging on GitHub. A direct merge silently uses any right to bypass the rules, so only its own
+//! verdict, which ignores such rights, counts as mergeable.
 
 use http::Method;
+use jiff::Timestamp;
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::{Value, json};
 
 use super::{GitHub, graphql};
+use crate::config::MergeMethod;
 use crate::diagnostic::Problem;
-use crate::forge::merge::{ARM, Armed, DISARM, DISARM_BY_HAND, Prospect, refusal};
+use crate::forge::api::encoded;
+use crate::forge::merge::{
+    CANCEL, CANCEL_BY_HAND, Checks, MERGE, Merge, MergeStatus, Mergeable, Merged, Queue,
+    first_merge, items, text,
+};
 use crate::text::excerpt;
 
-const ENABLE: &str = "mutation($input: EnablePullRequestAutoMergeInput!) \
-    { enablePullRequestAutoMerge(input: $input) { clientMutationId } }";
+const WORKFLOW_ACCOUNT: &str = "github-actions[bot]";
+const STATUS: &str = "query($owner: String!, $name: String!, $number: Int!) \
+    { repository(owner: $owner, name: $name) { pullRequest(number: $number) { \
+    id state isDraft headRefOid baseRefName mergeStateStatus isMergeQueueEnabled isInMergeQueue \
+    autoMergeRequest { enabledAt } latestOpinionatedReviews(first: 100) { nodes { state } } \
+    baseRef { refUpdateRule { requiresLinearHistory requiredStatusCheckContexts } } } } }";
+const ENQUEUE: &str = "mutation($input: EnqueuePullRequestInput!) \
+    { enqueuePullRequest(input: $input) { clientMutationId } }";
+const DEQUEUE: &str = "mutation($input: DequeuePullRequestInput!) \
+    { dequeuePullRequest(input: $input) { clientMutationId } }";
 const DISABLE: &str = "mutation($input: DisablePullRequestAutoMergeInput!) \
     { disablePullRequestAutoMerge(input: $input) { clientMutationId } }";
+/// The repository's key that allows each, and GitHub's name.
+const METHODS: [(MergeMethod, &str, &str); 3] = [
+    (MergeMethod::Merge, "allow_merge_commit", "merge"),
+    (MergeMethod::Squash, "allow_squash_merge", "squash"),
+    (MergeMethod::Rebase, "allow_rebase_merge", "rebase"),
+];
 
-/// The first method that the repository allows.
-pub(super) fn method(repository: &Value) -> &'static str {
-    let methods = [
-        ("allow_merge_commit", "MERGE"),
-        ("allow_squash_merge", "SQUASH"),
-        ("allow_rebase_merge", "REBASE"),
-    ];
-    methods.into_iter().find(|(key, _)| repository[key] == true).map_or("MERGE", |(_, name)| name)
+/// Those that the repository, the base's protection and its rulesets all allow.
+fn methods(repository: &Value, protection: &Value, rules: &[Value]) -> Vec<MergeMethod> {
+    let is_linear = protection["requiresLinearHistory"] == true
+        || rules.iter().any(|rule| rule["type"] == "required_linear_history");
+    let lists = || rules.iter().filter_map(|r| r["parameters"]["allowed_merge_methods"].as_array());
+    let allowed = METHODS.into_iter().filter(|(method, key, name)| {
+        repository[key] != false
+            && !(is_linear && *method == MergeMethod::Merge)
+            && lists().all(|list| list.iter().any(|one| one == name))
+    });
+    allowed.map(|(method, ..)| method).collect()
 }
 
 /// GraphQL's errors come with the status 200.
@@ -31,61 +55,147 @@ fn errors(answer: &Value, token: &SecretString) -> Option<String> {
     Some(excerpt(&messages.join("; "), &[token.expose_secret()]))
 }
 
+fn of_run(run: &Value) -> Checks {
+    match text(&run["conclusion"]) {
+        _ if run["status"] != "completed" => Checks::Pending,
+        "success" | "skipped" | "neutral" => Checks::Passed,
+        _ => Checks::Failed,
+    }
+}
+
+/// A workflow's later jobs have no run until the earlier ones end. Every installed App gets a
+/// suite, which stays queued and empty if it has nothing to check.
+fn of_suite(suite: &Value) -> Checks {
+    let has_runs = suite["latest_check_runs_count"].as_u64() > Some(0);
+    if has_runs && suite["status"] != "completed" { Checks::Pending } else { Checks::None }
+}
+
+fn of_status(status: &Value) -> Checks {
+    match text(&status["state"]) {
+        "success" => Checks::Passed,
+        "pending" => Checks::Pending,
+        _ => Checks::Failed,
+    }
+}
+
 impl GitHub {
+    fn path(&self, route: &str) -> String {
+        format!("repos/{}/{route}", self.project)
+    }
+
+    /// The answer's data, or GitHub's words against it.
+    async fn ask(
+        &self,
+        task: &str,
+        query: &str,
+        variables: Value,
+    ) -> Result<Result<Value, String>, Problem> {
+        let reply = graphql(&self.api, json!({ "query": query, "variables": variables })).await?;
+        let mut answer: Value = self.api.read(task, &reply)?;
+        Ok(match errors(&answer, &reply.token) {
+            Some(words) => Err(format!("cannot {task}: GitHub answered: {words}")),
+            None => Ok(answer.get_mut("data").map(Value::take).unwrap_or_default()),
+        })
+    }
+
     async fn pull(&self, number: u64) -> Result<Value, Problem> {
-        let reply = self.pulls(Method::GET, &format!("/{number}"), None).await?;
-        self.api.read("read the pull request", &reply)
+        let (owner, name) = self.project.split_once('/').unwrap_or_default();
+        let variables = json!({ "owner": owner, "name": name, "number": number });
+        let remedy = "let the token read pull requests; the next pass tries again";
+        let data = self.ask("read the pull request", STATUS, variables).await?;
+        Ok(data.map_err(|cause| Problem::new(cause, remedy))?["repository"]["pullRequest"].clone())
     }
 
-    pub(super) async fn foresee(&self, number: u64, commit: &str) -> Result<Prospect, Problem> {
+    pub(super) async fn status(&self, number: u64, commit: &str) -> Result<MergeStatus, Problem> {
         let pull = self.pull(number).await?;
-        Ok(match pull["head"]["sha"] == commit {
-            _ if pull["draft"] == true => Prospect::Draft,
-            true => Prospect::Guarded,
-            false => Prospect::Settling,
+        let (base, protection) = (text(&pull["baseRefName"]), &pull["baseRef"]["refUpdateRule"]);
+        // A private repository on the free plan has no rulesets, and answers 403.
+        let rules = self.path(&format!("rules/branches/{}", encoded(base)));
+        let rules = self.api.items("read the base's rules", &rules, None).await?.unwrap_or_default();
+        let required = rules.iter().map(|rule| &rule["parameters"]["required_status_checks"]);
+        let mut required = required.chain([&protection["requiredStatusCheckContexts"]]);
+        let no = |why: &str| Mergeable::No(why.to_owned());
+        Ok(MergeStatus {
+            is_open: pull["state"] == "OPEN",
+            base: base.to_owned(),
+            is_draft: pull["isDraft"] == true,
+            changes_requested: items(&pull["latestOpinionatedReviews"]["nodes"])
+                .any(|review| review["state"] == "CHANGES_REQUESTED"),
+            checks: self.checks(commit).await?,
+            requires_checks: required.any(|list| items(list).next().is_some()),
+            mergeable: match text(&pull["mergeStateStatus"]) {
+                _ if pull["headRefOid"] != commit => Mergeable::Computing,
+                "CLEAN" | "HAS_HOOKS" => Mergeable::Yes,
+                "UNKNOWN" => Mergeable::Computing,
+                "BEHIND" => Mergeable::Behind,
+                "UNSTABLE" => no("GitHub says that a check has not passed"),
+                "DIRTY" => no("GitHub sees a conflict"),
+                _ => no("the rules of the base branch do not allow it yet"),
+            },
+            queue: match () {
+                _ if pull["isInMergeQueue"] == true => Queue::Entered,
+                _ if pull["isMergeQueueEnabled"] != true => Queue::None,
+                _ if self.account.login == WORKFLOW_ACCOUNT => Queue::Useless,
+                _ => Queue::Open,
+            },
+            methods: methods(&self.settings, protection, &rules),
         })
     }
 
-    pub(super) async fn enable(&self, number: u64, commit: &str) -> Result<Armed, Problem> {
-        let pull = self.pull(number).await?;
-        if !pull["auto_merge"].is_null() {
-            return Ok(Armed::Yes);
+    async fn checks(&self, commit: &str) -> Result<Checks, Problem> {
+        let kinds = [
+            ("check-runs", "check_runs", of_run as fn(&Value) -> Checks),
+            ("check-suites", "check_suites", of_suite),
+            ("status", "statuses", of_status),
+        ];
+        let mut sum = Checks::None;
+        for (route, key, state) in kinds {
+            let path = self.path(&format!("commits/{commit}/{route}"));
+            sum = match self.api.items("read the checks", &path, Some(key)).await? {
+                Some(all) => all.iter().map(state).fold(sum, Checks::max),
+                None => sum.max(Checks::Unreadable),
+            };
         }
-        let input = json!({
-            "pullRequestId": pull["node_id"],
-            "expectedHeadOid": commit,
-            "mergeMethod": self.merge_method,
-        });
-        let query = json!({ "query": ENABLE, "variables": { "input": input } });
-        let reply = graphql(&self.api, query).await?;
-        if !reply.status.is_success() {
-            return refusal(&self.api, &reply);
-        }
-        let may_pass = |words: &str| {
-            let words = words.to_lowercase();
-            ["expected head", "could not resolve", "rate limit", "something went wrong"]
-                .iter()
-                .any(|sign| words.contains(sign))
+        Ok(sum)
+    }
+
+    pub(super) async fn accept(&self, merge: Merge<'_>) -> Result<Merged, Problem> {
+        let Merge { number, commit, method, enqueues } = merge;
+        let outcome = if enqueues {
+            let id = &self.pull(number).await?["id"];
+            let input = json!({ "input": { "pullRequestId": id, "expectedHeadOid": commit } });
+            self.ask(MERGE, ENQUEUE, input).await?.map_or_else(Merged::No, |_| Merged::Yes)
+        } else {
+            let name = METHODS.iter().find(|(own, ..)| *own == method).map(|(.., name)| name);
+            let body = json!({ "sha": commit, "merge_method": name });
+            let reply = self.pulls(Method::PUT, &format!("/{number}/merge"), Some(body)).await?;
+            self.api.merged(&reply)?
         };
-        Ok(match errors(&self.api.read(ARM, &reply)?, &reply.token) {
-            None => Armed::Yes,
-            Some(words) if may_pass(&words) => Armed::Later,
-            Some(words) => Armed::No(format!("cannot {ARM}: GitHub answered: {words}")),
+        let signs = ["was modified", "expected head", "rate limit", "something went wrong"];
+        Ok(match outcome {
+            Merged::No(words) if signs.iter().any(|sign| words.to_lowercase().contains(sign)) => {
+                Merged::Later
+            }
+            outcome => outcome,
         })
     }
 
-    pub(super) async fn disable(&self, number: u64) -> Result<(), Problem> {
+    pub(super) async fn cancel(&self, number: u64) -> Result<bool, Problem> {
         let pull = self.pull(number).await?;
-        if pull["auto_merge"].is_null() || pull["state"] != "open" {
-            return Ok(());
-        }
-        let input = json!({ "pullRequestId": pull["node_id"] });
-        let query = json!({ "query": DISABLE, "variables": { "input": input } });
-        let reply = graphql(&self.api, query).await?;
-        let Some(words) = errors(&self.api.read(DISARM, &reply)?, &reply.token) else {
-            return Ok(());
+        let (mutation, key) = match () {
+            _ if pull["state"] != "OPEN" => return Ok(false),
+            _ if pull["isInMergeQueue"] == true => (DEQUEUE, "id"),
+            _ if !pull["autoMergeRequest"].is_null() => (DISABLE, "pullRequestId"),
+            _ => return Ok(false),
         };
-        Err(Problem::new(format!("cannot {DISARM}: GitHub answered: {words}"), DISARM_BY_HAND))
+        let answer = self.ask(CANCEL, mutation, json!({ "input": { key: pull["id"] } })).await?;
+        answer.map(|_| true).map_err(|cause| Problem::new(cause, CANCEL_BY_HAND))
+    }
+
+    pub(super) async fn landed(&self, id: &str, base: &str) -> Result<Option<Timestamp>, Problem> {
+        let path = self.path(&format!("commits/{id}/pulls"));
+        let pulls = self.api.optional("find a commit's pull request", &path).await?;
+        Ok(first_merge(items(&pulls).filter(|pull| pull["base"]["ref"] == base)))
     }
 }
 
