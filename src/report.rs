@@ -131,10 +131,11 @@ impl Report {
     }
 
     /// Adds a plan's targets and diagnostics. `held` are bumps that a pull request holds back.
-    pub fn add_targets(&mut self, plan: &Plan, held: &[Change<'_>]) {
+    pub fn add_targets(&mut self, plan: &Plan, held: &[(Change<'_>, String)]) {
         for ((target, state), ruling) in plan.targets().zip(plan.rulings()) {
-            let is_declined = held.iter().any(|change| ptr::eq(change.target, target));
-            self.targets.push(TargetReport::new(plan, target, state, ruling, is_declined));
+            let hold = held.iter().find(|(change, _)| ptr::eq(change.target, target));
+            let hold = hold.map(|(_, reason)| reason.clone());
+            self.targets.push(TargetReport::new(plan, target, state, ruling, hold));
         }
         self.add_diagnostics(plan.diagnostics.iter().cloned());
     }
@@ -163,16 +164,16 @@ impl TargetReport {
         target: &Target,
         state: &State,
         ruling: &Ruling,
-        is_declined: bool,
+        hold: Option<String>,
     ) -> Self {
         let (waiting, why) = ruling.wait.clone().unzip();
         let wanted = match state {
             State::Bump { new, .. } => Some(new.clone()),
             _ => waiting.clone(),
         };
-        let declined = State::Held("this version was declined or reverted");
         let is_gated = why.is_some() && !matches!(state, State::Bump { .. });
-        let (state, reason) = match if is_declined { &declined } else { state } {
+        let (state, reason) = match state {
+            _ if hold.is_some() => (TargetState::Held, hold),
             State::Bump { .. } => (TargetState::Bump, why),
             State::Current | State::Held(_) if is_gated => (TargetState::Held, why),
             State::Current => (TargetState::Current, None),

@@ -12,7 +12,9 @@ use recipe::{Ordering, Recipe};
 use serde::Serialize;
 
 use crate::diagnostic::{Code, Diagnostic, Place, Problem};
-use crate::flux::{BoundPolicy, Catalog, Field, Inventory, Obstacle, Sighting, Spot, Target, is_generated};
+use crate::flux::{
+    BoundPolicy, Catalog, Field, Inventory, Obstacle, Sighting, Spot, Target, is_generated,
+};
 use crate::plan::{Parts, Plan, State, grouped};
 use crate::policy::Rule;
 use crate::registry::{Image, Listing};

@@ -128,7 +128,8 @@ pub async fn migrate(args: &Adopt, common: &Common, console: &Console) -> Result
     let job = Job::open(args, common).await?;
     let (tree, registries, mut catalog) = (&job.snapshot.tree, &job.registries, job.catalog());
     let active = plan::active(&catalog);
-    let listings = list(&mut catalog, active, &Default::default(), registries, &console.progress()).await;
+    let listings =
+        list(&mut catalog, active, &Default::default(), registries, &console.progress()).await;
     let before = args.folder.plan(catalog, tree, registries, console).await;
     let selection = Selection::of_annotated(tree, &before, &listings);
     let mut same_plan = None;

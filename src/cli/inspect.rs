@@ -69,7 +69,14 @@ pub async fn explain(
     inquiry.narrow(&mut catalog);
 
     // The planner asks for the same listings, and gets these answers.
-    let listings = list(&mut catalog, inquiry.policies(), &Default::default(), registries, &console.progress()).await;
+    let listings = list(
+        &mut catalog,
+        inquiry.policies(),
+        &Default::default(),
+        registries,
+        &console.progress(),
+    )
+    .await;
     let plan = args.folder.plan(catalog, &opened.tree, registries, console).await;
     let answer = Explanation::new(inquiry, &plan, &listings);
     Ok(console.publish(&answer, || explanation::describe(&answer)) && !answer.has_errors())

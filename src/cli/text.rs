@@ -148,6 +148,10 @@ fn action(automation: &AutomationReport, dry_run: bool) -> String {
         Verb::Close => {
             format!("{} {subject}, as it has nothing left to offer", did("close", "closed"))
         }
+        Verb::Merge if delivery.auto_merge.as_ref().is_some_and(AutoMerge::is_on) => {
+            format!("{} {subject}", did("enqueue", "enqueued"))
+        }
+        Verb::Merge => format!("{} {subject} into `{}`", did("merge", "merged"), delivery.base),
         Verb::Push => {
             format!("{} {branch}, to merge into `{}`", did("push", "pushed"), delivery.base)
         }
@@ -161,6 +165,7 @@ fn action(automation: &AutomationReport, dry_run: bool) -> String {
         Verb::Fail => "failed".to_owned(),
     };
     let what = match &delivery.auto_merge {
+        _ if delivery.action == Verb::Merge => what,
         Some(AutoMerge { state, reason: Some(why), .. }) => {
             format!("{what}; auto-merge is {state}: {why}")
         }

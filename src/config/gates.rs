@@ -52,7 +52,9 @@ impl TryFrom<String> for Platform {
         };
         match (2..=3).contains(&name.split('/').count()) && name.split('/').all(is_word) {
             true => Ok(Self(name)),
-            false => Err(format!("`{name}` is no platform such as `linux/amd64` or `linux/arm/v7`")),
+            false => {
+                Err(format!("`{name}` is no platform such as `linux/amd64` or `linux/arm/v7`"))
+            }
         }
     }
 }

@@ -130,7 +130,8 @@ pub enum Obstacle {
 }
 
 impl Obstacle {
-    pub const UNACCEPTED: Self = Self::Held("the policy that `init` guessed does not accept its tag");
+    pub const UNACCEPTED: Self =
+        Self::Held("the policy that `init` guessed does not accept its tag");
     pub(super) const ENCRYPTED: Self = Self::Held("SOPS encrypted the file");
     pub(super) const SUSPENDED: Self = Self::Held("the automation is suspended");
 }

@@ -52,7 +52,8 @@ impl Catalog {
                  it, remove its label `{}`",
                 OWN_LABEL.0
             );
-            self.diagnostics.push(Problem::new(cause, remedy).at(Code::UnacceptedTag, &target.place));
+            self.diagnostics
+                .push(Problem::new(cause, remedy).at(Code::UnacceptedTag, &target.place));
             held.insert(beside(target));
         }
         for target in self.targets.iter_mut().filter(|_| !held.is_empty()) {

@@ -10,7 +10,7 @@ use super::candidates::{self, Candidate};
 use super::coverage;
 use super::kind::Kind;
 use super::markers::{self, Marker};
-use super::objects::{OWN_LABEL, Object, Objects};
+use super::objects::{Object, Objects};
 use super::policies::narrow;
 use super::scopes::{Scope, unknown_variable};
 use super::{Automation, BoundPolicy, Catalog, Obstacle, Origin, Target, lints};

@@ -23,11 +23,13 @@ use crate::secret::{Secret, Tokens};
 
 /// A token lasts an hour. It is replaced while the longest git command still fits in what is left.
 const MARGIN: Duration = Duration::from_secs(15 * 60);
-const TO_SERVE: [Right; 4] = [
+const TO_SERVE: [Right; 6] = [
     Right { name: "contents", level: "write", needed: true },
     Right { name: "pull_requests", level: "write", needed: true },
     Right { name: "workflows", level: "write", needed: false },
     Right { name: "members", level: "read", needed: false },
+    Right { name: "checks", level: "read", needed: false },
+    Right { name: "statuses", level: "read", needed: false },
 ];
 const TO_READ: [Right; 1] = [Right { name: "contents", level: "read", needed: true }];
 

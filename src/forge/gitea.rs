@@ -4,16 +4,16 @@ mod attach;
 mod merge;
 
 use async_trait::async_trait;
-use reqwest::{Method, RequestBuilder};
 use jiff::Timestamp;
+use reqwest::{Method, RequestBuilder};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 
 use super::api::{Api, revision_json};
 use super::{
-    Account, Attached, Attachment, Forge, Kind, Merge, MergeStatus, Merged, Pull, PullState, Revision, Text,
-    Web,
+    Account, Attached, Attachment, Forge, Kind, Merge, MergeStatus, Merged, Pull, PullState,
+    Revision, Text, Web,
 };
 use crate::config::MergeMethod;
 use crate::diagnostic::Problem;
@@ -87,7 +87,14 @@ impl Gitea {
         let Repository { full_name: project, html_url, settings } =
             api.fetch("find the repository", &format!("repos/{project}")).await?;
         let web = Web::new(Kind::Gitea, html_url.as_deref());
-        Ok(Self { api, project, account, web, styles: merge::styles(&settings), closed: OnceCell::new() })
+        Ok(Self {
+            api,
+            project,
+            account,
+            web,
+            styles: merge::styles(&settings),
+            closed: OnceCell::new(),
+        })
     }
 
     /// `route` is below the repository.

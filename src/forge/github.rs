@@ -11,9 +11,9 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use axum::body::Body;
 use http::{Method, Request, StatusCode};
+use jiff::Timestamp;
 use octocrab::Octocrab;
 use octocrab::service::middleware::retry::RetryConfig;
-use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -21,8 +21,8 @@ use super::api::{Api, encoded, revision_json};
 use super::reply::{Lost, Reply};
 use super::verified::GitHubNotary;
 use super::{
-    Account, Attached, Attachment, Forge, Kind, Merge, MergeStatus, Merged, Pull, PullState, Revision, Text,
-    Web,
+    Account, Attached, Attachment, Forge, Kind, Merge, MergeStatus, Merged, Pull, PullState,
+    Revision, Text, Web,
 };
 use crate::diagnostic::Problem;
 use crate::git::Notary;

@@ -11,8 +11,8 @@ use gitlab::api::projects::merge_requests::{
     CreateMergeRequest, EditMergeRequest, MergeRequestState, MergeRequestStateEvent, MergeRequests,
 };
 use gitlab::api::users::CurrentUser;
-use reqwest::header::CONTENT_TYPE;
 use jiff::Timestamp;
+use reqwest::header::CONTENT_TYPE;
 use serde::Deserialize;
 use serde_json::Value;
 use url::Url;
@@ -20,8 +20,8 @@ use url::Url;
 use super::api::Api;
 use super::reply::Reply;
 use super::{
-    Account, Attached, Attachment, Forge, Kind, Merge, MergeStatus, Merged, Pull, PullState, Revision, Text,
-    Web,
+    Account, Attached, Attachment, Forge, Kind, Merge, MergeStatus, Merged, Pull, PullState,
+    Revision, Text, Web,
 };
 use crate::diagnostic::Problem;
 

@@ -117,7 +117,11 @@ impl Api {
     /// Null if the forge has no such thing.
     pub(super) async fn optional(&self, task: &str, path: &str) -> Result<Value, Problem> {
         let reply = self.get(path).await?;
-        if reply.status == StatusCode::NOT_FOUND { Ok(Value::Null) } else { self.read(task, &reply) }
+        if reply.status == StatusCode::NOT_FOUND {
+            Ok(Value::Null)
+        } else {
+            self.read(task, &reply)
+        }
     }
 
     /// Every item of a list, which is under `key` if the reply is an object. `None` if the token

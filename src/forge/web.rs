@@ -16,6 +16,11 @@ impl Web {
         Some(Self { kind, home })
     }
 
+    /// What makes a link of a pull request's number.
+    pub fn pull_sign(&self) -> char {
+        if self.kind == Kind::GitLab { '!' } else { '#' }
+    }
+
     /// A line of a file as a commit has it, which stays right whatever the branches do.
     pub fn line(&self, commit: &str, file: &str, line: usize) -> String {
         let route = match self.kind {

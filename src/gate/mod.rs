@@ -133,7 +133,8 @@ impl<'a> Gates<'a> {
         });
         let signers: Vec<_> = signers.filter(|keys| !keys.is_empty()).collect();
         let seconds = |span: Option<&Span>| span.map_or(0, |span| span.length.as_secs());
-        let settings = [format!("{} {} {}", bound.image, !platforms.is_off(), seconds(minimum_age))];
+        let settings =
+            [format!("{} {} {}", bound.image, !platforms.is_off(), seconds(minimum_age))];
         let sources = promotions
             .iter()
             .map(|(_, one)| format!("{} {} {}", one.source, one.path, seconds(one.soak.as_ref())));

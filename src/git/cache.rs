@@ -127,7 +127,7 @@ impl Cache {
         self.local(&["init", "--quiet", "--bare", "--template=", format], b"").await.map(drop)
     }
 
-    pub(super) fn remote(&self) -> &Remote {
+    pub fn remote(&self) -> &Remote {
         &self.remote
     }
 

@@ -1,5 +1,7 @@
 //! Compares a branch with its base, fetching as much history as that takes.
 
+use jiff::Timestamp;
+
 use super::cache::LOCAL;
 use super::{Cache, Id};
 use crate::diagnostic::Problem;
@@ -20,6 +22,16 @@ pub struct Comparison {
     pub merged_tree: Option<Id>,
 }
 
+/// A branch's latest commit.
+pub struct Top {
+    pub parents: Vec<Id>,
+    pub tree: Id,
+    /// The committer's.
+    pub time: Timestamp,
+    pub message: String,
+}
+
+#[derive(Clone)]
 pub struct FileChange {
     pub file: String,
     pub old: Vec<u8>,
@@ -27,18 +39,30 @@ pub struct FileChange {
 }
 
 impl Cache {
-    /// `base` has been read with [`Cache::tree`].
-    pub async fn compare(&self, base: &str, tip: &str) -> Result<Comparison, Problem> {
+    pub async fn top(&self, tip: &str) -> Result<Top, Problem> {
         self.ensure(tip, 2).await?;
-        let describe = ["rev-list", "-1", "--no-commit-header", "--format=%P%x00%T%x00%B", tip];
+        let args = ["rev-list", "-1", "--no-commit-header", "--format=%P%x00%T%x00%ct%x00%B", tip];
+        let said = self.local_text(&args).await?;
+        let [parents, tree, time, message] = said.splitn(4, '\0').collect::<Vec<_>>()[..] else {
+            return Err(self.local_failure(&args, said.as_bytes()));
+        };
+        let time = time.parse().ok().and_then(|time| Timestamp::from_second(time).ok());
+        Ok(Top {
+            parents: parents.split_whitespace().map(str::to_owned).collect(),
+            tree: tree.to_owned(),
+            time: time.unwrap_or(Timestamp::MAX),
+            message: message.to_owned(),
+        })
+    }
+
+    /// `base` has been read with [`Cache::tree`], or is the parent of `tip`.
+    pub async fn compare(&self, base: &str, tip: &str) -> Result<Comparison, Problem> {
+        let Top { parents, tree, message, .. } = self.top(tip).await?;
         // Straight on the base, as the bot leaves it, a branch merges to its own tree.
-        if let [parent, tree, message] =
-            self.local_text(&describe).await?.split('\0').collect::<Vec<_>>()[..]
-            && parent == base
-        {
+        if parents == [base] {
             let changes = self.changes(base, base, tip).await?;
-            let merged_tree = changes.is_some().then(|| tree.to_owned());
-            return Ok(Comparison { messages: vec![message.to_owned()], changes, merged_tree });
+            let merged_tree = changes.is_some().then_some(tree);
+            return Ok(Comparison { messages: vec![message], changes, merged_tree });
         }
         let range = format!("{base}..{tip}");
         if !self.connect(base, tip, &range).await? {

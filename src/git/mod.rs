@@ -20,7 +20,7 @@ mod versions;
 pub use cache::Cache;
 pub use checkout::remotes_of;
 pub use commit::{Commit, create_repository};
-pub use history::{Comparison, FileChange};
+pub use history::{Comparison, FileChange, Top};
 pub use push::PushError;
 pub use remote::{Login, Refs, Remote};
 pub use seal::{Draft, Notarized, Notary};

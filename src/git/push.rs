@@ -1,6 +1,6 @@
 //! The only write made to a remote: moving one of the bot's branches under a lease.
 
-use super::refusal::{Fault, NETWORK};
+use super::refusal::{Fault, NETWORK, QUEUED};
 use super::remote::{Failure, NAME};
 use super::{BRANCH_PREFIX, Cache, Id, Refs};
 use crate::diagnostic::Problem;
@@ -12,6 +12,8 @@ const PUSH: [&str; 5] =
 pub enum PushError {
     /// The branch is no longer where it was seen.
     Moved,
+    /// Its pull request is in GitHub's merge queue.
+    Queued,
     Failed(Problem),
 }
 
@@ -36,6 +38,7 @@ impl Cache {
         match self.move_branch(branch, from, to.as_deref()).await {
             Ok(true) => Ok(to),
             Ok(false) => Err(PushError::Moved),
+            Err(Failure { fault: Fault::Refused(QUEUED), .. }) => Err(PushError::Queued),
             Err(failure) => Err(PushError::Failed(self.judge(failure))),
         }
     }

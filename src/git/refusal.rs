@@ -22,11 +22,13 @@ pub enum Fault {
 }
 
 pub const NETWORK: &str = "check the URL, the network and the proxy, and run again";
+pub const QUEUED: &str = "wait until its pull request has left the merge queue";
 const RIGHTS: &str = "give the token or SSH key write access to the repository";
 const RULES: &str = "exempt the bot or `imagebump/*` from this rule: the bot must create, force-push and delete its branches";
 
 /// Git's or the server's words, in lower case, and what they mean. The first that fits counts.
-const BY_WORDS: [(&[&str], Fault); 14] = [
+const BY_WORDS: [(&[&str], Fault); 15] = [
+    (&["queued for merging", "added to a merge queue"], Fault::Refused(QUEUED)),
     (
         &["could not read username", "could not read password", "authentication failed"],
         Fault::Login,

@@ -18,8 +18,10 @@ const BASE_TRAILER: &str = "Imagebump-Base: ";
 const EDITS_TRAILER: &str = "Imagebump-Edits: ";
 const SOURCE_TRAILER: &str = "Imagebump-Source: ";
 const CHECKED_TRAILER: &str = "Imagebump-Checked: ";
+const BRANCH_TRAILER: &str = "Imagebump-Branch: ";
 const MAX_SLUG: usize = 60;
 
+#[derive(Clone)]
 pub enum Branch {
     Absent,
     /// Where a pull request that a person finished ended. The forge keeps its commits.
@@ -31,6 +33,8 @@ pub enum Branch {
         tip: Id,
         changes: Vec<FileChange>,
         merged_tree: Option<Id>,
+        /// The branch that its commit names. 0.1.0 named none.
+        made_for: Option<String>,
     },
     Edited {
         tip: Id,
@@ -39,10 +43,27 @@ pub enum Branch {
 
 impl Branch {
     pub async fn inspect(store: &dyn Store, base: &str, tip: &str) -> Result<Self, Problem> {
-        match Self::judge(tip, store.compare(base, tip).await?) {
-            Self::Edited { .. } => Ok(Self::judge(tip, store.compare_deeply(base, tip).await?)),
-            clean => Ok(clean),
+        let mut branch = Self::judge(tip, store.compare(base, tip).await?);
+        if matches!(branch, Self::Edited { .. }) {
+            branch = Self::judge(tip, store.compare_deeply(base, tip).await?);
         }
+        if !matches!(branch, Self::Edited { .. }) {
+            return Ok(branch);
+        }
+        // After a force-push the base lacks commits that it had when the bot built on it.
+        let top = store.top(tip).await?;
+        match &top.parents[..] {
+            [parent] if has_trailer(&top.message, BASE_TRAILER, parent) => {
+                let own = store.compare(parent, tip).await?;
+                Ok(Self::judge(tip, Comparison { merged_tree: None, ..own }))
+            }
+            _ => Ok(branch),
+        }
+    }
+
+    /// Whether a person has copied the bot's commit to a branch of this name.
+    pub fn is_copy(&self, name: &str) -> bool {
+        matches!(self, Self::Clean { made_for: Some(own), .. } if own != name)
     }
 
     pub fn judge(tip: &str, Comparison { messages, changes, merged_tree }: Comparison) -> Self {
@@ -57,7 +78,14 @@ impl Branch {
             }
             _ => false,
         };
-        if clean { Self::Clean { tip, changes, merged_tree } } else { Self::Edited { tip } }
+        let mut lines = messages.iter().flat_map(|message| message.lines());
+        let made_for =
+            lines.find_map(|line| Some(line.strip_prefix(BRANCH_TRAILER)?.trim().into()));
+        if clean {
+            Self::Clean { tip, changes, merged_tree, made_for }
+        } else {
+            Self::Edited { tip }
+        }
     }
 
     pub fn tip(&self) -> Option<&Id> {
@@ -87,15 +115,15 @@ pub fn is_signed(comparison: &Comparison, source: &str) -> bool {
     comparison.messages.iter().any(|message| has_trailer(message, SOURCE_TRAILER, source))
 }
 
-/// Without a forge there is no record, so the commit keeps the gates' receipts.
+/// Without a forge there is no record, so the commit keeps the gates' receipts. So does one that is
+/// made only because they changed, which could otherwise be the same commit again.
 pub fn receipt_trailer(receipts: &BTreeSet<String>) -> String {
     let all = Vec::from_iter(receipts.iter().map(String::as_str)).join(" ");
     if all.is_empty() { all } else { format!("\n{CHECKED_TRAILER}{all}") }
 }
 
-pub fn receipts(comparison: &Comparison) -> Vec<String> {
-    let lines = comparison.messages.iter().flat_map(|message| message.lines());
-    let all = lines.filter_map(|line| line.strip_prefix(CHECKED_TRAILER));
+pub fn receipts(message: &str) -> Vec<String> {
+    let all = message.lines().filter_map(|line| line.strip_prefix(CHECKED_TRAILER));
     all.flat_map(str::split_whitespace).filter(|one| is_receipt(one)).map(str::to_owned).collect()
 }
 
@@ -106,7 +134,10 @@ pub fn is_for(branch: &str, namespace: &str, name: &str) -> bool {
 }
 
 pub fn name(automation: &Automation) -> String {
-    let base = automation.base.as_deref().unwrap_or_default();
+    name_on(automation.base.as_deref().unwrap_or_default(), automation)
+}
+
+pub fn name_on(base: &str, automation: &Automation) -> String {
     name_of([base, automation.namespace(), automation.name(), &automation.path])
 }
 
@@ -128,7 +159,12 @@ pub fn slug(text: &str, limit: usize) -> String {
 
 /// `message` and the trailers, as the commit holds them. A template wrote it, so its control
 /// characters are spelt out, and a line that could pass for one of the trailers is quoted.
-pub fn sealed(message: &str, base_commit: &str, edits: &[FileEdit], source: &str) -> String {
+pub fn sealed(
+    message: &str,
+    (branch, base_commit): (&str, &str),
+    edits: &[FileEdit],
+    source: &str,
+) -> String {
     let line = |line: &str| {
         let start = line.trim_start().get(..TRAILER_PREFIX.len());
         let poses = start.is_some_and(|start| start.eq_ignore_ascii_case(TRAILER_PREFIX));
@@ -138,7 +174,8 @@ pub fn sealed(message: &str, base_commit: &str, edits: &[FileEdit], source: &str
     let hash =
         edits_hash(edits.iter().map(|e| (e.file.as_str(), e.old.as_bytes(), e.new.as_bytes())));
     format!(
-        "{message}\n{BASE_TRAILER}{base_commit}\n{EDITS_TRAILER}{hash}\n{SOURCE_TRAILER}{source}"
+        "{message}\n{BASE_TRAILER}{base_commit}\n{EDITS_TRAILER}{hash}\n{SOURCE_TRAILER}{source}\n\
+         {BRANCH_TRAILER}{branch}"
     )
 }
 

@@ -1,5 +1,7 @@
 //! Keeps a bump on the branch while its lookup fails: unknown is not "up to date".
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use super::Base;
 use super::unread::{Line, changed_lines};
 use crate::flux::{Target, addressed_values};
@@ -30,6 +32,15 @@ pub fn moves(branch: &[FileChange]) -> Vec<Move<'_>> {
         }
     }
     moves
+}
+
+/// What a branch changes its values to, by their addresses.
+pub fn new_values(branch: &[FileChange]) -> BTreeMap<String, BTreeSet<String>> {
+    let mut values = BTreeMap::<_, BTreeSet<_>>::new();
+    for step in moves(branch).into_iter().filter(|step| step.old != step.new) {
+        values.entry(step.address).or_default().insert(step.new);
+    }
+    values
 }
 
 /// For each unknown target that the base has not changed, the value that the branch gave it; and

@@ -3,10 +3,12 @@
 use super::attach::{receipt, wanted};
 use super::branch::Branch;
 use super::decision::{Action, Decision, revise};
+use super::lane;
 use super::offer::Offer;
 use super::pulls::{Pulls, record_of};
+use super::qualify::wish;
+use super::queue::{Handover, STOPPED};
 use super::record::{Record, hash};
-use super::{lane, merge};
 use crate::diagnostic::Code;
 use crate::flux::Automation;
 use crate::forge::{Pull, Revision, Text};
@@ -25,6 +27,8 @@ pub struct Observed<'a> {
     pub has_forge: bool,
     /// Bumps of this branch go to another of the automation's.
     pub gives_up: bool,
+    /// It gets a new commit even if the one that it has merges to the same files.
+    pub is_outdated: bool,
     pub context: Context<'a>,
 }
 
@@ -70,7 +74,7 @@ impl Situation<'_> {
         match (branch, &pulls.open) {
             (_, Some(open)) if Some(&open.base) != self.automation.base.as_ref() => {
                 let reason = format!("a person changed the pull request's base to `{}`", open.base);
-                Some(Decision::hold(reason).disarming(open))
+                Some(Decision::hold(reason))
             }
             (Branch::Absent, Some(_)) => Some(Decision::hold("the pull request's branch is gone")),
             (Branch::Edited { .. }, None) => Some(Decision::error(
@@ -80,13 +84,12 @@ impl Situation<'_> {
                 ),
                 "merge that work or move it to another branch, then delete this one",
             )),
-            (Branch::Edited { .. }, Some(open)) if pulls.memory.start_over && !may_start_over => {
-                let reason = "starting over waits until every lookup works again";
-                Some(Decision::hold(reason).disarming(open))
+            (Branch::Edited { .. }, Some(_)) if pulls.memory.start_over && !may_start_over => {
+                Some(Decision::hold("starting over waits until every lookup works again"))
             }
             (Branch::Edited { .. }, Some(open)) if !may_start_over => Some(self.pause(open)),
             _ => self.offer.stuck_on.map(|file| {
-                self.hold_stale(format!(
+                Decision::hold(format!(
                     "a rebuild would drop the updates to `{file}`, which has an error"
                 ))
             }),
@@ -95,25 +98,29 @@ impl Situation<'_> {
 
     fn propose(&self, commit: &Commit) -> Decision {
         let Observed { branch, pulls, has_forge, .. } = self.observed;
-        let pushes = !branch.merges_to(&commit.tree);
-        let noted = pulls.memory.record.auto_merge.as_ref().filter(|_| !pushes);
-        let merging = match has_forge {
-            true => merge::wish(&self.automation.options, self.offer, noted.is_some()),
-            false => Merging::Off,
+        let pushes = !branch.merges_to(&commit.tree) || self.observed.is_outdated;
+        let is_stopped = Handover::of(&pulls.memory.record) == Handover::Stopped
+            && !(pushes || pulls.memory.start_over);
+        let merging = match wish(&self.automation.options, self.offer) {
+            _ if !has_forge => Merging::Off,
+            Merging::Wanted if is_stopped => Merging::Barred(STOPPED.to_owned()),
+            wish => wish,
         };
-        let is_wanted = merging == Merging::Wanted;
-        let mut actions = Vec::from_iter(self.disarm().filter(|_| pushes || !is_wanted));
+        let mut actions = Vec::from_iter(self.cancel_merge());
         if pushes {
             actions.push(Action::Move { from: branch.tip().cloned(), to: Some(commit.id.clone()) });
         }
         let own_title = title(self.automation, &self.offer.changes, lane::word(self.observed.name));
-        let noted = noted.filter(|_| !pulls.memory.start_over);
         let mut record = self.completed(Record {
             title: hash(&own_title),
-            auto_merge: is_wanted.then(|| noted.cloned().unwrap_or_else(merge::intent)),
+            auto_merge: Handover::Stopped.noted().filter(|_| is_stopped),
             ..self.offer.record.clone()
         });
-        let (arm, auto_merge) = self.arm(&merging, noted);
+        let auto_merge = match &merging {
+            Merging::Off => None,
+            Merging::Barred(reason) => Some(AutoMerge::off(reason)),
+            Merging::Wanted => Some(AutoMerge::of_new_commit()),
+        };
         let block =
             |record: &Record| Block { merging: &merging, ..self.block(Notice::None, record) };
         let Some(open) = &pulls.open else {
@@ -122,7 +129,7 @@ impl Situation<'_> {
                 Text { title: own_title, body, draft: self.automation.options.draft == Some(true) };
             if *has_forge {
                 actions.push(Action::Open(text.clone()));
-                actions.extend(self.attach(&record).into_iter().chain(arm));
+                actions.extend(self.attach(&record));
             }
             return Decision { actions, stop: None, text: Some(text), auto_merge };
         };
@@ -141,46 +148,19 @@ impl Situation<'_> {
         } else {
             revise(open, revision, &mut actions)
         };
-        actions.extend(self.attach(&record).into_iter().chain(arm));
+        actions.extend(self.attach(&record));
         let unchanged =
             || Text { title: open.title.clone(), body: open.body.clone(), draft: false };
         Decision { actions, stop: None, text: Some(text.unwrap_or_else(unchanged)), auto_merge }
     }
 
-    /// Asks for auto-merge, once for each commit. `noted` is what the record says of the tip.
-    fn arm(
-        &self,
-        merging: &Merging,
-        noted: Option<&String>,
-    ) -> (Option<Action>, Option<AutoMerge>) {
-        let answered = noted.zip(self.observed.branch.tip());
-        let answered = answered.and_then(|(noted, tip)| merge::answered(noted, tip));
-        let without_checks = self.automation.options.auto_merge_without_checks == Some(true);
-        match merging {
-            Merging::Off => (None, None),
-            Merging::Barred(reason) => (None, Some(AutoMerge::off(reason))),
-            Merging::Wanted if answered.is_some() => (None, answered),
-            Merging::Wanted if self.offer.carries => {
-                (None, Some(AutoMerge::waiting("a lookup failed")))
-            }
-            Merging::Wanted => (
-                Some(Action::Arm { without_checks }),
-                Some(AutoMerge::waiting("the forge has not been asked yet")),
-            ),
-        }
-    }
-
-    /// If auto-merge may be on. Where the record is lost, the settings must tell.
-    fn disarm(&self) -> Option<Action> {
+    /// If the record does not rule out that the forge would merge it. Where that is lost, the
+    /// settings must tell.
+    fn cancel_merge(&self) -> Option<Action> {
         let open = self.observed.pulls.open.as_ref()?;
-        let may_be_on = record_of(open)
-            .map_or(self.automation.options.auto_merges(), |record| record.auto_merge.is_some());
-        may_be_on.then_some(Action::Disarm(open.number))
-    }
-
-    /// The branch stays, though it may have bumps that are no longer wanted.
-    fn hold_stale(&self, reason: impl Into<String>) -> Decision {
-        self.observed.pulls.open.iter().fold(Decision::hold(reason), Decision::disarming)
+        let is_unsure = |record| Handover::of(&record) == Handover::Unsure;
+        let may_be_on = record_of(open).map_or(self.automation.options.auto_merges(), is_unsure);
+        may_be_on.then_some(Action::CancelMerge(open.number))
     }
 
     /// Nothing is left to offer.
@@ -189,7 +169,7 @@ impl Situation<'_> {
         let delete = || Action::Move { from: branch.tip().cloned(), to: None };
         match (branch, &pulls.open) {
             (Branch::Clean { .. }, _) if self.offer.uncertain => {
-                self.hold_stale("a lookup failed, so it is not known that nothing is left")
+                Decision::hold("a lookup failed, so it is not known that nothing is left")
             }
             (_, Some(open)) => {
                 let record = self.completed(Record {
@@ -208,7 +188,7 @@ impl Situation<'_> {
                     body: body.unwrap_or_else(|| open.body.clone()),
                     close: true,
                 };
-                let mut actions = Vec::from_iter(self.disarm());
+                let mut actions = Vec::from_iter(self.cancel_merge());
                 let text = revise(open, revision, &mut actions);
                 actions.push(delete());
                 Decision { actions, text, ..Decision::default() }
@@ -218,7 +198,7 @@ impl Situation<'_> {
             }
             // The branch stays, so that the pull request can be reopened.
             _ if !self.offer.held.is_empty() => {
-                Decision::hold("every update was declined or reverted before")
+                Decision::hold(format!("every update was {}", self.offer.held_reason(None, pulls)))
             }
             _ => Decision::default(),
         }
@@ -238,7 +218,7 @@ impl Situation<'_> {
             Block { offered: &offered, waiting: &waiting, ..self.block(Notice::Paused, &record) };
         let mut decision =
             Decision::hold("the branch was edited by hand; merge it, or tick \"Start over\"");
-        decision.actions.extend(self.disarm());
+        decision.actions.extend(self.cancel_merge());
         if let Some(body) = Body::of(&open.body).with(&block).filter(|_| !self.can_wait(&record)) {
             decision.text =
                 revise(open, Revision { title: None, body, close: false }, &mut decision.actions);
@@ -278,13 +258,14 @@ impl Situation<'_> {
     }
 
     fn block(&self, notice: Notice, record: &Record) -> Block<'_> {
-        let Offer { changes, held, gated, unchecked, .. } = self.offer;
+        let Offer { changes, held, held_by, gated, unchecked, .. } = self.offer;
         Block {
             automation: Some(self.automation),
             notice,
             offered: changes,
             waiting: &[],
             held,
+            held_by,
             gated,
             unchecked,
             merging: &Merging::Off,

@@ -1,7 +1,5 @@
 //! What is to be written for a branch, in which order.
 
-use super::execute::amended;
-use super::pulls::record_of;
 use crate::diagnostic::{Code, Diagnostic, Problem};
 use crate::forge::{Attachment, Pull, Revision, Text};
 use crate::git::Id;
@@ -21,12 +19,8 @@ pub enum Action {
     },
     /// Adds these, and then notes them in the record.
     Attach(Vec<Attachment>),
-    /// Turns on auto-merge if the time has come, and then notes that in the record.
-    Arm {
-        without_checks: bool,
-    },
-    /// Turns off auto-merge for the pull request with this number.
-    Disarm(u64),
+    /// Keeps the forge from merging the pull request with this number by itself.
+    CancelMerge(u64),
 }
 
 pub enum Stop {
@@ -56,21 +50,8 @@ impl Decision {
         }
     }
 
-    /// For a branch that is left as it is although that is not what is wanted: it must not be merged
-    /// unseen.
-    pub fn disarming(mut self, open: &Pull) -> Self {
-        if record_of(open).is_ok_and(|record| record.auto_merge.is_some()) {
-            self.actions.push(Action::Disarm(open.number));
-            let body = amended(&open.body, |record| record.auto_merge = None);
-            let revision = body.map(|body| Revision { title: None, body, close: false });
-            self.text = revision.and_then(|revision| revise(open, revision, &mut self.actions));
-        }
-        self
-    }
-
-    /// Auto-merge plays no part: asking for it may write nothing.
     pub fn verb(&self, has_pull: bool) -> Verb {
-        let counts = |action: &&Action| !matches!(action, Action::Arm { .. } | Action::Disarm(_));
+        let counts = |action: &&Action| !matches!(action, Action::CancelMerge(_));
         match (&self.stop, &Vec::from_iter(self.actions.iter().filter(counts))[..]) {
             (Some(Stop::Error(_)), _) => Verb::Fail,
             (Some(Stop::Hold(_)), _) => Verb::Hold,

@@ -5,12 +5,13 @@ use super::decision::Action;
 use super::record::Record;
 use crate::diagnostic::{Code, Diagnostic, Problem};
 use crate::forge::{Forge, Pull, PullState, Revision, Text, is_merged_already, refuses_drafts};
-use crate::git::{Id, PushError};
+use crate::git::PushError;
 use crate::render::Body;
-use crate::report::AutoMerge;
 
 pub enum Failure {
     Raced,
+    /// The branch cannot be changed while a person has it in the merge queue.
+    Queued,
     Error(Diagnostic),
 }
 
@@ -26,27 +27,27 @@ pub struct Writer<'a> {
     pub base: &'a str,
     /// As the forge last showed it.
     pub pull: Option<Pull>,
-    /// Where the branch is now.
-    pub tip: Option<Id>,
-    /// What came of asking for it.
-    pub auto_merge: Option<AutoMerge>,
     pub warnings: Vec<Diagnostic>,
 }
 
 impl<'a> Writer<'a> {
     pub fn new(site: &'a Site<'a>, branch: &'a str, base: &'a str, pull: Option<Pull>) -> Self {
-        Self { site, branch, base, pull, tip: None, auto_merge: None, warnings: Vec::new() }
+        Self { site, branch, base, pull, warnings: Vec::new() }
     }
 }
 
 /// A body with its record changed, unless it has none or that changes nothing.
-pub fn amended(body: &str, change: impl FnOnce(&mut Record)) -> Option<String> {
+fn amended(body: &str, change: impl FnOnce(&mut Record)) -> Option<String> {
     let own = Body::of(body).own_part();
     Record::amend(own, change).filter(|noted| noted != own).map(|noted| body.replace(own, &noted))
 }
 
 pub fn forge_failure(problem: Problem) -> Diagnostic {
     problem.general(Code::Forge)
+}
+
+pub fn git_failure(problem: Problem) -> Diagnostic {
+    problem.general(Code::Git)
 }
 
 impl Writer<'_> {
@@ -57,9 +58,10 @@ impl Writer<'_> {
             match (action, site.forge) {
                 (Action::Move { from, to }, _) => {
                     let pushed = site.store.push(branch, from.as_deref(), to.as_deref()).await;
-                    self.tip = pushed.map_err(|error| match error {
+                    pushed.map_err(|error| match error {
                         PushError::Moved => Failure::Raced,
-                        PushError::Failed(problem) => problem.general(Code::Git).into(),
+                        PushError::Queued => Failure::Queued,
+                        PushError::Failed(problem) => git_failure(problem).into(),
                     })?;
                     tracing::info!(branch, from, to, "moved the branch");
                 }
@@ -68,10 +70,9 @@ impl Writer<'_> {
                     self.revise(forge, *number, revision, previous_body).await?;
                 }
                 (Action::Attach(items), Some(forge)) => self.attach(forge, items).await?,
-                (Action::Arm { without_checks }, Some(forge)) => {
-                    self.arm(forge, *without_checks).await?;
+                (Action::CancelMerge(number), Some(forge)) => {
+                    forge.cancel_merge(*number).await.map_err(forge_failure)?;
                 }
-                (Action::Disarm(number), Some(forge)) => self.disarm(forge, *number).await?,
                 (_, None) => {}
             }
         }

@@ -5,12 +5,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::branch::Branch;
-use super::carry::moves;
-use super::decision::Decision;
-use super::execute::{Failure, Writer};
+use super::carry::new_values;
 use super::job::Job;
 use super::lane::{self, Lane};
+use super::merge::{Verdict, Verdicts};
 use super::pulls::{Pulls, record_of};
 use super::record::{Record, hash};
 use super::rulings::Sibling;
@@ -20,7 +18,7 @@ use crate::diagnostic::Diagnostic;
 use crate::evidence::Kind;
 use crate::flux::{Automation, Target};
 use crate::plan::{Change, Parts, State, Waiting, grouped};
-use crate::report::{AutomationReport, Delivery, PullLink, Verb};
+use crate::report::{AutomationReport, Delivery, Verb};
 
 /// An automation, and what is due for it.
 pub struct Family<'s, 'a> {
@@ -43,20 +41,20 @@ struct Placing {
 
 /// Reconciles the automation with this index in the plan's catalog. There is an outcome for each
 /// branch that matters, and at least one.
-pub async fn reconcile<'a>(site: &Site<'_>, base: &Base<'a>, index: usize) -> Vec<Outcome<'a>> {
+pub async fn reconcile<'a>(
+    site: &Site<'_>,
+    base: &Base<'a>,
+    index: usize,
+    verdicts: &Verdicts,
+) -> Vec<Outcome<'a>> {
     let (automation, due) = (&base.plan.catalog.automations[index], base.plan.changes_of(index));
     let main = branch::name(automation);
     let homes = lane::homes(&main, automation.options.split.unwrap_or_default(), &due);
     let family = Family { site, base, index, automation, main, due, homes };
-    let pause = match base.plan.closed(index) {
-        _ if automation.broken => Some("its update path does not exist"),
-        _ if automation.suspended => Some("it is suspended"),
-        closed => closed,
-    };
-    match pause {
-        Some(reason) => family.rest(reason).await,
+    match base.pause(index) {
+        Some(reason) => family.rest(reason),
         None => match family.observe().await {
-            Ok(lanes) => family.deliver(lanes).await,
+            Ok(lanes) => family.deliver(lanes, verdicts).await,
             Err(error) => vec![family.fail(error)],
         },
     }
@@ -68,20 +66,15 @@ impl<'a> Family<'_, 'a> {
     }
 
     fn with_open_pulls(&self) -> impl Iterator<Item = &String> {
-        let pulls = self.site.open_pulls.iter().filter(|pull| !pull.from_fork);
-        pulls.map(|pull| &pull.head).filter(|head| lane::belongs(head, &self.main))
+        lane::with_open_pulls(self.site, &self.main)
     }
 
     pub fn delivery(&self, branch: &str) -> Delivery {
-        let base = self.automation.base.as_deref().unwrap_or(self.base.name);
-        let mut delivery = Delivery::new(base, branch.to_owned());
-        delivery.part = lane::parts(branch).1.map(str::to_owned);
-        delivery.pull_request = Pulls::among(self.site, branch).open.as_ref().map(PullLink::from);
-        delivery
+        lane::delivery(self.site, self.automation.base.as_deref().unwrap_or(self.base.name), branch)
     }
 
-    /// Open pull requests stay. The only write is to turn off auto-merge.
-    async fn rest(&self, reason: &str) -> Vec<Outcome<'a>> {
+    /// Open pull requests stay as they are.
+    fn rest(&self, reason: &str) -> Vec<Outcome<'a>> {
         let mut names: BTreeSet<_> = self.with_open_pulls().collect();
         let is_idle = names.is_empty()
             && !(self.automation.suspended || self.automation.broken)
@@ -97,26 +90,9 @@ impl<'a> Family<'_, 'a> {
                 delivery.hold(reason);
             }
             let report = AutomationReport::new(self.automation, &[]);
-            let failure = self.disarm_if_stale(name).await.err();
-            outcomes.push(Outcome::new(report, delivery, Vec::new(), failure));
+            outcomes.push(Outcome::new(report, delivery, Vec::new(), None));
         }
         outcomes
-    }
-
-    /// If the setting is gone, or a person has edited or retargeted what the bot judged.
-    async fn disarm_if_stale(&self, name: &str) -> Result<(), Failure> {
-        let Some(open) = Pulls::among(self.site, name).open else { return Ok(()) };
-        let Decision { actions, .. } = Decision::default().disarming(&open);
-        if actions.is_empty() {
-            return Ok(());
-        }
-        if self.automation.options.auto_merges() && open.base == self.base.name {
-            let lane = Lane::observe(self.site, self.base, name, false).await?;
-            if !matches!(lane.branch, Branch::Edited { .. }) {
-                return Ok(());
-            }
-        }
-        Writer::new(self.site, name, self.base.name, Some(open)).execute(&actions).await
     }
 
     fn fail(&self, error: Diagnostic) -> Outcome<'a> {
@@ -133,20 +109,23 @@ impl<'a> Family<'_, 'a> {
         self.site.prefetch(names.difference(&open).copied()).await;
         let mut lanes = Vec::new();
         for name in &names | &BTreeSet::from([&self.main]) {
-            lanes.push(Lane::observe(self.site, self.base, name, homes.contains(name)).await?);
+            let lane = Lane::observe(self.site, self.base, name, homes.contains(name)).await?;
+            let is_wanted = *name == self.main || homes.contains(name) || open.contains(name);
+            lanes.extend((is_wanted || !lane.branch.is_copy(name)).then_some(lane));
         }
         Ok(lanes)
     }
 
-    fn place(&self, lanes: &[Lane]) -> BTreeMap<&'a str, Placing> {
+    fn place(&self, lanes: &[Lane], verdicts: &Verdicts) -> BTreeMap<&'a str, Placing> {
         let Self { base, automation, .. } = *self;
         let has_unread = unread::uneditable(base, automation).next().is_some();
-        let is_frozen: Vec<_> = lanes.iter().map(|lane| lane.is_frozen(base.name)).collect();
-        let changed = |lane: &Lane| -> BTreeSet<_> {
-            let changes = if lanes.len() > 1 { lane.branch.changes() } else { &[] };
-            let moved = moves(changes).into_iter().filter(|step| step.old != step.new);
-            moved.map(|step| step.address).collect()
+        let is_frozen = |lane: &Lane| {
+            lane.is_frozen(base.name)
+                || matches!(verdicts.of(&lane.name, lane.branch.tip()), Some(Verdict::Taken(_)))
         };
+        let is_frozen: Vec<_> = lanes.iter().map(is_frozen).collect();
+        let changed =
+            |lane: &Lane| new_values(if lanes.len() > 1 { lane.branch.changes() } else { &[] });
         let changed: Vec<_> = lanes.iter().map(changed).collect();
         let position = |name: &String| lanes.iter().position(|lane| lane.name == *name);
         let usual = position(&self.main).filter(|_| self.split() == Split::None);
@@ -155,7 +134,7 @@ impl<'a> Family<'_, 'a> {
                 let Pulls { open, memory, .. } = &lanes[index].pulls;
                 lanes.len() == 1
                     || (open.is_some() && memory.record.offers(&hash(policy)))
-                    || targets.iter().any(|(one, _)| changed[index].contains(&one.address()))
+                    || targets.iter().any(|(one, _)| changed[index].contains_key(&one.address()))
             };
             let holders: Vec<_> = (0..lanes.len()).filter(holds).collect();
             let home = self.homes.get(policy).and_then(position);
@@ -172,8 +151,8 @@ impl<'a> Family<'_, 'a> {
         grouped(targets, |(target, _)| target.policy_name.as_str()).into_iter().map(place).collect()
     }
 
-    async fn deliver(&self, lanes: Vec<Lane>) -> Vec<Outcome<'a>> {
-        let mut placings = self.place(&lanes);
+    async fn deliver(&self, lanes: Vec<Lane>, verdicts: &Verdicts) -> Vec<Outcome<'a>> {
+        let mut placings = self.place(&lanes, verdicts);
         let known: BTreeMap<_, _> =
             lanes.iter().map(|lane| (lane.name.clone(), Sibling::from(&lane.pulls))).collect();
         let mut queue: Vec<_> = lanes.into_iter().enumerate().collect();
@@ -197,12 +176,14 @@ impl<'a> Family<'_, 'a> {
             };
             let (owned, gives_up) =
                 (owned.map(|(policy, _)| *policy).collect(), placings.iter().any(is_moved));
+            let verdict = verdicts.of(&lane.name, lane.branch.tip());
             let (outcome, pull) =
-                Job::new(self, &lane.name, &known, owned, gives_up).run(lane).await;
+                Job::new(self, &lane.name, &known, owned, gives_up).run(lane, verdict).await;
             let record = pull.as_ref().and_then(|pull| record_of(pull).ok());
             for (policy, Placing { holders, owners }) in &mut placings {
                 let has_it = |record: &Record| record.offers(&hash(policy));
-                let is_declined = || outcome.held.iter().any(|c| c.target.policy_name == *policy);
+                let is_declined =
+                    || outcome.held.iter().any(|(c, _)| c.target.policy_name == *policy);
                 if owners.contains(&index)
                     && matches!(outcome.verb(), Verb::Fail | Verb::Hold)
                     && !(record.iter().any(has_it) || is_declined())
@@ -248,13 +229,13 @@ impl<'a> Family<'_, 'a> {
         all
     }
 
-    /// The other branches on which these policies' bumps may have been offered, under any `split`.
-    pub fn former_homes(&self, policies: &BTreeSet<String>) -> BTreeSet<String> {
+    /// The branches of `main` on which these policies' bumps may have been offered, under any `split`.
+    pub fn former_homes(&self, main: &str, policies: &BTreeSet<String>) -> BTreeSet<String> {
         let counts = |change: &&Change<'_>| {
             change.together.is_some() || policies.contains(&hash(&change.target.policy_name))
         };
         let images = self.due.iter().filter(counts).filter_map(|change| change.policy);
-        let images = images.map(|bound| lane::for_image(&self.main, &bound.image));
-        images.chain([self.main.clone(), lane::for_major(&self.main)]).collect()
+        let images = images.map(|bound| lane::for_image(main, &bound.image));
+        images.chain([main.to_owned(), lane::for_major(main)]).collect()
     }
 }

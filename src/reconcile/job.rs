@@ -4,20 +4,22 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::decide::{Observed, decide};
 use super::decision::{Action, Decision, Stop};
-use super::execute::{Failure, Writer, forge_failure};
+use super::execute::{Failure, Writer, forge_failure, git_failure};
 use super::family::Family;
 use super::lane::Lane;
+use super::merge::Verdict;
 use super::offer::Offer;
 use super::pulls::Pulls;
+use super::queue::Handover;
 use super::rulings::{Sibling, adopt};
 use super::{Outcome, branch, unread};
-use crate::diagnostic::{Code, Diagnostic};
+use crate::diagnostic::Diagnostic;
 use crate::evidence::{Evidence, bumps};
 use crate::forge::Pull;
 use crate::git::Commit;
 use crate::plan::{Change, FileEdit, State};
 use crate::render::{Body, Context, commit_message, template_warnings};
-use crate::report::{AutomationReport, Delivery, PullLink, Verb};
+use crate::report::{AutomationReport, Delivery, PullLink};
 
 pub struct Job<'s, 'a> {
     family: &'s Family<'s, 'a>,
@@ -30,7 +32,7 @@ pub struct Job<'s, 'a> {
     delivery: Delivery,
     /// Of the offer, once there is one; and what is wrong with the automation's template.
     described: Option<(AutomationReport, Vec<Diagnostic>)>,
-    held: Vec<Change<'a>>,
+    held: Vec<(Change<'a>, String)>,
     warnings: Vec<Diagnostic>,
     /// As the forge last showed it.
     pull: Option<Pull>,
@@ -59,10 +61,17 @@ impl<'s, 'a> Job<'s, 'a> {
     }
 
     /// Also returns the pull request, if one is or was open.
-    pub async fn run(mut self, mut lane: Lane) -> (Outcome<'a>, Option<Pull>) {
+    pub async fn run(
+        mut self,
+        mut lane: Lane,
+        verdict: Option<&Verdict>,
+    ) -> (Outcome<'a>, Option<Pull>) {
+        if let Some(Verdict::Taken(report)) = verdict {
+            return (Outcome::of(report.clone(), Vec::new()), lane.pulls.open);
+        }
         self.warnings.extend(lane.pulls.warning.take());
         self.pull.clone_from(&lane.pulls.open);
-        let failure = self.work(lane).await.err();
+        let failure = self.work(lane, verdict).await.err();
         let (report, faults) = self.described.take().unwrap_or_else(|| {
             let mut due = self.family.due.clone();
             due.retain(|change| self.owned.contains(change.target.policy_name.as_str()));
@@ -79,8 +88,14 @@ impl<'s, 'a> Job<'s, 'a> {
         (AutomationReport::new(automation, changes), template_warnings(automation, changes))
     }
 
-    async fn work(&mut self, Lane { name, mut pulls, branch }: Lane) -> Result<(), Failure> {
+    async fn work(&mut self, lane: Lane, verdict: Option<&Verdict>) -> Result<(), Failure> {
+        let Lane { name, mut pulls, branch } = lane;
         let Family { site, base, index, automation, .. } = *self.family;
+        if let Some(Verdict::Failed(error)) = verdict
+            && Handover::of(&pulls.memory.record) == Handover::Queued
+        {
+            return Err(error.clone().into());
+        }
         let kept = unread::kept(base, automation, branch.changes());
         let offer_with =
             |pulls: &Pulls| Offer::new(base, index, &self.owned, &branch, pulls, &kept);
@@ -94,13 +109,25 @@ impl<'s, 'a> Job<'s, 'a> {
         offer.note_gated(self.family.gated(&name, &self.owned));
         let (mut report, faults) = self.describe(&offer.changes);
         report.edits = offer.edits(base)?;
-        let commit = self.commit(&offer, &report.edits).await;
+        // A merge relies on checks that ran for these very images.
+        let is_renewed = automation.options.auto_merges()
+            && pulls.open.is_some()
+            && Handover::of(&pulls.memory.record) != Handover::Stopped
+            && !offer.has_news(&pulls)
+            && offer.has_new_receipts(&pulls);
+        let commit = self.commit(&name, &offer, &report.edits, is_renewed).await;
         self.described = Some((report, faults));
         let is_held =
             |due: &&Change<'_>| offer.held.iter().any(|c| std::ptr::eq(c.target, due.target));
-        self.held = self.family.due.iter().filter(is_held).cloned().collect();
+        let explained = |due: &Change<'a>| {
+            let reason = offer.held_reason(Some(&due.target.policy_name), &pulls);
+            (due.clone(), format!("this version was {reason}"))
+        };
+        self.held = self.family.due.iter().filter(is_held).map(explained).collect();
 
-        let decision = self.decide(&name, (&branch, &pulls), &offer, commit?.as_ref()).await;
+        let is_outdated = is_renewed || matches!(verdict, Some(Verdict::Behind));
+        let observed = (&branch, &pulls, is_outdated);
+        let decision = self.decide(&name, observed, &offer, commit?.as_ref()).await;
         self.delivery.describe(decision.verb(pulls.open.is_some()), decision.text);
         self.delivery.auto_merge = decision.auto_merge;
         match decision.stop {
@@ -108,16 +135,23 @@ impl<'s, 'a> Job<'s, 'a> {
             Some(Stop::Error(error)) => return Err(error.into()),
             None => {}
         }
+        let does = |fits: fn(&Action) -> bool| decision.actions.iter().any(fits);
+        let opens = does(|action| matches!(action, Action::Open(_))) && !site.dry_run;
+        if opens && !site.is_last_attempt && site.has_moved(base).await? {
+            return Err(Failure::Raced);
+        }
         let mut writer = Writer::new(site, &name, base.name, self.pull.take());
-        writer.tip = branch.tip().cloned();
         let written = writer.execute(&decision.actions).await;
         self.warnings.append(&mut writer.warnings);
         self.pull = writer.pull;
-        if let Some(auto_merge) = writer.auto_merge {
-            if auto_merge.is_settled() && self.delivery.action == Verb::None {
-                self.delivery.action = Verb::Update;
+        let stands = !does(|action| matches!(action, Action::Move { .. }));
+        match (verdict, &mut self.delivery.auto_merge) {
+            (Some(Verdict::Failed(error)), _) => return Err(error.clone().into()),
+            (Some(Verdict::Wait(wait)), Some(state)) if stands && state.is_on() => {
+                *state = wait.state.clone();
+                self.warnings.extend(wait.warning.clone());
             }
-            self.delivery.auto_merge = Some(auto_merge);
+            _ => {}
         }
         written
     }
@@ -138,7 +172,14 @@ impl<'s, 'a> Job<'s, 'a> {
         }
         let mut names = BTreeSet::new();
         if !unsettled.is_empty() {
-            names = self.family.former_homes(&unsettled);
+            names = self.family.former_homes(&self.family.main, &unsettled);
+        }
+        if !unsettled.is_empty() && pulls.newest().is_none() {
+            site.prefetch(&names).await;
+            for base in site.former_bases() {
+                let main = branch::name_on(&base, self.family.automation);
+                names.extend(self.family.former_homes(&main, &unsettled));
+            }
         }
         names.extend(self.known.keys().cloned());
         names.remove(name);
@@ -158,7 +199,7 @@ impl<'s, 'a> Job<'s, 'a> {
     async fn decide(
         &self,
         name: &str,
-        (branch, pulls): (&branch::Branch, &Pulls),
+        (branch, pulls, is_outdated): (&branch::Branch, &Pulls, bool),
         offer: &Offer<'_>,
         wanted: Option<&Commit>,
     ) -> Decision {
@@ -174,7 +215,8 @@ impl<'s, 'a> Job<'s, 'a> {
             let web = site.forge.and_then(|forge| forge.web());
             let context = Context { web, commit: base.commit, evidence, left_alone };
             let (has_forge, gives_up) = (site.forge.is_some(), self.gives_up);
-            let observed = Observed { name, branch, pulls, has_forge, gives_up, context };
+            let observed =
+                Observed { name, branch, pulls, has_forge, gives_up, is_outdated, context };
             decide(automation, offer, wanted, &observed)
         };
         let bare = with(None);
@@ -194,19 +236,22 @@ impl<'s, 'a> Job<'s, 'a> {
     /// The wanted tree, as a commit in the cache.
     async fn commit(
         &self,
+        name: &str,
         offer: &Offer<'_>,
         edits: &[FileEdit],
+        is_renewed: bool,
     ) -> Result<Option<Commit>, Diagnostic> {
         if edits.is_empty() {
             return Ok(None);
         }
         let Family { site, base, automation, .. } = *self.family;
         let message = commit_message(automation, &offer.changes);
-        let mut message = branch::sealed(&message, base.commit, edits, &site.source_for(base.name));
-        if site.forge.is_none() {
+        let source = site.source_for(base.name);
+        let mut message = branch::sealed(&message, (name, base.commit), edits, &source);
+        if site.forge.is_none() || is_renewed {
             message += &branch::receipt_trailer(&offer.record.checked);
         }
         let commit = site.store.commit(base.commit, edits, &message, automation.author.as_ref());
-        commit.await.map(Some).map_err(|problem| problem.general(Code::Git))
+        commit.await.map(Some).map_err(git_failure)
     }
 }

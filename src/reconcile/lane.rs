@@ -7,11 +7,12 @@ use super::execute::forge_failure;
 use super::pulls::Pulls;
 use super::{Base, Site};
 use crate::config::Split;
-use crate::diagnostic::{Code, Diagnostic};
+use crate::diagnostic::Diagnostic;
 use crate::evidence::{Kind, gravest};
 use crate::git::{Id, Refs};
 use crate::plan::{Change, grouped};
 use crate::registry::Image;
+use crate::report::{Delivery, PullLink};
 use crate::text::fingerprint;
 
 /// No automation's own branch has it.
@@ -42,12 +43,31 @@ pub fn branches<'a>(refs: &'a Refs, main: &str) -> Vec<(&'a String, &'a Id)> {
     refs.branches.iter().filter(|(name, _)| belongs(name, main)).collect()
 }
 
+/// Those of them from which a pull request is open.
+pub fn with_open_pulls<'a>(site: &Site<'a>, main: &str) -> impl Iterator<Item = &'a String> {
+    let pulls = site.open_pulls.iter().filter(|pull| !pull.from_fork);
+    pulls.map(|pull| &pull.head).filter(move |head| belongs(head, main))
+}
+
+/// The report of a branch for which nothing has been done.
+pub fn delivery(site: &Site<'_>, base: &str, branch: &str) -> Delivery {
+    let mut delivery = Delivery::new(base, branch.to_owned());
+    delivery.part = parts(branch).1.map(str::to_owned);
+    delivery.pull_request = Pulls::among(site, branch).open.as_ref().map(PullLink::from);
+    delivery
+}
+
 /// Not every name that starts like one: `BRANCH--backup` is a person's.
 pub fn belongs(branch: &str, main: &str) -> bool {
+    parts(branch).0 == main && is_well_formed(branch)
+}
+
+/// Whether the bot could have given a branch this name.
+pub fn is_well_formed(branch: &str) -> bool {
     let is_hash = |text: &str| text.len() == 8 && text.bytes().all(|b| b.is_ascii_hexdigit());
-    let is_part = |part: &str| part == MAJOR || part.rsplit('-').next().is_some_and(is_hash);
+    let ends_in_hash = |name: &str| name.rsplit('-').next().is_some_and(is_hash);
     let (own, part) = parts(branch);
-    own == main && part.is_none_or(is_part)
+    ends_in_hash(own) && part.is_none_or(|part| part == MAJOR || ends_in_hash(part))
 }
 
 pub fn for_major(main: &str) -> String {
@@ -104,12 +124,10 @@ impl Lane {
             None => Branch::Absent,
             Some(tip) if pulls.ended_at(tip) => Branch::Spent { tip: tip.clone() },
             Some(tip) if pulls.gave_up(tip) => {
-                Branch::Clean { tip: tip.clone(), changes: Vec::new(), merged_tree: None }
+                let (tip, changes) = (tip.clone(), Vec::new());
+                Branch::Clean { tip, changes, merged_tree: None, made_for: None }
             }
-            Some(tip) => {
-                let branch = Branch::inspect(site.store, base.commit, tip).await;
-                branch.map_err(|problem| problem.general(Code::Git))?
-            }
+            Some(tip) => site.inspect(base.commit, tip).await?,
         };
         Ok(Self { name: name.to_owned(), pulls, branch })
     }

@@ -1,4 +1,4 @@
-//! The finished pull requests of a repository, each asked for once in an attempt.
+//! A repository's finished pull requests and its branches, each asked for once in an attempt.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
@@ -6,13 +6,21 @@ use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use futures::future::join_all;
 
-use super::pulls::{Pulls, is_from, is_own};
-use super::{Site, branch, lane};
-use crate::diagnostic::Problem;
+use super::branch::{self, Branch};
+use super::carry::new_values;
+use super::execute::git_failure;
+use super::pulls::{Pulls, is_from, is_own, record_of};
+use super::{Base, Site, lane};
+use crate::diagnostic::{Diagnostic, Problem};
 use crate::flux::Automation;
 use crate::forge::{Pull, PullState};
+use crate::gate::Purpose;
+use crate::git::{Id, Refs};
+use crate::plan::Offered;
 
 const AT_ONCE: usize = 8;
+/// What a default branch was most likely called, where no record says.
+const USUAL_BASES: [&str; 2] = ["main", "master"];
 
 type Listing = Result<Vec<Pull>, Problem>;
 
@@ -21,15 +29,57 @@ pub struct Ledger {
     by_branch: Mutex<BTreeMap<String, Listing>>,
     /// Those of all branches, if the forge could give them in one reply.
     all: OnceLock<Option<Vec<Pull>>>,
+    /// By the base's commit and the branch's.
+    branches: Mutex<BTreeMap<(Id, Id), Branch>>,
+    /// As they were some time after the open pull requests were listed.
+    later_refs: OnceLock<Refs>,
+}
+
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Ledger {
     fn known(&self) -> MutexGuard<'_, BTreeMap<String, Listing>> {
-        self.by_branch.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.by_branch)
     }
 }
 
 impl Site<'_> {
+    pub(super) async fn inspect(&self, base: &str, tip: &str) -> Result<Branch, Diagnostic> {
+        let key = (base.to_owned(), tip.to_owned());
+        if let Some(known) = locked(&self.ledger.branches).get(&key) {
+            return Ok(known.clone());
+        }
+        let branch = Branch::inspect(self.store, base, tip).await.map_err(git_failure)?;
+        locked(&self.ledger.branches).insert(key, branch.clone());
+        Ok(branch)
+    }
+
+    /// If it has, a pull request that is no longer listed as open may have been merged into it.
+    pub(super) async fn has_moved(&self, base: &Base<'_>) -> Result<bool, Diagnostic> {
+        let refs = match self.ledger.later_refs.get() {
+            Some(refs) => refs,
+            None => {
+                let refs = self.store.refs().await.map_err(git_failure)?;
+                self.ledger.later_refs.get_or_init(|| refs)
+            }
+        };
+        Ok(refs.branches.get(base.name).is_none_or(|tip| tip != base.commit))
+    }
+
+    /// The names that a base may have had before it was renamed: no branch has them now.
+    pub(super) fn former_bases(&self) -> BTreeSet<String> {
+        let known =
+            self.open_pulls.iter().chain(self.ledger.all.get().into_iter().flatten().flatten());
+        let noted = known.filter(|pull| is_own(self, pull)).filter_map(|pull| {
+            let record = record_of(pull).ok()?;
+            record.base.filter(|base| record.sources.contains(&self.source_for(base)))
+        });
+        let all = noted.chain(USUAL_BASES.map(str::to_owned));
+        all.filter(|name| !self.refs.branches.contains_key(name)).collect()
+    }
+
     /// The bot's own from this branch, newest first.
     pub(super) async fn finished(&self, branch: &str) -> Listing {
         let Some(forge) = self.forge else { return Ok(Vec::new()) };
@@ -70,21 +120,31 @@ impl Site<'_> {
         }
     }
 
-    /// Those of the bumps that these automations offer on `base`, or offered in vain. One that is
-    /// missing costs only a check, so no failure counts here.
-    pub async fn receipts(&self, base: &str, automations: &[Automation]) -> BTreeSet<String> {
-        let mut receipts = BTreeSet::new();
+    /// What these automations offer on `base`, with the receipts of what they offered in vain too.
+    /// A failure here comes up again when the branch is observed.
+    pub async fn offered(&self, base: &str, automations: &[Automation]) -> Offered {
+        let mut offered = Offered { purpose: Purpose::Offer, ..Offered::default() };
         for automation in automations.iter().filter(|one| !one.suspended && !one.broken) {
             for (name, tip) in lane::branches(self.refs, &branch::name(automation)) {
                 let mut pulls = Pulls::among(self, name);
                 if self.forge.is_none() {
-                    let comparison = self.store.compare(base, tip).await;
-                    receipts.extend(comparison.iter().flat_map(branch::receipts));
+                    let top = self.store.top(tip).await;
+                    offered
+                        .receipts
+                        .extend(top.iter().flat_map(|top| branch::receipts(&top.message)));
                 } else if pulls.recall(self, name).await.is_ok() {
-                    receipts.append(&mut pulls.memory.record.checked);
+                    offered.receipts.append(&mut pulls.memory.record.checked);
+                }
+                if (self.forge.is_none() || pulls.open.is_some())
+                    && let Ok(branch) = self.inspect(base, tip).await
+                    && !branch.is_copy(name)
+                {
+                    for (address, values) in new_values(branch.changes()) {
+                        offered.values.entry(address).or_default().extend(values);
+                    }
                 }
             }
         }
-        receipts
+        offered
     }
 }

@@ -9,6 +9,7 @@ mod decision;
 mod drain;
 mod execute;
 mod family;
+mod holds;
 mod job;
 mod lane;
 mod ledger;
@@ -18,6 +19,8 @@ mod model;
 mod offer;
 mod orphans;
 mod pulls;
+mod qualify;
+mod queue;
 mod record;
 mod rulings;
 mod share;
@@ -29,7 +32,9 @@ pub use drain::drain;
 use execute::Failure;
 pub use family::reconcile;
 pub use ledger::Ledger;
+pub use merge::{Upset, Verdicts, merge_next};
 pub use orphans::{Census, sweep};
+pub use queue::{dequeue, disarm};
 #[cfg(test)]
 pub use record::Record;
 use store::Store;
@@ -58,6 +63,8 @@ pub struct Site<'a> {
     /// Where the automations were read. Two sites that differ in it may see different ones.
     pub source: &'a [String],
     pub dry_run: bool,
+    /// A base that keeps moving must not keep every pull request from being opened.
+    pub is_last_attempt: bool,
 }
 
 impl Site<'_> {
@@ -75,10 +82,21 @@ pub struct Base<'a> {
     pub plan: &'a Plan,
 }
 
+impl<'a> Base<'a> {
+    /// Why nothing is written or merged now for the automation with this index.
+    fn pause(&self, index: usize) -> Option<&'a str> {
+        match &self.plan.catalog.automations[index] {
+            automation if automation.broken => Some("its update path does not exist"),
+            automation if automation.suspended => Some("it is suspended"),
+            _ => self.plan.closed(index),
+        }
+    }
+}
+
 pub struct Outcome<'a> {
     pub report: AutomationReport,
-    /// Due, but declined or reverted before.
-    pub held: Vec<Change<'a>>,
+    /// Due, but declined or reverted before; each with the words for that.
+    pub held: Vec<(Change<'a>, String)>,
     pub diagnostics: Vec<Diagnostic>,
     pub wrote: bool,
     /// Someone else wrote first, so what was observed is out of date.
@@ -93,9 +111,12 @@ impl Outcome<'_> {
         failure: Option<Failure>,
     ) -> Self {
         let raced = matches!(failure, Some(Failure::Raced));
-        if let Some(failure) = failure {
-            delivery.action = Verb::Fail;
-            if let Failure::Error(error) = failure {
+        match failure {
+            None => {}
+            Some(Failure::Queued) => delivery.hold("its pull request is in the merge queue"),
+            Some(Failure::Raced) => delivery.action = Verb::Fail,
+            Some(Failure::Error(error)) => {
+                delivery.action = Verb::Fail;
                 diagnostics.push(error);
             }
         }
@@ -103,9 +124,13 @@ impl Outcome<'_> {
             let subject = format!("automation `{}`", report.name);
             diagnostic.problem = diagnostic.problem.clone().about(subject);
         }
-        let wrote = !matches!(delivery.action, Verb::None | Verb::Hold | Verb::Fail);
         let report = AutomationReport { delivery: Some(delivery), ..report };
-        Self { report, held: Vec::new(), diagnostics, wrote, raced }
+        Self { raced, ..Self::of(report, diagnostics) }
+    }
+
+    fn of(report: AutomationReport, diagnostics: Vec<Diagnostic>) -> Self {
+        let outcome = Self { report, held: Vec::new(), diagnostics, wrote: false, raced: false };
+        Self { wrote: !matches!(outcome.verb(), Verb::None | Verb::Hold | Verb::Fail), ..outcome }
     }
 
     pub fn branch(&self) -> &str {

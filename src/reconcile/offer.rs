@@ -7,11 +7,12 @@ use super::Base;
 use super::branch::Branch;
 use super::carry::{carried, moves};
 use super::pulls::Pulls;
-use super::record::{Mark, Record, hash};
+use super::record::{Mark, Record, hash, is_plain};
 use super::share::{Share, is_unknown};
 use super::unread::{self, Line};
 use crate::diagnostic::Diagnostic;
-use crate::flux::Target;
+use crate::flux::{BoundPolicy, Target};
+use crate::gate::is_among;
 use crate::plan::{Change, FileEdit, State, Waiting, grouped};
 use crate::text::fingerprint;
 
@@ -23,6 +24,8 @@ static UNREAD: State = State::Unknown("its file cannot be read");
 pub struct Offer<'a> {
     pub changes: Vec<Change<'a>>,
     pub held: Vec<Change<'a>>,
+    /// For a policy that is held, the pull request in which that was decided.
+    pub held_by: BTreeMap<&'a str, u64>,
     /// What gates hold.
     pub gated: Vec<Waiting<'a>>,
     /// The policies whose changes the platform check could not judge.
@@ -66,9 +69,8 @@ impl<'a> Offer<'a> {
         let is_lost = |(target, state): &(&Target, &State)| {
             is_unknown(state) && is_owned(&target.policy_name)
         };
-        let gated: BTreeSet<_> =
-            plan.waiting_of(automation).iter().map(|one| one.target.policy_name.as_str()).collect();
         let mut offer = Self {
+            held_by: BTreeMap::new(),
             gated: Vec::new(),
             unchecked: BTreeSet::new(),
             carries: false,
@@ -91,13 +93,7 @@ impl<'a> Offer<'a> {
         let due = grouped(due, |change| change.target.policy_name.as_str());
         for (policy, targets) in &grouped(in_force, |(target, _)| target.policy_name.as_str()) {
             let changes = due.get(policy).map(Vec::as_slice).unwrap_or_default();
-            let share = Share {
-                policy,
-                targets,
-                changes,
-                is_owned: is_owned(policy),
-                is_gated: gated.contains(policy),
-            };
+            let share = Share { policy, targets, changes, is_owned: is_owned(policy) };
             let in_doubt = has_unread || targets.iter().any(|(_, state)| is_unknown(state));
             // Whether a hold applies can depend on what failed, so none takes a bump off the table.
             let stays = |change: &Change<'_>| {
@@ -106,9 +102,12 @@ impl<'a> Offer<'a> {
                 in_doubt && pulls.open.is_some() && own.any(|step| step.new == change.new)
             };
             let bound = targets.iter().find_map(|(target, _)| plan.policy_of(target));
-            offer.add(&share, bound.map(|bound| bound.spelling.as_str()), in_doubt, stays);
+            offer.add(&share, bound, memory, in_doubt, stays);
         }
         offer.hold_together();
+        if offer.has_news(pulls) {
+            offer.record.base = Some(base.name.to_owned()).filter(|name| is_plain(name));
+        }
         offer.changes.sort_by_key(|change| &change.target.place);
         offer.note_checks(&pulls.memory.record, |change| is_carried.contains(&change.target.place));
         offer
@@ -167,6 +166,15 @@ impl<'a> Offer<'a> {
         marks.filter(|mark| !pulls.memory.record.offered.contains(mark))
     }
 
+    /// Whether an update has passed the gates with another digest than the pull request's checks
+    /// ran for, or with none that is known.
+    pub fn has_new_receipts(&self, pulls: &Pulls) -> bool {
+        let mut own = self.changes.iter().filter_map(|change| change.receipt.as_ref());
+        own.any(|one| {
+            self.record.checked.contains(one) && !is_among(one, &pulls.memory.record.checked)
+        })
+    }
+
     /// Whether it offers a version again that was merged before.
     pub fn repeats(&self) -> bool {
         self.changes.iter().any(|one| self.merged_before.contains(one.target.policy_name.as_str()))
@@ -180,9 +188,23 @@ impl<'a> Offer<'a> {
     /// and those that seem reverted.
     pub fn unsettled(&self, pulls: &Pulls) -> BTreeSet<String> {
         let held = self.held.iter().filter_map(|change| self.mark_of(change));
-        let reverted = held.filter(|mark| self.record.merged.contains(mark));
+        let reverted = held.filter(|mark| mark.peers(&self.record.merged).next().is_some());
         let marks = self.news(pulls).chain(reverted).map(|mark| mark.policy().to_owned());
         marks.filter(|policy| !self.unread_policies.contains(policy)).collect()
+    }
+
+    /// Why a policy is held, or all are, and the way out. It completes "it was".
+    pub fn held_reason(&self, policy: Option<&str>, pulls: &Pulls) -> String {
+        let own = self.held_by.iter().filter(|(name, _)| policy.is_none_or(|one| one == **name));
+        let ruled = own.map(|(_, number)| *number).max();
+        let place = ruled.map_or("before".to_owned(), |number| format!("in pull request {number}"));
+        let newest = match pulls.newest().map(|pull| pull.number).or(ruled) {
+            Some(number) => format!("pull request {number}"),
+            None => "the latest pull request".to_owned(),
+        };
+        format!(
+            "declined or reverted {place}; to have it offered again, tick \"Start over\" in {newest}"
+        )
     }
 
     pub fn held_policies(&self) -> impl Iterator<Item = String> {
@@ -192,34 +214,40 @@ impl<'a> Offer<'a> {
     fn add(
         &mut self,
         share: &Share<'a, '_>,
-        image: Option<&str>,
+        bound: Option<&BoundPolicy>,
+        memory: &Record,
         in_doubt: bool,
         stays: impl Fn(&Change<'_>) -> bool,
     ) {
         // A mark that was made while the policy could not be read lacks the image.
-        let selection = share.selection();
+        let (selection, image) = (share.selection(), bound.map(|bound| bound.spelling.as_str()));
         let [mark, bare] = [image, None].map(|image| {
             Mark::new(share.policy, image.into_iter().chain(selection.iter().copied()))
         });
-        let is_own = |held: &Mark| held.policy() == mark.policy();
-        let fits =
-            |held: &Mark| is_own(held) && (image.is_none() || [&mark, &bare].contains(&held));
-        let Record { offered, declined, merged, .. } = &mut self.record;
-        // A hold ends when its policy selects another value.
-        for holds in
-            [&mut *declined, &mut *merged].into_iter().filter(|_| !in_doubt && !share.is_gated)
-        {
-            holds.retain(|held| !is_own(held) || fits(held));
+        // A version is the same under another digest, or with other values beside it.
+        let tag = share.next_tag();
+        let fits = |held: &Mark| {
+            image.is_none()
+                || [&mark, &bare].contains(&held)
+                || (tag.is_some() && memory.tags.get(held) == tag.as_ref())
+        };
+        if let Some(bound) = bound.filter(|_| !in_doubt) {
+            self.record.end_holds(&mark, (share, &bound.policy), fits);
         }
-        let was_merged = merged.iter().any(fits);
-        let is_held = declined.iter().any(fits) || (was_merged && !share.is_in_use());
-        self.merged_before.extend(was_merged.then_some(share.policy));
+        let [declined, merged] = [&memory.declined, &memory.merged]
+            .map(|holds| mark.peers(holds).find(|held| fits(held)));
+        let hold = declined.or(merged.filter(|_| !share.is_in_use()));
+        self.merged_before.extend(merged.map(|_| share.policy));
+        self.held_by.extend(hold.and_then(|held| Some((share.policy, *memory.pulls.get(held)?))));
         for change in share.changes.iter().filter(|_| share.is_owned) {
-            if is_held && !stays(change) {
+            if hold.is_some() && !stays(change) {
                 self.held.push(change.clone());
-            } else {
-                self.changes.push(change.clone());
-                offered.insert(mark.clone());
+                continue;
+            }
+            self.changes.push(change.clone());
+            self.record.offered.insert(mark.clone());
+            if let Some(tag) = tag.as_ref().filter(|_| !memory.offered.contains(&mark)) {
+                self.record.note_tag(&mark, tag);
             }
         }
         self.unread_policies.extend(image.is_none().then(|| hash(share.policy)));

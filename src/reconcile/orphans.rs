@@ -8,12 +8,11 @@ use std::collections::BTreeSet;
 
 use super::branch::{self, Branch};
 use super::decision::{Action, Decision, Stop, revise};
-use super::execute::{Failure, Writer, forge_failure};
+use super::execute::{Failure, Writer, forge_failure, git_failure};
 use super::lane;
 use super::pulls::{Pulls, record_of};
 use super::record::Record;
 use super::{Outcome, Site};
-use crate::diagnostic::Code;
 use crate::flux::Doubts;
 use crate::forge::{Pull, Revision};
 use crate::git::BRANCH_PREFIX;
@@ -41,6 +40,7 @@ pub async fn sweep(site: &Site<'_>, census: &Census<'_>) -> Vec<Outcome<'static>
     let mut outcomes = Vec::new();
     for (name, tip) in &site.refs.branches {
         if !name.starts_with(BRANCH_PREFIX)
+            || !lane::is_well_formed(name)
             || live.contains(lane::parts(name).0)
             || census.done.contains(name)
         {
@@ -77,6 +77,7 @@ impl Orphan<'_> {
                 self.left_over(&pulls).await?
             }
         };
+        let found = found.filter(|(_, branch)| pulls.open.is_some() || !branch.is_copy(self.name));
         let Some((base, branch)) = found else { return Ok(()) };
         let decision = self.decide(&branch, pulls.open.as_ref());
         self.delivery.describe(decision.verb(pulls.open.is_some()), decision.text);
@@ -88,16 +89,20 @@ impl Orphan<'_> {
         Writer::new(self.site, self.name, &base, pulls.open).execute(&decision.actions).await
     }
 
-    /// The base and the branch of a pull request whose record has this site's source. One that a
-    /// person gave another base has not.
+    /// This site's source, if the record has it for the pull request's base, or for a name that no
+    /// branch has any more. One that a person gave another base has neither.
+    fn source_in(&self, pull: &Pull) -> Option<String> {
+        let sources = record_of(pull).ok()?.sources;
+        let own =
+            |base: &String| Some(self.site.source_for(base)).filter(|one| sources.contains(one));
+        own(&pull.base).or_else(|| self.site.former_bases().iter().find_map(own))
+    }
+
+    /// The base and the branch of a pull request whose record has this site's source.
     async fn signed(&self, pull: &Pull) -> Result<Option<(String, Branch)>, Failure> {
-        let source = self.site.source_for(&pull.base);
-        let is_own = record_of(pull).is_ok_and(|record| record.sources.contains(&source));
-        let Some(base) = self.site.refs.branches.get(&pull.base).filter(|_| is_own) else {
-            return Ok(None);
-        };
-        let branch = Branch::inspect(self.site.store, base, self.tip).await;
-        Ok(Some((pull.base.clone(), branch.map_err(|problem| problem.general(Code::Git))?)))
+        let base = self.source_in(pull).and_then(|_| self.site.refs.branches.get(&pull.base));
+        let Some(base) = base else { return Ok(None) };
+        Ok(Some((pull.base.clone(), self.site.inspect(base, self.tip).await?)))
     }
 
     /// A clean branch without a pull request: on plain git, or after a pass that died.
@@ -113,8 +118,9 @@ impl Orphan<'_> {
         let tips = &self.site.refs.branches;
         for (name, base) in self.census.bases.iter().filter_map(|&name| tips.get_key_value(name)) {
             let comparison = self.site.store.compare(base, self.tip).await;
-            let comparison = comparison.map_err(|problem| problem.general(Code::Git))?;
-            let is_own = branch::is_signed(&comparison, &self.site.source_for(name));
+            let comparison = comparison.map_err(git_failure)?;
+            let is_own = (self.site.former_bases().iter().chain([name]))
+                .any(|base| branch::is_signed(&comparison, &self.site.source_for(base)));
             if let (true, clean @ Branch::Clean { .. }) =
                 (is_own, Branch::judge(self.tip, comparison))
             {
@@ -147,17 +153,14 @@ impl Orphan<'_> {
             return decision;
         };
         let body = Body::of(&open.body);
-        let disarm = record.auto_merge.as_ref().map(|_| Action::Disarm(open.number));
         let (body, close) = if record.sources.len() > 1 {
             // Another reader still had the automation. The last to lose it closes.
-            let (own, source) = (body.own_part(), self.site.source_for(&open.base));
+            let (own, source) = (body.own_part(), self.source_in(open).unwrap_or_default());
             let left = Record::amend(own, |record| record.sources.retain(|one| *one != source));
             (left.map(|left| open.body.replace(own, &left)), false)
         } else if let Branch::Edited { .. } = branch {
-            return Decision::hold("its automation is gone, but the branch was edited by hand")
-                .disarming(open);
+            return Decision::hold("its automation is gone, but the branch was edited by hand");
         } else {
-            decision.actions.extend(disarm);
             let mut record =
                 Record { offered: BTreeSet::new(), paused: false, auto_merge: None, ..record };
             if body.asks_to_start_over() {

@@ -61,13 +61,8 @@ impl Pulls {
                     continue;
                 }
             };
-            let holds = match pull.state {
-                PullState::Open => None,
-                PullState::Closed => Some(&mut record.declined),
-                PullState::Merged => Some(&mut record.merged),
-            };
-            if let Some(holds) = holds {
-                holds.append(&mut record.offered);
+            if pull.state != PullState::Open {
+                record.finish(pull.number, pull.state == PullState::Merged);
                 record.paused = false;
                 record.sources.clear();
                 record.attached.clear();
@@ -82,8 +77,11 @@ impl Pulls {
 
     /// Whether the box is ticked on the open pull request, or else on the newest finished one.
     pub fn asks_to_start_over(&self) -> bool {
-        let newest = self.open.as_ref().or(self.finished.first());
-        newest.is_some_and(|pull| Body::of(&pull.body).asks_to_start_over())
+        self.newest().is_some_and(|pull| Body::of(&pull.body).asks_to_start_over())
+    }
+
+    pub fn newest(&self) -> Option<&Pull> {
+        self.open.as_ref().or(self.finished.first())
     }
 
     /// Whether a person merged or closed a pull request at this commit. One that the bot closed does

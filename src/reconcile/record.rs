@@ -1,12 +1,13 @@
-//! The hidden record in a pull request's body. It holds only hashes and receipts: it can hold a bump back, but
-//! never supply a path, value or ref.
+//! The hidden record in a pull request's body. Anyone who can edit the text can write it, so it can
+//! hold a bump back, but never supply a path, value or ref.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::gate::is_receipt;
+use crate::registry::is_tag;
 use crate::text::fingerprint;
 
 const VERSION: u64 = 1;
@@ -38,12 +39,26 @@ pub struct Record {
     /// The hash of each hold by a gate that the block lists.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub gated: BTreeSet<String>,
-    /// Set while auto-merge is wanted: a hash that says how far that has come.
+    /// A hash that says whether the forge was asked to merge by itself.
     #[serde(default, rename = "autoMerge", skip_serializing_if = "Option::is_none")]
     pub auto_merge: Option<String>,
     /// Orders the records of an automation's branches.
     #[serde(default, skip_serializing_if = "is_zero")]
     pub turn: u64,
+    /// For a mark that was a step forward, the tag that it went to.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub tags: BTreeMap<Mark, String>,
+    /// For a hold, the pull request that it comes from.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub pulls: BTreeMap<Mark, u64>,
+    /// The name that the base had. It counts only if `sources` agrees.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub base: Option<String>,
+}
+
+/// Whether a branch's name can stand in a comment.
+pub fn is_plain(name: &str) -> bool {
+    name.len() <= 255 && name.chars().all(|c| c.is_alphanumeric() || "._-/".contains(c))
 }
 
 fn is_zero(number: &u64) -> bool {
@@ -76,6 +91,15 @@ impl Mark {
     pub fn policy(&self) -> &str {
         self.0.get(..DIGITS).unwrap_or_default()
     }
+
+    /// Those of the same policy.
+    pub fn peers<'a>(&'a self, all: &'a BTreeSet<Self>) -> impl Iterator<Item = &'a Self> {
+        of_policy(all, self.policy())
+    }
+}
+
+fn of_policy<'a>(all: &'a BTreeSet<Mark>, policy: &'a str) -> impl Iterator<Item = &'a Mark> {
+    all.range(Mark(policy.to_owned())..).take_while(move |mark| mark.policy() == policy)
 }
 
 pub fn hash(text: &str) -> String {
@@ -90,7 +114,7 @@ impl Record {
         match json["version"].as_u64() {
             Some(VERSION) => serde_json::from_value(json)
                 .ok()
-                .filter(Self::is_all_hashes)
+                .filter(Self::is_well_formed)
                 .ok_or(Unreadable::Malformed),
             Some(version) if version > VERSION => Err(Unreadable::Newer),
             _ => Err(Unreadable::Malformed),
@@ -108,7 +132,7 @@ impl Record {
 
     /// Whether it offers anything for the policy with this [`hash`].
     pub fn offers(&self, policy: &str) -> bool {
-        self.offered.iter().any(|mark| mark.policy() == policy)
+        of_policy(&self.offered, policy).next().is_some()
     }
 
     pub fn forget_holds(&mut self) {
@@ -116,7 +140,7 @@ impl Record {
         self.merged.clear();
     }
 
-    fn is_all_hashes(&self) -> bool {
+    fn is_well_formed(&self) -> bool {
         let is_hex = |text: &str, digits| {
             text.len() == digits && text.bytes().all(|b| b.is_ascii_hexdigit())
         };
@@ -124,12 +148,18 @@ impl Record {
         let lists = [&self.sources, &self.attached, &self.unchecked, &self.gated];
         let mut hashes = lists.into_iter().flatten().chain(&self.auto_merge).chain([&self.title]);
         self.checked.iter().all(|receipt| is_receipt(receipt))
+            && self.tags.values().all(|tag| is_tag(tag))
+            && self.base.as_deref().is_none_or(is_plain)
             && hashes.all(|hash| is_hex(hash, DIGITS))
             && marks.all(|mark| is_hex(&mark.0, 2 * DIGITS))
     }
 
     pub fn to_comment(&self) -> String {
-        let json = serde_json::to_string(&Versioned { version: VERSION, record: self })
+        let is_held = |mark: &Mark| self.declined.contains(mark) || self.merged.contains(mark);
+        let mut record = self.clone();
+        record.tags.retain(|mark, _| is_held(mark) || self.offered.contains(mark));
+        record.pulls.retain(|mark, _| is_held(mark));
+        let json = serde_json::to_string(&Versioned { version: VERSION, record: &record })
             .unwrap_or_default();
         format!("{OPENING}{json}{CLOSING}")
     }

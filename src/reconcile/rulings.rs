@@ -19,7 +19,7 @@ pub struct Sibling {
 
 impl From<&Pulls> for Sibling {
     fn from(pulls: &Pulls) -> Self {
-        let number = pulls.open.as_ref().or(pulls.finished.first()).map(|pull| pull.number);
+        let number = pulls.newest().map(|pull| pull.number);
         Self { record: pulls.memory.record.clone(), is_open: pulls.open.is_some(), number }
     }
 }
@@ -60,6 +60,7 @@ pub fn adopt(own: &mut Pulls, siblings: &[Sibling], policies: &BTreeSet<String>)
         let is_current = |mark: &&Mark| !all().any(|one| one.has_moved_on(mark, other.turn));
         record.declined.extend(other.declined.iter().filter(stands).cloned());
         record.merged.extend(other.merged.iter().filter(stands).filter(is_current).cloned());
+        record.learn(other);
     }
     let concerned = siblings.iter().filter(|sibling| sibling.marks().any(matters));
     concerned.map(|sibling| sibling.record.turn.saturating_add(1)).fold(record.turn, u64::max)

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::flux::{Field, Target};
 use crate::plan::{Change, Parts, State, grouped};
+use crate::registry::is_tag;
 
 pub struct Share<'a, 'b> {
     pub policy: &'a str,
@@ -11,8 +12,6 @@ pub struct Share<'a, 'b> {
     pub changes: &'b [Change<'a>],
     /// Its bumps are for this branch.
     pub is_owned: bool,
-    /// A gate keeps it from what it selects.
-    pub is_gated: bool,
 }
 
 pub fn is_unknown(state: &State) -> bool {
@@ -25,6 +24,21 @@ impl Share<'_, '_> {
         let only_names = self.changes.iter().all(|change| change.target.field == Field::Name);
         let counts = |target: &Target| target.field != Field::Name || only_names;
         self.targets.iter().any(|(target, state)| **state == State::Current && counts(target))
+    }
+
+    /// Those that the base has.
+    pub fn tags(&self) -> impl Iterator<Item = &str> {
+        self.targets.iter().filter_map(|(one, _)| Parts::of(one.field, &one.slot.value).tag)
+    }
+
+    /// The tag to which its changes go, if that is a step forward.
+    pub fn next_tag(&self) -> Option<String> {
+        let mut forward = self.changes.iter().filter(|change| !change.downgrade);
+        forward.find_map(|change| {
+            let [old, new] = [change.old(), &change.new].map(|v| Parts::of(change.target.field, v));
+            let tag = new.tag.filter(|_| old.tag != new.tag)?.replace('+', "_");
+            is_tag(&tag).then_some(tag)
+        })
     }
 
     /// The tags and digests that the targets end up with, so that a kept bump has the mark it had.

@@ -4,12 +4,17 @@ use async_trait::async_trait;
 
 use crate::diagnostic::Problem;
 use crate::flux::Author;
-use crate::git::{Cache, Commit, Comparison, Id, PushError};
+use crate::git::{Cache, Commit, Comparison, Id, PushError, Refs, Top};
 use crate::plan::FileEdit;
 
 /// [`Cache`] describes each. The model test has a store of its own, in memory.
 #[async_trait]
 pub trait Store: Sync {
+    /// Where the remote's branches are at this moment.
+    async fn refs(&self) -> Result<Refs, Problem>;
+
+    async fn top(&self, tip: &str) -> Result<Top, Problem>;
+
     async fn compare(&self, base: &str, tip: &str) -> Result<Comparison, Problem>;
 
     async fn compare_deeply(&self, base: &str, tip: &str) -> Result<Comparison, Problem>;
@@ -32,6 +37,14 @@ pub trait Store: Sync {
 
 #[async_trait]
 impl Store for Cache {
+    async fn refs(&self) -> Result<Refs, Problem> {
+        self.remote().refs().await
+    }
+
+    async fn top(&self, tip: &str) -> Result<Top, Problem> {
+        Cache::top(self, tip).await
+    }
+
     async fn compare(&self, base: &str, tip: &str) -> Result<Comparison, Problem> {
         Cache::compare(self, base, tip).await
     }

@@ -1,6 +1,6 @@
 //! The bot's part of a pull request's body.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::body::START_OVER;
 use super::folds::folds;
@@ -13,6 +13,7 @@ use crate::plan::{Change, Waiting};
 /// Kept free for the text between the tables.
 const RESERVE: usize = 4_000;
 const MAX_WINDOW_LINES: usize = 8;
+const MAX_REVIEWS: usize = 5;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Notice {
@@ -29,7 +30,7 @@ pub enum Notice {
     Orphaned,
 }
 
-/// Whether the forge is to merge the pull request.
+/// Whether the bot is to merge the pull request.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub enum Merging {
     /// The settings do not ask for it.
@@ -49,6 +50,8 @@ pub struct Block<'a> {
     /// Due, but not pushed while the branch is edited.
     pub waiting: &'a [Change<'a>],
     pub held: &'a [Change<'a>],
+    /// For a policy that is held, the pull request in which that was decided.
+    pub held_by: &'a BTreeMap<&'a str, u64>,
     pub gated: &'a [Waiting<'a>],
     pub merging: &'a Merging,
     pub context: Option<Context<'a>>,
@@ -62,8 +65,10 @@ impl Block<'_> {
     /// One without tables.
     pub fn of_notice(notice: Notice, record: String) -> Self {
         static NONE: BTreeSet<&str> = BTreeSet::new();
+        static UNKNOWN: BTreeMap<&str, u64> = BTreeMap::new();
         Self {
             automation: None,
+            held_by: &UNKNOWN,
             notice,
             offered: &[],
             unchecked: &NONE,
@@ -92,7 +97,7 @@ impl Block<'_> {
         // Holds must not be crowded out, so they are laid out first, in up to half of the room.
         let mut share = room / 2;
         room -= share;
-        let holds = self.holds(&mut share);
+        let holds = self.holds(context, &mut share);
         room += share;
         let mut sections = vec![self.introduction()];
         if !offered.is_empty() {
@@ -103,6 +108,7 @@ impl Block<'_> {
                  Each pass tries again."
                     .to_owned()
             }));
+            sections.extend(self.reviews());
             sections.extend(folds(&offered, context.and_then(|all| all.evidence), &mut room));
         }
         sections.extend(holds);
@@ -116,18 +122,33 @@ impl Block<'_> {
         sections.join("\n\n")
     }
 
-    fn holds(&self, room: &mut usize) -> Vec<String> {
+    fn reviews(&self) -> Option<String> {
+        let line = |change: &Change<'_>| {
+            Some(format!(
+                "- {}: {}",
+                code(&change.policy?.spelling),
+                sentence(change.review.as_ref()?)
+            ))
+        };
+        let all: BTreeSet<_> = self.offered.iter().filter_map(line).collect();
+        let more =
+            (all.len() > MAX_REVIEWS).then(|| format!("- and {} more", all.len() - MAX_REVIEWS));
+        let lines: Vec<_> = all.into_iter().take(MAX_REVIEWS).chain(more).collect();
+        (!lines.is_empty()).then(|| format!("**Check before merging:**\n\n{}", lines.join("\n")))
+    }
+
+    fn holds(&self, context: Option<Context<'_>>, room: &mut usize) -> Vec<String> {
         let mut sections = Vec::new();
-        for (heading, changes) in [
-            ("**Waiting** until this pull request is merged or started over:", self.waiting),
-            (
-                "**Held** until a different version appears, because they were declined or reverted:",
-                self.held,
-            ),
-        ] {
-            if !changes.is_empty() {
-                sections.extend([heading.to_owned(), tables::others(&bumps(changes), room)]);
-            }
+        if !self.waiting.is_empty() {
+            let heading = "**Waiting** until this pull request is merged or started over:";
+            sections.extend([heading.to_owned(), tables::others(&bumps(self.waiting), room)]);
+        }
+        if !self.held.is_empty() {
+            let heading = "**Held**, because they were declined or reverted. Tick \"Start over\" \
+                           below to have them offered again:";
+            let sign = context.and_then(|all| all.web).map_or('#', |web| web.pull_sign());
+            let pull = |bump: &Bump<'_>| Some(format!("{sign}{}", self.held_by.get(bump.policy)?));
+            sections.extend([heading.to_owned(), tables::held(&bumps(self.held), pull, room)]);
         }
         if !self.gated.is_empty() {
             sections.extend(["**Held** by a gate:".to_owned(), tables::gated(self.gated, room)]);
@@ -157,10 +178,10 @@ impl Block<'_> {
             Merging::Off => None,
             Merging::Barred(reason) => Some(format!("**No auto-merge:** {}.", sentence(reason))),
             Merging::Wanted => Some(format!(
-                "**Auto-merge:** every update qualifies, so the forge is asked to merge this once its checks pass. {}",
+                "**Auto-merge:** every update qualifies, so imagebump merges this once its checks have passed. {} To stop that, mark it as a draft.",
                 match needs_checks {
                     true => "If it has none, it waits for a person.",
-                    false => "If it has none, GitLab and Gitea merge it at once.",
+                    false => "If it has none, it is merged after a minute.",
                 }
             )),
         });
@@ -177,6 +198,10 @@ impl Block<'_> {
             None => "for this repository".to_owned(),
         };
         match self.notice {
+            Notice::None if self.automation.is_some_and(Automation::is_implicit) => format!(
+                "imagebump found these updates {source}. It has no ImageUpdateAutomation to narrow \
+                 them, so this pull request covers every value that has a policy."
+            ),
             Notice::None => format!("imagebump found these updates {source}."),
             Notice::Paused => format!(
                 "**Paused:** this branch was edited by hand, so imagebump no longer pushes to it. \

@@ -71,6 +71,16 @@ pub fn others(bumps: &[Bump<'_>], room: &mut usize) -> String {
     table(&["Image", "Old", "New", "Change"], &rows, room)
 }
 
+pub fn held(
+    bumps: &[Bump<'_>],
+    pull: impl Fn(&Bump<'_>) -> Option<String>,
+    room: &mut usize,
+) -> String {
+    let line = |bump| row(&[&cells(bump)[..], &[pull(bump).unwrap_or_default()]].concat());
+    let rows: Vec<_> = bumps.iter().map(line).collect();
+    table(&["Image", "Old", "New", "Change", "Decided in"], &rows, room)
+}
+
 pub fn gated(waiting: &[Waiting<'_>], room: &mut usize) -> String {
     let line = |Waiting { target, policy, wanted, reason }: &Waiting<'_>| {
         let [old, new] = [&target.slot.value, *wanted].map(|value| Parts::of(target.field, value));

@@ -1,5 +1,6 @@
 //! What became of an automation's branch and pull request.
 
+use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
 
 use crate::forge::{Pull, Text};
@@ -29,6 +30,8 @@ pub enum Verb {
     Open,
     Update,
     Close,
+    /// Or put in the merge queue.
+    Merge,
     /// Of a branch without a pull request.
     Push,
     Delete,
@@ -45,12 +48,12 @@ pub struct PullLink {
 /// How far a pull request's auto-merge has come.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct AutoMerge {
-    /// `on`, `off`, `waiting` or `refused`.
+    /// `on`, `off`, `waiting`, `refused` or `merged`.
     pub state: &'static str,
     pub reason: Option<String>,
     /// When it is worth looking again, if no event of the forge will say so.
     #[serde(skip)]
-    pub retry_at: Option<jiff::Timestamp>,
+    pub retry_at: Option<Timestamp>,
 }
 
 impl Delivery {
@@ -86,8 +89,19 @@ impl From<&Pull> for PullLink {
 }
 
 impl AutoMerge {
-    pub fn on() -> Self {
-        Self { state: "on", reason: None, retry_at: None }
+    /// It is merged when its checks pass.
+    pub fn on(reason: &str) -> Self {
+        Self { state: "on", ..Self::off(reason) }
+    }
+
+    /// The next pass judges it.
+    pub fn of_new_commit() -> Self {
+        let retry_at = Timestamp::now().checked_add(SignedDuration::from_secs(61)).ok();
+        Self { state: "on", reason: None, retry_at }
+    }
+
+    pub fn merged() -> Self {
+        Self { state: "merged", reason: None, retry_at: None }
     }
 
     /// A bump does not qualify.
@@ -95,7 +109,7 @@ impl AutoMerge {
         Self { state: "off", reason: Some(reason.to_owned()), retry_at: None }
     }
 
-    /// A later pass asks for it.
+    /// It needs a person.
     pub fn waiting(reason: &str) -> Self {
         Self { state: "waiting", ..Self::off(reason) }
     }
@@ -104,8 +118,7 @@ impl AutoMerge {
         Self { state: "refused", ..Self::off(reason) }
     }
 
-    /// Whether the forge has answered.
-    pub fn is_settled(&self) -> bool {
-        matches!(self.state, "on" | "refused")
+    pub fn is_on(&self) -> bool {
+        self.state == "on"
     }
 }

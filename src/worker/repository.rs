@@ -9,8 +9,12 @@ use crate::diagnostic::{Code, Diagnostic, Problem};
 use crate::evidence::Gatherer;
 use crate::flux::{Catalog, Doubts, Objects, View};
 use crate::forge::{self, Forge};
-use crate::git::{Cache, Refs, Remote};
-use crate::reconcile::{Base, Census, Ledger, Outcome, Site, branch_name, reconcile, sweep};
+use crate::git::{BRANCH_PREFIX, Cache, Refs, Remote};
+use crate::plan::Offered;
+use crate::reconcile::{
+    Base, Census, Ledger, Outcome, Site, Upset, Verdicts, branch_name, dequeue, disarm, merge_next,
+    reconcile, sweep,
+};
 use crate::registry::Registries;
 use crate::report::{AutomationReport, Report, Verb};
 use crate::tree::Tree;
@@ -42,6 +46,11 @@ pub async fn visit(
         is_deferred: false,
         report: Report::empty(),
         raced: Vec::new(),
+        verdicts: Verdicts::default(),
+        merged: Vec::new(),
+        attempts: 1,
+        has_disarmed: false,
+        errors: Vec::new(),
     };
     let failure = match lenders.clone().and(located) {
         Ok((remote, refs)) => visit.run(&remote, refs).await.err(),
@@ -56,8 +65,16 @@ pub async fn visit(
         )
         .general(Code::Git)
     });
-    visit.report.add_diagnostics(lost_races.chain(failure));
-    visit.report
+    let (mut report, merged) = (visit.report, visit.merged);
+    report.add_diagnostics(lost_races.chain(failure).chain(visit.errors));
+    let is_spent = |one: &AutomationReport| {
+        let own = one.delivery.as_ref().filter(|own| own.action == Verb::None);
+        let mut others = merged.iter().filter_map(|other| other.delivery.as_ref());
+        one.changes.is_empty() && own.is_some_and(|own| others.any(|it| it.branch == own.branch))
+    };
+    report.automations.retain(|one| !is_spent(one));
+    report.automations.splice(..0, merged);
+    report
 }
 
 fn git_failure(problem: Problem) -> Diagnostic {
@@ -79,6 +96,13 @@ struct Visit<'a> {
     report: Report,
     /// The branches for which the latest attempt lost a race.
     raced: Vec<String>,
+    verdicts: Verdicts,
+    merged: Vec<AutomationReport>,
+    /// Those that the bot's own writes call for are not counted.
+    attempts: usize,
+    has_disarmed: bool,
+    /// Those that no later attempt finds again.
+    errors: Vec<Diagnostic>,
 }
 
 impl Visit<'_> {
@@ -87,7 +111,6 @@ impl Visit<'_> {
             .await
             .map_err(git_failure)?;
         let mut fresh = None;
-        let mut attempts = 1;
         loop {
             let outcome =
                 self.attempt(&cache, &refs, fresh.as_ref().unwrap_or(self.registries)).await;
@@ -99,29 +122,51 @@ impl Visit<'_> {
             if cache.recover(&failures).await.map_err(git_failure)? {
                 continue;
             }
-            if outcome.is_ok() && !self.raced.is_empty() && attempts < ATTEMPTS {
+            let merged = match outcome? {
+                Some(Upset::Noted) => continue,
+                Some(Upset::Merged(report)) => Some(*report),
+                Some(Upset::Raced(branch)) => {
+                    self.raced.push(branch);
+                    None
+                }
+                None => None,
+            };
+            let delivery = merged.as_ref().and_then(|report| report.delivery.clone());
+            self.merged.extend(merged);
+            if delivery.is_none() {
+                if self.raced.is_empty() || self.attempts == ATTEMPTS {
+                    return Ok(());
+                }
                 tracing::info!(branches = ?self.raced, "someone else wrote first; looking again");
-                attempts += 1;
-                refs = remote.refs().await.map_err(git_failure)?;
+                self.attempts += 1;
+            }
+            let before = std::mem::replace(&mut refs, remote.refs().await.map_err(git_failure)?);
+            // Tags may be older than the refs only while no one else has written a bot's branch.
+            let is_others = |(name, tip): (&String, &String)| {
+                name.starts_with(BRANCH_PREFIX) && before.branches.get(name) != Some(tip)
+            };
+            if delivery.is_none() || refs.branches.iter().any(is_others) {
                 fresh = Some(self.registries.afresh());
-            } else {
-                return outcome;
+            }
+            if delivery
+                .is_some_and(|it| before.branches.get(&it.base) == refs.branches.get(&it.base))
+            {
+                tracing::info!("the base does not show the merge yet; the next pass goes on");
+                return Ok(());
             }
         }
     }
 
+    /// What the forge would merge by itself is called off, unless this attempt finds it still good.
     async fn attempt(
         &mut self,
         cache: &Cache,
         refs: &Refs,
         registries: &Registries,
-    ) -> Result<(), Diagnostic> {
+    ) -> Result<Option<Upset>, Diagnostic> {
         (self.report, self.raced) = (Report::empty(), Vec::new());
-        let (home, commit) = home_branch(self.repository, refs)?;
-        let Repository { url, key, .. } = self.repository;
-        cache.prefetch(commit, refs).await.map_err(git_failure)?;
-        let snapshot = Snapshot::of_commit(cache, commit, url, key).await.map_err(git_failure)?;
-        let (tree, objects) = (&snapshot.tree, snapshot.objects(self.lenders, &self.pass.extras)?);
+        self.verdicts.expire();
+        let (home, _) = home_branch(self.repository, refs)?;
         let forge = self.connect().await?;
         cache.sign_through(forge.as_ref().and_then(|forge| forge.notary()));
         let open_pulls = match &forge {
@@ -130,7 +175,7 @@ impl Visit<'_> {
             }
             None => Vec::new(),
         };
-        let Pass { http, cache_dir, progress, .. } = self.pass;
+        let Pass { http, cache_dir, .. } = self.pass;
         let (repository, cache_dir) = (self.repository, cache_dir.as_deref());
         let gatherer = Gatherer { http, registries, repository, cache_dir };
         let site = Site {
@@ -143,27 +188,65 @@ impl Visit<'_> {
             former_authors: &self.repository.former_authors,
             source: &self.source(home, refs),
             dry_run: self.pass.dry_run,
+            is_last_attempt: self.attempts == ATTEMPTS,
         };
-        let (repository, lenders, extras) = (self.repository, self.lenders, &self.pass.extras);
+        if !self.has_disarmed {
+            let (has_written, errors) = disarm(&site).await;
+            self.has_disarmed = true;
+            self.errors.extend(errors);
+            if has_written {
+                return Ok(Some(Upset::Noted));
+            }
+        }
+        let outcome = self.serve(&site, cache, registries).await;
+        if !matches!(outcome, Ok(Some(Upset::Merged(_) | Upset::Noted))) {
+            let errors = dequeue(&site, |branch| self.verdicts.has_judged(branch)).await;
+            self.report.add_diagnostics(errors);
+        }
+        outcome
+    }
+
+    async fn serve(
+        &mut self,
+        site: &Site<'_>,
+        cache: &Cache,
+        registries: &Registries,
+    ) -> Result<Option<Upset>, Diagnostic> {
+        let (repository, lenders, refs) = (self.repository, self.lenders, site.refs);
+        let (Repository { url, key, .. }, Pass { extras, progress, .. }) = (repository, self.pass);
+        let (home, commit) = home_branch(repository, refs)?;
+        cache.prefetch(commit, refs).await.map_err(git_failure)?;
+        let snapshot = Snapshot::of_commit(cache, commit, url, key).await.map_err(git_failure)?;
+        let objects = snapshot.objects(lenders, extras)?;
         let branches = Branches {
             repository,
             cache,
             refs,
+            forge: site.forge,
             home: (home, &snapshot, &objects),
             lenders,
             extras,
         };
-        let plan = async |name: &str, commit: &str, tree: &Tree, objects: &Objects| {
-            let catalog = Catalog::build(objects, tree, View::Branch { name, home });
-            let receipts = site.receipts(commit, &catalog.automations).await;
-            make_plan(catalog, tree, Origin::Remote(&branches), registries, &receipts, progress)
-                .await
-        };
-        self.deliver(
-            &site,
-            &Base { name: home, commit, tree, plan: &plan(home, commit, tree, &objects).await },
-        )
-        .await;
+        let serve =
+            async |visit: &mut Self, name: &str, commit: &str, tree: &Tree, objects: &Objects| {
+                let catalog = || Catalog::build(objects, tree, View::Branch { name, home });
+                let (own, origin) = (catalog(), Origin::Remote(&branches));
+                let offered = site.offered(commit, &own.automations).await;
+                let plan = make_plan(own, tree, origin, registries, &offered, progress).await;
+                let replan = async |offered: &Offered| {
+                    make_plan(catalog(), tree, origin, &registries.afresh(), offered, progress)
+                        .await
+                };
+                let base = Base { name, commit, tree, plan: &plan };
+                let upset = merge_next(site, &base, &mut visit.verdicts, &replan).await;
+                if upset.is_none() {
+                    visit.deliver(site, &base).await;
+                }
+                upset
+            };
+        if let Some(upset) = serve(self, home, commit, &snapshot.tree, &objects).await {
+            return Ok(Some(upset));
+        }
         let other_bases = objects.other_bases(home);
         let mut followed = Vec::new();
         for (name, place) in &other_bases {
@@ -188,15 +271,18 @@ impl Visit<'_> {
                 .then(|| snapshot.objects_on(&base, self.lenders, &self.pass.extras))
                 .transpose()?;
             self.report.add_diagnostics(own.iter().flat_map(Objects::errors));
-            let plan = plan(name, commit, &base.tree, own.as_ref().unwrap_or(&objects)).await;
-            self.deliver(&site, &Base { name, commit, tree: &base.tree, plan: &plan }).await;
+            let upset =
+                serve(self, name, commit, &base.tree, own.as_ref().unwrap_or(&objects)).await;
+            if upset.is_some() {
+                return Ok(upset);
+            }
             followed.extend(own);
         }
         let bases: Vec<_> =
             [home].into_iter().chain(other_bases.keys().map(String::as_str)).collect();
         let doubts = followed.iter().map(Objects::doubts).fold(objects.doubts(), Doubts::and);
-        self.sweep(&site, &doubts, &bases).await;
-        Ok(())
+        self.sweep(site, &doubts, &bases).await;
+        Ok(None)
     }
 
     /// All that decides which automations this entry sees, besides the files.
@@ -254,7 +340,7 @@ impl Visit<'_> {
                 self.report.automations.extend_from_slice(settled);
                 continue;
             }
-            let outcomes = reconcile(site, base, index).await;
+            let outcomes = reconcile(site, base, index, &self.verdicts).await;
             self.is_deferred |= base.plan.closed(index).is_some()
                 && outcomes.iter().any(|one| one.verb() == Verb::Hold && !one.has_pull());
             let is_sound = |one: &Outcome<'_>| one.verb() != Verb::Fail;

@@ -47,7 +47,8 @@ impl Gitea {
     pub(super) async fn status(&self, number: u64, commit: &str) -> Result<MergeStatus, Problem> {
         let pull = self.pull(number).await?;
         let base = text(&pull["base"]["label"]);
-        let rules = self.get("read the base branch", &format!("branches/{}", encoded(base))).await?;
+        let rules =
+            self.get("read the base branch", &format!("branches/{}", encoded(base))).await?;
         let reviews = self.path(&format!("pulls/{number}/reviews"));
         let reviews = self.api.items("read the reviews", &reviews, None).await?;
         let verdicts = verdicts(reviews.as_deref().unwrap_or_default());
@@ -88,7 +89,8 @@ impl Gitea {
         };
         let is_missing = |pattern: &&str| {
             let start = pattern.split(['*', '?', '[', '{', '\\']).next().unwrap_or_default();
-            let fits = |name: &str| name == *pattern || (start != *pattern && name.starts_with(start));
+            let fits =
+                |name: &str| name == *pattern || (start != *pattern && name.starts_with(start));
             !all.iter().any(|check| fits(text(&check["context"])))
         };
         let states = all.iter().map(|check| match text(&check["status"]) {

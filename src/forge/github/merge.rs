@@ -111,7 +111,8 @@ impl GitHub {
         let (base, protection) = (text(&pull["baseRefName"]), &pull["baseRef"]["refUpdateRule"]);
         // A private repository on the free plan has no rulesets, and answers 403.
         let rules = self.path(&format!("rules/branches/{}", encoded(base)));
-        let rules = self.api.items("read the base's rules", &rules, None).await?.unwrap_or_default();
+        let rules =
+            self.api.items("read the base's rules", &rules, None).await?.unwrap_or_default();
         let required = rules.iter().map(|rule| &rule["parameters"]["required_status_checks"]);
         let mut required = required.chain([&protection["requiredStatusCheckContexts"]]);
         let no = |why: &str| Mergeable::No(why.to_owned());

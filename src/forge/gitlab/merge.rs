@@ -118,7 +118,11 @@ impl GitLab {
 
     /// What the pipeline ran on, if it is this commit's. After a push the one shown is the last
     /// commit's for a while. One for merged results, or on a train, runs on a merge of the commit.
-    async fn commit_of<'a>(&self, pipeline: &'a Value, id: &str) -> Result<Option<&'a str>, Problem> {
+    async fn commit_of<'a>(
+        &self,
+        pipeline: &'a Value,
+        id: &str,
+    ) -> Result<Option<&'a str>, Problem> {
         let is_id = |sha: &&str| sha.bytes().all(|byte| byte.is_ascii_hexdigit());
         let is_merge = ["/merge", "/train"].iter().any(|end| text(&pipeline["ref"]).ends_with(end));
         match pipeline["sha"].as_str().filter(is_id) {

@@ -32,4 +32,3 @@ fn fill(registry: &Registry) {
     let tag = image("verify", "1.0.1").digest().replace(':', "-") + ".sig";
     registry.push("verify", &tag, &Image::signature(&payload, signature.trim()));
 }
-
