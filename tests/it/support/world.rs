@@ -7,6 +7,7 @@ use tempfile::TempDir;
 
 use super::bot::{Bot, Outcome};
 use super::forge::{Forge, Git, Kind, Pull, State};
+use super::image::ago;
 use super::manifests::{app, automation, policy};
 use super::registry::Registry;
 
@@ -57,6 +58,15 @@ impl Person {
 
     pub fn pushes(&self, branch: &str, files: &[(&str, String)]) {
         self.works_on(branch, |person| person.commit(files, &[]));
+    }
+
+    /// Gives the last commit of a branch an earlier time, and changes nothing else.
+    pub fn backdates(&self, branch: &str, hours: i64) {
+        self.works_on(branch, |person| {
+            let mut git = Git::at(person.clone.path()).command();
+            git.args(["commit", "--quiet", "--amend", "--no-edit", "--allow-empty"]);
+            assert!(git.env("GIT_COMMITTER_DATE", ago(hours)).status().unwrap().success());
+        });
     }
 
     /// Makes a branch at the tip of `main`.
@@ -170,12 +180,13 @@ impl World {
             {
                 "attach".to_owned()
             }
-            ("POST" | "PUT", path) if path.ends_with("/merge") || path.ends_with("#enable") => {
-                "arm".to_owned()
+            ("POST" | "PUT", path) if path.ends_with("/merge") => "merge".to_owned(),
+            ("POST", path) if path.contains("/merge_trains/") || path.ends_with("#enqueue") => {
+                "enqueue".to_owned()
             }
-            ("DELETE", path) if path.ends_with("/merge") => "disarm".to_owned(),
-            ("POST", path) if path.contains("/cancel_merge") || path.ends_with("#disable") => {
-                "disarm".to_owned()
+            ("DELETE", path) if path.ends_with("/merge") => "cancel".to_owned(),
+            ("POST", path) if path.contains("/cancel_merge") || path.ends_with("#cancel") => {
+                "cancel".to_owned()
             }
             _ => panic!("the bot may never do this: {write}"),
         };
@@ -209,8 +220,8 @@ pub struct Pass {
 }
 
 impl Pass {
-    /// Each write is `push`, `delete`, `open`, `edit`, `attach`, `arm` or `disarm`; or `tree` or
-    /// `commit`, made through the API.
+    /// Each write is `push`, `delete`, `open`, `edit`, `attach`, `merge`, `enqueue` or `cancel`; or
+    /// `tree` or `commit`, made through the API.
     #[track_caller]
     pub fn wrote(self, writes: &[&str]) -> Outcome {
         assert_eq!(self.writes, writes, "{}", self.outcome.text());

@@ -210,8 +210,8 @@ fn writes_in(request: &Request) -> Vec<String> {
     } else if path.ends_with("/git-receive-pack") {
         ref_commands(&request.body)
     } else if path.ends_with("/graphql") {
-        let disables = String::from_utf8_lossy(&request.body).contains("disablePullRequest");
-        vec![format!("POST {path}#{}", if disables { "disable" } else { "enable" })]
+        let enqueues = String::from_utf8_lossy(&request.body).contains("enqueuePullRequest");
+        vec![format!("POST {path}#{}", if enqueues { "enqueue" } else { "cancel" })]
     } else {
         vec![format!("{} {path}", request.method)]
     }

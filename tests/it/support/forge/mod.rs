@@ -20,7 +20,7 @@ use tempfile::TempDir;
 
 use super::RUNTIME;
 pub use attachments::Attachments;
-pub use checks::Check;
+pub use checks::{Check, Protection};
 use front::Front;
 pub use git::Git;
 use gitea::Gitea;
@@ -50,6 +50,7 @@ pub enum MergeStyle {
     Merge,
     Squash,
     Rebase,
+    FastForward,
 }
 
 /// A pull request as a person sees it. `head` and `base` are branch names.

@@ -4,6 +4,7 @@ mod github;
 mod gitlab;
 mod listing;
 mod paging;
+mod protection;
 mod pull;
 mod repository;
 mod smart_http;

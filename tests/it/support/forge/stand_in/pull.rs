@@ -21,9 +21,13 @@ pub struct PullRecord {
     pub attached: Attachments,
     /// Auto-merge is on.
     pub is_armed: bool,
-    /// The latest check, and the commit that it ran on.
+    pub is_queued: bool,
+    /// The person's review.
+    pub approves: Option<bool>,
+    pub merged_on: Option<String>,
+    /// The latest required check, and the commit that it ran on.
     pub checked: Option<(String, Check)>,
-    /// The commit for which GitLab has worked out whether it merges.
+    /// The commit for which the forge has worked out whether it merges.
     pub inspected: Option<String>,
 }
 
@@ -33,9 +37,8 @@ impl PullRecord {
         90_000 + self.number
     }
 
-    /// Of the commit that it has now.
-    pub fn check(&self) -> Option<Check> {
-        self.checked.as_ref().filter(|(commit, _)| *commit == self.head_commit).map(|both| both.1)
+    pub fn brought(&self, commit: &str) -> bool {
+        self.head_commit == commit || self.merge_commit.as_deref() == Some(commit)
     }
 
     /// A made-up time that keeps pull requests in order.
@@ -48,7 +51,7 @@ impl PullRecord {
     }
 
     pub fn merged_at(&self) -> Option<String> {
-        self.finished_at().filter(|_| self.state == State::Merged)
+        self.merged_on.clone().or(self.finished_at()).filter(|_| self.state == State::Merged)
     }
 
     pub fn updated_at(&self) -> String {
@@ -66,6 +69,7 @@ impl PullRecord {
                 clone.run(&["merge", "--squash", head]);
                 clone.run(&["commit", "--allow-empty", "--message", &self.title])
             }
+            MergeStyle::FastForward => clone.run(&["merge", "--ff-only", head]),
             MergeStyle::Rebase => clone.run(&["rebase", "--force-rebase", &self.base, head]),
         };
     }

@@ -1,18 +1,22 @@
 //! A bare repository, its pull requests, and the rules that tie the two together.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use super::pull::{PullRecord, Refusal};
 use super::{Account, gitlab};
 use crate::support::forge::git::{Git, Refs};
-use crate::support::forge::{Attachments, Check, Kind, MergeStyle, Proposal, State};
+use crate::support::forge::{Attachments, Check, Kind, MergeStyle, Proposal, Protection, State};
 
 pub struct Repository {
-    kind: Kind,
+    pub(super) kind: Kind,
     git: Git,
     refs: Refs,
     pulls: Vec<PullRecord>,
-    pub requires_checks: bool,
+    pub protection: Protection,
+    /// By commit and name.
+    pub(super) reports: BTreeMap<(String, String), Check>,
+    pub hides_check_runs: bool,
 }
 
 impl Repository {
@@ -22,7 +26,8 @@ impl Repository {
         git.run(&["config", "uploadpack.allowFilter", "true"]);
         git.run(&["config", "uploadpack.allowAnySHA1InWant", "true"]);
         git.run(&["config", "receive.hideRefs", pull_refs(kind)]);
-        Repository { kind, git, refs: Refs::new(), pulls: Vec::new(), requires_checks: false }
+        let (refs, pulls, protection, reports) = Default::default();
+        Repository { kind, git, refs, pulls, protection, reports, hides_check_runs: false }
     }
 
     pub fn git(&self) -> &Git {
@@ -112,15 +117,17 @@ impl Repository {
         let pull = self.pull_mut(number);
         pull.state = State::Merged;
         pull.merge_commit = Some(merged);
+        pull.merged_on = Some(jiff::Timestamp::now().strftime("%FT%TZ").to_string());
+        self.set_queued(number, false);
         self.follow_branches();
     }
 
-    pub fn report(&mut self, number: u64, check: Check) {
-        let pull = self.pull_mut(number);
-        pull.checked = Some((pull.head_commit.clone(), check));
-        if check == Check::Passed && std::mem::take(&mut pull.is_armed) {
-            self.merge(number, MergeStyle::Merge, true);
+    pub fn rename_main(&mut self, name: &str) {
+        self.git.run(&["branch", "--move", "main", name]);
+        for pull in self.pulls.iter_mut().filter(|pull| pull.state == State::Open) {
+            pull.base = name.to_owned();
         }
+        self.follow_branches();
     }
 
     /// Brings the open pull requests in line with the branches.
@@ -180,6 +187,9 @@ impl Repository {
             merge_commit: None,
             attached: Attachments::default(),
             is_armed: false,
+            is_queued: false,
+            approves: None,
+            merged_on: None,
             checked: None,
             inspected: None,
         };

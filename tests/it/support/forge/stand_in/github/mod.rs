@@ -59,10 +59,10 @@ fn authenticate(site: &Site, request: &Request) -> Result<Account, Box<Reply>> {
     Err(Box::new(denied))
 }
 
-/// Knows auto-merge, and one query: `viewer`, with any of `login` and `databaseId`.
+/// Knows what merging needs, and one more query: `viewer`, with any of `login` and `databaseId`.
 fn graphql(site: &mut Site, account: Account, request: &Request) -> Reply {
     let body: Value = serde_json::from_slice(&request.body).unwrap_or_default();
-    if let Some(reply) = merge::mutate(site, &body) {
+    if let Some(reply) = merge::graphql(site, &body) {
         return reply;
     }
     let query = body["query"].as_str().unwrap_or_default();
@@ -127,6 +127,14 @@ impl Call<'_> {
             ("GET", ["pulls"], _) => self.list(),
             ("POST", ["pulls"], _) => self.with_body(Self::create),
             ("GET", ["pulls", _], Some(number)) => self.show(200, number),
+            ("GET", ["rules", "branches", _], _) => self.rules(),
+            ("GET", ["commits", commit, "pulls"], _) => self.pulls_with(commit),
+            ("GET", ["commits", commit, list @ ("check-runs" | "check-suites" | "status")], _) => {
+                self.checks(commit, list)
+            }
+            ("PUT", ["pulls", _, "merge"], Some(number)) => {
+                self.with_body(|call, fields| call.merge(number, fields))
+            }
             ("PATCH", ["pulls", _], Some(number)) => {
                 self.with_body(|call, fields| call.update(number, fields))
             }

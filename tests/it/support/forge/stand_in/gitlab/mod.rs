@@ -96,13 +96,21 @@ impl Call<'_> {
     }
 
     fn route_in_project(&mut self, method: &str, rest: &[&str]) -> Reply {
-        let iid = rest.get(1).and_then(|text| self.site.repository.known_number(text));
+        let at = if rest.first() == Some(&"merge_trains") { 2 } else { 1 };
+        let iid = rest.get(at).and_then(|text| self.site.repository.known_number(text));
         match (method, rest, iid) {
-            ("GET", [], _) => Reply::json(200, &shapes::project(&self.site.origin)),
+            ("GET", [], _) => self.project(),
             ("GET", ["merge_requests"], _) => self.list(),
             ("POST", ["merge_requests"], _) => self.create(),
             ("GET", ["merge_requests", _], Some(iid)) => self.inspect(iid),
-            ("PUT", ["merge_requests", _, "merge"], Some(iid)) => self.accept(iid),
+            ("PUT", ["merge_requests", _, "merge"], Some(iid)) => self.accept(iid, false),
+            ("GET", ["merge_requests", _, "reviewers"], Some(iid)) => self.reviewers(iid),
+            ("GET", ["merge_trains", "merge_requests", _], Some(iid)) => self.car(iid),
+            ("POST", ["merge_trains", "merge_requests", _], Some(iid)) => self.accept(iid, true),
+            ("GET", ["repository", "commits", commit, "statuses"], _) => self.statuses(commit),
+            ("GET", ["repository", "commits", commit, "merge_requests"], _) => {
+                self.requests_with(commit)
+            }
             ("POST", ["merge_requests", _, "cancel_merge_when_pipeline_succeeds"], Some(iid)) => {
                 self.cancel(iid)
             }

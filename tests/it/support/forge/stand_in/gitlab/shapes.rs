@@ -68,7 +68,7 @@ pub fn merge_request(origin: &str, pull: &PullRecord) -> Value {
         "merged_at": pull.merged_at(),
         "draft": pull.title.starts_with("Draft:"),
         "detailed_merge_status": if pull.state == State::Open { "unchecked" } else { "not_open" },
-        "merge_when_pipeline_succeeds": pull.is_armed,
+        "merge_when_pipeline_succeeds": pull.is_armed || pull.is_queued,
         "labels": pull.attached.labels,
         "assignees": users(origin, &pull.attached.assignees),
         "reviewers": users(origin, &pull.attached.reviewers),
