@@ -157,6 +157,12 @@ impl Levels {
         options
     }
 
+    /// Whether an entry for this automation sets `autoMerge`.
+    pub fn names_auto_merge(&self, name: &str, path: &str) -> bool {
+        let mut entries = self.automations.iter();
+        entries.any(|(choice, options)| choice.picks(name, path) && options.auto_merge.is_some())
+    }
+
     /// The files that hold the keys of `verify`.
     pub fn key_files(&self) -> impl Iterator<Item = &String> {
         self.all().filter_map(|options| options.verify.as_ref()).flat_map(Verify::files)

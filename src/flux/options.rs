@@ -13,6 +13,19 @@ impl Catalog {
         let strays: Vec<_> = strays.map(|(_, options)| options).collect();
         for automation in &mut self.automations {
             automation.options = levels.of(&automation.title, &automation.path);
+            // It covers everything, and may be there only because an automation was deleted.
+            if automation.is_implicit()
+                && automation.options.auto_merges()
+                && !levels.names_auto_merge(&automation.title, &automation.path)
+            {
+                automation.options.auto_merge = None;
+                let problem = Problem::new(
+                    "`autoMerge` merges nothing here: there is no ImageUpdateAutomation, so one \
+                     pull request covers every value",
+                    "if that is meant, move `autoMerge` to an entry `match: default` of `automations`",
+                );
+                self.diagnostics.push(problem.in_file(Code::NoMerge, SETTINGS_FILE));
+            }
             strays.iter().for_each(|stray| automation.options.merge_within(stray));
         }
         let (automations, mut ignored) = (&self.automations, 0);

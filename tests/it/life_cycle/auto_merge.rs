@@ -1,194 +1,192 @@
-//! `autoMerge`, through each forge's own.
+//! `autoMerge`: what a pull request must offer, and what must still be true when it is merged.
 
-use super::{NOTHING, sets};
-use crate::support::bot::Outcome;
-use crate::support::forge::{Check, Kind, State};
+use super::{MERGED, NOTHING, green, merge_state as state, offering, sets, tick_start_over};
+use crate::support::forge::{Check, Kind};
+use crate::support::image::ago;
 use crate::support::manifests::{app, automation, closed_window, marked, policy_for};
 use crate::support::registry::digest;
 use crate::support::world::{World, fleet};
 
 on_every_forge![
-    it_is_on_only_while_every_bump_qualifies,
-    without_checks_nothing_is_merged_unless_the_settings_say_so,
-    it_stays_off_once_a_person_turns_it_off_or_edits_the_branch,
+    it_merges_what_passed_before_the_bot_looked,
+    it_merges_only_while_every_bump_qualifies,
+    what_qualifies_is_merged_first_and_a_newer_tag_gets_the_next_one,
+    several_merge_in_one_pass,
+    a_persons_push_is_never_merged,
+    nothing_merges_while_suspended_outside_the_window_or_with_a_typo,
+    a_deleted_tag_is_not_merged,
+    a_tag_that_was_pushed_again_needs_new_checks,
+    a_base_that_moves_at_the_last_moment_is_planned_again,
     it_ends_when_a_person_changes_the_base,
+    the_implicit_automation_merges_only_where_an_entry_asks,
+    a_tag_that_its_policy_does_not_accept_waits_for_a_person,
 ];
 
-fn state(outcome: &Outcome) -> String {
-    let own = &outcome.report()["automations"][0]["autoMerge"];
-    let parts = [&own["state"], &own["reason"]].map(|part| part.as_str().unwrap_or_default());
-    parts.join(" ").trim().to_owned()
-}
-
-/// GitLab has nothing to wait for until the pipeline starts, so it is asked by the next pass.
-fn starts_checks(world: &World, number: u64) {
+fn it_merges_what_passed_before_the_bot_looked(kind: Kind) {
+    let (world, number) = offering(kind, "");
+    assert_eq!(state(&world.run().wrote(NOTHING).exits(0)).get(..13), Some("on its checks"));
     world.forge.report(number, Check::Pending);
-    assert_eq!(state(&world.run().outcome.exits(0)), "on");
-    assert!(world.forge.is_armed(number));
+    assert_eq!(state(&world.run().wrote(NOTHING).exits(0)), "on its checks are running");
+    world.forge.report(number, Check::Passed);
+    let dry = world.run_with(&["--dry-run", "--mirror", &world.registry.as_mirror()]);
+    assert_eq!(dry.wrote(NOTHING).exits(0).each("action"), ["merge"]);
+
+    let outcome = world.run().merged().exits(0);
+    assert_eq!((outcome.each("action"), state(&outcome)), (vec!["merge".into()], "merged".into()));
+    assert_eq!(outcome.changes(), ["ns/images apps/web.yaml 1.0.1"]);
+    assert!(world.forge.is_merged(number));
+    assert_eq!(world.tags_on("main"), ["1.0.1", "1.0.0"]);
+    assert_eq!(world.person.tip(&world.forge.pulls()[0].head), None);
+    world.run().wrote(NOTHING).exits(0);
 }
 
-/// With a pull request for web 1.0.1 that merges once its check passes.
-fn armed(kind: Kind) -> (World, u64) {
-    let world = World::new(kind);
-    sets(&world, "autoMerge: []\nautomations: [{match: ns/images, autoMerge: [patch, digest]}]");
-    world.forge.require_checks();
-    world.registry.publish("web", "1.0.1");
-    world.run_with(&["--dry-run", "--mirror", &world.registry.as_mirror()]).wrote(NOTHING);
-    assert_eq!(world.run().outcome.exits(0).each("action"), ["open"]);
-    let number = world.only_open_pull().number;
-    assert_eq!(world.forge.is_armed(number), kind != Kind::GitLab);
-    starts_checks(&world, number);
-    (world, number)
-}
-
-fn it_is_on_only_while_every_bump_qualifies(kind: Kind) {
-    let (world, number) = armed(kind);
-    assert_eq!(state(&world.run().wrote(NOTHING).exits(0)), "on");
-
+fn it_merges_only_while_every_bump_qualifies(kind: Kind) {
+    let (world, number) = offering(kind, "");
     world.registry.publish("api", "1.1.0");
-    let outcome = world.run().wrote(&["edit", "disarm", "push", "edit"]).exits(0);
+    let outcome = world.run().wrote(&["push", "edit"]).exits(0);
     assert_eq!(state(&outcome), "off `autoMerge` does not list `minor`");
-    assert!(!world.forge.is_armed(number));
     assert!(world.only_open_pull().body.contains("**No auto-merge:**"));
     world.forge.report(number, Check::Passed);
     world.run().wrote(NOTHING).exits(0);
 
     world.registry.set("api", &["1.0.0", "1.0.2"]);
-    world.run().outcome.exits(0);
-    assert_eq!(world.only_open_pull().number, number);
-    starts_checks(&world, number);
+    world.run().wrote(&["push", "edit"]).exits(0);
     world.forge.report(number, Check::Passed);
-    world.forge.await_merge(number);
+    world.run().merged().exits(0);
     assert_eq!(world.tags_on("main"), ["1.0.1", "1.0.2"]);
 }
 
-fn without_checks_nothing_is_merged_unless_the_settings_say_so(kind: Kind) {
-    let world = World::new(kind);
-    sets(&world, "autoMerge: [patch]");
-    world.registry.publish("web", "1.0.1");
-    let outcome = world.run().outcome.exits(0);
-    let number = world.only_open_pull().number;
-    if kind == Kind::GitHub {
-        assert_eq!(outcome.says("clean status").diagnostics(), ["refused-setting"]);
-        assert_eq!(state(&world.run().wrote(NOTHING).exits(0)), "refused the forge refused it");
-        return;
-    }
-    assert!(state(&outcome).contains("`autoMergeWithoutChecks` is not set"));
-    world.run().wrote(NOTHING).exits(0);
-
-    // Neither forge would wait for a failed check that is not required.
-    sets(&world, "autoMerge: [patch]\nautoMergeWithoutChecks: true");
-    world.forge.report(number, Check::Failed);
-    let outcome = world.run().wrote(&["edit"]).exits(0);
-    assert_eq!(state(&outcome), "waiting its checks have not passed");
-    world.forge.report(number, Check::Passed);
-    assert_eq!(world.run().outcome.exits(0).each("action"), ["update"]);
-    world.forge.await_merge(number);
-
+fn what_qualifies_is_merged_first_and_a_newer_tag_gets_the_next_one(kind: Kind) {
+    let (world, number) = green(kind, "");
     world.registry.publish("web", "1.0.2");
-    world.run().outcome.exits(0);
-    world.forge.await_merge(number + 1);
-    assert_eq!(world.tags_on("main")[0], "1.0.2");
+    world.registry.publish("api", "1.1.0");
+    assert_eq!(world.run().outcome.exits(0).each("action"), ["merge", "open"]);
+    assert!(world.forge.is_merged(number));
+    assert_eq!(world.tags_on("main"), ["1.0.1", "1.0.0"]);
+    assert_eq!(world.tags_on(&world.only_open_pull().head), ["1.0.2", "1.1.0"]);
 }
 
-fn it_stays_off_once_a_person_turns_it_off_or_edits_the_branch(kind: Kind) {
-    let (world, number) = armed(kind);
-    world.forge.disarm(number);
-    world.run().wrote(NOTHING).exits(0);
-    assert!(!world.forge.is_armed(number));
-
-    world.registry.publish("web", "1.0.2");
+fn several_merge_in_one_pass(kind: Kind) {
+    let (world, _) = offering(kind, "split: image");
+    world.registry.publish("api", "1.0.1");
     world.run().outcome.exits(0);
-    starts_checks(&world, number);
+    world.open_pulls().iter().for_each(|pull| world.forge.report(pull.number, Check::Passed));
+    assert_eq!(world.run().outcome.exits(0).each("action")[..2], ["merge", "merge"]);
+    assert_eq!(world.tags_on("main"), ["1.0.1", "1.0.1"]);
+}
+
+fn a_persons_push_is_never_merged(kind: Kind) {
+    let (world, number) = offering(kind, "");
     world.person.pushes(&world.only_open_pull().head, &[("notes.txt", "mine".to_owned())]);
-    assert_eq!(world.run().outcome.exits(0).each("action"), ["hold"]);
-    assert!(!world.forge.is_armed(number));
+    world.forge.report(number, Check::Passed);
+    assert_eq!(world.run().wrote(&["edit"]).exits(0).each("action"), ["hold"]);
     world.run().wrote(NOTHING).exits(0);
 }
 
-#[test]
-fn no_bump_is_pushed_while_it_cannot_be_turned_off() {
-    let (world, number) = armed(Kind::GitHub);
-    world.registry.publish("web", "1.1.0");
-    world.forge.fail("POST", "/graphql", 403);
-    world.run().wrote(&["edit", "disarm"]).exits(1).says("cannot turn off auto-merge");
-    assert_eq!(world.tags_on(&world.only_open_pull().head)[0], "1.0.1");
-    world.forge.heal();
-    world.run().wrote(&["disarm", "push", "edit"]).exits(0);
-    assert!(!world.forge.is_armed(number));
-}
-
-#[test]
-fn it_survives_an_outage_and_ends_with_its_setting() {
-    let (world, number) = armed(Kind::GitLab);
-    world.registry.fail("/web/tags", 503);
+fn nothing_merges_while_suspended_outside_the_window_or_with_a_typo(kind: Kind) {
+    let (world, _) = green(kind, "");
+    let defines = |more| {
+        world.person.pushes("main", &[("flux/images.yaml", automation("images", "./apps", more))]);
+    };
+    defines("suspend: true");
+    world.run().wrote(NOTHING).exits(0).says("it is suspended");
+    defines("");
+    sets(&world, &format!("autoMerge: patch\nwindow: {}", closed_window()));
+    world.run().wrote(NOTHING).exits(0).says("`window`");
+    sets(&world, "autoMerge: patch\nminimumAeg: 3d");
+    world.run().wrote(NOTHING).exits(1).says("minimumAeg");
+    sets(&world, "autoMerge: patch");
+    world.registry.fail("/web/tags", 403);
     world.run().wrote(NOTHING).exits(1);
     world.registry.heal();
-    sets(&world, "");
-    assert_eq!(state(&world.run().wrote(&["edit", "disarm", "edit"]).exits(0)), "");
-    world.forge.report(number, Check::Passed);
-    assert_eq!(world.forge.pulls()[0].state, State::Open);
+    world.run().merged().exits(0);
 }
 
-#[test]
-fn a_draft_waits_until_it_is_ready() {
-    let world = World::new(Kind::GitHub);
-    sets(&world, "autoMerge: [patch]\ndraft: true");
-    world.forge.require_checks();
-    world.registry.publish("web", "1.0.1");
-    let outcome = world.run().wrote(&["push", "open"]).exits(0);
-    assert_eq!(state(&outcome), "waiting the pull request is a draft");
-    world.forge.strip(1);
-    world.run().wrote(&["arm", "edit"]).exits(0);
+fn a_deleted_tag_is_not_merged(kind: Kind) {
+    let (world, _) = green(kind, "");
+    world.registry.set("web", &["1.0.0"]);
+    assert_eq!(world.run().wrote(&["edit", "delete"]).exits(0).each("action"), ["close"]);
+}
+
+fn a_tag_that_was_pushed_again_needs_new_checks(kind: Kind) {
+    let (world, number) = green(kind, "");
+    world.registry.publish_at("web", "1.0.1", &ago(0));
+    world.run().wrote(&["push", "edit"]).exits(0);
+    world.run().wrote(NOTHING).exits(0);
+    world.forge.report(number, Check::Passed);
+    world.run().merged().exits(0);
+}
+
+fn a_base_that_moves_at_the_last_moment_is_planned_again(kind: Kind) {
+    let (world, number) = green(kind, "");
+    let other = world.clone();
+    world.forge.before_next("GET", "/status", move || sets(&other, "autoMerge: false"));
+    world.run().wrote(&["edit"]).exits(0);
+    assert!(!world.forge.is_merged(number));
 }
 
 fn it_ends_when_a_person_changes_the_base(kind: Kind) {
-    let (world, number) = armed(kind);
+    let (world, number) = green(kind, "");
     world.person.creates("prod");
     world.forge.retarget(number, "prod");
-    world.run().wrote(&["edit", "disarm", "edit"]).exits(0).says("base to `prod`");
-    assert!(!world.forge.is_armed(number));
+    world.run().wrote(NOTHING).exits(0).says("base to `prod`");
+}
+
+fn the_implicit_automation_merges_only_where_an_entry_asks(kind: Kind) {
+    let (world, _) = offering(kind, "");
+    let files = [("flux/images.yaml", String::new()), ("prod/web.yaml", app("web", "1.0.0"))];
+    world.person.pushes("main", &files);
+    assert_eq!(world.run().outcome.exits(0).says("`match: default`").diagnostics(), ["no-merge"]);
+    let pull = world.only_open_pull();
+    assert!(pull.body.contains("has no ImageUpdateAutomation"), "{}", pull.body);
+    world.forge.report(pull.number, Check::Passed);
     world.run().wrote(NOTHING).exits(0);
+
+    sets(&world, "automations: [{match: default, autoMerge: patch}]");
+    assert!(world.run().merged().exits(0).diagnostics().is_empty());
+}
+
+fn a_tag_that_its_policy_does_not_accept_waits_for_a_person(kind: Kind) {
+    let (world, number) = offering(kind, "");
+    world.person.pushes("main", &[("apps/web.yaml", app("web", "1.0.1-hotfix"))]);
+    sets(&world, "autoMerge: [digest, build, patch, minor, major]");
+    world.run().outcome.exits(0);
+    world.forge.report(number, Check::Passed);
+    let outcome = world.run().wrote(NOTHING).exits(0);
+    assert_eq!(state(&outcome), "off `ns/web` does not accept the current tag, 1.0.1-hotfix");
+    assert!(world.only_open_pull().body.contains("**Check before merging:**"));
+}
+
+#[test]
+fn a_receipt_in_the_text_spares_no_check_before_a_merge() {
+    let (world, _) = green(Kind::GitHub, "");
+    world.registry.fail("/manifests/1.0.1", 403);
+    assert_eq!(state(&world.run().wrote(NOTHING).exits(0)), "waiting a lookup or a file has failed");
+    world.registry.heal();
+    world.run().wrote(MERGED).exits(0);
+}
+
+#[test]
+fn starting_over_comes_before_a_merge() {
+    let (world, number) = green(Kind::GitHub, "");
+    tick_start_over(&world, number);
+    world.run().wrote(&["edit"]).exits(0);
+    world.run().wrote(MERGED).exits(0);
 }
 
 #[test]
 fn a_version_that_was_rolled_back_in_one_place_waits_for_a_person() {
-    let (world, number) = armed(Kind::GitHub);
-    world.forge.report(number, Check::Passed);
-    world.forge.await_merge(number);
+    let (world, _) = green(Kind::GitHub, "");
+    world.run().wrote(MERGED).exits(0);
     let split =
         [("apps/staging.yaml", app("web", "1.0.1")), ("apps/web.yaml", app("web", "1.0.0"))];
     world.person.pushes("main", &split);
     assert!(state(&world.run().outcome.exits(0)).starts_with("off a version was merged before"));
+    world.forge.report(world.only_open_pull().number, Check::Passed);
     world.run().wrote(NOTHING).exits(0);
-    assert!(!world.forge.is_armed(world.only_open_pull().number));
 
     world.registry.publish("web", "1.0.2");
     assert_eq!(state(&world.run().outcome.exits(0)), "on");
-}
-
-#[test]
-fn a_closed_window_does_not_keep_it_on() {
-    let changes: [fn(&World); 3] = [
-        |world| sets(world, &format!("autoMerge: false\nwindow: {}", closed_window())),
-        |world| world.person.pushes(&world.only_open_pull().head, &[("wip", String::new())]),
-        |world| {
-            world.person.creates("prod");
-            world.forge.retarget(world.only_open_pull().number, "prod");
-        },
-    ];
-    for change in changes {
-        let (world, number) = armed(Kind::GitHub);
-        sets(&world, &format!("autoMerge: patch\nwindow: {}", closed_window()));
-        world.run().wrote(NOTHING).exits(0);
-        change(&world);
-        assert_eq!(
-            world.run().wrote(&["edit", "disarm", "edit"]).exits(0).each("action"),
-            ["hold"]
-        );
-        assert!(!world.forge.is_armed(number));
-        world.run().wrote(NOTHING).exits(0);
-    }
 }
 
 #[test]
@@ -217,39 +215,6 @@ fn a_digest_without_its_tag_qualifies_only_if_the_policy_has_one_tag() {
 }
 
 #[test]
-#[ignore = "needs the servers of tests/run"]
-fn real_gitea_a_skipped_check_is_none() {
-    let world = World::new(Kind::Gitea);
-    sets(&world, "autoMerge: patch");
-    world.registry.publish("web", "1.0.1");
-    world.run().outcome.exits(0);
-    let number = world.only_open_pull().number;
-    world.forge.set_status(number, "skipped");
-    assert!(state(&world.run().wrote(NOTHING).exits(0)).contains("has no checks"));
-    world.forge.report(number, Check::Passed);
-    world.run().outcome.exits(0);
-    world.forge.await_merge(number);
-}
-
-#[test]
-fn it_comes_back_with_an_automation_that_was_gone_during_a_failed_pass() {
-    let (world, number) = armed(Kind::GitHub);
-    let defines = |name, path| {
-        world.person.pushes("main", &[("flux/images.yaml", automation(name, path, ""))]);
-    };
-    sets(&world, "autoMerge: patch");
-    defines("idle", "flux");
-    world.forge.fail("POST", "/graphql", 403);
-    world.run().wrote(&["edit", "disarm"]).exits(1);
-    world.forge.heal();
-    // As if only the answer had been lost.
-    world.forge.disarm(number);
-    defines("images", "./apps");
-    assert_eq!(state(&world.run().wrote(&["arm", "edit"]).exits(0)), "on");
-    assert!(world.forge.is_armed(number));
-}
-
-#[test]
 fn an_entry_that_names_no_automation_limits_it_for_all() {
     for (entry, is_merged) in [
         ("match: ns/imags, autoMerge: false", false),
@@ -265,6 +230,8 @@ fn an_entry_that_names_no_automation_limits_it_for_all() {
         world.registry.publish("web", "1.0.1");
         let warnings = world.run().outcome.exits(0).diagnostics().len();
         assert_eq!(warnings, usize::from(entry.contains("imags")), "{entry}");
-        assert_eq!(world.forge.pulls()[0].state == State::Merged, is_merged, "{entry}");
+        world.person.backdates(&world.only_open_pull().head, 1);
+        world.run().outcome.exits(0);
+        assert_eq!(world.forge.is_merged(1), is_merged, "{entry}");
     }
 }

@@ -1,7 +1,8 @@
 //! One suite of stories, told on all three forges. Every pass also checks that the bot wrote only
 //! to its own branches and never showed its token.
 
-use crate::support::forge::Kind;
+use crate::support::bot::Outcome;
+use crate::support::forge::{Check, Kind};
 use crate::support::world::World;
 
 macro_rules! on_every_forge {
@@ -19,6 +20,7 @@ macro_rules! on_every_forge {
 }
 
 mod auto_merge;
+mod base;
 mod evidence;
 mod failures;
 mod gates;
@@ -35,6 +37,32 @@ mod upgrades;
 mod window;
 
 const NOTHING: &[&str] = &[];
+const MERGED: &[&str] = &["merge", "delete"];
+
+/// Of the first automation: its state, and the reason.
+fn merge_state(outcome: &Outcome) -> String {
+    let own = &outcome.report()["automations"][0]["autoMerge"];
+    let parts = [&own["state"], &own["reason"]].map(|part| part.as_str().unwrap_or_default());
+    parts.join(" ").trim().to_owned()
+}
+
+/// With a pull request for web 1.0.1 that merges once its required check passes.
+fn offering(kind: Kind, settings: &str) -> (World, u64) {
+    let world = World::new(kind);
+    sets(&world, &format!("autoMerge: patch\n{settings}"));
+    world.forge.require_checks();
+    world.registry.publish("web", "1.0.1");
+    assert_eq!(merge_state(&world.run().wrote(&["push", "open"]).exits(0)), "on");
+    let number = world.only_open_pull().number;
+    (world, number)
+}
+
+/// The same, after the check has passed.
+fn green(kind: Kind, settings: &str) -> (World, u64) {
+    let (world, number) = offering(kind, settings);
+    world.forge.report(number, Check::Passed);
+    (world, number)
+}
 
 fn edit_method_and_route(kind: Kind) -> (&'static str, &'static str) {
     if kind == Kind::GitLab { ("PUT", "/merge_requests") } else { ("PATCH", "/pulls") }

@@ -5,10 +5,13 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
+use super::NOTHING;
 use crate::support::forge::{Check, Kind, MergeStyle};
 use crate::support::image::Image;
 use crate::support::registry::Registry;
 use crate::support::world::World;
+
+on_every_forge![all_that_0_1_0_stored_still_counts];
 
 const BOTH: &[&str] = &["linux/amd64", "linux/arm64"];
 
@@ -31,4 +34,75 @@ fn fill(registry: &Registry) {
         ["payload.json", "payload.sig"].map(|file| fs::read_to_string(stored(file)).unwrap());
     let tag = image("verify", "1.0.1").digest().replace(':', "-") + ".sig";
     registry.push("verify", &tag, &Image::signature(&payload, signature.trim()));
+}
+/// The pull requests are the person's here, who counts as a former author.
+fn restore(kind: Kind) -> World {
+    let world = World::of(kind, &[]);
+    fill(&world.registry);
+    world.person.imports(&stored("repository.fast-export"));
+    world.forge.require_checks();
+    let pulls: Vec<Value> = serde_json::from_slice(&fs::read(stored("pulls.json")).unwrap()).unwrap();
+    for pull in pulls {
+        let [head, title, body] = ["head", "title", "body"].map(|key| pull[key].as_str().unwrap());
+        if pull["state"] == "merged" {
+            world.person.creates(head);
+            world.person.pushes(head, &[("notes.txt", String::new())]);
+        } else {
+            assert_eq!(json!(world.person.tip(head)), pull["commit"]);
+        }
+        let number = world.forge.open(head, "main", title, body);
+        match pull["state"].as_str() {
+            Some("closed") => world.forge.close(number),
+            Some("merged") => {
+                world.forge.report(number, Check::Passed);
+                world.forge.merge(number, MergeStyle::Merge, true);
+            }
+            _ if pull["armed"] == true => world.forge.arm(number),
+            _ => {}
+        }
+    }
+    world
+}
+
+fn all_that_0_1_0_stored_still_counts(kind: Kind) {
+    let world = restore(kind);
+    let pull = |name: &str| world.forge.pulls().into_iter().find(|one| one.head.contains(name)).unwrap();
+    let run = || world.run_entries(&["formerAuthors: [person]"]);
+    let receipts = |body: &str| Some(body.split_once(r#""checked":"#)?.1.split(']').next()?.to_owned());
+    let stored = || Vec::from_iter(world.forge.pulls().iter().map(|one| (one.state, receipts(&one.body), world.person.tip(&one.head))));
+    let (before, [armed, stopped]) = (stored(), ["armed", "stopped"].map(|name| pull(name).number));
+    assert!(world.forge.is_armed(armed));
+
+    let outcome = run().outcome.exits(0).says("declined or reverted in pull request 3");
+    assert!(outcome.diagnostics().is_empty(), "{}", outcome.text());
+    assert_eq!(stored(), before);
+    assert!(!world.forge.is_armed(armed));
+    let gets = world.registry.manifest_gets();
+    fs::remove_dir_all(world.bot.path(".cache")).unwrap();
+    run().wrote(NOTHING).exits(0);
+    assert_eq!(world.registry.manifest_gets(), gets);
+
+    [armed, stopped].map(|number| world.forge.report(number, Check::Passed));
+    run().merged().exits(0).says("its auto-merge was turned off");
+    assert!(world.forge.is_merged(armed) && !world.forge.is_merged(stopped));
+
+    for name in ["stopped", "declined", "reverted"] {
+        world.registry.push(name, "1.0.2", &image(name, "1.0.2"));
+    }
+    run().outcome.exits(0);
+    world.forge.report(stopped, Check::Passed);
+    for name in ["declined", "reverted"] {
+        world.registry.set(name, &["1.0.0", "1.0.1"]);
+    }
+    let changes = run().outcome.exits(0).changes();
+    assert!(world.forge.is_merged(stopped));
+    assert!(!changes.iter().any(|one| one.contains("declined") || one.contains("reverted")));
+}
+
+#[test]
+fn an_armed_pull_request_is_disarmed_even_if_the_settings_cannot_be_read() {
+    let world = restore(Kind::GitHub);
+    super::sets(&world, "autoMerg: patch");
+    world.run_entries(&["formerAuthors: [person]"]).outcome.exits(1);
+    assert!(!world.forge.is_armed(2));
 }

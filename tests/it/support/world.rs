@@ -69,6 +69,15 @@ impl Person {
         });
     }
 
+    /// Pushes the branches of a file that `git fast-export` wrote, over what is there.
+    pub fn imports(&self, export: &std::path::Path) {
+        let mut git = Git::at(self.clone.path()).command();
+        git.args(["fast-import", "--quiet", "--force"]).stdin(fs::File::open(export).unwrap());
+        assert!(git.status().unwrap().success());
+        self.git(&["reset", "--quiet", "--hard"]);
+        self.git(&["push", "--quiet", "--force", "--all", "origin"]);
+    }
+
     /// Makes a branch at the tip of `main`.
     pub fn creates(&self, branch: &str) {
         self.fetch();
@@ -226,5 +235,12 @@ impl Pass {
     pub fn wrote(self, writes: &[&str]) -> Outcome {
         assert_eq!(self.writes, writes, "{}", self.outcome.text());
         self.outcome
+    }
+
+    /// One merge and nothing else. GitLab deletes the branch itself.
+    #[track_caller]
+    pub fn merged(mut self) -> Outcome {
+        self.writes.retain(|write| write != "delete");
+        self.wrote(&["merge"])
     }
 }

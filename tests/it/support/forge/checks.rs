@@ -139,13 +139,25 @@ impl Forge {
     }
 
     /// Open pull requests follow the branch.
-    pub fn rename_main(&self, name: &str) {
-        match self.backend.stand_in() {
-            Some(stand_in) => stand_in.with_repository(|repository| repository.rename_main(name)),
-            None => {
-                self.settle();
-                self.as_person("PATCH", "branches/main", json!({"name": name}));
-            }
+    pub fn rename_default_branch(&self, name: &str) {
+        if let Some(stand_in) = self.backend.stand_in() {
+            return stand_in.with_repository(|repository| repository.rename_default_branch(name));
+        }
+        self.settle();
+        let old = &self.gitea("GET", "/repos/{owner}/fleet", Value::Null)["default_branch"];
+        let route = format!("branches/{}", old.as_str().expect("a name"));
+        self.as_person("PATCH", &route, json!({"name": name}));
+    }
+
+    /// Gitea works out in the background how each open pull request stands to its base. Giving one
+    /// a base anew makes it do so at once.
+    pub fn await_checked(&self) {
+        let open = self.pulls().into_iter().filter(|pull| pull.state == State::Open);
+        for pull in open.filter(|_| self.kind == Kind::Gitea) {
+            let aside = format!("aside-{}-{}", pull.number, jiff::Timestamp::now().as_millisecond());
+            self.as_person("POST", "branches", json!({"new_branch_name": aside}));
+            self.retarget(pull.number, &aside);
+            self.retarget(pull.number, &pull.base);
         }
     }
 }

@@ -146,6 +146,7 @@ impl Backend for Gitea {
             MergeStyle::Merge => "merge",
             MergeStyle::Squash => "squash",
             MergeStyle::Rebase => "rebase",
+            MergeStyle::FastForward => "fast-forward-only",
         };
         let route = self.route(&format!("/pulls/{number}"));
         let fields = json!({"Do": style, "delete_branch_after_merge": delete_branch});

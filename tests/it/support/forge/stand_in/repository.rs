@@ -122,8 +122,8 @@ impl Repository {
         self.follow_branches();
     }
 
-    pub fn rename_main(&mut self, name: &str) {
-        self.git.run(&["branch", "--move", "main", name]);
+    pub fn rename_default_branch(&mut self, name: &str) {
+        self.git.run(&["branch", "--move", name]);
         for pull in self.pulls.iter_mut().filter(|pull| pull.state == State::Open) {
             pull.base = name.to_owned();
         }
