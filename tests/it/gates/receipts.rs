@@ -52,16 +52,13 @@ fn offering() -> World {
 }
 
 #[test]
-fn with_platforms_alone_an_idle_pass_asks_about_an_offered_tag_only_for_auto_merge() {
+fn an_idle_pass_asks_about_an_offered_tag_with_one_head() {
     let world = offering();
-    let before = world.registry.asked("/v2/web/").len();
+    let before = world.registry.asked("/v2/web/manifests").len();
     fs::remove_dir_all(world.bot.path(".cache")).unwrap();
-    push(&world.registry, "1.1.0", AMD, OLD);
     world.run().wrote(NOTHING).exits(0);
-    assert_eq!(world.registry.asked("/v2/web/").len(), before + 1);
-
-    world.person.pushes("main", &[settings("autoMerge: [minor]")]);
-    assert!(world.run().outcome.exits(0).says("lacks linux/arm64").changes().is_empty());
+    let asked = world.registry.asked("/v2/web/manifests");
+    assert_eq!(Vec::from_iter(asked[before..].iter().map(|one| &*one.method)), ["HEAD"]);
 }
 
 #[test]

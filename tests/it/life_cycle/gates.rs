@@ -31,7 +31,9 @@ fn a_tag_that_a_listing_lacks_stays_on_offer_while_it_is_served(kind: Kind) {
 
 fn a_tag_that_was_pushed_again_goes_through_the_gates_anew(kind: Kind) {
     let world = World::new(kind);
-    ["1.0.0", "1.1.0"].map(|tag| push(&world, tag, &["linux/amd64", "linux/arm64"]));
+    for tag in ["1.0.0", "1.1.0"] {
+        push(&world, tag, &["linux/amd64", "linux/arm64"]);
+    }
     world.run().wrote(&["push", "open"]).exits(0);
     push(&world, "1.1.0", &["linux/amd64"]);
     let outcome = world.run().wrote(&["edit", "delete"]).exits(0).says("lacks linux/arm64");

@@ -2,7 +2,7 @@
 
 use super::evidence::shown;
 use super::{NOTHING, sets};
-use crate::support::forge::{Kind, State};
+use crate::support::forge::{Check, Kind, State};
 use crate::support::image::Image;
 use crate::support::manifests::{app, policy_for};
 use crate::support::world::{World, fleet};
@@ -51,11 +51,13 @@ fn an_unchecked_bump_is_marked_and_does_not_merge_until_it_is_checked() {
     world.run().wrote(NOTHING).exits(0);
 
     world.registry.heal();
-    world.run().wrote(&["edit", "arm", "edit"]).exits(0);
+    world.run().wrote(&["push", "edit"]).exits(0);
     assert!(!world.only_open_pull().body.contains("nchecked"));
     world.registry.fail("/manifests/", 403);
     world.run().wrote(NOTHING).exits(0);
-    assert!(world.forge.is_armed(1));
+    world.registry.heal();
+    world.forge.report(1, Check::Passed);
+    world.run().merged().exits(0);
 }
 
 #[test]
@@ -80,7 +82,7 @@ fn a_major_hold_shows_in_the_only_pull_request_and_a_new_digest_merges_by_itself
     world.person.pushes("main", &[("flux/api.yaml", any), ("flux/web.yaml", always)]);
     world.forge.require_checks();
     build(&world, ("api", "2.0.0"), &BOTH[..1], "2024-02-01T00:00:00Z");
-    world.run().wrote(&["push", "open", "arm", "edit"]).exits(0);
+    world.run().wrote(&["push", "open"]).exits(0);
     let body = world.only_open_pull().body;
     assert!(body.contains("| `1.0.0@sha256:000000000000` |") && body.contains("` | digest |"));
     assert!(body.contains("2.0.0 lacks linux/arm64"), "{body}");

@@ -21,6 +21,7 @@ macro_rules! on_every_forge {
 
 mod auto_merge;
 mod base;
+mod declines;
 mod evidence;
 mod failures;
 mod gates;

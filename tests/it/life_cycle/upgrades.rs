@@ -82,7 +82,9 @@ fn all_that_0_1_0_stored_still_counts(kind: Kind) {
     run().wrote(NOTHING).exits(0);
     assert_eq!(world.registry.manifest_gets(), gets);
 
-    [armed, stopped].map(|number| world.forge.report(number, Check::Passed));
+    for number in [armed, stopped] {
+        world.forge.report(number, Check::Passed);
+    }
     run().merged().exits(0).says("its auto-merge was turned off");
     assert!(world.forge.is_merged(armed) && !world.forge.is_merged(stopped));
 
