@@ -11,7 +11,7 @@ use serde::{Deserialize, Deserializer};
 
 use super::Options;
 use crate::evidence::Kind;
-use crate::schedule::Cron;
+use crate::schedule::{Cron, Zone};
 
 /// Which bumps get a pull request of their own.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
@@ -40,6 +40,13 @@ pub enum MergeMethod {
 #[schemars(with = "MergedKindsForm")]
 pub struct MergedKinds(Vec<Kind>);
 
+impl MergedKinds {
+    pub(super) fn within(mut self, other: &Self) -> Self {
+        self.0.retain(|kind| other.0.contains(kind));
+        self
+    }
+}
+
 /// One kind of change, a list of them, or `false` for none.
 #[derive(JsonSchema)]
 #[schemars(untagged)]
@@ -65,7 +72,11 @@ impl<'de> Deserialize<'de> for MergedKinds {
 /// An empty one is always open.
 #[derive(Clone, Debug, JsonSchema)]
 #[schemars(with = "WindowForm")]
-pub struct Window(Vec<Cron>);
+pub struct Window {
+    lines: Vec<Cron>,
+    /// Those of other settings files, which must be open too.
+    others: Vec<(Vec<Cron>, Zone)>,
+}
 
 /// One cron line, or a list of them.
 #[derive(JsonSchema)]
@@ -81,7 +92,7 @@ impl<'de> Deserialize<'de> for Window {
         let expected = "a cron line such as `* 9-16 * * 1-5`, or a list of them";
         field
             .deserialize_any(OneOrMany { expected, against_true: None, item: PhantomData })
-            .map(Self)
+            .map(|lines| Self { lines, others: Vec::new() })
     }
 }
 
@@ -141,15 +152,29 @@ impl Options {
 
     /// The lines of `window`; none if it is always open.
     pub fn window_lines(&self) -> &[Cron] {
-        self.window.as_ref().map_or(&[], |window| &window.0)
+        self.window.as_ref().map_or(&[], |window| &window.lines)
+    }
+
+    pub(super) fn add_window(&mut self, enforced: &Self) {
+        let Some(mut window) = enforced.window.clone().filter(|one| !one.lines.is_empty()) else {
+            return;
+        };
+        if let Some(Window { lines, others }) = self.window.take() {
+            window.others.extend(others);
+            window.others.push((lines, self.time_zone.unwrap_or_default()));
+        }
+        (self.window, self.time_zone) = (Some(window), enforced.time_zone);
     }
 
     /// Why nothing is opened or updated at this time, if that is so.
     pub fn closed_window(&self, now: DateTime<Utc>) -> Option<String> {
-        let (lines, zone) = (self.window_lines(), self.time_zone.unwrap_or_default());
-        if lines.is_empty() || lines.iter().any(|line| line.includes(now, zone)) {
-            return None;
-        }
+        let others = self.window.iter().flat_map(|window| &window.others);
+        let mut all = [(self.window_lines(), self.time_zone.unwrap_or_default())]
+            .into_iter()
+            .chain(others.map(|(lines, zone)| (&lines[..], *zone)));
+        let (lines, zone) = all.find(|(lines, zone)| {
+            !lines.is_empty() && !lines.iter().any(|line| line.includes(now, *zone))
+        })?;
         let opening = lines.iter().filter_map(|line| line.next_after(now, zone)).min();
         let until = opening.map(|time| format!(" until {}", zone.show(time)));
         Some(format!("the `window` is closed{}", until.unwrap_or_default()))

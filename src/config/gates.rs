@@ -112,7 +112,9 @@ pub struct Verify(pub Vec<Signer>);
 pub struct Signer {
     /// Those of a file are none until [`Verify::load`].
     pub keys: PublicKeys,
-    file: Option<String>,
+    pub(super) file: Option<String>,
+    /// Which settings file it is from. A key of each must have signed.
+    pub level: usize,
     /// Empty for all.
     pub policies: Vec<Glob>,
 }
@@ -216,11 +218,11 @@ impl Signer {
         let policies = value.get("policies").map(policies).transpose()?.unwrap_or_default();
         if key.contains("-----") || key.contains('\n') || key.len() > 255 {
             let keys = PublicKeys::parse(key).map_err(|why| format!("the key {why}"))?;
-            return Ok(Self { keys, file: None, policies });
+            return Ok(Self { keys, file: None, level: 0, policies });
         }
         let file = path::clean(key).filter(|_| !key.contains("://"));
         let file = file.ok_or("the key must be given as text, or as a file of this repository")?;
-        Ok(Self { keys: PublicKeys::default(), file: Some(file), policies })
+        Ok(Self { keys: PublicKeys::default(), file: Some(file), level: 0, policies })
     }
 
     pub fn covers(&self, policy: &str) -> bool {

@@ -14,6 +14,7 @@ mod registries;
 mod repository;
 mod service;
 mod sources;
+mod tighten;
 mod tokens;
 
 pub use address::ForgeName;
@@ -34,6 +35,7 @@ use tokens::Access;
 use crate::diagnostic::{Code, Diagnostic, Problem};
 use crate::forge::{Address, Credential};
 use crate::git::{Login, Remote, Signing, Ssh};
+use crate::registry::Allowed;
 use crate::http::Http;
 
 /// A repository to serve, with all that it takes to reach it.
@@ -58,6 +60,10 @@ pub struct Repository {
     quoting: Quoting,
     /// The position of the entry that discovered it.
     pub found_by: Option<usize>,
+    /// Its entry's `allowedRegistries`, which replace the top's.
+    pub allowed: Option<Vec<Allowed>>,
+    /// The URLs of those that are served with its policies and automations.
+    pub tenants: Vec<String>,
     /// A missing token or key fails this repository only.
     keys: Result<Keys, Problem>,
 }
@@ -85,6 +91,8 @@ impl Repository {
             discover: entry.discover.clone(),
             quoting: Quoting::default(),
             found_by: None,
+            allowed: None,
+            tenants: Vec::new(),
             keys,
         }
     }

@@ -70,6 +70,9 @@ pub struct Settings {
     status_token_env: Option<String>,
     /// The file that holds the token which the status page and the metrics demand.
     status_token_file: Option<PathBuf>,
+    /// Whether the page and the metrics need no token, although `listen` is not loopback.
+    #[serde(default)]
+    status_public: bool,
     /// The file that these came from.
     #[serde(skip)]
     source: Option<PathBuf>,
@@ -104,6 +107,9 @@ pub struct Entry {
     pub branch: Option<String>,
     /// Other repositories that hold this one's policies and automations.
     pub policies_from: Option<PoliciesFrom>,
+    /// The only images that it may name, in place of the top's list.
+    #[serde(default, deserialize_with = "file::present")]
+    pub allowed_registries: Option<Vec<String>>,
     /// When `serve` makes a pass.
     pub schedule: Option<Cron>,
     /// The time zone of the schedule.
@@ -167,7 +173,7 @@ impl Settings {
             readable("webhookSecret", &self.webhook_secret_env, &self.webhook_secret_file)?;
         let status_token =
             readable("statusToken", &self.status_token_env, &self.status_token_file)?;
-        Ok(Service { listen, webhook_secret, status_token })
+        Ok(Service { listen, webhook_secret, status_token, status_public: self.status_public })
     }
 
     fn fault(&self, problem: Problem) -> Diagnostic {
@@ -262,6 +268,9 @@ impl Settings {
             located.map(|(entry, location)| self.repository(entry, location, &sources)).collect();
         let forges = SourceForge::all(&repositories);
         for (index, entry) in self.repositories.iter().enumerate() {
+            let allowed = entry.allowed_registries.as_deref().map(registries::allowed).transpose();
+            repositories[index].allowed =
+                allowed.map_err(|problem| self.fault_of_entry(index, problem))?;
             let private = entry.private_sources.clone();
             repositories[index].quoting = Quoting { forges: forges.clone(), private };
             if let Some(from) = entry.policies_from.as_ref().or(self.policies_from.as_ref()) {

@@ -157,6 +157,11 @@ impl Levels {
         options
     }
 
+    /// Its entries alone, as another repository gets them with the automations.
+    pub fn lent(self) -> Self {
+        Self { repository: Options::default(), ..self }
+    }
+
     /// Whether an entry for this automation sets `autoMerge`.
     pub fn names_auto_merge(&self, name: &str, path: &str) -> bool {
         let mut entries = self.automations.iter();

@@ -19,6 +19,7 @@ pub struct Service {
     pub listen: String,
     pub webhook_secret: Option<Secret>,
     pub status_token: Option<Secret>,
+    pub status_public: bool,
 }
 
 /// When a repository gets a pass.

@@ -16,6 +16,8 @@ use crate::yaml::Slot;
 
 #[derive(Debug, Default)]
 pub struct Catalog {
+    /// A gate is set for an automation that is not found, so no base may be updated.
+    pub has_lost_gates: bool,
     /// The branch that was read; `None` for a folder.
     pub base: Option<String>,
     pub automations: Vec<Automation>,
@@ -155,7 +157,7 @@ impl Catalog {
         let (all, faults) = automations::collect(objects, home);
         // A suspended automation is reported with the home branch: its own base is not fetched.
         let here = |a: &Automation| if a.suspended && !is_source { is_home } else { a.is_on(view) };
-        let (automations, elsewhere): (_, Vec<_>) = all.into_iter().partition(here);
+        let (automations, mut elsewhere): (_, Vec<_>) = all.into_iter().partition(here);
         let mut catalog = Self { base, automations, ..Self::default() };
         if is_home {
             catalog.diagnostics.clone_from(&objects.diagnostics);
@@ -180,12 +182,12 @@ impl Catalog {
         let base =
             annotations::Base { objects, elsewhere: &elsewhere, home: is_home.then_some(home) };
         annotations::add(&mut catalog, tree, &base);
-        catalog.apply(&objects.levels, &elsewhere);
+        catalog.apply(objects, &mut elsewhere);
         catalog.hold_unaccepted();
         catalog.bind_gates(&objects.levels, &elsewhere, tree);
-        let lost = catalog.hold_for_lost_gates(objects, &elsewhere, is_home);
         if is_home {
-            catalog.diagnostics.extend(catalog.unmatched(&objects.levels, &elsewhere, &lost, tree));
+            let lost = catalog.hold_for_lost_gates(objects, &elsewhere);
+            catalog.diagnostics.extend(catalog.unmatched(objects, &elsewhere, &lost, tree));
             catalog.lints.extend(lints::narrow_windows(&objects.levels, tree));
         }
         catalog

@@ -36,7 +36,7 @@ impl All<'_> {
     /// The position of the automation that this one is promoted from, and its name as written.
     fn source(&self, position: usize) -> Option<(Choice, Result<usize, Problem>)> {
         let own = self.automations[position];
-        let choice = self.levels.of(&own.title, &own.path).promote_from?.0?;
+        let choice = own.options.promote_from.clone()?.0?;
         let found = self.find(&choice);
         // What the whole repository is promoted from is not promoted from itself.
         let is_inherited = self.levels.all().take(1).any(|repository| {

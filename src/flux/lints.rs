@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::candidates::Candidate;
 use super::kind::Name;
 use super::markers::{Field, Marker};
 use super::objects::Objects;
@@ -36,6 +37,23 @@ pub fn unknown_policy(objects: &Objects, marker: &Marker) -> Diagnostic {
     };
     let cause = format!("no ImagePolicy `{}:{}` in this repository", marker.namespace, marker.name);
     Problem::new(cause, remedy).at(Code::UnknownPolicy, &marker.place)
+}
+
+/// If a marker gets a supplied policy although the repository has one of that name.
+pub fn hidden_policy(
+    objects: &Objects,
+    marker: &Marker,
+    candidates: &[Candidate<'_>],
+) -> Option<Diagnostic> {
+    let used = candidates.first().filter(|_| candidates.iter().all(|one| !one.policy.is_home))?;
+    let id = marker.id();
+    let namesakes = objects.policies.possibly(&id).map(|index| &objects.policies[index]);
+    let hidden = namesakes.into_iter().find(|one| one.is_home && !one.id.name.is_empty())?;
+    let problem = Problem::new(
+        format!("ImagePolicy `{id}` is not used: the supplied one at {} hides it", used.policy.place),
+        "change the supplied one, or remove or rename this one",
+    );
+    Some(problem.at(Code::HiddenPolicy, &hidden.place))
 }
 
 pub fn unused_policies(objects: &Objects, targets: &[Target]) -> Vec<Diagnostic> {

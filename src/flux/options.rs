@@ -1,18 +1,23 @@
 //! Applies `.imagebump.yaml` to a catalog: each automation's options, and what they ignore.
 
-use super::{Automation, Catalog, Objects, Obstacle};
-use crate::config::{Choice, Glob, Levels, Options, SETTINGS_FILE, place_of};
+use super::{Automation, Catalog, Name, Objects, Obstacle};
+use crate::config::{Choice, Glob, Options, SETTINGS_FILE, place_of};
 use crate::diagnostic::{Code, Diagnostic, Problem, nearest};
 use crate::text::count;
 use crate::tree::Tree;
 
 impl Catalog {
-    pub(super) fn apply(&mut self, levels: &Levels, elsewhere: &[Automation]) {
+    pub(super) fn apply(&mut self, objects: &Objects, elsewhere: &mut [Automation]) {
+        let levels = &objects.levels;
+        for automation in &mut *elsewhere {
+            automation.options = objects.options_of(automation);
+        }
         // An entry whose automation was renamed still means to hold its values back, or from merging.
-        let strays = levels.automations.iter().filter(|(choice, _)| !self.has(choice, elsewhere));
+        let strays = levels.automations.iter().chain(objects.lent_entries().map(|(_, one)| one));
+        let strays = strays.filter(|(choice, _)| !self.knows(choice, objects, elsewhere));
         let strays: Vec<_> = strays.map(|(_, options)| options).collect();
         for automation in &mut self.automations {
-            automation.options = levels.of(&automation.title, &automation.path);
+            automation.options = objects.options_of(automation);
             // It covers everything, and may be there only because an automation was deleted.
             if automation.is_implicit()
                 && automation.options.auto_merges()
@@ -59,57 +64,67 @@ impl Catalog {
             || elsewhere.iter().any(|one| one.may_be(choice))
     }
 
-    /// The `match` of each entry that sets a gate for an automation that surely does not exist. It
-    /// may be meant for any, so every value becomes unknown.
+    /// The same, or one that is broken or for another repository.
+    fn knows(&self, choice: &Choice, objects: &Objects, elsewhere: &[Automation]) -> bool {
+        let unusable = objects.automations.iter().filter(|one| one.spec.is_none());
+        let mut others = unusable.map(|one| &one.id).chain(&objects.lent_elsewhere);
+        self.has(choice, elsewhere) || others.any(|id| names(id, &choice.name))
+    }
+
+    /// The `match` of each of this repository's entries that sets a gate for an automation that is
+    /// not found. It may be meant for any, so every value becomes unknown. A lender's counts too.
     pub(super) fn hold_for_lost_gates<'a>(
         &mut self,
         objects: &'a Objects,
         elsewhere: &[Automation],
-        is_home: bool,
     ) -> Vec<&'a str> {
-        let doubts = objects.doubts();
-        // A branch that has its own objects need not have the automations of the others.
-        let is_partial =
-            !is_home && self.base.as_ref().is_some_and(|base| objects.are_followed_on(base));
         // Then the objects are in another repository, which was not lent.
-        let is_bare = elsewhere.is_empty() && self.policies.is_empty();
-        if doubts.general.is_some() || is_partial || is_bare {
+        if elsewhere.is_empty() && self.policies.is_empty() {
             return Vec::new();
         }
-        let may_exist = |choice: &Choice| {
-            let name = choice.name.rsplit('/').next();
-            // Only the home branch tells whether there is an implicit automation.
-            self.has(choice, elsewhere)
-                || (!is_home && choice.name == "default")
-                || doubts.foreign.iter().any(|(_, foreign)| name == Some(*foreign))
+        let is_lost = |(choice, options): &(Choice, Options)| {
+            sets_gate(options) && !self.knows(choice, objects, elsewhere)
         };
-        let entries = objects.levels.automations.iter();
-        let lost = entries.filter(|(choice, options)| sets_gate(options) && !may_exist(choice));
-        let lost: Vec<_> = lost.map(|(choice, _)| choice.written.as_str()).collect();
-        for target in self.targets.iter_mut().filter(|_| !lost.is_empty()) {
-            target
-                .obstacle
-                .get_or_insert(Obstacle::Unknown("a gate's `match` names no automation"));
+        let own = objects.levels.automations.iter().filter(|one| is_lost(one));
+        let own: Vec<_> = own.map(|(choice, _)| choice.written.as_str()).collect();
+        let lent = objects.lent_entries().filter(|(_, one)| is_lost(one));
+        let errors = Vec::from_iter(lent.map(|(label, (choice, _))| {
+            let problem = Problem::new(lost_gate(&choice.written), "correct it in that repository");
+            problem.in_file(Code::InvalidGate, &format!("{label}{SETTINGS_FILE}"))
+        }));
+        if !(own.is_empty() && errors.is_empty()) {
+            self.hold_all();
         }
-        lost
+        self.diagnostics.extend(errors);
+        own
+    }
+
+    /// For a gate whose automation is not found.
+    pub fn hold_all(&mut self) {
+        self.has_lost_gates = true;
+        for target in &mut self.targets {
+            let obstacle = Obstacle::Unknown("a gate's `match` names no automation");
+            target.obstacle.get_or_insert(obstacle);
+        }
     }
 
     /// A warning for each name in the file that fits nothing, or an error for one that is `lost`.
     /// `tree` is the one that holds the file.
     pub(super) fn unmatched(
         &self,
-        levels: &Levels,
+        objects: &Objects,
         elsewhere: &[Automation],
         lost: &[&str],
         tree: &Tree,
     ) -> Vec<Diagnostic> {
+        let levels = &objects.levels;
         let warn = |written: &str, cause: String, remedy: String| {
             Problem::new(cause, remedy).at(Code::UnmatchedSetting, &place_of(tree, "", written))
         };
         let mut warnings = Vec::new();
         let all = || self.automations.iter().chain(elsewhere);
         for (choice, _) in &levels.automations {
-            if self.has(choice, elsewhere) {
+            if self.knows(choice, objects, elsewhere) {
                 continue;
             }
             let similar = nearest(&choice.name, all().map(|one| one.title.as_str()));
@@ -120,9 +135,7 @@ impl Catalog {
             );
             let written = choice.written.as_str();
             if lost.contains(&written) {
-                let cause = format!(
-                    "`match: {written}` names no automation but sets a gate, so nothing is updated"
-                );
+                let cause = lost_gate(written);
                 let place = place_of(tree, "match", written);
                 warnings.push(Problem::new(cause, remedy).at(Code::InvalidGate, &place));
                 continue;
@@ -150,6 +163,37 @@ impl Catalog {
         }
         warnings
     }
+}
+
+impl Objects {
+    /// A lender's entry counts for every automation of a name that it supplies, so that no namesake
+    /// gets around it.
+    fn options_of(&self, Automation { title, path, .. }: &Automation) -> Options {
+        let mut options = self.levels.of(title, path);
+        for (label, levels) in &self.lent_levels {
+            if self.supplied_by(label).any(|id| names(id, title)) {
+                options.enforce(&levels.of(title, path));
+            }
+        }
+        options
+    }
+
+    /// Each with its lender's label. `default` is the lender's own implicit automation.
+    fn lent_entries(&self) -> impl Iterator<Item = (&String, &(Choice, Options))> {
+        let all = self.lent_levels.iter();
+        let all = all.flat_map(|(label, own)| own.automations.iter().map(move |one| (label, one)));
+        all.filter(|(_, (choice, _))| choice.name != "default")
+    }
+}
+
+/// Whether `NS/NAME` may be this object, whose file may leave the namespace out.
+fn names(id: &Name, title: &str) -> bool {
+    let (namespace, name) = title.split_once('/').map_or((None, title), |(a, b)| (Some(a), b));
+    id.name == name && id.is_in(namespace)
+}
+
+fn lost_gate(written: &str) -> String {
+    format!("`match: {written}` names no automation but sets a gate, so nothing is updated")
 }
 
 /// Whether they can hold a bump. Those that only lift a gate cannot.

@@ -60,6 +60,7 @@ impl<'a> Resolver<'a> {
         else {
             return;
         };
+        self.catalog.diagnostics.extend(lints::hidden_policy(self.objects, &marker, &candidates));
         let mut covers: Vec<_> = candidates.iter().flat_map(|one| &one.covers).copied().collect();
         let is_active = narrow(&mut covers, |cover| cover.is_active);
         let mut automations: Vec<_> = covers.iter().map(|cover| cover.automation).collect();

@@ -24,7 +24,7 @@ use std::collections::BTreeSet;
 use crate::config::{Platforms, Span};
 use crate::diagnostic::{Code, Diagnostic, Problem};
 use crate::flux::{BoundPolicy, Catalog, Target};
-use crate::plan::Parts;
+use crate::plan::{Parts, grouped};
 use crate::registry::Image;
 use crate::text::fingerprint;
 
@@ -127,11 +127,12 @@ impl<'a> Gates<'a> {
         let minimum_age = ages.filter(|span| !span.length.is_zero()).max_by_key(|span| span.length);
         let promotions: Vec<_> =
             indexes().filter_map(|index| Some((index, catalog.promotions.get(&index)?))).collect();
-        let signers = options().filter_map(|one| one.verify.as_ref()).map(|verify| {
+        let signers = options().filter_map(|one| one.verify.as_ref()).flat_map(|verify| {
             let own = verify.0.iter().filter(|signer| signer.covers(&bound.name));
-            own.map(|signer| &signer.keys).collect::<Vec<_>>()
+            grouped(own, |signer| signer.level).into_values()
         });
-        let signers: Vec<_> = signers.filter(|keys| !keys.is_empty()).collect();
+        let signers: Vec<Vec<_>> =
+            signers.map(|level| level.into_iter().map(|signer| &signer.keys).collect()).collect();
         let seconds = |span: Option<&Span>| span.map_or(0, |span| span.length.as_secs());
         let settings =
             [format!("{} {} {}", bound.image, !platforms.is_off(), seconds(minimum_age))];

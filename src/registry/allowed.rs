@@ -5,7 +5,7 @@ use std::str::FromStr;
 use super::image::{Image, canonical_host, is_host};
 
 /// `HOST[:PORT][/PATH]`, where HOST may start with `*.`.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Allowed {
     host: String,
     /// Whether it stands for the hosts below `host`.

@@ -37,7 +37,12 @@ pub enum Source {
     Given(Credential),
     Helper(String),
     Docker,
+    /// The repository that asks is not trusted with any.
+    Withheld,
 }
+
+pub const WITHHELD: &str = "check the image's name; a discovered repository gets none of the \
+                            operator's logins unless `allowedRegistries` is set";
 
 impl Source {
     /// The credential for `host`, or why there is none. The reason never holds a secret.
@@ -45,6 +50,7 @@ impl Source {
         let host = canonical_host(host);
         let name = match self {
             Self::Given(credential) => return Ok(credential.clone()),
+            Self::Withheld => return Err(WITHHELD.to_owned()),
             Self::Helper(name) => name.clone(),
             Self::Docker => match read(&host)? {
                 Configured::Inline(credential) => return Ok(credential),

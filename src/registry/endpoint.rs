@@ -57,6 +57,8 @@ pub struct Routes {
     pub hosts: BTreeMap<String, HostSettings>,
     /// `None` allows all.
     pub allowed: Option<Vec<Allowed>>,
+    /// No login and no client certificate is used.
+    pub(super) is_anonymous: bool,
     pub retries: retry::Policy,
 }
 
@@ -70,7 +72,8 @@ impl Routes {
     }
 
     pub(super) fn settings(&self, host: &str) -> HostSettings {
-        self.hosts.get(&canonical_host(host)).cloned().unwrap_or_default()
+        let own = self.hosts.get(&canonical_host(host)).cloned().unwrap_or_default();
+        if self.is_anonymous { HostSettings { login: None, identity: None, ..own } } else { own }
     }
 
     /// Where to ask about an image that a repository names, if it may be asked about at all.

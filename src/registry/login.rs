@@ -8,7 +8,7 @@ use secrecy::ExposeSecret;
 use tokio::sync::OnceCell;
 
 use super::auth::{self, Grant};
-use super::credentials::{Credential, Source};
+use super::credentials::{Credential, Source, WITHHELD};
 use super::transport::Reply;
 use crate::diagnostic::Problem;
 
@@ -59,6 +59,7 @@ impl Login {
             (401 | 403 | 404, login) => Problem::new(
                 format!("{summary}: missing or not permitted"),
                 match login {
+                    _ if matches!(self.source, Source::Withheld) => WITHHELD.to_owned(),
                     Some(Ok(_)) => format!(
                         "check the image's name, and that the login for {host} may list and pull it"
                     ),

@@ -73,6 +73,8 @@ pub struct Registries {
     outlines: Memo<(Image, String), Found<Arc<Outline>>>,
     metadata: Memo<(Image, String), Found<Arc<Metadata>>>,
     store: Store,
+    /// By their own `allowedRegistries`; those without get no login.
+    limited: Mutex<HashMap<Option<Vec<Allowed>>, Arc<Self>>>,
 }
 
 impl Registries {
@@ -92,6 +94,7 @@ impl Registries {
             outlines: Memo::new(),
             metadata: Memo::new(),
             store,
+            limited: Mutex::default(),
         }
     }
 
@@ -103,8 +106,26 @@ impl Registries {
     /// The same registries, with no answer remembered. It is for use within a pass: a host that
     /// was given up stays so.
     pub fn afresh(&self) -> Self {
-        let Shared { http, routes, retries, .. } = &*self.shared;
-        let (http, routes, retries) = (http.clone(), routes.clone(), retries.clone());
+        self.with_routes(self.shared.routes.clone())
+    }
+
+    /// Those of a repository that has its own `allowed`, or that anyone may have made and so gets
+    /// no login unless some list bounds what it can ask for. They share no answer with others.
+    pub fn limited(&self, allowed: Option<&[Allowed]>, is_discovered: bool) -> Option<Arc<Self>> {
+        let (routes, allowed) = (&self.shared.routes, allowed.map(<[_]>::to_vec));
+        if allowed.is_none() && (!is_discovered || routes.allowed.is_some()) {
+            return None;
+        }
+        let mut known = login::lock(&self.limited);
+        Some(Arc::clone(known.entry(allowed.clone()).or_insert_with(|| {
+            let mut routes = routes.clone();
+            (routes.is_anonymous, routes.allowed) = (allowed.is_none(), allowed);
+            Arc::new(self.with_routes(routes))
+        })))
+    }
+
+    fn with_routes(&self, routes: Routes) -> Self {
+        let (http, retries) = (self.shared.http.clone(), self.shared.retries.clone());
         Self::sharing(
             Arc::new(Shared { http, routes, retries, room: Room::new() }),
             self.store.clone(),

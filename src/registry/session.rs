@@ -8,6 +8,7 @@ use url::Url;
 
 use super::auth::Challenge;
 use super::clients::{Clients, Trust};
+use super::credentials::Source;
 use super::endpoint::Routes;
 use super::login::Login;
 use super::lookup::Lookup;
@@ -46,7 +47,10 @@ impl Session {
         let host = roots.first().map(authority).unwrap_or_default();
         let (settings, policy) = (shared.routes.settings(&host), shared.routes.retries);
         let about = |problem: Problem| problem.about(format!("`registries.{host}`"));
-        let source = settings.source().map_err(about)?;
+        let source = match shared.routes.is_anonymous {
+            true => Source::Withheld,
+            false => settings.source().map_err(about)?,
+        };
         let custom = settings.connection().map_err(about)?;
         let clients = Clients::new(shared.http.clone(), custom, policy.request_timeout);
         let health = shared.retries.host(&host);

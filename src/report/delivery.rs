@@ -118,6 +118,15 @@ impl AutoMerge {
         Self { state: "refused", ..Self::off(reason) }
     }
 
+    /// Whether its updates qualify, and it is still open.
+    pub fn is_due(&self) -> bool {
+        !matches!(self.state, "off" | "merged")
+    }
+
+    pub fn is_merged(&self) -> bool {
+        self.state == "merged"
+    }
+
     pub fn is_on(&self) -> bool {
         self.state == "on"
     }

@@ -110,12 +110,22 @@ impl Snapshot {
         let settings = RepositorySettings::read(&self.tree)?;
         let variables = settings.variables(&extras.variables);
         let home = Checkout { tree: &branch.tree, label: "", urls: &self.urls };
-        let lent = lenders.iter().copied().chain(&extras.lenders);
-        let lent = lent.map(|Self { tree, label, urls }| Checkout { tree, label, urls });
+        let lenders = lenders.iter().copied().chain(&extras.lenders);
+        let lent = lenders.clone().map(|Self { tree, label, urls }| Checkout { tree, label, urls });
         let mut objects =
             Objects::read(&[home].into_iter().chain(lent).collect::<Vec<_>>(), &variables);
         objects.flux_v1 = settings.flux_v1;
         objects.levels = settings.levels().with_keys(&self.tree)?;
+        for Self { tree, label, .. } in lenders {
+            if objects.supplied_by(label).next().is_some() {
+                let levels = RepositorySettings::read(tree);
+                let levels = levels.and_then(|own| own.levels().lent().with_keys(tree));
+                let levels = levels.map_err(|error| {
+                    Diagnostic { file: error.file.map(|file| format!("{label}{file}")), ..error }
+                })?;
+                objects.lent_levels.push((label.clone(), levels));
+            }
+        }
         Ok(objects)
     }
 }

@@ -1,6 +1,6 @@
 //! Turns the entries that name an owner into that owner's repositories.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use futures::future::join_all;
 
@@ -60,6 +60,13 @@ pub fn expand<'a>(
         let members = listing_of(index).iter().filter_map(member);
         all.extend(members.filter(|member| known.insert(member.key.clone())));
     }
+    let mut tenants = BTreeMap::<_, Vec<_>>::new();
+    for tenant in all.iter().filter(|one| one.discover.is_none()) {
+        for lender in &tenant.lenders {
+            tenants.entry(lender.key.clone()).or_default().push(tenant.url.clone());
+        }
+    }
+    all.iter_mut().for_each(|one| one.tenants = tenants.get(&one.key).cloned().unwrap_or_default());
     all
 }
 

@@ -50,6 +50,7 @@ pub async fn visit(
         merged: Vec::new(),
         attempts: 1,
         has_disarmed: false,
+        has_lost_gates: false,
         errors: Vec::new(),
     };
     let failure = match lenders.clone().and(located) {
@@ -101,6 +102,8 @@ struct Visit<'a> {
     /// Those that the bot's own writes call for are not counted.
     attempts: usize,
     has_disarmed: bool,
+    /// Only the branch that has the settings knows every automation.
+    has_lost_gates: bool,
     /// Those that no later attempt finds again.
     errors: Vec<Diagnostic>,
 }
@@ -217,7 +220,8 @@ impl Visit<'_> {
         let (home, commit) = home_branch(repository, refs)?;
         cache.prefetch(commit, refs).await.map_err(git_failure)?;
         let snapshot = Snapshot::of_commit(cache, commit, url, key).await.map_err(git_failure)?;
-        let objects = snapshot.objects(lenders, extras)?;
+        let mut objects = snapshot.objects(lenders, extras)?;
+        objects.excuse(&repository.tenants);
         let branches = Branches {
             repository,
             cache,
@@ -230,7 +234,12 @@ impl Visit<'_> {
         let serve =
             async |visit: &mut Self, name: &str, commit: &str, tree: &Tree, objects: &Objects| {
                 let catalog = || Catalog::build(objects, tree, View::Branch { name, home });
-                let (own, origin) = (catalog(), Origin::Remote(&branches));
+                let (mut own, origin) = (catalog(), Origin::Remote(&branches));
+                if name == home {
+                    visit.has_lost_gates = own.has_lost_gates;
+                } else if visit.has_lost_gates {
+                    own.hold_all();
+                }
                 let offered = site.offered(commit, &own.automations).await;
                 let plan = make_plan(own, tree, origin, registries, &offered, progress).await;
                 let replan = async |offered: &Offered| {
@@ -238,7 +247,10 @@ impl Visit<'_> {
                         .await
                 };
                 let base = Base { name, commit, tree, plan: &plan };
-                let upset = merge_next(site, &base, &mut visit.verdicts, &replan).await;
+                let upset = match visit.has_lost_gates {
+                    true => None,
+                    false => merge_next(site, &base, &mut visit.verdicts, &replan).await,
+                };
                 if upset.is_none() {
                     visit.deliver(site, &base).await;
                 }

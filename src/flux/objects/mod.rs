@@ -65,6 +65,10 @@ pub struct Objects {
     pub(super) lent_elsewhere: Vec<Name>,
     /// From the `.imagebump.yaml` beside them.
     pub levels: Levels,
+    /// By its label, the entries of each lender that supplies an automation.
+    pub lent_levels: Vec<(String, Levels)>,
+    /// The repository that each automation for another one is for, and its place.
+    foreign: Vec<(String, Place)>,
     pub(super) namespaces: Vec<Namespace>,
     /// Kinds of which an object may have gone unread, so that absence proves nothing.
     pub(super) incomplete: BTreeSet<Kind>,
@@ -134,6 +138,22 @@ impl Objects {
         objects
     }
 
+    /// The automations of this repository that come from the lender with this label.
+    pub fn supplied_by<'a>(&'a self, label: &'a str) -> impl Iterator<Item = &'a Name> {
+        let is_theirs = move |one: &&Object<_>| !one.is_home && one.place.file.starts_with(label);
+        self.automations.iter().filter(is_theirs).map(|one| &one.id)
+    }
+
+    /// Drops the warnings of automations for these repositories, which are served.
+    pub fn excuse(&mut self, urls: &[String]) {
+        let keys: BTreeSet<_> = urls.iter().map(|url| scopes::key_of_url(url)).collect();
+        let served = self.foreign.iter().filter(|(key, _)| keys.contains(key));
+        let places: BTreeSet<_> = served.map(|(_, at)| (Some(&at.file), Some(at.line))).collect();
+        self.diagnostics.retain(|one| {
+            one.code != Code::ForeignAutomation || !places.contains(&(one.file.as_ref(), one.line))
+        });
+    }
+
     /// The names of all image objects, in any namespace.
     pub fn names(&self) -> BTreeSet<String> {
         let ids = self
@@ -200,13 +220,14 @@ impl Objects {
                 self.lent_elsewhere.push(automation.id);
                 return self.other_tenants.extend(key.clone());
             }
-            Destination::Elsewhere(key) => Some((
-                format!(
-                    "is another repository{}",
-                    key.as_ref().map(|key| format!(", `{key}`")).unwrap_or_default()
-                ),
-                "to update that one, serve it with `policiesFrom` set to this one",
-            )),
+            Destination::Elsewhere(key) => {
+                self.foreign.extend(key.clone().map(|key| (key, automation.place.clone())));
+                let key = key.as_ref().map(|key| format!(", `{key}`")).unwrap_or_default();
+                Some((
+                    format!("is another repository{key}"),
+                    "to update that one, serve it with `policiesFrom` set to this one",
+                ))
+            }
             Destination::Unsure(key) => Some((
                 match key.is_empty() {
                     true => "has no address that can be read".to_owned(),

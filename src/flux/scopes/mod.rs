@@ -16,6 +16,7 @@ use link::link;
 pub use link::{Destination, Link};
 use roots::Root;
 pub use round::Applied;
+pub use sources::key_of_url;
 use round::{Start, Walk};
 use sources::Sources;
 use units::Unit;

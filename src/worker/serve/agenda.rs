@@ -44,6 +44,13 @@ impl Agenda {
         }
     }
 
+    /// Brings the next pass forward to this time, without keeping a webhook waiting for it.
+    pub fn bring_forward(&mut self, name: &str, time: Time) {
+        if let Some(slot) = self.slots.get_mut(name) {
+            slot.scheduled = slot.scheduled.into_iter().chain([time]).min();
+        }
+    }
+
     /// The jobs to start now. Each counts as running until it is finished.
     pub fn take_due(&mut self, now: Time) -> Vec<String> {
         let mut waiting = Vec::new();

@@ -22,6 +22,8 @@ const READY_AT_THE_LATEST: TimeDelta = TimeDelta::minutes(1);
 const STUCK_AFTER: TimeDelta = TimeDelta::minutes(10);
 /// How many hints a running job keeps. Beyond that it just gets another pass.
 const MAX_HEARD: usize = 256;
+/// For a forge that never makes up its mind, the schedule will do.
+const MAX_RETRIES: usize = 12;
 
 pub struct Shared {
     board: Mutex<Board>,
@@ -65,6 +67,8 @@ pub struct Job {
     interest: Interest,
     /// Hints that came during a pass and did not fit what was known before it.
     heard: BTreeSet<Hint>,
+    /// How many passes in a row have asked for an early one.
+    retries: usize,
 }
 
 pub struct Last {
@@ -122,7 +126,10 @@ impl Board {
             }
             let job = match known {
                 // Kept whole, since its repository may hold a token that an App has minted.
-                Some(job) if is_same(&job) => job,
+                Some(mut job) if is_same(&job) => {
+                    job.repository.tenants = repository.tenants;
+                    job
+                }
                 Some(job) => Job { repository, ..job },
                 None => Job::new(repository),
             };
@@ -151,6 +158,12 @@ impl Board {
         job.interest.learn(&last.report, &self.setup.routes);
         if !last.report.has_errors() {
             job.last_success = Some(last.finished);
+        }
+        let merges = last.report.deliveries().filter_map(|one| one.auto_merge.as_ref()?.retry_at);
+        let retry = merges.min().and_then(|at| Time::from_timestamp_millis(at.as_millisecond() + 1));
+        job.retries = if retry.is_some() { job.retries + 1 } else { 0 };
+        if let Some(time) = retry.filter(|_| job.retries <= MAX_RETRIES) {
+            self.agenda.bring_forward(&due.name, time);
         }
         let (heard, now) = (std::mem::take(&mut job.heard), last.finished);
         let before = job.last.replace(last);

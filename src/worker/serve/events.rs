@@ -33,6 +33,11 @@ pub enum Hint {
         host: String,
         path: String,
     },
+    /// A check has ended or a review has come, which may let one of them merge.
+    Verdict {
+        host: String,
+        path: String,
+    },
     /// A repository was made, removed or changed, so its owner's listing may differ.
     Owner {
         host: String,
@@ -45,6 +50,7 @@ impl Hint {
         let (Self::Image { host, path, .. }
         | Self::Push { host, path, .. }
         | Self::Project { host, path }
+        | Self::Verdict { host, path }
         | Self::Owner { host, path }) = self;
         (host, path)
     }
@@ -97,6 +103,10 @@ fn in_repository(event: &str, body: &Value) -> Option<Hint> {
         "pull_request" | "merge_request" | "Merge Request Hook" => {
             is_news(body).then_some(Hint::Project { host, path })
         }
+        "check_run" | "check_suite" | "workflow_run" | "status" | "pipeline"
+        | "pull_request_review" | "pull_request_approved" | "pull_request_rejected" => {
+            is_verdict(body).then_some(Hint::Verdict { host, path })
+        }
         "repository" => Some(Hint::Owner { host, path }),
         _ => None,
     }
@@ -111,6 +121,26 @@ fn is_news(body: &Value) -> bool {
     let id = |pointers: [&str; 2]| pointers.iter().find_map(|at| body.pointer(at)?.as_i64());
     let author = id(["/pull_request/user/id", "/object_attributes/author_id"]);
     is_ours && (author.is_none() || author != id(["/sender/id", "/user/id"]))
+}
+
+/// Whether it is final, and may be about one of the bot's branches. Gitea's status names none.
+fn is_verdict(body: &Value) -> bool {
+    let states = ["/check_run/status", "/check_suite/status", "/workflow_run/status", "/state"];
+    let state = text(body, &states).or(text(body, &["/object_attributes/status"]));
+    let unfinished = ["pending", "queued", "requested", "waiting", "in_progress", "running", "created"];
+    let branch = [
+        "/check_run/check_suite/head_branch",
+        "/check_suite/head_branch",
+        "/workflow_run/head_branch",
+        "/pull_request/head/ref",
+        "/merge_request/source_branch",
+        "/object_attributes/ref",
+    ];
+    let listed = body["branches"].as_array().into_iter().flatten();
+    let listed = listed.filter_map(|one| one["name"].as_str());
+    let mut branches = text(body, &branch).into_iter().chain(listed).peekable();
+    !state.is_some_and(|state| unfinished.contains(&state))
+        && (branches.peek().is_none() || branches.any(|name| name.starts_with(BRANCH_PREFIX)))
 }
 
 /// GitHub's and Gitea's own registries.

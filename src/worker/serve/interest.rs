@@ -6,7 +6,7 @@ use super::events::Hint;
 use crate::config::Repository;
 use crate::forge::EVERY_REPOSITORY;
 use crate::registry::{Image, Routes};
-use crate::report::Report;
+use crate::report::{AutoMerge, Report};
 
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd, Eq, Ord)]
 pub enum Fit {
@@ -24,6 +24,8 @@ pub struct Interest {
     bases: BTreeSet<String>,
     /// The last pass had no error. After one that had, a push to any branch may be the remedy.
     is_flawless: bool,
+    /// A pull request is to be merged when its checks and reviews allow.
+    awaits_merge: bool,
 }
 
 impl Interest {
@@ -33,6 +35,8 @@ impl Interest {
         if self.is_flawless {
             (self.images, self.bases) = Default::default();
         }
+        let mut merges = report.deliveries().filter_map(|delivery| delivery.auto_merge.as_ref());
+        self.awaits_merge = merges.any(AutoMerge::is_due) || (self.awaits_merge && !self.is_flawless);
         let spellings: BTreeSet<_> =
             report.targets.iter().filter_map(|t| t.image.as_ref()).collect();
         for image in spellings.into_iter().filter_map(|spelling| Image::parse(spelling).ok()) {
@@ -50,6 +54,7 @@ impl Interest {
                 namesakes.map(|image| fit_of_host(image.host == *host)).max()
             }
             Hint::Project { .. } => Some(of_project(repository)),
+            Hint::Verdict { .. } => self.awaits_merge.then(|| of_project(repository)),
             Hint::Owner { .. } => repository.discover.as_ref().map(|_| of_project(repository)),
             Hint::Push { .. } if repository.discover.is_some() => None,
             Hint::Push { branch, is_default, .. } => {

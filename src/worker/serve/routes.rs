@@ -1,5 +1,6 @@
 //! The routes, and the handlers of those that only read.
 
+use std::net::SocketAddr;
 use std::sync::Arc;
 
 use axum::extract::{Request, State};
@@ -19,30 +20,35 @@ use secrecy::ExposeSecret;
 use super::board::Shared;
 use super::status::Status;
 use super::{hooks, page, proof, server};
+use crate::config::Service;
 use crate::diagnostic::{Code, Diagnostic, Problem};
 
 const NO_SCRIPTS: &str = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; \
                           base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
 
+const CLOSED: &str = "the status page and the metrics are off, because `listen` is not loopback: \
+                      set `statusTokenEnv` or `statusTokenFile`, or `statusPublic: true`\n";
+
 pub fn start(shared: &Arc<Shared>) -> Result<(), Diagnostic> {
     let service = shared.board().setup.service.clone();
-    let address = server::spawn(&service.listen, router(shared)).map_err(|error| {
+    let routes = |address: SocketAddr| router(shared, address.ip().is_loopback());
+    let address = server::spawn(&service.listen, routes).map_err(|error| {
         let cause = format!("cannot listen on {}: {error}", service.listen);
         Problem::new(cause, "set `listen` to a free port of this machine").general(Code::Settings)
     })?;
     tracing::info!(url = format!("http://{address}/"), "listening");
-    if !address.ip().is_loopback() && service.status_token.is_none() {
-        tracing::warn!("whoever reaches this port can read the status page; set `statusTokenEnv`");
+    if !address.ip().is_loopback() && service.status_token.is_none() && !service.status_public {
+        tracing::warn!("{}", CLOSED.trim_end());
     }
     Ok(())
 }
 
-fn router(shared: &Arc<Shared>) -> Router {
+fn router(shared: &Arc<Shared>, is_loopback: bool) -> Router {
     Router::new()
         .route("/", get(home))
         .route("/status.json", get(json))
         .route("/metrics", get(metrics))
-        .route_layer(from_fn_with_state(shared.clone(), guard))
+        .route_layer(from_fn_with_state((shared.clone(), is_loopback), guard))
         .route("/healthz", get(health))
         .route("/readyz", get(readiness))
         .route("/hooks/{sender}", post(hooks::receive))
@@ -50,8 +56,15 @@ fn router(shared: &Arc<Shared>) -> Router {
 }
 
 /// Before the routes that name repositories. A token that cannot be read lets no one in.
-async fn guard(State(shared): State<Arc<Shared>>, request: Request, next: Next) -> Response {
-    let token = shared.board().setup.service.status_token.clone();
+async fn guard(
+    State((shared, is_loopback)): State<(Arc<Shared>, bool)>,
+    request: Request,
+    next: Next,
+) -> Response {
+    let Service { status_token: token, status_public, .. } = shared.board().setup.service.clone();
+    if token.is_none() && !is_loopback && !status_public {
+        return (StatusCode::FORBIDDEN, CLOSED).into_response();
+    }
     let is_let_in = token.is_none_or(|token| {
         let token = token.text().map_err(|problem| problem.general(Code::Settings).log());
         token.is_ok_and(|token| proof::in_authorization(request.headers(), token.expose_secret()))

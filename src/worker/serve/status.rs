@@ -10,7 +10,7 @@ use serde::{Serialize, Serializer};
 use super::agenda::Time;
 use super::board::{Board, Last};
 use crate::diagnostic::Diagnostic;
-use crate::report::{Report, Verb};
+use crate::report::{AutoMerge, Report, Verb};
 use crate::schedule::Zone;
 
 #[derive(Serialize)]
@@ -69,7 +69,10 @@ impl Last {
     }
 
     pub fn open_pulls(&self) -> usize {
-        let open = self.report.deliveries().filter(|delivery| delivery.action != Verb::Close);
+        let open = self.report.deliveries().filter(|delivery| {
+            delivery.action != Verb::Close
+                && !delivery.auto_merge.as_ref().is_some_and(AutoMerge::is_merged)
+        });
         let numbers = open.filter_map(|delivery| Some(delivery.pull_request.as_ref()?.number));
         numbers.collect::<BTreeSet<_>>().len()
     }
