@@ -220,7 +220,7 @@ impl Board {
 impl Job {
     fn new(repository: Repository) -> Self {
         let (listing, interest, heard) = Default::default();
-        Self { repository, last: None, last_success: None, listing, interest, heard }
+        Self { repository, last: None, last_success: None, listing, interest, heard, retries: 0 }
     }
 
     fn fit(&self, hint: &Hint) -> Fit {

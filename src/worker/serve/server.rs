@@ -20,11 +20,12 @@ const HEADER_TIMEOUT: Duration = Duration::from_secs(10);
 /// When all are taken, one that is older than this makes room, so that a probe always gets in.
 const GRACE: Duration = Duration::from_secs(1);
 
-/// Serves on a thread of its own, until the process ends.
-pub fn spawn(listen: &str, router: Router) -> io::Result<SocketAddr> {
+/// Serves on a thread of its own, until the process ends. `router` learns the address that `listen` stands for.
+pub fn spawn(listen: &str, router: impl FnOnce(SocketAddr) -> Router) -> io::Result<SocketAddr> {
     let listener = std::net::TcpListener::bind(listen)?;
     listener.set_nonblocking(true)?;
     let address = listener.local_addr()?;
+    let router = router(address);
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let listener = {
         let _within = runtime.enter();
