@@ -5,19 +5,25 @@ use std::sync::{Mutex, MutexGuard};
 
 use async_trait::async_trait;
 use futures::FutureExt;
+use jiff::Timestamp;
 
-use super::fleet::Planner;
+use super::fleet::{Planner, make_plan};
 use super::git::tree_id;
+use super::rules;
 use super::world::{Act, Request, World, automation_of, is_ticked, shown};
+use crate::config::MergeMethod;
 use crate::diagnostic::{Diagnostic, Problem};
 use crate::flux::Author;
 use crate::forge::{
-    Account, Armed, Attached, Attachment, Forge, Prospect, Pull, PullState, Revision, Text, Web,
+    Account, Attached, Attachment, Checks, Forge, Merge, MergeStatus, Mergeable, Merged, Pull,
+    PullState, Revision, Text, Web,
 };
-use crate::git::{BRANCH_PREFIX, Commit, Comparison, PushError, Refs};
-use crate::plan::FileEdit;
+use crate::git::{BRANCH_PREFIX, Commit, Comparison, PushError, Refs, Top};
+use crate::plan::{FileEdit, Offered};
 use crate::reconcile::store::Store;
-use crate::reconcile::{Base, Census, Ledger, Site, branch_name, reconcile, sweep};
+use crate::reconcile::{
+    Base, Census, Ledger, Site, Upset, Verdicts, branch_name, merge_next, reconcile, sweep,
+};
 
 const ATTEMPTS: usize = 3;
 
@@ -36,6 +42,7 @@ pub struct Trace {
     pub writes: usize,
     /// The bot closed a pull request or deleted a branch.
     pub removed: bool,
+    pub merges: usize,
     /// The invariants that a write broke.
     pub breaches: Vec<&'static str>,
 }
@@ -47,26 +54,31 @@ struct Server {
 }
 
 pub fn pass(planner: &mut Planner, world: &World, fate: Fate) -> Trace {
-    let trace = Trace { world: world.clone(), writes: 0, removed: false, breaches: Vec::new() };
+    let (world, breaches) = (world.clone(), Vec::new());
+    let trace = Trace { world, writes: 0, removed: false, merges: 0, breaches };
     let account = Account { id: None, login: "bot".to_owned() };
     let server = Server { trace: Mutex::new(trace), fate, account };
-    for _ in 0..ATTEMPTS {
-        if !server.attempt(planner).now_or_never().unwrap() {
-            break;
+    let (mut verdicts, mut attempts) = (Verdicts::default(), 1);
+    loop {
+        let is_last = attempts == ATTEMPTS;
+        match server.attempt(planner, &mut verdicts, is_last).now_or_never().unwrap() {
+            Some(Upset::Merged(_) | Upset::Noted) => {}
+            Some(Upset::Raced(_)) if !is_last => attempts += 1,
+            _ => return server.trace.into_inner().unwrap(),
         }
     }
-    server.trace.into_inner().unwrap()
 }
 
 impl Server {
-    /// What `worker` does for a repository. Returns whether a race was lost.
-    async fn attempt(&self, planner: &mut Planner) -> bool {
-        let world = self.trace().world.clone();
-        let tips = world.branches.iter().map(|(name, &tip)| (name.as_str(), tip));
-        let tips = tips.chain([("main", world.main)]);
-        let branches = tips.map(|(name, tip)| (name.to_owned(), tip.to_string())).collect();
-        let refs = Refs { default: Some("main".to_owned()), branches };
-        let planned = planner.plan(world.base(), &world.images);
+    /// What `worker` does for a repository.
+    async fn attempt(
+        &self,
+        planner: &mut Planner,
+        verdicts: &mut Verdicts,
+        is_last_attempt: bool,
+    ) -> Option<Upset> {
+        verdicts.expire();
+        let (world, refs) = (self.trace().world.clone(), self.refs().await.unwrap());
         let site = Site {
             store: self,
             refs: &refs,
@@ -77,20 +89,29 @@ impl Server {
             former_authors: &[],
             source: &[],
             dry_run: false,
+            is_last_attempt,
         };
-        let (tree, plan) = (&planned.tree, &planned.plan);
-        let base = Base { name: "main", commit: &refs.branches["main"], tree, plan };
+        let (read, commit) = (planner.read(world.base()), &refs.branches["main"]);
+        let offered = site.offered(commit, &read.catalog().automations).await;
+        let plan = &planner.plan(world.base(), &world.images, &offered);
+        let base = Base { name: "main", commit, tree: &read.tree, plan };
+        let replan =
+            async |offered: &Offered| make_plan(&read, &self.trace().world.images, offered);
+        if let Some(upset) = merge_next(&site, &base, verdicts, &replan).await {
+            return Some(upset);
+        }
+        let raced = Upset::Raced(String::new());
         let mut is_flawless = !plan.diagnostics.iter().any(Diagnostic::is_error);
         for index in 0..plan.catalog.automations.len() {
-            let outcomes = reconcile(&site, &base, index).await;
+            let outcomes = reconcile(&site, &base, index, verdicts).await;
             is_flawless &=
                 !outcomes.iter().flat_map(|one| &one.diagnostics).any(Diagnostic::is_error);
             if outcomes.iter().any(|outcome| outcome.raced) {
-                return true;
+                return Some(raced);
             }
         }
         let branches: BTreeSet<_> = plan.catalog.automations.iter().map(branch_name).collect();
-        let doubts = &planned.objects.doubts();
+        let doubts = &read.objects.doubts();
         let census = Census {
             branches: &branches,
             done: &BTreeSet::new(),
@@ -99,7 +120,7 @@ impl Server {
             is_flawless,
             is_deferred: false,
         };
-        sweep(&site, &census).await.iter().any(|outcome| outcome.raced)
+        sweep(&site, &census).await.iter().any(|outcome| outcome.raced).then_some(raced)
     }
 
     fn trace(&self) -> MutexGuard<'_, Trace> {
@@ -128,6 +149,18 @@ fn id(text: &str) -> usize {
 
 #[async_trait]
 impl Store for Server {
+    async fn refs(&self) -> Result<Refs, Problem> {
+        let world = &self.trace().world;
+        let tips = world.branches.iter().map(|(name, &tip)| (name.as_str(), tip));
+        let tips = tips.chain([("main", world.main)]);
+        let branches = tips.map(|(name, tip)| (name.to_owned(), tip.to_string())).collect();
+        Ok(Refs { default: Some("main".to_owned()), branches })
+    }
+
+    async fn top(&self, tip: &str) -> Result<Top, Problem> {
+        Ok(self.trace().world.history.top(id(tip)))
+    }
+
     async fn compare(&self, base: &str, tip: &str) -> Result<Comparison, Problem> {
         Ok(self.trace().world.history.compare(id(base), id(tip)))
     }
@@ -169,9 +202,7 @@ impl Store for Server {
             .extend((world.is_edited(branch) && !is_asked).then_some("overwrote a person's work"));
         breaches
             .extend((to.is_none() && open.is_some()).then_some("deleted an open request's branch"));
-        let is_armed = open.is_some_and(|request| request.is_armed);
-        breaches.extend(is_armed.then_some("pushed while auto-merge was on"));
-        *removed |= to.is_none();
+        *removed |= to.is_none() && !world.is_merged(branch);
         world.branches.remove(branch);
         world.branches.extend(to.map(|tip| (branch.to_owned(), id(tip))));
         Ok(to.map(str::to_owned))
@@ -219,8 +250,7 @@ impl Forge for Server {
             has_text,
             unlabelled,
             wiped,
-            is_armed: false,
-            was_closed: false,
+            is_draft: false,
         };
         world.requests.push(request);
         Ok(Some(pull))
@@ -252,23 +282,48 @@ impl Forge for Server {
         self.finished_pulls("").await.map(Some)
     }
 
-    async fn prospect(&self, _: u64, _: &str) -> Result<Prospect, Problem> {
-        Ok(Prospect::Guarded)
+    async fn merge_status(&self, number: u64, commit: &str) -> Result<MergeStatus, Problem> {
+        let world = &self.trace().world;
+        let Request { pull, is_draft, .. } = &world.requests[number as usize];
+        let checks = match world.checks.get(&id(commit)) {
+            Some(Some(_)) => Checks::Passed,
+            Some(None) => Checks::Failed,
+            None => Checks::Pending,
+        };
+        Ok(MergeStatus {
+            is_open: pull.state == PullState::Open,
+            base: pull.base.clone(),
+            is_draft: *is_draft,
+            checks,
+            requires_checks: true,
+            mergeable: Mergeable::Yes,
+            methods: vec![MergeMethod::Squash],
+            ..MergeStatus::default()
+        })
     }
 
-    async fn arm(&self, number: u64, commit: &str) -> Result<Armed, Problem> {
-        let world = &mut self.write()?.world;
-        let Request { pull, is_armed, .. } = &mut world.requests[number as usize];
-        if pull.state != PullState::Open || world.branches.get(&pull.head) != Some(&id(commit)) {
-            return Err(down());
+    /// Like a forge that lets this account bypass every rule.
+    async fn merge(&self, merge: Merge<'_>) -> Result<Merged, Problem> {
+        let Trace { world, merges, breaches, .. } = &mut *self.write()?;
+        let request = &world.requests[merge.number as usize];
+        let is_at_commit = world.branches.get(&request.pull.head) == Some(&id(merge.commit));
+        if request.pull.state != PullState::Open || !is_at_commit {
+            return Ok(Merged::Later);
         }
-        *is_armed = true;
-        Ok(Armed::Yes)
+        breaches.extend(rules::qualifies(world, request).err());
+        if world.merge(merge.number as usize, true).is_none() {
+            return Ok(Merged::No("it has conflicts".to_owned()));
+        }
+        *merges += 1;
+        Ok(Merged::Yes)
     }
 
-    async fn disarm(&self, number: u64) -> Result<(), Problem> {
-        self.write()?.world.requests[number as usize].is_armed = false;
-        Ok(())
+    async fn cancel_merge(&self, _: u64) -> Result<bool, Problem> {
+        Ok(false)
+    }
+
+    async fn merged_at(&self, _: &str, _: &str) -> Result<Option<Timestamp>, Problem> {
+        Ok(None)
     }
 
     async fn attach(&self, number: u64, _: &Attachment) -> Result<Attached, Problem> {

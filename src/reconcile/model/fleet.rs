@@ -1,14 +1,15 @@
 //! The model's files and images, and the real planner's view of them.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::rc::Rc;
 
 use super::git::{Files, tree_id};
 use crate::config::RepositorySettings;
 use crate::diagnostic::Problem;
 use crate::flux::{Catalog, Checkout, Objects, Supplied, View};
-use crate::gate::{Answer, Facts, Question};
-use crate::plan::{self, Choices, Plan};
+use crate::gate::{Answer, Facts, Purpose, Question};
+use crate::plan::{self, Choices, Offered, Plan};
+use crate::registry::Platforms;
 use crate::tree::{Content, Tree};
 
 pub const IMAGES: [&str; 2] = ["web", "api"];
@@ -23,15 +24,27 @@ pub const ENDS: [&str; 2] = ["# the end\n", "broken: [\n"];
 const MAX_PLANS: usize = 2000;
 
 /// The tags `1.N.0` of one image.
-#[derive(Clone)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Image {
     pub minors: BTreeSet<u8>,
+    /// How often each was pushed again, which stands for its digest.
+    pub pushes: [u8; 4],
     pub is_down: bool,
 }
 
 impl Image {
     pub fn choice(&self) -> u8 {
         *self.minors.last().unwrap()
+    }
+
+    fn digest(&self, tag: &str) -> Result<Option<String>, Problem> {
+        let minor = self.minors.iter().find(|minor| tag == format!("1.{minor}.0"));
+        let digest = |&n: &u8| format!("sha256:{:064}", self.pushes[usize::from(n)] * 4 + n);
+        self.reach().map(|()| minor.map(digest))
+    }
+
+    fn reach(&self) -> Result<(), Problem> {
+        if self.is_down { Err(Problem::new("the registry is down", "wait")) } else { Ok(()) }
     }
 }
 
@@ -77,6 +90,10 @@ pub fn minor_in(text: &str) -> u8 {
     text.split_once("1.").unwrap().1[..1].parse().unwrap()
 }
 
+pub fn slots(image: usize) -> impl Iterator<Item = usize> {
+    (0..SLOTS.len()).filter(move |&slot| SLOTS[slot].2 == image)
+}
+
 pub fn value(files: &Files, slot: usize) -> u8 {
     let (file, line, _) = SLOTS[slot];
     minor_in(files[file].lines().nth(line).unwrap())
@@ -96,34 +113,28 @@ pub fn is_broken(files: &Files, file: &str) -> bool {
     files[file].ends_with(ENDS[1])
 }
 
-pub struct Planned {
+pub struct Read {
     pub objects: Rc<Objects>,
     pub tree: Tree,
-    pub plan: Plan,
 }
+
+impl Read {
+    pub fn catalog(&self) -> Catalog {
+        Catalog::build(&self.objects, &self.tree, View::Branch { name: "main", home: "main" })
+    }
+}
+
+type Inputs = (String, [Image; 2], BTreeSet<String>, BTreeMap<String, BTreeSet<String>>);
 
 /// Planning is pure and most passes see what another has, so results are remembered.
 #[derive(Default)]
 pub struct Planner {
     objects: HashMap<String, Rc<Objects>>,
-    plans: HashMap<(String, [Option<u8>; 2]), Rc<Planned>>,
+    plans: HashMap<Inputs, Rc<Plan>>,
 }
 
 impl Planner {
-    pub fn plan(&mut self, files: &Files, images: &[Image; 2]) -> Rc<Planned> {
-        let choices = images.each_ref().map(|image| (!image.is_down).then(|| image.choice()));
-        let key = (tree_id(files), choices);
-        if !self.plans.contains_key(&key) {
-            if self.plans.len() == MAX_PLANS {
-                self.plans.clear();
-            }
-            let planned = self.plan_afresh(files, images);
-            self.plans.insert(key.clone(), Rc::new(planned));
-        }
-        Rc::clone(&self.plans[&key])
-    }
-
-    fn plan_afresh(&mut self, files: &Files, images: &[Image; 2]) -> Planned {
+    pub fn read(&mut self, files: &Files) -> Read {
         let mut tree = Tree::default();
         ["apps", "flux"].into_iter().for_each(|folder| tree.add_folder(folder));
         for (file, text) in files.iter().filter(|(file, _)| file.ends_with(".yaml")) {
@@ -137,30 +148,60 @@ impl Planner {
             objects.levels = RepositorySettings::read(&tree).unwrap().levels();
             Rc::new(objects)
         }));
-        let catalog = Catalog::build(&objects, &tree, View::Branch { name: "main", home: "main" });
-        let list = |path: &str| match &images[usize::from(path == IMAGES[1])] {
-            Image { is_down: true, .. } => Err(Problem::new("the registry is down", "wait")),
-            Image { minors, .. } => Ok(minors.iter().map(|n| format!("1.{n}.0")).collect()),
-        };
-        let listings =
-            plan::active(&catalog).into_iter().map(|index| &catalog.policies[index].image);
-        let listings = listings.map(|image| (image.clone(), list(&image.path)));
-        let (choices, mut facts) = (Choices::new(&catalog, &listings.collect()), Facts::default());
-        let outcome = loop {
-            match choices.decide(&catalog, &facts) {
-                Ok(outcome) => break outcome,
-                Err(questions) => facts.answers.extend(questions.into_iter().map(answer)),
+        Read { objects, tree }
+    }
+
+    pub fn plan(&mut self, files: &Files, images: &[Image; 2], offered: &Offered) -> Rc<Plan> {
+        let Offered { receipts, values, .. } = offered;
+        let key = (tree_id(files), images.clone(), receipts.clone(), values.clone());
+        if !self.plans.contains_key(&key) {
+            if self.plans.len() == MAX_PLANS {
+                self.plans.clear();
             }
-        };
-        Planned { plan: Plan::new(catalog, &tree, outcome), objects, tree }
+            let plan = make_plan(&self.read(files), images, offered);
+            self.plans.insert(key.clone(), Rc::new(plan));
+        }
+        Rc::clone(&self.plans[&key])
     }
 }
 
-/// No image has platforms, and a tag that is not listed does not exist.
-fn answer(question: Question) -> (Question, Answer) {
-    let bare = crate::registry::Platforms { digest: String::new(), names: Vec::new() };
-    match question {
-        Question::Platforms(..) => (question, Answer::Platforms(Ok(Some(bare)))),
-        _ => (question, Answer::Manifest(Ok(None))),
+/// What `worker` does, with a registry whose listings are never stale.
+pub fn make_plan(read: &Read, images: &[Image; 2], offered: &Offered) -> Plan {
+    let mut catalog = read.catalog();
+    let (purpose, tags) = (offered.purpose, offered.tags(&catalog));
+    if purpose == Purpose::Merge {
+        plan::focus(&mut catalog, |policy| tags.contains_key(&policy));
+    }
+    let named = |path: &str| &images[usize::from(path == IMAGES[1])];
+    let list = |image: &Image| {
+        image.reach().map(|()| image.minors.iter().map(|n| format!("1.{n}.0")).collect())
+    };
+    let active = plan::active(&catalog).into_iter().map(|index| &catalog.policies[index].image);
+    let listings = active.map(|image| (image.clone(), list(named(&image.path)))).collect();
+    let choices = match purpose {
+        Purpose::Merge => Choices::among(&catalog, &listings, &tags),
+        _ => Choices::new(&catalog, &listings),
+    };
+    let answer = |question: Question| {
+        let answer = match &question {
+            Question::Manifest(image, of) => Answer::Manifest(named(&image.path).digest(of)),
+            Question::Platforms(image, of) => {
+                let bare = |digest| Platforms { digest, names: Vec::new() };
+                let digest = match of.starts_with("sha256:") {
+                    true => Ok(Some(of.clone())),
+                    false => named(&image.path).digest(of),
+                };
+                Answer::Platforms(digest.map(|digest| digest.map(bare)))
+            }
+            _ => unreachable!("the model sets no other gate"),
+        };
+        (question, answer)
+    };
+    let mut facts = Facts { purpose, receipts: offered.receipts.clone(), ..Facts::default() };
+    loop {
+        match choices.decide(&catalog, &facts) {
+            Ok(outcome) => return Plan::new(catalog, &read.tree, outcome),
+            Err(questions) => facts.answers.extend(questions.into_iter().map(answer)),
+        }
     }
 }

@@ -68,11 +68,8 @@ fn a_box_that_is_ticked_after_the_bot_closed_gives_up_a_commit_that_raced_it() {
 }
 
 #[test]
-fn auto_merge_comes_back_after_a_death_while_it_was_turned_off() {
-    let [on, off] = [true, false].map(|merges| Do(Settings("none", merges)));
-    for death in [1, 2].map(|writes| Pass(Dies(writes))) {
-        holds(&[on, PASS, off, death, on]);
-        holds(&[on, PASS, Do(RemoveNewestTag(0)), death, Do(Publish(0, 1))]);
-        holds(&[on, PASS, Do(Publish(0, 2)), death, Do(RemoveNewestTag(0))]);
-    }
+fn a_reverted_version_stays_held_while_a_newer_one_comes_and_goes() {
+    let merged = [Do(Settings("none", true)), PASS, Do(RunChecks(true)), PASS];
+    let newer = [Do(Publish(0, 2)), PASS, Do(RemoveNewestTag(0)), PASS];
+    holds(&[&merged[..], &[Do(Revert), PASS], &newer, &[Do(RunChecks(true))]].concat());
 }

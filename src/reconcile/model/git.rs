@@ -3,7 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use crate::git::{Comparison, FileChange};
+use jiff::Timestamp;
+
+use crate::git::{Comparison, FileChange, Top};
 
 pub type Files = BTreeMap<String, String>;
 
@@ -38,6 +40,12 @@ impl History {
 
     pub fn files(&self, id: usize) -> &Files {
         &self.0[id].files
+    }
+
+    pub fn top(&self, id: usize) -> Top {
+        let Commit { parents, files, message, .. } = &*self.0[id];
+        let parents = parents.iter().map(usize::to_string).collect();
+        Top { parents, tree: tree_id(files), time: Timestamp::UNIX_EPOCH, message: message.clone() }
     }
 
     fn ancestry(&self, id: usize) -> BTreeSet<usize> {

@@ -17,7 +17,7 @@ use world::{Act, BREAKABLE, World};
 
 const QUICK_SAMPLE: u64 = 200;
 const STEPS: usize = 24;
-const KINDS: usize = 18;
+const KINDS: usize = 20;
 /// The first so many also happen during a pass. No forge can guard a body against a second editor.
 const RACING_KINDS: usize = 5;
 
@@ -43,14 +43,17 @@ fn checked_pass(planner: &mut Planner, before: &World, fate: Fate) -> Result<Wor
     let trace = pass(planner, before, fate);
     rules::invariants(before, &trace)?;
     if !matches!(fate, Fate::Races(..)) {
+        rules::nothing_offered_again(before, &trace.world)?;
         rules::no_bump_dropped(before, &trace.world)?;
     }
     let mut undisturbed = |world| pass(planner, world, Fate::Undisturbed);
     match fate {
         Fate::Undisturbed => {
-            let is_quiet = trace.writes == 0 || undisturbed(&trace.world).writes == 0;
-            require(is_quiet, "wrote on unchanged inputs")?;
-            if before.is_healthy() && !before.is_suspended() {
+            let next = (trace.writes > 0).then(|| undisturbed(&trace.world));
+            // A text that a pass had to put right lets the next one merge.
+            let is_due = next.as_ref().is_some_and(|next| next.merges > 0);
+            require(is_due || next.is_none_or(|next| next.writes == 0), "wrote on unchanged inputs")?;
+            if before.is_healthy() && !before.is_suspended() && !is_due {
                 rules::settled(&trace.world)?;
             }
         }
@@ -107,6 +110,17 @@ impl Dice {
         steps
     }
 
+    /// The same, with `autoMerge` set from the start and checks that run before many a pass.
+    fn history_with_merges(&mut self) -> Vec<Step> {
+        let mut steps = self.history();
+        for _ in 0..2 + self.below(6) {
+            let checks = Act::RunChecks(self.below(6) > 0);
+            steps.insert(2 + self.below(STEPS - 2), Step::Do(checks));
+        }
+        steps.insert(0, Step::Do(Act::Settings(self.pick(&["none", "major", "image"]), true)));
+        steps
+    }
+
     fn fate(&mut self) -> Fate {
         match self.below(16) {
             0..8 => Fate::Undisturbed,
@@ -140,6 +154,8 @@ impl Dice {
             StartOver,
             self.pick(&[Retitle, AddText, RemoveLabel]),
             WipeBody,
+            PushAgain(self.below(2)),
+            self.pick(&[RunChecks(true), RunChecks(false), ToggleDraft]),
         ];
         all[kind]
     }
@@ -165,6 +181,11 @@ fn random_histories_keep_the_invariants_and_settle() {
 #[test]
 fn random_histories_do_so_with_split_and_auto_merge_too() {
     sample(Dice::history_with_settings);
+}
+
+#[test]
+fn every_merge_in_a_random_history_qualifies_when_it_is_made() {
+    sample(Dice::history_with_merges);
 }
 
 /// `IMAGEBUMP_TEST_SEQUENCES` sets how many.

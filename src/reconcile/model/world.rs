@@ -16,6 +16,11 @@ pub enum Act {
     /// An image and a minor version.
     Publish(usize, u8),
     RemoveNewestTag(usize),
+    /// An image's newest tag, with other content.
+    PushAgain(usize),
+    /// Whether they pass, on each branch where they have not run yet.
+    RunChecks(bool),
+    ToggleDraft,
     ToggleOutage(usize),
     /// One of [`BREAKABLE`].
     ToggleBroken(usize),
@@ -57,9 +62,7 @@ pub struct Request {
     pub has_text: bool,
     pub unlabelled: bool,
     pub wiped: bool,
-    /// Auto-merge is on.
-    pub is_armed: bool,
-    pub was_closed: bool,
+    pub is_draft: bool,
 }
 
 /// A version that a person ruled on: branch, image, minor version, and whether they merged it.
@@ -72,6 +75,8 @@ pub struct World {
     pub branches: BTreeMap<String, usize>,
     pub requests: Vec<Request>,
     pub images: [Image; 2],
+    /// By commit: the images that its checks passed with, or `None` if they failed.
+    pub checks: BTreeMap<usize, Option<[Image; 2]>>,
     /// The tips at which a person finished a pull request.
     pub spent: BTreeSet<usize>,
     /// The tips at which one was closed whose box was ticked, before that or since.
@@ -112,13 +117,14 @@ pub fn shown(pull: &Pull) -> BTreeSet<(usize, u8)> {
 impl World {
     pub fn new() -> Self {
         let mut history = History::default();
-        let image = Image { minors: [0].into(), is_down: false };
+        let image = Image { minors: [0].into(), pushes: [0; 4], is_down: false };
         Self {
             main: history.add(&[], fleet::files(), "Start", false),
             history,
             branches: BTreeMap::new(),
             requests: Vec::new(),
             images: [image.clone(), image],
+            checks: BTreeMap::new(),
             spent: BTreeSet::new(),
             given_up: BTreeSet::new(),
             binding: BTreeSet::new(),
@@ -147,9 +153,21 @@ impl World {
         })
     }
 
+    /// Whether the branch is where a pull request was merged.
+    pub fn is_merged(&self, branch: &str) -> bool {
+        let tip = self.branches.get(branch).map(usize::to_string);
+        let mut pulls = self.requests.iter().map(|request| &request.pull);
+        pulls.any(|pull| pull.state == PullState::Merged && Some(&pull.head_commit) == tip.as_ref())
+    }
+
     pub fn is_healthy(&self) -> bool {
         let is_broken = |file: &&str| fleet::is_broken(self.base(), file);
         !self.images.iter().any(|image| image.is_down) && !BREAKABLE.iter().any(is_broken)
+    }
+
+    /// As its branches have it in their names.
+    pub fn automation(&self) -> &'static str {
+        if self.base()[AUTOMATION].contains("name: one") { "-one-" } else { "-two-" }
     }
 
     pub fn is_suspended(&self) -> bool {
@@ -177,6 +195,14 @@ impl World {
             Act::RemoveNewestTag(image) if self.images[image].choice() > 0 => {
                 self.images[image].minors.pop_last();
             }
+            Act::PushAgain(image) => {
+                self.images[image].pushes[usize::from(self.images[image].choice())] += 1;
+            }
+            Act::RunChecks(pass) => {
+                for &tip in self.branches.values() {
+                    self.checks.entry(tip).or_insert_with(|| pass.then(|| self.images.clone()));
+                }
+            }
             Act::ToggleOutage(image) => self.images[image].is_down ^= true,
             Act::ToggleBroken(file) => self.on_base(|files| {
                 let now = usize::from(fleet::is_broken(files, BREAKABLE[file]));
@@ -199,7 +225,6 @@ impl World {
             }
             Act::Settings(split, auto_merge) => {
                 self.was_split |= split != "none";
-                self.requests.iter_mut().for_each(|one| one.is_armed &= auto_merge || !one.wiped);
                 let text = fleet::settings(split, auto_merge);
                 self.on_base(|files| drop(files.insert(fleet::SETTINGS.to_owned(), text)));
             }
@@ -210,7 +235,26 @@ impl World {
             }
             _ => drop(self.act_on_newest(act)),
         }
-        self.binding.retain(|(_, image, minor, _)| self.images[*image].choice() == *minor);
+        self.end_rulings();
+    }
+
+    fn end_rulings(&mut self) {
+        let base = self.history.files(self.main);
+        let stands = |(_, image, minor, _): &Ruling| {
+            fleet::slots(*image).any(|slot| fleet::value(base, slot) <= *minor)
+        };
+        self.binding.retain(stands);
+    }
+
+    /// `None` for a conflict.
+    pub fn merge(&mut self, index: usize, squash: bool) -> Option<()> {
+        let tip = *self.branches.get(&self.requests[index].pull.head)?;
+        let (files, parents) = (self.history.merge(self.main, tip)?, [self.main, tip]);
+        self.before_merge = Some(self.main);
+        self.main = self.history.add(&parents[..2 - usize::from(squash)], files, "Merge", false);
+        self.finish(index, PullState::Merged);
+        self.end_rulings();
+        Some(())
     }
 
     fn in_focus(&self) -> Option<usize> {
@@ -235,6 +279,7 @@ impl World {
                 pull.state = PullState::Open;
                 self.binding.retain(elsewhere);
             }
+            Act::ToggleDraft => request.is_draft ^= true,
             Act::Retitle if is_open => {
                 (pull.title, request.retitled) = (OWN_TITLE.to_owned(), true)
             }
@@ -243,9 +288,6 @@ impl World {
             }
             Act::WipeBody if is_open => {
                 (pull.body, request.has_text, request.wiped) = (OWN_TEXT.to_owned(), true, true);
-                // Without the record, only the settings tell that auto-merge may be the bot's.
-                request.is_armed &=
-                    self.history.files(self.main)[fleet::SETTINGS].contains("minor");
                 self.binding.retain(elsewhere);
                 self.possible.clone_from(&self.ever);
             }
@@ -253,19 +295,15 @@ impl World {
             Act::RemoveLabel if pull.body.contains("\"attached\"") => {
                 (request.has_label, request.unlabelled) = (false, true);
             }
-            Act::Close if is_open => self.finish(PullState::Closed),
+            Act::Close if is_open => self.finish(index, PullState::Closed),
             Act::DeleteBranch => {
                 if is_open {
-                    self.finish(PullState::Closed);
+                    self.finish(index, PullState::Closed);
                 }
                 self.branches.remove(&branch);
             }
             Act::Merge { squash, delete } if is_open => {
-                let (files, parents) = (self.history.merge(self.main, tip?)?, [self.main, tip?]);
-                self.before_merge = Some(self.main);
-                self.main =
-                    self.history.add(&parents[..2 - usize::from(squash)], files, "Merge", false);
-                self.finish(PullState::Merged);
+                self.merge(index, squash)?;
                 self.branches.retain(|name, _| !delete || *name != branch);
             }
             _ => {
@@ -305,12 +343,10 @@ impl World {
         }
     }
 
-    fn finish(&mut self, state: PullState) {
-        let index = self.in_focus().unwrap();
+    fn finish(&mut self, index: usize, state: PullState) {
         let others = self.open().filter(|open| open.pull.number != index as u64);
         let elsewhere: BTreeSet<_> = others.flat_map(|open| shown(&open.pull)).collect();
-        let Request { pull, has_shown, is_armed, was_closed, .. } = &mut self.requests[index];
-        (*is_armed, *was_closed) = (false, true);
+        let Request { pull, has_shown, .. } = &mut self.requests[index];
         let tip = self.branches[&pull.head];
         (pull.state, pull.head_commit) = (state, tip.to_string());
         self.spent.insert(tip);
