@@ -3,9 +3,13 @@ name: imagebump
 on:
   schedule: [{cron: "17,47 * * * *"}]
   workflow_dispatch:
+  # For `autoMerge`: a run as soon as your workflow named CI has checked a pull request.
+  workflow_run: {workflows: [CI], types: [completed], branches: ["imagebump/**"]}
 permissions:
   contents: write
   pull-requests: write
+  checks: read
+  statuses: read
 concurrency: imagebump
 jobs:
   bump:

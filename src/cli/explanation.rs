@@ -2,7 +2,7 @@
 
 use anstyle::Style;
 
-use super::text::{BOLD, diagnostic, paint, sections};
+use super::text::{BOLD, UNSEEN_HOLDS, diagnostic, paint, sections};
 use crate::explain::{DefinitionEntry, Explanation, Location, PolicyEntry, Spec, Standing, Value};
 use crate::policy::{Funnel, Group, Hint, Setting};
 use crate::report::TargetState;
@@ -21,6 +21,7 @@ pub fn describe(explanation: &Explanation) -> String {
         parts.push(hints.map(|own| hint(own, entry)).collect());
     }
     parts.push(diagnostics.iter().map(diagnostic).collect());
+    parts.extend(targets.iter().any(|one| one.new.is_some()).then(|| UNSEEN_HOLDS.to_owned()));
     sections(parts)
 }
 

@@ -13,6 +13,9 @@ use crate::report::{
 use crate::text::{count, printable};
 
 pub const BOLD: Style = Style::new().bold();
+/// For a command that shows a bump and has only a folder.
+pub const UNSEEN_HOLDS: &str = "This command cannot see pull requests. `run` holds a version that was \
+                                declined or reverted in one.\n";
 
 /// One line of text, which may be foreign, in a style.
 pub fn paint(style: Style, text: &str) -> String {
@@ -67,8 +70,10 @@ pub fn folder(
     let files = count(edits.len(), "file");
     let outcome = match (edits.is_empty(), written) {
         (true, _) => String::new(),
-        (false, true) => format!("Edited {files}.\n"),
-        (false, false) => format!("Nothing was written. `imagebump apply` would edit {files}.\n"),
+        (false, true) => format!("{UNSEEN_HOLDS}Edited {files}.\n"),
+        (false, false) => {
+            format!("{UNSEEN_HOLDS}Nothing was written. `imagebump apply` would edit {files}.\n")
+        }
     };
     let diffs = edits.iter().map(diff);
     let templated = report.automations.iter().zip(automations).filter(|(_, a)| a.message.is_some());

@@ -33,6 +33,7 @@ warning[unknown-policy] apps/a.yaml:2: no ImagePolicy `ns:wbe` in this repositor
   help: define it, or did you mean `ns:web`?
 
 2 managed values: 1 behind, 1 held.
+This command cannot see pull requests. `run` holds a version that was declined or reverted in one.
 Nothing was written. `imagebump apply` would edit 1 file.
 "#;
     let outcome = mixed().run(&["plan"]).exits(0);

@@ -184,7 +184,7 @@ fn random_histories_do_so_with_split_and_auto_merge_too() {
 }
 
 #[test]
-fn every_merge_in_a_random_history_qualifies_when_it_is_made() {
+fn random_histories_have_only_merges_that_qualify_when_they_are_made() {
     sample(Dice::history_with_merges);
 }
 
