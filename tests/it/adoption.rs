@@ -406,3 +406,28 @@ fn migrate_keeps_comments_and_the_annotations_of_an_image_that_is_skipped() {
             .contains(&format!("    {AUTOMATED}\n    # 1.1 breaks\n    {}\n", annotations[2]))
     );
 }
+
+#[test]
+fn a_guessed_policy_leaves_an_upgrade_by_hand_until_it_is_inferred_anew() {
+    for (first, by_hand, newer, next) in [
+        ("16.4-alpine", "17.2-alpine", "16.10-alpine", "17.3-alpine"),
+        ("1.4.0", "2.0.0", "1.5.0", "2.1.0"),
+    ] {
+        let folder = Folder::empty();
+        [first, by_hand, newer, next].iter().for_each(|tag| folder.registry.publish("db", tag));
+        folder.write("app.yaml", pod(&[&format!("registry.test/db:{first}")]));
+        adopt(&folder, "init");
+        folder.write("app.yaml", folder.read("app.yaml").replace(first, by_hand));
+        assert!(new_values(&folder).is_empty());
+        let outcome = folder.check().exits(0).says("imagebump init --write");
+        assert_eq!(outcome.diagnostics(), ["unaccepted-tag app.yaml:7"]);
+
+        let guessed = folder.read(POLICIES);
+        folder.write(POLICIES, guessed.replace("managed-by: imagebump", "managed-by: us"));
+        folder.run(&["plan"]).exits(0).says(&format!("{newer} (downgrade"));
+
+        folder.write(POLICIES, guessed);
+        adopt(&folder, "init");
+        assert_eq!(new_values(&folder), [format!("registry.test/db:{next}")]);
+    }
+}

@@ -2,6 +2,7 @@
 
 use serde_json::json;
 
+use crate::registries::BASIC;
 use crate::support::bot::{Bot, Outcome};
 use crate::support::forge::{App, Kind};
 use crate::support::served::Served;
@@ -180,4 +181,26 @@ fn serve_keeps_what_it_found_through_a_failed_listing_and_drops_what_is_no_longe
     world.forge.fail("GET", "/orgs/", 500);
     served.reload(&with("{topic: gitops}"));
     assert_eq!(jobs(), ["* false", "fleet true"]);
+}
+
+#[test]
+fn a_discovered_repository_gets_no_login_until_its_registries_are_limited() {
+    let world = stand_in(Kind::GitHub);
+    world.registry.publish("web", "1.1.0");
+    world.registry.demand_tokens(BASIC);
+    world.bot.write("secret", "s3cret");
+    let login = format!("registries: {{'{}': {{username: user, passwordFile: secret}}}}\n", world.registry.host);
+    let with = |top: &str, own: &str| {
+        let entry = settings(&world, &format!("{{topic: gitops}}, {own}"));
+        run(&world, &format!("{login}{top}\n{entry}"), &["--dry-run"])
+    };
+    with("", "").exits(1).says("unless `allowedRegistries` is set");
+    assert!(world.registry.asked("").iter().all(|asked| asked.authorization != BASIC));
+
+    let [here, elsewhere] = ["registry", "other"].map(|one| format!("allowedRegistries: [{one}.test]"));
+    for (top, own) in [(&*here, ""), ("", &here), (&elsewhere, &here)] {
+        assert_eq!(with(top, own).exits(0).changes().len(), 1, "{top} {own}");
+    }
+    with(&here, &elsewhere).exits(1).says("allowedRegistries");
+    with("", "allowedRegistries: ['https://a b']").exits(2).says("allowedRegistries");
 }

@@ -45,6 +45,8 @@ fn a_value_of_the_wrong_form_stops_everything_and_names_its_line() {
     for (setting, words) in [
         ("minimumAge: 3", "minimumAge: expected a time such as"),
         ("soak: -1h", "soak: expected a time such as"),
+        ("platforms: [amd64]", "`amd64` is no platform such as"),
+        ("mergeMethod: ff", "expected one of `merge`, `squash`, `rebase`"),
         ("together: [ns/web]", "at least two"),
         ("together: [web, api]", "`web` is not NAMESPACE/NAME"),
         ("promoteFrom: true", "expected an automation"),

@@ -19,7 +19,8 @@ fn a_tag_that_lacks_a_platform_is_held_and_every_output_says_why() {
     let outcome = folder.apply().exits(0);
     assert_eq!(states(&outcome), ["held 1.1.0"]);
     assert_eq!(outcome.report()["targets"][0]["reason"], LACKS);
-    assert!(outcome.changes().is_empty() && outcome.diagnostics().is_empty());
+    assert!(outcome.changes().is_empty());
+    assert_eq!(outcome.diagnostics(), ["lasting-hold app.yaml:1"]);
     assert_eq!(folder.read("app.yaml"), app("web", "1.0.0"));
     folder.run(&["plan"]).exits(0).says(&format!("held: {LACKS}"));
     folder.run(&["explain", "ns:web"]).exits(0).says(&format!("held, because {LACKS}"));
@@ -159,4 +160,21 @@ fn single_images_and_indexes_are_compared_in_the_real_registry() {
     registry.push(&path, "1.1.0", &Image::with_config(OCI, &config("c", "linux/arm64", OLD)));
     let outcome = bot.run(&["plan", "r", "--output=json"]).exits(0).says("1.1.0 lacks linux/amd64");
     assert_eq!(states(&outcome), ["bump 1.0.1"]);
+}
+
+#[test]
+fn only_the_platforms_that_matter_hold_a_tag() {
+    for (setting, platforms, state) in [
+        ("", BOTH, "bump 1.1.0"),
+        ("", &["linux/amd64", "linux/s390x"], "held 1.1.0"),
+        ("platforms: [linux/amd64]", AMD, "bump 1.1.0"),
+        ("platforms: linux/s390x", BOTH, "held 1.1.0"),
+        ("platforms: [linux/riscv64]", AMD, "bump 1.1.0"),
+        ("platforms: [linux/riscv64]", &["windows/amd64"], "held 1.1.0"),
+    ] {
+        let folder = web(setting);
+        push(&folder.registry, "1.0.0", &["linux/amd64", "linux/arm64", "linux/s390x"], OLD);
+        push(&folder.registry, "1.1.0", platforms, OLD);
+        assert_eq!(states(&folder.plan().exits(0)), [state], "{setting} {platforms:?}");
+    }
 }

@@ -172,3 +172,22 @@ fn gates_and_windows_show_what_they_hold_and_why() {
         assert!(page.contains("0 failing"));
     }
 }
+
+#[test]
+fn beyond_loopback_it_takes_a_token_or_the_word_that_it_is_public() {
+    let world = World::new(Kind::GitLab);
+    let settings = format!("listen: 0.0.0.0:0\n{}", settings(&world));
+    let mut served = start(&world, &settings);
+    served.origin = served.origin.replace("0.0.0.0", "127.0.0.1");
+    served.until("it is ready", |served| served.get("/readyz").status == 200);
+    for route in ["/", "/status.json", "/metrics"] {
+        let answer = served.get(route);
+        let names_both = ["statusTokenEnv", "statusPublic"].map(|key| answer.body.contains(key));
+        assert_eq!((answer.status, names_both), (403, [true; 2]), "{route}");
+    }
+    assert_eq!((served.get("/healthz").status, announce(&served, "web").status), (200, 202));
+
+    world.bot.write("bot.yaml", format!("statusPublic: true\n{settings}"));
+    served.signal("HUP");
+    served.until("it is public", |served| served.get("/metrics").status == 200);
+}

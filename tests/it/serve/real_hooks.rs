@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::{ready, settings};
 use crate::support::distribution::Distribution;
-use crate::support::forge::{Kind, MergeStyle};
+use crate::support::forge::{Check, Kind, MergeStyle};
 use crate::support::manifests::{ONE_X, app, policy_for};
 use crate::support::served::{SECRET, Served};
 use crate::support::world::World;
@@ -66,4 +66,23 @@ fn real_gitea_wakes_the_bot_for_people_and_not_for_the_bot() {
     world.forge.merge(world.only_open_pull().number, MergeStyle::Squash, true);
     served.until("the merge shows", |served| served.jobs()[0]["targets"][1]["value"] == "1.2.0");
     assert_eq!(heard("refused"), 0);
+}
+
+#[test]
+#[ignore = "needs the servers of tests/run"]
+fn real_gitea_tells_of_a_passed_check_and_the_bot_merges() {
+    let world = World::new(Kind::Gitea);
+    world.person.pushes("main", &[(".imagebump.yaml", "autoMerge: patch".to_owned())]);
+    world.forge.require_checks();
+    world.registry.publish("web", "1.0.1");
+    let served = ready(&world);
+    let config = json!({"url": format!("{}/hooks/gitea", served.origin), "content_type": "json", "secret": SECRET});
+    let hook = json!({"type": "gitea", "active": true, "events": ["status"], "config": config});
+    world.forge.gitea("POST", "/repos/{owner}/fleet/hooks", hook);
+    served.settled_passes();
+
+    let number = world.only_open_pull().number;
+    world.forge.report(number, Check::Passed);
+    served.until("it is merged", |_| world.forge.is_merged(number));
+    assert_eq!(served.metric(r#"imagebump_webhooks_total{sender="gitea",outcome="woke""#), 1);
 }

@@ -5,7 +5,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
 use super::{QUIET, announce, entry, ready, start};
-use crate::support::forge::Kind;
+use crate::support::forge::{Check, Kind};
 use crate::support::manifests::{ONE_X, app, automation, policy, policy_for};
 use crate::support::served::{SECRET, Served};
 use crate::support::world::World;
@@ -246,4 +246,59 @@ fn a_push_to_an_image_wakes_only_the_repositories_that_use_it() {
     announce(&served, "web");
     served.settled_passes();
     assert_eq!((passes(&user), passes(&other), other.open_pulls().len()), (before, 2, 1));
+}
+
+#[test]
+fn a_check_that_ends_wakes_a_repository_whose_merge_waits() {
+    for (kind, sender, event) in [
+        (Kind::GitHub, "github", "check_suite"),
+        (Kind::GitHub, "github", "status"),
+        (Kind::GitLab, "gitlab", "Pipeline Hook"),
+    ] {
+        let world = World::new(kind);
+        world.person.pushes("main", &[(".imagebump.yaml", "autoMerge: patch".to_owned())]);
+        world.forge.require_checks();
+        world.registry.publish("web", "1.0.1");
+        let served = ready(&world);
+        served.settled_passes();
+        let (pull, url) = (world.only_open_pull(), world.forge.repo_url());
+        let path = url.splitn(4, '/').last().unwrap().trim_end_matches(".git");
+        let tell = |branch: &str, has_ended: bool| {
+            let repository = json!({"full_name": path, "html_url": url});
+            let state = if has_ended { "success" } else { "pending" };
+            let body = match event {
+                "status" => json!({"state": state, "branches": [{"name": branch}], "repository": repository}),
+                "check_suite" => {
+                    let status = if has_ended { "completed" } else { "queued" };
+                    json!({"check_suite": {"status": status, "head_branch": branch}, "repository": repository})
+                }
+                _ => json!({
+                    "object_kind": "pipeline",
+                    "object_attributes": {"status": state, "ref": branch},
+                    "project": {"path_with_namespace": path, "web_url": url},
+                }),
+            };
+            send(&served, sender, event, &body)
+        };
+        world.forge.report(pull.number, Check::Passed);
+        assert_eq!([tell("feature", true), tell(&pull.head, false)], [0, 0], "{event}");
+        assert_eq!(tell(&pull.head, true), 1, "{event}");
+        served.until("it is merged", |_| world.forge.is_merged(pull.number));
+        served.settled_passes();
+        assert_eq!(tell(&pull.head, true), 0, "{event}");
+    }
+}
+
+#[test]
+fn it_wakes_when_the_minute_for_slow_checks_is_over() {
+    let world = World::new(Kind::GitHub);
+    let settings = "autoMerge: patch\nautoMergeWithoutChecks: true";
+    world.person.pushes("main", &[(".imagebump.yaml", settings.to_owned())]);
+    world.registry.publish("web", "1.0.1");
+    let served = ready(&world);
+    served.settled_passes();
+    let job = &served.jobs()[0];
+    let [ended, next] = [&job["lastPass"]["finished"], &job["nextPass"]]
+        .map(|time| time.as_str().unwrap().parse::<jiff::Timestamp>().unwrap().as_second());
+    assert!((1..=62).contains(&(next - ended)), "{job}");
 }
