@@ -35,8 +35,8 @@ use tokens::Access;
 use crate::diagnostic::{Code, Diagnostic, Problem};
 use crate::forge::{Address, Credential};
 use crate::git::{Login, Remote, Signing, Ssh};
-use crate::registry::Allowed;
 use crate::http::Http;
+use crate::registry::Allowed;
 
 /// A repository to serve, with all that it takes to reach it.
 #[derive(Clone)]

@@ -50,7 +50,10 @@ pub fn hidden_policy(
     let namesakes = objects.policies.possibly(&id).map(|index| &objects.policies[index]);
     let hidden = namesakes.into_iter().find(|one| one.is_home && !one.id.name.is_empty())?;
     let problem = Problem::new(
-        format!("ImagePolicy `{id}` is not used: the supplied one at {} hides it", used.policy.place),
+        format!(
+            "ImagePolicy `{id}` is not used: the supplied one at {} hides it",
+            used.policy.place
+        ),
         "change the supplied one, or remove or rename this one",
     );
     Some(problem.at(Code::HiddenPolicy, &hidden.place))

@@ -120,8 +120,9 @@ impl Snapshot {
             if objects.supplied_by(label).next().is_some() {
                 let levels = RepositorySettings::read(tree);
                 let levels = levels.and_then(|own| own.levels().lent().with_keys(tree));
-                let levels = levels.map_err(|error| {
-                    Diagnostic { file: error.file.map(|file| format!("{label}{file}")), ..error }
+                let levels = levels.map_err(|error| Diagnostic {
+                    file: error.file.map(|file| format!("{label}{file}")),
+                    ..error
                 })?;
                 objects.lent_levels.push((label.clone(), levels));
             }

@@ -118,7 +118,8 @@ impl Pass {
                 }
             };
             let span = tracing::info_span!("repository", url = repository.url);
-            let own = registries.limited(repository.allowed.as_deref(), repository.found_by.is_some());
+            let own =
+                registries.limited(repository.allowed.as_deref(), repository.found_by.is_some());
             let registries = own.as_deref().unwrap_or(registries);
             let visit = repository::visit(self, registries, repository, refs, lent);
             (position, self.turns.take(visit.instrument(span)).await)

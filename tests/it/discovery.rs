@@ -189,7 +189,10 @@ fn a_discovered_repository_gets_no_login_until_its_registries_are_limited() {
     world.registry.publish("web", "1.1.0");
     world.registry.demand_tokens(BASIC);
     world.bot.write("secret", "s3cret");
-    let login = format!("registries: {{'{}': {{username: user, passwordFile: secret}}}}\n", world.registry.host);
+    let login = format!(
+        "registries: {{'{}': {{username: user, passwordFile: secret}}}}\n",
+        world.registry.host
+    );
     let with = |top: &str, own: &str| {
         let entry = settings(&world, &format!("{{topic: gitops}}, {own}"));
         run(&world, &format!("{login}{top}\n{entry}"), &["--dry-run"])
@@ -197,7 +200,8 @@ fn a_discovered_repository_gets_no_login_until_its_registries_are_limited() {
     with("", "").exits(1).says("unless `allowedRegistries` is set");
     assert!(world.registry.asked("").iter().all(|asked| asked.authorization != BASIC));
 
-    let [here, elsewhere] = ["registry", "other"].map(|one| format!("allowedRegistries: [{one}.test]"));
+    let [here, elsewhere] =
+        ["registry", "other"].map(|one| format!("allowedRegistries: [{one}.test]"));
     for (top, own) in [(&*here, ""), ("", &here), (&elsewhere, &here)] {
         assert_eq!(with(top, own).exits(0).changes().len(), 1, "{top} {own}");
     }

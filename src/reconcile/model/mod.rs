@@ -52,7 +52,10 @@ fn checked_pass(planner: &mut Planner, before: &World, fate: Fate) -> Result<Wor
             let next = (trace.writes > 0).then(|| undisturbed(&trace.world));
             // A text that a pass had to put right lets the next one merge.
             let is_due = next.as_ref().is_some_and(|next| next.merges > 0);
-            require(is_due || next.is_none_or(|next| next.writes == 0), "wrote on unchanged inputs")?;
+            require(
+                is_due || next.is_none_or(|next| next.writes == 0),
+                "wrote on unchanged inputs",
+            )?;
             if before.is_healthy() && !before.is_suspended() && !is_due {
                 rules::settled(&trace.world)?;
             }

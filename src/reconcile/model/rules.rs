@@ -44,14 +44,16 @@ pub fn qualifies(world: &World, Request { pull, is_draft, .. }: &Request) -> Ver
     let merged = world.history.merge(world.main, tip).ok_or("merged a conflict")?;
     require(merged != *base, "merged nothing")?;
     for (slot, (_, _, image)) in SLOTS.into_iter().enumerate() {
-        let ([old, new], now) = ([base, &merged].map(|all| fleet::value(all, slot)), &world.images[image]);
+        let ([old, new], now) =
+            ([base, &merged].map(|all| fleet::value(all, slot)), &world.images[image]);
         if old != new {
             let digest = |image: &fleet::Image| image.pushes[usize::from(new)];
             require(old < new, "merged a downgrade")?;
             require(!now.is_down && now.minors.contains(&new), "merged a tag that is not served")?;
             require(digest(now) == digest(&checked[image]), "merged what was not checked")?;
             let is_ruled = |(branch, ruled, minor, _): &Ruling| {
-                automation_of(branch) == automation_of(&pull.head) && (*ruled, *minor) == (image, new)
+                automation_of(branch) == automation_of(&pull.head)
+                    && (*ruled, *minor) == (image, new)
             };
             require(!world.binding.iter().any(is_ruled), "merged what was declined or reverted")?;
         }
@@ -71,7 +73,8 @@ fn holds(world: &World, rulings: &BTreeSet<Ruling>, automation: &str, offer: (us
 pub fn nothing_offered_again(before: &World, after: &World) -> Verdict {
     for Request { pull, .. } in after.open() {
         let earlier = before.requests.get(pull.number as usize);
-        let is_new = |offer: &(usize, u8)| !earlier.is_some_and(|one| one.has_shown.contains(offer));
+        let is_new =
+            |offer: &(usize, u8)| !earlier.is_some_and(|one| one.has_shown.contains(offer));
         let is_held = |offer| holds(after, &after.binding, automation_of(&pull.head), offer);
         let is_offered = shown(pull).into_iter().filter(is_new).any(is_held);
         require(!is_offered, "offered again what was declined or reverted")?;

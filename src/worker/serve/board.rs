@@ -160,7 +160,8 @@ impl Board {
             job.last_success = Some(last.finished);
         }
         let merges = last.report.deliveries().filter_map(|one| one.auto_merge.as_ref()?.retry_at);
-        let retry = merges.min().and_then(|at| Time::from_timestamp_millis(at.as_millisecond() + 1));
+        let retry =
+            merges.min().and_then(|at| Time::from_timestamp_millis(at.as_millisecond() + 1));
         job.retries = if retry.is_some() { job.retries + 1 } else { 0 };
         if let Some(time) = retry.filter(|_| job.retries <= MAX_RETRIES) {
             self.agenda.bring_forward(&due.name, time);

@@ -103,10 +103,14 @@ fn in_repository(event: &str, body: &Value) -> Option<Hint> {
         "pull_request" | "merge_request" | "Merge Request Hook" => {
             is_news(body).then_some(Hint::Project { host, path })
         }
-        "check_run" | "check_suite" | "workflow_run" | "status" | "pipeline"
-        | "pull_request_review" | "pull_request_approved" | "pull_request_rejected" => {
-            is_verdict(body).then_some(Hint::Verdict { host, path })
-        }
+        "check_run"
+        | "check_suite"
+        | "workflow_run"
+        | "status"
+        | "pipeline"
+        | "pull_request_review"
+        | "pull_request_approved"
+        | "pull_request_rejected" => is_verdict(body).then_some(Hint::Verdict { host, path }),
         "repository" => Some(Hint::Owner { host, path }),
         _ => None,
     }
@@ -127,7 +131,8 @@ fn is_news(body: &Value) -> bool {
 fn is_verdict(body: &Value) -> bool {
     let states = ["/check_run/status", "/check_suite/status", "/workflow_run/status", "/state"];
     let state = text(body, &states).or(text(body, &["/object_attributes/status"]));
-    let unfinished = ["pending", "queued", "requested", "waiting", "in_progress", "running", "created"];
+    let unfinished =
+        ["pending", "queued", "requested", "waiting", "in_progress", "running", "created"];
     let branch = [
         "/check_run/check_suite/head_branch",
         "/check_suite/head_branch",

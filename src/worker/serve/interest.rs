@@ -36,7 +36,8 @@ impl Interest {
             (self.images, self.bases) = Default::default();
         }
         let mut merges = report.deliveries().filter_map(|delivery| delivery.auto_merge.as_ref());
-        self.awaits_merge = merges.any(AutoMerge::is_due) || (self.awaits_merge && !self.is_flawless);
+        self.awaits_merge =
+            merges.any(AutoMerge::is_due) || (self.awaits_merge && !self.is_flawless);
         let spellings: BTreeSet<_> =
             report.targets.iter().filter_map(|t| t.image.as_ref()).collect();
         for image in spellings.into_iter().filter_map(|spelling| Image::parse(spelling).ok()) {

@@ -138,7 +138,10 @@ fn automation(automation: &AutomationReport) -> [Html; 4] {
             _ => Tone::Busy,
         };
         let merging = delivery.auto_merge.as_ref().and_then(|state| state.reason.as_deref());
-        with_reason(badge(tone, &json_name(delivery.action)), delivery.reason.as_deref().or(merging))
+        with_reason(
+            badge(tone, &json_name(delivery.action)),
+            delivery.reason.as_deref().or(merging),
+        )
     });
     let path = leaf("code", &automation.path);
     [text(&automation.name), path, pull.unwrap_or_default(), action.unwrap_or_default()]

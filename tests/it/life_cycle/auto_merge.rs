@@ -161,7 +161,10 @@ fn a_tag_that_its_policy_does_not_accept_waits_for_a_person(kind: Kind) {
 fn a_receipt_in_the_text_spares_no_check_before_a_merge() {
     let (world, _) = green(Kind::GitHub, "");
     world.registry.fail("/manifests/1.0.1", 403);
-    assert_eq!(state(&world.run().wrote(NOTHING).exits(0)), "waiting a lookup or a file has failed");
+    assert_eq!(
+        state(&world.run().wrote(NOTHING).exits(0)),
+        "waiting a lookup or a file has failed"
+    );
     world.registry.heal();
     world.run().wrote(MERGED).exits(0);
 }

@@ -38,7 +38,10 @@ fn renaming_the_default_branch_leaves_one_pull_request_and_every_hold(kind: Kind
         world.forge.rename_default_branch(name);
         world.run().outcome.exits(0);
         let pull = world.only_open_pull();
-        assert_eq!((&*pull.base, world.tags_on(&pull.head)), (name, ["1.0.0", "1.1.0"].map(String::from)));
+        assert_eq!(
+            (&*pull.base, world.tags_on(&pull.head)),
+            (name, ["1.0.0", "1.1.0"].map(String::from))
+        );
         world.run().wrote(NOTHING).exits(0);
     }
 }
@@ -47,7 +50,9 @@ fn a_merge_during_a_pass_opens_nothing_on_the_old_base(kind: Kind) {
     let (world, pull) = World::with_open_pull(kind);
     world.registry.publish("web", "1.2.0");
     let (forge, route) = (world.forge.clone(), super::edit_method_and_route(kind).1);
-    world.forge.before_next("GET", route, move || forge.merge(pull.number, MergeStyle::Squash, false));
+    world
+        .forge
+        .before_next("GET", route, move || forge.merge(pull.number, MergeStyle::Squash, false));
     world.run().wrote(&["push", "open"]).exits(0);
     let head = world.only_open_pull().head;
     assert_eq!(world.tags_on(&head)[0], "1.2.0");
@@ -57,8 +62,11 @@ fn a_merge_during_a_pass_opens_nothing_on_the_old_base(kind: Kind) {
 
 fn a_persons_copy_is_never_deleted(kind: Kind) {
     let (world, pull) = World::with_open_pull(kind);
-    let copies =
-        ["imagebump/keep".to_owned(), "imagebump/keep-20260101".to_owned(), format!("{}--keep-20260101", pull.head)];
+    let copies = [
+        "imagebump/keep".to_owned(),
+        "imagebump/keep-20260101".to_owned(),
+        format!("{}--keep-20260101", pull.head),
+    ];
     world.tags_on(&pull.head);
     for copy in &copies {
         world.person.git(&["push", "origin", &format!("origin/{}:refs/heads/{copy}", pull.head)]);

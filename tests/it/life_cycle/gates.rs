@@ -56,10 +56,16 @@ fn the_loss_of_a_rare_platform_is_stated_and_waits_for_a_person(kind: Kind) {
 /// `ns/prod` is promoted from `ns/staging`, and both have had 1.0.0 for long.
 fn stages(kind: Kind, more: &str) -> World {
     let files = [
-        ("flux.yaml", policy("web") + &automation("staging", "staging", "") + &automation("prod", "prod", "")),
+        (
+            "flux.yaml",
+            policy("web") + &automation("staging", "staging", "") + &automation("prod", "prod", ""),
+        ),
         ("staging/app.yaml", app("web", "1.0.0")),
         ("prod/app.yaml", app("web", "1.0.0")),
-        (".imagebump.yaml", format!("automations: [{{match: ns/prod, promoteFrom: ns/staging, {more}}}]")),
+        (
+            ".imagebump.yaml",
+            format!("automations: [{{match: ns/prod, promoteFrom: ns/staging, {more}}}]"),
+        ),
     ];
     let world = World::of(kind, &files);
     world.person.backdates("main", 500);
@@ -92,7 +98,8 @@ fn soak_counts_from_the_merge(kind: Kind) {
 
 fn a_busy_staging_does_not_starve_production(kind: Kind) {
     let world = stages(kind, "soak: 24h");
-    for (tag, hours) in [("1.0.1", 100), ("1.0.2", 70), ("1.0.3", 40), ("1.0.4", 20), ("1.0.5", 1)] {
+    for (tag, hours) in [("1.0.1", 100), ("1.0.2", 70), ("1.0.3", 40), ("1.0.4", 20), ("1.0.5", 1)]
+    {
         stages_at(&world, tag, hours);
     }
     assert_eq!(offered_to_prod(&world), ["1.0.2"]);

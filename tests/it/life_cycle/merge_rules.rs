@@ -112,7 +112,8 @@ fn a_branch_that_must_be_up_to_date_is_rebuilt(kind: Kind) {
     assert_eq!(world.tags_on("main"), ["1.0.1", "1.0.1"]);
     let merges = world.person.git(&["rev-list", "--merges", "origin/main"]);
     let last = merges.lines().next().unwrap();
-    let [fork, base] = ["^2^", "^1"].map(|to| world.person.git(&["rev-parse", &format!("{last}{to}")]));
+    let [fork, base] =
+        ["^2^", "^1"].map(|to| world.person.git(&["rev-parse", &format!("{last}{to}")]));
     assert_eq!(fork, base);
 }
 
@@ -187,7 +188,10 @@ fn a_refusal_is_a_warning_with_the_forges_words() {
     let (world, _) = green(Kind::GitLab, "");
     world.forge.fail("PUT", "/1/merge", 403);
     let outcome = world.run().wrote(&["merge"]).exits(0).says("403");
-    assert_eq!((outcome.diagnostics(), &state(&outcome)[..7]), (vec!["no-merge".into()], "refused"));
+    assert_eq!(
+        (outcome.diagnostics(), &state(&outcome)[..7]),
+        (vec!["no-merge".into()], "refused")
+    );
 }
 
 fn queued(kind: Kind) -> (World, u64) {

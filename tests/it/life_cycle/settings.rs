@@ -84,7 +84,8 @@ fn a_lenders_entries_apply_and_can_only_be_tightened(kind: Kind) {
 fn a_tenant_that_is_served_is_not_foreign_and_hears_of_a_policy_that_is_hidden() {
     let (world, _lender) = tenant(Kind::GitHub, "");
     world.person.pushes("main", &[("policy.yaml", policy("web"))]);
-    let tenant = format!("- {{url: '{}', forge: github, policiesFrom: fleet.git}}", world.forge.repo_url());
+    let tenant =
+        format!("- {{url: '{}', forge: github, policiesFrom: fleet.git}}", world.forge.repo_url());
     let codes = |more: &str| {
         world.bot.write("bot.yaml", format!("repositories:\n- {{url: fleet.git}}\n{more}\n"));
         let mirror = world.registry.as_mirror();

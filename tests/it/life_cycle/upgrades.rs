@@ -41,7 +41,8 @@ fn restore(kind: Kind) -> World {
     fill(&world.registry);
     world.person.imports(&stored("repository.fast-export"));
     world.forge.require_checks();
-    let pulls: Vec<Value> = serde_json::from_slice(&fs::read(stored("pulls.json")).unwrap()).unwrap();
+    let pulls: Vec<Value> =
+        serde_json::from_slice(&fs::read(stored("pulls.json")).unwrap()).unwrap();
     for pull in pulls {
         let [head, title, body] = ["head", "title", "body"].map(|key| pull[key].as_str().unwrap());
         if pull["state"] == "merged" {
@@ -66,10 +67,20 @@ fn restore(kind: Kind) -> World {
 
 fn all_that_0_1_0_stored_still_counts(kind: Kind) {
     let world = restore(kind);
-    let pull = |name: &str| world.forge.pulls().into_iter().find(|one| one.head.contains(name)).unwrap();
+    let pull =
+        |name: &str| world.forge.pulls().into_iter().find(|one| one.head.contains(name)).unwrap();
     let run = || world.run_entries(&["formerAuthors: [person]"]);
-    let receipts = |body: &str| Some(body.split_once(r#""checked":"#)?.1.split(']').next()?.to_owned());
-    let stored = || Vec::from_iter(world.forge.pulls().iter().map(|one| (one.state, receipts(&one.body), world.person.tip(&one.head))));
+    let receipts =
+        |body: &str| Some(body.split_once(r#""checked":"#)?.1.split(']').next()?.to_owned());
+    let stored = || {
+        Vec::from_iter(
+            world
+                .forge
+                .pulls()
+                .iter()
+                .map(|one| (one.state, receipts(&one.body), world.person.tip(&one.head))),
+        )
+    };
     let (before, [armed, stopped]) = (stored(), ["armed", "stopped"].map(|name| pull(name).number));
     assert!(world.forge.is_armed(armed));
 

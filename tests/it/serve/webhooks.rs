@@ -267,7 +267,9 @@ fn a_check_that_ends_wakes_a_repository_whose_merge_waits() {
             let repository = json!({"full_name": path, "html_url": url});
             let state = if has_ended { "success" } else { "pending" };
             let body = match event {
-                "status" => json!({"state": state, "branches": [{"name": branch}], "repository": repository}),
+                "status" => {
+                    json!({"state": state, "branches": [{"name": branch}], "repository": repository})
+                }
                 "check_suite" => {
                     let status = if has_ended { "completed" } else { "queued" };
                     json!({"check_suite": {"status": status, "head_branch": branch}, "repository": repository})

@@ -154,7 +154,8 @@ impl Forge {
     pub fn await_checked(&self) {
         let open = self.pulls().into_iter().filter(|pull| pull.state == State::Open);
         for pull in open.filter(|_| self.kind == Kind::Gitea) {
-            let aside = format!("aside-{}-{}", pull.number, jiff::Timestamp::now().as_millisecond());
+            let aside =
+                format!("aside-{}-{}", pull.number, jiff::Timestamp::now().as_millisecond());
             self.as_person("POST", "branches", json!({"new_branch_name": aside}));
             self.retarget(pull.number, &aside);
             self.retarget(pull.number, &pull.base);

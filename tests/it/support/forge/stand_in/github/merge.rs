@@ -28,7 +28,8 @@ fn merge_state(repository: &Repository, pull: &PullRecord) -> &'static str {
 /// The first look at a commit only starts the check of whether it merges.
 fn describe(repository: &mut Repository, number: u64) -> Value {
     let pull = repository.pull(number);
-    let review = |approves| json!({"state": if approves { "APPROVED" } else { "CHANGES_REQUESTED" }});
+    let review =
+        |approves| json!({"state": if approves { "APPROVED" } else { "CHANGES_REQUESTED" }});
     let contexts = Vec::from_iter(repository.protection.check.then_some(REQUIRED));
     let described = json!({
         "id": format!("PR_{}", pull.id()),
@@ -101,7 +102,10 @@ impl Call<'_> {
         };
         repository.merge(number, style, false);
         let sha = &repository.pull(number).merge_commit;
-        Reply::json(200, &json!({"sha": sha, "merged": true, "message": "Pull Request successfully merged"}))
+        Reply::json(
+            200,
+            &json!({"sha": sha, "merged": true, "message": "Pull Request successfully merged"}),
+        )
     }
 
     /// Those of rulesets. The required check is a classic protection.

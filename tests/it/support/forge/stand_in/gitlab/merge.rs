@@ -72,16 +72,17 @@ impl Call<'_> {
 
     /// Any job but the required one may fail without its pipeline.
     pub(super) fn statuses(&self, commit: &str) -> Reply {
-        let job = |(name, check): (&str, Check)| {
-            json!({"sha": commit, "name": name, "status": status(check), "allow_failure": name != REQUIRED})
-        };
+        let job = |(name, check): (&str, Check)| json!({"sha": commit, "name": name, "status": status(check), "allow_failure": name != REQUIRED});
         let all: Vec<_> = self.site.repository.checks(commit).into_iter().map(job).collect();
         listing::page(self.site, self.request, &all, |items| items)
     }
 
     pub(super) fn requests_with(&self, commit: &str) -> Reply {
         let pulls = self.site.repository.pulls().iter().filter(|pull| pull.brought(commit));
-        Reply::json(200, &pulls.map(|pull| shapes::merge_request(&self.site.origin, pull)).collect())
+        Reply::json(
+            200,
+            &pulls.map(|pull| shapes::merge_request(&self.site.origin, pull)).collect(),
+        )
     }
 
     /// As a server before 19.1: the plain route merges past a train, and `auto_merge` is refused
