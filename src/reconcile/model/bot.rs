@@ -78,7 +78,7 @@ impl Server {
         is_last_attempt: bool,
     ) -> Option<Upset> {
         verdicts.expire();
-        let (world, refs) = (self.trace().world.clone(), self.refs().await.unwrap());
+        let (refs, world) = (self.refs().await.unwrap(), self.trace().world.clone());
         let site = Site {
             store: self,
             refs: &refs,
