@@ -182,7 +182,7 @@ impl Catalog {
         let base =
             annotations::Base { objects, elsewhere: &elsewhere, home: is_home.then_some(home) };
         annotations::add(&mut catalog, tree, &base);
-        catalog.apply(objects, &mut elsewhere);
+        catalog.apply(objects, &mut elsewhere, tree);
         catalog.hold_unaccepted();
         catalog.bind_gates(&objects.levels, &elsewhere, tree);
         if is_home {

@@ -7,7 +7,7 @@ use crate::text::count;
 use crate::tree::Tree;
 
 impl Catalog {
-    pub(super) fn apply(&mut self, objects: &Objects, elsewhere: &mut [Automation]) {
+    pub(super) fn apply(&mut self, objects: &Objects, elsewhere: &mut [Automation], tree: &Tree) {
         let levels = &objects.levels;
         for automation in &mut *elsewhere {
             automation.options = objects.options_of(automation);
@@ -29,7 +29,7 @@ impl Catalog {
                      pull request covers every value",
                     "if that is meant, move `autoMerge` to an entry `match: default` of `automations`",
                 );
-                self.diagnostics.push(problem.in_file(Code::NoMerge, SETTINGS_FILE));
+                self.diagnostics.push(problem.at(Code::NoMerge, &place_of(tree, "", "autoMerge")));
             }
             strays.iter().for_each(|stray| automation.options.merge_within(stray));
         }

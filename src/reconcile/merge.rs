@@ -18,11 +18,11 @@ use super::qualify::{Readiness, Wait, objection, readiness, wish};
 use super::queue::Handover;
 use super::{Base, Outcome, Site, unread};
 use crate::diagnostic::Diagnostic;
-use crate::flux::Automation;
+use crate::flux::{Automation, Target};
 use crate::forge::{Forge, Merge, MergeStatus, Mergeable, Merged, Pull, Queue};
 use crate::gate::{Purpose, is_among};
 use crate::git::Id;
-use crate::plan::{Change, Offered, Plan};
+use crate::plan::{Offered, Plan};
 use crate::render::Merging;
 use crate::report::{AutoMerge, AutomationReport, Verb};
 
@@ -204,20 +204,24 @@ impl Candidate<'_> {
         }
     }
 
-    /// What the branch would be given under a plan, for the policies that it has updates of.
+    /// What the branch would be given under a plan, for the policies that it has updates of; and
+    /// whether that is what it has.
     fn with_offer<T>(&self, base: &Base<'_>, work: impl FnOnce(&Offer<'_>, bool) -> T) -> T {
         let (Lane { branch, pulls, .. }, index) = (self.lane, self.index);
         let values = new_values(branch.changes());
-        let moved =
-            base.plan.targets_of(index).filter(|(one, _)| values.contains_key(&one.address()));
-        let owned = moved.map(|(target, _)| target.policy_name.as_str()).collect();
+        let targets = base.plan.targets_of(index).map(|(target, _)| target);
+        let moved = Vec::from_iter(targets.filter(|one| values.contains_key(&one.address())));
+        let owned = moved.iter().map(|target| target.policy_name.as_str()).collect();
         let kept = unread::kept(base, self.automation, branch.changes());
         let offer = Offer::new(base, index, &owned, branch, pulls, &kept);
-        let is_there = |change: &Change<'_>| {
-            values.get(&change.target.address()).is_some_and(|all| all.contains(&change.new))
+        let has = |target: &Target, value: &String| {
+            values.get(&target.address()).is_some_and(|all| all.contains(value))
         };
-        let addresses = BTreeSet::from_iter(offer.changes.iter().map(|one| one.target.address()));
-        work(&offer, offer.changes.iter().all(is_there) && addresses.len() == values.len())
+        let due = BTreeSet::from_iter(offer.changes.iter().map(|one| one.target.address()));
+        let stands = !due.is_empty()
+            && offer.changes.iter().all(|change| has(change.target, &change.new))
+            && moved.iter().all(|one| due.contains(&one.address()) || has(one, &one.slot.value));
+        work(&offer, stands)
     }
 
     /// All that can be told without a request.

@@ -136,7 +136,10 @@ fn the_implicit_automation_merges_only_where_an_entry_asks(kind: Kind) {
     let (world, _) = offering(kind, "");
     let files = [("flux/images.yaml", String::new()), ("prod/web.yaml", app("web", "1.0.0"))];
     world.person.pushes("main", &files);
-    assert_eq!(world.run().outcome.exits(0).says("`match: default`").diagnostics(), ["no-merge"]);
+    assert_eq!(
+        world.run().outcome.exits(0).says("`match: default`").diagnostics(),
+        ["no-merge .imagebump.yaml:1"]
+    );
     let pull = world.only_open_pull();
     assert!(pull.body.contains("has no ImageUpdateAutomation"), "{}", pull.body);
     world.forge.report(pull.number, Check::Passed);
