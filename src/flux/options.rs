@@ -64,10 +64,10 @@ impl Catalog {
             || elsewhere.iter().any(|one| one.may_be(choice))
     }
 
-    /// The same, or one that is broken or for another repository.
+    /// The same, or one for another repository. One that is broken may cover any value.
     fn knows(&self, choice: &Choice, objects: &Objects, elsewhere: &[Automation]) -> bool {
-        let unusable = objects.automations.iter().filter(|one| one.spec.is_none());
-        let mut others = unusable.map(|one| &one.id).chain(&objects.lent_elsewhere);
+        let foreign = objects.automations.iter().filter(|one| one.is_foreign());
+        let mut others = foreign.map(|one| &one.id).chain(&objects.lent_elsewhere);
         self.has(choice, elsewhere) || others.any(|id| names(id, &choice.name))
     }
 
@@ -140,6 +140,14 @@ impl Catalog {
                 warnings.push(Problem::new(cause, remedy).at(Code::InvalidGate, &place));
                 continue;
             }
+            // It has its own error.
+            if objects
+                .automations
+                .iter()
+                .any(|one| one.spec.is_none() && names(&one.id, &choice.name))
+            {
+                continue;
+            }
             let cause = format!(
                 "`match: {written}` names no automation, so only its `ignore` and its limits on auto-merge are used, for all"
             );
@@ -193,7 +201,9 @@ fn names(id: &Name, title: &str) -> bool {
 }
 
 fn lost_gate(written: &str) -> String {
-    format!("`match: {written}` names no automation but sets a gate, so nothing is updated")
+    format!(
+        "`match: {written}` names no automation that can be read, and sets a gate, so nothing is updated"
+    )
 }
 
 /// Whether they can hold a bump. Those that only lift a gate cannot.

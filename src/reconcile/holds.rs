@@ -28,26 +28,28 @@ impl Record {
         if is_merged { &mut self.merged } else { &mut self.declined }.append(&mut self.offered);
     }
 
-    pub fn note_tag(&mut self, mark: &Mark, tag: &str) {
-        if self.tags.len() < MAX_NOTES {
-            self.tags.insert(mark.clone(), tag.to_owned());
-        }
+    /// `None` for what is no step forward, even if the same version once was.
+    pub fn note_tag(&mut self, mark: &Mark, tag: Option<&String>) {
+        self.tags.remove(mark);
+        let tag = tag.filter(|_| self.tags.len() < MAX_NOTES);
+        self.tags.extend(tag.map(|tag| (mark.clone(), tag.clone())));
     }
 
-    /// Takes over what another record knows of its marks.
+    /// Takes over what another record knows of its holds, unless its own pull request is later.
     pub fn learn(&mut self, other: &Self) {
-        for mark in self.declined.iter().chain(&self.merged) {
-            if let Some(tag) = other.tags.get(mark) {
-                self.tags.entry(mark.clone()).or_insert_with(|| tag.clone());
-            }
-            if let Some(&number) = other.pulls.get(mark) {
-                let own = self.pulls.entry(mark.clone()).or_insert(number);
-                *own = number.max(*own);
+        let holds = Vec::from_iter(self.declined.iter().chain(&self.merged).cloned());
+        for mark in holds {
+            let (number, tag) = (other.pulls.get(&mark), other.tags.get(&mark));
+            let order = number.cmp(&self.pulls.get(&mark));
+            if order.is_gt() || (order.is_eq() && tag.is_some()) {
+                self.note_tag(&mark, tag);
+                self.pulls.extend(number.map(|&number| (mark, number)));
             }
         }
     }
 
-    /// Ends the holds of a policy that the base has moved past, unless one `is_selected`.
+    /// Ends the holds of a policy that the base has moved past, and the oldest of too many, unless
+    /// that one `is_selected`.
     pub fn end_holds(
         &mut self,
         own: &Mark,
@@ -59,10 +61,12 @@ impl Record {
             places.peek().is_some() && places.all(|place| place == Some(Ordering::Greater))
         };
         for holds in [&mut self.declined, &mut self.merged] {
-            let mut all = Vec::from_iter(own.peers(holds).filter(|one| !is_selected(one)).cloned());
+            let mut all = Vec::from_iter(own.peers(holds).cloned());
             all.sort_by_key(|mark| Reverse(self.pulls.get(mark).copied()));
             for (rank, mark) in all.iter().enumerate() {
-                if rank >= MAX_HOLDS || self.tags.get(mark).is_some_and(is_passed) {
+                if (rank >= MAX_HOLDS && !is_selected(mark))
+                    || self.tags.get(mark).is_some_and(is_passed)
+                {
                     holds.remove(mark);
                 }
             }

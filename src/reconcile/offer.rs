@@ -234,11 +234,12 @@ impl<'a> Offer<'a> {
         if let Some(bound) = bound.filter(|_| !in_doubt) {
             self.record.end_holds(&mark, (share, &bound.policy), fits);
         }
-        let [declined, merged] = [&memory.declined, &memory.merged]
-            .map(|holds| mark.peers(holds).find(|held| fits(held)));
+        let [declined, merged] = [&self.record.declined, &self.record.merged]
+            .map(|holds| mark.peers(holds).find(|held| fits(held)).cloned());
+        self.merged_before.extend(merged.as_ref().map(|_| share.policy));
         let hold = declined.or(merged.filter(|_| !share.is_in_use()));
-        self.merged_before.extend(merged.map(|_| share.policy));
-        self.held_by.extend(hold.and_then(|held| Some((share.policy, *memory.pulls.get(held)?))));
+        let number = hold.as_ref().and_then(|held| memory.pulls.get(held));
+        self.held_by.extend(number.map(|&number| (share.policy, number)));
         for change in share.changes.iter().filter(|_| share.is_owned) {
             if hold.is_some() && !stays(change) {
                 self.held.push(change.clone());
@@ -246,8 +247,8 @@ impl<'a> Offer<'a> {
             }
             self.changes.push(change.clone());
             self.record.offered.insert(mark.clone());
-            if let Some(tag) = tag.as_ref().filter(|_| !memory.offered.contains(&mark)) {
-                self.record.note_tag(&mark, tag);
+            if !memory.offered.contains(&mark) || (tag.is_none() && !in_doubt) {
+                self.record.note_tag(&mark, tag.as_ref());
             }
         }
         self.unread_policies.extend(image.is_none().then(|| hash(share.policy)));

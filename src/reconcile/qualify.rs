@@ -117,16 +117,16 @@ pub fn readiness(
             "the token may not read the checks, and the base branch requires none",
             "let it read Checks and Commit statuses, or require a check on the base branch",
         ),
-        (.., Mergeable::No(reason)) => AutoMerge::waiting(reason).into(),
-        (.., Mergeable::Computing | Mergeable::Behind) => Wait::for_forge(now),
         _ if status.queue == Queue::Useless => Wait::lasting(
             AutoMerge::refused,
             "what a workflow's own token enqueues starts no checks, so it would block the queue",
             "give the bot a GitHub App or a personal access token, or enqueue it by hand",
         ),
-        _ => match method {
-            Some(method) => return Readiness::Ready(*method),
-            None => Wait::lasting(
+        _ => match (method, mergeable) {
+            (Some(method), Mergeable::Yes) => return Readiness::Ready(*method),
+            (Some(_), Mergeable::No(reason)) => AutoMerge::waiting(reason).into(),
+            (Some(_), Mergeable::Computing | Mergeable::Behind) => Wait::for_forge(now),
+            (None, _) => Wait::lasting(
                 AutoMerge::refused,
                 "the base branch does not allow the method of merging",
                 "remove or change `mergeMethod`, or allow that method in the repository's settings",

@@ -67,13 +67,14 @@ pub async fn disarm(site: &Site<'_>) -> (bool, Vec<Diagnostic>) {
     .await
 }
 
-/// Takes out of the queue what this site put there and has not `judged` in this attempt.
-pub async fn dequeue(site: &Site<'_>, judged: impl Fn(&str) -> bool) -> Vec<Diagnostic> {
+/// Takes out of the queue what this site put there and has not `judged` in this attempt. False if
+/// there was none.
+pub async fn dequeue(site: &Site<'_>, judged: impl Fn(&str) -> bool) -> (bool, Vec<Diagnostic>) {
     let picks = |pull: &Pull, record: &Record| {
         let is_own = record.sources.contains(&site.source_for(&pull.base));
         (is_own && Handover::of(record) == Handover::Queued && !judged(&pull.head)).then_some(true)
     };
-    call_off_each(site, picks).await.1
+    call_off_each(site, picks).await
 }
 
 async fn call_off_each(

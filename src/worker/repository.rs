@@ -202,11 +202,17 @@ impl Visit<'_> {
             }
         }
         let outcome = self.serve(&site, cache, registries).await;
-        if !matches!(outcome, Ok(Some(Upset::Merged(_) | Upset::Noted))) {
-            let errors = dequeue(&site, |branch| self.verdicts.has_judged(branch)).await;
-            self.report.add_diagnostics(errors);
+        if matches!(outcome, Err(_) | Ok(Some(Upset::Raced(_)))) {
+            self.dequeue(&site).await;
         }
         outcome
+    }
+
+    /// True if there was something, so that the list of pull requests is out of date.
+    async fn dequeue(&mut self, site: &Site<'_>) -> bool {
+        let (any, errors) = dequeue(site, |branch| self.verdicts.has_judged(branch)).await;
+        self.report.add_diagnostics(errors);
+        any
     }
 
     async fn serve(
@@ -293,7 +299,9 @@ impl Visit<'_> {
         let bases: Vec<_> =
             [home].into_iter().chain(other_bases.keys().map(String::as_str)).collect();
         let doubts = followed.iter().map(Objects::doubts).fold(objects.doubts(), Doubts::and);
-        self.sweep(site, &doubts, &bases).await;
+        if !self.dequeue(site).await {
+            self.sweep(site, &doubts, &bases).await;
+        }
         Ok(None)
     }
 

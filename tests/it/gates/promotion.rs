@@ -103,10 +103,12 @@ fn soak_counts_from_the_merge_that_brought_the_tag() {
     commit_at(dir, 90);
     git_at(dir, 0, &["checkout", "main"]);
     git_at(dir, 1, &["merge", "--no-ff", "--message=Merge", "topic"]);
-    both("held 1.1.0");
+    both("bump 1.0.5");
     folder.plan().says("1.1.0 must `soak` (24h) in `ns/staging` until 2");
 
-    // Going back starts the time again.
+    // Going below a tag starts its time again.
+    folder.write("staging/app.yaml", app("next", "1.0.0"));
+    commit_at(dir, 1);
     folder.write("staging/app.yaml", app("next", "1.0.5"));
     commit_at(dir, 1);
     both("held 1.1.0");

@@ -209,7 +209,8 @@ fn a_body_of_the_first_format_is_taken_over_with_its_holds() {
         format!("<!-- imagebump:begin -->\n\nA table\n\n{record}}} -->\n<!-- imagebump:end -->");
     world.forge.edit(pull.number, None, Some(&old));
     assert!(world.run().wrote(&["edit"]).exits(0).diagnostics().is_empty());
-    assert_eq!(world.only_open_pull(), pull);
+    let restored = pull.body.split(r#","tags""#).next().unwrap();
+    assert!(world.only_open_pull().body.starts_with(restored));
     world.forge.edit(pull.number, None, Some(&old));
     world.forge.close(pull.number);
     assert_eq!(world.run().wrote(NOTHING).exits(0).each("action"), ["hold"]);

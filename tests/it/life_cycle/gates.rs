@@ -37,7 +37,7 @@ fn a_tag_that_was_pushed_again_goes_through_the_gates_anew(kind: Kind) {
     world.run().wrote(&["push", "open"]).exits(0);
     push(&world, "1.1.0", &["linux/amd64"]);
     let outcome = world.run().wrote(&["edit", "delete"]).exits(0).says("lacks linux/arm64");
-    assert_eq!(outcome.diagnostics(), ["lasting-hold"]);
+    assert_eq!(outcome.diagnostics(), ["lasting-hold apps/web.yaml:1"]);
 }
 
 fn the_loss_of_a_rare_platform_is_stated_and_waits_for_a_person(kind: Kind) {
@@ -75,7 +75,9 @@ fn stages(kind: Kind, more: &str) -> World {
 fn stages_at(world: &World, tag: &str, hours: i64) {
     world.registry.publish("web", tag);
     world.person.pushes("main", &[("staging/app.yaml", app("web", tag))]);
-    world.person.backdates("main", hours);
+    if hours > 0 {
+        world.person.backdates("main", hours);
+    }
 }
 
 fn offered_to_prod(world: &World) -> Vec<String> {

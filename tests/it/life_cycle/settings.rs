@@ -49,7 +49,7 @@ fn tenant(kind: Kind, lent_settings: &str) -> (World, Person) {
 
 fn a_lenders_entries_apply_and_can_only_be_tightened(kind: Kind) {
     let entry = |keys: &str| format!("automations: [{{match: ns/shop, {keys}}}]\n");
-    let closed = format!("window: '{}'", closed_window());
+    let closed = format!("window: {}", closed_window());
     let (world, lender) = tenant(kind, &entry(&closed));
     let lends = |text: String| lender.pushes("main", &[(".imagebump.yaml", text)]);
     let run = || world.run_entries(&["policiesFrom: fleet.git"]);

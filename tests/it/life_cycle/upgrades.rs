@@ -69,7 +69,7 @@ fn all_that_0_1_0_stored_still_counts(kind: Kind) {
     let world = restore(kind);
     let pull =
         |name: &str| world.forge.pulls().into_iter().find(|one| one.head.contains(name)).unwrap();
-    let run = || world.run_entries(&["formerAuthors: [person]"]);
+    let run = || world.run_settings("formerAuthors: [person]", &[""]);
     let receipts =
         |body: &str| Some(body.split_once(r#""checked":"#)?.1.split(']').next()?.to_owned());
     let stored = || {
@@ -116,6 +116,6 @@ fn all_that_0_1_0_stored_still_counts(kind: Kind) {
 fn an_armed_pull_request_is_disarmed_even_if_the_settings_cannot_be_read() {
     let world = restore(Kind::GitHub);
     super::sets(&world, "autoMerg: patch");
-    world.run_entries(&["formerAuthors: [person]"]).outcome.exits(1);
+    world.run_settings("formerAuthors: [person]", &[""]).outcome.exits(1);
     assert!(!world.forge.is_armed(2));
 }

@@ -160,10 +160,15 @@ impl World {
 
     /// A pass with an operator's file, which has an entry for this repository with each of `entries`.
     pub fn run_entries(&self, entries: &[&str]) -> Pass {
+        self.run_settings("", entries)
+    }
+
+    /// The same, below the keys of `top`.
+    pub fn run_settings(&self, top: &str, entries: &[&str]) -> Pass {
         let (url, flag) = (self.forge.repo_url(), self.forge.flag());
         let entry = |more: &&str| format!("- {{url: '{url}', forge: {flag}, {more}}}\n");
         let entries: String = entries.iter().map(entry).collect();
-        self.bot.write("bot.yaml", format!("repositories:\n{entries}"));
+        self.bot.write("bot.yaml", format!("{top}\nrepositories:\n{entries}"));
         self.run_on(&["--config", "bot.yaml", "--mirror", &self.registry.as_mirror()])
     }
 
