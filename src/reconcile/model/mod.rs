@@ -46,7 +46,7 @@ fn checked_pass(planner: &mut Planner, before: &World, fate: Fate) -> Result<Wor
         rules::nothing_offered_again(before, &trace.world)?;
         rules::no_bump_dropped(before, &trace.world)?;
     }
-    let mut undisturbed = |world| pass(planner, world, Fate::Undisturbed);
+    let mut undisturbed = |world: &World| pass(planner, world, Fate::Undisturbed);
     match fate {
         Fate::Undisturbed => {
             let next = (trace.writes > 0).then(|| undisturbed(&trace.world));
@@ -61,9 +61,13 @@ fn checked_pass(planner: &mut Planner, before: &World, fate: Fate) -> Result<Wor
             }
         }
         Fate::Dies(_) if before.is_healthy() && trace.writes > 0 => {
-            let [finished, whole] =
-                [&trace.world, before].map(|world| rules::appearance(&undisturbed(world).world));
-            require(finished == whole, "the next pass did not finish the job")?;
+            let ends = [&trace.world, before].map(|world| {
+                let end = undisturbed(world).world;
+                let has_passed = end.branches.values().any(|tip| end.checks.contains_key(tip));
+                let next = has_passed.then(|| undisturbed(&end)).filter(|next| next.merges > 0);
+                rules::appearance(next.as_ref().map_or(&end, |next| &next.world))
+            });
+            require(ends[0] == ends[1], "the next pass did not finish the job")?;
         }
         _ => {}
     }

@@ -57,15 +57,15 @@ fn a_lenders_entries_apply_and_can_only_be_tightened(kind: Kind) {
     sets(&world, &entry("window: []"));
     run().wrote(NOTHING).exits(0).says("the `window` is closed");
 
-    lends(entry("minimumAge: 99999d"));
+    lends(entry("minimumAge: 520w"));
     sets(&world, &entry("minimumAge: 0"));
     run().wrote(NOTHING).exits(0).says("minimumAge");
 
-    lends(entry("minimumAge: 99999d").replace("shop", "shp"));
+    lends(entry("minimumAge: 520w").replace("shop", "shp"));
     sets(&world, "");
     run().wrote(NOTHING).exits(1).says("correct it in that repository");
 
-    lends(entry("autoMerge: digest") + "minimumAge: 99999d\n");
+    lends(entry("autoMerge: digest") + "minimumAge: 520w\n");
     sets(&world, &entry("autoMerge: [digest, patch]"));
     let outcome = run().wrote(&["push", "open"]).exits(0);
     assert_eq!(merge_state(&outcome), "off `autoMerge` does not list `patch`");

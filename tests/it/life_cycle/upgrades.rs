@@ -3,12 +3,14 @@
 use std::fs;
 use std::path::PathBuf;
 
+use reqwest::Method;
 use serde_json::{Value, json};
 
 use super::NOTHING;
 use crate::support::forge::{Check, Kind, MergeStyle};
 use crate::support::image::Image;
 use crate::support::registry::Registry;
+use crate::support::served::request;
 use crate::support::world::World;
 
 on_every_forge![all_that_0_1_0_stored_still_counts];
@@ -35,7 +37,23 @@ fn fill(registry: &Registry) {
     let tag = image("verify", "1.0.1").digest().replace(':', "-") + ".sig";
     registry.push("verify", &tag, &Image::signature(&payload, signature.trim()));
 }
-/// The pull requests are the person's here, who counts as a former author.
+
+/// On the stand-ins as the person, who counts as a former author.
+fn open(world: &World, kind: Kind, [head, title, body]: [&str; 3]) -> u64 {
+    if kind != Kind::Gitea {
+        return world.forge.open(head, "main", title, body);
+    }
+    let repository = world.forge.repo_url();
+    let path = repository.splitn(4, '/').last().unwrap().trim_end_matches(".git");
+    let url = format!("{}/repos/{path}/pulls", world.forge.api_url());
+    let login = format!("token {}", world.forge.token());
+    let headers = [("authorization", &*login), ("content-type", "application/json")];
+    let pull = json!({"head": head, "base": "main", "title": title, "body": body});
+    let answer = request(Method::POST, &url, &headers, &pull.to_string());
+    world.forge.take_writes();
+    serde_json::from_str::<Value>(&answer.body).unwrap()["number"].as_u64().unwrap()
+}
+
 fn restore(kind: Kind) -> World {
     let world = World::of(kind, &[]);
     fill(&world.registry);
@@ -51,7 +69,7 @@ fn restore(kind: Kind) -> World {
         } else {
             assert_eq!(json!(world.person.tip(head)), pull["commit"]);
         }
-        let number = world.forge.open(head, "main", title, body);
+        let number = open(&world, kind, [head, title, body]);
         match pull["state"].as_str() {
             Some("closed") => world.forge.close(number),
             Some("merged") => {
@@ -88,7 +106,8 @@ fn all_that_0_1_0_stored_still_counts(kind: Kind) {
     assert!(outcome.diagnostics().is_empty(), "{}", outcome.text());
     assert_eq!(stored(), before);
     assert!(!world.forge.is_armed(armed));
-    let gets = world.registry.manifest_gets();
+    // A merged pull request leaves no branch, and so no receipt.
+    let gets = world.registry.manifest_gets() + 2;
     fs::remove_dir_all(world.bot.path(".cache")).unwrap();
     run().wrote(NOTHING).exits(0);
     assert_eq!(world.registry.manifest_gets(), gets);
