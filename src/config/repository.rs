@@ -157,9 +157,15 @@ impl Levels {
         options
     }
 
-    /// Its entries alone, as another repository gets them with the automations.
-    pub fn lent(self) -> Self {
-        Self { repository: Options::default(), ..self }
+    /// Its entries, as another repository gets them with the automations. Of the top level they
+    /// keep only what gives their own keys a meaning.
+    pub fn lent(mut self) -> Self {
+        let Options { time_zone, promote_from, .. } = std::mem::take(&mut self.repository);
+        for (_, entry) in self.automations.iter_mut().filter(|(_, entry)| entry.soak.is_some()) {
+            entry.promote_from = entry.promote_from.take().or_else(|| promote_from.clone());
+        }
+        self.repository.time_zone = time_zone;
+        self
     }
 
     /// Whether an entry for this automation sets `autoMerge`.

@@ -12,7 +12,7 @@ use url::Url;
 use url::form_urlencoded::byte_serialize;
 
 use super::reply::{Lost, Reply, verdict};
-use super::{Address, Forge, Kind, Pull, Revision, Text, pace, refusal};
+use super::{Address, Forge, Kind, Latest, Pull, Revision, Text, pace, refusal};
 use crate::diagnostic::Problem;
 use crate::http::{Http, authority};
 use crate::retry::{Host, Verdict};
@@ -185,15 +185,14 @@ impl Api {
         })
     }
 
-    /// A list of pull requests, if its first page has them all.
-    pub fn only_page<T: DeserializeOwned + Into<Pull>>(
+    pub fn first_page<T: DeserializeOwned + Into<Pull>>(
         &self,
         size: usize,
         reply: &Reply,
-    ) -> Result<Option<Vec<Pull>>, Problem> {
+    ) -> Result<Latest, Problem> {
         let found: Vec<T> = self.read(LIST_PULLS, reply)?;
-        let is_all = found.len() < size && !reply.promises_more();
-        Ok(is_all.then(|| found.into_iter().map(T::into).collect()))
+        let are_all = found.len() < size && !reply.promises_more();
+        Ok(Latest { pulls: found.into_iter().map(T::into).collect(), are_all })
     }
 
     /// Every page of a list of pull requests.

@@ -12,8 +12,8 @@ use tokio::sync::OnceCell;
 
 use super::api::{Api, revision_json};
 use super::{
-    Account, Attached, Attachment, Forge, Kind, Merge, MergeStatus, Merged, Pull, PullState,
-    Revision, Text, Web,
+    Account, Attached, Attachment, Forge, Kind, Latest, Merge, MergeStatus, Merged, Pull,
+    PullState, Revision, Text, Web,
 };
 use crate::config::MergeMethod;
 use crate::diagnostic::Problem;
@@ -46,6 +46,8 @@ struct PullRequest {
     state: String,
     merged: bool,
     title: String,
+    #[serde(default)]
+    draft: bool,
     body: Option<String>,
     user: Option<Account>,
     head: End,
@@ -71,6 +73,7 @@ impl From<PullRequest> for Pull {
                 _ => PullState::Closed,
             },
             title: pull.title,
+            is_draft: pull.draft,
             body: pull.body.unwrap_or_default(),
             from_fork: pull.head.repo_id != pull.base.repo_id,
             head: pull.head.label,
@@ -151,8 +154,8 @@ impl Forge for Gitea {
         self.web.as_ref()
     }
 
-    async fn all_finished_pulls(&self) -> Result<Option<Vec<Pull>>, Problem> {
-        self.finished_pulls("").await.map(Some)
+    async fn latest_pulls(&self) -> Result<Latest, Problem> {
+        Ok(Latest { pulls: self.finished_pulls("").await?, are_all: true })
     }
 
     async fn merge_status(&self, number: u64, commit: &str) -> Result<MergeStatus, Problem> {

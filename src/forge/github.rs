@@ -21,8 +21,8 @@ use super::api::{Api, encoded, revision_json};
 use super::reply::{Lost, Reply};
 use super::verified::GitHubNotary;
 use super::{
-    Account, Attached, Attachment, Forge, Kind, Merge, MergeStatus, Merged, Pull, PullState,
-    Revision, Text, Web,
+    Account, Attached, Attachment, Forge, Kind, Latest, Merge, MergeStatus, Merged, Pull,
+    PullState, Revision, Text, Web,
 };
 use crate::diagnostic::Problem;
 use crate::git::Notary;
@@ -53,6 +53,8 @@ struct PullRequest {
     state: String,
     merged_at: Option<String>,
     title: String,
+    #[serde(default)]
+    draft: bool,
     body: Option<String>,
     user: Option<Account>,
     head: End,
@@ -81,6 +83,7 @@ impl From<PullRequest> for Pull {
                 (_, None) => PullState::Closed,
             },
             title: pull.title,
+            is_draft: pull.draft,
             body: pull.body.unwrap_or_default(),
             head: pull.head.branch,
             head_commit: pull.head.sha,
@@ -159,9 +162,9 @@ impl Forge for GitHub {
         self.web.as_ref()
     }
 
-    async fn all_finished_pulls(&self) -> Result<Option<Vec<Pull>>, Problem> {
+    async fn latest_pulls(&self) -> Result<Latest, Problem> {
         let page = format!("?state=closed&per_page={PAGE_SIZE}");
-        self.api.only_page::<PullRequest>(PAGE_SIZE, &self.pulls(Method::GET, &page, None).await?)
+        self.api.first_page::<PullRequest>(PAGE_SIZE, &self.pulls(Method::GET, &page, None).await?)
     }
 
     async fn merge_status(&self, number: u64, commit: &str) -> Result<MergeStatus, Problem> {

@@ -20,8 +20,8 @@ use url::Url;
 use super::api::Api;
 use super::reply::Reply;
 use super::{
-    Account, Attached, Attachment, Forge, Kind, Merge, MergeStatus, Merged, Pull, PullState,
-    Revision, Text, Web,
+    Account, Attached, Attachment, Forge, Kind, Latest, Merge, MergeStatus, Merged, Pull,
+    PullState, Revision, Text, Web,
 };
 use crate::diagnostic::Problem;
 
@@ -54,6 +54,8 @@ struct MergeRequest {
     web_url: String,
     state: String,
     title: String,
+    #[serde(default)]
+    draft: bool,
     description: Option<String>,
     author: Option<User>,
     source_branch: String,
@@ -82,6 +84,7 @@ impl From<MergeRequest> for Pull {
                 _ => PullState::Closed,
             },
             title: request.title,
+            is_draft: request.draft,
             body: request.description.unwrap_or_default(),
             head: request.source_branch,
             head_commit: request.sha.unwrap_or_default(),
@@ -172,10 +175,10 @@ impl Forge for GitLab {
         self.web.as_ref()
     }
 
-    async fn all_finished_pulls(&self) -> Result<Option<Vec<Pull>>, Problem> {
+    async fn latest_pulls(&self) -> Result<Latest, Problem> {
         let endpoint = MergeRequests::builder().project(self.project).build();
         let reply = self.send(&endpoint.map_err(unbuildable)?, Some(1)).await?;
-        self.api.only_page::<MergeRequest>(PAGE_SIZE, &reply)
+        self.api.first_page::<MergeRequest>(PAGE_SIZE, &reply)
     }
 
     async fn merge_status(&self, number: u64, commit: &str) -> Result<MergeStatus, Problem> {

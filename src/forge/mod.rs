@@ -83,7 +83,14 @@ pub struct Pull {
     pub head_commit: String,
     pub base: String,
     pub from_fork: bool,
+    pub is_draft: bool,
     pub author: Account,
+}
+
+/// The pull requests that were opened last.
+pub struct Latest {
+    pub pulls: Vec<Pull>,
+    pub are_all: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -121,8 +128,8 @@ pub trait Forge: Send + Sync {
     /// The pull requests from branches of this name that are not open, and possibly others.
     async fn finished_pulls(&self, branch: &str) -> Result<Vec<Pull>, Problem>;
 
-    /// The same for all branches, if that takes one request.
-    async fn all_finished_pulls(&self) -> Result<Option<Vec<Pull>>, Problem>;
+    /// The same for all branches, as far as one request goes.
+    async fn latest_pulls(&self) -> Result<Latest, Problem>;
 
     /// `None` if there already is one.
     async fn open(&self, head: &str, base: &str, text: &Text) -> Result<Option<Pull>, Problem>;

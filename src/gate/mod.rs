@@ -7,7 +7,7 @@ mod history;
 mod keys;
 mod platforms;
 mod promotion;
-mod receipt;
+pub mod receipt;
 mod signature;
 mod stock;
 
@@ -16,7 +16,7 @@ pub use history::History;
 pub use keys::PublicKeys;
 pub use promotion::{Promotion, Supply};
 use receipt::Receipt;
-pub use receipt::{is_among, is_receipt};
+pub use receipt::is_receipt;
 pub use stock::Stock;
 
 use std::collections::BTreeSet;

@@ -24,10 +24,27 @@ pub fn is_receipt(text: &str) -> bool {
         && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+/.".contains(&byte))
 }
 
+/// The start of a receipt, which tells the bump and its digest.
+pub fn hashes(receipt: &str) -> &str {
+    receipt.get(..2 * DIGITS).unwrap_or(receipt)
+}
+
 /// Whether one of `all` is for the same bump and digest as `receipt`.
 pub fn is_among(receipt: &str, all: &BTreeSet<String>) -> bool {
-    let hashes = receipt.get(..2 * DIGITS).unwrap_or(receipt);
-    all.range(hashes.to_owned()..).next().is_some_and(|other| other.starts_with(hashes))
+    has_start(all, hashes(receipt))
+}
+
+/// Whether one of `all` is for the same bump, with any digest.
+pub fn has_bump(receipt: &str, all: &BTreeSet<String>) -> bool {
+    has_start(all, receipt.get(..DIGITS).unwrap_or(receipt))
+}
+
+fn has_start(all: &BTreeSet<String>, start: &str) -> bool {
+    all.range(start.to_owned()..).next().is_some_and(|other| other.starts_with(start))
+}
+
+pub fn without_proofs(receipt: &str) -> &str {
+    receipt.split('.').next().unwrap_or_default()
 }
 
 pub fn write(
@@ -63,8 +80,7 @@ impl<'a> Receipt<'a> {
     }
 
     pub fn lost(&self) -> BTreeSet<String> {
-        let start = self.text.split('.').next().unwrap_or_default();
-        start.split('+').skip(1).map(str::to_owned).collect()
+        without_proofs(self.text).split('+').skip(1).map(str::to_owned).collect()
     }
 
     pub fn proofs(&self) -> Vec<Proof> {

@@ -6,11 +6,12 @@ use chrono::{DateTime, Utc};
 
 use super::{Plan, Ruling, State};
 use crate::flux::Target;
+use crate::gate::Purpose;
 
 impl Plan {
     /// Holds each bump that an automation outside its window covers, and those that move `together`
-    /// with it. An automation whose own window is open keeps what it offers already.
-    pub fn within_windows(mut self, now: DateTime<Utc>) -> Self {
+    /// with it. An automation whose own window is open keeps what it offers already, but may not merge it.
+    pub fn within_windows(mut self, now: DateTime<Utc>, purpose: Purpose) -> Self {
         let automations = &self.catalog.automations;
         self.closed = automations.iter().map(|one| one.options.closed_window(now)).collect();
         let windows = |target: &Target| {
@@ -31,7 +32,7 @@ impl Plan {
         for (target, (state, ruling)) in self.catalog.targets.iter().zip(judged) {
             let State::Bump { new, .. } = state else { continue };
             let windows = windows(target);
-            if ruling.is_offered && windows.contains(&None) {
+            if purpose != Purpose::Merge && ruling.is_offered && windows.contains(&None) {
                 continue;
             }
             let own = windows.into_iter().flatten().next();

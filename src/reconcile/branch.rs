@@ -35,6 +35,8 @@ pub enum Branch {
         merged_tree: Option<Id>,
         /// The branch that its commit names. 0.1.0 named none.
         made_for: Option<String>,
+        /// The receipts that its commit names.
+        checked: BTreeSet<String>,
     },
     Edited {
         tip: Id,
@@ -82,7 +84,8 @@ impl Branch {
         let made_for =
             lines.find_map(|line| Some(line.strip_prefix(BRANCH_TRAILER)?.trim().into()));
         if clean {
-            Self::Clean { tip, changes, merged_tree, made_for }
+            let checked = messages.iter().flat_map(|message| receipts(message)).collect();
+            Self::Clean { tip, changes, merged_tree, made_for, checked }
         } else {
             Self::Edited { tip }
         }
@@ -115,10 +118,10 @@ pub fn is_signed(comparison: &Comparison, source: &str) -> bool {
     comparison.messages.iter().any(|message| has_trailer(message, SOURCE_TRAILER, source))
 }
 
-/// Without a forge there is no record, so the commit keeps the gates' receipts. So does one that is
-/// made only because they changed, which could otherwise be the same commit again.
-pub fn receipt_trailer(receipts: &BTreeSet<String>) -> String {
-    let all = Vec::from_iter(receipts.iter().map(String::as_str)).join(" ");
+/// Without a forge there is no record, so the commit keeps the gates' receipts. One that may be
+/// merged names them too, since its checks vouch for those digests and no others.
+pub fn receipt_trailer<'a>(receipts: impl Iterator<Item = &'a str>) -> String {
+    let all = Vec::from_iter(BTreeSet::from_iter(receipts)).join(" ");
     if all.is_empty() { all } else { format!("\n{CHECKED_TRAILER}{all}") }
 }
 

@@ -125,8 +125,10 @@ impl Situation<'_> {
             |record: &Record| Block { merging: &merging, ..self.block(Notice::None, record) };
         let Some(open) = &pulls.open else {
             let body = Body::of("").with(&block(&record)).unwrap_or_default();
-            let text =
-                Text { title: own_title, body, draft: self.automation.options.draft == Some(true) };
+            let options = &self.automation.options;
+            let draft = options.draft == Some(true)
+                || (options.auto_merges() && pulls.memory.follows_draft);
+            let text = Text { title: own_title, body, draft };
             if *has_forge {
                 actions.push(Action::Open(text.clone()));
                 actions.extend(self.attach(&record));

@@ -231,11 +231,25 @@ impl<'a> Family<'_, 'a> {
 
     /// The branches of `main` on which these policies' bumps may have been offered, under any `split`.
     pub fn former_homes(&self, main: &str, policies: &BTreeSet<String>) -> BTreeSet<String> {
-        let counts = |change: &&Change<'_>| {
-            change.together.is_some() || policies.contains(&hash(&change.target.policy_name))
-        };
-        let images = self.due.iter().filter(counts).filter_map(|change| change.policy);
+        let joint = self.due.iter().filter(|change| change.together.is_some());
+        let bound = self.targets(policies).filter_map(|target| self.base.plan.policy_of(target));
+        let images = bound.chain(joint.filter_map(|change| change.policy));
         let images = images.map(|bound| lane::for_image(main, &bound.image));
-        images.chain([main.to_owned(), lane::for_major(main)]).collect()
+        let all = images.chain([main.to_owned(), lane::for_major(main)]);
+        if policies.is_empty() { BTreeSet::new() } else { all.collect() }
+    }
+
+    /// The other automations that cover a value of these policies.
+    pub fn overlapping(&self, policies: &BTreeSet<String>) -> impl Iterator<Item = &'a Automation> {
+        let mut all = BTreeSet::from_iter(self.targets(policies).flat_map(|one| &one.automations));
+        all.remove(&self.index);
+        let automations = &self.base.plan.catalog.automations;
+        Vec::from_iter(all.into_iter().map(|&index| &automations[index])).into_iter()
+    }
+
+    /// `policies` are named by their hashes.
+    fn targets(&self, policies: &BTreeSet<String>) -> impl Iterator<Item = &'a Target> {
+        let all = self.base.plan.targets_of(self.index).map(|(target, _)| target);
+        all.filter(|target| policies.contains(&hash(&target.policy_name)))
     }
 }

@@ -11,11 +11,12 @@ use super::merge::Verdict;
 use super::offer::Offer;
 use super::pulls::Pulls;
 use super::queue::Handover;
-use super::rulings::{Sibling, adopt};
+use super::rulings::{Sibling, adopt, inherit};
 use super::{Outcome, branch, unread};
 use crate::diagnostic::Diagnostic;
 use crate::evidence::{Evidence, bumps};
 use crate::forge::Pull;
+use crate::gate::receipt::hashes;
 use crate::git::Commit;
 use crate::plan::{Change, FileEdit, State};
 use crate::render::{Body, Context, commit_message, template_warnings};
@@ -110,11 +111,10 @@ impl<'s, 'a> Job<'s, 'a> {
         let (mut report, faults) = self.describe(&offer.changes);
         report.edits = offer.edits(base)?;
         // A merge relies on checks that ran for these very images.
-        let is_renewed = automation.options.auto_merges()
-            && pulls.open.is_some()
+        let is_renewed = site.forge.is_some()
+            && matches!(branch, branch::Branch::Clean { .. })
             && Handover::of(&pulls.memory.record) != Handover::Stopped
-            && !offer.has_news(&pulls)
-            && offer.has_new_receipts(&pulls);
+            && offer.has_new_digest(&branch, &pulls, automation.options.auto_merges());
         let commit = self.commit(&name, &offer, &report.edits, is_renewed).await;
         self.described = Some((report, faults));
         let is_held =
@@ -156,8 +156,9 @@ impl<'s, 'a> Job<'s, 'a> {
         written
     }
 
-    /// Adds to `pulls` what people have ruled on the automation's other branches, and returns the
-    /// turn; or `None` if no ruling could change the offer.
+    /// Adds to `pulls` what people have ruled on other branches: the automation's own, those of one
+    /// that covers the same values, and for a first pull request those of automations that are gone.
+    /// Returns the turn; or `None` if no ruling could change the offer.
     async fn consult(
         &self,
         name: &str,
@@ -170,29 +171,47 @@ impl<'s, 'a> Job<'s, 'a> {
         if site.forge.is_none() || policies.is_empty() {
             return Ok(None);
         }
-        let mut names = BTreeSet::new();
-        if !unsettled.is_empty() {
-            names = self.family.former_homes(&self.family.main, &unsettled);
-        }
-        if !unsettled.is_empty() && pulls.newest().is_none() {
-            site.prefetch(&names).await;
-            for base in site.former_bases() {
-                let main = branch::name_on(&base, self.family.automation);
-                names.extend(self.family.former_homes(&main, &unsettled));
-            }
-        }
+        let Family { base, automation, main, .. } = self.family;
+        let homes = |main: String| self.family.former_homes(&main, &unsettled);
+        let mut names = homes(main.clone());
         names.extend(self.known.keys().cloned());
         names.remove(name);
-        let is_open = |name: &&String| Pulls::among(site, name).open.is_some();
-        site.prefetch(names.iter().filter(|name| !is_open(name))).await;
-        let mut siblings = Vec::new();
+        let siblings = self.recall(names, pulls).await?;
+        let turn = adopt(pulls, &siblings, &policies);
+
+        let names = self.family.overlapping(&unsettled).map(branch::name).flat_map(homes);
+        let others = self.recall(names.collect(), pulls).await?;
+        inherit(pulls, &others, Some(&unsettled));
+        let mut gone = Vec::new();
+        if !unsettled.is_empty() && pulls.newest().is_none() {
+            let orphans = site.orphans(base).await.map_err(forge_failure)?;
+            let names = site.former_bases().into_iter();
+            let names = names.flat_map(|name| homes(branch::name_on(&name, automation)));
+            gone = self.recall(names.collect(), pulls).await?;
+            gone.extend(orphans.iter().map(Sibling::from));
+            inherit(pulls, &gone, None);
+        }
+        let mut all = siblings.iter().chain(&others).chain(&gone);
+        pulls.memory.follows_draft |= all.any(|one| one.offers_as_draft(&unsettled));
+        Ok(Some(turn))
+    }
+
+    /// The records of these branches. One from a later release stops `own` too.
+    async fn recall(
+        &self,
+        names: BTreeSet<String>,
+        own: &mut Pulls,
+    ) -> Result<Vec<Sibling>, Diagnostic> {
+        let site = self.family.site;
+        site.prefetch(names.iter().filter(|name| Pulls::among(site, name).open.is_none())).await;
+        let mut all = Vec::new();
         for name in &names {
             let mut other = Pulls::among(site, name);
             other.recall(site, name).await.map_err(forge_failure)?;
-            pulls.newer = pulls.newer.or(other.newer);
-            siblings.push(Sibling::from(&other));
+            own.newer = own.newer.or(other.newer);
+            all.push(Sibling::from(&other));
         }
-        Ok(Some(adopt(pulls, &siblings, &policies)))
+        Ok(all)
     }
 
     /// Evidence is fetched only if the decision without it would write a new text.
@@ -248,8 +267,10 @@ impl<'s, 'a> Job<'s, 'a> {
         let message = commit_message(automation, &offer.changes);
         let source = site.source_for(base.name);
         let mut message = branch::sealed(&message, (name, base.commit), edits, &source);
-        if site.forge.is_none() || is_renewed {
-            message += &branch::receipt_trailer(&offer.record.checked);
+        if site.forge.is_none() {
+            message += &branch::receipt_trailer(offer.record.checked.iter().map(String::as_str));
+        } else if is_renewed || automation.options.auto_merges() {
+            message += &branch::receipt_trailer(offer.receipts().map(hashes));
         }
         let commit = site.store.commit(base.commit, edits, &message, automation.author.as_ref());
         commit.await.map(Some).map_err(git_failure)

@@ -124,8 +124,8 @@ impl Lane {
             None => Branch::Absent,
             Some(tip) if pulls.ended_at(tip) => Branch::Spent { tip: tip.clone() },
             Some(tip) if pulls.gave_up(tip) => {
-                let (tip, changes) = (tip.clone(), Vec::new());
-                Branch::Clean { tip, changes, merged_tree: None, made_for: None }
+                let (tip, changes, checked) = (tip.clone(), Vec::new(), BTreeSet::new());
+                Branch::Clean { tip, changes, merged_tree: None, made_for: None, checked }
             }
             Some(tip) => site.inspect(base.commit, tip).await?,
         };

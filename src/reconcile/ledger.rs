@@ -13,9 +13,9 @@ use super::pulls::{Pulls, is_from, is_own, record_of};
 use super::{Base, Site, lane};
 use crate::diagnostic::{Diagnostic, Problem};
 use crate::flux::Automation;
-use crate::forge::{Pull, PullState};
+use crate::forge::{Forge, Latest, Pull, PullState};
 use crate::gate::Purpose;
-use crate::git::{Id, Refs};
+use crate::git::{BRANCH_PREFIX, Id, Refs};
 use crate::plan::Offered;
 
 const AT_ONCE: usize = 8;
@@ -27,8 +27,8 @@ type Listing = Result<Vec<Pull>, Problem>;
 #[derive(Default)]
 pub struct Ledger {
     by_branch: Mutex<BTreeMap<String, Listing>>,
-    /// Those of all branches, if the forge could give them in one reply.
-    all: OnceLock<Option<Vec<Pull>>>,
+    /// Of all branches.
+    latest: OnceLock<Result<Latest, Problem>>,
     /// By the base's commit and the branch's.
     branches: Mutex<BTreeMap<(Id, Id), Branch>>,
     /// As they were some time after the open pull requests were listed.
@@ -68,11 +68,42 @@ impl Site<'_> {
         Ok(refs.branches.get(base.name).is_none_or(|tip| tip != base.commit))
     }
 
+    async fn latest(&self, forge: &dyn Forge) -> Result<&Latest, Problem> {
+        let latest = match self.ledger.latest.get() {
+            Some(latest) => latest,
+            None => {
+                let latest = forge.latest_pulls().await;
+                self.ledger.latest.get_or_init(|| latest)
+            }
+        };
+        latest.as_ref().map_err(Problem::clone)
+    }
+
+    /// The bot's own that are open, or among the latest if those have been asked for.
+    fn known_pulls(&self) -> impl Iterator<Item = &Pull> {
+        let latest = self.ledger.latest.get().into_iter().flatten().flat_map(|all| &all.pulls);
+        self.open_pulls.iter().chain(latest).filter(|pull| !pull.from_fork && is_own(self, pull))
+    }
+
+    /// The latest pull requests that this site has made for automations that the base no longer has.
+    pub(super) async fn orphans(&self, base: &Base<'_>) -> Result<Vec<Pulls>, Problem> {
+        let Some(forge) = self.forge else { return Ok(Vec::new()) };
+        self.latest(forge).await?;
+        let present = BTreeSet::from_iter(base.plan.catalog.automations.iter().map(branch::name));
+        let mut all = Vec::from_iter(self.known_pulls().filter(|pull| {
+            pull.head.starts_with(BRANCH_PREFIX) && !present.contains(lane::parts(&pull.head).0)
+        }));
+        all.sort_by_key(|pull| (&pull.head, Reverse(pull.number)));
+        all.dedup_by_key(|pull| &pull.head);
+        let names = self.former_bases().into_iter().chain([base.name.to_owned()]);
+        let sources = BTreeSet::from_iter(names.map(|name| self.source_for(&name)));
+        all.retain(|pull| record_of(pull).is_ok_and(|own| !own.sources.is_disjoint(&sources)));
+        Ok(all.into_iter().map(Pulls::of).collect())
+    }
+
     /// The names that a base may have had before it was renamed: no branch has them now.
     pub(super) fn former_bases(&self) -> BTreeSet<String> {
-        let known =
-            self.open_pulls.iter().chain(self.ledger.all.get().into_iter().flatten().flatten());
-        let noted = known.filter(|pull| is_own(self, pull)).filter_map(|pull| {
+        let noted = self.known_pulls().filter_map(|pull| {
             let record = record_of(pull).ok()?;
             record.base.filter(|base| record.sources.contains(&self.source_for(base)))
         });
@@ -95,8 +126,8 @@ impl Site<'_> {
             own.sort_by_key(|pull| Reverse(pull.number));
             own
         };
-        let listing = match self.ledger.all.get() {
-            Some(Some(all)) => Ok(sifted(all)),
+        let listing = match self.ledger.latest.get() {
+            Some(Ok(Latest { pulls, are_all: true })) => Ok(sifted(pulls)),
             _ => forge.finished_pulls(branch).await.map(|all| sifted(&all)),
         };
         self.ledger.known().insert(branch.to_owned(), listing.clone());
@@ -108,9 +139,8 @@ impl Site<'_> {
         let Some(forge) = self.forge else { return };
         let mut branches: Vec<_> = branches.into_iter().collect();
         branches.retain(|branch| !self.ledger.known().contains_key(*branch));
-        if branches.len() > 1 && self.ledger.all.get().is_none() {
-            let all = forge.all_finished_pulls().await;
-            self.ledger.all.get_or_init(|| all.ok().flatten());
+        if branches.len() > 1 {
+            self.latest(forge).await.ok();
         }
         for some in branches.chunks(AT_ONCE) {
             let listings = join_all(some.iter().map(|branch| self.finished(branch))).await;

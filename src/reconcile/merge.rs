@@ -12,7 +12,7 @@ use super::branch::{self, Branch};
 use super::carry::new_values;
 use super::execute::{Failure, Writer, forge_failure, git_failure};
 use super::lane::{self, Lane};
-use super::offer::Offer;
+use super::offer::{Offer, checked_by};
 use super::pulls::{Pulls, record_of};
 use super::qualify::{Readiness, Wait, objection, readiness, wish};
 use super::queue::Handover;
@@ -20,7 +20,8 @@ use super::{Base, Outcome, Site, unread};
 use crate::diagnostic::Diagnostic;
 use crate::flux::{Automation, Target};
 use crate::forge::{Forge, Merge, MergeStatus, Mergeable, Merged, Pull, Queue};
-use crate::gate::{Purpose, is_among};
+use crate::gate::Purpose;
+use crate::gate::receipt::is_among;
 use crate::git::Id;
 use crate::plan::{Offered, Plan};
 use crate::render::Merging;
@@ -243,15 +244,16 @@ impl Candidate<'_> {
         (status.is_open && status.base == self.pull.base).then_some(status).ok_or(Failure::Raced)
     }
 
-    /// The updates, if each passes every gate now and has the digest that the record names.
+    /// The updates, if each passes every gate now and has the digest that the checks ran for.
     async fn recheck(
         &self,
         replan: &impl AsyncFn(&Offered) -> Plan,
     ) -> Result<Result<AutomationReport, Wait>, Failure> {
         let Self { site, base, automation, lane, .. } = *self;
-        let (values, checked) =
-            (new_values(lane.branch.changes()), &lane.pulls.memory.record.checked);
-        let offered = Offered { purpose: Purpose::Merge, receipts: checked.clone(), values };
+        let (values, receipts) =
+            (new_values(lane.branch.changes()), lane.pulls.memory.record.checked.clone());
+        let offered = Offered { purpose: Purpose::Merge, receipts, values };
+        let checked = checked_by(&lane.branch, &lane.pulls);
         let plan = replan(&offered).await;
         let base = Base { plan: &plan, ..*base };
         let off = |reason: &str| Err(Wait::from(AutoMerge::off(reason)));
@@ -268,7 +270,9 @@ impl Candidate<'_> {
                     off("its text does not list all its updates yet")
                 }
                 Merging::Barred(reason) => off(&reason),
-                _ if !is_checked => off("an image does not have the digest that was checked"),
+                _ if !is_checked => {
+                    off("an image is not known to have the digest that was checked")
+                }
                 _ => Ok((AutomationReport::new(automation, &offer.changes), offer.edits(&base)?)),
             })
         });
@@ -295,8 +299,8 @@ impl Candidate<'_> {
             writer.hand_over(self.forge, Handover::Unsure).await?;
         }
         let tips = site.store.refs().await.map_err(git_failure)?.branches;
-        let is_at = |name: &str, commit: &str| tips.get(name).is_some_and(|tip| tip == commit);
-        if !(is_at(base.name, base.commit) && is_at(&self.lane.name, self.tip)) {
+        let mut read = base.inputs.iter().copied().chain([base.name, &self.lane.name]);
+        if read.any(|name| tips.get(name) != site.refs.branches.get(name)) {
             return Err(Failure::Raced);
         }
         let merged = self.forge.merge(merge).await.map_err(forge_failure)?;

@@ -80,6 +80,8 @@ pub struct Base<'a> {
     pub commit: &'a str,
     pub tree: &'a Tree,
     pub plan: &'a Plan,
+    /// The other branches that the plan may rest on: the one with the settings, and other bases.
+    pub inputs: &'a [&'a str],
 }
 
 impl<'a> Base<'a> {

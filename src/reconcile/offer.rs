@@ -12,11 +12,11 @@ use super::share::{Share, is_unknown};
 use super::unread::{self, Line};
 use crate::diagnostic::Diagnostic;
 use crate::flux::{BoundPolicy, Target};
-use crate::gate::is_among;
+use crate::gate::receipt::{has_bump, is_among, without_proofs};
 use crate::plan::{Change, FileEdit, State, Waiting, grouped};
 use crate::text::fingerprint;
 
-/// In a record. Without its receipt a bump is only checked again.
+/// In a record. Without its receipt a bump is checked again in each pass.
 const MAX_RECEIPT_BYTES: usize = 16_000;
 
 static UNREAD: State = State::Unknown("its file cannot be read");
@@ -46,6 +46,15 @@ pub struct Offer<'a> {
     kept: &'a [Line],
     /// The hashes of the names of those whose image is not known.
     unread_policies: BTreeSet<String>,
+}
+
+/// The receipts of the images that a branch's checks ran for. Where the commit names none, the open
+/// pull request does.
+pub fn checked_by<'a>(branch: &'a Branch, pulls: &'a Pulls) -> &'a BTreeSet<String> {
+    match branch {
+        Branch::Clean { checked, .. } if !checked.is_empty() || pulls.open.is_none() => checked,
+        _ => &pulls.memory.record.checked,
+    }
 }
 
 impl<'a> Offer<'a> {
@@ -137,7 +146,9 @@ impl<'a> Offer<'a> {
         self.unchecked = unchecked.map(|change| change.target.policy_name.as_str()).collect();
         self.record.unchecked = self.unchecked.iter().map(|policy| hash(policy)).collect();
         let earlier = std::mem::take(&mut self.record.checked);
-        let own = self.changes.iter().chain(&self.held).filter_map(|one| one.receipt.clone());
+        let own = self.changes.iter().chain(&self.held).filter_map(|one| one.receipt.as_deref());
+        let fits = own.clone().map(str::len).sum::<usize>() <= MAX_RECEIPT_BYTES;
+        let own = own.map(|one| if fits { one } else { without_proofs(one) }.to_owned());
         // A failure may have left a receipt too many, which alone is not worth a write.
         let has_no_news = self.record.offered == memory.offered
             && own.clone().all(|receipt| earlier.contains(&receipt));
@@ -166,13 +177,16 @@ impl<'a> Offer<'a> {
         marks.filter(|mark| !pulls.memory.record.offered.contains(mark))
     }
 
-    /// Whether an update has passed the gates with another digest than the pull request's checks
-    /// ran for, or with none that is known.
-    pub fn has_new_receipts(&self, pulls: &Pulls) -> bool {
-        let mut own = self.changes.iter().filter_map(|change| change.receipt.as_ref());
-        own.any(|one| {
-            self.record.checked.contains(one) && !is_among(one, &pulls.memory.record.checked)
-        })
+    pub fn receipts(&self) -> impl Iterator<Item = &str> {
+        self.changes.iter().filter_map(|change| change.receipt.as_deref())
+    }
+
+    /// Whether an update has another digest than the one that the branch's checks ran for; or, if
+    /// it `must_be_known`, one that they may not have run for.
+    pub fn has_new_digest(&self, branch: &Branch, pulls: &Pulls, must_be_known: bool) -> bool {
+        let checked = checked_by(branch, pulls);
+        self.receipts()
+            .any(|one| !is_among(one, checked) && (must_be_known || has_bump(one, checked)))
     }
 
     /// Whether it offers a version again that was merged before.
@@ -198,7 +212,8 @@ impl<'a> Offer<'a> {
         let own = self.held_by.iter().filter(|(name, _)| policy.is_none_or(|one| one == **name));
         let ruled = own.map(|(_, number)| *number).max();
         let place = ruled.map_or("before".to_owned(), |number| format!("in pull request {number}"));
-        let newest = match pulls.newest().map(|pull| pull.number).or(ruled) {
+        let last = pulls.finished.first().map(|pull| pull.number).max(ruled);
+        let newest = match pulls.open.as_ref().map(|pull| pull.number).or(last) {
             Some(number) => format!("pull request {number}"),
             None => "the latest pull request".to_owned(),
         };

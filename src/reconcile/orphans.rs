@@ -121,7 +121,8 @@ impl Orphan<'_> {
             let comparison = comparison.map_err(git_failure)?;
             let is_own = (self.site.former_bases().iter().chain([name]))
                 .any(|base| branch::is_signed(&comparison, &self.site.source_for(base)));
-            if let (true, clean @ Branch::Clean { .. }) =
+            // A commit that names no branch may be on a person's copy.
+            if let (true, clean @ Branch::Clean { made_for: Some(_), .. }) =
                 (is_own, Branch::judge(self.tip, comparison))
             {
                 return Ok(Some((name.clone(), clean)));

@@ -25,6 +25,8 @@ pub struct Memory {
     pub record: Record,
     /// The box is ticked on the open pull request.
     pub start_over: bool,
+    /// A new pull request would take the place of a draft, which is how a person stops a merge.
+    pub follows_draft: bool,
 }
 
 impl Pulls {
@@ -49,7 +51,18 @@ impl Pulls {
         Ok(())
     }
 
+    /// From a branch's newest pull request alone.
+    pub fn of(pull: &Pull) -> Self {
+        let (open, finished): (Vec<_>, _) =
+            [pull.clone()].into_iter().partition(|pull| pull.state == PullState::Open);
+        let mut own = Self { open: open.into_iter().next(), finished, ..Self::default() };
+        own.read_records();
+        own
+    }
+
     fn read_records(&mut self) {
+        self.memory.follows_draft =
+            self.finished.first().is_some_and(|last| last.is_draft && is_withdrawn(last));
         let asks_to_start_over = |pull: &Pull| Body::of(&pull.body).asks_to_start_over();
         self.memory.start_over = self.open.as_ref().is_some_and(asks_to_start_over);
         for pull in self.open.iter().chain(&self.finished) {

@@ -12,6 +12,8 @@ use crate::report::AutoMerge;
 
 /// Where no check is required, how long the slow ones get to appear.
 const GRACE: SignedDuration = SignedDuration::from_secs(60);
+/// After which checks that have not ended never will.
+const PATIENCE: SignedDuration = SignedDuration::from_hours(24);
 /// How soon to ask a forge again that has not made up its mind.
 const SOON: SignedDuration = SignedDuration::from_secs(15);
 
@@ -58,7 +60,8 @@ pub fn wish(options: &Options, offer: &Offer<'_>) -> Merging {
         Some(kind) => format!("`autoMerge` does not list `{kind}`"),
         None if !offer.unchecked.is_empty() => "an update is unchecked".to_owned(),
         None if offer.repeats() => {
-            "a version was merged before, and may have been rolled back".to_owned()
+            "a version was merged before, and may have been rolled back; merge or close it by hand"
+                .to_owned()
         }
         None if offer.carries => "an update is kept through a failed lookup".to_owned(),
         None => match offer.changes.iter().find_map(|change| change.review.clone()) {
@@ -92,6 +95,7 @@ pub fn readiness(
         return Readiness::Behind;
     }
     let is_unguarded = !requires_checks && options.auto_merge_without_checks != Some(true);
+    let awaits_checks = *checks == Checks::Pending || (*checks == Checks::None && *requires_checks);
     let ripe = made.saturating_add(GRACE).unwrap_or(Timestamp::MAX);
     let method = match options.merge_method {
         Some(wanted) => methods.iter().find(|one| **one == wanted),
@@ -99,10 +103,13 @@ pub fn readiness(
     };
     Readiness::Wait(match (objection(status), checks, mergeable) {
         (Some(wait), ..) => wait,
+        _ if awaits_checks && now.duration_since(made) > PATIENCE => Wait::lasting(
+            AutoMerge::on,
+            "its checks have not ended after a day",
+            "start them, or merge it by hand; what a workflow's own token pushes starts no workflow",
+        ),
         (_, Checks::Pending, _) => AutoMerge::on("its checks are running").into(),
-        (_, Checks::None, _) if *requires_checks => {
-            AutoMerge::on("its checks have not started").into()
-        }
+        _ if awaits_checks => AutoMerge::on("its checks have not started").into(),
         _ if !requires_checks && now < ripe => {
             let state = AutoMerge::on("checks get a minute to appear");
             AutoMerge { retry_at: Some(ripe), ..state }.into()

@@ -23,7 +23,7 @@ pub enum Handover {
 }
 
 pub const STOPPED: &str = "it was taken out of the merge queue, or its auto-merge was turned off; \
-                           tick 'Start over', or wait for the next update";
+                           merge it by hand, or wait for the next update";
 
 impl Handover {
     pub fn of(record: &Record) -> Self {

@@ -13,6 +13,7 @@ use super::record::{Mark, Record};
 pub struct Sibling {
     record: Record,
     is_open: bool,
+    is_draft: bool,
     /// That of its newest pull request.
     number: Option<u64>,
 }
@@ -20,11 +21,21 @@ pub struct Sibling {
 impl From<&Pulls> for Sibling {
     fn from(pulls: &Pulls) -> Self {
         let number = pulls.newest().map(|pull| pull.number);
-        Self { record: pulls.memory.record.clone(), is_open: pulls.open.is_some(), number }
+        let is_draft = pulls.open.as_ref().is_some_and(|pull| pull.is_draft);
+        Self {
+            record: pulls.memory.record.clone(),
+            is_open: pulls.open.is_some(),
+            is_draft,
+            number,
+        }
     }
 }
 
 impl Sibling {
+    pub fn offers_as_draft(&self, policies: &BTreeSet<String>) -> bool {
+        self.is_draft && policies.iter().any(|policy| self.record.offers(policy))
+    }
+
     fn marks(&self) -> impl Iterator<Item = &Mark> {
         let Record { offered, declined, merged, .. } = &self.record;
         offered.iter().chain(declined).chain(merged)
@@ -39,6 +50,23 @@ impl Sibling {
     fn has_moved_on(&self, mark: &Mark, turn: u64) -> bool {
         let mut own = self.marks().filter(|own| own.policy() == mark.policy()).peekable();
         self.record.turn > turn && own.peek().is_some() && own.all(|own| own != mark)
+    }
+}
+
+/// Gives `own` the holds of other automations, for these policies or for all, unless a person has
+/// started over here since.
+pub fn inherit(own: &mut Pulls, others: &[Sibling], policies: Option<&BTreeSet<String>>) {
+    let (itself, is_ticked) = (Sibling::from(&*own), own.asks_to_start_over());
+    let forgets = |other: &Sibling| is_ticked && (itself.is_open || other.number <= itself.number);
+    let matters = |mark: &&Mark| {
+        policies.is_none_or(|all| all.contains(mark.policy()))
+            && !itself.record.offered.contains(mark)
+    };
+    let record = &mut own.memory.record;
+    for Sibling { record: other, .. } in others.iter().filter(|one| !forgets(one)) {
+        record.declined.extend(other.declined.iter().filter(matters).cloned());
+        record.merged.extend(other.merged.iter().filter(matters).cloned());
+        record.learn(other);
     }
 }
 

@@ -45,7 +45,8 @@ pub async fn make_plan(
     loop {
         let questions = match choices.decide(&catalog, &facts) {
             Ok(outcome) => {
-                return Plan::new(catalog, tree, outcome).within_windows(chrono::Utc::now());
+                return Plan::new(catalog, tree, outcome)
+                    .within_windows(chrono::Utc::now(), purpose);
             }
             Err(questions) => questions,
         };

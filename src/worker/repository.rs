@@ -237,6 +237,9 @@ impl Visit<'_> {
             lenders,
             extras,
         };
+        let other_bases = objects.other_bases(home);
+        let bases: Vec<_> =
+            [home].into_iter().chain(other_bases.keys().map(String::as_str)).collect();
         let serve =
             async |visit: &mut Self, name: &str, commit: &str, tree: &Tree, objects: &Objects| {
                 let catalog = || Catalog::build(objects, tree, View::Branch { name, home });
@@ -252,7 +255,7 @@ impl Visit<'_> {
                     make_plan(catalog(), tree, origin, &registries.afresh(), offered, progress)
                         .await
                 };
-                let base = Base { name, commit, tree, plan: &plan };
+                let base = Base { name, commit, tree, plan: &plan, inputs: &bases };
                 let upset = match visit.has_lost_gates {
                     true => None,
                     false => merge_next(site, &base, &mut visit.verdicts, &replan).await,
@@ -265,7 +268,6 @@ impl Visit<'_> {
         if let Some(upset) = serve(self, home, commit, &snapshot.tree, &objects).await {
             return Ok(Some(upset));
         }
-        let other_bases = objects.other_bases(home);
         let mut followed = Vec::new();
         for (name, place) in &other_bases {
             let Some(commit) = refs.branches.get(name) else {
@@ -296,8 +298,6 @@ impl Visit<'_> {
             }
             followed.extend(own);
         }
-        let bases: Vec<_> =
-            [home].into_iter().chain(other_bases.keys().map(String::as_str)).collect();
         let doubts = followed.iter().map(Objects::doubts).fold(objects.doubts(), Doubts::and);
         if !self.dequeue(site).await {
             self.sweep(site, &doubts, &bases).await;

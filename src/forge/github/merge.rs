@@ -63,11 +63,18 @@ fn of_run(run: &Value) -> Checks {
     }
 }
 
-/// A workflow's later jobs have no run until the earlier ones end. Every installed App gets a
-/// suite, which stays queued and empty if it has nothing to check.
+/// A workflow has no run while it waits for its turn or if it cannot start, and its later jobs have
+/// none until the earlier ones end. But every other App gets a suite too, which stays queued and
+/// empty if it has nothing to check.
 fn of_suite(suite: &Value) -> Checks {
-    let has_runs = suite["latest_check_runs_count"].as_u64() > Some(0);
-    if has_runs && suite["status"] != "completed" { Checks::Pending } else { Checks::None }
+    let is_real = suite["latest_check_runs_count"].as_u64() > Some(0)
+        || suite["app"]["slug"] == "github-actions";
+    match text(&suite["conclusion"]) {
+        _ if !is_real => Checks::None,
+        _ if suite["status"] != "completed" => Checks::Pending,
+        "failure" | "startup_failure" | "action_required" | "timed_out" => Checks::Failed,
+        _ => Checks::None,
+    }
 }
 
 fn of_status(status: &Value) -> Checks {
@@ -203,6 +210,24 @@ impl GitHub {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_workflow_counts_before_it_has_a_run_and_an_idle_app_does_not() {
+        for (app, runs, status, conclusion, checks) in [
+            ("github-actions", 0, "queued", None, Checks::Pending),
+            ("github-actions", 0, "completed", Some("startup_failure"), Checks::Failed),
+            ("github-actions", 0, "completed", Some("action_required"), Checks::Failed),
+            ("github-actions", 2, "completed", Some("success"), Checks::None),
+            ("other", 0, "queued", None, Checks::None),
+            ("other", 1, "in_progress", None, Checks::Pending),
+        ] {
+            let suite = json!({
+                "app": {"slug": app}, "latest_check_runs_count": runs,
+                "status": status, "conclusion": conclusion,
+            });
+            assert_eq!(of_suite(&suite), checks, "{suite}");
+        }
+    }
 
     #[test]
     fn an_error_that_echoes_the_token_is_quoted_without_it() {

@@ -15,8 +15,8 @@ use crate::config::MergeMethod;
 use crate::diagnostic::{Diagnostic, Problem};
 use crate::flux::Author;
 use crate::forge::{
-    Account, Attached, Attachment, Checks, Forge, Merge, MergeStatus, Mergeable, Merged, Pull,
-    PullState, Revision, Text, Web,
+    Account, Attached, Attachment, Checks, Forge, Latest, Merge, MergeStatus, Mergeable, Merged,
+    Pull, PullState, Revision, Text, Web,
 };
 use crate::git::{BRANCH_PREFIX, Commit, Comparison, PushError, Refs, Top};
 use crate::plan::{FileEdit, Offered};
@@ -94,7 +94,7 @@ impl Server {
         let (read, commit) = (planner.read(world.base()), &refs.branches["main"]);
         let offered = site.offered(commit, &read.catalog().automations).await;
         let plan = &planner.plan(world.base(), &world.images, &offered);
-        let base = Base { name: "main", commit, tree: &read.tree, plan };
+        let base = Base { name: "main", commit, tree: &read.tree, plan, inputs: &[] };
         let replan =
             async |offered: &Offered| make_plan(&read, &self.trace().world.images, offered);
         if let Some(upset) = merge_next(&site, &base, verdicts, &replan).await {
@@ -239,6 +239,7 @@ impl Forge for Server {
             head_commit: world.branches.get(head).ok_or_else(down)?.to_string(),
             base: base.to_owned(),
             from_fork: false,
+            is_draft: text.draft,
             author: self.account.clone(),
         };
         let [has_label, retitled, has_text, unlabelled, wiped] = [false; 5];
@@ -250,7 +251,6 @@ impl Forge for Server {
             has_text,
             unlabelled,
             wiped,
-            is_draft: false,
         };
         world.requests.push(request);
         Ok(Some(pull))
@@ -278,13 +278,13 @@ impl Forge for Server {
         None
     }
 
-    async fn all_finished_pulls(&self) -> Result<Option<Vec<Pull>>, Problem> {
-        self.finished_pulls("").await.map(Some)
+    async fn latest_pulls(&self) -> Result<Latest, Problem> {
+        Ok(Latest { pulls: self.finished_pulls("").await?, are_all: true })
     }
 
     async fn merge_status(&self, number: u64, commit: &str) -> Result<MergeStatus, Problem> {
         let world = &self.trace().world;
-        let Request { pull, is_draft, .. } = &world.requests[number as usize];
+        let Request { pull, .. } = &world.requests[number as usize];
         let checks = match world.checks.get(&id(commit)) {
             Some(Some(_)) => Checks::Passed,
             Some(None) => Checks::Failed,
@@ -293,7 +293,7 @@ impl Forge for Server {
         Ok(MergeStatus {
             is_open: pull.state == PullState::Open,
             base: pull.base.clone(),
-            is_draft: *is_draft,
+            is_draft: pull.is_draft,
             checks,
             requires_checks: true,
             mergeable: Mergeable::Yes,

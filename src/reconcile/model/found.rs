@@ -68,6 +68,23 @@ fn a_box_that_is_ticked_after_the_bot_closed_gives_up_a_commit_that_raced_it() {
 }
 
 #[test]
+fn a_bump_that_is_kept_through_a_failure_obeys_a_decline_on_another_branch() {
+    holds(&[
+        Do(Settings("image", true)),
+        Pass(Dies(5)),
+        Do(DeleteBranch),
+        Do(ToggleOutage(0)),
+        PASS,
+    ]);
+}
+
+#[test]
+fn checks_vouch_for_no_other_digest_when_the_record_is_lost() {
+    let green = [Do(Settings("none", true)), PASS, Do(RunChecks(true))];
+    holds(&[&green[..], &[Do(PushAgain(0)), Do(WipeBody), PASS, PASS]].concat());
+}
+
+#[test]
 fn a_reverted_version_stays_held_while_a_newer_one_comes_and_goes() {
     let merged = [Do(Settings("none", true)), PASS, Do(RunChecks(true)), PASS];
     let newer = [Do(Publish(0, 2)), PASS, Do(RemoveNewestTag(0)), PASS];

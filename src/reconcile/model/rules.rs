@@ -31,14 +31,14 @@ pub fn invariants(before: &World, trace: &Trace) -> Verdict {
 }
 
 /// At the moment at which the bot merges it.
-pub fn qualifies(world: &World, Request { pull, is_draft, .. }: &Request) -> Verdict {
+pub fn qualifies(world: &World, Request { pull, .. }: &Request) -> Verdict {
     let (base, tip) = (world.base(), world.branches[&pull.head]);
     require(base[SETTINGS].contains("[minor]"), "merged without `autoMerge`")?;
     require(pull.head.contains(world.automation()), "merged for an automation that is gone")?;
     require(!world.is_suspended(), "merged while suspended")?;
     require(!fleet::is_broken(base, AUTOMATION), "merged for an automation that is broken")?;
     require(!world.is_edited(&pull.head), "merged a person's work")?;
-    require(!is_draft && !is_ticked(pull), "merged what a person had stopped")?;
+    require(!pull.is_draft && !is_ticked(pull), "merged what a person had stopped")?;
     let checked = world.checks.get(&tip).and_then(Option::as_ref);
     let checked = checked.ok_or("merged without checks that passed")?;
     let merged = world.history.merge(world.main, tip).ok_or("merged a conflict")?;
@@ -112,6 +112,10 @@ pub fn appearance(world: &World) -> String {
     let branches = world.branches.iter().filter(|(name, _)| !world.is_merged(name));
     let branches = branches.map(|(name, &tip)| (name, world.history.files(tip)));
     let describe = |Request { pull, has_label, .. }: &Request| {
+        // A label may come too late for a merge.
+        if pull.state == PullState::Merged {
+            return format!("{} {:?}", pull.head, shown(pull));
+        }
         // It counts passes.
         let body = Record::amend(&pull.body, |record| record.turn = 0);
         let body = body.as_ref().unwrap_or(&pull.body);
@@ -139,12 +143,12 @@ pub fn settled(world: &World) -> Verdict {
     for (image, choice) in world.images.iter().map(fleet::Image::choice).enumerate() {
         let in_use =
             slots(image).filter(|&slot| fleet::value(world.base(), slot) == choice).count();
-        let is_in = |rulings| holds(world, rulings, name, (image, choice));
+        let is_in = |rulings, name| holds(world, rulings, name, (image, choice));
         require(offers.iter().filter(|offer| offer.0 == image).count() < 2, "offered twice")?;
         if offers.contains(&(image, choice)) {
-            require(!is_in(&world.binding), "offered what was declined or reverted")?;
+            require(!is_in(&world.binding, name), "offered what was declined or reverted")?;
         } else {
-            let is_due = in_use < slots(image).count() && !is_in(&world.possible);
+            let is_due = in_use < slots(image).count() && !is_in(&world.possible, "");
             require(!is_due, "held back what nobody declined")?;
         }
     }
@@ -159,9 +163,8 @@ fn is_up_to_date(world: &World, request: &Request) -> Verdict {
         require(world.images[image].choice() == minor, "the table is out of date")?;
         let goes_back = slots(image).any(|slot| fleet::value(world.base(), slot) > minor);
         slots(image).for_each(|slot| fleet::set_value(&mut wanted, slot, minor));
-        let was_merged = |(branch, ruled, version, merged): &Ruling| {
-            automation_of(branch) == automation_of(&pull.head)
-                && (*ruled, *version, *merged) == (image, minor, true)
+        let was_merged = |(_, ruled, version, merged): &Ruling| {
+            (*ruled, *version, *merged) == (image, minor, true)
         };
         may_repeat |= world.possible.iter().any(was_merged);
         let part = pull.head.split_once("--").map(|(_, part)| part.split('-').next().unwrap());

@@ -62,7 +62,6 @@ pub struct Request {
     pub has_text: bool,
     pub unlabelled: bool,
     pub wiped: bool,
-    pub is_draft: bool,
 }
 
 /// A version that a person ruled on: branch, image, minor version, and whether they merged it.
@@ -88,6 +87,8 @@ pub struct World {
     ever: BTreeSet<Ruling>,
     /// `split` has been set, so several records may have one ruling.
     pub was_split: bool,
+    /// The automation has had another name, whose rulings it may have inherited.
+    was_renamed: bool,
     /// The branch whose newest pull request people act on, if not on the newest of all.
     focus: Option<String>,
     before_merge: Option<usize>,
@@ -131,6 +132,7 @@ impl World {
             possible: BTreeSet::new(),
             ever: BTreeSet::new(),
             was_split: false,
+            was_renamed: false,
             focus: None,
             before_merge: None,
             edits: 0,
@@ -190,6 +192,7 @@ impl World {
 
     pub fn act(&mut self, act: Act) {
         self.edits += 1;
+        self.was_renamed |= matches!(act, Act::Automation("two", _));
         match act {
             Act::Publish(image, minor) => drop(self.images[image].minors.insert(minor)),
             Act::RemoveNewestTag(image) if self.images[image].choice() > 0 => {
@@ -273,13 +276,14 @@ impl World {
                 pull.body = pull.body.replace("- [ ]", "- [x]");
                 self.given_up.extend(pull.head_commit.parse::<usize>().ok().filter(|_| !is_open));
                 self.binding.retain(elsewhere);
-                self.possible.retain(|ruling| self.was_split || elsewhere(ruling));
+                self.possible
+                    .retain(|ruling| self.was_split || self.was_renamed || elsewhere(ruling));
             }
             Act::Reopen if pull.state == PullState::Closed && tip.is_some() => {
                 pull.state = PullState::Open;
                 self.binding.retain(elsewhere);
             }
-            Act::ToggleDraft => request.is_draft ^= true,
+            Act::ToggleDraft => pull.is_draft ^= is_open,
             Act::Retitle if is_open => {
                 (pull.title, request.retitled) = (OWN_TITLE.to_owned(), true)
             }
@@ -349,8 +353,13 @@ impl World {
         let Request { pull, has_shown, .. } = &mut self.requests[index];
         let tip = self.branches[&pull.head];
         (pull.state, pull.head_commit) = (state, tip.to_string());
-        self.spent.insert(tip);
         let offers = shown(pull);
+        // One that was reopened after the bot closed it, and closed again, looks as it did before.
+        let is_withdrawn = state == PullState::Closed
+            && offers.is_empty()
+            && pull.body.contains(r#""offered":[],"#)
+            && !pull.body.contains("**Paused:**");
+        self.spent.extend((!is_withdrawn).then_some(tip));
         for &(image, minor) in if pull.body.contains("**Paused:**") { &*has_shown } else { &offers }
         {
             let ruling = (pull.head.clone(), image, minor, state == PullState::Merged);

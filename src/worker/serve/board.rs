@@ -15,6 +15,7 @@ use crate::config::Repository;
 use crate::diagnostic::Diagnostic;
 use crate::forge::Listed;
 use crate::report::Report;
+use crate::report::Verb;
 use crate::worker::{Shard, discovery};
 
 /// A large fleet's first passes take long, and its webhooks should not be turned away meanwhile.
@@ -162,7 +163,9 @@ impl Board {
         let merges = last.report.deliveries().filter_map(|one| one.auto_merge.as_ref()?.retry_at);
         let retry =
             merges.min().and_then(|at| Time::from_timestamp_millis(at.as_millisecond() + 1));
-        job.retries = if retry.is_some() { job.retries + 1 } else { 0 };
+        let has_news =
+            last.report.deliveries().any(|one| matches!(one.action, Verb::Open | Verb::Update));
+        job.retries = if retry.is_some() && !has_news { job.retries + 1 } else { 0 };
         if let Some(time) = retry.filter(|_| job.retries <= MAX_RETRIES) {
             self.agenda.bring_forward(&due.name, time);
         }

@@ -2,7 +2,7 @@
 
 use super::{MERGED, NOTHING, green, merge_state as state, offering, sets, tick_start_over};
 use crate::support::forge::{Check, Kind};
-use crate::support::image::ago;
+use crate::support::image::{Image, ago};
 use crate::support::manifests::{app, automation, closed_window, marked, policy_for};
 use crate::support::registry::digest;
 use crate::support::world::{World, fleet};
@@ -20,7 +20,55 @@ on_every_forge![
     it_ends_when_a_person_changes_the_base,
     the_implicit_automation_merges_only_where_an_entry_asks,
     a_tag_that_its_policy_does_not_accept_waits_for_a_person,
+    the_window_of_any_automation_that_covers_a_value_stops_its_merge,
+    what_takes_the_place_of_a_draft_is_a_draft,
 ];
+
+fn the_window_of_any_automation_that_covers_a_value_stops_its_merge(kind: Kind) {
+    let (world, number) = green(kind, "");
+    world.person.pushes("main", &[("flux/prod.yaml", automation("prod", "./apps", ""))]);
+    let window = format!("automations: [{{match: ns/prod, window: {}}}]", closed_window());
+    sets(&world, &format!("autoMerge: patch\n{window}"));
+    world.run().outcome.exits(0).says("off").says("the `window` is closed");
+    assert!(!world.forge.is_merged(number));
+}
+
+fn what_takes_the_place_of_a_draft_is_a_draft(kind: Kind) {
+    let (world, number) = offering(kind, "");
+    world.forge.make_draft(number);
+    let stays_open = || {
+        world.run().outcome.exits(0);
+        world.forge.report(world.only_open_pull().number, Check::Passed);
+        assert_eq!(state(&world.run().outcome.exits(0)), "waiting the pull request is a draft");
+    };
+    world.registry.set("web", &["1.0.0"]);
+    world.run().wrote(&["edit", "delete"]).exits(0);
+    world.registry.publish("web", "1.0.1");
+    stays_open();
+    sets(&world, "autoMerge: patch\nsplit: image");
+    stays_open();
+    world.person.pushes("main", &[("flux/images.yaml", automation("images", ".", ""))]);
+    stays_open();
+}
+
+#[test]
+fn a_digest_that_changed_before_auto_merge_was_set_needs_new_checks() {
+    let (world, pull) = World::with_open_pull(Kind::GitHub);
+    world.forge.require_checks();
+    world.forge.report(pull.number, Check::Passed);
+    world.registry.push("web", "1.1.0", &Image::described("again", &[], &ago(1), &[]));
+    world.run().wrote(&["push", "edit"]).exits(0);
+    sets(&world, "autoMerge: minor");
+    world.run().outcome.exits(0);
+    assert!(!world.forge.is_merged(pull.number));
+}
+
+#[test]
+fn checks_that_never_end_are_a_warning() {
+    let (world, _) = offering(Kind::GitHub, "");
+    world.person.backdates(&world.only_open_pull().head, 25);
+    assert_eq!(world.run().wrote(NOTHING).exits(0).says("after a day").diagnostics(), ["no-merge"]);
+}
 
 fn it_merges_what_passed_before_the_bot_looked(kind: Kind) {
     let (world, number) = offering(kind, "");

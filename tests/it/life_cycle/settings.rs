@@ -57,6 +57,10 @@ fn a_lenders_entries_apply_and_can_only_be_tightened(kind: Kind) {
     sets(&world, &entry("window: []"));
     run().wrote(NOTHING).exits(0).says("the `window` is closed");
 
+    let hour = closed_window();
+    lends(entry(&format!("window: {hour}")) + "timeZone: Asia/Tokyo\n");
+    run().wrote(NOTHING).exits(0).says("JST");
+
     lends(entry("minimumAge: 520w"));
     sets(&world, &entry("minimumAge: 0"));
     run().wrote(NOTHING).exits(0).says("minimumAge");

@@ -103,7 +103,8 @@ fn all_that_0_1_0_stored_still_counts(kind: Kind) {
     assert!(world.forge.is_armed(armed));
 
     let outcome = run().outcome.exits(0).says("declined or reverted in pull request 3");
-    assert!(outcome.diagnostics().is_empty(), "{}", outcome.text());
+    // The stored commits are too old to be waiting for their checks.
+    assert!(outcome.diagnostics().iter().all(|one| one == "no-merge"), "{}", outcome.text());
     assert_eq!(stored(), before);
     assert!(!world.forge.is_armed(armed));
     // A merged pull request leaves no branch, and so no receipt.
