@@ -32,7 +32,7 @@ fn a_renamed_or_deleted_automation_has_its_pull_request_closed(kind: Kind) {
     assert_eq!(outcome.each("name"), ["ns/renamed", &declined.head]);
     let [_, old, new] = world.forge.pulls().try_into().unwrap();
     assert!(old.state == State::Closed && old.body.contains("its automation was deleted"));
-    assert_eq!(world.tags_on(&new.head), ["1.1.0", "1.3.0"]);
+    assert_eq!(world.tags_on(&new.head), ["1.0.0", "1.3.0"]);
 
     // A pass that dies before it deletes the branch is finished by the next.
     defines(&world, "main", idle());
