@@ -17,7 +17,7 @@ pub struct Lane<'a> {
 
 /// A candidate that no gate holds.
 pub enum Trial {
-    Passed(Offer),
+    Passed(Box<Offer>),
     /// The values have it already.
     Stands,
     /// They all have something newer.
@@ -122,10 +122,8 @@ impl<'a> Lane<'a> {
             if pick.is_strict && !only_names {
                 return Ok(Trial::Behind);
             }
-            return Ok(Trial::Passed(Offer {
-                states: self.states(&pick)?,
-                passed: Passed::default(),
-            }));
+            let offer = Offer { states: self.states(&pick)?, passed: Passed::default() };
+            return Ok(Trial::Passed(offer.into()));
         }
         let has_tag =
             |one: &&Target| solver.current_tag(one).is_none_or(|own| own == one.spelt(tag));
@@ -163,7 +161,7 @@ impl<'a> Lane<'a> {
         if passed.unchecked.is_some() {
             self.check_unchecked(tag)?;
         }
-        Ok(Trial::Passed(Offer { states, passed }))
+        Ok(Trial::Passed(Offer { states, passed }.into()))
     }
 
     /// The digest that a source has must exist, and be what the values would pull.

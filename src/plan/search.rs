@@ -139,7 +139,7 @@ impl<'a> Search<'_, 'a> {
         for (at, trial) in trials.into_iter().enumerate() {
             let name = &lanes[at].solver.bound.name;
             match trial {
-                Ok(Trial::Passed(offer)) => offers.push((at, Some(offer))),
+                Ok(Trial::Passed(offer)) => offers.push((at, Some(*offer))),
                 Ok(Trial::Stands) => offers.push((at, None)),
                 Ok(Trial::Behind) if !is_group => offers.push((at, None)),
                 Ok(Trial::Behind) if !lanes[at].is_comparable() => {

@@ -68,7 +68,7 @@ impl<'s, 'a> Job<'s, 'a> {
         verdict: Option<&Verdict>,
     ) -> (Outcome<'a>, Option<Pull>) {
         if let Some(Verdict::Taken(report)) = verdict {
-            return (Outcome::of(report.clone(), Vec::new()), lane.pulls.open);
+            return (Outcome::of((**report).clone(), Vec::new()), lane.pulls.open);
         }
         self.warnings.extend(lane.pulls.warning.take());
         self.pull.clone_from(&lane.pulls.open);
@@ -149,7 +149,7 @@ impl<'s, 'a> Job<'s, 'a> {
             (Some(Verdict::Failed(error)), _) => return Err(error.clone().into()),
             (Some(Verdict::Wait(wait)), Some(state)) if stands && state.is_on() => {
                 *state = wait.state.clone();
-                self.warnings.extend(wait.warning.clone());
+                self.warnings.extend(wait.warning.as_deref().cloned());
             }
             _ => {}
         }

@@ -36,7 +36,7 @@ pub enum Verdict {
     /// It is to be rebuilt on the base's tip.
     Behind,
     /// It is in the queue, or a dry run would merge it, so its branch stays as it is.
-    Taken(AutomationReport),
+    Taken(Box<AutomationReport>),
     Failed(Diagnostic),
 }
 
@@ -185,7 +185,7 @@ impl Candidate<'_> {
             Merged::Yes => {
                 let report = self.describe(report, Verb::Merge, AutoMerge::merged());
                 Ok(match self.site.dry_run {
-                    true => (Some(Verdict::Taken(report)), None),
+                    true => (Some(Verdict::Taken(report.into())), None),
                     // The forge may list it as open for a moment longer.
                     false => (
                         Some(Verdict::Wait(Wait::for_forge(now))),
@@ -328,7 +328,9 @@ impl Candidate<'_> {
     }
 
     fn taken(&self, report: AutomationReport, verb: Verb) -> Verdict {
-        Verdict::Taken(self.describe(report, verb, AutoMerge::on("it is in the merge queue")))
+        Verdict::Taken(
+            self.describe(report, verb, AutoMerge::on("it is in the merge queue")).into(),
+        )
     }
 
     fn describe(&self, report: AutomationReport, verb: Verb, state: AutoMerge) -> AutomationReport {

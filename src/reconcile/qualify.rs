@@ -21,7 +21,7 @@ const SOON: SignedDuration = SignedDuration::from_secs(15);
 #[derive(Clone)]
 pub struct Wait {
     pub state: AutoMerge,
-    pub warning: Option<Diagnostic>,
+    pub warning: Option<Box<Diagnostic>>,
 }
 
 pub enum Readiness {
@@ -40,7 +40,7 @@ impl Wait {
     /// Time will not end it.
     pub fn lasting(state: fn(&str) -> AutoMerge, cause: &str, remedy: &str) -> Self {
         let warning = Problem::new(cause, remedy).about("the pull request is not merged");
-        Self { state: state(cause), warning: Some(warning.general(Code::NoMerge)) }
+        Self { state: state(cause), warning: Some(warning.general(Code::NoMerge).into()) }
     }
 
     pub fn for_forge(now: Timestamp) -> Self {
