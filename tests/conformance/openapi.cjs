@@ -8,10 +8,15 @@ const addFormats = require("ajv-formats");
 
 // Any route answers these to a missing or bad token, though few routes list them.
 const ACCESS_DENIED = [401, 404];
+// And this, with 403, to a token that lacks a permission.
+const LACKS_PERMISSION = /^Resource not accessible by /;
 
 // In OpenAPI 3.0.3 `nullable` without `type` has no effect, and Ajv refuses it. Beside
-// `allOf`, GitHub does mean that the value may be null.
+// `allOf` or `enum`, GitHub does mean that the value may be null.
 function dropIdleNullable(key, value) {
+  if (value?.nullable === true && Array.isArray(value.enum) && !value.enum.includes(null)) {
+    return { ...value, enum: [...value.enum, null] };
+  }
   if (value?.nullable === true && value.allOf && value.type === undefined) {
     return { anyOf: [{ enum: [null] }, { allOf: value.allOf }] };
   }
@@ -100,7 +105,9 @@ function checkRequest(description, operation, body) {
 }
 
 function checkReply(description, operation, status, body) {
-  const denial = ACCESS_DENIED.includes(status) && { $ref: "#/components/responses/not_found" };
+  const isDenied =
+    ACCESS_DENIED.includes(status) || (status === 403 && LACKS_PERMISSION.test(body?.message));
+  const denial = isDenied && { $ref: "#/components/responses/not_found" };
   const expected = description.resolve(operation.responses[status] ?? denial);
   if (!expected) {
     return ["the status is not documented"];
