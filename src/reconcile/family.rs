@@ -231,12 +231,14 @@ impl<'a> Family<'_, 'a> {
 
     /// The branches of `main` on which these policies' bumps may have been offered, under any `split`.
     pub fn former_homes(&self, main: &str, policies: &BTreeSet<String>) -> BTreeSet<String> {
+        if policies.is_empty() {
+            return BTreeSet::new();
+        }
         let joint = self.due.iter().filter(|change| change.together.is_some());
         let bound = self.targets(policies).filter_map(|target| self.base.plan.policy_of(target));
         let images = bound.chain(joint.filter_map(|change| change.policy));
         let images = images.map(|bound| lane::for_image(main, &bound.image));
-        let all = images.chain([main.to_owned(), lane::for_major(main)]);
-        if policies.is_empty() { BTreeSet::new() } else { all.collect() }
+        images.chain([main.to_owned(), lane::for_major(main)]).collect()
     }
 
     /// The other automations that cover a value of these policies.
@@ -244,7 +246,7 @@ impl<'a> Family<'_, 'a> {
         let mut all = BTreeSet::from_iter(self.targets(policies).flat_map(|one| &one.automations));
         all.remove(&self.index);
         let automations = &self.base.plan.catalog.automations;
-        Vec::from_iter(all.into_iter().map(|&index| &automations[index])).into_iter()
+        all.into_iter().map(|&index| &automations[index])
     }
 
     /// `policies` are named by their hashes.

@@ -17,10 +17,10 @@ impl Record {
         // A hold without a tag has no place in the order, so it ends with the policy's next merge.
         // A branch that a person edited may have been merged without that update.
         if is_merged && !self.paused {
-            let offered = Self { offered: self.offered.clone(), ..Self::default() };
-            let tags = &self.tags;
+            let (tags, offered) = (&self.tags, &self.offered);
             for holds in [&mut self.declined, &mut self.merged] {
-                holds.retain(|mark| tags.contains_key(mark) || !offered.offers(mark.policy()));
+                holds
+                    .retain(|mark| tags.contains_key(mark) || mark.peers(offered).next().is_none());
             }
         }
         let room = MAX_NOTES.saturating_sub(self.pulls.len());

@@ -2,9 +2,10 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use futures::future::join_all;
+use tokio::sync::OnceCell;
 
 use super::branch::{self, Branch};
 use super::carry::new_values;
@@ -28,11 +29,11 @@ type Listing = Result<Vec<Pull>, Problem>;
 pub struct Ledger {
     by_branch: Mutex<BTreeMap<String, Listing>>,
     /// Of all branches.
-    latest: OnceLock<Result<Latest, Problem>>,
+    latest: OnceCell<Result<Latest, Problem>>,
     /// By the base's commit and the branch's.
     branches: Mutex<BTreeMap<(Id, Id), Branch>>,
     /// As they were some time after the open pull requests were listed.
-    later_refs: OnceLock<Refs>,
+    later_refs: OnceCell<Refs>,
 }
 
 fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -58,24 +59,12 @@ impl Site<'_> {
 
     /// If it has, a pull request that is no longer listed as open may have been merged into it.
     pub(super) async fn has_moved(&self, base: &Base<'_>) -> Result<bool, Diagnostic> {
-        let refs = match self.ledger.later_refs.get() {
-            Some(refs) => refs,
-            None => {
-                let refs = self.store.refs().await.map_err(git_failure)?;
-                self.ledger.later_refs.get_or_init(|| refs)
-            }
-        };
-        Ok(refs.branches.get(base.name).is_none_or(|tip| tip != base.commit))
+        let refs = self.ledger.later_refs.get_or_try_init(|| self.store.refs()).await;
+        Ok(refs.map_err(git_failure)?.branches.get(base.name).is_none_or(|tip| tip != base.commit))
     }
 
     async fn latest(&self, forge: &dyn Forge) -> Result<&Latest, Problem> {
-        let latest = match self.ledger.latest.get() {
-            Some(latest) => latest,
-            None => {
-                let latest = forge.latest_pulls().await;
-                self.ledger.latest.get_or_init(|| latest)
-            }
-        };
+        let latest = self.ledger.latest.get_or_init(|| forge.latest_pulls()).await;
         latest.as_ref().map_err(Problem::clone)
     }
 

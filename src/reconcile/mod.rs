@@ -30,6 +30,7 @@ mod unread;
 pub use branch::name as branch_name;
 pub use drain::drain;
 use execute::Failure;
+pub use execute::git_failure;
 pub use family::reconcile;
 pub use ledger::Ledger;
 pub use merge::{Upset, Verdicts, merge_next};

@@ -41,6 +41,12 @@ impl Sibling {
         offered.iter().chain(declined).chain(merged)
     }
 
+    /// Whether a tick here would forget the holds of `other`. The box of a finished pull request
+    /// stays ticked, but says nothing of later ones.
+    fn speaks_for(&self, other: &Self) -> bool {
+        self.is_open || other.number <= self.number
+    }
+
     /// Whether a person has started over here since `mark` was held at `turn`.
     fn offers_anew(&self, mark: &Mark, turn: u64) -> bool {
         self.record.turn > turn && self.is_open && self.record.offered.contains(mark)
@@ -57,7 +63,7 @@ impl Sibling {
 /// started over here since.
 pub fn inherit(own: &mut Pulls, others: &[Sibling], policies: Option<&BTreeSet<String>>) {
     let (itself, is_ticked) = (Sibling::from(&*own), own.asks_to_start_over());
-    let forgets = |other: &Sibling| is_ticked && (itself.is_open || other.number <= itself.number);
+    let forgets = |other: &Sibling| is_ticked && itself.speaks_for(other);
     let matters = |mark: &&Mark| {
         policies.is_none_or(|all| all.contains(mark.policy()))
             && !itself.record.offered.contains(mark)
@@ -76,9 +82,8 @@ pub fn adopt(own: &mut Pulls, siblings: &[Sibling], policies: &BTreeSet<String>)
     let itself = Sibling::from(&*own);
     let all = || siblings.iter().chain([&itself]);
     let matters = |mark: &Mark| policies.contains(mark.policy());
-    // The box of a finished pull request stays ticked, but says nothing of later ones.
     let is_ticked = own.asks_to_start_over();
-    let forgets = |other: &Sibling| is_ticked && (itself.is_open || other.number <= itself.number);
+    let forgets = |other: &Sibling| is_ticked && itself.speaks_for(other);
     let record = &mut own.memory.record;
     record.declined.retain(|mark| !matters(mark));
     record.merged.retain(|mark| !matters(mark));

@@ -12,8 +12,8 @@ use crate::forge::{self, Forge};
 use crate::git::{BRANCH_PREFIX, Cache, Refs, Remote};
 use crate::plan::Offered;
 use crate::reconcile::{
-    Base, Census, Ledger, Outcome, Site, Upset, Verdicts, branch_name, dequeue, disarm, merge_next,
-    reconcile, sweep,
+    Base, Census, Ledger, Outcome, Site, Upset, Verdicts, branch_name, dequeue, disarm,
+    git_failure, merge_next, reconcile, sweep,
 };
 use crate::registry::Registries;
 use crate::report::{AutomationReport, Report, Verb};
@@ -76,10 +76,6 @@ pub async fn visit(
     report.automations.retain(|one| !is_spent(one));
     report.automations.splice(..0, merged);
     report
-}
-
-fn git_failure(problem: Problem) -> Diagnostic {
-    problem.general(Code::Git)
 }
 
 struct Visit<'a> {
