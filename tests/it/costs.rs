@@ -44,3 +44,26 @@ fn so_does_one_with_a_github_app() {
 fn so_does_one_on_real_gitea() {
     assert_eq!(counts(&World::new(Kind::Gitea)), [(3, 2), (3, 2), (3, 6), (5, 6), (5, 4)]);
 }
+
+fn while_a_merge_waits(kind: Kind) -> (usize, usize) {
+    let world = World::new(kind);
+    world.person.pushes("main", &[(".imagebump.yaml", "autoMerge: minor".to_owned())]);
+    world.forge.require_checks();
+    world.registry.publish("web", "1.1.0");
+    world.run().outcome.exits(0);
+    world.run().outcome.exits(0);
+    world.forge.take_request_counts();
+    world.run().outcome.exits(0);
+    world.forge.take_request_counts()
+}
+
+#[test]
+fn a_merge_that_waits_for_its_checks_costs_what_the_manual_says() {
+    assert_eq!([Kind::GitHub, Kind::GitLab].map(while_a_merge_waits), [(8, 2), (6, 2)]);
+}
+
+#[test]
+#[ignore = "needs the servers of tests/run"]
+fn so_does_a_merge_that_waits_on_real_gitea() {
+    assert_eq!(while_a_merge_waits(Kind::Gitea), (7, 2));
+}

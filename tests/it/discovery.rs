@@ -185,7 +185,16 @@ fn serve_keeps_what_it_found_through_a_failed_listing_and_drops_what_is_no_longe
 
 #[test]
 fn a_discovered_repository_gets_no_login_until_its_registries_are_limited() {
-    let world = stand_in(Kind::GitHub);
+    [Kind::GitHub, Kind::GitLab].map(stand_in).into_iter().for_each(withholds_logins);
+}
+
+#[test]
+#[ignore = "needs the servers of tests/run"]
+fn nor_does_one_on_real_gitea() {
+    withholds_logins(World::new(Kind::Gitea));
+}
+
+fn withholds_logins(world: World) {
     world.registry.publish("web", "1.1.0");
     world.registry.demand_tokens(BASIC);
     world.bot.write("secret", "s3cret");
@@ -194,7 +203,7 @@ fn a_discovered_repository_gets_no_login_until_its_registries_are_limited() {
         world.registry.host
     );
     let with = |top: &str, own: &str| {
-        let entry = settings(&world, &format!("{{topic: gitops}}, {own}"));
+        let entry = settings(&world, &format!("{{names: [fleet]}}, {own}"));
         run(&world, &format!("{login}{top}\n{entry}"), &["--dry-run"])
     };
     with("", "").exits(1).says("unless `allowedRegistries` is set");

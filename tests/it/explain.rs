@@ -303,3 +303,12 @@ fn a_marker_that_does_nothing_is_explained_by_its_diagnostic() {
     explain(&folder, "ns:web").exits(1).says("invalid-yaml");
     explain(&folder, "ns:api").exits(1).says("invalid-yaml");
 }
+
+#[test]
+fn beside_a_bump_it_says_that_it_cannot_see_what_was_declined() {
+    let folder = Folder::with_web();
+    folder.write("app.yaml", app("web", "1.0.0"));
+    folder.run(&["explain", "ns:web"]).exits(0).says("cannot see pull requests");
+    folder.write("app.yaml", app("web", "1.1.0"));
+    folder.run(&["explain", "ns:web"]).exits(0).hides("cannot see pull requests");
+}

@@ -171,3 +171,14 @@ fn each_mistake_with_an_app_has_its_remedy() {
     world.forge.with_app(|app| app.repositories.clear());
     world.run().wrote(&[]).exits(1).says("install the App on acme/fleet");
 }
+
+#[test]
+fn a_token_reads_checks_and_statuses_if_the_app_may() {
+    let world = with_app();
+    world.forge.with_app(|app| {
+        (app.permissions["checks"], app.permissions["statuses"]) = (json!("write"), json!("read"));
+    });
+    world.run().wrote(&SIGNED).exits(0);
+    let rights = json!({"contents": "write", "pull_requests": "write", "checks": "read", "statuses": "read"});
+    assert_eq!(scopes(&world), [json!([["fleet"], rights])]);
+}

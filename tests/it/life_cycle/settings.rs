@@ -8,6 +8,7 @@ use crate::support::world::{Person, World};
 on_every_forge![
     a_gate_whose_automation_is_not_found_stops_every_base,
     a_lenders_entries_apply_and_can_only_be_tightened,
+    a_tenant_that_is_served_is_not_foreign_and_hears_of_a_policy_that_is_hidden,
 ];
 
 fn a_gate_whose_automation_is_not_found_stops_every_base(kind: Kind) {
@@ -84,12 +85,14 @@ fn a_lenders_entries_apply_and_can_only_be_tightened(kind: Kind) {
     run().merged().exits(0);
 }
 
-#[test]
-fn a_tenant_that_is_served_is_not_foreign_and_hears_of_a_policy_that_is_hidden() {
-    let (world, _lender) = tenant(Kind::GitHub, "");
+fn a_tenant_that_is_served_is_not_foreign_and_hears_of_a_policy_that_is_hidden(kind: Kind) {
+    let (world, _lender) = tenant(kind, "");
     world.person.pushes("main", &[("policy.yaml", policy("web"))]);
-    let tenant =
-        format!("- {{url: '{}', forge: github, policiesFrom: fleet.git}}", world.forge.repo_url());
+    let tenant = format!(
+        "- {{url: '{}', forge: {}, policiesFrom: fleet.git}}",
+        world.forge.repo_url(),
+        world.forge.flag()
+    );
     let codes = |more: &str| {
         world.bot.write("bot.yaml", format!("repositories:\n- {{url: fleet.git}}\n{more}\n"));
         let mirror = world.registry.as_mirror();
