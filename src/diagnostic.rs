@@ -67,6 +67,7 @@ codes! {
     HiddenPolicy = "hidden-policy", Warning;
     IdleAnnotation = "idle-annotation", Warning;
     Ignored = "ignored", Note;
+    IgnoredField = "ignored-field", Warning;
     ImageOnTagKey = "image-on-tag-key", Warning;
     InvalidAnnotation = "invalid-annotation", Error;
     InvalidAutomation = "invalid-automation", Error;
@@ -80,6 +81,7 @@ codes! {
     LeftoverAnnotation = "leftover-annotation", Warning;
     MalformedMarker = "malformed-marker", Warning;
     MalformedRecord = "malformed-record", Warning;
+    MisfitMarker = "misfit-marker", Warning;
     MisplacedMarker = "misplaced-marker", Warning;
     MissingEntry = "missing-entry", Warning;
     MissingUpdatePath = "missing-update-path", Error;
@@ -89,11 +91,13 @@ codes! {
     NoCandidate = "no-candidate", Error;
     NoImage = "no-image", Warning;
     NoMerge = "no-merge", Warning;
+    NotApplied = "not-applied", Warning;
     NothingDiscovered = "nothing-discovered", Warning;
     NothingLent = "nothing-lent", Note;
     OldApiVersion = "old-api-version", Note;
     OldTemplateField = "old-template-field", Note;
     OtherImage = "other-image", Warning;
+    RefusedObject = "refused-object", Warning;
     RefusedSetting = "refused-setting", Warning;
     Registry = "registry", Error;
     RemoteBase = "remote-base", Note;
@@ -114,8 +118,10 @@ codes! {
     UnknownVariable = "unknown-variable", Error;
     UnmatchedPatch = "unmatched-patch", Warning;
     UnmatchedSetting = "unmatched-setting", Warning;
+    UnreadObject = "unread-object", Warning;
     UnreadableFile = "unreadable-file", Error;
     UnsafeEdit = "unsafe-edit", Error;
+    UnseenSource = "unseen-source", Warning;
     UnsupportedTransformer = "unsupported-transformer", Warning;
     UnusedPolicy = "unused-policy", Warning;
     UnwritableFile = "unwritable-file", Error;

@@ -8,6 +8,7 @@
 
 mod actions;
 mod adopt;
+mod budget;
 mod check;
 mod cli;
 mod config;

@@ -13,9 +13,9 @@ use serde::Serialize;
 
 use crate::diagnostic::{Code, Diagnostic, Place, Problem};
 use crate::flux::{
-    BoundPolicy, Catalog, Field, Inventory, Obstacle, Sighting, Spot, Target, is_generated,
+    BoundPolicy, Catalog, Field, Inventory, Obstacle, Parts, Sighting, Spot, Target, is_generated,
 };
-use crate::plan::{Parts, Plan, State, grouped};
+use crate::plan::{Plan, State, grouped};
 use crate::policy::Rule;
 use crate::registry::{Image, Listing};
 use crate::tree::Tree;

@@ -92,6 +92,9 @@ impl<'a> Findings<'a> {
 pub fn diagnostics(catalog: &Catalog) -> Vec<Diagnostic> {
     let found = catalog.diagnostics.iter().chain(&catalog.lints).cloned();
     let mut all: Vec<_> = found.chain(catalog.automations.iter().flat_map(render::lint)).collect();
+    if let Some(refusal) = catalog.budget.refusal() {
+        return vec![refusal];
+    }
     tidy(&mut all);
     all
 }

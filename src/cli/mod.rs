@@ -97,7 +97,7 @@ async fn plan_or_apply(
     console: &Console,
 ) -> Result<bool, Diagnostic> {
     let registries = args.registries(common)?;
-    let (Opened { tree, .. }, catalog) = args.open().await?;
+    let (Opened { tree, .. }, catalog) = args.open_as(crate::worker::Snapshot::view).await?;
     let plan = args.plan(catalog, &tree, &registries, console).await;
     let mut report = Report::of(&plan);
     let mut edits = plan.edit_files(&tree, &plan.all_changes())?;

@@ -40,10 +40,18 @@ impl Folder {
         Ok((snapshot.map_err(|problem| problem.general(Code::Settings))?, extras))
     }
 
+    /// With the automations of every base.
     pub async fn open(&self) -> Result<(Opened, Catalog), Diagnostic> {
+        self.open_as(|_| View::Folder).await
+    }
+
+    pub async fn open_as(
+        &self,
+        view: fn(&Snapshot) -> View<'_>,
+    ) -> Result<(Opened, Catalog), Diagnostic> {
         let (snapshot, extras) = self.read().await?;
         let catalog =
-            Catalog::build(&snapshot.objects(&[], &extras)?, &snapshot.tree, View::Folder);
+            Catalog::build(&snapshot.objects(&[], &extras)?, &snapshot.tree, view(&snapshot));
         Ok((Opened { tree: snapshot.tree, lenders: extras.lenders }, catalog))
     }
 

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use super::Kind;
-use crate::flux::{BoundPolicy, Field};
-use crate::plan::{Change, Parts, grouped};
+use crate::flux::{BoundPolicy, Field, Parts};
+use crate::plan::{Change, grouped};
 use crate::registry::{Image, is_digest, is_tag};
 
 pub struct Bump<'a> {

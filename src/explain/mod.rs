@@ -15,8 +15,8 @@ use serde::Serialize;
 pub use subject::Subject;
 
 use crate::diagnostic::{Code, Diagnostic, Place, tidy};
-use crate::flux::{Automation, BoundPolicy, Catalog, Target};
-use crate::plan::{Choice, Parts, Plan, State};
+use crate::flux::{Automation, BoundPolicy, Catalog, Parts, Target};
+use crate::plan::{Choice, Plan, State};
 use crate::policy::{Funnel, Loss};
 use crate::registry::{Image, Listing};
 use crate::report::{Report, TargetReport};

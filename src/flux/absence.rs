@@ -29,7 +29,7 @@ impl Objects {
         let reasons = [
             (self.has_skipped_files, "a YAML file or link is not read"),
             (self.incomplete.contains(&Kind::Source), "a GitRepository cannot be read"),
-            (self.scopes.iter().any(|scope| scope.is_damaged), "part of a cluster cannot be read"),
+            (self.is_damaged, "part of a cluster cannot be read"),
             (self.may_hide_automation(), "an automation cannot be read, or its base is unknown"),
             (
                 own.iter().map(|one| &one.id).chain(foreign.clone()).any(|id| id.has_variable()),

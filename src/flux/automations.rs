@@ -14,6 +14,9 @@ use crate::tree::path;
 pub enum View<'a> {
     /// A folder stands for every base.
     Folder,
+    /// A checkout does too, unless its branch is an automation's base. `default` is the
+    /// repository's default branch, if that is known.
+    Checkout { branch: &'a str, default: Option<&'a str> },
     /// The branch `name`, with objects that were read from the branch `home`.
     Branch { name: &'a str, home: &'a str },
 }
@@ -33,7 +36,7 @@ pub struct Automation {
     pub message: Option<Message>,
     /// Where its object starts; `None` for the implicit automation.
     pub definition: Option<Place>,
-    /// None for the implicit automation.
+    /// In the order of their scopes. None for the implicit automation.
     pub(super) copies: Vec<Copy>,
     /// In every scope.
     pub suspended: bool,
@@ -76,6 +79,7 @@ impl Automation {
     pub(super) fn is_on(&self, view: View<'_>) -> bool {
         match view {
             View::Folder => true,
+            View::Checkout { branch, default } => self.base.as_deref().or(default) == Some(branch),
             View::Branch { name, .. } => self.base.as_deref() == Some(name),
         }
     }
@@ -108,6 +112,14 @@ impl Objects {
         self.diagnostics.iter().filter(|one| one.is_error()).cloned()
     }
 
+    /// Any sign of one counts: the implicit automation is wider than all others.
+    pub(super) fn has_any_automation(&self) -> bool {
+        !self.automations.is_empty()
+            || self.first_automation.is_some()
+            || self.incomplete.contains(&Kind::Automation)
+            || self.withheld.iter().any(|(kind, ..)| *kind == Kind::Automation)
+    }
+
     /// Whether an automation for this repository may be missing, because it cannot be read.
     pub(super) fn may_hide_automation(&self) -> bool {
         let is_broken = |one: &Object<AutomationSpec>| {
@@ -128,7 +140,7 @@ impl Objects {
 
 /// The automations, and why those are left out whose base is unknown. Without `home`, none is.
 pub fn collect(objects: &Objects, home: Option<&str>) -> (Vec<Automation>, Vec<Diagnostic>) {
-    if objects.automations.is_empty() && !objects.incomplete.contains(&Kind::Automation) {
+    if !objects.has_any_automation() {
         return (vec![implicit(home)], Vec::new());
     }
     let (mut merged, mut diagnostics) = (BTreeMap::<_, Automation>::new(), Vec::new());
@@ -161,6 +173,7 @@ pub fn collect(objects: &Objects, home: Option<&str>) -> (Vec<Automation>, Vec<D
             .and_modify(|first| first.merge(automation.clone()))
             .or_insert(automation);
     }
+    merged.values_mut().for_each(|one| one.copies.sort_by_key(|copy| copy.scope));
     (merged.into_values().collect(), diagnostics)
 }
 

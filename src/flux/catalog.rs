@@ -9,10 +9,13 @@ use super::objects::Objects;
 use super::policies::BoundPolicy;
 use super::resolve::Resolver;
 use super::{Role, Sighting, addresses, annotations, lints};
+use crate::budget::Budget;
 use crate::diagnostic::{Diagnostic, Place};
 use crate::gate::Promotion;
 use crate::tree::Tree;
 use crate::yaml::Slot;
+
+pub const PAST_BUDGET: &str = "the repository is past its budget of work";
 
 #[derive(Debug, Default)]
 pub struct Catalog {
@@ -33,6 +36,7 @@ pub struct Catalog {
     pub diagnostics: Vec<Diagnostic>,
     /// Findings that change no result, which only `check` reports.
     pub lints: Vec<Diagnostic>,
+    pub budget: Budget,
 }
 
 /// An ImagePolicy as one scope has it.
@@ -151,20 +155,26 @@ impl Catalog {
 
     fn build_with(objects: &Objects, tree: &Tree, view: View<'_>, is_source: bool) -> Self {
         let (base, home, is_home) = match view {
-            View::Folder => (None, None, true),
+            View::Folder | View::Checkout { .. } => (None, None, true),
             View::Branch { name, home } => (Some(name.to_owned()), Some(home), name == home),
         };
         let (all, faults) = automations::collect(objects, home);
+        let is_no_base = home.is_none() && !all.iter().any(|one| one.is_on(view));
+        let view = if is_no_base { View::Folder } else { view };
         // A suspended automation is reported with the home branch: its own base is not fetched.
         let here = |a: &Automation| if a.suspended && !is_source { is_home } else { a.is_on(view) };
         let (automations, mut elsewhere): (_, Vec<_>) = all.into_iter().partition(here);
-        let mut catalog = Self { base, automations, ..Self::default() };
+        let budget = objects.budget.remainder();
+        let mut catalog = Self { base, automations, budget, ..Self::default() };
         if is_home {
             catalog.diagnostics.clone_from(&objects.diagnostics);
             catalog.lints.clone_from(&objects.lints);
             // A folder is edited whatever the base is.
             if home.is_some() { &mut catalog.diagnostics } else { &mut catalog.lints }
                 .extend(faults);
+        }
+        if let View::Checkout { branch, .. } = view {
+            catalog.diagnostics.extend(elsewhere.iter().filter_map(|one| lints::left(one, branch)));
         }
         // Of another branch, only what its automations cover is our business.
         let matters =
@@ -190,7 +200,21 @@ impl Catalog {
             catalog.diagnostics.extend(catalog.unmatched(objects, &elsewhere, &lost, tree));
             catalog.lints.extend(lints::narrow_windows(&objects.levels, tree));
         }
+        for message in catalog.automations.iter_mut().filter_map(|one| one.message.as_mut()) {
+            message.budget = catalog.budget.clone();
+        }
+        catalog.refuse_past_budget();
         catalog
+    }
+
+    /// Leaves every value unknown if the budget has run out.
+    pub fn refuse_past_budget(&mut self) {
+        let Some(error) = self.budget.refusal() else { return };
+        self.diagnostics = vec![error];
+        self.lints.clear();
+        for target in &mut self.targets {
+            target.obstacle = Some(Obstacle::Unknown(PAST_BUDGET));
+        }
     }
 
     /// The target that has the value with an image's tag.
@@ -204,16 +228,15 @@ impl Catalog {
     /// An automation acts in its own namespace only, so its markers tell the one that its file
     /// leaves out.
     fn name_automations(&mut self) {
-        for (index, automation) in self.automations.iter_mut().enumerate() {
+        let mut namespaces = vec![BTreeSet::new(); self.automations.len()];
+        for target in self.targets.iter().filter(|target| target.policy.is_some()) {
+            let namespace = target.policy_name.split('/').next();
+            target.automations.iter().for_each(|&index| namespaces[index].extend(namespace));
+        }
+        for (automation, namespaces) in self.automations.iter_mut().zip(namespaces) {
             if automation.place.is_none() || !automation.namespace().is_empty() {
                 continue;
             }
-            let covered = self
-                .targets
-                .iter()
-                .filter(|t| t.policy.is_some() && t.automations.contains(&index));
-            let namespaces: BTreeSet<_> =
-                covered.filter_map(|t| t.policy_name.split('/').next()).collect();
             let only = namespaces.first().filter(|_| namespaces.len() == 1);
             automation.title = format!("{}/{}", only.unwrap_or(&"default"), automation.name());
         }

@@ -1,12 +1,15 @@
 //! Which automations would update a marker with a given policy, and why none would.
 
 use std::cmp::Reverse;
+use std::collections::HashMap;
 
 use super::automations::{Automation, Copy};
+use super::kind::Kind;
 use super::markers::Marker;
 use super::objects::{AutomationSpec, Object, Objects, PolicySpec};
 use super::scopes::left_in;
 use crate::diagnostic::Problem;
+use crate::tree::path;
 
 type Policy = Object<PolicySpec>;
 
@@ -21,16 +24,38 @@ pub struct Cover<'a> {
     pub doubt: Option<(&'a str, &'a str)>,
 }
 
+/// The positions of automations, by their path.
+pub struct Paths(HashMap<String, Vec<usize>>);
+
+/// The automations whose path holds one file, each with its position.
+pub type Reach<'a> = [(usize, &'a Automation)];
+
+impl Paths {
+    pub fn of(automations: &[Automation]) -> Self {
+        let mut paths = HashMap::<_, Vec<_>>::new();
+        for (index, automation) in automations.iter().enumerate() {
+            paths.entry(automation.path.clone()).or_default().push(index);
+        }
+        Self(paths)
+    }
+
+    pub fn reach<'a>(&self, all: &'a [Automation], file: &str) -> Vec<(usize, &'a Automation)> {
+        let paths = path::ancestors(file).chain([file, path::ROOT]);
+        let mut indexes: Vec<_> = paths.filter_map(|path| self.0.get(path)).flatten().collect();
+        indexes.sort();
+        indexes.into_iter().map(|&index| (index, &all[index])).collect()
+    }
+}
+
 /// The automations of a scope in the marker's namespace, usable or not.
 fn own_automations<'a>(
     objects: &'a Objects,
     scope: usize,
     marker: &'a Marker,
 ) -> impl Iterator<Item = &'a Object<AutomationSpec>> {
-    let is_own = move |one: &&Object<_>| {
-        one.scope == scope && (one.id.is_in(Some(&marker.namespace)) || one.id.has_variable())
-    };
-    objects.automations.iter().filter(is_own)
+    let own = objects.automations_in.get(&scope).into_iter().flatten();
+    let own = own.map(|&index| &objects.automations[index]);
+    own.filter(|one| one.id.is_in(Some(&marker.namespace)) || one.id.has_variable())
 }
 
 /// Whether the policy's scope has an automation that might cover the marker if it could be read.
@@ -41,13 +66,10 @@ pub fn may_have_cover(objects: &Objects, marker: &Marker, policy: &Policy) -> bo
 
 /// The automations whose namespace and path fit the marker.
 pub fn in_reach<'a>(
-    automations: &'a [Automation],
+    reach: &'a Reach<'a>,
     marker: &'a Marker,
 ) -> impl Iterator<Item = (usize, &'a Automation)> {
-    let fits = |(_, a): &(usize, &Automation)| {
-        a.serves(&marker.namespace) && a.covers_file(&marker.place.file)
-    };
-    automations.iter().enumerate().filter(fits)
+    reach.iter().copied().filter(|(_, automation)| automation.serves(&marker.namespace))
 }
 
 /// A scope with no automation of its own may borrow one.
@@ -59,7 +81,9 @@ fn usable_copies<'a>(
 ) -> impl Iterator<Item = &'a Copy> + use<'a> {
     let (scope, has_own) =
         (policy.scope, own_automations(objects, policy.scope, marker).next().is_some());
-    automation.copies.iter().filter(move |copy| {
+    let from = |scope| automation.copies.partition_point(|copy| copy.scope < scope);
+    let part = if has_own { from(scope)..from(scope + 1) } else { 0..automation.copies.len() };
+    automation.copies[part].iter().filter(move |copy| {
         copy.scope == scope
             || (!has_own && objects.scopes[scope].may_borrow(&objects.scopes[copy.scope]))
     })
@@ -67,12 +91,12 @@ fn usable_copies<'a>(
 
 pub fn covers<'a>(
     objects: &Objects,
-    automations: &[Automation],
+    reach: &Reach<'_>,
     marker: &Marker,
     policy: &'a Policy,
 ) -> Vec<Cover<'a>> {
     let mut covers = Vec::new();
-    for (index, automation) in in_reach(automations, marker) {
+    for (index, automation) in in_reach(reach, marker) {
         let implicit = Cover { automation: index, is_own: false, is_active: true, doubt: None };
         covers.extend(automation.is_implicit().then_some(implicit));
         for Copy { scope, selector, suspended } in
@@ -150,5 +174,7 @@ pub fn why_uncovered(
             "add or repair one; an automation uses only the policies of its own namespace",
         )
     };
+    let absent = objects.why_absent(Kind::Automation, None);
+    let cause = absent.map_or(cause.clone(), |why| format!("{cause}; {why}"));
     Problem::new(format!("this value is not updated: {cause}"), remedy)
 }

@@ -119,7 +119,7 @@ impl<'a> Fields<'a> {
 
     pub fn pattern(&self) -> Result<Pattern, Fault> {
         let source = self.text()?.unwrap_or_default();
-        self.patterns.compile(source).map_err(|reason| {
+        self.patterns.compile(source, || self.place()).map_err(|reason| {
             let cause = format!("has the invalid pattern `{}`: {reason}", shorten(source, 400));
             self.fault(&cause, "write a regular expression in Go's syntax")
         })

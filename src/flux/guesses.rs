@@ -7,9 +7,9 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::objects::{OWN_LABEL, Object, PolicySpec};
-use super::{Catalog, Obstacle, Target};
+use super::{Catalog, Obstacle, Parts, Target};
 use crate::diagnostic::{Code, Problem};
-use crate::plan::Parts;
+
 use crate::policy::Rule;
 use crate::text::regex;
 

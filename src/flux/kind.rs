@@ -5,7 +5,7 @@ use std::fmt;
 use crate::diagnostic::nearest;
 use crate::yaml::Node;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Kind {
     Repository,
     Policy,
@@ -14,6 +14,10 @@ pub enum Kind {
     /// Flux's, not kustomize's.
     Kustomization,
     Instance,
+    ResourceSet,
+    ArtifactGenerator,
+    ExternalArtifact,
+    OciRepository,
     ConfigMap,
     Secret,
     Namespace,
@@ -21,13 +25,17 @@ pub enum Kind {
 
 impl Kind {
     pub const IMAGE: [Self; 3] = [Self::Repository, Self::Policy, Self::Automation];
-    pub const ALL: [Self; 9] = [
+    pub const ALL: [Self; 13] = [
         Self::Repository,
         Self::Policy,
         Self::Automation,
         Self::Source,
         Self::Kustomization,
         Self::Instance,
+        Self::ResourceSet,
+        Self::ArtifactGenerator,
+        Self::ExternalArtifact,
+        Self::OciRepository,
         Self::ConfigMap,
         Self::Secret,
         Self::Namespace,
@@ -41,6 +49,10 @@ impl Kind {
             Self::Source => "GitRepository",
             Self::Kustomization => "Kustomization",
             Self::Instance => "FluxInstance",
+            Self::ResourceSet => "ResourceSet",
+            Self::ArtifactGenerator => "ArtifactGenerator",
+            Self::ExternalArtifact => "ExternalArtifact",
+            Self::OciRepository => "OCIRepository",
             Self::ConfigMap => "ConfigMap",
             Self::Secret => "Secret",
             Self::Namespace => "Namespace",
@@ -51,9 +63,12 @@ impl Kind {
     pub fn group(self) -> &'static str {
         match self {
             Self::Repository | Self::Policy | Self::Automation => "image.toolkit.fluxcd.io",
-            Self::Source => "source.toolkit.fluxcd.io",
+            Self::Source | Self::ExternalArtifact | Self::OciRepository => {
+                "source.toolkit.fluxcd.io"
+            }
+            Self::ArtifactGenerator => "source.extensions.fluxcd.io",
             Self::Kustomization => "kustomize.toolkit.fluxcd.io",
-            Self::Instance => "fluxcd.controlplane.io",
+            Self::Instance | Self::ResourceSet => "fluxcd.controlplane.io",
             Self::ConfigMap | Self::Secret | Self::Namespace => "",
         }
     }
@@ -96,7 +111,11 @@ pub struct Name {
 impl Name {
     /// From the `name` and `namespace` of the map at the end of a path.
     pub fn at(node: &Node, path: &str) -> Self {
-        let text = |key| Some(node.at(path)?.text_at(key)?.to_owned());
+        node.at(path).map(Self::of).unwrap_or_default()
+    }
+
+    pub fn of(map: &Node) -> Self {
+        let text = |key| Some(map.text_at(key)?.to_owned());
         Self { namespace: text("namespace"), name: text("name").unwrap_or_default() }
     }
 

@@ -1,11 +1,12 @@
 //! Findings that take some looking around: what was probably meant, and what is probably a slip.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::candidates::Candidate;
-use super::kind::Name;
+use super::kind::{Kind, Name};
 use super::markers::{Field, Marker};
 use super::objects::Objects;
+use super::parts::{Part, Parts, role_of_key};
 use super::{Automation, BoundPolicy, Target};
 use crate::config::{Levels, place_of};
 use crate::diagnostic::{Code, Diagnostic, Place, Problem, nearest};
@@ -14,10 +15,11 @@ use crate::tree::{Tree, path};
 
 const MAX_SUGGESTIONS: usize = 3;
 
-pub fn unknown_policy(objects: &Objects, marker: &Marker) -> Diagnostic {
-    let ids = || objects.policies.iter().map(|policy| &policy.id).filter(|id| !id.name.is_empty());
-    let others = ids().map(|id| id.name.as_str()).filter(|name| *name != marker.name);
-    let similar = nearest(&marker.name, others);
+pub fn unknown_policy(objects: &Objects, marker: &Marker, suggests: bool) -> Diagnostic {
+    let all = || objects.policies.iter().take_while(|_| suggests);
+    let ids = || all().map(|policy| &policy.id).filter(|id| !id.name.is_empty());
+    let others = objects.policies.names().take_while(|_| suggests);
+    let similar = nearest(&marker.name, others.filter(|name| *name != marker.name));
     // An overlay's `namePrefix` or `nameSuffix` is part of the name that a marker must give.
     let is_affixed = |id: &&Name| {
         id.name != marker.name && format!("-{}-", id.name).contains(&format!("-{}-", marker.name))
@@ -35,7 +37,10 @@ pub fn unknown_policy(objects: &Objects, marker: &Marker) -> Diagnostic {
         true => "define it or correct the marker; if another repository has it, name that in `policiesFrom` or `--policies-from`".to_owned(),
         false => format!("define it, or did you mean {}?", meant.join(" or ")),
     };
-    let cause = format!("no ImagePolicy `{}:{}` in this repository", marker.namespace, marker.name);
+    let why = objects.why_absent(Kind::Policy, Some(&marker.id()));
+    let why = why.map(|why| format!("; {why}")).unwrap_or_default();
+    let cause =
+        format!("no ImagePolicy `{}:{}` in this repository{why}", marker.namespace, marker.name);
     Problem::new(cause, remedy).at(Code::UnknownPolicy, &marker.place)
 }
 
@@ -61,12 +66,16 @@ pub fn hidden_policy(
 
 pub fn unused_policies(objects: &Objects, targets: &[Target]) -> Vec<Diagnostic> {
     let used: BTreeSet<_> = targets.iter().flat_map(|target| &target.definitions).collect();
-    let names: BTreeSet<_> = used.iter().map(|&&index| &objects.policies[index].id).collect();
+    let mut names = BTreeMap::<_, BTreeSet<_>>::new();
+    for id in used.iter().map(|&&index| &objects.policies[index].id) {
+        names.entry(&id.name).or_default().insert(id);
+    }
     // An automation of its scope may use it for another repository.
     let lent: BTreeSet<_> =
         objects.automations.iter().filter(|one| one.is_foreign()).map(|one| one.scope).collect();
     let unused = objects.policies.iter().filter(|policy| {
-        let is_named = || names.iter().any(|name| name.matches(&policy.id));
+        let namesakes = names.get(&policy.id.name).into_iter().flatten();
+        let is_named = || namesakes.clone().any(|name| name.matches(&policy.id));
         policy.is_home
             && policy.labels.is_some()
             && !policy.id.name.is_empty()
@@ -84,6 +93,18 @@ pub fn unused_policies(objects: &Objects, targets: &[Target]) -> Vec<Diagnostic>
     unused.map(warning).collect()
 }
 
+/// For an automation whose base is not the branch that is checked out.
+pub fn left(automation: &Automation, branch: &str) -> Option<Diagnostic> {
+    let base =
+        automation.base.as_ref().map_or("the default branch".to_owned(), |it| format!("`{it}`"));
+    let cause = format!(
+        "ImageUpdateAutomation `{}` is left out: it updates {base}, and `{branch}` is checked out",
+        automation.title
+    );
+    let problem = Problem::new(cause, "check its base out to see or write its updates");
+    Some(problem.at(Code::SeveralBases, automation.definition.as_ref()?))
+}
+
 pub fn encrypted(value: &Place) -> Diagnostic {
     Problem::new(
         "this value is not updated: SOPS encrypted the file, and its checksum covers every value",
@@ -92,21 +113,12 @@ pub fn encrypted(value: &Place) -> Diagnostic {
     .at(Code::SopsFile, value)
 }
 
-/// Whether the value is a bare tag, which a whole reference in its place would break.
-pub fn holds_bare_tag(marker: &Marker) -> bool {
-    !marker.slot.value.contains(['/', ':', '='])
-}
-
 pub fn image_on_tag_key(marker: &Marker) -> Option<Diagnostic> {
     let key = &marker.slot.key;
-    let is_tag_key = ["tag", "version"].contains(&&*key.to_ascii_lowercase())
-        || ["Tag", "_tag", "_TAG", "Version", "_version", "_VERSION"]
-            .iter()
-            .any(|end| key.ends_with(end));
-    let outcome = if holds_bare_tag(marker) { ", so the value stays" } else { "" };
+    let is_tag_key = matches!(role_of_key(key), Some((_, Part::Tag)));
     let problem = Problem::new(
         format!(
-            "this marker writes a whole image reference, but `{key}` looks like the key of a tag{outcome}"
+            "this marker writes a whole image reference, but `{key}` looks like the key of a tag"
         ),
         format!("for the tag alone, write `{}:{}:tag`", marker.namespace, marker.name),
     );
@@ -115,9 +127,8 @@ pub fn image_on_tag_key(marker: &Marker) -> Option<Diagnostic> {
 }
 
 pub fn other_image(marker: &Marker, policy: &BoundPolicy) -> Option<Diagnostic> {
-    let reference = marker.slot.value.rsplit('=').next()?.split('@').next()?;
-    let tagged = reference.rsplit_once(':').filter(|(_, tag)| !tag.contains('/'));
-    let (name, _) = tagged.filter(|_| marker.field == Field::Whole)?;
+    let parts = Parts::of(marker.field, &marker.slot.value);
+    let name = parts.tag.and(parts.name)?;
     let problem = Problem::new(
         format!(
             "the value names `{name}`, and ImagePolicy `{}` will replace that with `{}`",

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::fit::{Misfit, Neighbours};
 use super::images::{ChartSpelling, chart_versions};
 use super::kind::Name;
 use super::roles::{Role, Roles};
@@ -33,6 +34,7 @@ pub struct Marker {
     /// Set if the value is the version of a Helm chart.
     pub chart: Option<ChartSpelling>,
     pub role: Role,
+    pub misfit: Option<Misfit>,
 }
 
 /// The object that holds a marked value, as its file has it. Any part may be empty.
@@ -87,7 +89,8 @@ pub fn read(file: &str, bytes: &[u8]) -> Result<MarkedFile, Diagnostic> {
     let lines = Lines::of(bytes);
     let mut marked = MarkedFile { is_sops: source.is_sops(), ..MarkedFile::default() };
     let mut documents = BTreeMap::new();
-    for comment in yaml::comments_with(STEM, source.text, &source.parsed) {
+    let (comments, slots) = yaml::comments_with(STEM, source.text, &source.parsed);
+    for comment in comments {
         if is_prose(&comment) || !comment.text.to_ascii_lowercase().contains(KEY) {
             continue;
         }
@@ -118,11 +121,17 @@ pub fn read(file: &str, bytes: &[u8]) -> Result<MarkedFile, Diagnostic> {
                     host,
                     chart,
                     role,
+                    misfit: None,
                 });
             }
             (Err(problem), _) => marked.warnings.push(problem.at(Code::MalformedMarker, &here)),
             (_, Err(problem)) => marked.warnings.push(problem.at(Code::MisplacedMarker, &here)),
         }
+    }
+    let offsets = marked.markers.iter().map(|marker| marker.slot.offset());
+    let neighbours = Neighbours::new(&slots, offsets.collect());
+    for Marker { namespace, name, field, slot, misfit, .. } in &mut marked.markers {
+        *misfit = neighbours.misfit(slot, *field, &format!("{namespace}:{name}"));
     }
     Ok(marked)
 }

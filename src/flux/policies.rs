@@ -63,6 +63,7 @@ pub fn bind(
     objects: &Objects,
     policy: &Object<PolicySpec>,
     namespace: Option<&str>,
+    may_suggest: &mut dyn FnMut() -> bool,
     warnings: &mut Vec<Diagnostic>,
 ) -> Result<BoundPolicy, Vec<Diagnostic>> {
     let spec = policy.spec.as_ref().ok_or_else(|| policy.findings.clone())?;
@@ -75,10 +76,8 @@ pub fn bind(
     let specs = found.iter().map(|one| one.spec.as_ref().ok_or_else(|| one.findings.clone()));
     let specs = specs.collect::<Result<Vec<_>, _>>()?;
     let (Some(first), Some(repository)) = (found.first(), specs.first()) else {
-        return Err(fault(
-            absence(objects, policy.scope, &spec.repository, &wanted),
-            Code::InvalidPolicy,
-        ));
+        let problem = absence(objects, policy.scope, &spec.repository, &wanted, may_suggest());
+        return Err(fault(problem, Code::InvalidPolicy));
     };
     if !specs.iter().all(|other| other.agrees_with(repository)) {
         let each: Vec<_> = found
@@ -135,17 +134,25 @@ fn repositories<'a>(
     wanted: &Name,
 ) -> Vec<&'a Object<RepositorySpec>> {
     let all = &objects.repositories;
-    let mut found: Vec<_> = all.possibly(wanted).map(|index| &all[index]).collect();
-    found.retain(|one| {
-        one.scope == scope || objects.scopes[scope].may_borrow(&objects.scopes[one.scope])
-    });
-    narrow(&mut found, |one| one.scope == scope);
+    let mut found: Vec<_> = all.possibly_in(scope, wanted).map(|index| &all[index]).collect();
+    if found.is_empty() {
+        let others = all.possibly(wanted).map(|index| &all[index]);
+        found.extend(
+            others.filter(|one| objects.scopes[scope].may_borrow(&objects.scopes[one.scope])),
+        );
+    }
     narrow(&mut found, |one| one.id.matches(wanted));
     found
 }
 
-fn absence(objects: &Objects, scope: usize, written: &Name, wanted: &Name) -> Problem {
-    let all = || objects.repositories.iter();
+fn absence(
+    objects: &Objects,
+    scope: usize,
+    written: &Name,
+    wanted: &Name,
+    suggests: bool,
+) -> Problem {
+    let all = || objects.repositories.iter().take_while(|_| suggests);
     let named = all().find(|one| one.id.matches(wanted));
     let namesake = all().find(|one| one.id.name == wanted.name);
     let remedy = match (named, namesake, nearest(&wanted.name, all().map(|one| &*one.id.name))) {
@@ -158,7 +165,9 @@ fn absence(objects: &Objects, scope: usize, written: &Name, wanted: &Name) -> Pr
         _ => "define it, or correct `imageRepositoryRef`, which `namePrefix` does not rewrite"
             .to_owned(),
     };
-    Problem::new(format!("there is no ImageRepository `{written}`"), remedy)
+    let why = objects.why_absent(Kind::Repository, Some(wanted));
+    let why = why.map(|why| format!("; {why}")).unwrap_or_default();
+    Problem::new(format!("there is no ImageRepository `{written}`{why}"), remedy)
 }
 
 /// Whether `accessFrom` may admit a namespace. What Git does not show about it counts in its favour.

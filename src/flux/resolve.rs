@@ -7,24 +7,33 @@ use std::collections::{BTreeMap, HashMap};
 use binding::Binding;
 
 use super::candidates::{self, Candidate};
-use super::coverage;
+use super::coverage::{self, Paths};
 use super::kind::Kind;
 use super::markers::{self, Marker};
-use super::objects::{Object, Objects};
+use super::objects::{OWNER, Object, Objects};
 use super::policies::narrow;
 use super::scopes::{Scope, unknown_variable};
 use super::{Automation, BoundPolicy, Catalog, Obstacle, Origin, Target, lints};
-use crate::diagnostic::{Code, Problem};
+use crate::budget::Work;
+use crate::diagnostic::{Code, Place, Problem};
+
+/// Each takes a look at every name, and so many slips have one cause.
+const MAX_SUGGESTIONS: usize = 50;
+/// The work for a candidate or an automation of a marker, in comparisons.
+const LOOK: usize = 20;
 
 pub struct Resolver<'a> {
     objects: &'a Objects,
     catalog: &'a mut Catalog,
     /// The automations of other base branches.
     elsewhere: &'a [Automation],
+    /// Of the catalog's automations, and of those.
+    paths: [Paths; 2],
+    suggestions: usize,
     /// For each policy that a marker needs, its binding in each namespace.
     bound: HashMap<usize, BTreeMap<String, Binding>>,
-    /// The catalog's policies by name. Scopes that agree on one share it.
-    by_name: HashMap<String, Vec<usize>>,
+    /// The catalog's policies by name and places. Scopes that agree on one share it.
+    twins: BTreeMap<(String, [Option<Place>; 4]), Vec<usize>>,
 }
 
 impl<'a> Resolver<'a> {
@@ -33,7 +42,14 @@ impl<'a> Resolver<'a> {
         catalog: &'a mut Catalog,
         elsewhere: &'a [Automation],
     ) -> Self {
-        Self { objects, catalog, elsewhere, bound: HashMap::new(), by_name: HashMap::new() }
+        let paths = [&catalog.automations, elsewhere].map(Paths::of);
+        let (bound, twins) = Default::default();
+        Self { objects, catalog, elsewhere, paths, suggestions: 0, bound, twins }
+    }
+
+    fn may_suggest(&mut self) -> bool {
+        self.suggestions += 1;
+        self.suggestions <= MAX_SUGGESTIONS
     }
 
     pub fn add_file(&mut self, file: &str, content: Result<&[u8], &Problem>) {
@@ -55,17 +71,23 @@ impl<'a> Resolver<'a> {
     }
 
     fn add_marker(&mut self, marker: Marker, is_sops: bool) {
-        let Some(candidates) =
-            candidates::of(self.objects, [&self.catalog.automations, self.elsewhere], &marker)
-        else {
-            return;
+        let here = self.paths[0].reach(&self.catalog.automations, &marker.place.file);
+        let elsewhere = self.paths[1].reach(self.elsewhere, &marker.place.file);
+        let candidates = match self.catalog.budget.is_spent() {
+            true => Some(Vec::new()),
+            false => candidates::of(self.objects, [&here, &elsewhere], &marker),
         };
+        let Some(candidates) = candidates else { return };
+        let looks = candidates.len().saturating_mul(here.len() + 1);
+        self.catalog
+            .budget
+            .spend(Work::Comparison, LOOK.saturating_mul(looks), || marker.place.clone());
         self.catalog.diagnostics.extend(lints::hidden_policy(self.objects, &marker, &candidates));
         let mut covers: Vec<_> = candidates.iter().flat_map(|one| &one.covers).copied().collect();
         let is_active = narrow(&mut covers, |cover| cover.is_active);
         let mut automations: Vec<_> = covers.iter().map(|cover| cover.automation).collect();
         // A scope that lost part of its build may have lost the policy with it.
-        let in_reach = coverage::in_reach(&self.catalog.automations, &marker);
+        let in_reach = coverage::in_reach(&here, &marker);
         let is_damaged =
             |a: &Automation| a.copies.iter().any(|copy| self.objects.scopes[copy.scope].is_damaged);
         let fallback =
@@ -78,10 +100,10 @@ impl<'a> Resolver<'a> {
             }
             None => index,
         });
-        let on_tag_key = lints::image_on_tag_key(&marker);
-        let breaks_tag = on_tag_key.is_some() && lints::holds_bare_tag(&marker);
-        if breaks_tag { &mut self.catalog.diagnostics } else { &mut self.catalog.lints }
-            .extend(on_tag_key);
+        match &marker.misfit {
+            Some(misfit) => self.report(misfit.code, &marker, misfit.problem.clone()),
+            None => self.catalog.lints.extend(lints::image_on_tag_key(&marker)),
+        }
         let obstacle = match (policy, covers.iter().find_map(|cover| cover.doubt)) {
             (Err(obstacle), _) => Some(obstacle),
             _ if is_sops => {
@@ -96,7 +118,9 @@ impl<'a> Resolver<'a> {
                 Some(Obstacle::Held("the policy or its repository is suspended"))
             }
             (_, Some(doubt)) => Some(self.doubtful(&marker, doubt)),
-            _ if breaks_tag => Some(Obstacle::Held("a whole image would replace a tag")),
+            _ if marker.misfit.is_some() => {
+                marker.misfit.as_ref().map(|it| Obstacle::Held(it.reason))
+            }
             (Ok(index), None) => {
                 self.catalog
                     .lints
@@ -194,10 +218,9 @@ impl<'a> Resolver<'a> {
 
     fn unknown_policy(&mut self, marker: &Marker) -> Obstacle {
         let objects = self.objects;
-        self.catalog.diagnostics.push(lints::unknown_policy(objects, marker));
-        if objects.incomplete.contains(&Kind::Policy)
-            || objects.scopes.iter().any(|scope| scope.is_damaged)
-        {
+        let warning = lints::unknown_policy(objects, marker, self.may_suggest());
+        self.catalog.diagnostics.push(warning);
+        if objects.incomplete.contains(&Kind::Policy) || objects.is_damaged {
             Obstacle::Unknown("the policy may be in a file that cannot be read")
         } else {
             Obstacle::Held("there is no such policy")
@@ -222,6 +245,15 @@ impl<'a> Resolver<'a> {
     }
 
     fn doubtful(&mut self, marker: &Marker, (label, variable): (&str, &str)) -> Obstacle {
+        if variable == OWNER {
+            let cause = format!(
+                "`policySelector` depends on the label `{label}` of ImagePolicy `{}`, and Git does not show what applies that",
+                marker.policy()
+            );
+            let problem = Problem::new(cause, "select by a label that the policy's file has");
+            self.report(Code::UncoveredMarker, marker, problem);
+            return Obstacle::Unknown("a label of the policy is unknown");
+        }
         let field = format!("metadata.labels.{label}");
         let problem = unknown_variable(
             &field,
@@ -244,7 +276,7 @@ impl<'a> Resolver<'a> {
             .first()
             .map(|one| one.policy)
             .filter(|p| p.is_home && !scopes[p.scope].is_cluster() && !is_own(p));
-        if let Some(policy) = spare.filter(|_| scopes.iter().any(Scope::is_cluster)) {
+        if let Some(policy) = spare.filter(|_| scopes.first().is_some_and(Scope::is_cluster)) {
             let problem = Problem::new(
                 format!(
                     "no cluster in this repository applies ImagePolicy `{}`, and it is followed all the same",

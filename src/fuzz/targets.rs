@@ -4,8 +4,7 @@ use std::collections::BTreeMap;
 
 use url::Url;
 
-use crate::flux::{self, Field, Host, envsubst};
-use crate::plan::Parts;
+use crate::flux::{self, Field, Host, Parts, envsubst};
 use crate::policy::{Filter, Order, Pattern, Policy, Range, Rule};
 use crate::reconcile::Record;
 use crate::registry::{Image, is_digest, is_tag};
@@ -66,7 +65,7 @@ pub fn markers(input: &str) {
     let marked = flux::read_markers("", input.as_bytes()).unwrap_or_default().markers;
     let Ok(parsed) = yaml::parse_file("", input) else { return assert!(marked.is_empty()) };
     let slots = |text, parsed| -> Vec<_> {
-        let comments = yaml::comments_with("$image", text, parsed).into_iter();
+        let comments = yaml::comments_with("$image", text, parsed).0.into_iter();
         let slot = |anchorage| if let Anchorage::On(slot) = anchorage { Some(slot) } else { None };
         comments.filter_map(|comment| slot(comment.anchorage)).collect()
     };
@@ -81,7 +80,7 @@ pub fn markers(input: &str) {
             input.ends_with(after.strip_prefix('"').unwrap_or(after))
         }));
         let reread = yaml::parse_file("", &edited).unwrap();
-        let comments = yaml::comments_with("$image", &edited, &reread);
+        let comments = yaml::comments_with("$image", &edited, &reread).0;
         let values = comments.iter().filter_map(|comment| match &comment.anchorage {
             Anchorage::On(slot) => Some(&slot.value),
             _ => None,

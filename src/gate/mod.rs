@@ -23,8 +23,8 @@ use std::collections::BTreeSet;
 
 use crate::config::{Platforms, Span};
 use crate::diagnostic::{Code, Diagnostic, Problem};
-use crate::flux::{BoundPolicy, Catalog, Target};
-use crate::plan::{Parts, grouped};
+use crate::flux::{BoundPolicy, Catalog, Parts, Target};
+use crate::plan::grouped;
 use crate::registry::Image;
 use crate::text::fingerprint;
 

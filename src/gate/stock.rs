@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::History;
 use crate::diagnostic::Code;
-use crate::flux::{Catalog, Field, Obstacle, addressed_values};
+use crate::flux::{Catalog, Field, Obstacle, Parts, addressed_values};
 use crate::git::Version;
-use crate::plan::{Parts, grouped};
+use crate::plan::grouped;
 use crate::registry::{Image, is_digest, is_tag};
 use crate::tree::Tree;
 

@@ -9,13 +9,16 @@ use std::time::Duration;
 
 use secrecy::{ExposeSecret, SecretString};
 use tempfile::TempDir;
-use tokio::io::AsyncWriteExt;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::process::Command;
 
 use crate::diagnostic::Problem;
 use crate::family::{self, Family};
 
-/// `None` if it was killed at the limit.
+/// A few small trees that hold one another many times name more paths than memory holds.
+pub const MAX_OUTPUT: u64 = 64 << 20;
+
+/// `None` if it was killed at the limit. Past [`MAX_OUTPUT`] the error is `FileTooLarge`.
 pub async fn finish(
     mut command: Command,
     input: &[u8],
@@ -29,7 +32,21 @@ pub async fn finish(
     let (stdin, family) = (child.stdin.take(), Family::of(&child));
     // If it stops reading, its exit status says why.
     let feed = async move { stdin?.write_all(input).await.ok() };
-    let mut both = pin!(async { tokio::join!(feed, child.wait_with_output()).1 });
+    let pipe = child.stdout.take().ok_or(io::ErrorKind::BrokenPipe)?;
+    let read = async move {
+        let mut stdout = Vec::new();
+        let length = pipe.take(MAX_OUTPUT + 1).read_to_end(&mut stdout).await?;
+        if length as u64 > MAX_OUTPUT {
+            Err(io::ErrorKind::FileTooLarge.into())
+        } else {
+            Ok(stdout)
+        }
+    };
+    let mut both = pin!(async {
+        // Once the pipe is closed, its next write ends it.
+        let (_, stdout, output) = tokio::join!(feed, read, child.wait_with_output());
+        stdout.and_then(|stdout| Ok(Output { stdout, ..output? }))
+    });
     // Declared last, so that it is dropped first.
     let family = family;
     let output = tokio::time::timeout(limit, &mut both).await.ok();

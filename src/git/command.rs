@@ -10,7 +10,7 @@ use std::time::Duration;
 use secrecy::{ExposeSecret, SecretString};
 use tokio::process::Command;
 
-use super::child::{KeyFolder, finish};
+use super::child::{KeyFolder, MAX_OUTPUT, finish};
 use crate::diagnostic::Problem;
 use crate::text::excerpt;
 
@@ -91,6 +91,13 @@ impl<'a> Git<'a> {
     ) -> Result<Output, Problem> {
         tracing::debug!(?args, "running git");
         let output = finish(self.command(args), input, limit).await.map_err(|error| {
+            if error.kind() == std::io::ErrorKind::FileTooLarge {
+                return too_many_paths(format!(
+                    "git {} lists over {} MiB",
+                    verb(args),
+                    MAX_OUTPUT >> 20
+                ));
+            }
             Problem::new(format!("cannot run git: {error}"), "install git 2.38 or later")
         })?;
         output.ok_or_else(|| {
@@ -118,6 +125,13 @@ impl<'a> Git<'a> {
         command.env("GIT_CONFIG_COUNT", count.to_string());
         command
     }
+}
+
+pub fn too_many_paths(how_many: String) -> Problem {
+    Problem::new(
+        format!("the repository is past its budget of paths: {how_many}"),
+        "keep the manifests in a smaller repository",
+    )
 }
 
 /// The command's name, after any `-c KEY=VALUE`.

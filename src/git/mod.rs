@@ -18,7 +18,7 @@ mod ssh;
 mod versions;
 
 pub use cache::Cache;
-pub use checkout::remotes_of;
+pub use checkout::{Origin, origin_of};
 pub use commit::{Commit, create_repository};
 pub use history::{Comparison, FileChange, Top};
 pub use push::PushError;

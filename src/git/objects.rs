@@ -4,12 +4,14 @@ use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use super::cache::FETCH;
+use super::command::too_many_paths;
 use super::refusal::Fault;
 use super::remote::NAME;
 use super::{Cache, Id};
 use crate::diagnostic::Problem;
 use crate::tree::{Content, Tree, path};
 
+const MAX_PATHS: usize = 500_000;
 const FOLDER: &str = "040000";
 const SYMLINK: &str = "120000";
 const SUBMODULE: &str = "160000";
@@ -85,6 +87,9 @@ impl Cache {
         }
         let listing =
             self.local(&["ls-tree", "-r", "-t", "-z", "--full-tree", commit], b"").await?;
+        if memchr::memchr_iter(0, &listing).count() > MAX_PATHS {
+            return Err(too_many_paths(format!("a commit has over {MAX_PATHS}")));
+        }
         let entry = |record: &[u8]| {
             let tab = record.iter().position(|&byte| byte == b'\t')?;
             let (head, name) = (str::from_utf8(&record[..tab]).ok()?, &record[tab + 1..]);

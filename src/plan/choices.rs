@@ -6,14 +6,18 @@ use std::sync::{Arc, OnceLock};
 use super::groups::groups;
 use super::lane::Lane;
 use super::search::{Anchor, Found, search};
-use super::solver::{Solver, parts};
+use super::solver::{STRAY_DIGEST, Solver, parts};
 use super::{Ruling, Selection, State};
+use crate::budget::Work;
 use crate::diagnostic::{Code, Diagnostic};
 use crate::flux::{BoundPolicy, Catalog, Obstacle, Target};
 use crate::gate::{Facts, Gates, Question, Stop};
 use crate::policy::{Policy, Rule};
 use crate::registry::{Image, Listing};
 use crate::text::count;
+
+/// How many tags are asked whether a stale digest is theirs.
+const RECENT: usize = 10;
 
 /// The policies whose results a plan needs, as indexes into the catalog's.
 pub fn active(catalog: &Catalog) -> BTreeSet<usize> {
@@ -25,13 +29,47 @@ pub fn active(catalog: &Catalog) -> BTreeSet<usize> {
         .collect()
 }
 
+/// For each policy, the first that has the same image and is equal to it. Clusters repeat theirs.
+fn twins(catalog: &Catalog, policies: &BTreeSet<usize>) -> BTreeMap<usize, usize> {
+    let mut firsts = BTreeMap::<_, usize>::new();
+    let twin = |&index: &usize| {
+        let BoundPolicy { image, policy, .. } = &catalog.policies[index];
+        let filter = policy.filter.as_ref().map(|it| (it.pattern.to_string(), &it.extract));
+        let first = *firsts.entry((image, policy.rule.to_string(), filter)).or_insert(index);
+        (index, if catalog.policies[first].policy == *policy { first } else { index })
+    };
+    policies.iter().map(twin).collect()
+}
+
+/// Pays for applying policies to their tags. Past the budget, no listing is left to apply them to.
+pub fn pay(
+    catalog: &mut Catalog,
+    policies: &BTreeSet<usize>,
+    listings: &mut BTreeMap<Image, Listing>,
+) {
+    for index in twins(catalog, policies).into_values().collect::<BTreeSet<_>>() {
+        let bound = &catalog.policies[index];
+        let tags = listings[&bound.image].as_ref().map_or(0, |tags| tags.len());
+        let work = tags.saturating_mul(bound.policy.weight());
+        catalog.budget.spend(Work::Comparison, work, || bound.place.clone());
+    }
+    if let Some(refusal) = catalog.budget.refusal() {
+        listings.values_mut().for_each(|listing| *listing = Err(refusal.problem.clone()));
+        catalog.refuse_past_budget();
+    }
+}
+
 /// Each policy's tag, by the policy's index in the catalog.
 pub struct Choices(BTreeMap<usize, Result<Choice, Diagnostic>>);
 
+#[derive(Clone)]
 pub struct Choice {
     pub(super) tag: String,
     pub(super) listed: Arc<[String]>,
-    /// These two are worked out only if a gate needs them.
+    /// The same, even if only some may be chosen.
+    all: Arc<[String]>,
+    /// These are worked out only if they are needed.
+    recent: OnceLock<Vec<String>>,
     runners_up: OnceLock<Vec<String>>,
     by_version: OnceLock<BTreeMap<String, String>>,
 }
@@ -58,8 +96,21 @@ impl Choice {
             let subject = format!("{} for `{}`", bound.title(), bound.spelling);
             problem.about(subject).at(Code::NoCandidate, &bound.place)
         })?;
-        let (runners_up, by_version) = Default::default();
-        Ok(Self { tag: tag.to_owned(), listed, runners_up, by_version })
+        let (recent, runners_up, by_version) = Default::default();
+        Ok(Self {
+            tag: tag.to_owned(),
+            all: listed.clone(),
+            listed,
+            recent,
+            runners_up,
+            by_version,
+        })
+    }
+
+    /// The best few candidates.
+    pub(super) fn recent(&self, policy: &Policy) -> &[String] {
+        let best = || policy.rank(&self.all).into_iter().take(RECENT).map(str::to_owned).collect();
+        self.recent.get_or_init(best)
     }
 
     /// The other candidates, best first.
@@ -102,17 +153,22 @@ impl Choices {
         listings: &BTreeMap<Image, Listing>,
         only: &BTreeMap<usize, BTreeSet<String>>,
     ) -> Self {
-        let choose = |index: usize| {
+        let mut choices = BTreeMap::<_, Result<Choice, _>>::new();
+        for (index, twin) in twins(catalog, &active(catalog)) {
             let bound = &catalog.policies[index];
-            let mut listing = listings[&bound.image].clone();
-            if let (Ok(all), Some(only)) = (&mut listing, only.get(&index))
-                && !only.is_empty()
-            {
-                *all = all.iter().filter(|tag| only.contains(*tag)).cloned().collect();
-            }
-            (index, Choice::new(bound, &listing))
-        };
-        Self(active(catalog).into_iter().map(choose).collect())
+            let listing = &listings[&bound.image];
+            let choice = match (listing, only.get(&index), choices.get(&twin)) {
+                (Ok(all), Some(only), _) if !only.is_empty() => {
+                    let some = all.iter().filter(|tag| only.contains(*tag)).cloned().collect();
+                    Choice::new(bound, &Ok(some))
+                        .map(|choice| Choice { all: all.clone(), ..choice })
+                }
+                (.., Some(Ok(same))) if Arc::ptr_eq(&same.listed, &same.all) => Ok(same.clone()),
+                _ => Choice::new(bound, listing),
+            };
+            choices.insert(index, choice);
+        }
+        Self(choices)
     }
 
     /// The state of every target, or else what to ask before trying again.
@@ -210,6 +266,9 @@ impl Choices {
                 matches!(state, State::Bump { .. }) && shows_images(catalog, target)
             });
             Stop::all(shown.map(|(_, (_, selection, _))| lane.solver.complete(selection)))?;
+            let states = lane.solver.peers.iter().zip(&own);
+            let strays = states.filter(|(_, (state, ..))| *state == STRAY_DIGEST);
+            warnings.extend(strays.map(|(target, _)| lane.solver.stray_digest(target)));
             let waiting = own.iter().position(|(.., ruling)| ruling.wait.is_some());
             warnings.extend(lane.lasting(waiting.map(|at| lane.solver.peers[at]), &holds[at]));
             decided.extend(members[at].iter().copied().zip(own));

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::solver::{Pick, Solver, parts};
+use super::solver::{Pick, STRAY_DIGEST, Solver, parts};
 use super::{Ruling, Selection, State};
 use crate::diagnostic::{Code, Diagnostic, Problem};
 use crate::flux::{Field, Target};
@@ -205,7 +205,9 @@ impl<'a> Lane<'a> {
     ) -> Result<Vec<(State, Selection, Ruling)>, Stop> {
         let ideal = Pick { never_back: false, ..self.pick(self.winner()) };
         let conclude = |(at, &target): (usize, &&'a Target)| {
-            let (wanted, is_back) = match self.solver.state(target, &ideal) {
+            let ideal_state = self.solver.state(target, &ideal);
+            let is_stray = ideal_state.as_ref().is_ok_and(|(state, _)| *state == STRAY_DIGEST);
+            let (wanted, is_back) = match ideal_state {
                 Ok((State::Bump { new, downgrade }, _)) => (Some(new), downgrade),
                 Ok(_) => (None, false),
                 // Its digest is not to be had.
@@ -214,6 +216,7 @@ impl<'a> Lane<'a> {
             };
             let (state, selection) =
                 offer.map_or((State::Current, Selection::default()), |one| one.states[at].clone());
+            let state = if is_stray && state == State::Current { STRAY_DIGEST } else { state };
             let mut ruling = Ruling::default();
             if let (State::Bump { .. }, Some(Offer { passed, .. })) = (&state, offer) {
                 ruling.passed.clone_from(&passed.notes);

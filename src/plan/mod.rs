@@ -6,22 +6,22 @@ mod groups;
 mod lane;
 mod offered;
 mod search;
+mod selection;
 mod solver;
 mod times;
-mod value;
 mod window;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-pub use choices::{Choice, Choices, Outcome, active};
+pub use choices::{Choice, Choices, Outcome, active, pay};
 pub use files::FileEdit;
 use files::{Trial, Verified};
 pub use offered::{Offered, focus};
+pub use selection::Selection;
 pub use times::Undated;
-pub use value::{Parts, Selection};
 
 use crate::diagnostic::Diagnostic;
-use crate::flux::{BoundPolicy, Catalog, Target};
+use crate::flux::{BoundPolicy, Catalog, PAST_BUDGET, Target};
 use crate::tree::Tree;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -50,6 +50,8 @@ pub struct Plan {
     /// The files in which an edit failed verification.
     unverified: Vec<String>,
     verified: Verified,
+    /// For each of its automations, the positions of its targets.
+    covered: Vec<Vec<usize>>,
     pub diagnostics: Vec<Diagnostic>,
 }
 
@@ -108,8 +110,13 @@ impl Plan {
     pub fn new(mut catalog: Catalog, tree: &Tree, outcome: Outcome) -> Self {
         let Outcome { states, selections, rulings, mut diagnostics } = outcome;
         diagnostics.append(&mut catalog.diagnostics);
+        let mut covered = vec![Vec::new(); catalog.automations.len()];
+        for (at, target) in catalog.targets.iter().enumerate() {
+            target.automations.iter().for_each(|&automation| covered[automation].push(at));
+        }
         let mut plan = Self {
             catalog,
+            covered,
             states,
             selections,
             rulings,
@@ -142,6 +149,15 @@ impl Plan {
         plan
     }
 
+    /// Leaves every value unknown if the budget has run out.
+    pub fn refuse_past_budget(&mut self) {
+        if let Some(error) = self.catalog.budget.refusal() {
+            self.states.fill(State::Unknown(PAST_BUDGET));
+            self.rulings.fill(Ruling::default());
+            self.diagnostics = vec![error];
+        }
+    }
+
     /// The files that could not be read, or not be edited as planned.
     pub fn uneditable_files(&self) -> impl Iterator<Item = &str> {
         self.catalog.unread.iter().chain(&self.unverified).map(String::as_str)
@@ -153,7 +169,7 @@ impl Plan {
 
     /// The targets of the catalog's automation with this index.
     pub fn targets_of(&self, automation: usize) -> impl Iterator<Item = (&Target, &State)> {
-        self.targets().filter(move |(target, _)| target.automations.contains(&automation))
+        self.covered[automation].iter().map(|&at| (&self.catalog.targets[at], &self.states[at]))
     }
 
     /// One for each of [`Self::targets`].
@@ -166,8 +182,8 @@ impl Plan {
             let (wanted, reason) = ruling.wait.as_ref()?;
             Some(Waiting { target, policy: self.policy_of(target)?, wanted, reason })
         };
-        let all = self.catalog.targets.iter().zip(&self.rulings).filter_map(waiting);
-        all.filter(|one| one.target.automations.contains(&automation)).collect()
+        let own = self.covered[automation].iter();
+        own.map(|&at| (&self.catalog.targets[at], &self.rulings[at])).filter_map(waiting).collect()
     }
 
     pub fn policy_of(&self, target: &Target) -> Option<&BoundPolicy> {
@@ -175,7 +191,7 @@ impl Plan {
     }
 
     pub fn all_changes(&self) -> Vec<Change<'_>> {
-        self.bumps(|_| true)
+        self.bumps(0..self.states.len())
     }
 
     pub fn changes_of(&self, automation: usize) -> Vec<Change<'_>> {
@@ -183,13 +199,13 @@ impl Plan {
         if own.suspended || self.closed(automation).is_some() {
             Vec::new()
         } else {
-            self.bumps(|target| target.automations.contains(&automation))
+            self.bumps(self.covered[automation].iter().copied())
         }
     }
 
-    fn bumps<'a>(&'a self, counts: impl Fn(&Target) -> bool) -> Vec<Change<'a>> {
-        let change = |(index, (target, state)): (usize, (&'a Target, &State))| match state {
-            State::Bump { new, downgrade } if counts(target) => Some(Change {
+    fn bumps(&self, among: impl Iterator<Item = usize>) -> Vec<Change<'_>> {
+        let change = |index: usize| match (&self.catalog.targets[index], &self.states[index]) {
+            (target, State::Bump { new, downgrade }) => Some(Change {
                 target,
                 policy: self.policy_of(target),
                 new: new.clone(),
@@ -202,7 +218,7 @@ impl Plan {
             }),
             _ => None,
         };
-        self.targets().enumerate().filter_map(change).collect()
+        among.filter_map(change).collect()
     }
 }
 

@@ -2,9 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::Parts;
 use super::groups::groups;
-use crate::flux::{Catalog, Obstacle};
+use crate::flux::{Catalog, Obstacle, Parts};
 use crate::gate::Purpose;
 use crate::registry::is_tag;
 

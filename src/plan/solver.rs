@@ -2,11 +2,14 @@
 
 use std::cmp::Ordering;
 
-use super::{Choice, Parts, Selection, State, grouped};
-use crate::diagnostic::{Code, Problem};
-use crate::flux::{BoundPolicy, DigestMode, Field, Origin, Role, Target};
+use super::{Choice, Selection, State, grouped};
+use crate::diagnostic::{Code, Diagnostic, Problem};
+use crate::flux::{BoundPolicy, DigestMode, Field, Origin, Parts, Role, Target};
 use crate::gate::{Facts, Stop, missing};
+use crate::policy::Rule;
 use crate::registry::{Image, is_digest, is_tag};
+
+pub const STRAY_DIGEST: State = State::Held("its digest is not that of its tag");
 
 /// For the targets that one policy has in the same automations.
 pub struct Solver<'a> {
@@ -48,6 +51,7 @@ fn share_map(one: &Target, other: &Target) -> bool {
 impl<'a> Solver<'a> {
     pub fn state(&self, target: &'a Target, pick: &Pick<'a>) -> Result<(State, Selection), Stop> {
         let (old, mut chosen, mut digest) = (parts(target), None, None);
+        let mut unchanged = State::Current;
         if target.field != Field::Name {
             let (current, takes) = (self.current_tag(target), self.takes(target, pick)?);
             if !takes && pick.is_strict {
@@ -62,12 +66,23 @@ impl<'a> Solver<'a> {
                 && (current != Some(tag) || !keeps_image());
             if reflects || pins || old.digest.is_some() {
                 let stands = current == Some(tag) && self.bound.digest != DigestMode::Always;
-                let kept = old.digest.filter(|digest| stands && is_digest(digest) && keeps_image());
+                let mut kept = old.digest.filter(|it| stands && is_digest(it) && keeps_image());
+                if self.bound.digest == DigestMode::IfNotPresent
+                    && kept.is_some_and(|kept| pick.digest != Some(kept))
+                    && self.manifest(&tag.replace('+', "_"))? != kept
+                {
+                    // Someone has changed the tag alone, or else the tag has moved since.
+                    let recent = self.choice.recent(&self.bound.policy).iter();
+                    match Stop::all(recent.map(|other| self.manifest(other)))?.contains(&kept) {
+                        true => kept = None,
+                        false => unchanged = STRAY_DIGEST,
+                    }
+                }
                 digest = Some(kept.or(pick.digest).map_or_else(|| self.digest(tag), Ok)?);
             }
         }
         let state = match self.written(target, chosen, digest) {
-            value if value == target.slot.value => State::Current,
+            value if value == target.slot.value => unchanged,
             new => {
                 let downgrade =
                     old.downgrades_to(&Parts::of(target.field, &new), &self.bound.policy);
@@ -83,7 +98,16 @@ impl<'a> Solver<'a> {
         let own = has_name.then_some(self.bound.spelling.as_str());
         let name = if target.is_annotated() { old.name } else { own };
         let tag = tag.as_deref().filter(|_| target.field != Field::Digest);
-        Parts { prefix: old.prefix, name, tag, digest }.to_string()
+        Parts { name, tag, digest, ..old }.to_string()
+    }
+
+    pub fn stray_digest(&self, target: &'a Target) -> Diagnostic {
+        let (image, tag) = (&self.bound.spelling, self.current_tag(target).unwrap_or_default());
+        let cause = format!(
+            "this digest stays, as `IfNotPresent` asks, but it is not that of `{image}:{tag}` or of any recent tag"
+        );
+        let remedy = "to take the tag's present digest, remove this one, or set `digestReflectionPolicy: Always`";
+        Problem::new(cause, remedy).at(Code::LastingHold, &target.place)
     }
 
     /// The value for a tag whose digest is not known. For a digest, the tag stands in.
@@ -217,6 +241,12 @@ impl<'a> Solver<'a> {
         let stored = current.replace('+', "_");
         if current == pick.tag || stored == pick.tag {
             return Ok(true);
+        }
+        // One build under two names is no reason to change the name.
+        if matches!(policy.rule, Rule::Newest(_))
+            && self.order(target, pick.tag).is_some_and(Ordering::is_eq)
+        {
+            return Ok(false);
         }
         if !policy.is_downgrade(&stored, chosen) {
             let is_newer = || self.order(target, pick.tag).map_or_else(is_safe, Ordering::is_lt);

@@ -2,9 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::Parts;
 use crate::diagnostic::Problem;
-use crate::flux::Catalog;
+use crate::flux::{Catalog, Parts};
 use crate::policy::Rule;
 use crate::registry::{Created, Image, Listing};
 

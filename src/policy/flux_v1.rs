@@ -42,7 +42,10 @@ impl FromIterator<(String, Result<i64, Problem>)> for Times {
 
 impl Policy {
     /// From the value of a filter annotation. Flux v1 let an invalid one match every tag.
-    pub fn of_flux_v1(pattern: &str) -> Result<Self, Problem> {
+    pub fn of_flux_v1(
+        pattern: &str,
+        compile: impl Fn(&str) -> Result<Pattern, String>,
+    ) -> Result<Self, Problem> {
         let invalid = |why: &str| {
             let remedy = "write `glob:main-*`, `semver:~1.2` or `regexp:^v[0-9]+$`";
             Problem::new(format!("the filter `{pattern}` {why}"), remedy)
@@ -70,8 +73,7 @@ impl Policy {
             // As a glob it could match nothing: no tag has a colon.
             _ => return Err(invalid("has an unknown prefix")),
         };
-        let pattern =
-            Pattern::new(&source).map_err(|why| invalid(&format!("is invalid: {why}")))?;
+        let pattern = compile(&source).map_err(|why| invalid(&format!("is invalid: {why}")))?;
         let filter = Some(Filter { pattern, extract: String::new() });
         Ok(Self { exclusions, filter, rule: Rule::Newest(Times::default()) })
     }

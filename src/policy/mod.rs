@@ -72,6 +72,16 @@ impl Policy {
         picked.ok_or_else(|| self.why_none(tags))
     }
 
+    /// About how many simple comparisons one tag costs it.
+    pub fn weight(&self) -> usize {
+        let pattern = |one: &Pattern| 2 + one.weight() / 64;
+        // A reference can be as long as a tag.
+        let extract = |text: &str| text.len() + 32 * text.matches('$').count().saturating_sub(8);
+        let filter = self.filter.as_ref().map(|it| pattern(&it.pattern) + extract(&it.extract) / 2);
+        let rule = if let Rule::Semver(range) = &self.rule { range.comparators() } else { 0 };
+        self.exclusions.iter().map(pattern).chain(filter).fold(5 + rule, usize::saturating_add)
+    }
+
     /// Whether the policy could choose this tag.
     pub fn accepts(&self, tag: &str) -> bool {
         self.sift(tag).is_ok()

@@ -25,6 +25,11 @@ impl Pattern {
         Self::within(source, MAX_COMPILED_BYTES)
     }
 
+    /// For a pattern that selects by name, and is compiled anew wherever it is used.
+    pub fn small(source: &str) -> Result<Self, String> {
+        Self::within(source, 64 << 10)
+    }
+
     /// Refuses a pattern whose compiled form takes more than `bytes`.
     pub fn within(source: &str, bytes: usize) -> Result<Self, String> {
         if source.len() > MAX_SOURCE {

@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::Base;
 use super::unread::{Line, changed_lines};
-use crate::flux::{Target, addressed_values};
+use crate::flux::{Parts, Target, addressed_values};
 use crate::git::FileChange;
-use crate::plan::{Change, Parts, Selection, State, grouped};
+use crate::plan::{Change, Selection, State, grouped};
 
 /// A value before and after a branch's commit.
 pub struct Move<'a> {

@@ -16,8 +16,8 @@ use super::{Base, Outcome, Site, branch, unread};
 use crate::config::Split;
 use crate::diagnostic::Diagnostic;
 use crate::evidence::Kind;
-use crate::flux::{Automation, Target};
-use crate::plan::{Change, Parts, State, Waiting, grouped};
+use crate::flux::{Automation, Parts, Target};
+use crate::plan::{Change, State, Waiting, grouped};
 use crate::report::{AutomationReport, Delivery, Verb};
 
 /// An automation, and what is due for it.

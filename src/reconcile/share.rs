@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use crate::flux::{Field, Target};
-use crate::plan::{Change, Parts, State, grouped};
+use crate::flux::{Field, Parts, Target};
+use crate::plan::{Change, State, grouped};
 use crate::registry::is_tag;
 
 pub struct Share<'a, 'b> {

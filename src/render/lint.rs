@@ -18,6 +18,9 @@ pub fn lint(automation: &Automation) -> Vec<Diagnostic> {
 }
 
 fn examine(automation: &str, message: &Message) -> Vec<Diagnostic> {
+    if let Some(refusal) = message.budget.refusal() {
+        return vec![refusal];
+    }
     let template = match parse(automation, message) {
         Ok(template) => template,
         Err(warnings) => return warnings,
@@ -64,7 +67,8 @@ fn run(
             Image { policy, spelling, registry, repository, tag: Some("1.1.0"), digest: None };
         Edit { file, object, setter: format!("flux-system:{name}{field}"), old, new, image }
     });
-    template.render(&Data { automation, values: &message.values, edits: edits.collect() }).err()
+    let data = Data { automation, values: &message.values, edits: edits.collect() };
+    super::message::run(template, message, &data).err()
 }
 
 #[cfg(test)]
@@ -74,7 +78,8 @@ mod tests {
 
     fn findings(template: &str) -> Vec<String> {
         let (template, place) = (template.to_owned(), Place::new("a.yaml", 7));
-        let message = Message { template, values: Default::default(), place };
+        let message =
+            Message { template, values: Default::default(), place, budget: Default::default() };
         let describe = |d: &Diagnostic| format!("{} {}", d.code.as_str(), d.problem.cause);
         examine("ns/apps", &message).iter().map(describe).collect()
     }

@@ -2,6 +2,7 @@
 
 use super::headline::{MAX_TITLE, headline};
 use super::summary;
+use crate::budget::Work;
 use crate::diagnostic::{Code, Diagnostic, Problem};
 use crate::flux::{Automation, Field, Message};
 use crate::plan::Change;
@@ -39,15 +40,29 @@ fn rendered(
     changes: &[Change<'_>],
 ) -> Result<Option<String>, Vec<Diagnostic>> {
     let Some(message) = &automation.message else { return Ok(None) };
+    if let Some(refusal) = message.budget.refusal() {
+        return Err(vec![refusal]);
+    }
     let template = parse(&automation.title, message)?;
     if changes.is_empty() {
         return Ok(None);
     }
     let edits = changes.iter().map(|change| edit(automation, change)).collect();
-    let text = template
-        .render(&Data { automation: &automation.title, values: &message.values, edits })
+    let data = Data { automation: &automation.title, values: &message.values, edits };
+    let text = run(&template, message, &data)
         .map_err(|fault| vec![warning(&automation.title, message, fault)])?;
     Ok(Some(text).filter(|text| !text.trim().is_empty()))
+}
+
+/// Renders, and pays for it.
+pub(super) fn run(
+    template: &Template,
+    message: &Message,
+    data: &Data<'_>,
+) -> Result<String, Fault> {
+    let outcome = template.render(data);
+    message.budget.spend(Work::TemplateStep, template.steps(), || message.place.clone());
+    outcome
 }
 
 pub(super) fn parse(automation: &str, message: &Message) -> Result<Template, Vec<Diagnostic>> {

@@ -4,8 +4,8 @@
 use std::collections::BTreeSet;
 
 use super::headline::MAX_TITLE;
-use crate::flux::Automation;
-use crate::plan::{Change, Parts};
+use crate::flux::{Automation, Parts};
+use crate::plan::Change;
 use crate::text::{count, shorten};
 use crate::tree::path;
 

@@ -6,8 +6,9 @@ use jiff::Timestamp;
 
 use super::markdown::{code, row};
 use crate::evidence::{Bump, End, Evidence, Facts, Kind};
+use crate::flux::Parts;
 use crate::forge::Web;
-use crate::plan::{Parts, Waiting};
+use crate::plan::Waiting;
 use crate::text::count;
 
 const MAX_LINKS_IN_ROW: usize = 5;
@@ -141,7 +142,7 @@ fn both([old, new]: [End<'_>; 2]) -> [String; 2] {
     [old, new].map(|End { name, tag, digest }| {
         let digest =
             digest.filter(|_| shows_digest).map(|all| all.get(..SHORT_DIGEST).unwrap_or(all));
-        code(&Parts { prefix: "", name, tag, digest }.to_string())
+        code(&Parts { name, tag, digest, ..Parts::default() }.to_string())
     })
 }
 

@@ -28,6 +28,11 @@ impl Budget {
             .ok_or_else(|| Fault::limit(format!("it takes more than {MAX_STEPS} steps")))
     }
 
+    /// What has been used, with memory counted as steps.
+    pub fn used(&self) -> usize {
+        self.steps.get().min(MAX_STEPS) + self.memory.get().min(MAX_MEMORY) / (4 * BYTES_PER_STEP)
+    }
+
     pub fn read(&self, text: &str) -> Outcome<()> {
         self.step(1 + text.len() / BYTES_PER_STEP)
     }

@@ -5,21 +5,23 @@ use gotmpl::parse::{BranchNode, Expr, ListNode, Node, Number, PipeNode, SmolStr,
 use super::budget::{Budget, MAX_OUTPUT};
 use super::fault::{Fault, Outcome};
 use super::functions::{self, Patterns};
-use super::printf;
 use super::syntax::Template;
 use super::value::Value;
+use super::{operator, printf};
 
 pub fn run(template: &Template, data: &Value) -> Outcome<String> {
     let mut machine = Machine {
         template,
+        data,
         budget: Budget::default(),
         patterns: Patterns::default(),
         variables: vec![("$", data.clone())],
         depth: 0,
         output: String::new(),
     };
-    machine.list(&template.body, data)?;
-    Ok(machine.output)
+    let outcome = machine.list(&template.body, data);
+    template.steps.update(|steps| steps + machine.budget.used());
+    outcome.map(|_| machine.output)
 }
 
 #[derive(PartialEq)]
@@ -31,6 +33,7 @@ enum Flow {
 
 struct Machine<'t> {
     template: &'t Template,
+    data: &'t Value,
     budget: Budget,
     patterns: Patterns,
     /// The innermost last.
@@ -202,6 +205,9 @@ impl<'t> Machine<'t> {
             arguments.push(value);
         }
         arguments.extend(piped);
+        if operator::FUNCTIONS.contains(&name) {
+            return operator::call(name, &arguments, self.data, &self.budget);
+        }
         functions::call(name, &arguments, &self.budget, &self.patterns)
     }
 
@@ -239,7 +245,12 @@ impl<'t> Machine<'t> {
     fn follow(&self, start: Value, path: &[SmolStr]) -> Outcome<Value> {
         path.iter().try_fold(start, |value, name| {
             self.budget.read(name)?;
-            field(&value, name)
+            match &value {
+                Value::Dict(dict) if self.template.is_operators && dict.get(name).is_none() => {
+                    Err(Fault::value(format!("there is no input `{name}`")))
+                }
+                value => field(value, name),
+            }
         })
     }
 }

@@ -28,8 +28,8 @@ pub fn decode(text: &str, budget: &Budget) -> Outcome<Value> {
     json.map(convert).map_err(|error| Fault::value(format!("the text is not JSON: {error}")))
 }
 
-/// serde_json has limited the depth.
-fn convert(json: Json) -> Value {
+/// Its reader has limited the depth.
+pub fn convert(json: Json) -> Value {
     match json {
         Json::Null => Value::Nil,
         Json::Bool(value) => value.into(),

@@ -10,6 +10,7 @@ mod fault;
 mod functions;
 mod json;
 mod numbers;
+mod operator;
 mod printer;
 mod printf;
 mod quoting;
@@ -21,4 +22,5 @@ mod value;
 
 pub use data::{Data, Edit, Image};
 pub use fault::{Fault, Kind};
+pub use operator::pieces as operator_pieces;
 pub use syntax::Template;

@@ -1,5 +1,6 @@
 //! Parses a template, and finds the mistakes that Go finds before it runs one.
 
+use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet};
 
 use gotmpl::TemplateError;
@@ -7,7 +8,7 @@ use gotmpl::parse::{BranchNode, Expr, ListNode, Node, Parser, PipeNode, SmolStr}
 
 use super::data::Data;
 use super::fault::{Fault, Outcome};
-use super::{eval, functions, scan};
+use super::{eval, functions, json, operator, scan};
 
 /// More would bury the first.
 const MAX_FAULTS: usize = 20;
@@ -17,16 +18,27 @@ pub struct Template {
     pub(super) definitions: BTreeMap<SmolStr, ListNode>,
     /// The first use of a field that Flux 1.0 dropped, and its line.
     pub old_field: Option<(&'static str, usize)>,
+    pub(super) is_operators: bool,
+    pub(super) steps: Cell<usize>,
 }
 
 impl Template {
     /// The error is never empty, and names each unknown function once.
     pub fn parse(source: &str) -> Result<Self, Vec<Fault>> {
+        Self::read(source, false)
+    }
+
+    /// In the dialect of a ResourceSet.
+    pub fn parse_for_operator(source: &str) -> Outcome<Self> {
+        Self::read(&operator::translated(source), true).map_err(|mut all| all.swap_remove(0))
+    }
+
+    fn read(source: &str, is_operators: bool) -> Result<Self, Vec<Fault>> {
         let source = scan::prepare(source).map_err(|fault| vec![fault])?;
         let (body, defined) = Parser::new(&source, "{{", "}}")
             .and_then(Parser::parse)
             .map_err(|error| vec![translate(error)])?;
-        let mut walk = Walk::default();
+        let mut walk = Walk { is_operators, ..Walk::default() };
         walk.list(&body);
         let mut definitions = BTreeMap::<_, ListNode>::new();
         for definition in defined {
@@ -39,11 +51,22 @@ impl Template {
             }
         }
         let Walk { faults, old_field, .. } = walk;
-        if faults.is_empty() { Ok(Self { body, definitions, old_field }) } else { Err(faults) }
+        let template =
+            Self { body, definitions, old_field, is_operators, steps: source.len().into() };
+        if faults.is_empty() { Ok(template) } else { Err(faults) }
     }
 
     pub fn render(&self, data: &Data<'_>) -> Outcome<String> {
         eval::run(self, &data.to_value())
+    }
+
+    pub fn render_inputs(&self, inputs: &serde_json::Value) -> Outcome<String> {
+        eval::run(self, &json::convert(inputs.clone()))
+    }
+
+    /// The work that it has taken since this was last asked.
+    pub fn steps(&self) -> usize {
+        self.steps.take()
     }
 }
 
@@ -60,6 +83,7 @@ fn translate(error: TemplateError) -> Fault {
 struct Walk {
     variables: Vec<SmolStr>,
     in_range: bool,
+    is_operators: bool,
     unknown: BTreeSet<SmolStr>,
     faults: Vec<Fault>,
     old_field: Option<(&'static str, usize)>,
@@ -125,6 +149,8 @@ impl Walk {
                 self.path(path, line);
             }
             Expr::Pipe(_, pipe) => self.pipe(pipe),
+            Expr::Identifier(_, name)
+                if self.is_operators && operator::FUNCTIONS.contains(&&**name) => {}
             Expr::Identifier(_, name)
                 if !functions::exists(name) && self.unknown.insert(name.clone()) =>
             {

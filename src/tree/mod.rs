@@ -105,9 +105,19 @@ impl Tree {
         str::from_utf8(self.bytes(path)?.ok()?).ok()
     }
 
-    /// The tree's own copy of the path of a file. A link stands for the YAML file that it leads to.
+    /// Every file, and every link with a YAML name.
+    pub fn files(&self) -> impl Iterator<Item = &str> {
+        self.paths.difference(&self.folders).map(String::as_str)
+    }
+
+    /// The tree's own copy of the path of a file or link.
+    pub fn path(&self, path: &str) -> Option<&str> {
+        self.paths.get(path).filter(|_| !self.is_folder(path)).map(String::as_str)
+    }
+
+    /// The same, but a link stands for the YAML file that it leads to.
     pub fn file(&self, path: &str) -> Option<&str> {
-        let mut path = self.paths.get(path).filter(|_| !self.is_folder(path))?;
+        let mut path = self.path(path)?;
         for _ in 0..MAX_LINKS {
             let Some(target) = self.links.get(path) else { return Some(path) };
             path = self

@@ -1,6 +1,8 @@
 //! Paths inside a repository: relative, with `/` between their parts.
 
 pub const ROOT: &str = ".";
+/// The names that kustomize looks for in a folder.
+pub const KUSTOMIZATIONS: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 
 /// The path without empty, `.` and `..` parts, or `None` if it leaves the repository.
 pub fn clean(path: &str) -> Option<String> {
@@ -26,6 +28,12 @@ pub fn is_within(file: &str, path: &str) -> bool {
         || file.strip_prefix(path).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
 }
 
+/// Where a path ends up if `from` is moved to `to`; `None` if it does not lie there.
+pub fn moved(path: &str, from: &str, to: &str) -> Option<String> {
+    let rest = if from == ROOT { path } else { path.strip_prefix(from)? };
+    is_within(path, from).then(|| clean(&format!("{to}/{rest}")))?
+}
+
 pub fn parent(path: &str) -> &str {
     path.rsplit_once('/').map_or(ROOT, |(parent, _)| parent)
 }
@@ -49,7 +57,6 @@ pub fn is_yaml(path: &str) -> bool {
     path.ends_with(".yaml") || path.ends_with(".yml") || name(path) == "Kustomization"
 }
 
-/// The names that kustomize looks for in a folder.
 pub fn is_kustomization(path: &str) -> bool {
-    ["kustomization.yaml", "kustomization.yml", "Kustomization"].contains(&name(path))
+    KUSTOMIZATIONS.contains(&name(path))
 }

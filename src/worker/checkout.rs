@@ -5,7 +5,7 @@ use std::path::Path;
 
 use crate::config::RepositorySettings;
 use crate::diagnostic::{Code, Diagnostic, Problem};
-use crate::flux::{self, Checkout, Objects, Supplied};
+use crate::flux::{self, Checkout, Objects, Supplied, View};
 use crate::git::{self, Cache};
 use crate::plan::FileEdit;
 use crate::tree::{Content, Tree, folder, path};
@@ -14,7 +14,7 @@ pub struct Snapshot {
     pub tree: Tree,
     /// What stands before its paths when it lends its objects to another repository.
     label: String,
-    urls: Vec<String>,
+    origin: git::Origin,
 }
 
 /// What the command line adds to every repository.
@@ -62,13 +62,13 @@ impl Snapshot {
         folder::add_companions(dir, &mut tree, &companions);
         let whole = dir.canonicalize().unwrap_or_default();
         let name = whole.file_name().unwrap_or_default().to_string_lossy();
-        Ok(Self { tree, label: format!("{name}:"), urls: git::remotes_of(dir).await })
+        Ok(Self { tree, label: format!("{name}:"), origin: git::origin_of(dir).await })
     }
 
     /// `key` is the host and path of the repository.
     pub async fn of_commit(
         cache: &Cache,
-        commit: &str,
+        (branch, commit): (&str, &str),
         url: &str,
         key: &str,
     ) -> Result<Self, Problem> {
@@ -77,7 +77,23 @@ impl Snapshot {
         cache.add_companions(commit, &mut tree, &companions).await?;
         let mut last: Vec<_> = key.rsplit('/').take(2).collect();
         last.reverse();
-        Ok(Self { tree, label: format!("{}:", last.join("/")), urls: vec![url.to_owned()] })
+        let (urls, branch) = (vec![url.to_owned()], Some(branch.to_owned()));
+        let origin = git::Origin { urls, branch, default_branch: None };
+        Ok(Self { tree, label: format!("{}:", last.join("/")), origin })
+    }
+
+    /// For a folder that is to be edited.
+    pub fn view(&self) -> View<'_> {
+        let default = self.origin.default_branch.as_deref();
+        self.origin
+            .branch
+            .as_deref()
+            .map_or(View::Folder, |branch| View::Checkout { branch, default })
+    }
+
+    fn checkout<'a>(&'a self, label: &'a str) -> Checkout<'a> {
+        let git::Origin { urls, branch, .. } = &self.origin;
+        Checkout { tree: &self.tree, label, urls, branch: branch.as_deref() }
     }
 
     /// As it would be with these edits.
@@ -87,7 +103,7 @@ impl Snapshot {
             path::ancestors(file).for_each(|folder| tree.add_folder(folder));
             tree.add_yaml(file, Content::Loaded(new.clone().into_bytes()));
         }
-        Self { tree, label: self.label.clone(), urls: self.urls.clone() }
+        Self { tree, label: self.label.clone(), origin: self.origin.clone() }
     }
 
     /// The text of a file that it lends, by the name that diagnostics give it.
@@ -109,9 +125,9 @@ impl Snapshot {
     ) -> Result<Objects, Diagnostic> {
         let settings = RepositorySettings::read(&self.tree)?;
         let variables = settings.variables(&extras.variables);
-        let home = Checkout { tree: &branch.tree, label: "", urls: &self.urls };
+        let home = branch.checkout("");
         let lenders = lenders.iter().copied().chain(&extras.lenders);
-        let lent = lenders.clone().map(|Self { tree, label, urls }| Checkout { tree, label, urls });
+        let lent = lenders.clone().map(|lender| lender.checkout(&lender.label));
         let mut objects =
             Objects::read(&[home].into_iter().chain(lent).collect::<Vec<_>>(), &variables);
         objects.flux_v1 = settings.flux_v1;

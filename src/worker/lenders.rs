@@ -44,10 +44,10 @@ impl<'a> Lenders<'a> {
 async fn fetch(pass: &Pass, lender: &Repository) -> Result<Snapshot, Problem> {
     lender.credentials().map_err(|error| error.problem)?;
     let (remote, refs) = lender.remote(&pass.http).locate().await?;
-    let (_, commit) = home_branch(lender, &refs).map_err(|error| error.problem)?;
+    let tip = home_branch(lender, &refs).map_err(|error| error.problem)?;
     let mut cache = Cache::open(pass.cache_dir.as_deref(), &remote, &refs).await?;
     loop {
-        let outcome = Snapshot::of_commit(&cache, commit, &lender.url, &lender.key).await;
+        let outcome = Snapshot::of_commit(&cache, tip, &lender.url, &lender.key).await;
         if !cache.recover(outcome.as_ref().err().as_slice()).await? {
             return outcome;
         }

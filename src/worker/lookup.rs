@@ -13,6 +13,7 @@ use crate::flux::Catalog;
 use crate::gate::{Age, Answer, Facts, Purpose, Question};
 use crate::plan::{self, Choices, Offered, Plan, Undated};
 use crate::registry::{Created, Image, Listing, Registries};
+use crate::render::template_warnings;
 use crate::tree::Tree;
 
 /// Each registry has a lower limit of its own.
@@ -45,8 +46,16 @@ pub async fn make_plan(
     loop {
         let questions = match choices.decide(&catalog, &facts) {
             Ok(outcome) => {
-                return Plan::new(catalog, tree, outcome)
-                    .within_windows(chrono::Utc::now(), purpose);
+                let mut plan =
+                    Plan::new(catalog, tree, outcome).within_windows(chrono::Utc::now(), purpose);
+                // Each template gets a turn now, so that a refusal comes before anything is written.
+                for (index, automation) in plan.catalog.automations.iter().enumerate() {
+                    if automation.message.is_some() {
+                        template_warnings(automation, &plan.changes_of(index));
+                    }
+                }
+                plan.refuse_past_budget();
+                return plan;
             }
             Err(questions) => questions,
         };
@@ -113,7 +122,8 @@ pub async fn list(
     let listings = ask_all(images, progress, |(image, offered)| async move {
         (image.clone(), tags(registries, image, offered).await)
     });
-    let listings = listings.await.into_iter().collect();
+    let mut listings = listings.await.into_iter().collect();
+    plan::pay(catalog, &policies, &mut listings);
     let undated = Undated::new(catalog, policies, &listings);
     let times = ask_all(undated.questions(catalog), progress, |(image, tag)| async move {
         let time = registries.created(&image, &tag).await;

@@ -83,7 +83,7 @@ impl Branches<'_> {
     async fn stock(&self, promotion: &Promotion) -> Result<Stock, Diagnostic> {
         let (name, commit) = self.tip(promotion).map_err(|p| p.general(Code::InvalidGate))?;
         let (Repository { url, key, .. }, (home, snapshot, objects)) = (self.repository, self.home);
-        let base = Snapshot::of_commit(self.cache, commit, url, key).await;
+        let base = Snapshot::of_commit(self.cache, (name, commit), url, key).await;
         let base = base.map_err(|problem| problem.general(Code::Git))?;
         let own = (name != home && objects.are_followed_on(name))
             .then(|| snapshot.objects_on(&base, self.lenders, self.extras))

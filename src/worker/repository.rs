@@ -221,7 +221,8 @@ impl Visit<'_> {
         let (Repository { url, key, .. }, Pass { extras, progress, .. }) = (repository, self.pass);
         let (home, commit) = home_branch(repository, refs)?;
         cache.prefetch(commit, refs).await.map_err(git_failure)?;
-        let snapshot = Snapshot::of_commit(cache, commit, url, key).await.map_err(git_failure)?;
+        let snapshot =
+            Snapshot::of_commit(cache, (home, commit), url, key).await.map_err(git_failure)?;
         let mut objects = snapshot.objects(lenders, extras)?;
         objects.excuse(&repository.tenants);
         let branches = Branches {
@@ -275,7 +276,7 @@ impl Visit<'_> {
                 self.report.add_diagnostics([problem.at(Code::InvalidAutomation, place)]);
                 continue;
             };
-            let base = match Snapshot::of_commit(cache, commit, url, key).await {
+            let base = match Snapshot::of_commit(cache, (name, commit), url, key).await {
                 Ok(base) => base,
                 Err(problem) => {
                     self.report.add_diagnostics([git_failure(problem)]);

@@ -34,13 +34,17 @@ pub enum Anchorage {
     InsideText,
 }
 
-/// The comments that contain `needle`, in file order.
-pub fn comments_with(needle: &str, text: &str, parsed: &Parsed) -> Vec<Comment> {
+/// The comments that contain `needle`, in file order; and the values with a key in every stream
+/// that was searched for them.
+pub fn comments_with(needle: &str, text: &str, parsed: &Parsed) -> (Vec<Comment>, Vec<Slot>) {
     search(needle, text, parsed, 0)
 }
 
-fn search(needle: &str, text: &str, parsed: &Parsed, nesting: usize) -> Vec<Comment> {
+fn search(needle: &str, text: &str, parsed: &Parsed, nesting: usize) -> (Vec<Comment>, Vec<Slot>) {
     let mut found = Vec::new();
+    let slots = parsed.values.iter().map(|value| &value.slot);
+    let mut slots: Vec<_> =
+        slots.filter(|it| !it.key.is_empty() && !it.style.is_block()).cloned().collect();
     for (index, span) in parsed.comments.iter().enumerate() {
         if !text[span.clone()].contains(needle) {
             continue;
@@ -63,12 +67,15 @@ fn search(needle: &str, text: &str, parsed: &Parsed, nesting: usize) -> Vec<Comm
     }
     for value in parsed.values.iter().filter(|value| value.slot.value.contains(needle)) {
         match embedded(needle, text, value, nesting) {
-            Some(comments) => found.extend(comments),
+            Some((comments, inner)) => {
+                found.extend(comments);
+                slots.extend(inner);
+            }
             None => found.extend(lookalikes(needle, text, &value.slot.span)),
         }
     }
     found.sort_by_key(|comment| comment.offset);
-    found
+    (found, slots)
 }
 
 fn spans_lines(text: &str, slot: &Slot) -> bool {
@@ -113,7 +120,12 @@ fn below<'a>(text: &str, parsed: &'a Parsed, index: usize) -> Option<&'a Value> 
 }
 
 /// The comments of a literal block that holds YAML, with their places in the outer text.
-fn embedded(needle: &str, text: &str, block: &Value, nesting: usize) -> Option<Vec<Comment>> {
+fn embedded(
+    needle: &str,
+    text: &str,
+    block: &Value,
+    nesting: usize,
+) -> Option<(Vec<Comment>, Vec<Slot>)> {
     if block.slot.style != Style::Literal || block.shadowed || nesting == MAX_NESTED_BLOCKS {
         return None;
     }
@@ -131,21 +143,26 @@ fn embedded(needle: &str, text: &str, block: &Value, nesting: usize) -> Option<V
         let line = inside.partition_point(|&start| start <= offset).checked_sub(1)?;
         Some(block.slot.span.start + outside[line] + offset - inside[line])
     };
-    let mut comments = search(needle, inner, &parsed, nesting + 1);
+    let place = |slot: &mut Slot| {
+        slot.span = outer(slot.span.start)?..outer(slot.span.end)?;
+        slot.parent = outer(slot.parent).unwrap_or(block.slot.span.start);
+        slot.document = block.slot.document;
+        slot.route.splice(0..0, block.slot.route.iter().copied());
+        Some(())
+    };
+    let (mut comments, mut slots) = search(needle, inner, &parsed, nesting + 1);
+    slots.retain_mut(|slot| place(slot).is_some());
     for comment in &mut comments {
         comment.offset = outer(comment.offset)?;
         if let Anchorage::On(slot) = &mut comment.anchorage {
-            slot.span = outer(slot.span.start)?..outer(slot.span.end)?;
-            slot.parent = outer(slot.parent).unwrap_or(block.slot.span.start);
-            slot.document = block.slot.document;
-            slot.route.splice(0..0, block.slot.route.iter().copied());
+            place(slot)?;
             // A script can happen to parse as YAML, as `echo "image: web"` does.
             if slot.style == Style::Plain && slot.value.contains(['"', '\'']) {
                 comment.anchorage = Anchorage::InsideText;
             }
         }
     }
-    Some(comments)
+    Some((comments, slots))
 }
 
 /// Where each line that is not blank starts, after its indentation.

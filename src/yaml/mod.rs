@@ -14,7 +14,7 @@ use std::ops::Range;
 pub use comments::{Anchorage, Comment, MAX_NESTED_BLOCKS, comments_with};
 pub use node::Node;
 pub use parse::{Parsed, parse_file, parse_inner};
-pub use quoting::needs_quotes;
+pub use quoting::{needs_quotes, stays_plain};
 pub use remarks::{Splice, comment_after, holds_the_same, newline, spliced, without_lines};
 pub use splice::{Edit, edit};
 

@@ -15,6 +15,12 @@ pub fn needs_quotes(text: &str) -> bool {
         || text.ends_with(':')
 }
 
+/// Whether Go leaves a text unquoted when it writes YAML.
+pub fn stays_plain(text: &str) -> bool {
+    !text.starts_with(['"', '\'', '[', '{', '>', '|', '*', '&', '!', '%', '@', '`', '#', ' '])
+        && !["\n", ": ", " #"].iter().any(|gap| text.contains(gap))
+}
+
 /// Whether Kubernetes reads a plain `text` as a number, a boolean or null. A date is text to it,
 /// and so is a number that overflows.
 pub fn is_typed(text: &str) -> bool {

@@ -41,7 +41,8 @@ fn patch(text: &str, Edit { slot, value }: &Edit<'_>) -> Option<(Range<usize>, S
         let (kept, _) = raw.match_indices('=').nth(prefix.matches('=').count())?;
         return Some((inside.start + kept + 1..inside.end, rest.to_owned()));
     }
-    if slot.style == Style::Plain && needs_quotes(value) {
+    let keeps_variable = value.contains("${") && slot.value.contains("${");
+    if slot.style == Style::Plain && needs_quotes(value) && !keeps_variable {
         return Some((inside, format!("\"{value}\"")));
     }
     Some((inside, (*value).to_owned()))

@@ -4,6 +4,7 @@ use super::objects::Object;
 use super::settings::{Settings, Switch};
 use crate::diagnostic::{Code, Diagnostic, Place, Problem};
 use crate::flux::images::{Misfit, Site};
+use crate::flux::patterns::Patterns;
 use crate::flux::{BoundPolicy, DigestMode, Host};
 use crate::policy::Policy;
 use crate::yaml::Node;
@@ -32,7 +33,11 @@ impl Claim<'_> {
 }
 
 /// An object that is not automated has claims too: it may share a value with one that is.
-pub fn of<'a>(object: &'a Object, diagnostics: &mut Vec<Diagnostic>) -> Vec<Claim<'a>> {
+pub fn of<'a>(
+    object: &'a Object,
+    patterns: &Patterns,
+    diagnostics: &mut Vec<Diagnostic>,
+) -> Vec<Claim<'a>> {
     let (settings, host) = (Settings::of(&object.node), Host::of(&object.node));
     let (images, switch) = (settings.images(), settings.switch());
     let subject = format!("{} `{}`", host.kind, host.name);
@@ -77,8 +82,11 @@ pub fn of<'a>(object: &'a Object, diagnostics: &mut Vec<Diagnostic>) -> Vec<Clai
         let place = filter_place.clone().unwrap_or_else(|| automated.clone());
         let policy = object.fault.clone().map_or(filter, Err).and_then(|filter| {
             let pattern = filter.map_or(Some(DEFAULT_PATTERN), Node::text).unwrap_or_default();
-            let policy = Policy::of_flux_v1(pattern)
-                .map_err(|problem| problem.about(&subject).at(Code::InvalidAnnotation, &place))?;
+            let policy =
+                Policy::of_flux_v1(pattern, |source| patterns.compile(source, || place.clone()))
+                    .map_err(|problem| {
+                        problem.about(&subject).at(Code::InvalidAnnotation, &place)
+                    })?;
             Ok(BoundPolicy {
                 provider: None,
                 name: name.clone(),

@@ -68,7 +68,8 @@ pub fn add(catalog: &mut Catalog, tree: &Tree, base: &Base<'_>) {
         let marked: HashSet<_> =
             catalog.targets.iter().map(|t| (t.place.file.clone(), t.slot.offset())).collect();
         let mut by_value = BTreeMap::<_, Vec<_>>::new();
-        for claim in objects.iter().flat_map(|object| claims::of(object, &mut diagnostics)) {
+        let patterns = super::patterns::Patterns::new(&catalog.budget);
+        for claim in objects.iter().flat_map(|one| claims::of(one, &patterns, &mut diagnostics)) {
             let tagged = claim.site.tagged();
             by_value.entry((tagged.place(), tagged.start())).or_default().push(claim);
         }

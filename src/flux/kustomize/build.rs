@@ -2,11 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use super::{Files, Overlay, Resource, target};
+use super::target::{self, Target};
+use super::{Files, Overlay, Resource, traces};
 use crate::diagnostic::{Code, Diagnostic, Problem, tidy};
 use crate::flux::kind::Kind;
 use crate::tree::path;
-use crate::yaml::Node;
+use crate::yaml::{self, Node};
 
 #[derive(Clone, Default)]
 pub struct Build<'t> {
@@ -14,8 +15,16 @@ pub struct Build<'t> {
     /// Every file that it depends on.
     pub reads: BTreeSet<&'t str>,
     pub diagnostics: Vec<Diagnostic>,
+    /// Warnings that matter only if a variable turns out to be unknown.
+    pub remarks: Vec<Diagnostic>,
     /// The real build may have objects that this one lacks, such as those of a remote base.
     pub is_partial: bool,
+    /// It is a component on its own, without the objects that it is meant to change.
+    pub is_component: bool,
+    /// The warning if it reaches a part of its artifact that is not at hand.
+    pub unseen: Option<Diagnostic>,
+    /// The content of its `configurations` files, and of those below it.
+    pub configurations: Vec<Node>,
     /// It is partial because something is wrong.
     pub is_damaged: bool,
     /// How often it has applied a component.
@@ -29,10 +38,67 @@ impl<'t> Build<'t> {
         self.resources.extend_from_slice(&other.resources);
         self.reads.extend(&other.reads);
         self.diagnostics.extend_from_slice(&other.diagnostics);
-        tidy(&mut self.diagnostics);
+        self.remarks.extend_from_slice(&other.remarks);
+        self.add_configurations(&other.configurations);
+        self.unseen = self.unseen.take().or_else(|| other.unseen.clone());
         self.is_partial |= other.is_partial;
         self.is_damaged |= other.is_damaged;
         self.excess = self.excess.take().or_else(|| other.excess.clone());
+    }
+
+    /// Each of its messages once.
+    pub fn tidy(&mut self) {
+        tidy(&mut self.diagnostics);
+        tidy(&mut self.remarks);
+    }
+
+    pub fn add_configurations(&mut self, documents: &[Node]) {
+        for new in documents {
+            if !self.configurations.iter().any(|old| old.equals(new)) {
+                self.configurations.push(new.clone());
+            }
+        }
+    }
+
+    /// Whether an entry that is not read may hold objects, or whatever lists a component.
+    pub fn may_lack_objects(&self) -> bool {
+        self.is_partial || self.is_component
+    }
+
+    /// Takes a patch, or its target, that found no object as a sign of one that is not seen.
+    pub fn note_patched(&mut self, patch: &Node) {
+        let Some(target) = Target::read(patch).ok().filter(|_| self.is_partial) else { return };
+        let how = "is patched here, but comes from outside this repository";
+        let kinds = Kind::IMAGE.into_iter().filter(|kind| target.asks_for(*kind));
+        self.resources.extend(kinds.map(|kind| traces::unread(kind, patch, how)));
+    }
+
+    /// What an entry holds: inline, in a file, or in the files of a folder.
+    pub fn documents(
+        &mut self,
+        files: &Files<'t>,
+        folder: &str,
+        entry: &Node,
+    ) -> Result<Vec<Node>, Diagnostic> {
+        let (text, mut documents) = (entry.text().unwrap_or_default(), Vec::new());
+        match path::join(folder, text) {
+            _ if text.contains(['\n', '{']) => {
+                documents = yaml::parse_inner(entry).map_err(|error| {
+                    Problem::new(format!("not valid YAML: {}", error.message), "correct the syntax")
+                        .at(Code::FailedPatch, &entry.place())
+                })?;
+            }
+            Some(inner) if files.is_folder(&inner) => {
+                for file in files.yaml_in(&inner).into_values() {
+                    self.reads.insert(file);
+                    documents.extend(files.open(file)?.parsed.documents);
+                }
+                // Only a plain list of the folder's own files adds nothing to them.
+                documents.retain(|root| !lists_own_files(root));
+            }
+            _ => documents = files.open(self.file(files, folder, entry)?)?.parsed.documents,
+        }
+        Ok(documents.iter().filter(|root| !root.is_null()).map(|it| Node::clone(it)).collect())
     }
 
     pub fn add_file(&mut self, files: &Files<'t>, file: &'t str) {
@@ -48,8 +114,11 @@ impl<'t> Build<'t> {
         entry: &Node,
     ) -> Result<&'t str, Diagnostic> {
         let path = path::join(folder, entry.text().unwrap_or_default());
-        let file = path.as_ref().and_then(|path| files.tree.file(path));
+        let file = path.as_ref().and_then(|path| files.file(path));
         self.reads.extend(file);
+        if let Some(warning) = path.as_ref().and_then(|path| files.overwriter_of(path)) {
+            return Err(self.lack(warning));
+        }
         file.ok_or_else(|| self.miss(files, entry, path.as_deref()))
     }
 
@@ -57,6 +126,10 @@ impl<'t> Build<'t> {
     pub fn miss(&mut self, files: &Files<'_>, entry: &Node, path: Option<&str>) -> Diagnostic {
         let text = entry.text().unwrap_or_default();
         let problem = match path {
+            Some(path) if files.tree.file(path).is_some() => Problem::new(
+                format!("`{text}` is skipped, because the source leaves `{path}` out"),
+                "remove the entry, or correct the rule that ignores the file",
+            ),
             Some(path) if files.tree.is_behind_link(path) => Problem::new(
                 format!("`{text}` is skipped, because it leads through a symbolic link"),
                 "name the file or folder itself",
@@ -71,6 +144,13 @@ impl<'t> Build<'t> {
             ),
         };
         self.damage(problem.at(Code::MissingEntry, &entry.place()))
+    }
+
+    /// Notes that it needs files that are not at hand.
+    pub fn lack(&mut self, warning: &Diagnostic) -> Diagnostic {
+        self.is_partial = true;
+        self.unseen.get_or_insert_with(|| warning.clone());
+        warning.clone()
     }
 
     pub fn damage(&mut self, warning: Diagnostic) -> Diagnostic {
@@ -124,4 +204,15 @@ impl<'t> Build<'t> {
                 .inspect(|all| resource.add_metadata("annotations", all));
         }
     }
+}
+
+fn lists_own_files(root: &Node) -> bool {
+    let is_plain =
+        |(key, _): &(&Node, &Node)| matches!(key.text(), Some("apiVersion" | "kind" | "resources"));
+    let is_own = |entry: &Node| {
+        entry.text().is_some_and(|text| !text.contains([':']) && !text.contains(".."))
+    };
+    root.get("resources").is_some()
+        && root.entries().iter().all(is_plain)
+        && root.items_at("resources").all(is_own)
 }

@@ -1,15 +1,16 @@
 //! The files of one repository, as a build reads them. Each is parsed once, and only if a byte
 //! search shows that it may hold an object of a wanted kind.
 
+use std::borrow::Cow;
 use std::cell::{Cell, RefCell};
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::rc::Rc;
 
 use super::overlay::Overlay;
-use super::{Resource, unread};
-use crate::diagnostic::{Code, Diagnostic, Problem};
+use super::{Artifact, Build, Resource, replacements, traces, unread};
+use crate::diagnostic::{Code, Diagnostic, Place, Problem};
 use crate::flux::kind::Kind;
-use crate::flux::source::{Source, narrowed};
+use crate::flux::source::{Source, mentions};
 use crate::tree::{Tree, path};
 use crate::yaml::Node;
 
@@ -19,11 +20,15 @@ const MAX_KEPT: usize = 128 << 20;
 pub struct Files<'t> {
     pub tree: &'t Tree,
     /// What a diagnostic puts before a path.
-    label: &'t str,
+    pub label: &'t str,
+    /// What the paths of a build are paths of.
+    pub artifact: Rc<Artifact>,
     /// `None` keeps objects of every kind.
     wanted: Option<Vec<Kind>>,
+    /// The kinds that are kept only because `replacements` read from them; `None` for all.
+    sources: Option<BTreeSet<String>>,
     /// By folder, the path and content of its kustomization file.
-    pub overlays: Rc<BTreeMap<&'t str, (&'t str, Overlay)>>,
+    pub overlays: Rc<BTreeMap<&'t str, (&'t str, Rc<Overlay>)>>,
     resources: RefCell<HashMap<&'t str, Rc<[Resource]>>>,
     kept: Cell<usize>,
 }
@@ -37,17 +42,73 @@ impl<'t> Files<'t> {
                 continue;
             }
             if let Some(overlay) = Overlay::read(tree, file, &format!("{label}{file}"), content) {
-                overlays.entry(path::parent(file)).or_insert((file, overlay));
+                overlays.entry(path::parent(file)).or_insert((file, Rc::new(overlay)));
             }
         }
-        let (wanted, overlays) = (Some(wanted.to_vec()), Rc::new(overlays));
-        Self { tree, label, wanted, overlays, resources: RefCell::default(), kept: Cell::new(0) }
+        let mut files = Self {
+            tree,
+            label,
+            artifact: Rc::default(),
+            wanted: Some(wanted.to_vec()),
+            sources: None,
+            overlays: Rc::new(overlays),
+            resources: RefCell::default(),
+            kept: Cell::new(0),
+        };
+        let all = files.overlays.iter().flat_map(|(folder, (_, overlay))| {
+            let entries = overlay.list("replacements").cloned();
+            replacements::of(&mut Build::default(), &files, folder, entries).unwrap_or_default()
+        });
+        let is_kept = |name: &str| wanted.iter().any(|kind| kind.name() == name);
+        files.sources = replacements::source_kinds(&all.collect::<Vec<_>>(), is_kept);
+        files
     }
 
     /// The same files, with objects of every kind.
     pub fn unfiltered(&self) -> Self {
-        let overlays = Rc::clone(&self.overlays);
-        Self { wanted: None, overlays, resources: RefCell::default(), kept: Cell::new(0), ..*self }
+        let (overlays, artifact) = (Rc::clone(&self.overlays), Rc::clone(&self.artifact));
+        let (resources, kept) = Default::default();
+        Self { wanted: None, sources: None, overlays, artifact, resources, kept, ..*self }
+    }
+
+    /// The repository's file that has the content of a path of the artifact.
+    pub fn file(&self, path: &str) -> Option<&'t str> {
+        self.tree.file(self.artifact.file(self.tree, path)?)
+    }
+
+    pub fn is_folder(&self, path: &str) -> bool {
+        self.artifact.is_folder(self.tree, path)
+    }
+
+    pub fn yaml_in(&self, folder: &str) -> BTreeMap<Cow<'t, str>, &'t str> {
+        self.artifact.yaml_in(self.tree, folder)
+    }
+
+    pub fn overwriter_of(&self, path: &str) -> Option<&Diagnostic> {
+        self.artifact.overwriter_of(self.tree, path)
+    }
+
+    /// The file and content of the kustomization in a folder of the artifact.
+    pub fn overlay(&self, folder: &str) -> Option<(&'t str, Rc<Overlay>)> {
+        if let Artifact::Repository(ignore) = &*self.artifact {
+            let found = self.overlays.get(folder);
+            return found.filter(|(file, _)| ignore.rule_against(file).is_none()).cloned();
+        }
+        path::KUSTOMIZATIONS.iter().find_map(|name| {
+            let file = self.artifact.file(self.tree, &path::join(folder, name)?)?;
+            let known = self.overlays.get(path::parent(file)).filter(|(own, _)| *own == file);
+            known.cloned().or_else(|| {
+                let content = self.tree.bytes(file)?;
+                Some((file, Rc::new(Overlay::read(self.tree, file, &self.shown(file), content)?)))
+            })
+        })
+    }
+
+    /// Where the first automation stands among the files that were read, applied or not.
+    pub fn first_automation(&self) -> Option<Place> {
+        let all = self.resources.borrow();
+        let automations = all.values().flat_map(|it| it.iter()).filter(|r| r.is(Kind::Automation));
+        automations.map(Resource::place).min()
     }
 
     /// A path as diagnostics give it.
@@ -55,24 +116,34 @@ impl<'t> Files<'t> {
         format!("{}{path}", self.label)
     }
 
+    /// Whether an object belongs in the result of a build.
+    pub fn wants(&self, kind: Option<Kind>) -> bool {
+        self.wanted.as_ref().is_none_or(|wanted| kind.is_some_and(|kind| wanted.contains(&kind)))
+    }
+
+    /// Whether it is needed on the way there.
     pub fn keeps(&self, object: &Node) -> bool {
-        let is_among = |wanted: &Vec<Kind>| Kind::of(object).is_some_and(|k| wanted.contains(&k));
-        self.wanted.as_ref().is_none_or(is_among)
+        let is_source = |kind| self.sources.as_ref().is_none_or(|all| all.contains(kind));
+        self.wants(Kind::of(object)) || object.text_at("kind").is_some_and(is_source)
     }
 
     pub fn may_matter(&self, file: &str) -> bool {
-        let (Some(wanted), Some(bytes)) = (&self.wanted, self.tree.searchable(file)) else {
+        let (Some(wanted), Some(sources), Some(bytes)) =
+            (&self.wanted, &self.sources, self.tree.searchable(file))
+        else {
             return true;
         };
-        let bytes = narrowed(bytes);
-        let has = |word: &str| memchr::memmem::find(&bytes, word.as_bytes()).is_some();
+        let has = |word: &str| memchr::memmem::find(bytes, word.as_bytes()).is_some();
         let of_flux = has("fluxcd.");
         // Flux's CRDs name every kind, and are long.
-        let is_near =
-            has("image.toolkit.") || Kind::IMAGE.iter().any(|kind| declares(&bytes, kind.name()));
+        let is_near = has("image.toolkit.")
+            || Kind::IMAGE.iter().any(|kind| declares(bytes, kind.name()))
+            || traces::may_have_key(bytes)
+            || (has("instance:") && has("sync:"));
         (is_near && !has("openAPIV3Schema"))
+            || sources.iter().any(|kind| declares(bytes, kind))
             || wanted.iter().any(|kind| match kind.group() {
-                "" => declares(&bytes, kind.name()),
+                "" => declares(bytes, kind.name()),
                 group => of_flux && has(&format!("{group}/v")) && has(kind.name()),
             })
     }
@@ -104,7 +175,7 @@ impl<'t> Files<'t> {
             return Vec::new();
         }
         if is_chart_template(self.tree, file) {
-            return self.automations_in_template(file);
+            return self.in_template(file);
         }
         let source = match self.open(file) {
             Ok(source) => source,
@@ -120,7 +191,8 @@ impl<'t> Files<'t> {
             }
             _ => Resource::new(node.clone()),
         };
-        let slips: Vec<_> = objects.clone().filter_map(misspelt).collect();
+        let is_values = path::name(file).contains("values");
+        let implied: Vec<_> = objects.clone().flat_map(|node| implied(node, is_values)).collect();
         let objects: Vec<_> = objects.filter(|node| node.is_map() && self.keeps(node)).collect();
         let kept = self.kept.get() + objects.iter().map(|node| node.size()).sum::<usize>();
         if kept > MAX_KEPT {
@@ -129,38 +201,53 @@ impl<'t> Files<'t> {
             return self.stand_ins(file, &problem.in_file(Code::BuildLimit, &self.shown(file)));
         }
         self.kept.set(kept);
-        objects.into_iter().map(resource).chain(slips).collect()
+        objects.into_iter().map(resource).chain(implied).collect()
     }
 
     /// Besides the guesses, a nameless object of each kind that the file may hold: there may
     /// be more in it than was guessed.
     fn stand_ins(&self, file: &str, error: &Diagnostic) -> Vec<Resource> {
-        let bytes = self.tree.searchable(file).map(narrowed);
-        let has = |word: &str| {
-            bytes
-                .as_ref()
-                .is_none_or(|bytes| memchr::memmem::find(bytes, word.as_bytes()).is_some())
-        };
+        let bytes = self.tree.searchable(file);
+        let has = |word: &str| bytes.is_none_or(|bytes| mentions(bytes, word));
         let at = Node::blank(&self.shown(file), error.line.unwrap_or(1));
         let kinds = Kind::IMAGE.into_iter().chain([Kind::Source]);
         let nameless = kinds.filter(|kind| has(kind.group()) && has(kind.name()));
-        let nameless = nameless.map(|kind| {
-            let api = format!("{}/v1", kind.group());
-            at.json(&serde_json::json!({"apiVersion": api, "kind": kind.name()}))
-        });
-        let outlines = self.guesses(file, error).into_iter().chain(nameless);
-        outlines.map(|node| Resource::guess(node, Some(error.clone()))).collect()
+        let nameless = nameless.map(|kind| traces::stand_in(kind, &at, error.clone()));
+        let outlines = self.guesses(file, error).into_iter();
+        outlines.map(|node| Resource::guess(node, Some(error.clone()))).chain(nameless).collect()
     }
 
-    /// An automation in a chart may be narrower than the implicit one, which must not stand in.
-    fn automations_in_template(&self, file: &str) -> Vec<Resource> {
-        let cause = "this ImageUpdateAutomation is not used: Helm templates are not rendered";
-        let warning = Problem::new(cause, "define it in a plain manifest")
-            .in_file(Code::SkippedFile, &self.shown(file));
-        let outlines = self.guesses(file, &warning).into_iter();
-        let automations = outlines.filter(|node| Kind::of(node) == Some(Kind::Automation));
-        automations.map(|node| Resource::guess(node, Some(warning.clone()))).collect()
+    fn in_template(&self, file: &str) -> Vec<Resource> {
+        let text = String::from_utf8_lossy(self.tree.searchable(file).unwrap_or_default());
+        let at = Node::blank(&self.shown(file), 1);
+        let how = "stands in this Helm template, which is not rendered";
+        traces::in_text(&text).map(|kind| traces::unread(kind, &at, how)).collect()
     }
+}
+
+/// The objects that a document stands for without being them.
+pub fn implied(document: &Node, is_values: bool) -> Vec<Resource> {
+    if let Some(meant) = misspelt(document) {
+        return vec![meant];
+    }
+    // The other kinds are understood, with their patches and templates.
+    if !matches!(Kind::of(document), None | Some(Kind::ConfigMap | Kind::Secret)) {
+        return Vec::new();
+    }
+    traces::inside(document, is_values).into_iter().chain(instance(document)).collect()
+}
+
+/// The FluxInstance that the chart flux-instance makes from a release or a file of values.
+fn instance(document: &Node) -> Option<Resource> {
+    let spec = document.at("spec.values").unwrap_or(document).get("instance")?;
+    spec.at("sync.url")?;
+    let namespace = ["spec.targetNamespace", "metadata.namespace"].map(|at| document.text_at(at));
+    let outline = serde_json::json!({
+        "apiVersion": format!("{}/v1", Kind::Instance.group()),
+        "kind": Kind::Instance.name(),
+        "metadata": {"name": "flux", "namespace": namespace.into_iter().flatten().next()},
+    });
+    Some(Resource::new(spec.json(&outline).with_at(&["spec"], spec.clone())))
 }
 
 /// A stand-in for an image object that a slip hides. The implicit automation, say, must not take
@@ -182,7 +269,7 @@ fn misspelt(object: &Node) -> Option<Resource> {
 }
 
 /// Whether `kind: NAME` stands somewhere, in any quoting.
-fn declares(bytes: &[u8], name: &str) -> bool {
+pub fn declares(bytes: &[u8], name: &str) -> bool {
     memchr::memmem::find_iter(bytes, name.as_bytes()).any(|start| {
         let gap = bytes[..start].iter().rev().take_while(|byte| b": \t\r\n\"'".contains(byte));
         bytes[..start - gap.count()].ends_with(b"kind")

@@ -103,7 +103,7 @@ fn place(build: &mut Build<'_>, generator: &Node, outline: Node) -> usize {
     match (behavior, found) {
         (None, 0) => {}
         // An entry that is not read may hold the object, with more values.
-        (Some(behavior), 0) if build.is_partial => {
+        (Some(behavior), 0) if build.may_lack_objects() => {
             build.resources[index].is_guess = behavior == "merge"
         }
         (Some(behavior), _) => {

@@ -10,39 +10,9 @@ use crate::flux::kind::Kind;
 pub const MAX_WEIGHT: usize = 50_000;
 const MAX_REPEATS: usize = 1_000;
 const MAX_COMPONENTS: usize = 500;
-/// Of all the builds of a repository.
-const MAX_STEPS: usize = 500_000;
 const BYTES_PER_OBJECT: usize = 4 << 10;
 /// Real ones hold dashboards and scripts.
 const BYTES_PER_CONFIG_MAP: usize = 64 << 10;
-
-#[derive(Default)]
-pub struct Steps {
-    spent: usize,
-    /// The file at which they ran out.
-    last: Option<Place>,
-}
-
-impl Steps {
-    /// Counts work for a file, and says whether there may be more.
-    pub fn spend(&mut self, steps: usize, place: impl FnOnce() -> Place) -> bool {
-        self.spent = self.spent.saturating_add(steps);
-        if self.spent > MAX_STEPS {
-            self.last.get_or_insert_with(place);
-        }
-        self.last.is_none()
-    }
-
-    /// The error to report if they ran out.
-    pub fn exhaustion(&self) -> Option<Diagnostic> {
-        let cause = format!(
-            "with this one, the overlays and Kustomizations expand to over {MAX_STEPS} objects"
-        );
-        let remedy =
-            "find those that include one another many times; until then nothing is updated";
-        Some(Problem::new(cause, remedy).at(Code::BuildLimit, self.last.as_ref()?))
-    }
-}
 
 pub fn past_limit(cause: String, place: &Place) -> Diagnostic {
     let remedy = "find what is included many times; until then nothing that this builds is used";

@@ -3,47 +3,60 @@
 //! Where kustomize would stop, a build goes on: it skips a missing entry with a warning, and spoils
 //! the objects that a broken file or patch leaves in doubt.
 
+mod artifact;
 mod build;
+mod configurations;
+mod field_path;
 mod files;
 mod generator;
+mod ignore;
 mod json_patch;
 mod limits;
 mod merge;
 mod overlay;
 mod patch;
 mod plugins;
+mod replacements;
 mod resource;
 mod target;
 #[cfg(test)]
 mod tests;
+pub mod traces;
 mod unread;
 
 use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
 
+pub use artifact::{Artifact, Copy};
 pub use build::Build;
-pub use files::{Files, is_chart_template, unpacked};
-use limits::Steps;
+pub use files::{Files, implied, is_chart_template, unpacked};
+pub use ignore::{Ignore, files as ignore_files, glob};
 pub use limits::past_limit;
 pub use overlay::Overlay;
-pub use resource::Resource;
+pub use plugins::unknown_key;
+pub use resource::{Resource, STEERING};
 
 use super::scopes::{left_in, unknown_variable};
+use crate::budget::{Budget, Work};
 use crate::diagnostic::{Code, Diagnostic, Place, Problem};
 use crate::tree::{Tree, path};
 use crate::yaml::Node;
 
 const MAX_DEPTH: usize = 64;
 const STEPS_PER_FOLDER: usize = 4;
+const COPIES_PER_STEP: usize = 16;
+/// How many objects a patch or replacement can pass over for the price of one that is built.
+const GLANCES_PER_STEP: usize = 32;
 
 pub struct Builder<'t> {
     pub files: Files<'t>,
-    built: HashMap<String, Rc<Build<'t>>>,
+    /// By artifact and folder. Each holds its artifact, so that no other gets the same address.
+    built: HashMap<(*const Artifact, String), (Rc<Artifact>, Rc<Build<'t>>)>,
     /// The folders being built, outermost first.
     open: Vec<String>,
     /// The folders that lay too deep. Built alone, they would lack the patches of those above.
     cut_off: HashMap<String, Diagnostic>,
-    pub steps: Steps,
+    budget: Budget,
 }
 
 /// The files that kustomizations need and that a tree does not hold, because they are not YAML.
@@ -52,30 +65,33 @@ pub fn companions(tree: &Tree) -> Vec<String> {
     let needed = files.overlays.iter().flat_map(|(folder, (_, overlay))| {
         overlay.needs().filter_map(|entry| path::join(folder, entry))
     });
+    let needed = needed.chain(ignore::files(tree).into_iter().map(str::to_owned));
     let lacking = needed.filter(|file| tree.file(file).is_some() && tree.bytes(file).is_none());
     lacking.collect::<BTreeSet<_>>().into_iter().collect()
 }
 
 impl<'t> Builder<'t> {
-    pub fn new(files: Files<'t>) -> Self {
-        Self {
-            files,
-            built: HashMap::new(),
-            open: Vec::new(),
-            cut_off: HashMap::new(),
-            steps: Steps::default(),
-        }
+    pub fn new(files: Files<'t>, budget: &Budget) -> Self {
+        let (built, open, cut_off) = Default::default();
+        Self { files, built, open, cut_off, budget: budget.clone() }
+    }
+
+    /// Makes the paths of the next builds those of an artifact.
+    pub fn on(&mut self, artifact: &Rc<Artifact>) -> &mut Self {
+        self.files.artifact = Rc::clone(artifact);
+        self
     }
 
     /// The kustomization of the folder being built, or else that folder.
     fn place(files: &Files<'_>, open: &[String]) -> Place {
         let folder = open.last().map_or(path::ROOT, String::as_str);
-        let file = files.overlays.get(folder).map_or(folder, |(file, _)| file);
+        let file = files.overlay(folder).map_or(folder, |(file, _)| file);
         Place::new(&files.shown(file), 1)
     }
 
     fn spend(&mut self, steps: usize) -> bool {
-        self.steps.spend(steps, || Self::place(&self.files, &self.open))
+        let steps = steps.saturating_mul(1 + self.files.artifact.size() / COPIES_PER_STEP);
+        self.budget.spend(Work::Object, steps, || Self::place(&self.files, &self.open))
     }
 
     fn limit(&self, build: &mut Build<'t>) {
@@ -83,17 +99,30 @@ impl<'t> Builder<'t> {
     }
 
     pub fn build(&mut self, folder: &str) -> Rc<Build<'t>> {
-        finished(self.layer(folder))
+        let layer = self.layer(folder);
+        self.finished(layer)
     }
 
     /// A folder as the overlays above it see it.
     fn layer(&mut self, folder: &str) -> Rc<Build<'t>> {
-        if let Some(built) = self.built.get(folder) {
+        let key = (Rc::as_ptr(&self.files.artifact), folder.to_owned());
+        if let Some((_, built)) = self.built.get(&key) {
             return Rc::clone(built);
         }
         let mut build = Build::default();
         self.run(&mut build, folder, None);
-        Rc::clone(self.built.entry(folder.to_owned()).or_insert(Rc::new(build)))
+        let artifact = Rc::clone(&self.files.artifact);
+        Rc::clone(&self.built.entry(key).or_insert((artifact, Rc::new(build))).1)
+    }
+
+    fn finished(&self, mut build: Rc<Build<'t>>) -> Rc<Build<'t>> {
+        let is_left_out = |one: &Resource| one.is_local() || !self.files.wants(one.kind());
+        if !build.configurations.is_empty() || build.resources.iter().any(is_left_out) {
+            let build = Rc::make_mut(&mut build);
+            configurations::follow_renames(build);
+            build.resources.retain(|one| !is_left_out(one));
+        }
+        build
     }
 
     /// Builds a folder for a Flux Kustomization.
@@ -103,7 +132,7 @@ impl<'t> Builder<'t> {
         }
         let mut build = Build::default();
         self.run(&mut build, folder, Some(flux));
-        finished(Rc::new(build))
+        self.finished(Rc::new(build))
     }
 
     /// Adds a folder to `build`, and applies its kustomization to all that `build` then holds.
@@ -112,22 +141,27 @@ impl<'t> Builder<'t> {
             return;
         }
         self.open.push(folder.to_owned());
-        let (overlays, none) = (Rc::clone(&self.files.overlays), Overlay::default());
-        let own = match overlays.get(folder) {
+        let own = match self.files.overlay(folder) {
             Some((file, overlay)) => {
-                build.reads.extend([*file].into_iter().chain(self.files.tree.file(file)));
+                build.reads.extend([file].into_iter().chain(self.files.tree.file(file)));
                 overlay
             }
             None => {
                 self.scan(build, folder);
-                &none
+                Rc::default()
             }
         };
-        // On its own, a component lacks the objects that it is meant to change.
-        build.is_partial |=
+        build.is_component |=
             self.open.len() == 1 && own.get("kind").and_then(Node::text) == Some("Component");
-        let joined = flux.map(|flux| own.clone().under(flux));
-        self.apply(build, folder, joined.as_ref().unwrap_or(own));
+        let joined = flux.map(|flux| Overlay::clone(&own).under(flux));
+        self.apply(build, folder, joined.as_ref().unwrap_or(&own));
+        // A kustomization that is not at hand could change anything in its folder.
+        let path = path::join(folder, path::KUSTOMIZATIONS[0]).unwrap_or_default();
+        if let Some(warning) = self.files.overwriter_of(&path) {
+            let warning = build.lack(warning);
+            build.spoil_all(&warning);
+        }
+        build.tidy();
         self.cut_off.get(folder).inspect(|warning| build.spoil_all(warning));
         self.limit(build);
         self.open.pop();
@@ -142,8 +176,11 @@ impl<'t> Builder<'t> {
             }
         }
         generator::generate(build, &self.files, folder, overlay);
-        build.is_partial |=
-            overlay.list("helmCharts").chain(overlay.list("generators")).count() > 0;
+        for entry in ["helmCharts", "generators"].into_iter().flat_map(|key| overlay.list(key)) {
+            build.is_partial = true;
+            build.resources.extend(traces::inside(entry, false));
+        }
+        configurations::read(build, &self.files, folder, overlay);
         for entry in &overlay.components {
             match self.locate(build, folder, entry) {
                 Some(Found::File(file)) => self.add_file(build, file),
@@ -151,9 +188,17 @@ impl<'t> Builder<'t> {
                 None => self.doubt_component(build, folder, entry),
             }
         }
+        let changes = overlay.patches.len()
+            + overlay.late_patches.len()
+            + overlay.list("replacements").count();
+        if !self.spend(changes.saturating_mul(1 + build.resources.len() / GLANCES_PER_STEP)) {
+            return;
+        }
         overlay.patches.iter().for_each(|patch| patch.apply(build, &self.files, folder));
         build.rename_and_label(overlay);
+        configurations::apply(build, overlay);
         overlay.late_patches.iter().for_each(|patch| patch.apply(build, &self.files, folder));
+        replacements::apply(build, &self.files, folder, overlay);
         plugins::check(build, &self.files, folder, overlay);
         if let Some(error) = &overlay.fault {
             build.spoil_all(error);
@@ -161,18 +206,24 @@ impl<'t> Builder<'t> {
         }
     }
 
-    /// A component behind a link or an unknown variable may well be there, and patch anything.
+    /// A component that cannot be read could patch anything.
     fn doubt_component(&self, build: &mut Build<'t>, folder: &str, entry: &Node) {
-        let text = entry.text().unwrap_or_default();
-        if let Some(name) = left_in(text) {
-            let problem = unknown_variable("components", name, "Git gives it no value");
-            build.spoil_all(&problem.at(Code::UnknownVariable, &entry.place()));
-        } else if let Some(path) =
-            path::join(folder, text).filter(|path| self.files.tree.is_behind_link(path))
-        {
-            let warning = build.miss(&self.files, entry, Some(&path));
-            build.spoil_all(&warning);
-        }
+        let Some(text) = entry.text().filter(|text| !text.is_empty() && !entry.is_null()) else {
+            return;
+        };
+        let path = path::join(folder, text);
+        let unseen = path.as_ref().and_then(|path| self.files.artifact.unseen_in(path));
+        let warning = match (left_in(text), unseen) {
+            (Some(name), _) => unknown_variable("components", name, "Git gives it no value")
+                .at(Code::UnknownVariable, &entry.place()),
+            (None, Some(warning)) => warning.clone(),
+            (None, None) => Problem::new(
+                "this component is not read, so the values that it could change stay",
+                "keep it in this repository, and name it by its own path",
+            )
+            .at(Code::UnsupportedTransformer, &entry.place()),
+        };
+        build.spoil_all(&warning);
     }
 
     fn add_file(&self, build: &mut Build<'t>, file: &'t str) {
@@ -192,7 +243,7 @@ impl<'t> Builder<'t> {
 
     /// Past a limit each component still gets one turn, or its objects would seem to be free.
     fn add_component(&mut self, build: &mut Build<'t>, folder: &str) {
-        let own = self.files.overlays.get(folder);
+        let own = self.files.overlay(folder);
         if build.excess.is_none() || own.is_none_or(|(file, _)| !build.reads.contains(file)) {
             build.components += 1;
             self.run(build, folder, None);
@@ -210,27 +261,22 @@ impl<'t> Builder<'t> {
 
     /// Without a kustomization, Flux takes every manifest, and builds each folder that has one.
     fn scan(&mut self, build: &mut Build<'t>, folder: &str) {
-        let mut last = None;
-        for (link, file) in
-            self.files.tree.linked_yaml().filter(|(link, _)| path::is_within(link, folder))
-        {
-            let is_loose = path::ancestors(link)
-                .take_while(|above| *above != folder)
-                .all(|above| !self.files.overlays.contains_key(above));
-            if is_loose {
-                build.add_file(&self.files, file);
+        let (listing, mut last) = (self.files.yaml_in(folder), None);
+        self.files.artifact.unseen_in(folder).inspect(|warning| drop(build.lack(warning)));
+        for (path, file) in &listing {
+            if last.is_some_and(|inner| path::is_within(path, inner)) {
+                continue;
             }
-        }
-        for file in self.files.tree.yaml_in(folder) {
-            let inside = path::ancestors(file).take_while(|above| *above != folder);
-            match inside.filter(|above| self.files.overlays.contains_key(above)).last() {
+            let inside = path::ancestors(path).take_while(|above| *above != folder);
+            last = inside.filter(|above| self.files.overlay(above).is_some()).last();
+            let known = build.resources.len();
+            match last {
+                Some(inner) if self.open.iter().any(|open| open == inner) => {}
+                Some(inner) => self.include(build, inner),
                 None => build.add_file(&self.files, file),
-                Some(inner)
-                    if last == Some(inner) || self.open.iter().any(|open| open == inner) => {}
-                Some(inner) => {
-                    last = Some(inner);
-                    self.include(build, inner);
-                }
+            }
+            if let Some(warning) = self.files.overwriter_of(path) {
+                build.resources[known..].iter_mut().for_each(|one| one.spoil(warning));
             }
         }
     }
@@ -239,7 +285,7 @@ impl<'t> Builder<'t> {
     fn locate(&mut self, build: &mut Build<'t>, folder: &str, entry: &Node) -> Option<Found<'t>> {
         let text = entry.text().filter(|text| !text.is_empty() && !entry.is_null())?;
         let path = path::join(folder, text);
-        match path.filter(|path| self.files.tree.exists(path)) {
+        match path.filter(|path| self.files.is_folder(path) || self.files.file(path).is_some()) {
             Some(inner) if self.open.contains(&inner) || self.open.len() >= MAX_DEPTH => {
                 let (why, remedy) = match self.open.contains(&inner) {
                     true => (
@@ -255,7 +301,7 @@ impl<'t> Builder<'t> {
                 }
                 None
             }
-            Some(inner) if self.files.tree.is_folder(&inner) => Some(Found::Folder(inner)),
+            Some(inner) if self.files.is_folder(&inner) => Some(Found::Folder(inner)),
             None if is_remote(text) => {
                 // Its address may hold a token, so it is not repeated.
                 let problem = Problem::new(
@@ -269,13 +315,6 @@ impl<'t> Builder<'t> {
             _ => build.file(&self.files, folder, entry).ok().map(Found::File),
         }
     }
-}
-
-fn finished(mut build: Rc<Build<'_>>) -> Rc<Build<'_>> {
-    if build.resources.iter().any(Resource::is_local) {
-        Rc::make_mut(&mut build).resources.retain(|resource| !resource.is_local());
-    }
-    build
 }
 
 enum Found<'t> {

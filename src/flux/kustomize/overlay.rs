@@ -3,14 +3,15 @@
 use std::collections::HashSet;
 
 use super::patch::{Field, Patch};
-use super::{generator, unread};
+use super::{Build, Files, Resource, generator, unread};
 use crate::diagnostic::{Code, Diagnostic, Problem};
 use crate::flux::kind::Kind;
 use crate::flux::source::{Source, mentions};
 use crate::tree::{Tree, path};
 use crate::yaml::Node;
 
-const LISTS: [&str; 12] = [
+const LISTS: [&str; 13] = [
+    "configurations",
     "resources",
     "bases",
     "components",
@@ -106,8 +107,25 @@ impl Overlay {
 
     pub fn changes_nothing(&self) -> bool {
         let names = [&self.namespace, &self.prefix, &self.suffix];
-        let entries = self.components.len() + self.patches.len() + self.late_patches.len();
-        entries == 0 && names.iter().all(|name| name.is_none())
+        !self.has_changes() && names.iter().all(|name| name.is_none())
+    }
+
+    /// Whether it has patches or components.
+    pub fn has_changes(&self) -> bool {
+        self.components.len() + self.patches.len() + self.late_patches.len() > 0
+    }
+
+    pub fn without_changes(&self) -> Self {
+        let (components, patches, late_patches) = Default::default();
+        Self { components, patches, late_patches, ..self.clone() }
+    }
+
+    /// What its patches say of the objects of a build that is not at hand.
+    pub fn traces(&self, files: &Files<'_>) -> Vec<Resource> {
+        let mut build = Build { is_partial: true, ..Build::default() };
+        let patches = self.patches.iter().chain(&self.late_patches);
+        patches.for_each(|patch| patch.apply(&mut build, files, path::ROOT));
+        build.resources
     }
 
     /// Flux writes its own settings into the top kustomization before it builds.
@@ -129,10 +147,18 @@ impl Overlay {
         self.file.as_ref()?.get(key)
     }
 
+    /// The entries that name files with the schemas of custom kinds.
+    pub fn schemas(&self) -> impl Iterator<Item = &Node> {
+        self.list("crds").chain(self.get("openapi").and_then(|openapi| openapi.get("path")))
+    }
+
     /// The paths of the files and folders whose content a build needs.
     pub fn needs(&self) -> impl Iterator<Item = &str> {
         let patches = self.patches.iter().chain(&self.late_patches).filter_map(Patch::file);
         let entries = self.resources.iter().chain(&self.components).chain(patches);
+        let replacements = self.list("replacements").filter_map(|entry| entry.get("path"));
+        let settings = self.list("configurations").chain(self.list("transformers"));
+        let entries = entries.chain(replacements).chain(settings).chain(self.schemas());
         let generated = self.list("configMapGenerator").flat_map(generator::needs);
         entries.filter_map(Node::text).chain(generated)
     }

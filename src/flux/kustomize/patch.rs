@@ -62,6 +62,7 @@ impl Patch {
         };
         if selected.as_ref().is_some_and(Vec::is_empty) {
             self.doubt_target(build);
+            self.entry.get("target").inspect(|target| build.note_patched(target));
         }
         let names_image_group = |file| {
             let group = format!("{}/v", Kind::Policy.group());
@@ -195,8 +196,9 @@ impl Patch {
         let near = build.positions(|resource| target::nearly_names(patch, resource));
         let warning = self.unmatched(patch, near.first().map(|&index| &build.resources[index]));
         build.spoil(&near, &warning);
-        // An entry that is not read may hold the object, and so may whatever lists a component.
-        if !(is_named && build.is_partial && near.is_empty()) {
+        if is_named && build.may_lack_objects() && near.is_empty() {
+            build.note_patched(patch);
+        } else {
             build.diagnostics.push(warning);
         }
     }
@@ -238,18 +240,17 @@ impl Patch {
     ) {
         let file = self.file().and_then(Node::text);
         let guesses = match file.and_then(|file| path::join(folder, file)) {
-            Some(file) if files.tree.file(&file).is_none() => {
+            Some(file) if files.overwriter_of(&file).is_some() => return build.spoil_all(error),
+            Some(file) if files.file(&file).is_none() => {
                 // It was renamed, or its name is misspelt.
-                let siblings = files
-                    .tree
-                    .yaml_in(path::parent(&file))
-                    .filter(|other| !build.reads.contains(other));
+                let siblings = files.tree.yaml_in(path::parent(&file));
+                let siblings = siblings.filter(|other| !build.reads.contains(other));
                 nearest(&file, siblings)
                     .map(|meant| files.guesses(meant, error))
                     .unwrap_or_default()
             }
             Some(file) => {
-                let file = files.tree.file(&file).unwrap_or(&file);
+                let file = files.file(&file).unwrap_or(&file);
                 if files.tree.searchable(file).is_none() {
                     return build.spoil_all(error);
                 }

@@ -1,146 +1,136 @@
-//! `replacements`, `transformers` and `vars` are not applied. This finds those that could change an
-//! image object or a Flux Kustomization, so that the object is not followed as it was before.
+//! What a kustomization asks for and a build does not do: `transformers`, `vars`, and keys that are
+//! not known. Whatever these could change is spoiled, so that it is not followed as it was before.
 
-use super::target::Target;
-use super::{Build, Files, Overlay, Resource};
-use crate::diagnostic::{Code, Problem};
+use super::configurations::{change_all, changed, with_pairs};
+use super::target::{self, Target};
+use super::{Build, Files, Overlay, Resource, replacements};
+use crate::diagnostic::{Code, Diagnostic, Problem};
 use crate::flux::kind::Kind;
-use crate::yaml::{self, Node};
+use crate::flux::source::mentions;
+use crate::yaml::Node;
 
-/// The parts of a Flux Kustomization that decide what it applies.
-const STEERING: [&str; 7] = [
-    "spec.path",
-    "spec.patches",
-    "spec.components",
-    "spec.postBuild",
-    "spec.targetNamespace",
-    "spec.namePrefix",
-    "spec.nameSuffix",
-];
-
-/// Fields of an image object that no update depends on.
-const IDLE: [&str; 9] = [
-    "metadata.annotations",
-    "spec.interval",
-    "spec.timeout",
-    "spec.secretRef",
-    "spec.certSecretRef",
-    "spec.serviceAccountName",
-    "spec.provider",
-    "spec.git.push",
-    "spec.git.commit",
-];
+/// The keys that a build applies or examines, and those that change no object that it keeps.
+const KEYS: &str = "apiVersion kind metadata resources bases components configMapGenerator \
+    secretGenerator generatorOptions generators helmCharts helmGlobals helmChartInflationGenerator \
+    patches patchesStrategicMerge patchesJson6902 namespace namePrefix nameSuffix labels \
+    commonLabels commonAnnotations images imageTags replicas replacements configurations \
+    transformers vars crds openapi validators buildMetadata sortOptions";
 
 pub fn check<'t>(build: &mut Build<'t>, files: &Files<'t>, folder: &str, overlay: &Overlay) {
-    for entry in overlay.list("replacements") {
-        let from_file = entry.get("path").map(|path| documents(build, files, folder, path));
-        for root in from_file.unwrap_or_else(|| vec![entry.clone()]) {
-            let replacements = root.items().map_or_else(|| vec![&root], Iterator::collect);
-            for target in replacements.iter().flat_map(|one| one.items_at("targets")) {
-                let (select, rejects) = (selection(target.get("select")), rejections(target));
-                let is_hit = |r: &Resource| select(r) && !rejects.iter().any(|t| t.selects(r));
-                let mut fields: Vec<_> =
-                    target.items_at("fieldPaths").filter_map(Node::text).collect();
-                fields.extend(fields.is_empty().then_some("metadata.name"));
-                let decides = |r: &Resource| fields.iter().any(|field| matters(r, field));
-                report(build, target, "replacement", is_hit, decides);
-            }
-        }
+    if let Some(warning) = overlay.file.as_ref().and_then(|file| unknown_key(file, KEYS)) {
+        build.spoil_all(&warning);
     }
     for entry in overlay.list("transformers") {
-        for plugin in documents(build, files, folder, entry) {
-            let paths = plugin.items_at("paths").chain(plugin.get("path"));
-            let patches: Vec<_> =
-                paths.flat_map(|path| documents(build, files, folder, path)).collect();
-            transformer(build, &plugin, &patches);
-        }
+        let outcome = build.documents(files, folder, entry).and_then(|plugins| {
+            plugins.iter().try_for_each(|plugin| transformer(build, files, folder, plugin))
+        });
+        outcome.unwrap_or_else(|error| build.spoil_all(&error));
     }
     for var in overlay.list("vars") {
         let reference = format!("$({})", var.text_at("name").unwrap_or_default());
         let uses = |r: &Resource| r.node().has_text(&|text| text.contains(&reference));
-        report(build, var, "entry of `vars`", uses, Resource::is_image_object);
+        doubt(build, var, "entry of `vars`", &build.positions(uses));
+    }
+    // A schema can make patches merge lists, and references follow names.
+    for entry in overlay.schemas() {
+        let text = build.file(files, folder, entry).ok().and_then(|it| files.tree.searchable(it));
+        let is_named = |r: &Resource| text.is_none_or(|text| mentions(text, r.kind_name()));
+        doubt(build, entry, "schema", &build.positions(|r| r.is_image_object() && is_named(r)));
     }
 }
 
-/// `patches` is what the files that it names hold.
-fn transformer(build: &mut Build<'_>, plugin: &Node, patches: &[Node]) {
-    let kind = plugin.text_at("kind").unwrap_or_default();
-    match kind {
-        "ImageTagTransformer" | "ReplicaCountTransformer" | "AnnotationsTransformer" => {}
-        "PatchTransformer" | "PatchJson6902Transformer" if plugin.get("target").is_some() => {
-            let is_hit = selection(plugin.get("target"));
-            report(build, plugin, kind, is_hit, |_| true);
-        }
-        _ => {
-            let is_named = |r: &Resource| {
-                patches
-                    .iter()
-                    .chain([plugin])
-                    .any(|one| one.has_text(&|text| text.contains(r.kind_name())))
-            };
-            report(build, plugin, "transformer", |_| true, is_named);
-        }
-    }
+/// The warning for the first key of a map that is not among `known`. A slip and a new feature
+/// alike leave the cluster with something else than what is read here.
+pub fn unknown_key(map: &Node, known: &str) -> Option<Diagnostic> {
+    let is_new = |key: &&Node| known.split_whitespace().all(|known| key.text() != Some(known));
+    let key = map.entries().into_iter().map(|(key, _)| key).find(is_new)?;
+    let name = key.text().unwrap_or_default();
+    let remedy = match crate::diagnostic::nearest(name, known.split_whitespace()) {
+        Some(meant) => format!("did you mean `{meant}`?"),
+        None => "remove it, or keep the image objects out of its reach".to_owned(),
+    };
+    let cause = format!("the key `{name}` is not known, so the values that it could change stay");
+    Some(Problem::new(cause, remedy).at(Code::UnsupportedTransformer, &key.place()))
 }
 
-/// A target that cannot be read may select anything.
-fn selection(target: Option<&Node>) -> impl Fn(&Resource) -> bool + use<> {
-    let target = target.and_then(|target| Target::read(target).ok());
-    move |resource| target.as_ref().is_none_or(|target| target.selects(resource))
-}
-
-fn rejections(target: &Node) -> Vec<Target> {
-    target.items_at("reject").filter_map(|reject| Target::read(reject).ok()).collect()
-}
-
-fn matters(resource: &Resource, field: &str) -> bool {
-    match resource.is_image_object() {
-        true => !IDLE.iter().any(|idle| field.starts_with(idle)),
-        false => STEERING.iter().any(|steering| field.starts_with(steering)),
-    }
-}
-
-/// What an entry holds: inline, in a file, or in the files of a folder.
-fn documents<'t>(
+fn transformer<'t>(
     build: &mut Build<'t>,
     files: &Files<'t>,
     folder: &str,
-    entry: &Node,
-) -> Vec<Node> {
-    let owned = |documents: Vec<std::rc::Rc<Node>>| documents.into_iter().map(|d| Node::clone(&d));
-    let text = entry.text().unwrap_or_default();
-    if text.contains('\n') {
-        return owned(yaml::parse_inner(entry).unwrap_or_default()).collect();
-    }
-    let paths: Vec<_> = match crate::tree::path::join(folder, text) {
-        Some(path) if files.tree.is_folder(&path) => files.tree.yaml_in(&path).collect(),
-        _ => build.file(files, folder, entry).into_iter().collect(),
+    plugin: &Node,
+) -> Result<(), Diagnostic> {
+    let is_builtin = plugin.text_at("apiVersion") == Some("builtin");
+    let kind = plugin.text_at("kind").unwrap_or("transformer");
+    let specs = || plugin.items_at("fieldSpecs");
+    let reached = match kind.strip_suffix("Transformer").filter(|_| is_builtin) {
+        Some("Label" | "Annotations") => {
+            for pairs in ["labels", "annotations"].iter().filter_map(|key| plugin.get(key)) {
+                specs().for_each(|spec| change_all(build, spec, &|old| with_pairs(old, pairs)));
+            }
+            return Ok(());
+        }
+        Some("ImageTag" | "ReplicaCount" | "Prefix" | "Suffix" | "PrefixSuffix") => {
+            build.positions(|r| specs().any(|spec| reaches(spec, r)))
+        }
+        Some("Replacement") => {
+            let entries = plugin.items_at("replacements").cloned();
+            let all = replacements::of(build, files, folder, entries)?;
+            let targets = all.iter().flat_map(|one| one.items_at("targets"));
+            let at_stake = targets.flat_map(|target| {
+                let fields = replacements::fields(target);
+                let mut selected = replacements::selected(build, target);
+                selected.retain(|&at| fields.iter().any(|it| build.resources[at].depends_on(it)));
+                selected
+            });
+            at_stake.collect()
+        }
+        Some("Patch" | "PatchJson6902" | "PatchStrategicMerge") => {
+            patched(build, files, folder, plugin)?
+        }
+        _ => build.positions(|_| true),
     };
-    build.reads.extend(&paths);
-    let sources = paths.into_iter().filter_map(|file| files.open(file).ok());
-    let all = sources.flat_map(|source| owned(source.parsed.documents));
-    all.filter(|root| !root.is_null() && root.text_at("kind") != Some("Kustomization")).collect()
+    doubt(build, plugin, kind, &reached);
+    Ok(())
 }
 
-/// Warns if an image object is hit, and spoils those objects whose meaning is at stake.
-fn report(
-    build: &mut Build<'_>,
-    at: &Node,
-    what: &str,
-    is_hit: impl Fn(&Resource) -> bool,
-    decides: impl Fn(&Resource) -> bool,
-) {
-    let hit = build.positions(|r| (r.is_image_object() || r.is(Kind::Kustomization)) && is_hit(r));
-    let at_stake: Vec<_> = hit.iter().copied().filter(|&i| decides(&build.resources[i])).collect();
-    let first_image = || hit.iter().find(|&&index| build.resources[index].is_image_object());
-    let Some(&first) = at_stake.first().or_else(first_image) else { return };
-    let resource = &build.resources[first];
-    let outcome = if at_stake.is_empty() { "" } else { ", so the values that depend on it stay" };
-    let cause = format!("this {what} is not applied, and can change {}{outcome}", resource.title());
-    let remedy = "make the change with `patches`, or keep it away from Flux's objects";
-    let warning = Problem::new(cause, remedy).at(Code::UnsupportedTransformer, &at.place());
-    // What a spoilt Kustomization applies reports it, if that is any image object.
-    let is_image = resource.is_image_object();
-    build.spoil(&at_stake, &warning);
-    build.diagnostics.extend(is_image.then_some(warning));
+fn reaches(spec: &Node, resource: &Resource) -> bool {
+    resource.depends_on(&spec.text_at("path").unwrap_or_default().replace('/', "."))
+        && changed(spec, resource, &|_| Some(spec.clone())).is_some()
+}
+
+/// A target that cannot be read may select anything.
+fn patched<'t>(
+    build: &mut Build<'t>,
+    files: &Files<'t>,
+    folder: &str,
+    plugin: &Node,
+) -> Result<Vec<usize>, Diagnostic> {
+    if let Some(target) = plugin.get("target") {
+        let read = Target::read(target).ok();
+        let selected = build.positions(|r| read.as_ref().is_none_or(|target| target.selects(r)));
+        selected.is_empty().then(|| build.note_patched(target));
+        return Ok(selected);
+    }
+    let inline = ["path", "patch", "patches"].into_iter().filter_map(|key| plugin.get(key));
+    let mut patches = Vec::new();
+    for entry in plugin.items_at("paths").chain(inline) {
+        patches.extend(build.documents(files, folder, entry)?);
+    }
+    Ok(build.positions(|r| patches.iter().any(|patch| target::nearly_names(patch, r))))
+}
+
+/// The warning travels with each object, and shows where an update depends on one.
+fn doubt(build: &mut Build<'_>, at: &Node, what: &str, positions: &[usize]) {
+    for &index in positions {
+        let resource = &mut build.resources[index];
+        if resource.is(Kind::Namespace) {
+            continue;
+        }
+        let cause = format!(
+            "this {what} is not applied, and can change {}, so the values that depend on it stay",
+            resource.title()
+        );
+        let remedy = "make the change with `patches`, or keep it away from Flux's objects";
+        resource.spoil(&Problem::new(cause, remedy).at(Code::UnsupportedTransformer, &at.place()));
+    }
 }

@@ -6,6 +6,33 @@ use crate::diagnostic::{Diagnostic, Place};
 use crate::flux::kind::{Kind, Name};
 use crate::yaml::Node;
 
+/// The parts of a Flux Kustomization that decide what it applies.
+pub const STEERING: [&str; 10] = [
+    "spec.path",
+    "spec.sourceRef",
+    "spec.patches",
+    "spec.components",
+    "spec.postBuild",
+    "spec.targetNamespace",
+    "spec.namePrefix",
+    "spec.nameSuffix",
+    "spec.commonMetadata",
+    "spec.kubeConfig",
+];
+
+/// Fields that no update depends on, in any kind.
+const IDLE: [&str; 9] = [
+    "metadata.annotations",
+    "spec.interval",
+    "spec.timeout",
+    "spec.secretRef",
+    "spec.certSecretRef",
+    "spec.serviceAccountName",
+    "spec.provider",
+    "spec.git.push",
+    "spec.git.commit",
+];
+
 #[derive(Clone, Debug)]
 pub struct Resource {
     node: Node,
@@ -69,6 +96,26 @@ impl Resource {
 
     pub fn every_id(&self) -> impl Iterator<Item = &Name> {
         self.former.iter().chain([&self.id])
+    }
+
+    /// Whether any step that can rename has passed over it.
+    pub fn has_history(&self) -> bool {
+        !self.former.is_empty()
+    }
+
+    /// What its name has gained before and after the one in its file.
+    pub fn affixes(&self) -> Option<(&str, &str)> {
+        let [first, last] = self.first_and_last_id();
+        last.name.split_once(&first.name)
+    }
+
+    /// Whether a change at a dotted path can alter an update.
+    pub fn depends_on(&self, field: &str) -> bool {
+        let overlaps = |part: &&str| field.starts_with(part) || part.starts_with(field);
+        match self.kind {
+            Some(Kind::Kustomization) => STEERING.iter().any(overlaps),
+            _ => !IDLE.iter().any(|idle| field.starts_with(idle)),
+        }
     }
 
     /// `section` is `labels` or `annotations`.

@@ -1,7 +1,7 @@
 //! Which objects a patch is for.
 
 use super::Resource;
-use crate::flux::kind::{Name, group_and_version};
+use crate::flux::kind::{Kind, Name, group_and_version};
 use crate::flux::selector::Selector;
 use crate::policy::Pattern;
 use crate::yaml::Node;
@@ -26,7 +26,7 @@ impl Word {
         if text.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-') {
             return Ok(Self::Exact(text.to_owned()));
         }
-        let pattern = Pattern::new(&format!("^(?:{text})$"));
+        let pattern = Pattern::small(&format!("^(?:{text})$"));
         pattern.map(Self::Pattern).map_err(|why| format!("`{key}` is not a valid pattern: {why}"))
     }
 
@@ -54,16 +54,51 @@ impl Target {
     }
 
     pub fn selects(&self, resource: &Resource) -> bool {
+        self.fits_name(resource, &resource.first_and_last_id()) && self.fits_metadata(resource)
+    }
+
+    /// As a replacement selects, which knows every name that an object has had.
+    pub fn selects_as_ever_named(&self, resource: &Resource) -> bool {
+        resource.every_id().any(|id| self.fits_name(resource, &[id]))
+            && self.fits_metadata(resource)
+    }
+
+    /// As an entry of a replacement's `reject`, whose names and selectors each suffice.
+    pub fn rejects(&self, resource: &Resource) -> bool {
+        let has_words = self.words.iter().any(|word| !matches!(word, Word::Any));
+        let has_selectors = self.labels.keys().chain(self.annotations.keys()).next().is_some();
+        (has_words && resource.every_id().any(|id| self.fits_name(resource, &[id])))
+            || (has_selectors && self.fits_metadata(resource))
+    }
+
+    /// Whether it asks for this kind by name or pattern.
+    pub fn asks_for(&self, kind: Kind) -> bool {
+        let [group, _, name, ..] = &self.words[..] else { return false };
+        !matches!(name, Word::Any) && name.matches(kind.name()) && group.matches(kind.group())
+    }
+
+    fn fits_name(&self, resource: &Resource, ids: &[&Name]) -> bool {
         let [group, version, kind, name, namespace] = &self.words[..] else { return false };
-        let (api, ids) = (group_and_version(resource.node()), resource.first_and_last_id());
+        let api = group_and_version(resource.node());
         kind.matches(resource.kind_name())
             && group.matches(api.0)
             && version.matches(api.1)
             && ids.iter().any(|id| name.matches(&id.name))
             && ids.iter().any(|id| namespace.matches(effective_namespace(id)))
-            && self.labels.matches(&resource.metadata("labels"))
+    }
+
+    fn fits_metadata(&self, resource: &Resource) -> bool {
+        self.labels.matches(&resource.metadata("labels"))
             && self.annotations.matches(&resource.metadata("annotations"))
     }
+}
+
+/// Whether the `source` of a replacement names the object. Its words are no patterns.
+pub fn is_source(source: &Node, resource: &Resource) -> bool {
+    let agrees = |key, own: &str| source.text_at(key).is_none_or(|wanted| wanted == own);
+    let is_id =
+        |id: &Name| agrees("name", &id.name) && agrees("namespace", effective_namespace(id));
+    super::configurations::is_for(source, resource) && resource.every_id().any(is_id)
 }
 
 /// Whether a patch without a target, or a generator, names the object.

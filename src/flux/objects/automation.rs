@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use crate::budget::Budget;
 use crate::diagnostic::{Diagnostic, Place, Problem};
 use crate::flux::fields::{Fault, Fields, Patterns};
 use crate::flux::kustomize::Resource;
@@ -35,6 +36,8 @@ pub struct Message {
     pub values: BTreeMap<String, String>,
     /// Of the template's first line.
     pub place: Place,
+    /// What pays for running it.
+    pub budget: Budget,
 }
 
 /// What an automation's GitRepository is known by.
@@ -89,6 +92,7 @@ impl AutomationSpec {
                 template: text.to_owned(),
                 values,
                 place: template.place(),
+                budget: Budget::default(),
             }),
             suspended: spec.get("suspend").flag()?,
         })

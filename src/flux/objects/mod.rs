@@ -1,5 +1,6 @@
 //! Flux's image objects, typed, as each scope has them.
 
+mod admission;
 mod automation;
 mod index;
 mod policy;
@@ -7,7 +8,7 @@ mod reader;
 mod repository;
 mod schema;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use automation::Upstream;
 pub use automation::{Author, AutomationSpec, Message};
@@ -19,11 +20,15 @@ pub use repository::RepositorySpec;
 use super::fields::Patterns;
 use super::kind::{Kind, Name};
 use super::scopes::{self, Checkout, Destination, HOME, Layout, Link, Scope, Supplied};
+use crate::budget::Budget;
 use crate::config::Levels;
 use crate::diagnostic::{Code, Diagnostic, Place, Problem};
 
 /// The label of the objects that `init` and `migrate` write.
 pub const OWN_LABEL: (&str, &str) = ("app.kubernetes.io/managed-by", "imagebump");
+
+/// The variable that stands in a label for an applier that Git does not show.
+pub const OWNER: &str = "__owner";
 
 #[derive(Debug)]
 pub struct Object<Spec> {
@@ -61,6 +66,20 @@ pub struct Objects {
     pub(super) repositories: Index<RepositorySpec>,
     pub(super) policies: Index<PolicySpec>,
     pub(super) automations: Vec<Object<AutomationSpec>>,
+    /// By scope, positions among the automations.
+    pub(super) automations_in: HashMap<usize, Vec<usize>>,
+    pub(super) with_broken_automation: BTreeSet<usize>,
+    /// By file, the scopes that depend on it.
+    pub(super) readers: HashMap<String, Vec<usize>>,
+    /// Some scope is.
+    pub(super) is_damaged: bool,
+    /// Where this repository's files have an automation, whether or not a scope gets it.
+    pub(super) first_automation: Option<Place>,
+    /// The image objects that Flux is told not to apply, and why.
+    pub(super) withheld: Vec<(Kind, Name, Diagnostic)>,
+    /// For each kind, the first sign of an object that cannot be read.
+    traces: BTreeMap<Kind, Diagnostic>,
+    pub(super) budget: Budget,
     /// The automations that a lender has for other repositories.
     pub(super) lent_elsewhere: Vec<Name>,
     /// From the `.imagebump.yaml` beside them.
@@ -87,20 +106,37 @@ pub struct Objects {
 impl Objects {
     /// The first checkout is the repository to update; the others lend policies and automations.
     pub fn read(checkouts: &[Checkout<'_>], supplied: &Supplied) -> Self {
-        let Layout { scopes, members, diagnostics, exhaustion, home_source } =
-            scopes::discover(checkouts, supplied);
+        let budget = Budget::default();
+        let Layout {
+            scopes,
+            members,
+            diagnostics,
+            remarks,
+            withheld,
+            first_automation,
+            home_source,
+        } = scopes::discover(checkouts, supplied, &budget);
         let mut skipped = checkouts.iter().flat_map(|checkout| checkout.tree.skipped());
         let has_skipped_files = skipped.any(|one| one.code == Code::SkippedFile);
-        let mut objects = Self { home_source, has_skipped_files, ..Self::default() };
-        if let Some(error) = exhaustion {
-            objects.incomplete.extend(Kind::IMAGE);
-            objects.diagnostics.push(error);
-            return objects;
+        let refused = || {
+            let (diagnostics, budget) = (Vec::from_iter(budget.refusal()), budget.clone());
+            Self { incomplete: Kind::IMAGE.into(), diagnostics, budget, ..Self::default() }
+        };
+        if budget.is_spent() {
+            return refused();
+        }
+        let patterns = Patterns::new(&budget);
+        let mut objects =
+            Self { home_source, has_skipped_files, first_automation, ..Self::default() };
+        for one in withheld {
+            let reason = one.kind().zip(one.faults.first());
+            objects
+                .withheld
+                .extend(reason.map(|(kind, why)| (kind, one.id().clone(), why.clone())));
         }
         let unread = members.iter().map(|member| &member.applied.resource);
         let unread = unread.filter(|resource| resource.is_guess || resource.id().name.is_empty());
         objects.incomplete.extend(unread.filter_map(|resource| resource.kind()));
-        let patterns = Patterns::default();
         for member in &members {
             if let Some(kind) = member.applied.resource.kind() {
                 objects.add(&Reader {
@@ -111,7 +147,22 @@ impl Objects {
                 });
             }
         }
-        objects.scopes = scopes;
+        if budget.is_spent() {
+            return refused();
+        }
+        for (index, scope) in scopes.iter().enumerate() {
+            objects.is_damaged |= scope.is_damaged;
+            for file in &scope.reads {
+                objects.readers.entry(file.clone()).or_default().push(index);
+            }
+        }
+        let findings = objects.policies.iter().map(|one| &one.findings);
+        let findings = findings.chain(objects.repositories.iter().map(|one| &one.findings));
+        if findings.flatten().chain(&objects.diagnostics).any(|it| it.code == Code::UnknownVariable)
+        {
+            objects.diagnostics.extend(remarks);
+        }
+        (objects.scopes, objects.budget) = (scopes, budget);
         objects.note_nothing_lent();
         let findings = objects
             .repositories
@@ -136,6 +187,24 @@ impl Objects {
             .push(diagnostic);
         }
         objects
+    }
+
+    /// What may explain that an object is not found, as part of a message. Without a name, any.
+    pub(super) fn why_absent(&self, kind: Kind, id: Option<&Name>) -> Option<String> {
+        let mut withheld = self.withheld.iter().filter(|(own, ..)| *own == kind);
+        let named = withheld.find(|(_, own, _)| id.is_none_or(|id| own.may_match(id)));
+        if let Some((.., why)) = named {
+            return Some(format!("{} ({})", why.problem.cause, why.problem.remedy));
+        }
+        let traced = self
+            .traces
+            .get(&kind)
+            .map(|it| format!("at {}, {}", it.place().unwrap_or_default(), it.problem.cause));
+        let unapplied = self.first_automation.as_ref().filter(|_| self.automations.is_empty());
+        let unapplied = unapplied.filter(|_| kind == Kind::Automation);
+        traced.or(unapplied.map(|at| {
+            format!("the one at {at} is not applied, and no implicit one takes its place")
+        }))
     }
 
     /// The automations of this repository that come from the lender with this label.
@@ -166,7 +235,7 @@ impl Objects {
 
     /// After a repository is renamed, the automation that another holds for it is not recognised.
     fn note_nothing_lent(&mut self) {
-        if self.automations.is_empty() && !self.other_tenants.is_empty() {
+        if !self.has_any_automation() && !self.other_tenants.is_empty() {
             let tenants: Vec<_> =
                 self.other_tenants.iter().take(5).map(|key| format!("`{key}`")).collect();
             let cause = format!(
@@ -185,16 +254,23 @@ impl Objects {
         let (resource, is_home) =
             (&reader.member.applied.resource, reader.member.applied.repository == HOME);
         if reader.kind.is_image() && is_home {
-            self.lints.extend(reader.old_version());
+            self.lints.extend(reader.lints());
         }
+        let trace = resource.faults.first().filter(|it| it.code == Code::UnreadObject);
+        if let Some(trace) = trace.filter(|_| resource.id().name.is_empty()) {
+            self.traces.entry(reader.kind).or_insert_with(|| trace.clone());
+        }
+        let standing = reader.scope.standing;
         match (reader.kind, &reader.member.link) {
-            (Kind::Repository, _) => self.repositories.add(reader.read(RepositorySpec::read)),
+            (Kind::Repository, _) => {
+                self.repositories.add(reader.read(RepositorySpec::read), standing)
+            }
             (Kind::Policy, _) => {
                 let policy = reader.read(PolicySpec::read);
                 let idle = policy::idle_rule(&reader.root().get("spec"))
                     .filter(|_| is_home && policy.spec.is_some());
                 self.lints.extend(idle.map(|fault| reader.report(fault)));
-                self.policies.add(policy);
+                self.policies.add(policy, standing);
             }
             (Kind::Automation, Some(link)) => self.add_automation(reader, link),
             (Kind::Namespace, _) => self.namespaces.push(Namespace {
@@ -248,6 +324,8 @@ impl Objects {
             automation.spec = None;
         }
         self.diagnostics.extend_from_slice(&automation.findings);
+        self.automations_in.entry(automation.scope).or_default().push(self.automations.len());
+        self.with_broken_automation.extend(automation.spec.is_none().then_some(automation.scope));
         self.automations.push(automation);
     }
 
@@ -255,8 +333,8 @@ impl Objects {
     /// repository are not, nor those of a spare copy of what is in use.
     pub(super) fn stands_out<Spec>(&self, object: &Object<Spec>, peers: &Index<Spec>) -> bool {
         let standing = |object: &Object<Spec>| self.scopes[object.scope].standing;
-        let is_spare =
-            peers.possibly(&object.id).any(|peer| standing(&peers[peer]) > standing(object));
+        let is_spare = peers.bounds(&object.id).1 > Some(standing(object))
+            && peers.possibly(&object.id).any(|peer| standing(&peers[peer]) > standing(object));
         object.is_home && (object.id.name.is_empty() || !is_spare)
     }
 
@@ -275,6 +353,8 @@ pub fn sort_unused(
     lints: &mut Vec<Diagnostic>,
 ) {
     match finding.code {
+        // It is named where it may explain a marker without a policy.
+        Code::UnreadObject => {}
         Code::UnknownVariable | Code::AmbiguousPolicy => {
             lints.extend(scope.is_cluster().then_some(finding))
         }

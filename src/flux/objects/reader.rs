@@ -1,12 +1,19 @@
 //! Reads one object of any kind, and says what is wrong with it.
 
-use super::{Object, schema};
+use std::collections::BTreeMap;
+
+use super::{OWNER, Object, admission, schema};
 use crate::diagnostic::{Code, Diagnostic, Problem};
 use crate::flux::fields::{Fault, Fields, Patterns};
 use crate::flux::kind::{Kind, group_and_version};
-use crate::flux::scopes::{HOME, Member, Scope};
+use crate::flux::scopes::{Applied, HOME, Member, Scope};
 
 const CURRENT_VERSION: &str = "v1";
+/// What each applier labels its objects with, before `/name` and `/namespace`.
+const OWNER_LABELS: [(Kind, &str); 2] = [
+    (Kind::Kustomization, "kustomize.toolkit.fluxcd.io"),
+    (Kind::ResourceSet, "resourceset.fluxcd.controlplane.io"),
+];
 
 pub struct Reader<'a> {
     pub kind: Kind,
@@ -45,7 +52,7 @@ impl Reader<'_> {
         object.findings.extend(unknown.into_iter().map(|fault| self.report(fault)));
         let metadata = self.root().get("metadata");
         let outcome = metadata.get("labels").raw_strings().and_then(|labels| {
-            object.labels = Some(labels);
+            object.labels = Some(self.with_owner(labels));
             // Nothing refers to an automation, so a variable in its name does no harm.
             let is_harmless = self.kind == Kind::Automation && object.id.name.contains("${");
             if is_harmless {
@@ -64,6 +71,35 @@ impl Reader<'_> {
         object
     }
 
+    /// A policy's labels with those that name what applies it.
+    fn with_owner(&self, mut labels: BTreeMap<String, String>) -> BTreeMap<String, String> {
+        let owner = self.member.applied.owner.as_ref();
+        for (kind, group) in OWNER_LABELS.into_iter().filter(|_| self.kind == Kind::Policy) {
+            let id = owner.map(|(_, id)| (Some(&id.name), id.namespace.as_ref()));
+            let (name, namespace) = id.unwrap_or_default();
+            for (key, value) in [("name", name), ("namespace", namespace)] {
+                let key = format!("{group}/{key}");
+                match value {
+                    _ if owner.is_some_and(|(own, _)| *own != kind) => {}
+                    Some(value) => drop(labels.insert(key, value.clone())),
+                    None => drop(labels.entry(key).or_insert_with(|| format!("${{{OWNER}}}"))),
+                }
+            }
+        }
+        labels
+    }
+
+    /// What `check` has to say of an object that can be used.
+    pub fn lints(&self) -> Vec<Diagnostic> {
+        let Applied { resource, owner, .. } = &self.member.applied;
+        if resource.is_guess || !resource.faults.is_empty() {
+            return self.old_version().into_iter().collect();
+        }
+        let refusals = admission::refusals(self.kind, resource.node(), owner.is_some());
+        let faults = refusals.into_iter().chain(admission::ignored_fields(resource.node()));
+        faults.map(|fault| self.report(fault)).chain(self.old_version()).collect()
+    }
+
     pub fn report(&self, Fault { place, problem, code }: Fault) -> Diagnostic {
         let resource = &self.member.applied.resource;
         let subject = match code {
@@ -80,7 +116,7 @@ impl Reader<'_> {
     }
 
     /// A note if current Flux does not serve the object's API version.
-    pub fn old_version(&self) -> Option<Diagnostic> {
+    fn old_version(&self) -> Option<Diagnostic> {
         let resource = &self.member.applied.resource;
         let (group, version) = group_and_version(resource.node());
         let problem = Problem::new(

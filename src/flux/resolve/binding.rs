@@ -60,18 +60,18 @@ impl<'a> Resolver<'a> {
         namespace: Option<&str>,
     ) -> (Binding, Vec<Diagnostic>) {
         let mut findings = Vec::new();
-        let binding = policies::bind(self.objects, policy, namespace, &mut findings)
-            .map(|new| self.share(new));
+        let (objects, may_suggest) = (self.objects, &mut || self.may_suggest());
+        let binding = policies::bind(objects, policy, namespace, may_suggest, &mut findings);
+        let binding = binding.map(|new| self.share(new));
         findings.extend(binding.clone().err().unwrap_or_default());
         (binding, findings)
     }
 
     /// The policy's index in the catalog, to which it is added unless another scope has done so.
     pub(super) fn share(&mut self, new: BoundPolicy) -> usize {
-        let (all, namesakes) =
-            (&mut self.catalog.policies, self.by_name.entry(new.name.clone()).or_default());
-        let is_twin =
-            |&index: &usize| all[index].agrees_with(&new) && all[index].places() == new.places();
+        let key = (new.name.clone(), new.places().map(Option::<&_>::cloned));
+        let (all, namesakes) = (&mut self.catalog.policies, self.twins.entry(key).or_default());
+        let is_twin = |&index: &usize| all[index].agrees_with(&new);
         namesakes.iter().copied().find(is_twin).unwrap_or_else(|| {
             namesakes.push(all.len());
             all.push(new);

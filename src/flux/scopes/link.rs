@@ -1,6 +1,6 @@
 //! Which repository an automation updates.
 
-use super::round::{Applied, Start, Walk, named};
+use super::round::{Applied, Start, Walk};
 use super::sources::{self, Sources};
 use super::{Checkout, HOME};
 use crate::flux::kind::Kind;
@@ -32,9 +32,9 @@ pub fn link(
 ) -> Link {
     let Applied { resource, repository, .. } = automation;
     let wanted = sources::reference(resource).unwrap_or_default();
-    let mut found = named(&walk.objects, Kind::Source, &wanted);
+    let mut found = walk.objects.named(Kind::Source, &wanted);
     if found.is_empty() {
-        found = sources.near_among(resource, &resource.place().file, is_free);
+        found = sources.nearest(&wanted, &resource.place().file, is_free);
     }
     let owner = |source: &Resource| sources.owner(source, HOME);
     let destination = match (start, found.iter().find(|source| owner(source) != Some(HOME))) {

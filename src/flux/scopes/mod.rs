@@ -1,17 +1,23 @@
 //! Sorts a repository's objects into scopes, each with its own names. A scope is all that one
 //! cluster's root reaches, or a fragment: a unit that nothing reaches, with what it reaches itself.
 
+mod artifacts;
 pub mod envsubst;
 mod link;
+mod resource_set;
 mod roots;
 mod round;
 mod sources;
 mod units;
+mod unseen;
 mod variables;
 mod walk;
+mod withheld;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::hash::Hash;
 
+use artifacts::Artifacts;
 use link::link;
 pub use link::{Destination, Link};
 use roots::Root;
@@ -26,7 +32,8 @@ use walk::Walker;
 use super::kind::{Kind, Name};
 use super::kustomize::{Builder, Files, Resource};
 use super::source::mentions;
-use crate::diagnostic::Diagnostic;
+use crate::budget::Budget;
+use crate::diagnostic::{Diagnostic, Place};
 use crate::tree::Tree;
 
 /// The position of the repository that is being updated. Others only lend their objects.
@@ -40,6 +47,8 @@ pub struct Checkout<'a> {
     pub label: &'a str,
     /// Its remotes, if they are known.
     pub urls: &'a [String],
+    /// The branch that the files are of, if that is known.
+    pub branch: Option<&'a str>,
 }
 
 #[derive(Debug)]
@@ -91,19 +100,23 @@ pub struct Layout {
     pub scopes: Vec<Scope>,
     pub members: Vec<Member>,
     pub diagnostics: Vec<Diagnostic>,
-    /// Set if builds were cut short, so that nothing can be trusted.
-    pub exhaustion: Option<Diagnostic>,
+    /// Warnings that matter only if a variable is unknown.
+    pub remarks: Vec<Diagnostic>,
+    /// The image objects that Flux is told not to apply, each with the reason as its fault.
+    pub withheld: Vec<Resource>,
+    /// Where a file of the home repository has an automation, whether or not a scope gets it.
+    pub first_automation: Option<Place>,
     /// A GitRepository that stands for the home repository.
     pub home_source: Option<Name>,
 }
 
-pub fn discover<'t>(checkouts: &[Checkout<'t>], supplied: &Supplied) -> Layout {
+/// If the budget runs out, builds are cut short and nothing in the result can be trusted.
+pub fn discover<'t>(checkouts: &[Checkout<'t>], supplied: &Supplied, budget: &Budget) -> Layout {
     let wanted = wanted_kinds(checkouts);
-    let files =
-        |checkout: &Checkout<'t>| Builder::new(Files::new(checkout.tree, checkout.label, &wanted));
-    let mut builders: Vec<_> = checkouts.iter().map(files).collect();
+    let files = |checkout: &Checkout<'t>| Files::new(checkout.tree, checkout.label, &wanted);
+    let mut builders: Vec<_> = checkouts.iter().map(|it| Builder::new(files(it), budget)).collect();
     let mut full_builders: Vec<_> =
-        builders.iter().map(|b| Builder::new(b.files.unfiltered())).collect();
+        builders.iter().map(|b| Builder::new(b.files.unfiltered(), budget)).collect();
     let units: Vec<_> =
         builders.iter_mut().enumerate().flat_map(|(i, b)| units::of(i, b)).collect();
     let mut roots: Vec<_> =
@@ -114,18 +127,30 @@ pub fn discover<'t>(checkouts: &[Checkout<'t>], supplied: &Supplied) -> Layout {
         builders: &mut builders,
         full_builders: &mut full_builders,
         units: &units,
-        sources: &sources,
+        artifacts: Artifacts::new(checkouts, &sources),
+        budget,
         supplied,
         taken: BTreeSet::new(),
     };
-    let clusters = clusters(&mut walker, &roots);
+    let mut clusters = clusters(&mut walker, &roots);
     walker.taken = roots.iter().map(|root| (root.repository, root.path.clone())).collect();
-    let fragments = fragments(&mut walker, &clusters);
-    let exhaustion = walker.builders.iter().find_map(|builder| builder.steps.exhaustion());
-    let mut layout = Layout { exhaustion, home_source: sources.of_home(), ..Layout::default() };
+    let mut fragments = fragments(&mut walker, &clusters);
+    let walks = clusters.iter_mut().chain(&mut fragments);
+    let unseen: Vec<_> = walks.flat_map(|(_, walk)| std::mem::take(&mut walk.unseen)).collect();
+    for (start, walk) in &mut fragments {
+        let Start::Unit(unit) = start else { continue };
+        unseen.iter().for_each(|one| one.doubt(unit, walk, &mut walker.builders[unit.repository]));
+    }
+    let mut layout = Layout {
+        home_source: sources.of_home(),
+        first_automation: walker.builders[HOME].files.first_automation(),
+        withheld: ignored(checkouts, &units, &mut walker.artifacts),
+        ..Layout::default()
+    };
+    let ignored: BTreeSet<_> = layout.withheld.iter().map(Resource::place).collect();
     let in_clusters: BTreeSet<_> = clusters
         .iter()
-        .flat_map(|(_, walk)| &walk.objects)
+        .flat_map(|(_, walk)| walk.objects.iter())
         .filter(|applied| applied.resource.is(Kind::Source))
         .map(|applied| applied.resource.place())
         .collect();
@@ -140,7 +165,28 @@ pub fn discover<'t>(checkouts: &[Checkout<'t>], supplied: &Supplied) -> Layout {
         });
         layout.add(checkouts, start, links.collect(), walk);
     }
+    let is_ignored = |one: &Member| {
+        one.applied.owner.is_none() && ignored.contains(&one.applied.resource.place())
+    };
+    layout.members.retain(|member| ignored.is_empty() || !is_ignored(member));
     layout
+}
+
+/// The image objects whose files no GitRepository hands to a cluster.
+fn ignored(
+    checkouts: &[Checkout<'_>],
+    units: &[Unit<'_>],
+    artifacts: &mut Artifacts<'_, '_>,
+) -> Vec<Resource> {
+    let all =
+        units.iter().flat_map(|unit| unit.build.resources.iter().map(|it| (unit.repository, it)));
+    let ignored = all.filter(|(_, one)| one.is_image_object()).filter_map(|(repository, one)| {
+        let file = one.place().file;
+        let rule =
+            artifacts.rule_against(repository, file.strip_prefix(checkouts[repository].label)?)?;
+        Some(Resource::guess(one.node().clone(), Some(withheld::by_rule(one, &rule)?)))
+    });
+    ignored.collect()
 }
 
 /// Kubernetes' own kinds matter only to a repository that refers to them. Flux's CRDs do not.
@@ -151,9 +197,14 @@ fn wanted_kinds(checkouts: &[Checkout<'_>]) -> Vec<Kind> {
         files.any(|(_, content)| content.is_ok_and(uses))
     };
     let (has_variables, has_access_lists) = (any_has("substituteFrom"), any_has("accessFrom"));
+    let is_on_artifact =
+        |bytes| mentions(bytes, Kind::Kustomization.group()) && mentions(bytes, "OCIRepository");
+    let mut files = checkouts.iter().flat_map(|checkout| checkout.tree.yaml());
+    let has_artifacts = files.any(|(_, content)| content.is_ok_and(is_on_artifact));
     let is_wanted = |kind: &Kind| match kind {
         Kind::ConfigMap | Kind::Secret => has_variables,
         Kind::Namespace => has_access_lists,
+        Kind::OciRepository => has_artifacts,
         _ => true,
     };
     Kind::ALL.into_iter().filter(is_wanted).collect()
@@ -173,8 +224,11 @@ fn clusters<'a, 't>(walker: &mut Walker<'_, 't>, roots: &'a [Root]) -> Vec<Walke
     let mut seen = BTreeSet::new();
     let distinct = roots.iter().filter(|root| seen.insert((root.repository, &root.path)));
     let walks = distinct.map(|root| (root, walker.walk(Start::Root(root)))).collect();
-    let outermost =
-        outermost(walks, |walk, root| walk.folders.contains(&(root.repository, root.path.clone())));
+    let outermost = outermost(
+        walks,
+        |root| (root.repository, root.path.clone()),
+        |walk| walk.folders.iter().cloned().collect(),
+    );
     outermost.into_iter().map(|(root, walk)| (Start::Root(root), walk)).collect()
 }
 
@@ -182,29 +236,31 @@ fn fragments<'w, 't>(
     walker: &mut Walker<'w, 't>,
     clusters: &[Walked<'_, 't>],
 ) -> Vec<Walked<'w, 't>> {
-    let reaches =
-        |walk: &Walk<'t>, unit: &Unit<'t>| walk.reads.contains(&(unit.repository, unit.witness));
-    let unreached =
-        walker.units.iter().filter(|unit| !clusters.iter().any(|(_, walk)| reaches(walk, unit)));
+    let start = |unit: &Unit<'t>| (unit.repository, unit.witness);
+    let reached: std::collections::HashSet<_> =
+        clusters.iter().flat_map(|(_, walk)| &walk.reads).collect();
+    let unreached = walker.units.iter().filter(|unit| !reached.contains(&start(unit)));
     let walks = unreached.map(|unit| (unit, walker.walk(Start::Unit(unit)))).collect();
-    outermost(walks, reaches).into_iter().map(|(unit, walk)| (Start::Unit(unit), walk)).collect()
+    let outermost = outermost(walks, start, |walk| walk.reads.iter().copied().collect());
+    outermost.into_iter().map(|(unit, walk)| (Start::Unit(unit), walk)).collect()
 }
 
 /// Drops each walk whose start another reaches. Of those that reach one another, the first stays.
-fn outermost<'a, 't, T>(
-    mut walks: Vec<(&'a T, Walk<'t>)>,
-    reaches: impl Fn(&Walk<'t>, &T) -> bool,
+fn outermost<'a, 't, T, K: Eq + Hash>(
+    walks: Vec<(&'a T, Walk<'t>)>,
+    start: impl Fn(&T) -> K,
+    reached: impl Fn(&Walk<'t>) -> Vec<K>,
 ) -> Vec<(&'a T, Walk<'t>)> {
-    for index in (0..walks.len()).rev() {
-        let mut others = walks
-            .iter()
-            .enumerate()
-            .filter(|(other, (_, walk))| *other != index && !walk.folders.is_empty());
-        if others.any(|(_, (_, walk))| reaches(walk, walks[index].0)) {
-            walks.remove(index);
-        }
+    let mut reachers = HashMap::<_, Vec<_>>::new();
+    for (index, (_, walk)) in walks.iter().enumerate() {
+        reached(walk).into_iter().for_each(|key| reachers.entry(key).or_default().push(index));
     }
-    walks
+    let mut stays = vec![true; walks.len()];
+    for (index, (own, _)) in walks.iter().enumerate().rev() {
+        let mut others = reachers.get(&start(own)).into_iter().flatten();
+        stays[index] = !others.any(|&other| other != index && stays[other]);
+    }
+    walks.into_iter().zip(stays).filter_map(|(walk, stays)| stays.then_some(walk)).collect()
 }
 
 impl Layout {
@@ -223,8 +279,8 @@ impl Layout {
             Start::Unit(unit) => (Standing::Fragment, unit.repository, unit.folder),
         };
         let what = if standing == Standing::Cluster { "cluster" } else { "folder" };
-        let (title, branch) =
-            (format!("{what} `{}{folder}`", checkouts[repository].label), start.branch());
+        let title = format!("{what} `{}{folder}`", checkouts[repository].label);
+        let branch = start.root().and_then(Root::branch).map(str::to_owned);
         // What a Kustomization sends to another cluster has names of its own.
         let mut scopes = BTreeMap::new();
         let remotes = walk.objects.iter().map(|applied| &applied.remote);
@@ -251,7 +307,9 @@ impl Layout {
         let is_home =
             |d: &Diagnostic| d.file.as_ref().is_none_or(|file| checkouts[HOME].tree.exists(file));
         self.diagnostics.extend(walk.diagnostics.into_iter().filter(is_home));
-        let members = walk.objects.into_iter().zip(links);
+        self.remarks.extend(walk.remarks.into_iter().filter(is_home));
+        self.withheld.extend(walk.withheld.into_iter().filter(Resource::is_image_object));
+        let members = walk.objects.into_vec().into_iter().zip(links);
         self.members.extend(members.map(|(applied, link)| Member {
             scope: scopes[&applied.remote],
             applied,

@@ -6,6 +6,7 @@ use super::units::Unit;
 use crate::flux::kind::{Kind, Name};
 use crate::flux::kustomize::{Build, Builder, Overlay, Resource};
 use crate::tree::path;
+use crate::yaml::Node;
 
 const BOOTSTRAP_FILE: &str = "gotk-sync.yaml";
 
@@ -19,6 +20,13 @@ pub struct Root {
     pub is_doubtful: bool,
 }
 
+impl Root {
+    /// The branch that it follows, if Git says.
+    pub fn branch(&self) -> Option<&str> {
+        super::artifacts::branch_of(self.sources.first()?.node().at("spec.ref")?)
+    }
+}
+
 /// The folder that a Flux Kustomization builds; `None` if it leaves the repository.
 pub fn path_of(kustomization: &Resource) -> Option<String> {
     path::clean(kustomization.node().text_at("spec.path").unwrap_or_default())
@@ -26,9 +34,17 @@ pub fn path_of(kustomization: &Resource) -> Option<String> {
 
 /// The kind and name of the source of a Flux Kustomization.
 pub fn source_of(kustomization: &Resource) -> (&str, Name) {
-    let (node, namespace) = (kustomization.node(), kustomization.id().namespace.as_deref());
-    let kind = node.text_at("spec.sourceRef.kind").unwrap_or(Kind::Source.name());
-    (kind, Name::at(node, "spec.sourceRef").seen_from(namespace))
+    let namespace = kustomization.id().namespace.as_deref();
+    match kustomization.node().at("spec.sourceRef") {
+        Some(reference) => source_at(reference, namespace),
+        None => (Kind::Source.name(), Name::default().seen_from(namespace)),
+    }
+}
+
+/// The same for a reference, as seen from a namespace.
+pub fn source_at<'a>(reference: &'a Node, namespace: Option<&str>) -> (&'a str, Name) {
+    let kind = reference.text_at("kind").unwrap_or(Kind::Source.name());
+    (kind, Name::of(reference).seen_from(namespace))
 }
 
 pub fn is_same(one: &Resource, other: &Resource) -> bool {
@@ -46,10 +62,12 @@ pub fn of_unit<'t>(unit: &Unit<'t>, builder: &mut Builder<'t>) -> Vec<Root> {
         else {
             continue;
         };
-        let exists = builder.files.tree.is_folder(&path);
+        // The root of an OCI artifact or a bucket may be any folder.
+        let is_placed = path != path::ROOT || source_of(kustomization).0 == Kind::Source.name();
+        let exists = is_placed && builder.files.tree.is_folder(&path);
         let file = resource.place().file;
-        let is_declared =
-            (made.is_some() && exists) || file.rsplit(['/', ':']).next() == Some(BOOTSTRAP_FILE);
+        let is_bootstrap = is_placed && file.rsplit(['/', ':']).next() == Some(BOOTSTRAP_FILE);
+        let is_declared = (made.is_some() && exists) || is_bootstrap;
         let mut applies_itself =
             || builder.build(&path).resources.iter().any(|r| is_same(kustomization, r));
         if is_declared || (exists && applies_itself()) {
@@ -70,16 +88,14 @@ pub fn of_unit<'t>(unit: &Unit<'t>, builder: &mut Builder<'t>) -> Vec<Root> {
 /// The Kustomization and the GitRepository that the Flux operator makes for a FluxInstance.
 fn synced<'t>(instance: &Resource, builder: &Builder<'t>) -> Option<Vec<Resource>> {
     let sync = instance.node().at("spec.sync")?;
-    if sync.text_at("kind").is_some_and(|kind| kind != Kind::Source.name()) {
-        return None;
-    }
+    let source_kind = sync.text_at("kind").unwrap_or(Kind::Source.name());
     let namespace = instance.id().namespace.as_deref().unwrap_or("flux-system");
     let name = sync.text_at("name").unwrap_or(namespace);
     let reference = sync.text_at("ref").map(|name| match name.starts_with("refs/") {
         true => json!({"name": name}),
         false => json!({"branch": name}),
     });
-    let source = json!({"kind": Kind::Source.name(), "name": name});
+    let source = json!({"kind": source_kind, "name": name});
     let specs = [
         (Kind::Kustomization, json!({"path": sync.text_at("path"), "sourceRef": source})),
         (Kind::Source, json!({"url": sync.text_at("url"), "ref": reference})),
@@ -95,6 +111,7 @@ fn synced<'t>(instance: &Resource, builder: &Builder<'t>) -> Option<Vec<Resource
         made
     });
     let mut build = Build { resources: resources.into(), ..Build::default() };
+    build.resources.retain(|made| !made.is(Kind::Source) || source_kind == Kind::Source.name());
     if let Some(overlay) = instance.node().at("spec.kustomize").map(Overlay::of_flux) {
         overlay
             .patches

@@ -1,11 +1,13 @@
 //! What one walk through a scope's Kustomizations has collected, and which are yet to be followed.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
+use std::ops::Deref;
 
-use super::HOME;
 use super::roots::{Root, is_same};
 use super::units::Unit;
+use super::unseen::Unseen;
 use super::variables::Variables;
+use super::{HOME, artifacts, withheld};
 use crate::diagnostic::{Code, Diagnostic, Problem};
 use crate::flux::kind::{Kind, Name};
 use crate::flux::kustomize::{Build, Resource};
@@ -21,11 +23,55 @@ pub struct Applied {
     pub reason: Option<String>,
     /// The Secret or ConfigMap of the `kubeConfig` that sends it to another cluster.
     pub remote: Option<String>,
+    /// The Kustomization or ResourceSet that applies it, if Git shows one.
+    pub owner: Option<(Kind, Name)>,
+}
+
+/// The objects of a walk, in order, and found by name.
+#[derive(Default)]
+pub struct Collected {
+    all: Vec<Applied>,
+    by_name: HashMap<(Option<Kind>, String), Vec<usize>>,
+}
+
+impl Collected {
+    fn push(&mut self, applied: Applied) {
+        let key = (applied.resource.kind(), applied.resource.id().name.clone());
+        self.by_name.entry(key).or_default().push(self.all.len());
+        self.all.push(applied);
+    }
+
+    pub fn named(&self, kind: Kind, id: &Name) -> Vec<&Resource> {
+        let indexes = self.by_name.get(&(Some(kind), id.name.clone())).into_iter().flatten();
+        indexes.map(|&index| &self.all[index].resource).filter(|it| it.id().matches(id)).collect()
+    }
+
+    /// Only to spoil them.
+    pub fn iter_mut(&mut self) -> impl Iterator<Item = &mut Applied> {
+        self.all.iter_mut()
+    }
+
+    pub fn into_vec(self) -> Vec<Applied> {
+        self.all
+    }
+}
+
+impl Deref for Collected {
+    type Target = [Applied];
+
+    fn deref(&self) -> &[Applied] {
+        &self.all
+    }
 }
 
 #[derive(Default)]
 pub struct Walk<'t> {
-    pub objects: Vec<Applied>,
+    pub objects: Collected,
+    /// The image objects that Flux is told not to apply.
+    pub withheld: Vec<Resource>,
+    pub unseen: Vec<Unseen<'t>>,
+    /// Warnings that matter only if a variable is unknown.
+    pub remarks: Vec<Diagnostic>,
     /// By repository and path, the files that its Kustomizations read and the folders they build.
     pub reads: HashSet<(usize, &'t str)>,
     pub folders: BTreeSet<(usize, String)>,
@@ -46,19 +92,17 @@ pub enum Start<'a, 't> {
     Unit(&'a Unit<'t>),
 }
 
-impl Start<'_, '_> {
-    pub fn branch(self) -> Option<String> {
+impl<'a> Start<'a, '_> {
+    pub fn root(self) -> Option<&'a Root> {
         let Self::Root(root) = self else { return None };
-        let reference = root.sources.first()?.node().at("spec.ref")?;
-        let named = reference.text_at("name").and_then(|name| name.strip_prefix("refs/heads/"));
-        named.or(reference.text_at("branch")).map(str::to_owned)
+        Some(root)
     }
 }
 
 pub struct Round<'a, 't> {
     pub start: Start<'a, 't>,
     pub walk: Walk<'t>,
-    pub earlier: Vec<Applied>,
+    pub earlier: Collected,
     /// Positions in the walk's objects, each with those of the Kustomizations that led to it.
     pub queue: VecDeque<(usize, Vec<usize>)>,
 }
@@ -70,6 +114,7 @@ impl<'t> Walk<'t> {
             .or_default()
             .extend(build.reads.iter().filter(|_| repository == HOME));
         self.diagnostics.extend_from_slice(&build.diagnostics);
+        self.remarks.extend_from_slice(&build.remarks);
         self.is_damaged |= build.is_damaged;
     }
 }
@@ -83,19 +128,36 @@ impl Round<'_, '_> {
         variables: &Variables<'_>,
         chain: &[usize],
     ) {
-        let local = resource
-            .node()
-            .at("metadata.annotations")
-            .and_then(|all| all.get("config.kubernetes.io/local-config"));
-        if local.is_some_and(|flag| flag.text() != Some("false")) {
+        if resource.is_local() {
             return;
         }
         let reason = variables.apply(&mut resource);
-        if resource.is(Kind::Kustomization) && self.is_new(&resource, chain) {
+        let owner = chain.last().map(|&index| &self.walk.objects[index].resource);
+        let owner = owner.and_then(|owner| Some((owner.kind()?, owner.id().clone())));
+        let is_operators = matches!(owner, Some((Kind::ResourceSet, _)));
+        if let Some(note) = withheld::by_switch(&resource, is_operators) {
+            // Flux leaves such an object as the cluster has it, if it has one.
+            match resource.kind() {
+                Some(Kind::Source | Kind::Namespace) => {}
+                _ if is_operators || resource.is(Kind::Automation) => {
+                    resource.faults = vec![note];
+                    return self.walk.withheld.push(resource);
+                }
+                _ => resource.spoil(&note),
+            }
+        }
+        if resource.is(Kind::ArtifactGenerator) {
+            for mut made in artifacts::generated(&resource) {
+                made.faults.clone_from(&resource.faults);
+                self.add(repository, made, variables, chain);
+            }
+        }
+        let applies = resource.is(Kind::Kustomization) || resource.is(Kind::ResourceSet);
+        if applies && self.is_new(&resource, chain) {
             self.queue.push_back((self.walk.objects.len(), chain.to_vec()));
         }
         let remote = self.remote(chain);
-        self.walk.objects.push(Applied { resource, repository, reason, remote });
+        self.walk.objects.push(Applied { resource, repository, reason, remote, owner });
     }
 
     /// Where the last Kustomization of a chain sends its objects, if not to its own cluster.
@@ -124,23 +186,16 @@ impl Round<'_, '_> {
             self.walk.diagnostics.push(problem.at(Code::Cycle, &kustomization.place()));
             return false;
         }
-        let is_twin = |other: &Applied| {
-            is_same(kustomization, &other.resource)
-                && kustomization.node().equals(other.resource.node())
-        };
-        repeats.is_none() && !objects.iter().any(is_twin)
+        let namesakes = kustomization.kind().map(|kind| objects.named(kind, kustomization.id()));
+        let is_twin = |other: &&Resource| kustomization.node().equals(other.node());
+        repeats.is_none() && !namesakes.iter().flatten().any(is_twin)
     }
 
     pub fn find(&mut self, kind: Kind, id: &Name) -> Vec<Resource> {
-        let earlier = named(&self.earlier, kind, id);
-        let found = if earlier.is_empty() { named(&self.walk.objects, kind, id) } else { earlier };
+        let earlier = self.earlier.named(kind, id);
+        let found = if earlier.is_empty() { self.walk.objects.named(kind, id) } else { earlier };
         let found: Vec<_> = found.into_iter().cloned().collect();
         self.walk.lookups.push((kind, id.clone(), found.clone()));
         found
     }
-}
-
-pub fn named<'a>(objects: &'a [Applied], kind: Kind, id: &Name) -> Vec<&'a Resource> {
-    let resources = objects.iter().map(|applied| &applied.resource);
-    resources.filter(|resource| resource.is(kind) && resource.id().matches(id)).collect()
 }

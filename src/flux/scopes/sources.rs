@@ -1,21 +1,42 @@
 //! Which repository a GitRepository stands for: one of those at hand, or a foreign one.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::roots::{Root, path_of, source_of};
 use super::units::Unit;
 use super::{Checkout, HOME};
+use crate::diagnostic::Place;
 use crate::flux::kind::{Kind, Name};
 use crate::flux::kustomize::Resource;
 use crate::tree::path;
 
-/// `owner/name`, in lower case and without `.git`. It holds no login, so it can be shown.
+/// What servers put before a repository's path in their HTTP addresses only.
+const WEB_PREFIXES: [&str; 4] = ["scm", "gitlab", "gitea", "forgejo"];
+
+/// The whole path, in lower case and without `.git`; of a folder, its last two names. It holds no
+/// login, so it can be shown.
 pub fn key_of_url(url: &str) -> String {
     let url = url.trim().split(['?', '#']).next().unwrap_or_default().to_lowercase();
-    let after_login = url.rsplit('@').next().unwrap_or_default().trim_end_matches('/');
-    let parts = after_login.trim_end_matches(".git").split(['/', ':']);
-    let parts: Vec<_> = parts.filter(|part| !part.is_empty() && *part != "_git").collect();
-    parts[parts.len().saturating_sub(2)..].join("/")
+    let (scheme, rest) = url.split_once("://").unwrap_or(("", &url));
+    let rest = rest.rsplit('@').next().unwrap_or_default().trim_end_matches('/');
+    let rest = rest.trim_end_matches(".git");
+    let (host, path) = match scheme {
+        "" if rest.contains("${") && !rest.contains(':') => ("${}", rest),
+        "" => rest.split_once(':').filter(|(host, _)| !host.contains('/')).unwrap_or(("", rest)),
+        _ => rest.split_once('/').unwrap_or(("${}", rest)),
+    };
+    let mut parts: Vec<_> = path.split('/').filter(|it| !it.is_empty() && *it != "_git").collect();
+    match (host.strip_suffix(".visualstudio.com"), &parts[..]) {
+        _ if host.is_empty() => drop(parts.drain(..parts.len().saturating_sub(2))),
+        (_, ["v3", _, _, _]) if !scheme.starts_with("http") => drop(parts.remove(0)),
+        (Some(organization), ["defaultcollection", ..]) => parts[0] = organization,
+        (Some(organization), _) => parts.insert(0, organization),
+        (_, [first, _, _, ..]) if scheme.starts_with("http") && WEB_PREFIXES.contains(first) => {
+            parts.remove(0);
+        }
+        _ => {}
+    }
+    parts.join("/")
 }
 
 pub fn key(source: &Resource) -> Option<String> {
@@ -30,11 +51,15 @@ pub fn reference(object: &Resource) -> Option<Name> {
     (kind == Kind::Source.name()).then_some(if source.name.is_empty() { flat } else { source })
 }
 
+#[derive(Default)]
 pub struct Sources {
     /// The repository that each key stands for.
     owners: BTreeMap<String, usize>,
-    /// The GitRepositories of all units.
+    /// The GitRepositories of all units, by name and then by each folder above their file.
+    by_folder: HashMap<String, HashMap<String, Vec<usize>>>,
     all: Vec<Resource>,
+    /// By place, the keys that hold a variable.
+    unexpanded: BTreeMap<Place, String>,
     /// Whether anything says what the home repository is called.
     pub knows_home: bool,
 }
@@ -42,8 +67,8 @@ pub struct Sources {
 impl Sources {
     pub fn new(checkouts: &[Checkout<'_>], units: &[Unit<'_>], roots: &[Root]) -> Self {
         let resources = units.iter().flat_map(|unit| &unit.build.resources);
-        let all = resources.filter(|resource| resource.is(Kind::Source)).cloned().collect();
-        let mut sources = Self { owners: BTreeMap::new(), all, knows_home: false };
+        let mut sources = Self::default();
+        resources.filter(|resource| resource.is(Kind::Source)).for_each(|one| sources.add(one));
         for (index, checkout) in checkouts.iter().enumerate() {
             checkout.urls.iter().for_each(|url| sources.claim(key_of_url(url), index));
         }
@@ -60,6 +85,25 @@ impl Sources {
         sources.claim_from_outside(checkouts, units);
         sources.knows_home = sources.is_named(HOME);
         sources
+    }
+
+    fn add(&mut self, source: &Resource) {
+        let (place, folders) =
+            (source.place(), self.by_folder.entry(source.id().name.clone()).or_default());
+        for folder in path::ancestors(&place.file).chain([path::ROOT]) {
+            folders.entry(folder.to_owned()).or_default().push(self.all.len());
+        }
+        self.unexpanded
+            .extend(key(source).filter(|key| key.contains("${")).map(|key| (place, key)));
+        self.all.push(source.clone());
+    }
+
+    /// Whether the address of an artifact has the name of a repository in it.
+    pub fn is_named_after(&self, url: &str, repository: usize) -> bool {
+        let own = self.owners.iter().filter(|(_, owner)| **owner == repository);
+        let parts = format!("/{}/", key_of_url(url));
+        own.into_iter()
+            .any(|(key, _)| ['/', '-'].iter().any(|end| parts.contains(&format!("/{key}{end}"))))
     }
 
     pub fn of_home(&self) -> Option<Name> {
@@ -116,23 +160,24 @@ impl Sources {
 
     /// The GitRepositories of any unit that an object could mean.
     pub fn near(&self, user: &Resource) -> Vec<&Resource> {
-        self.near_among(user, &user.place().file, |_| true)
+        let nearest = |wanted| self.nearest(&wanted, &user.place().file, |_| true);
+        reference(user).map(nearest).unwrap_or_default()
     }
 
     /// Every cluster has a GitRepository of the same name, so those nearest to `file` count.
-    pub fn near_among(
+    pub fn nearest(
         &self,
-        user: &Resource,
+        wanted: &Name,
         file: &str,
         counts: impl Fn(&Resource) -> bool,
     ) -> Vec<&Resource> {
-        let Some(wanted) = reference(user) else { return Vec::new() };
-        let mut found: Vec<_> =
-            self.all.iter().filter(|s| s.id().matches(&wanted) && counts(s)).collect();
-        let nearness = |source: &&Resource| path::nearness(&source.place().file, file);
-        let nearest = found.iter().map(nearness).max();
-        found.retain(|source| Some(nearness(source)) == nearest);
-        found
+        let Some(folders) = self.by_folder.get(&wanted.name) else { return Vec::new() };
+        let above = path::ancestors(file).chain([path::ROOT]).filter_map(|it| folders.get(it));
+        let mut found = above.map(|indexes| {
+            let all = indexes.iter().map(|&index| &self.all[index]);
+            all.filter(|source| source.id().matches(wanted) && counts(source)).collect::<Vec<_>>()
+        });
+        found.find(|found| !found.is_empty()).unwrap_or_default()
     }
 
     /// `None` for a foreign repository, or one whose address is not known. `default` stands for a
@@ -140,11 +185,8 @@ impl Sources {
     pub fn owner(&self, source: &Resource, default: usize) -> Option<usize> {
         let Some(key) = key(source) else { return (!source.is_guess).then_some(default) };
         // Units have their variables unexpanded, and were claimed so.
-        let unexpanded = || {
-            let same = self.all.iter().filter(|raw| raw.place() == source.place());
-            same.filter_map(self::key).find(|raw| raw.contains("${"))
-        };
-        self.owners.get(&key).or_else(|| self.owners.get(&unexpanded()?)).copied()
+        let unexpanded = || self.owners.get(self.unexpanded.get(&source.place())?);
+        self.owners.get(&key).or_else(unexpanded).copied()
     }
 }
 
@@ -179,10 +221,26 @@ mod tests {
             "https://bot:secret@github.com/acme/fleet.git/",
             "ssh://git@git.example.com:2222/acme/fleet.git",
             "git@github.com:acme/fleet.git",
-            "https://dev.azure.com/org/acme/_git/fleet?token=x",
+            "https://git.example.com/scm/acme/fleet.git?token=x",
+            "https://git.example.com:8443/gitlab/acme/fleet",
             "/srv/git/acme/fleet.git",
+            "file:///srv/git/acme/fleet.git",
         ] {
             assert_eq!(key_of_url(url), "acme/fleet", "{url}");
+        }
+    }
+
+    #[test]
+    fn a_key_is_the_whole_path() {
+        for url in [
+            "https://gitlab.com/org/acme/fleet.git",
+            "git@gitlab.com:org/acme/fleet.git",
+            "https://org@dev.azure.com/org/acme/_git/fleet",
+            "ssh://git@ssh.dev.azure.com/v3/org/acme/fleet",
+            "https://org.visualstudio.com/DefaultCollection/acme/_git/fleet",
+            "https://org.visualstudio.com/acme/_git/fleet",
+        ] {
+            assert_eq!(key_of_url(url), "org/acme/fleet", "{url}");
         }
     }
 }

@@ -74,7 +74,11 @@ impl<'a> Variables<'a> {
         for ((kind, id), found) in sources(kustomization).zip(found) {
             match found {
                 Some(found) => values.extend(found),
-                None => absent.push(format!("{} `{id}`", kind.name())),
+                None => {
+                    // It may set again whatever the earlier ones have set.
+                    values.values_mut().for_each(|value| *value = None);
+                    absent.push(format!("{} `{id}`", kind.name()));
+                }
             }
         }
         let inline = node.texts_at("spec.postBuild.substitute");
@@ -97,6 +101,12 @@ impl<'a> Variables<'a> {
     pub fn unknown(supplied: &'a Supplied) -> Self {
         let reason = "no Kustomization in this repository applies the file".to_owned();
         Self { values: Values::new(), supplied, is_complete: false, is_active: None, reason }
+    }
+
+    /// For objects that are applied as they are made.
+    pub fn none(maker: &Resource, supplied: &'a Supplied) -> Self {
+        let reason = format!("Git gives it no value in {} at {}", maker.title(), maker.place());
+        Self { values: Values::new(), supplied, is_complete: false, is_active: Some(false), reason }
     }
 
     fn lookup(&self, name: &str) -> Value<'_> {
@@ -150,9 +160,7 @@ impl<'a> Variables<'a> {
     fn scalar(&self, node: &Node) -> Option<Node> {
         let old = node.text().filter(|text| text.contains('$'))?;
         let new = envsubst::expand(old, &|name| self.lookup(name));
-        let is_bare =
-            old.starts_with("${") && !["\n", ": ", " #"].iter().any(|gap| old.contains(gap));
-        if !is_bare {
+        if !(old.starts_with("${") && yaml::stays_plain(old)) {
             return (new != old).then(|| node.string(new));
         }
         let plain = node.unquoted(new.trim());

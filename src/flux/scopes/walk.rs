@@ -2,15 +2,26 @@
 
 use std::collections::{BTreeSet, VecDeque};
 
+use super::artifacts::{Artifacts, Placed};
+use super::resource_set;
 use super::roots::{path_of, source_of};
-use super::round::{Applied, Round, Start, Walk, named};
-use super::sources::{Sources, reference};
+use super::round::{Applied, Collected, Round, Start, Walk};
 use super::units::Unit;
+use super::unseen::{self, Unseen};
 use super::variables::{self, Supplied, Values, Variables, left_in, unknown_variable};
+use crate::budget::{Budget, Work};
 use crate::diagnostic::{Code, Diagnostic, Problem};
 use crate::flux::kind::{Kind, Name};
-use crate::flux::kustomize::{Builder, Overlay, Resource, past_limit};
+use crate::flux::kustomize::{Builder, Overlay, Resource, past_limit, unknown_key};
 use crate::tree::path;
+use crate::yaml::Node;
+
+/// Those of a Kustomization's `spec` that are applied, and those that change no object.
+const KEYS: &str = "sourceRef path targetNamespace namePrefix nameSuffix patches components \
+    patchesStrategicMerge patchesJson6902 ignoreMissingComponents commonMetadata postBuild \
+    kubeConfig images interval retryInterval timeout prune deletionPolicy dependsOn decryption \
+    healthChecks healthCheckExprs wait force suspend serviceAccountName validation buildMetadata \
+    ignore";
 
 /// A ConfigMap can come from a Kustomization that is walked after the one that needs it. Each
 /// round knows what the one before found.
@@ -24,7 +35,8 @@ pub struct Walker<'w, 't> {
     /// The same, with objects of every kind.
     pub full_builders: &'w mut [Builder<'t>],
     pub units: &'w [Unit<'t>],
-    pub sources: &'w Sources,
+    pub artifacts: Artifacts<'w, 't>,
+    pub budget: &'w Budget,
     pub supplied: &'w Supplied,
     /// The folders of the clusters, which no fragment walks into.
     pub taken: BTreeSet<(usize, String)>,
@@ -36,7 +48,7 @@ impl<'t> Walker<'_, 't> {
         for _ in 0..MAX_ROUNDS {
             walk = self.round(start, walk.objects);
             let is_settled = |(kind, id, seen): &(Kind, Name, Vec<Resource>)| {
-                let now = named(&walk.objects, *kind, id);
+                let now = walk.objects.named(*kind, id);
                 now.len() == seen.len()
                     && now.iter().zip(seen).all(|(a, b)| a.node().equals(b.node()))
             };
@@ -47,7 +59,7 @@ impl<'t> Walker<'_, 't> {
         walk
     }
 
-    fn round(&mut self, start: Start<'_, 't>, earlier: Vec<Applied>) -> Walk<'t> {
+    fn round(&mut self, start: Start<'_, 't>, earlier: Collected) -> Walk<'t> {
         let mut round = Round { start, walk: Walk::default(), earlier, queue: VecDeque::new() };
         let unknown = Variables::unknown(self.supplied);
         match start {
@@ -65,11 +77,16 @@ impl<'t> Walker<'_, 't> {
         let (mut followed, mut copies, mut excess) = (BTreeSet::new(), 0, None);
         while let Some((index, chain)) = round.queue.pop_front() {
             let place = round.walk.objects[index].resource.place();
-            let is_copy = !followed.insert(place.clone());
+            let id = round.walk.objects[index].resource.id().clone();
+            // What one template makes shares its place.
+            let is_made = matches!(round.walk.objects[index].owner, Some((Kind::ResourceSet, _)));
+            let is_copy = !followed.insert((place.clone(), is_made.then_some(id)));
             copies += usize::from(is_copy);
             if is_copy && copies > MAX_COPIES {
                 let cause = format!("one cluster has over {MAX_COPIES} copies of Kustomizations");
                 excess.get_or_insert_with(|| past_limit(cause, &place));
+            } else if round.walk.objects[index].resource.is(Kind::ResourceSet) {
+                self.expand(&mut round, index, &chain);
             } else {
                 self.follow(&mut round, index, &chain);
             }
@@ -81,7 +98,7 @@ impl<'t> Walker<'_, 't> {
         }
         if let Start::Root(root) = start {
             for source in &root.sources {
-                if named(&round.walk.objects, Kind::Source, source.id()).is_empty() {
+                if round.walk.objects.named(Kind::Source, source.id()).is_empty() {
                     round.add(root.repository, source.clone(), &unknown, &[]);
                 }
             }
@@ -96,130 +113,102 @@ impl<'t> Walker<'_, 't> {
             round.walk.is_damaged = true;
             round.walk.diagnostics.push(Diagnostic { code: Code::MissingEntry, ..fault.clone() });
         }
-        let Some(repository) = self.repository_of(round, &kustomization, home) else {
-            return self.doubt(round, index, above);
+        let Some(spec) = kustomization.node().get("spec") else { return };
+        let (mut overlay, chain) = (Overlay::of_flux(spec), [above, &[index]].concat());
+        let Some(placed) = self.artifacts.of(round, &kustomization, home) else {
+            // An artifact may be made from this repository, which Git does not show.
+            if source_of(&kustomization).0 != Kind::Source.name() {
+                round.walk.unseen.extend(Unseen::under(home, &kustomization));
+            }
+            let unknown = Variables::unknown(self.supplied);
+            let traces = overlay.traces(&self.builders[home].files);
+            return traces.into_iter().for_each(|one| round.add(home, one, &unknown, &chain));
         };
-        let Some(folder) = self.folder_of(&mut round.walk, &kustomization, repository, reason)
-        else {
+        let Some(folder) = self.folder_of(&mut round.walk, &kustomization, &placed, reason) else {
             return;
         };
-        let Some(spec) = kustomization.node().get("spec") else { return };
-        let mut overlay = Overlay::of_flux(spec);
-        let tree = self.builders[repository].files.tree;
+        let (repository, artifact) = (placed.repository, &placed.artifact);
+        let builder = self.builders[repository].on(artifact);
         overlay.components.retain(|entry| {
-            let path = entry
-                .text()
-                .filter(|entry| left_in(entry).is_none())
-                .and_then(|entry| path::join(&folder, entry));
-            !spec.is_true("ignoreMissingComponents") || path.is_none_or(|path| tree.exists(&path))
+            let path = entry.text().filter(|entry| left_in(entry).is_none());
+            let may_exist = |path: String| {
+                builder.files.is_folder(&path) || artifact.unseen_in(&path).is_some()
+            };
+            !spec.is_true("ignoreMissingComponents")
+                || path.and_then(|entry| path::join(&folder, entry)).is_none_or(may_exist)
         });
-        let build = self.builders[repository].build_under(&folder, &overlay);
-        if !self.builders[repository].steps.spend(build.weight() + 1, || kustomization.place()) {
+        let build = builder.build_under(&folder, &overlay);
+        if !self.budget.spend(Work::Object, build.weight() + 1, || kustomization.place()) {
             return;
         }
-        let chain = [above, &[index]].concat();
         let remote = round.remote(&chain);
         round.walk.note(&build, repository, remote);
         round.walk.reads.extend(build.reads.iter().map(|file| (repository, *file)));
+        if let Some(warning) = &build.unseen
+            && !round.walk.unseen.iter().any(|known| known.is_same(warning))
+        {
+            round.walk.unseen.push(Unseen::beside(
+                repository,
+                artifact,
+                builder.files.tree,
+                warning,
+            ));
+        }
+        let is_doubted = placed.is_presumed && overlay.has_changes();
+        let doubted = is_doubted.then(|| unseen::changes(builder, &folder, &overlay));
+        let doubted: BTreeSet<_> = doubted.iter().flatten().map(Resource::place).collect();
         // Only a patch without a target makes it worth parsing every file of the build.
         if overlay.patches.iter().any(|patch| !patch.has_target()) {
-            let full = self.full_builders[repository].build_under(&folder, &overlay);
+            let full = self.full_builders[repository].on(artifact).build_under(&folder, &overlay);
             let is_own = |d: &&Diagnostic| {
                 d.code == Code::UnmatchedPatch && overlay.patches.iter().any(|patch| patch.is_at(d))
             };
             round.walk.diagnostics.extend(full.diagnostics.iter().filter(is_own).cloned());
         }
-        round.walk.folders.insert((repository, folder));
+        round.walk.folders.extend(placed.is_whole.then_some((repository, folder)));
         let found =
             variables::sources(&kustomization).map(|(kind, id)| self.values(round, kind, &id));
         let variables = Variables::of(&kustomization, found.collect(), self.supplied);
+        let faults = [&kustomization.faults, &placed.faults].into_iter().flatten().cloned();
+        let faults: Vec<_> = faults.chain(unknown_key(spec, KEYS)).collect();
         for mut resource in build.resources.iter().cloned() {
-            kustomization.faults.iter().for_each(|fault| resource.spoil(fault));
-            for section in ["labels", "annotations"] {
-                let pairs = spec.get("commonMetadata").and_then(|all| all.get(section));
-                pairs.inspect(|pairs| resource.add_metadata(section, pairs));
+            if !doubted.is_empty() && doubted.contains(&resource.place()) {
+                resource.spoil(&unseen::warning(&kustomization));
             }
-            round.add(repository, resource, &variables, &chain);
+            round.add(repository, inheriting(resource, spec, &faults), &variables, &chain);
         }
     }
 
-    /// An artifact may be made from this repository, which Git does not show. If its Kustomization
-    /// would change image objects that are here, neither they nor the changed ones are followed.
-    fn doubt(&mut self, round: &mut Round<'_, 't>, index: usize, above: &[usize]) {
-        let Applied { resource: kustomization, repository, .. } = &round.walk.objects[index];
-        let (kind, builder, repository) =
-            (source_of(kustomization).0, &mut self.builders[*repository], *repository);
-        let folder = path_of(kustomization)
-            .filter(|folder| folder != path::ROOT && builder.files.tree.is_folder(folder));
-        let Some((folder, spec)) =
-            folder.zip(kustomization.node().get("spec")).filter(|_| kind != Kind::Source.name())
-        else {
-            return;
-        };
-        let plain = builder.build_under(
-            &folder,
-            &Overlay::of_flux(&spec.without("patches").without("components")),
-        );
-        let changed = builder.build_under(&folder, &Overlay::of_flux(spec));
-        let cause = format!(
-            "{} changes image objects of `{folder}`, if its {kind} is made from this repository, so their values stay",
-            kustomization.title()
-        );
-        let fault = Problem::new(cause, "move the change into a kustomization of that folder")
-            .at(Code::UnsupportedTransformer, &kustomization.place());
-        let is_changed = |one: &&Resource| {
-            one.is_image_object()
-                && !plain.resources.iter().any(|old| old.node().equals(one.node()))
-        };
-        for mut resource in changed.resources.iter().filter(is_changed).cloned() {
-            resource.spoil(&fault);
-            round.add(
-                repository,
-                resource,
-                &Variables::unknown(self.supplied),
-                &[above, &[index]].concat(),
-            );
+    fn expand(&self, round: &mut Round<'_, 't>, index: usize, above: &[usize]) {
+        let Applied { resource, repository, .. } = &round.walk.objects[index];
+        let (set, repository, chain) = (resource.clone(), *repository, [above, &[index]].concat());
+        let Some(spec) = set.node().get("spec") else { return };
+        let variables = Variables::none(&set, self.supplied);
+        for resource in resource_set::objects(&set, self.budget) {
+            round.add(repository, inheriting(resource, spec, &set.faults), &variables, &chain);
         }
-    }
-
-    /// The repository that a Kustomization builds from, unless it is a foreign one.
-    fn repository_of(
-        &self,
-        round: &mut Round<'_, 't>,
-        kustomization: &Resource,
-        home: usize,
-    ) -> Option<usize> {
-        let (kind, id) = source_of(kustomization);
-        if let Start::Root(root) = round.start {
-            let (own_kind, own_id) = source_of(&root.kustomization);
-            if own_kind == kind && own_id.matches(&id) {
-                return Some(root.repository);
-            }
-        }
-        let applied = round.find(Kind::Source, &reference(kustomization)?);
-        let found = if applied.is_empty() {
-            self.sources.near(kustomization)
-        } else {
-            applied.iter().collect()
-        };
-        let mut owners = found.iter().map(|source| self.sources.owner(source, home));
-        let first = owners.next().unwrap_or(Some(home));
-        first.filter(|_| owners.all(|other| other == first))
     }
 
     fn folder_of(
         &self,
         walk: &mut Walk<'t>,
         kustomization: &Resource,
-        repository: usize,
+        Placed { repository, artifact, is_whole, .. }: &Placed,
         reason: Option<String>,
     ) -> Option<String> {
+        let tree = self.builders[*repository].files.tree;
         let node = kustomization.node();
         let written = node.text_at("spec.path").unwrap_or_default();
+        let whose = if *is_whole { "this repository" } else { "its artifact" };
         let problem = match (left_in(written), path_of(kustomization)) {
-            (_, Some(folder)) if self.taken.contains(&(repository, folder.clone())) => return None,
+            (_, Some(folder))
+                if *is_whole && self.taken.contains(&(*repository, folder.clone())) =>
+            {
+                return None;
+            }
+            (None, Some(folder)) if artifact.unseen_in(&folder).is_some() => return Some(folder),
             // Of a file that does not parse, a missing path is unknown, not the root.
-            (_, Some(folder)) if self.builders[repository].files.tree.is_folder(&folder) => {
+            (_, Some(folder)) if artifact.is_folder(tree, &folder) => {
                 let is_unread = kustomization.is_guess && written.is_empty();
                 walk.is_open_ended |= is_unread;
                 return (!is_unread).then_some(folder);
@@ -229,7 +218,7 @@ impl<'t> Walker<'_, 't> {
                 unknown_variable("spec.path", name, &reason.unwrap_or_default())
             }
             (None, Some(folder)) => Problem::new(
-                format!("`spec.path` is `{folder}`, which is no folder of this repository"),
+                format!("`spec.path` is `{folder}`, which is no folder of {whose}"),
                 "correct it, or define the GitRepository if it is another repository's",
             ),
             (None, None) => Problem::new(
@@ -257,4 +246,14 @@ impl<'t> Walker<'_, 't> {
         }
         variables::values_of(&found)
     }
+}
+
+/// An object with the faults and the `commonMetadata` of what applies it.
+fn inheriting(mut resource: Resource, spec: &Node, faults: &[Diagnostic]) -> Resource {
+    faults.iter().for_each(|fault| resource.spoil(fault));
+    for section in ["labels", "annotations"] {
+        let pairs = spec.get("commonMetadata").and_then(|all| all.get(section));
+        pairs.inspect(|pairs| resource.add_metadata(section, pairs));
+    }
+    resource
 }

@@ -70,6 +70,10 @@ impl Range {
         Some(Self { source: source.trim().to_owned(), groups, dialect: Dialect::Flux })
     }
 
+    pub(in crate::policy) fn comparators(&self) -> usize {
+        self.groups.iter().map(|group| group.len().max(1)).sum()
+    }
+
     pub(in crate::policy) fn in_dialect(self, dialect: Dialect) -> Self {
         Self { dialect, ..self }
     }

@@ -143,7 +143,7 @@ impl Planner {
         let key =
             [POLICIES[0], POLICIES[1], AUTOMATION, SETTINGS].map(|file| &*files[file]).concat();
         let objects = Rc::clone(self.objects.entry(key).or_insert_with(|| {
-            let checkout = Checkout { tree: &tree, label: "", urls: &[] };
+            let checkout = Checkout { tree: &tree, label: "", urls: &[], branch: None };
             let mut objects = Objects::read(&[checkout], &Supplied::default());
             objects.levels = RepositorySettings::read(&tree).unwrap().levels();
             Rc::new(objects)

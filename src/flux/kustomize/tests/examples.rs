@@ -139,7 +139,7 @@ fn values_merged_into_a_remote_base_are_not_taken_for_all_of_them() {
         "resources: [https://git.test/base]\nconfigMapGenerator: [{name: far, behavior: merge}]";
     let tree = tree_of(&layers("", top));
     let files = super::Files::new(&tree, "", &super::Kind::ALL);
-    let build = super::Builder::new(files).build("top");
+    let build = super::Builder::new(files, &Default::default()).build("top");
     let far = build.resources.last().unwrap();
     assert!(far.is_guess && far.faults.is_empty() && far.id().name == "far");
 }

@@ -47,7 +47,8 @@ fn build(tree: &Tree, folder: &str, flux: &Value) -> Built {
 
 fn build_from(files: Files<'_>, folder: &str, flux: &Value) -> Built {
     let spec = yaml::parse_file("flux.yaml", &flux.to_string()).unwrap().documents.remove(0);
-    let build = Builder::new(files).build_under(folder, &Overlay::of_flux(&spec));
+    let build =
+        Builder::new(files, &Default::default()).build_under(folder, &Overlay::of_flux(&spec));
     let Build { resources, diagnostics, .. } = &*build;
     let complaints = diagnostics.iter().chain(resources.iter().flat_map(|r| &r.faults));
     Built {

@@ -109,7 +109,8 @@ impl Overlays {
 
     fn subjects(&self, folder: &str) -> Vec<Subject> {
         let tree = tree_of(&self.texts);
-        let build = Builder::new(Files::new(&tree, "", &Kind::ALL)).build(folder);
+        let build =
+            Builder::new(Files::new(&tree, "", &Kind::ALL), &Default::default()).build(folder);
         let subjects = build.resources.iter().map(|resource| {
             let [id, _] = resource.first_and_last_id();
             let mut first = json!({"metadata": {"name": id.name}});
