@@ -14,6 +14,7 @@ mod cli;
 mod config;
 mod demo;
 mod diagnostic;
+mod duration;
 mod evidence;
 mod explain;
 mod family;

@@ -11,8 +11,9 @@ use serde::Serialize;
 use crate::diagnostic::{Diagnostic, tidy};
 use crate::evidence::{Kind, bumps};
 use crate::flux::{Automation, Target};
-use crate::plan::{Change, FileEdit, Plan, Ruling, State};
+use crate::plan::{Change, Plan, Ruling, State};
 use crate::render::{commit_message, template_warnings};
+use crate::tree::FileEdit;
 
 const VERSION: u32 = 1;
 

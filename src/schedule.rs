@@ -40,6 +40,12 @@ impl Cron {
         self.schedules.iter().any(|schedule| schedule.includes(local))
     }
 
+    /// If it names a single minute of the hour, as a schedule would: the line for whole hours.
+    pub fn widened(&self) -> Option<String> {
+        let (minute, rest) = spelt_out(&self.written).split_once(char::is_whitespace)?;
+        minute.parse::<u8>().is_ok().then(|| format!("* {rest}"))
+    }
+
     /// `None` only past the years that the crate knows.
     pub fn next_after(&self, time: DateTime<Utc>, zone: Zone) -> Option<DateTime<Utc>> {
         let mut local = time.with_timezone(&zone.0).naive_local();
@@ -143,7 +149,7 @@ fn for_the_crate(index: usize, field: &str) -> Option<String> {
 }
 
 fn spelt_out(line: &str) -> &str {
-    match line {
+    match &*line.to_ascii_lowercase() {
         "@hourly" => "0 * * * *",
         "@daily" | "@midnight" => "0 0 * * *",
         "@weekly" => "0 0 * * 0",

@@ -1,5 +1,6 @@
 //! Small helpers for text that several modules share.
 
+use encoding_rs::{UTF_8, UTF_16BE};
 use regex::Regex;
 use sha2::{Digest, Sha256};
 
@@ -71,6 +72,36 @@ pub fn count(n: usize, noun: &str) -> String {
 
 pub fn without_bom(text: &str) -> &str {
     text.strip_prefix('\u{feff}').unwrap_or(text)
+}
+
+/// How a file is stored.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Encoding {
+    #[default]
+    Utf8,
+    Utf16Le,
+    Utf16Be,
+}
+
+impl Encoding {
+    /// UTF-16 with a byte order mark becomes UTF-8, mark and all. Anything else stays as it is.
+    pub fn decode(bytes: Vec<u8>) -> (Vec<u8>, Self) {
+        let marked = encoding_rs::Encoding::for_bom(&bytes).filter(|(it, _)| *it != UTF_8);
+        let decoded = marked.and_then(|(encoding, _)| {
+            let text = encoding.decode_without_bom_handling_and_without_replacement(&bytes)?;
+            let own = if encoding == UTF_16BE { Self::Utf16Be } else { Self::Utf16Le };
+            (!text.contains('\0')).then(|| (text.into_owned().into_bytes(), own))
+        });
+        decoded.unwrap_or((bytes, Self::Utf8))
+    }
+
+    pub fn encode(self, text: &str) -> Vec<u8> {
+        match self {
+            Self::Utf8 => text.into(),
+            Self::Utf16Le => text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+            Self::Utf16Be => text.encode_utf16().flat_map(u16::to_be_bytes).collect(),
+        }
+    }
 }
 
 /// Whether a file is UTF-16 or UTF-32, by its byte order mark or a zero beside its first letter.

@@ -5,12 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::{Adoption, is_outgrown, manifest};
 use crate::diagnostic::Problem;
 use crate::flux::{self, BoundPolicy, Catalog, Field, Name, Objects, Target};
-use crate::plan::{FileEdit, grouped};
-use crate::tree::Tree;
+use crate::plan::grouped;
+use crate::tree::{FileEdit, Tree};
 use crate::yaml::{self, Slot};
 
 const DEFAULT_NAME: &str = "flux-system";
-const SETTINGS: &str = ".imagebump.yaml";
 const MAX_NAME: usize = 50;
 
 /// The repository as it is, and where new objects go.
@@ -22,7 +21,6 @@ pub struct Ground<'a> {
 }
 
 pub struct Draft {
-    /// Settings first, then objects, then manifests: whichever are written, nothing is lost.
     pub edits: Vec<FileEdit>,
     /// For each adoption, its policy as `NS/NAME`.
     pub policies: Vec<String>,
@@ -82,8 +80,9 @@ impl Ground<'_> {
         };
         let needs_switch =
             self.objects.flux_v1.is_none() && self.catalog.targets.iter().any(|t| remains(&t));
-        let settings =
-            needs_switch.then(|| self.appended(SETTINGS, "", "fluxV1: true\n")).transpose()?;
+        let settings = needs_switch
+            .then(|| self.appended(self.objects.levels.lines.file(), "", "fluxV1: true\n"))
+            .transpose()?;
         let mut objects = (!text.is_empty() || !revised.is_empty())
             .then(|| self.appended(self.file, manifest::HEADER, &text))
             .transpose()?;
@@ -166,7 +165,7 @@ impl Ground<'_> {
             "\n"
         };
         let added = format!("{start}{more}").replace('\n', yaml::newline(old));
-        Ok(FileEdit { file: file.to_owned(), old: old.to_owned(), new: format!("{old}{added}") })
+        Ok(self.tree.edit(file, format!("{old}{added}")))
     }
 
     fn marked(&self, file: &str, markers: Vec<(&Adoption, String)>) -> Result<FileEdit, Problem> {
@@ -196,7 +195,7 @@ impl Ground<'_> {
         commented.ok_or_else(|| failed("the comments would change its content"))?;
         splices.extend(flux::spent_annotations(old, &offsets));
         let new = yaml::spliced(old, splices).ok_or_else(|| failed("two edits overlap"))?;
-        Ok(FileEdit { file: file.to_owned(), old: old.to_owned(), new })
+        Ok(self.tree.edit(file, new))
     }
 }
 

@@ -57,7 +57,7 @@ fn rule(recipe: &Recipe) -> String {
         spec += &format!("  filterTags:\n    pattern: {}\n", quoted(&recipe.pattern));
     }
     if !recipe.extract.is_empty() {
-        spec += &format!("    extract: {}\n", quoted(recipe.extract));
+        spec += &format!("    extract: {}\n", quoted(&recipe.extract));
     }
     spec += &match &recipe.ordering {
         Ordering::Semver(range) => {

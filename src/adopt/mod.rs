@@ -5,7 +5,7 @@ mod infer;
 mod manifest;
 mod recipe;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 pub use draft::{Draft, Ground};
 use recipe::{Ordering, Recipe};
@@ -16,7 +16,7 @@ use crate::flux::{
     BoundPolicy, Catalog, Field, Inventory, Obstacle, Parts, Sighting, Spot, Target, is_generated,
 };
 use crate::plan::{Plan, State, grouped};
-use crate::policy::Rule;
+use crate::policy::{Rule, UNKNOWN_FORM};
 use crate::registry::{Image, Listing};
 use crate::tree::Tree;
 use crate::yaml::{self, Slot};
@@ -162,7 +162,7 @@ impl Selection {
 type Parcel<'a> = (&'a String, Vec<(Field, Slot)>, Recipe, String);
 
 fn inferred(spot: &Spot, listed: &[String]) -> Result<(Recipe, String), String> {
-    let recipe = infer::from_tag(&spot.tag, listed)?;
+    let recipe = infer::recipe(&spot.spelling, &spot.tag, spot.is_chart, listed)?;
     let holds_digest =
         |(field, slot): &(Field, Slot)| *field != Field::Tag || slot.value.contains('@');
     if recipe.ordering == Ordering::Digest && !spot.values.iter().any(holds_digest) {
@@ -173,16 +173,11 @@ fn inferred(spot: &Spot, listed: &[String]) -> Result<(Recipe, String), String> 
     }
     let policy =
         recipe.policy().map(|policy| if spot.is_chart { policy.for_chart() } else { policy });
-    let policy = policy.filter(|policy| policy.accepts(&spot.tag)).ok_or(infer::UNKNOWN)?;
-    let mut ranks = BTreeSet::new();
-    let mut candidates = listed.iter().filter_map(|tag| policy.sift(tag).ok());
-    if recipe.pattern.contains(infer::HASH)
-        && recipe.ordering != Ordering::Numerical
-        && !candidates.all(|rank| ranks.insert(rank))
-    {
-        return Err("some of its tags differ only by a commit hash, which has no order".to_owned());
-    }
+    let policy = policy.filter(|policy| policy.accepts(&spot.tag)).ok_or(UNKNOWN_FORM)?;
     match policy.choose(listed) {
+        Ok(choice) if policy.has_rival(choice, listed) => {
+            Err("some of its tags differ only by a commit hash, which has no order".to_owned())
+        }
         Ok(choice) if !policy.is_downgrade(&spot.tag, choice) => Ok((recipe, choice.to_owned())),
         _ => Err(format!("the registry has neither `{}` nor a later tag of its kind", spot.tag)),
     }

@@ -18,14 +18,14 @@ pub struct Recipe {
     /// Empty for no filter.
     pub pattern: String,
     /// It has no `${…}`, which postBuild substitution would take for a variable.
-    pub extract: &'static str,
+    pub extract: String,
     /// Its values hold a digest, which Flux keeps only if the policy reflects one.
     pub is_pinned: bool,
 }
 
 impl Recipe {
-    pub fn new(ordering: Ordering, pattern: impl Into<String>, extract: &'static str) -> Self {
-        Self { ordering, pattern: pattern.into(), extract, is_pinned: false }
+    pub fn new(ordering: Ordering, pattern: impl Into<String>, extract: &str) -> Self {
+        Self { ordering, pattern: pattern.into(), extract: extract.to_owned(), is_pinned: false }
     }
 
     pub fn digest(&self) -> DigestMode {
@@ -44,7 +44,7 @@ impl Recipe {
             Ordering::Alphabetical | Ordering::Digest => Rule::Alphabetical(Order::Ascending),
         };
         let filter =
-            Filter { pattern: Pattern::new(&self.pattern).ok()?, extract: self.extract.to_owned() };
+            Filter { pattern: Pattern::new(&self.pattern).ok()?, extract: self.extract.clone() };
         let filter = Some(filter).filter(|_| !self.pattern.is_empty());
         Some(Policy { exclusions: vec![Pattern::new(DEFAULT_EXCLUSION).ok()?], filter, rule })
     }

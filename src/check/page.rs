@@ -10,7 +10,6 @@ use crate::diagnostic::Code;
 use crate::text::{printable, regex, shorten, without_bom};
 use crate::yaml::Lines;
 
-const SETTINGS: &str = ".imagebump.yaml";
 const LONGEST_LINE: usize = 160;
 
 pub struct Page<'a> {
@@ -37,7 +36,7 @@ impl<'a> Page<'a> {
             separators: separators.map(|(number, _)| number).collect(),
             lines,
             secrets: Vec::new(),
-            is_settings: file.rsplit(['/', ':']).next() == Some(SETTINGS),
+            is_settings: file.rsplit(':').next().is_some_and(crate::config::has_settings_name),
         };
         let numbers = Lines::of(text.as_bytes());
         page.secrets =
@@ -73,6 +72,9 @@ mod tests {
         let quote = |file, line| Page::new(file, "a: 1\n\n").quote(line, Code::UnknownField);
         assert_eq!(quote("a.yaml", 1).as_deref(), Some("a: 1"));
         assert_eq!([0, 2, 3].map(|line| quote("a.yaml", line)), [None, None, None]);
-        assert_eq!([SETTINGS, "fleet:.imagebump.yaml"].map(|file| quote(file, 1)), [None, None]);
+        assert_eq!(
+            [".github/Imagebump.yml", "fleet:.imagebump.yaml"].map(|file| quote(file, 1)),
+            [None, None]
+        );
     }
 }

@@ -13,9 +13,9 @@ use super::opened::skipped_files;
 use crate::adopt::{self, Draft, Ground, Selection};
 use crate::diagnostic::{Code, Diagnostic, Problem, tidy};
 use crate::flux::{Catalog, Inventory, Objects, View};
-use crate::plan::{self, FileEdit};
+use crate::plan::{self};
 use crate::registry::Registries;
-use crate::tree::{Tree, folder, path};
+use crate::tree::{Tree, path, save};
 use crate::worker::{Extras, Snapshot, list};
 
 struct Job<'a> {
@@ -88,21 +88,13 @@ impl<'a> Job<'a> {
     /// Writes the files if that is asked for, and prints the outcome.
     fn finish(&self, mut outcome: Outcome, console: &Console) -> bool {
         if self.args.write && !outcome.edits.is_empty() {
-            let saved = outcome.edits.iter().try_for_each(|edit| self.save(edit));
+            let saved = save(&self.args.folder.dir, &outcome.edits);
             outcome.written = saved.is_ok();
             outcome.diagnostics.extend(saved.err());
         }
         tidy(&mut outcome.diagnostics);
         console.publish(&outcome, || outcome.describe(self.args.write))
             && !outcome.diagnostics.iter().any(Diagnostic::is_error)
-    }
-
-    fn save(&self, FileEdit { file, old, new }: &FileEdit) -> Result<(), Diagnostic> {
-        let saved = match self.snapshot.tree.exists(file) {
-            true => folder::replace(&self.args.folder.dir, file, old, new),
-            false => folder::create(&self.args.folder.dir, file, new),
-        };
-        saved.map_err(|problem| problem.in_file(Code::UnwritableFile, file))
     }
 }
 

@@ -4,9 +4,9 @@ use anstyle::{AnsiColor, Style};
 use similar::{ChangeTag, TextDiff};
 
 use super::text::{BOLD, paint};
-use crate::plan::FileEdit;
+use crate::tree::FileEdit;
 
-pub fn diff(FileEdit { file, old, new }: &FileEdit) -> String {
+pub fn diff(FileEdit { file, old, new, .. }: &FileEdit) -> String {
     let mut lines =
         vec![paint(BOLD, &format!("--- a/{file}")), paint(BOLD, &format!("+++ b/{file}"))];
     let diff = TextDiff::from_lines(old.as_str(), new.as_str());

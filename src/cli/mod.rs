@@ -25,9 +25,8 @@ use opened::Opened;
 
 use crate::demo;
 use crate::diagnostic::{Code, Diagnostic, Problem};
-use crate::plan::FileEdit;
 use crate::report::Report;
-use crate::tree::folder;
+use crate::tree::save;
 
 const FAILED: u8 = 1;
 const BAD_USAGE: u8 = 2;
@@ -102,9 +101,9 @@ async fn plan_or_apply(
     let mut report = Report::of(&plan);
     let mut edits = plan.edit_files(&tree, &plan.all_changes())?;
     if write {
-        edits.retain(|FileEdit { file, old, new }| {
-            let Err(problem) = folder::replace(&args.dir, file, old, new) else { return true };
-            report.add_diagnostics([problem.in_file(Code::UnwritableFile, file)]);
+        edits.retain(|edit| {
+            let Err(error) = save(&args.dir, std::slice::from_ref(edit)) else { return true };
+            report.add_diagnostics([error]);
             false
         });
     }

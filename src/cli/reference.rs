@@ -32,7 +32,7 @@ fn of<T: JsonSchema>(title: &str) -> Schema {
     schema
 }
 
-/// A key without a value is an empty map or list. Derived defaults are Rust's values, not YAML's.
+/// A key without a value is an empty map or list, and one value is a list. Derived defaults are Rust's values, not YAML's.
 fn as_yaml_reads(schema: &mut Schema) {
     schema.remove("default");
     let may_be_empty = schema.get("required").is_none();
@@ -40,5 +40,13 @@ fn as_yaml_reads(schema: &mut Schema) {
         && may_be_empty
     {
         *kind = json!([kind, "null"]);
+    }
+    let is_of_words = schema
+        .get("items")
+        .is_some_and(|items| items.get("type").is_some_and(|it| it != "object" && it != "array"));
+    if let Some(kinds) =
+        schema.get_mut("type").and_then(|it| it.as_array_mut()).filter(|_| is_of_words)
+    {
+        kinds.push("string".into());
     }
 }

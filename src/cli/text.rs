@@ -6,11 +6,11 @@ use super::diff::diff;
 use super::table::table;
 use crate::diagnostic::{Diagnostic, Severity};
 use crate::flux::Automation;
-use crate::plan::FileEdit;
 use crate::report::{
     AutoMerge, AutomationReport, Report, RepositoryReport, RunReport, TargetState, Verb,
 };
 use crate::text::{count, printable};
+use crate::tree::FileEdit;
 
 pub const BOLD: Style = Style::new().bold();
 /// For a command that shows a bump and has only a folder.

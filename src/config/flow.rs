@@ -1,15 +1,13 @@
 //! When pull requests are written, how bumps are shared among them, and which merge by themselves.
 
-use std::fmt;
-use std::marker::PhantomData;
-
 use chrono::{DateTime, Utc};
 use schemars::JsonSchema;
-use serde::de::value::{SeqAccessDeserializer, StrDeserializer};
-use serde::de::{Error, SeqAccess, Unexpected, Visitor};
+use serde::de::Error;
+use serde::de::value::StrDeserializer;
 use serde::{Deserialize, Deserializer};
 
 use super::Options;
+use super::reader::{folded, switch};
 use crate::evidence::Kind;
 use crate::schedule::{Cron, Zone};
 
@@ -60,12 +58,15 @@ enum MergedKindsForm {
 
 impl<'de> Deserialize<'de> for MergedKinds {
     fn deserialize<D: Deserializer<'de>>(field: D) -> Result<Self, D::Error> {
-        let reader = OneOrMany {
-            expected: "a kind of change such as `patch`, a list of them, or `false`",
-            against_true: Some("`true` names no kind of change, as `autoMerge: [patch]` does"),
-            item: PhantomData,
-        };
-        field.deserialize_any(reader).map(Self)
+        let words = Vec::<String>::deserialize(field)?;
+        let kind = |word: &String| Kind::deserialize(StrDeserializer::new(&folded(word)));
+        match words.first().filter(|_| words.len() == 1).and_then(|word| switch(word)) {
+            Some(true) => Err(D::Error::custom(
+                "`true` names no kind of change, as `autoMerge: [patch]` does",
+            )),
+            Some(false) => Ok(Self(Vec::new())),
+            None => words.iter().map(kind).collect::<Result<_, _>>().map(Self),
+        }
     }
 }
 
@@ -89,42 +90,7 @@ enum WindowForm {
 
 impl<'de> Deserialize<'de> for Window {
     fn deserialize<D: Deserializer<'de>>(field: D) -> Result<Self, D::Error> {
-        let expected = "a cron line such as `* 9-16 * * 1-5`, or a list of them";
-        field
-            .deserialize_any(OneOrMany { expected, against_true: None, item: PhantomData })
-            .map(|lines| Self { lines, others: Vec::new() })
-    }
-}
-
-/// Reads one string or a list of them. An untagged enum would hide what is wrong with an item.
-struct OneOrMany<T> {
-    expected: &'static str,
-    /// If `false` may stand for the empty list: the error for `true`.
-    against_true: Option<&'static str>,
-    item: PhantomData<T>,
-}
-
-impl<'de, T: Deserialize<'de>> Visitor<'de> for OneOrMany<T> {
-    type Value = Vec<T>;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.expected)
-    }
-
-    fn visit_bool<E: Error>(self, value: bool) -> Result<Vec<T>, E> {
-        match self.against_true {
-            None => Err(E::invalid_type(Unexpected::Bool(value), &self)),
-            Some(why) if value => Err(E::custom(why)),
-            Some(_) => Ok(Vec::new()),
-        }
-    }
-
-    fn visit_str<E: Error>(self, one: &str) -> Result<Vec<T>, E> {
-        Ok(vec![T::deserialize(StrDeserializer::<E>::new(one))?])
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(self, many: A) -> Result<Vec<T>, A::Error> {
-        Vec::deserialize(SeqAccessDeserializer::new(many))
+        Vec::deserialize(field).map(|lines| Self { lines, others: Vec::new() })
     }
 }
 
@@ -183,10 +149,11 @@ impl Options {
 
 #[cfg(test)]
 mod tests {
-    use crate::config::RepositorySettings;
+    use crate::config::{RepositorySettings, file};
 
     fn closed(settings: &str, now: &str) -> Option<String> {
-        let settings: RepositorySettings = serde_yaml::from_str(settings).unwrap();
+        let settings: RepositorySettings =
+            file::parse(&file::document("", settings.as_bytes()).unwrap(), "").unwrap();
         settings.levels().of("ns/a", ".").closed_window(now.parse().unwrap())
     }
 

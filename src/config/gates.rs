@@ -9,14 +9,16 @@ use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 use serde_json::{Value, json};
 
+use super::location::Lines;
 use super::options::{Glob, PolicyPattern};
+use super::reader::folded;
 use super::repository::{Choice, Options};
-use crate::diagnostic::{Code, Diagnostic, Problem};
+use crate::diagnostic::{Code, Diagnostic, Problem, nearest};
+use crate::duration;
 use crate::gate::PublicKeys;
 use crate::tree::{Tree, path};
 
-const UNITS: [(char, i64); 5] = [('w', 604_800), ('d', 86_400), ('h', 3600), ('m', 60), ('s', 1)];
-const LONGEST: i64 = 100 * 366 * 86_400;
+const LONGEST: SignedDuration = SignedDuration::from_hours(100 * 366 * 24);
 
 /// A length of time, such as `72h`, `3d` or `1h30m`.
 #[derive(Clone, Debug)]
@@ -51,7 +53,7 @@ impl TryFrom<String> for Platform {
             !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
         };
         match (2..=3).contains(&name.split('/').count()) && name.split('/').all(is_word) {
-            true => Ok(Self(name)),
+            true => Ok(Self(name.to_ascii_lowercase())),
             false => {
                 Err(format!("`{name}` is no platform such as `linux/amd64` or `linux/arm/v7`"))
             }
@@ -135,17 +137,12 @@ impl TryFrom<Value> for Span {
     type Error = String;
 
     fn try_from(value: Value) -> Result<Self, String> {
-        let written = if value == 0 || value == "0" { "0s" } else { value.as_str().unwrap_or("") };
-        let part = |part: &str| {
-            let (unit, seconds) = UNITS.iter().find(|(unit, _)| part.ends_with(*unit))?;
-            let number = part.strip_suffix(*unit)?.trim_start();
-            let is_plain = number.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.');
-            Some(number.parse::<f64>().ok().filter(|_| is_plain)? * *seconds as f64)
-        };
-        let seconds: Option<f64> = written.split_inclusive(char::is_alphabetic).map(part).sum();
-        let seconds = seconds.filter(|all| !written.is_empty() && *all <= LONGEST as f64);
-        let seconds = seconds.ok_or("expected a time such as `30m`, `72h`, `3d` or `2w`")?;
-        Ok(Self { length: SignedDuration::from_secs(seconds as i64), written: written.to_owned() })
+        let is_zero = value == 0 || value == "0" || value == false;
+        let written = if is_zero { "0s" } else { value.as_str().unwrap_or("") };
+        let length = SignedDuration::try_from(duration::parse(written)?).ok();
+        let length =
+            length.filter(|it| *it <= LONGEST).ok_or("expected a time of under 100 years")?;
+        Ok(Self { length, written: written.split_whitespace().collect::<Vec<_>>().join(" ") })
     }
 }
 
@@ -185,7 +182,7 @@ fn policies(list: &Value) -> Result<Vec<Glob>, String> {
     let policy = |name: &Value| {
         PolicyPattern::try_from(name.as_str().ok_or_else(expected)?.to_owned()).map(|one| one.0)
     };
-    list.as_array().ok_or_else(expected)?.iter().map(policy).collect()
+    list.as_array().map_or(std::slice::from_ref(list), Vec::as_slice).iter().map(policy).collect()
 }
 
 impl TryFrom<Value> for Verify {
@@ -208,14 +205,24 @@ impl TryFrom<Value> for Verify {
 impl Signer {
     /// No error repeats the key, which might be a private one.
     fn new(value: &Value) -> Result<Self, String> {
-        let mut fields = value.as_object().into_iter().flat_map(|map| map.keys());
-        if let Some(other) = fields.find(|name| !["key", "policies"].contains(&name.as_str())) {
-            return Err(format!("`{other}` is neither `key` nor `policies`"));
+        let (mut key, mut listed) = (Some(value).filter(|it| it.is_string()), None);
+        for (name, field) in value.as_object().into_iter().flatten() {
+            let earlier = match &*folded(name) {
+                "key" => key.replace(field),
+                "policies" => listed.replace(field),
+                other => {
+                    let meant = nearest(other, ["key", "policies"]);
+                    let hint =
+                        meant.map(|it| format!("; did you mean `{it}`?")).unwrap_or_default();
+                    return Err(format!("`{name}` is neither `key` nor `policies`{hint}"));
+                }
+            };
+            earlier.map_or(Ok(()), |_| Err(format!("`{name}` is given twice")))?;
         }
-        let key = value.as_str().or(value["key"].as_str()).map(str::trim);
+        let key = key.and_then(Value::as_str).map(str::trim);
         let key = key.filter(|key| !key.is_empty());
         let key = key.ok_or("expected `key`: a public key in PEM, or the path of its file")?;
-        let policies = value.get("policies").map(policies).transpose()?.unwrap_or_default();
+        let policies = listed.map(policies).transpose()?.unwrap_or_default();
         if key.contains("-----") || key.contains('\n') || key.len() > 255 {
             let keys = PublicKeys::parse(key).map_err(|why| format!("the key {why}"))?;
             return Ok(Self { keys, file: None, level: 0, policies });
@@ -236,7 +243,7 @@ impl Verify {
     }
 
     /// `tree` holds [`Self::files`], as far as they exist.
-    pub(super) fn load(&mut self, tree: &Tree) -> Result<(), Diagnostic> {
+    pub(super) fn load(&mut self, tree: &Tree, lines: &Lines) -> Result<(), Diagnostic> {
         for Signer { keys, file, .. } in &mut self.0 {
             let Some(file) = file else { continue };
             let text = tree.text(file).ok_or("is no plain text file of this repository");
@@ -244,7 +251,7 @@ impl Verify {
                 let remedy = "commit the `cosign.pub` that `cosign generate-key-pair` writes, \
                               and give its path from the repository's root";
                 Problem::new(format!("the key `{file}` of `verify` {why}"), remedy)
-                    .at(Code::Settings, &super::repository::place_of(tree, "", path::name(file)))
+                    .at(Code::Settings, &lines.of_value("verify", file))
             })?;
         }
         Ok(())
@@ -273,7 +280,7 @@ macro_rules! settings {
 }
 
 settings! {
-    Span: json!([{"type": "string", "pattern": "^(0|( *[0-9.]+[wdhms])+)$"}, {"const": 0}]),
+    Span: json!([{"type": "string", "pattern": "^(0|( *[0-9.]+ *[A-Za-z]+)+)$"}, {"const": 0}]),
     PromoteFrom: json!([{"type": "string"}, {"const": false}]),
     Together: json!([names_schema(), {"type": "array", "items": names_schema()}]),
     Verify: json!([signer_schema(), {"type": "array", "items": signer_schema()}, {"const": false}]),
@@ -294,20 +301,4 @@ fn signer_schema() -> Value {
         "required": ["key"],
         "additionalProperties": false,
     }]})
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_span_is_numbers_with_units() {
-        let seconds = |text: &str| Span::try_from(json!(text)).ok().map(|s| s.length.as_secs());
-        for (text, expected) in [("0", 0), ("1h30m", 5400), ("1.5h", 5400), ("1w 1d", 691_200)] {
-            assert_eq!(seconds(text), Some(expected), "{text}");
-        }
-        for text in ["", "3", "h", "-1h", "1y", "3 days", "1ms", "1h5", "99999999999999w", "1é"] {
-            assert_eq!(seconds(text), None, "{text}");
-        }
-    }
 }

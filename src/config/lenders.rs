@@ -11,11 +11,14 @@ use super::{Access, Entry, Keys, Repository, tokens};
 use crate::diagnostic::Problem;
 
 #[derive(Deserialize, JsonSchema)]
-#[serde(
-    untagged,
-    expecting = "`policiesFrom` must be a URL, a map of `url`, `branch` and `tokenEnv` or `tokenFile`, or a list of those"
-)]
-pub enum PoliciesFrom {
+#[schemars(with = "PoliciesFromForm")]
+pub struct PoliciesFrom(Vec<Lender>);
+
+/// A URL, a map, or a list of those.
+#[derive(JsonSchema)]
+#[schemars(untagged)]
+#[expect(dead_code, reason = "it only describes the forms that `PoliciesFrom` reads")]
+enum PoliciesFromForm {
     Url(String),
     Many(Vec<Self>),
     One(Lender),
@@ -35,14 +38,6 @@ pub struct Lender {
 }
 
 impl PoliciesFrom {
-    fn lenders(&self) -> Vec<Lender> {
-        match self {
-            Self::Url(url) => vec![Lender { url: url.clone(), ..Lender::default() }],
-            Self::One(lender) => vec![lender.clone()],
-            Self::Many(all) => all.iter().flat_map(Self::lenders).collect(),
-        }
-    }
-
     /// The repositories to read for `borrower`. One that names no token gets the token or App that
     /// it has among `served`, else the borrower's if it is on the same server, else none.
     pub fn locate(
@@ -52,7 +47,7 @@ impl PoliciesFrom {
         sources: &Sources,
     ) -> Result<Vec<Repository>, Problem> {
         let mut located = Vec::new();
-        for Lender { url, branch, token_env, token_file } in self.lenders() {
+        for Lender { url, branch, token_env, token_file } in self.0.clone() {
             let forge = Some(ForgeName::Git);
             let entry = Entry { url, branch, token_env, token_file, forge, ..Entry::default() };
             let location = Location::of(&entry, sources.folder)

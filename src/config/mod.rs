@@ -7,9 +7,11 @@ mod flow;
 mod gates;
 mod keys;
 mod lenders;
+mod location;
 mod operator;
 mod options;
 mod quoting;
+mod reader;
 mod registries;
 mod repository;
 mod service;
@@ -22,13 +24,12 @@ use address::Location;
 use discover::Discover;
 pub use flow::{MergeMethod, Split};
 pub use gates::{Platforms, Span};
+pub use location::has_settings_name;
 pub use operator::{Entry, Settings};
 pub use options::{Glob, Names};
 use quoting::Quoting;
 pub use quoting::SourceForge;
-pub use repository::{
-    Choice, FILE as SETTINGS_FILE, Levels, Options, RepositorySettings, place_of, variables_of,
-};
+pub use repository::{Choice, Levels, Options, RepositorySettings, variables_of};
 pub use service::{Service, Timing};
 use tokens::Access;
 

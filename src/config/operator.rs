@@ -132,9 +132,9 @@ impl Settings {
             Problem::new(format!("cannot be read: {error}"), "check the path after `--config`")
                 .in_file(Code::Settings, &name)
         })?;
-        let settings: Option<Self> =
-            file::parse(&name, &bytes, "correct it; docs/settings.md lists the settings")?;
-        Ok(Self { source: Some(path.to_owned()), ..settings.unwrap_or_default() })
+        let remedy = "correct it; docs/settings.md lists the settings";
+        let settings = file::parse(&file::document(&name, &bytes)?, remedy)?;
+        Ok(Self { source: Some(path.to_owned()), ..settings })
     }
 
     pub fn of_one(entry: Entry) -> Self {

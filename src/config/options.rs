@@ -7,6 +7,7 @@ use regex::Regex;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use crate::diagnostic::Problem;
 use crate::tree::path;
 
 /// How an automation's value for a key combines with the repository's.
@@ -43,7 +44,7 @@ impl TryFrom<Vec<String>> for Names {
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a map of `policies` and `paths`")]
 pub struct Ignore {
-    /// Policies as NAMESPACE/NAME, where `*` and `?` may stand.
+    /// Policies as NAMESPACE/NAME or NAME, where `*` and `?` may stand.
     #[serde(default)]
     pub policies: Vec<PolicyPattern>,
     /// Files, folders or globs, from the repository's root.
@@ -74,7 +75,7 @@ impl Ignore {
     }
 }
 
-/// `NS/NAME`, or `NS:NAME` as in a marker.
+/// `NS/NAME`, `NS:NAME` as in a marker, or a name that only one namespace has.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
 #[schemars(with = "String")]
@@ -88,6 +89,7 @@ impl TryFrom<String> for PolicyPattern {
             [namespace, name] if !namespace.is_empty() && !name.is_empty() => {
                 Glob::new(&format!("{namespace}/{name}"), &written).map(Self)
             }
+            [name] if !name.is_empty() => Glob::new(&format!("*/{name}"), &written).map(Self),
             _ => Err(format!("the policy `{written}` is not NAMESPACE/NAME")),
         }
     }
@@ -130,6 +132,24 @@ impl Glob {
         let regex = Regex::new(&format!("^{parts}"));
         let regex = regex.map_err(|_| "a pattern is too long".to_owned())?;
         Ok(Self { written: written.to_owned(), regex })
+    }
+
+    /// What is wrong if it is one policy's name without a namespace, and several have that name.
+    pub fn ambiguity<'a>(
+        &self,
+        key: &str,
+        policies: impl Iterator<Item = &'a str>,
+    ) -> Option<Problem> {
+        let is_bare = !self.written.contains(['/', ':', '*', '?']);
+        let fitting: BTreeSet<_> = policies.filter(|name| is_bare && self.matches(name)).collect();
+        let (first, last) = fitting.first().zip(fitting.last()).filter(|_| fitting.len() > 1)?;
+        Some(Problem::new(
+            format!(
+                "`{}` in `{key}` is ambiguous, so all that it fits stay: `{first}` and `{last}`",
+                self.written
+            ),
+            format!("add the namespace, or write `*/{}` for all", self.written),
+        ))
     }
 
     pub fn matches(&self, path: &str) -> bool {

@@ -6,13 +6,12 @@ use serde::Deserialize;
 use super::file;
 use super::flow::{MergeMethod, MergedKinds, Split, Window};
 use super::gates::{Platforms, PromoteFrom, Span, Together, Verify};
+use super::location::{self, Lines};
 use super::options::{Ignore, Layer, Names};
-use crate::diagnostic::{Code, Diagnostic, Place, Problem};
+use crate::diagnostic::{Code, Diagnostic, Problem};
 use crate::flux::Supplied;
 use crate::schedule::Zone;
 use crate::tree::{Tree, path};
-
-pub const FILE: &str = ".imagebump.yaml";
 
 /// Declares each key once. serde's `flatten` would share keys too, but cannot refuse unknown ones.
 macro_rules! keys {
@@ -28,6 +27,8 @@ macro_rules! keys {
             $($(#[$own_meta])* pub $own: $own_type,)*
             /// Settings for single automations, over the repository's.
             automations: Option<Vec<Entry>>,
+            #[serde(skip)]
+            lines: Lines,
             $($(#[$meta])* $key: $type,)*
         }
 
@@ -58,6 +59,7 @@ macro_rules! keys {
                 Levels {
                     repository: Options { $($key: self.$key.clone(),)* },
                     automations: self.automations.iter().flatten().map(level).collect(),
+                    lines: self.lines.clone(),
                 }
             }
         }
@@ -141,6 +143,7 @@ impl Choice {
 pub struct Levels {
     repository: Options,
     pub automations: Vec<(Choice, Options)>,
+    pub lines: Lines,
 }
 
 impl Levels {
@@ -182,7 +185,7 @@ impl Levels {
     pub fn with_keys(mut self, tree: &Tree) -> Result<Self, Diagnostic> {
         let entries = self.automations.iter_mut().map(|(_, options)| options);
         for options in entries.chain([&mut self.repository]) {
-            options.verify.iter_mut().try_for_each(|verify| verify.load(tree))?;
+            options.verify.iter_mut().try_for_each(|verify| verify.load(tree, &self.lines))?;
         }
         Ok(self)
     }
@@ -195,14 +198,15 @@ impl Levels {
 
 impl RepositorySettings {
     pub fn read(tree: &Tree) -> Result<Self, Diagnostic> {
-        file::check_is_read(tree, FILE)?;
-        let Some(content) = tree.bytes(FILE) else { return Ok(Self::default()) };
-        let bytes = content.map_err(|problem| problem.clone().in_file(Code::Settings, FILE))?;
+        let found = location::find(tree)?.and_then(|name| Some((name, tree.bytes(name)?)));
+        let Some((name, content)) = found else { return Ok(Self::default()) };
+        let bytes = content.map_err(|problem| problem.clone().in_file(Code::Settings, name))?;
+        let root = file::document(name, bytes)?;
         let remedy = "correct it, or upgrade imagebump; docs/settings.md lists the settings";
-        let settings: Self = file::parse(FILE, bytes, remedy)?.unwrap_or_default();
+        let settings = Self { lines: Lines::of(&root), ..file::parse(&root, remedy)? };
         for name in settings.variables.iter().flat_map(Supplied::keys) {
-            check_name(name)
-                .map_err(|problem| problem.about("`variables`").in_file(Code::Settings, FILE))?;
+            let place = || settings.lines.of_value("variables", name);
+            check_name(name).map_err(|it| it.about("`variables`").at(Code::Settings, &place()))?;
         }
         Ok(settings)
     }
@@ -212,16 +216,6 @@ impl RepositorySettings {
         let all = self.variables.iter().flatten().chain(flags);
         all.map(|(name, value)| (name.clone(), value.replace('\n', ""))).collect()
     }
-}
-
-/// The first line of the file that has `word` after `key`.
-pub fn place_of(tree: &Tree, key: &str, word: &str) -> Place {
-    let lines = || tree.text(FILE).unwrap_or_default().lines().enumerate();
-    let beside =
-        lines().find(|(_, line)| line.split_once(key).is_some_and(|(_, rest)| rest.contains(word)));
-    let mut below = lines().skip_while(|(_, line)| !line.contains(key));
-    let found = beside.or_else(|| below.find(|(_, line)| line.contains(word)));
-    Place::new(FILE, found.map_or(1, |(index, _)| index + 1))
 }
 
 /// Reads `NAME=VALUE` flags. No error repeats a value.

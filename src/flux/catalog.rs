@@ -192,13 +192,13 @@ impl Catalog {
         let base =
             annotations::Base { objects, elsewhere: &elsewhere, home: is_home.then_some(home) };
         annotations::add(&mut catalog, tree, &base);
-        catalog.apply(objects, &mut elsewhere, tree);
+        catalog.apply(objects, &mut elsewhere);
         catalog.hold_unaccepted();
         catalog.bind_gates(&objects.levels, &elsewhere, tree);
         if is_home {
             let lost = catalog.hold_for_lost_gates(objects, &elsewhere);
             catalog.diagnostics.extend(catalog.unmatched(objects, &elsewhere, &lost, tree));
-            catalog.lints.extend(lints::narrow_windows(&objects.levels, tree));
+            catalog.lints.extend(lints::narrow_windows(&objects.levels));
         }
         for message in catalog.automations.iter_mut().filter_map(|one| one.message.as_mut()) {
             message.budget = catalog.budget.clone();

@@ -4,7 +4,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use super::markers::Field;
-use super::parts::{Part, Parts, role_of_key};
+use super::parts::{Part, Parts, has_host, role_of_key};
 use crate::diagnostic::{Code, Problem};
 use crate::registry::is_digest;
 use crate::yaml::Slot;
@@ -20,18 +20,16 @@ pub struct Misfit {
 /// The values of a file whose keys name a part of an image, by their map and the image's stem.
 pub struct Neighbours<'a> {
     by_stem: HashMap<(usize, String), Vec<(Part, &'a Slot)>>,
-    marked: BTreeSet<usize>,
 }
 
 impl<'a> Neighbours<'a> {
-    /// `marked` has the offsets of the values with a marker.
-    pub fn new(slots: &'a [Slot], marked: BTreeSet<usize>) -> Self {
+    pub fn new(slots: impl Iterator<Item = &'a Slot>) -> Self {
         let mut by_stem = HashMap::<_, Vec<_>>::new();
-        for slot in slots.iter().filter(|slot| !["", "~", "null"].contains(&&*slot.value)) {
+        for slot in slots.filter(|slot| !["", "~", "null"].contains(&&*slot.value)) {
             let Some((stem, part)) = role_of_key(&slot.key) else { continue };
             by_stem.entry((slot.parent, stem)).or_default().push((part, slot));
         }
-        Self { by_stem, marked }
+        Self { by_stem }
     }
 
     /// Those of the same image. Keys without a stem go with any image that has no rival among them.
@@ -50,8 +48,14 @@ impl<'a> Neighbours<'a> {
         all.into_iter()
     }
 
-    /// `setter` is the marker's `NAMESPACE:NAME`.
-    pub fn misfit(&self, slot: &Slot, field: Field, setter: &str) -> Option<Misfit> {
+    /// `setter` is the marker's `NAMESPACE:NAME`, and `marked` has the offsets of all marked values.
+    pub fn misfit(
+        &self,
+        slot: &Slot,
+        field: Field,
+        setter: &str,
+        marked: &BTreeSet<usize>,
+    ) -> Option<Misfit> {
         let parts = Parts::of(field, &slot.value);
         let is_bare = parts.prefix.is_empty() || parts.prefix.starts_with('$');
         let key = role_of_key(&slot.key).map(|(_, part)| part).filter(|_| is_bare);
@@ -79,8 +83,6 @@ impl<'a> Neighbours<'a> {
             };
             return Some(Misfit { code, reason, problem: Problem::new(cause, remedy) });
         }
-        let has_host =
-            |name: &str| name.split_once('/').is_some_and(|(first, _)| first.contains(['.', ':']));
         if let Some((_, registry)) =
             beside(Part::Registry).filter(|_| parts.name.is_some_and(|it| !has_host(it)))
         {
@@ -96,7 +98,7 @@ impl<'a> Neighbours<'a> {
             });
         }
         let pins = |(part, other): &(Part, &Slot)| match part {
-            _ if self.marked.contains(&other.offset()) => false,
+            _ if marked.contains(&other.offset()) => false,
             Part::Digest => {
                 other.key.to_ascii_lowercase().contains("digest") || is_hash(&other.value)
             }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{Automation, Catalog, Obstacle, Target};
-use crate::config::{Choice, Glob, Levels, Options, place_of};
+use crate::config::{Choice, Glob, Levels, Options};
 use crate::diagnostic::{Code, Problem, nearest};
 use crate::gate::{Promotion, Stock, Supply};
 use crate::tree::Tree;
@@ -109,7 +109,7 @@ impl Catalog {
         let (mut promotions, mut faults, mut spoilt) = (Vec::new(), Vec::new(), BTreeSet::new());
         for (index, automation) in self.automations.iter().enumerate() {
             let mut fail = |problem: Problem, key, word: &str, hits: &dyn Fn(&Target) -> bool| {
-                faults.push(problem.at(Code::InvalidGate, &place_of(tree, key, word)));
+                faults.push(problem.at(Code::InvalidGate, &levels.lines.of_value(key, word)));
                 let own = self.targets.iter().enumerate();
                 let own = own.filter(|(_, one)| one.automations.contains(&index) && hits(one));
                 spoilt.extend(own.filter(|_| !automation.suspended).map(|(at, _)| at));
@@ -127,6 +127,11 @@ impl Catalog {
             for (key, list) in lists.chain(verified.map(|signer| ("verify", &signer.policies))) {
                 let is_listed =
                     |one: &Target| list.iter().any(|glob| glob.matches(&one.policy_name));
+                for glob in list {
+                    let names = self.targets.iter().map(|one| one.policy_name.as_str());
+                    let problem = glob.ambiguity(key, names);
+                    problem.into_iter().for_each(|it| fail(it, key, &glob.written, &is_listed));
+                }
                 // Another base has other markers.
                 if elsewhere.is_empty() || (key == "together" && self.targets.iter().any(is_listed))
                 {
@@ -138,19 +143,18 @@ impl Catalog {
                 }
             }
         }
-        let entries = levels.automations.iter().filter(|(_, own)| own.soak.is_some());
-        let mut picked = entries.flat_map(|(choice, _)| {
-            self.automations.iter().filter(|one| choice.picks(&one.title, &one.path))
-        });
-        if picked.any(|one| !one.options.is_promoted())
-            || (levels.all().any(|one| one.soak.is_some())
-                && !levels.all().any(Options::is_promoted))
-        {
+        let is_any_promoted = levels.all().any(Options::is_promoted);
+        let is_idle = |(choice, own): &(Choice, Options)| {
+            let mut picked = self.automations.iter().filter(|it| choice.picks(&it.title, &it.path));
+            own.soak.is_some() && (!is_any_promoted || picked.any(|it| !it.options.is_promoted()))
+        };
+        let entry = levels.automations.iter().position(is_idle);
+        if entry.is_some() || (!is_any_promoted && levels.all().any(|one| one.soak.is_some())) {
             let problem = Problem::new(
                 "`soak` does nothing without `promoteFrom`",
                 "add that, or use `minimumAge` to wait for an image's own age",
             );
-            faults.push(problem.at(Code::UnmatchedSetting, &place_of(tree, "", "soak")));
+            faults.push(problem.at(Code::UnmatchedSetting, &levels.lines.of_key(entry, "soak")));
         }
         for at in spoilt {
             self.targets[at].obstacle.get_or_insert(Obstacle::Unknown("a gate's setting is wrong"));

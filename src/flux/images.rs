@@ -87,14 +87,22 @@ pub fn in_map<'a>(container: &str, map: &'a Node) -> Option<Found<'a>> {
             problem,
         }));
     }
-    Some(in_parts(container, parts, key, "tag"))
+    Some(at_keys(container, parts, key, [Some("registry"), Some("tag"), digest_key(parts)]))
 }
 
-/// The image whose name is at `key` of a map, which must have that key.
-pub fn in_parts<'a>(container: &str, parts: &'a Node, key: &str, tag_key: &str) -> Found<'a> {
-    let (image, registry, tag) =
-        (parts.get(key).unwrap_or(parts), parts.get("registry"), parts.entry(tag_key));
-    for (key, node) in [(key, Some(image)), ("registry", registry), (tag_key, tag)] {
+/// The image whose name is at `key` of a map, which must have that key. The others are for its
+/// registry, tag and digest.
+pub fn at_keys<'a>(
+    container: &str,
+    parts: &'a Node,
+    key: &str,
+    [registry_key, tag_key, digest_key]: [Option<&str>; 3],
+) -> Found<'a> {
+    let image = parts.get(key).unwrap_or(parts);
+    let (registry, tag) =
+        (registry_key.and_then(|it| parts.get(it)), tag_key.and_then(|it| parts.entry(it)));
+    for (key, node) in [(Some(key), Some(image)), (registry_key, registry), (tag_key, tag)] {
+        let key = key.unwrap_or_default();
         if let Some(node) = node.filter(|node| !node.is_string()) {
             return Err(misfit(container, node, key));
         }
@@ -104,14 +112,21 @@ pub fn in_parts<'a>(container: &str, parts: &'a Node, key: &str, tag_key: &str) 
         registry,
         image,
         tag,
-        digest: pin(container, parts)?,
+        digest: pin(container, parts, digest_key)?,
     })
+}
+
+fn digest_key(parts: &Node) -> Option<&'static str> {
+    ["digest", "sha", "sha256", "imageDigest"].into_iter().find(|key| parts.text_at(key).is_some())
 }
 
 /// The digest in the map that holds a tag. With one that cannot move, the old image would run
 /// under the new tag.
-fn pin<'a>(container: &str, parts: &'a Node) -> Result<Option<&'a Node>, Misfit> {
-    let key = ["digest", "sha", "sha256"].into_iter().find(|key| parts.text_at(key).is_some());
+fn pin<'a>(
+    container: &str,
+    parts: &'a Node,
+    key: Option<&str>,
+) -> Result<Option<&'a Node>, Misfit> {
     match key.and_then(|key| Some((key, parts.get(key)?))) {
         Some((key, node)) if !node.text().is_some_and(is_digest) => {
             let problem = Problem::new(
@@ -163,7 +178,8 @@ pub fn at_paths<'a>(
     let reach = |path: &str| path.split('.').filter(|key| !key.is_empty()).try_fold(root?, step);
     let tagged = tag.unwrap_or(image).text().unwrap_or_default();
     let parent = reach(tagged.rsplit_once('.').map_or("", |(parent, _)| parent));
-    let digest = parent.map(|parent| pin(container, parent)).transpose()?.flatten();
+    let digest =
+        parent.map(|parent| pin(container, parent, digest_key(parent))).transpose()?.flatten();
     let follow = |path: &Node| {
         let text = path.text().unwrap_or_default();
         match reach(text) {

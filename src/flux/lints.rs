@@ -8,9 +8,10 @@ use super::markers::{Field, Marker};
 use super::objects::Objects;
 use super::parts::{Part, Parts, role_of_key};
 use super::{Automation, BoundPolicy, Target};
-use crate::config::{Levels, place_of};
+use crate::config::Levels;
 use crate::diagnostic::{Code, Diagnostic, Place, Problem, nearest};
 use crate::registry::Image;
+use crate::schedule::Cron;
 use crate::tree::{Tree, path};
 
 const MAX_SUGGESTIONS: usize = 3;
@@ -178,16 +179,14 @@ fn folder_meant<'t>(wanted: &str, file: &str, tree: &'t Tree) -> Option<&'t str>
 }
 
 /// A line that names one minute, as a schedule would, leaves a pass no time to meet it.
-pub fn narrow_windows(levels: &Levels, tree: &Tree) -> Vec<Diagnostic> {
-    let lines = levels.all().flat_map(|options| options.window_lines()).map(ToString::to_string);
-    let warn = |line: String| {
-        let (minute, rest) = line.trim().split_once(char::is_whitespace)?;
-        minute.parse::<u8>().ok()?;
+pub fn narrow_windows(levels: &Levels) -> Vec<Diagnostic> {
+    let lines = levels.all().flat_map(|options| options.window_lines());
+    let warn = |line: &Cron| {
         let problem = Problem::new(
             format!("the `window` `{line}` is open for only one minute at a time"),
-            format!("for whole hours, write `* {rest}`"),
+            format!("for whole hours, write `{}`", line.widened()?),
         );
-        Some(problem.at(Code::NarrowWindow, &place_of(tree, "", &line)))
+        Some(problem.at(Code::NarrowWindow, &levels.lines.of_value("window", &line.to_string())))
     };
     lines.filter_map(warn).collect()
 }

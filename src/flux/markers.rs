@@ -129,9 +129,9 @@ pub fn read(file: &str, bytes: &[u8]) -> Result<MarkedFile, Diagnostic> {
         }
     }
     let offsets = marked.markers.iter().map(|marker| marker.slot.offset());
-    let neighbours = Neighbours::new(&slots, offsets.collect());
+    let (neighbours, offsets) = (Neighbours::new(slots.iter()), offsets.collect());
     for Marker { namespace, name, field, slot, misfit, .. } in &mut marked.markers {
-        *misfit = neighbours.misfit(slot, *field, &format!("{namespace}:{name}"));
+        *misfit = neighbours.misfit(slot, *field, &format!("{namespace}:{name}"), &offsets);
     }
     Ok(marked)
 }

@@ -1,13 +1,13 @@
 //! Applies `.imagebump.yaml` to a catalog: each automation's options, and what they ignore.
 
 use super::{Automation, Catalog, Name, Objects, Obstacle};
-use crate::config::{Choice, Glob, Options, SETTINGS_FILE, place_of};
-use crate::diagnostic::{Code, Diagnostic, Problem, nearest};
+use crate::config::{Choice, Glob, Levels, Options};
+use crate::diagnostic::{Code, Diagnostic, Place, Problem, nearest};
 use crate::text::count;
 use crate::tree::Tree;
 
 impl Catalog {
-    pub(super) fn apply(&mut self, objects: &Objects, elsewhere: &mut [Automation], tree: &Tree) {
+    pub(super) fn apply(&mut self, objects: &Objects, elsewhere: &mut [Automation]) {
         let levels = &objects.levels;
         for automation in &mut *elsewhere {
             automation.options = objects.options_of(automation);
@@ -29,7 +29,8 @@ impl Catalog {
                      pull request covers every value",
                     "if that is meant, move `autoMerge` to an entry `match: default` of `automations`",
                 );
-                self.diagnostics.push(problem.at(Code::NoMerge, &place_of(tree, "", "autoMerge")));
+                self.diagnostics
+                    .push(problem.at(Code::NoMerge, &levels.lines.of_key(None, "autoMerge")));
             }
             strays.iter().for_each(|stray| automation.options.merge_within(stray));
         }
@@ -53,7 +54,7 @@ impl Catalog {
         if ignored > 0 {
             let cause = format!("`ignore` holds {}", count(ignored, "value"));
             let problem = Problem::new(cause, "to update one again, take it off the list");
-            self.lints.push(problem.in_file(Code::Ignored, SETTINGS_FILE));
+            self.lints.push(problem.in_file(Code::Ignored, levels.lines.file()));
         }
     }
 
@@ -88,9 +89,10 @@ impl Catalog {
         let own = objects.levels.automations.iter().filter(|one| is_lost(one));
         let own: Vec<_> = own.map(|(choice, _)| choice.written.as_str()).collect();
         let lent = objects.lent_entries().filter(|(_, one)| is_lost(one));
-        let errors = Vec::from_iter(lent.map(|(label, (choice, _))| {
+        let errors = Vec::from_iter(lent.map(|((label, levels), (choice, _))| {
             let problem = Problem::new(lost_gate(&choice.written), "correct it in that repository");
-            problem.in_file(Code::InvalidGate, &format!("{label}{SETTINGS_FILE}"))
+            let Place { file, line } = levels.lines.of_value("match", &choice.written);
+            problem.at(Code::InvalidGate, &Place::new(&format!("{label}{file}"), line))
         }));
         if !(own.is_empty() && errors.is_empty()) {
             self.hold_all();
@@ -118,8 +120,8 @@ impl Catalog {
         tree: &Tree,
     ) -> Vec<Diagnostic> {
         let levels = &objects.levels;
-        let warn = |written: &str, cause: String, remedy: String| {
-            Problem::new(cause, remedy).at(Code::UnmatchedSetting, &place_of(tree, "", written))
+        let warn = |key, written: &str, problem: Problem| {
+            problem.at(Code::UnmatchedSetting, &levels.lines.of_value(key, written))
         };
         let mut warnings = Vec::new();
         let all = || self.automations.iter().chain(elsewhere);
@@ -136,7 +138,7 @@ impl Catalog {
             let written = choice.written.as_str();
             if lost.contains(&written) {
                 let cause = lost_gate(written);
-                let place = place_of(tree, "match", written);
+                let place = levels.lines.of_value("match", written);
                 warnings.push(Problem::new(cause, remedy).at(Code::InvalidGate, &place));
                 continue;
             }
@@ -151,7 +153,13 @@ impl Catalog {
             let cause = format!(
                 "`match: {written}` names no automation, so only its `ignore` and its limits on auto-merge are used, for all"
             );
-            warnings.push(warn(written, cause, remedy));
+            warnings.push(warn("match", written, Problem::new(cause, remedy)));
+        }
+        for glob in levels.all().flat_map(|level| &level.ignore.policies).map(|one| &one.0) {
+            let names = self.targets.iter().map(|target| target.policy_name.as_str());
+            warnings.extend(
+                glob.ambiguity("ignore", names).map(|it| warn("ignore", &glob.written, it)),
+            );
         }
         // Another base has other files and markers.
         for ignore in levels.all().filter(|_| elsewhere.is_empty()).map(|level| &level.ignore) {
@@ -166,7 +174,8 @@ impl Catalog {
             let paths = paths.map(|glob| (glob, "YAML file", "from the repository's root"));
             for (Glob { written, .. }, what, how) in policies.chain(paths) {
                 let cause = format!("`{written}` in `ignore` matches no {what}");
-                warnings.push(warn(written, cause, format!("write it {how}, or remove it")));
+                let remedy = format!("write it {how}, or remove it");
+                warnings.push(warn("ignore", written, Problem::new(cause, remedy)));
             }
         }
         warnings
@@ -186,10 +195,10 @@ impl Objects {
         options
     }
 
-    /// Each with its lender's label. `default` is the lender's own implicit automation.
-    fn lent_entries(&self) -> impl Iterator<Item = (&String, &(Choice, Options))> {
+    /// Each with its lender's label and settings. `default` is the lender's own implicit automation.
+    fn lent_entries(&self) -> impl Iterator<Item = (&(String, Levels), &(Choice, Options))> {
         let all = self.lent_levels.iter();
-        let all = all.flat_map(|(label, own)| own.automations.iter().map(move |one| (label, one)));
+        let all = all.flat_map(|lender| lender.1.automations.iter().map(move |one| (lender, one)));
         all.filter(|(_, (choice, _))| choice.name != "default")
     }
 }

@@ -93,6 +93,12 @@ impl fmt::Display for Parts<'_> {
     }
 }
 
+/// Whether an image's name starts with its registry.
+pub fn has_host(name: &str) -> bool {
+    name.split_once('/')
+        .is_some_and(|(first, _)| first.contains(['.', ':']) || first == "localhost")
+}
+
 /// What a key says that its value is.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Part {

@@ -42,7 +42,9 @@ pub fn text_of<'a>(file: &str, bytes: &'a [u8]) -> Result<&'a str, Diagnostic> {
         ([0xff, 0xfe, 0, 0, ..] | [0, 0, 0xfe, 0xff, ..], _) => {
             Err(refusal(1, "the file is UTF-32"))
         }
-        _ if is_wide(bytes) => Err(refusal(1, "the file is UTF-16")),
+        _ if is_wide(bytes) => {
+            Err(refusal(1, "the file is UTF-16, but damaged or without a byte order mark"))
+        }
         (_, Ok(text)) => Ok(text),
         (_, Err(error)) => {
             Err(refusal(Lines::of(bytes).at(error.valid_up_to()), "the file is not UTF-8"))

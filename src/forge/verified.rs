@@ -2,6 +2,8 @@
 //! author. No reference is written here: GitHub's API cannot move one under a lease.
 
 use async_trait::async_trait;
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use reqwest::Method;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -39,10 +41,21 @@ impl GitHubNotary {
 #[async_trait]
 impl Notary for GitHubNotary {
     async fn commit(&self, draft: &Draft) -> Result<Notarized, Problem> {
-        let files = draft.files.iter().map(|file| {
-            json!({ "path": file.path, "mode": file.mode, "type": "blob", "content": file.text })
-        });
-        let tree = json!({ "base_tree": draft.parent_tree, "tree": files.collect::<Vec<_>>() });
+        let mut files = Vec::new();
+        for file in &draft.files {
+            let mut entry = json!({ "path": file.path, "mode": file.mode, "type": "blob" });
+            // A tree takes only text, so UTF-16 goes ahead as a blob.
+            match str::from_utf8(&file.content) {
+                Ok(text) => entry["content"] = text.into(),
+                Err(_) => {
+                    let blob =
+                        json!({ "content": STANDARD.encode(&file.content), "encoding": "base64" });
+                    entry["sha"] = self.make::<Object>("blob", blob).await?.sha.into();
+                }
+            }
+            files.push(entry);
+        }
+        let tree = json!({ "base_tree": draft.parent_tree, "tree": files });
         let tree: Object = self.make("tree", tree).await?;
         let commit =
             json!({ "message": draft.message, "tree": tree.sha, "parents": [draft.parent] });

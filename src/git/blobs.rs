@@ -50,7 +50,7 @@ impl Cache {
     ) -> Result<Option<HashMap<Id, Vec<u8>>>, Problem> {
         let contents = files.iter().zip(self.contents(files, commits, 0).await?);
         let loaded = contents.map(|((_, id), content)| match content {
-            Content::Loaded(bytes) => Some(((*id).to_owned(), bytes)),
+            Content::Loaded(bytes, _) => Some(((*id).to_owned(), bytes)),
             _ => None,
         });
         Ok(loaded.collect())

@@ -8,7 +8,7 @@ use super::objects::Entry;
 use super::{Cache, Id};
 use crate::diagnostic::Problem;
 use crate::flux::Author;
-use crate::plan::FileEdit;
+use crate::tree::FileEdit;
 
 const BOT_NAME: &str = "imagebump";
 const BOT_EMAIL: &str = "imagebump@noreply.invalid";
@@ -37,9 +37,11 @@ impl Cache {
                 *own = mode;
             }
         }
-        let files = edits.iter().map(|edit| (modes[&*edit.file], &*edit.file, &*edit.new));
+        let files = edits
+            .iter()
+            .map(|edit| (modes[&*edit.file], &*edit.file, edit.encoding.encode(&edit.new)));
         let script = script("refs/draft", Some(parent), message, author, files);
-        let said = self.local(&IMPORT, script.as_bytes()).await?;
+        let said = self.local(&IMPORT, &script).await?;
         match String::from_utf8_lossy(&said).split_whitespace().collect::<Vec<_>>()[..] {
             [id, _, "tree", tree, ..] => Ok(Commit { id: id.to_owned(), tree: tree.to_owned() }),
             _ => Err(self.local_failure(&IMPORT, &said)),
@@ -53,30 +55,31 @@ pub async fn create_repository(dir: &Path, files: &[(&str, &str)]) -> Result<(),
     let remedy = "check that git is 2.38 or later and that the temporary folder has free space";
     git.read(&["init", "--quiet", "--bare", "--template=", "--initial-branch=main"], b"", remedy)
         .await?;
-    let files = files.iter().map(|&(file, text)| (PLAIN_FILE, file, text));
+    let files = files.iter().map(|&(file, text)| (PLAIN_FILE, file, text.into()));
     let script = script("refs/heads/main", None, "Add the example", None, files);
-    git.read(&IMPORT, script.as_bytes(), remedy).await.map(drop)
+    git.read(&IMPORT, &script, remedy).await.map(drop)
 }
 
-/// `files` are mode, path and text. Git answers with the commit's id and its tree's entry.
+/// `files` are mode, path and content. Git answers with the commit's id and its tree's entry.
 fn script<'a>(
     reference: &str,
     parent: Option<&str>,
     message: &str,
     author: Option<&Author>,
-    files: impl Iterator<Item = (&'a str, &'a str, &'a str)>,
-) -> String {
-    let data = |text: &str| format!("data {}\n{text}\n", text.len());
+    files: impl Iterator<Item = (&'a str, &'a str, Vec<u8>)>,
+) -> Vec<u8> {
+    let data = |bytes: &[u8]| [format!("data {}\n", bytes.len()).as_bytes(), bytes, b"\n"].concat();
     let tidy = |text: &str| text.replace(|c: char| c.is_control() || c == '<' || c == '>', "");
     let name = author.and_then(|author| author.name.as_deref()).unwrap_or(BOT_NAME);
     let email = author.map_or(BOT_EMAIL, |author| &author.email);
-    let mut script =
+    let head =
         format!("commit {reference}\nmark :1\ncommitter {} <{}> now\n", tidy(name), tidy(email));
-    script += &data(&format!("{message}\n"));
-    script.extend(parent.map(|parent| format!("from {parent}\n")));
-    for (mode, file, text) in files {
+    let mut script = vec![head.into_bytes(), data(format!("{message}\n").as_bytes())];
+    script.extend(parent.map(|parent| format!("from {parent}\n").into_bytes()));
+    for (mode, file, content) in files {
         let quoted = file.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n");
-        script += &format!("M {mode} inline \"{quoted}\"\n{}", data(text));
+        script.extend([format!("M {mode} inline \"{quoted}\"\n").into_bytes(), data(&content)]);
     }
-    script + "\nget-mark :1\nls :1 \"\"\ndone\n"
+    script.push("\nget-mark :1\nls :1 \"\"\ndone\n".into());
+    script.concat()
 }

@@ -47,7 +47,7 @@ impl Cache {
             match (path, is_yaml.then(|| contents.next()).flatten()) {
                 (Err(name), _) if path::is_yaml(name) => tree.add_misnamed(name),
                 (Err(_), _) => {}
-                (Ok(name), Some(Content::Loaded(target))) if mode == SYMLINK => {
+                (Ok(name), Some(Content::Loaded(target, _))) if mode == SYMLINK => {
                     tree.add_link(name, String::from_utf8_lossy(&target).into_owned());
                 }
                 (Ok(name), Some(content)) => tree.add_yaml(name, content),

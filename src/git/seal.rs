@@ -29,7 +29,7 @@ pub struct Draft {
 pub struct DraftFile {
     pub path: String,
     pub mode: String,
-    pub text: String,
+    pub content: Vec<u8>,
 }
 
 pub struct Notarized {
@@ -138,7 +138,8 @@ impl Cache {
         for [record, path] in fields.as_chunks().0 {
             if let [_, mode, _, blob, _] = record.split(' ').collect::<Vec<_>>()[..] {
                 let (path, mode) = ((*path).to_owned(), mode.to_owned());
-                files.push(DraftFile { path, mode, text: self.text_of("blob", blob).await? });
+                let content = self.local(&["cat-file", "blob", blob], b"").await?;
+                files.push(DraftFile { path, mode, content });
             }
         }
         Ok(files)

@@ -57,7 +57,7 @@ impl Cache {
         let wanted: Vec<_> = blobs.iter().map(|(id, file)| (*file, *id)).collect();
         let contents = self.contents(&wanted, &[commit], 0).await?;
         let loaded = wanted.iter().zip(contents).filter_map(|((_, id), content)| match content {
-            Content::Loaded(bytes) => Some(((*id).to_owned(), bytes)),
+            Content::Loaded(bytes, _) => Some(((*id).to_owned(), bytes)),
             _ => None,
         });
         let loaded = loaded.collect();
@@ -98,7 +98,8 @@ pub async fn versions_in(
     let (mut loaded, mut offset) = (HashMap::new(), 0);
     for (id, size) in sized {
         offset += format!("{id} blob {size}\n").len();
-        loaded.insert(id.to_owned(), all.get(offset..offset + size).unwrap_or_default().to_vec());
+        let stored = all.get(offset..offset + size).unwrap_or_default().to_vec();
+        loaded.insert(id.to_owned(), crate::text::Encoding::decode(stored).0);
         offset += size + 1;
     }
     for (version, _) in &mut edits {

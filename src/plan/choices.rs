@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use super::groups::groups;
 use super::lane::Lane;
 use super::search::{Anchor, Found, search};
-use super::solver::{STRAY_DIGEST, Solver, parts};
+use super::solver::{Solver, parts};
 use super::{Ruling, Selection, State};
 use crate::budget::Work;
 use crate::diagnostic::{Code, Diagnostic};
@@ -267,8 +267,9 @@ impl Choices {
             });
             Stop::all(shown.map(|(_, (_, selection, _))| lane.solver.complete(selection)))?;
             let states = lane.solver.peers.iter().zip(&own);
-            let strays = states.filter(|(_, (state, ..))| *state == STRAY_DIGEST);
-            warnings.extend(strays.map(|(target, _)| lane.solver.stray_digest(target)));
+            warnings.extend(
+                states.filter_map(|(target, (state, ..))| lane.solver.lasting(target, state)),
+            );
             let waiting = own.iter().position(|(.., ruling)| ruling.wait.is_some());
             warnings.extend(lane.lasting(waiting.map(|at| lane.solver.peers[at]), &holds[at]));
             decided.extend(members[at].iter().copied().zip(own));

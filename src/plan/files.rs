@@ -4,15 +4,8 @@ use std::collections::BTreeMap;
 
 use super::{Change, Plan, grouped};
 use crate::diagnostic::{Code, Diagnostic, Problem};
-use crate::tree::Tree;
+use crate::tree::{FileEdit, Tree};
 use crate::yaml::{self, Edit};
-
-#[derive(Clone, Debug)]
-pub struct FileEdit {
-    pub file: String,
-    pub old: String,
-    pub new: String,
-}
 
 /// What came of trying a plan's edits.
 #[derive(Default)]
@@ -41,13 +34,8 @@ impl Plan {
         tree: &Tree,
         changes: &[Change<'_>],
     ) -> Result<Vec<FileEdit>, Diagnostic> {
-        let edit = |(file, changes): (&str, Vec<&Change<'_>>)| match (
-            self.verified.0.get(file),
-            tree.text(file),
-        ) {
-            (Some((tried, new)), Some(old)) if *tried == values(&changes) => {
-                Ok(FileEdit { file: file.to_owned(), old: old.to_owned(), new: new.clone() })
-            }
+        let edit = |(file, changes): (&str, Vec<&Change<'_>>)| match self.verified.0.get(file) {
+            Some((tried, new)) if *tried == values(&changes) => Ok(tree.edit(file, new.clone())),
             _ => edit_file(tree, &changes),
         };
         by_file(changes).into_iter().map(edit).collect()
@@ -100,5 +88,5 @@ fn edit_file(tree: &Tree, changes: &[&Change<'_>]) -> Result<FileEdit, Diagnosti
         )
         .at(Code::UnsafeEdit, place)
     })?;
-    Ok(FileEdit { file: place.file.clone(), old: old.to_owned(), new })
+    Ok(tree.edit(&place.file, new))
 }

@@ -1,8 +1,9 @@
 //! The values that one policy has in the same automations, and how a candidate fares with them.
 
+use std::cmp::Ordering;
 use std::collections::BTreeSet;
 
-use super::solver::{Pick, STRAY_DIGEST, Solver, parts};
+use super::solver::{Pick, STRAY_DIGEST, Solver, UNORDERED, parts};
 use super::{Ruling, Selection, State};
 use crate::diagnostic::{Code, Diagnostic, Problem};
 use crate::flux::{Field, Target};
@@ -216,7 +217,14 @@ impl<'a> Lane<'a> {
             };
             let (state, selection) =
                 offer.map_or((State::Current, Selection::default()), |one| one.states[at].clone());
-            let state = if is_stray && state == State::Current { STRAY_DIGEST } else { state };
+            let is_behind = self.solver.order(target, ideal.tag).is_some_and(Ordering::is_lt);
+            let state = match state {
+                State::Current if is_stray => STRAY_DIGEST,
+                State::Current if is_behind && self.solver.is_unordered(target, ideal.tag) => {
+                    UNORDERED
+                }
+                state => state,
+            };
             let mut ruling = Ruling::default();
             if let (State::Bump { .. }, Some(Offer { passed, .. })) = (&state, offer) {
                 ruling.passed.clone_from(&passed.notes);

@@ -14,7 +14,6 @@ mod window;
 use std::collections::{BTreeMap, BTreeSet};
 
 pub use choices::{Choice, Choices, Outcome, active, pay};
-pub use files::FileEdit;
 use files::{Trial, Verified};
 pub use offered::{Offered, focus};
 pub use selection::Selection;

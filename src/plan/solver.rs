@@ -11,6 +11,8 @@ use crate::registry::{Image, is_digest, is_tag};
 
 pub const STRAY_DIGEST: State = State::Held("its digest is not that of its tag");
 
+pub const UNORDERED: State = State::Held("its later tags differ only by a commit hash");
+
 /// For the targets that one policy has in the same automations.
 pub struct Solver<'a> {
     pub bound: &'a BoundPolicy,
@@ -101,13 +103,29 @@ impl<'a> Solver<'a> {
         Parts { name, tag, digest, ..old }.to_string()
     }
 
-    pub fn stray_digest(&self, target: &'a Target) -> Diagnostic {
+    /// The warning for a value whose state is one of this module's holds.
+    pub fn lasting(&self, target: &'a Target, state: &State) -> Option<Diagnostic> {
+        let problem = match *state {
+            STRAY_DIGEST => self.stray_digest(target),
+            UNORDERED => Problem::new(
+                format!(
+                    "`{}:{}` and another tag differ only by a commit hash, which has no order",
+                    self.bound.spelling, self.choice.tag
+                ),
+                "choose one by hand, or wait for the next version",
+            ),
+            _ => return None,
+        };
+        Some(problem.at(Code::LastingHold, &target.place))
+    }
+
+    fn stray_digest(&self, target: &'a Target) -> Problem {
         let (image, tag) = (&self.bound.spelling, self.current_tag(target).unwrap_or_default());
         let cause = format!(
             "this digest stays, as `IfNotPresent` asks, but it is not that of `{image}:{tag}` or of any recent tag"
         );
         let remedy = "to take the tag's present digest, remove this one, or set `digestReflectionPolicy: Always`";
-        Problem::new(cause, remedy).at(Code::LastingHold, &target.place)
+        Problem::new(cause, remedy)
     }
 
     /// The value for a tag whose digest is not known. For a digest, the tag stands in.
@@ -226,6 +244,15 @@ impl<'a> Solver<'a> {
         self.bound.policy.compare(&self.current_tag(target)?.replace('+', "_"), tag)
     }
 
+    /// Whether a policy that `init` guessed could only choose this tag among commit hashes.
+    pub fn is_unordered(&self, target: &'a Target, tag: &str) -> bool {
+        let (policy, current) = (&self.bound.policy, self.current_tag(target).unwrap_or(tag));
+        self.bound.is_guessed
+            && current != tag
+            && (policy.has_rival(tag, &[current.to_owned()])
+                || policy.has_rival(tag, &self.choice.listed))
+    }
+
     /// Whether a value gets the candidate's tag, rather than keeping its own. It goes back only to
     /// the policy's own choice.
     pub fn takes(&self, target: &'a Target, pick: &Pick<'a>) -> Result<bool, Stop> {
@@ -243,8 +270,9 @@ impl<'a> Solver<'a> {
             return Ok(true);
         }
         // One build under two names is no reason to change the name.
-        if matches!(policy.rule, Rule::Newest(_))
-            && self.order(target, pick.tag).is_some_and(Ordering::is_eq)
+        let is_twin = self.order(target, pick.tag).is_some_and(Ordering::is_eq);
+        if (is_twin && matches!(policy.rule, Rule::Newest(_)))
+            || self.is_unordered(target, pick.tag)
         {
             return Ok(false);
         }

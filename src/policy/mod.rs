@@ -2,6 +2,7 @@
 
 mod filter;
 mod flux_v1;
+mod form;
 mod funnel;
 mod go_regex;
 mod hints;
@@ -15,6 +16,7 @@ use std::fmt;
 
 pub use filter::Filter;
 pub use flux_v1::Times;
+pub use form::{Form, Piece, UNKNOWN as UNKNOWN_FORM, is_calendar};
 pub use funnel::{Funnel, Group};
 pub use hints::{Hint, Setting};
 pub use pattern::Pattern;
@@ -24,6 +26,9 @@ use crate::diagnostic::Problem;
 
 /// What an ImageRepository excludes when it has no `exclusionList`.
 pub const DEFAULT_EXCLUSION: &str = r"^.*\.sig$";
+
+/// What stands for a commit hash in the pattern of an inferred policy.
+pub const HASH: &str = "[0-9a-f]+";
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Policy {
@@ -160,6 +165,14 @@ impl Policy {
     /// the range still has a place in that order.
     pub fn is_downgrade(&self, from: &str, to: &str) -> bool {
         self.compare(from, to) == Some(Ordering::Greater)
+    }
+
+    /// Whether its filter passes over a commit hash, and one of `others` differs from a tag by that
+    /// alone.
+    pub fn has_rival(&self, tag: &str, others: &[String]) -> bool {
+        let is_rival = |other: &String| other != tag && self.value(other) == self.value(tag);
+        self.filter.as_ref().is_some_and(|filter| filter.pattern.to_string().contains(HASH))
+            && others.iter().any(is_rival)
     }
 
     /// [`Self::compare`], or else by the versions that the tags show.

@@ -10,8 +10,8 @@ use crate::diagnostic::Problem;
 use crate::flux::Automation;
 use crate::gate::is_receipt;
 use crate::git::{BRANCH_PREFIX, Comparison, FileChange, Id};
-use crate::plan::FileEdit;
 use crate::text::{fingerprint, printable};
+use crate::tree::FileEdit;
 
 const TRAILER_PREFIX: &str = "Imagebump-";
 const BASE_TRAILER: &str = "Imagebump-Base: ";

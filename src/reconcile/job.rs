@@ -18,9 +18,10 @@ use crate::evidence::{Evidence, bumps};
 use crate::forge::Pull;
 use crate::gate::receipt::hashes;
 use crate::git::Commit;
-use crate::plan::{Change, FileEdit, State};
+use crate::plan::{Change, State};
 use crate::render::{Body, Context, commit_message, template_warnings};
 use crate::report::{AutomationReport, Delivery, PullLink};
+use crate::tree::FileEdit;
 
 pub struct Job<'s, 'a> {
     family: &'s Family<'s, 'a>,

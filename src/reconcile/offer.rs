@@ -13,8 +13,9 @@ use super::unread::{self, Line};
 use crate::diagnostic::Diagnostic;
 use crate::flux::{BoundPolicy, Target};
 use crate::gate::receipt::{has_bump, is_among, without_proofs};
-use crate::plan::{Change, FileEdit, State, Waiting, grouped};
+use crate::plan::{Change, State, Waiting, grouped};
 use crate::text::fingerprint;
+use crate::tree::FileEdit;
 
 /// In a record. Without its receipt a bump is checked again in each pass.
 const MAX_RECEIPT_BYTES: usize = 16_000;

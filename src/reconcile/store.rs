@@ -5,7 +5,7 @@ use async_trait::async_trait;
 use crate::diagnostic::Problem;
 use crate::flux::Author;
 use crate::git::{Cache, Commit, Comparison, Id, PushError, Refs, Top};
-use crate::plan::FileEdit;
+use crate::tree::FileEdit;
 
 /// [`Cache`] describes each. The model test has a store of its own, in memory.
 #[async_trait]

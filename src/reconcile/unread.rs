@@ -6,8 +6,8 @@
 use super::Base;
 use crate::flux::{Automation, Target, addressed_values};
 use crate::git::FileChange;
-use crate::plan::{Change, FileEdit, grouped};
-use crate::tree::Tree;
+use crate::plan::{Change, grouped};
+use crate::tree::{FileEdit, Tree};
 
 /// A line that the branch changes.
 pub struct Line {
@@ -98,7 +98,7 @@ pub fn edits(tree: &Tree, lines: &[Line], changes: &[Change<'_>]) -> Vec<FileEdi
         let old = tree.text(file).unwrap_or_default();
         let mut new = split(old);
         lines.iter().for_each(|line| new[line.target.place.line - 1] = &line.new_text);
-        FileEdit { file: file.to_owned(), old: old.to_owned(), new: new.concat() }
+        tree.edit(file, new.concat())
     };
     by_file.into_iter().map(edit).collect()
 }

@@ -53,8 +53,7 @@ impl Policy {
 }
 
 fn duration<'de, D: Deserializer<'de>>(field: D) -> Result<Duration, D::Error> {
-    let parsed = String::deserialize(field)?.parse::<jiff::SignedDuration>().ok();
-    let length = parsed.and_then(|length| Duration::try_from(length).ok());
+    let length = crate::duration::parse(&String::deserialize(field)?).ok();
     length.filter(|length| !length.is_zero() && *length <= LONGEST).ok_or_else(|| {
         D::Error::custom("expected a time above zero and up to `24h`, such as `500ms` or `30s`")
     })

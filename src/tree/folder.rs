@@ -1,7 +1,7 @@
-//! Reads a tree from a folder, and replaces files in one.
+//! Reads a tree from a folder.
 
 use std::fs;
-use std::io::{self, Write};
+use std::io;
 use std::path::Path;
 
 use walkdir::WalkDir;
@@ -88,71 +88,4 @@ fn relative(root: &Path, path: &Path) -> String {
 fn unreadable(error: io::Error) -> Content {
     let remedy = "give this user the right to read it";
     Content::Unknown(Problem::new(format!("cannot be read: {error}"), remedy))
-}
-
-/// Replaces a file in one step, keeping its mode, provided that it still holds `old`.
-pub fn replace(root: &Path, file: &str, old: &str, new: &str) -> Result<(), Problem> {
-    let unwritable = |error: io::Error| {
-        Problem::new(
-            format!("cannot be replaced: {}", error.kind()),
-            "make its folder writable and check for free space; the file is unchanged",
-        )
-    };
-    let path = root.join(file);
-    let draft = draft_beside(&path, new).map_err(unwritable)?;
-    if fs::read(&path).map_err(unwritable)? != old.as_bytes() {
-        return Err(Problem::new(
-            "the file changed while its tags were looked up, so it was left alone",
-            "run the command again",
-        ));
-    }
-    draft.persist(&path).map(drop).map_err(|error| unwritable(error.error))
-}
-
-/// Makes a file and the folders above it. It never replaces one, or writes through a link.
-pub fn create(root: &Path, file: &str, content: &str) -> Result<(), Problem> {
-    let write = || {
-        if path::ancestors(file).any(|folder| root.join(folder).is_symlink()) {
-            return Err(io::Error::other("a folder above it is a symbolic link"));
-        }
-        fs::create_dir_all(root.join(path::parent(file)))?;
-        fs::File::create_new(root.join(file))?.write_all(content.as_bytes())
-    };
-    write().map_err(|error| {
-        Problem::new(
-            format!("cannot be created: {error}"),
-            "make its folder writable, or name another file",
-        )
-    })
-}
-
-fn draft_beside(path: &Path, content: &str) -> io::Result<tempfile::NamedTempFile> {
-    let original = fs::metadata(path)?;
-    let folder = path.parent().unwrap_or(Path::new("."));
-    let mut draft = tempfile::Builder::new().prefix(".imagebump-").tempfile_in(folder)?;
-    draft.write_all(content.as_bytes())?;
-    #[cfg(unix)]
-    {
-        use std::os::unix::fs::{MetadataExt, fchown};
-        // Only root may give a file away; for anyone else it becomes their own, as in an editor.
-        let _ = fchown(draft.as_file(), Some(original.uid()), Some(original.gid()));
-    }
-    draft.as_file().set_permissions(original.permissions())?;
-    draft.as_file().sync_all()?;
-    Ok(draft)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_file_saved_meanwhile_is_not_overwritten() {
-        let root = tempfile::tempdir().unwrap();
-        fs::write(root.path().join("a.yaml"), "saved meanwhile").unwrap();
-        let problem = replace(root.path(), "a.yaml", "as read", "edited").unwrap_err();
-        assert!(problem.cause.contains("changed while"));
-        assert_eq!(fs::read(root.path().join("a.yaml")).unwrap(), b"saved meanwhile");
-        assert_eq!(fs::read_dir(root.path()).unwrap().count(), 1);
-    }
 }

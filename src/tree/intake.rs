@@ -8,6 +8,7 @@ use memchr::{memchr, memmem};
 
 use super::path;
 use crate::diagnostic::Problem;
+use crate::text::Encoding;
 
 pub const MAX_FILE: u64 = 32 << 20;
 /// Of all the files that one tree holds.
@@ -28,7 +29,8 @@ const ENTRIES: [&str; 3] = ["resources", "bases", "components"];
 /// What is known of a file.
 #[derive(Clone, Debug)]
 pub enum Content {
-    Loaded(Vec<u8>),
+    /// In UTF-8 if the file is UTF-16.
+    Loaded(Vec<u8>, Encoding),
     /// Too large. `excerpt` has the text around every Flux object and a kustomization's lists.
     Searched {
         problem: Problem,
@@ -36,6 +38,13 @@ pub enum Content {
         has_targets: bool,
     },
     Unknown(Problem),
+}
+
+impl Content {
+    pub fn of(stored: impl Into<Vec<u8>>) -> Self {
+        let (bytes, encoding) = Encoding::decode(stored.into());
+        Self::Loaded(bytes, encoding)
+    }
 }
 
 pub struct Intake {
@@ -93,7 +102,7 @@ impl Intake {
     }
 
     pub fn close(&mut self, Reading { bytes, search }: Reading) -> Content {
-        let Some(mut search) = search else { return Content::Loaded(bytes) };
+        let Some(mut search) = search else { return Content::of(bytes) };
         search.take(&bytes);
         search.take(&[]);
         let Search { problem, excerpt, has_targets, .. } = search;

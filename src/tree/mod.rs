@@ -3,12 +3,15 @@
 pub mod folder;
 mod intake;
 pub mod path;
+mod save;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 pub use intake::{Content, Intake, MAX_FILE};
+pub use save::save;
 
 use crate::diagnostic::{Code, Diagnostic, Problem};
+use crate::text::Encoding;
 
 const MAX_LINKS: usize = 8;
 
@@ -26,6 +29,14 @@ pub struct Tree {
     folders: BTreeSet<String>,
     /// The symbolic links with any other name.
     other_links: BTreeSet<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct FileEdit {
+    pub file: String,
+    pub old: String,
+    pub new: String,
+    pub encoding: Encoding,
 }
 
 impl Tree {
@@ -92,7 +103,7 @@ impl Tree {
     /// could hold anything.
     pub fn searchable(&self, path: &str) -> Option<&[u8]> {
         match self.content(self.file(path)?)? {
-            Content::Loaded(bytes) | Content::Searched { excerpt: bytes, .. } => Some(bytes),
+            Content::Loaded(bytes, _) | Content::Searched { excerpt: bytes, .. } => Some(bytes),
             Content::Unknown(_) => None,
         }
     }
@@ -103,6 +114,19 @@ impl Tree {
 
     pub fn text(&self, path: &str) -> Option<&str> {
         str::from_utf8(self.bytes(path)?.ok()?).ok()
+    }
+
+    pub fn encoding(&self, path: &str) -> Encoding {
+        match self.content(path) {
+            Some(Content::Loaded(_, encoding)) => *encoding,
+            _ => Encoding::default(),
+        }
+    }
+
+    /// The edit that gives a file this text. One that does not exist counts as empty.
+    pub fn edit(&self, file: &str, new: String) -> FileEdit {
+        let old = self.text(file).unwrap_or_default().to_owned();
+        FileEdit { file: file.to_owned(), old, new, encoding: self.encoding(file) }
     }
 
     /// Every file, and every link with a YAML name.
@@ -179,7 +203,7 @@ impl Tree {
 impl Content {
     fn bytes(&self) -> Result<&[u8], &Problem> {
         match self {
-            Self::Loaded(bytes) => Ok(bytes),
+            Self::Loaded(bytes, _) => Ok(bytes),
             Self::Searched { problem, .. } | Self::Unknown(problem) => Err(problem),
         }
     }

@@ -52,9 +52,11 @@ pub fn ancestors(path: &str) -> impl Iterator<Item = &str> {
     path.rmatch_indices('/').map(|(end, _)| &path[..end])
 }
 
-/// The names that Flux searches for markers.
+/// The names that Flux searches for markers, with the ending in any letter case.
 pub fn is_yaml(path: &str) -> bool {
-    path.ends_with(".yaml") || path.ends_with(".yml") || name(path) == "Kustomization"
+    let ending = path.rsplit_once('.').map_or("", |(_, ending)| ending);
+    ["yaml", "yml"].iter().any(|it| it.eq_ignore_ascii_case(ending))
+        || name(path) == "Kustomization"
 }
 
 pub fn is_kustomization(path: &str) -> bool {

@@ -7,8 +7,7 @@ use crate::config::RepositorySettings;
 use crate::diagnostic::{Code, Diagnostic, Problem};
 use crate::flux::{self, Checkout, Objects, Supplied, View};
 use crate::git::{self, Cache};
-use crate::plan::FileEdit;
-use crate::tree::{Content, Tree, folder, path};
+use crate::tree::{Content, FileEdit, Tree, folder, path};
 
 pub struct Snapshot {
     pub tree: Tree,
@@ -101,7 +100,7 @@ impl Snapshot {
         let mut tree = self.tree.clone();
         for FileEdit { file, new, .. } in edits {
             path::ancestors(file).for_each(|folder| tree.add_folder(folder));
-            tree.add_yaml(file, Content::Loaded(new.clone().into_bytes()));
+            tree.add_yaml(file, Content::of(new.clone().into_bytes()));
         }
         Self { tree, label: self.label.clone(), origin: self.origin.clone() }
     }

@@ -36,6 +36,10 @@ pub struct Parsed {
 }
 
 impl Parsed {
+    pub fn slots(&self) -> impl Iterator<Item = &Slot> {
+        self.values.iter().map(|value| &value.slot)
+    }
+
     /// Where a scalar of these documents is written. For an alias, that is at its anchor.
     pub fn slot(&self, scalar: &Node) -> Option<&Slot> {
         let at =

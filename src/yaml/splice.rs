@@ -37,7 +37,10 @@ fn patch(text: &str, Edit { slot, value }: &Edit<'_>) -> Option<(Range<usize>, S
     let inside = slot.span.start + usize::from(quoted)..slot.span.end - usize::from(quoted);
     let raw = text.get(inside.clone())?;
     // What stands before `=` stays as it is spelt, escapes and line breaks included.
-    if let Some((prefix, rest)) = value.rsplit_once('=') {
+    let mut splits = value.rmatch_indices('=').map(|(at, _)| (&value[..at], &value[at + 1..]));
+    if let Some((prefix, rest)) =
+        splits.find(|(prefix, _)| slot.value.starts_with(&format!("{prefix}=")))
+    {
         let (kept, _) = raw.match_indices('=').nth(prefix.matches('=').count())?;
         return Some((inside.start + kept + 1..inside.end, rest.to_owned()));
     }

@@ -15,7 +15,8 @@ use crate::support::registry::digest;
 #[derive(Deserialize)]
 struct Case {
     tags: BTreeMap<String, Vec<Tag>>,
-    exit: i32,
+    /// Null stands for 0.
+    exit: Option<i32>,
     mentions: Vec<String>,
     check: Option<Check>,
 }
@@ -73,7 +74,7 @@ fn holds(path: &Path) {
         assert!(folder.registry.asked("").is_empty(), "check sent a request in {path:?}");
     }
 
-    folder.run(&["plan"]).exits(case.exit);
+    folder.run(&["plan"]).exits(case.exit.unwrap_or(0));
     assert_eq!(files(&root), expected, "plan changed {path:?}");
 
     expected.extend(
@@ -84,15 +85,17 @@ fn holds(path: &Path) {
     );
     case.mentions
         .iter()
-        .fold(folder.run(&["apply"]).exits(case.exit), |outcome, words| outcome.says(words));
+        .fold(folder.run(&["apply"]).exits(case.exit.unwrap_or(0)), |outcome, words| {
+            outcome.says(words)
+        });
     assert_eq!(files(&root), expected, "{path:?}");
 
-    assert!(folder.apply().exits(case.exit).changes().is_empty(), "{path:?}");
+    assert!(folder.apply().exits(case.exit.unwrap_or(0)).changes().is_empty(), "{path:?}");
     assert_eq!(files(&root), expected, "a second apply changed {path:?}");
 }
 
 #[test]
 fn every_case_holds() {
     let cases = fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cases")).unwrap();
-    assert!(cases.map(|case| holds(&case.unwrap().path())).count() >= 24);
+    assert!(cases.map(|case| holds(&case.unwrap().path())).count() >= 42);
 }

@@ -177,11 +177,9 @@ fn huge_patterns_are_refused() {
         policy(name)
             .replace("policy: {", &format!("filterTags: {{pattern: '{pattern}'}}, policy: {{"))
     };
-    let large = (0..17).map(|n| filtered(&format!("p{n}"), &format!(r"\pL{{20}}{n}")));
     for (policies, cause) in [
         (filtered("api", &"a|".repeat(9000)), "longer than 16 KiB"),
         (filtered("api", r"\pL{1000}"), "size limit"),
-        (large.collect(), "16 others"),
     ] {
         let folder = fleet();
         folder.write("policy.yaml", policies);

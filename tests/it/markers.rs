@@ -44,7 +44,7 @@ fn a_placeholder_or_a_null_is_replaced_whole() {
             + &marked("b", values[1], "web")
             + &marked("c", values[2], "web:name")
     };
-    folder.write("app.yaml", text(["''", "null", "IMAGE=${NAME}"]));
+    folder.write("app.yaml", text(["''", "null", "IMAGE=NAME"]));
     folder.apply().exits(0);
     assert_eq!(
         folder.read("app.yaml"),
@@ -167,13 +167,15 @@ fn a_link_is_never_written_through() {
 }
 
 #[test]
-fn only_a_key_or_flag_before_an_equals_sign_is_kept() {
+fn a_key_a_scheme_or_a_variable_around_a_value_is_kept() {
     let folder = Folder::with_web();
     let values = [
-        ("${TAG:=1.0.0}", "web:tag", "1.1.0"),
-        ("${REGISTRY:=a.test}/web:1.0.0", "web", "registry.test/web:1.1.0"),
-        ("'web:${TAG=1.0.0}'", "web", "'registry.test/web:1.1.0'"),
-        ("TAG=${TAG:=1.0.0}", "web:tag", "TAG=1.1.0"),
+        ("${TAG:=1.0.0}", "web:tag", "${TAG:=1.1.0}"),
+        ("${IMAGE:-a.test/web:1.0.0}", "web", "${IMAGE:-registry.test/web:1.1.0}"),
+        ("'web:${TAG=1.0.0}'", "web", "'registry.test/web:${TAG=1.1.0}'"),
+        ("TAG=${TAG:=1.0.0}", "web:tag", "TAG=${TAG:=1.1.0}"),
+        ("docker://registry.test/web:1.0.0", "web", "docker://registry.test/web:1.1.0"),
+        ("oci://a.test/web", "web:name", "oci://registry.test/web"),
         ("--set image.tag=1.0.0", "web:tag", "--set image.tag=1.1.0"),
         ("OPTS=-Dimage=web:1", "web", "OPTS=-Dimage=registry.test/web:1.1.0"),
     ];

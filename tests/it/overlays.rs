@@ -265,7 +265,7 @@ fn a_transformer_that_is_not_applied_warns_and_holds_only_what_it_could_alter() 
     };
     for (lines, warnings, changes) in [
         (replacement("Deployment", "spec.replicas"), 0, 1),
-        (replacement("ImageRepository", "spec.interval"), 1, 1),
+        (replacement("ImageRepository", "spec.interval"), 0, 1),
         (replacement("ImagePolicy", "spec.policy.semver.range"), 1, 0),
         ("transformers: [t.yaml]".to_owned(), 1, 0),
         ("vars: [{name: UNUSED}]".to_owned(), 0, 1),

@@ -39,7 +39,9 @@ fn later_sources_win_and_substitute_wins_over_all() {
     for (post_build, tag) in [
         (from(&["ConfigMap one"]), "1.1.0"),
         (from(&["ConfigMap one", "ConfigMap two"]), "2.0.0"),
-        (from(&["ConfigMap two", "Secret absent"]), "2.0.0"),
+        (from(&["Secret absent", "ConfigMap two"]), "2.0.0"),
+        (from(&["ConfigMap two", "Secret absent"]), "unknown-variable"),
+        (from(&["ConfigMap two", "Secret absent"]) + ", substitute: {v: '1.0'}", "1.0.5"),
         (from(&["ConfigMap two"]) + ", substitute: {v: '1.0'}", "1.0.5"),
     ] {
         let folder = ranged("${v}.x", &post_build);

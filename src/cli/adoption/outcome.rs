@@ -6,10 +6,10 @@ use crate::adopt::{Draft, Selection, Skip};
 use crate::cli::diff::diff;
 use crate::cli::table::columns;
 use crate::cli::text::{diagnostic, sections};
-use crate::config::SETTINGS_FILE;
+use crate::config::has_settings_name;
 use crate::diagnostic::{Code, Diagnostic, Problem};
-use crate::plan::FileEdit;
 use crate::text::{count, printable};
+use crate::tree::FileEdit;
 
 const VERSION: u32 = 1;
 
@@ -89,11 +89,12 @@ impl Outcome {
         parts.extend(columns(["LEFT AS IT IS", "IMAGE", "BECAUSE"], skipped));
         parts.extend(self.same_plan.as_deref().map(same_plan));
         parts.push(self.diagnostics.iter().map(diagnostic).collect());
-        let switch = if self.files.iter().any(|file| file == SETTINGS_FILE) {
-            "The annotations that remain go on working, through `fluxV1: true` in .imagebump.yaml.\n"
-        } else {
-            ""
-        };
+        let settings = self.files.iter().find(|file| has_settings_name(file));
+        let switch = settings.map_or_else(String::new, |file| {
+            format!(
+                "The annotations that remain go on working, through `fluxV1: true` in {file}.\n"
+            )
+        });
         parts.push(format!("{switch}{}\n", self.closing(write)));
         sections(parts)
     }
@@ -109,7 +110,7 @@ impl Outcome {
                 "Wrote {files}. Review and commit them; `imagebump plan` shows the first updates."
             )
         } else {
-            "Not every file was written. Run the command again once the error is mended.".to_owned()
+            "No file was written. Run the command again once the error is mended.".to_owned()
         }
     }
 }

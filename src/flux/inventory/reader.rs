@@ -1,18 +1,24 @@
 //! Finds the images of one object, in every shape that people write them in.
 
-use super::{Context, Sighting, Spot, overrides};
+use super::naming::{self, Named};
+use super::{Context, Sighting, Spot, application_sources, compose, image_entries};
+use crate::diagnostic::Place;
+use crate::flux::fit::Neighbours;
 use crate::flux::images::{self, Found, Site};
 use crate::flux::kind::Kind;
+use crate::flux::parts::{Part, role_of_key};
 use crate::flux::source::Source;
 use crate::flux::{Field, annotations};
 use crate::registry::{Image, is_digest};
+use crate::tree::path;
 use crate::yaml::{self, Node, Slot};
 
 #[derive(Clone, Copy)]
 pub(super) struct Reader<'a> {
     pub file: &'a str,
     pub source: &'a Source<'a>,
-    pub context: &'a Context,
+    pub context: &'a Context<'a>,
+    pub neighbours: &'a Neighbours<'a>,
     /// Why no image here can get a marker.
     pub objection: Option<&'static str>,
 }
@@ -33,15 +39,13 @@ impl Reader<'_> {
         {
             return Vec::new();
         }
-        let services =
-            object.get("services").filter(|_| object.get("kind").is_none()).map(Node::entries);
-        let mut found: Vec<_> =
-            images::in_containers(object).into_iter().map(|one| self.sighting(one, None)).collect();
-        for (_, service) in services.unwrap_or_default() {
-            let objection = service.get("build").map(|_| "Compose builds it");
+        let container = |one| self.sighting_under_images(one, None, None);
+        let mut found: Vec<_> = images::in_containers(object).into_iter().map(container).collect();
+        for (name, service) in compose::services(object) {
+            let objection = self.context.builds.objection(self.file, name, service);
             found.extend(images::in_map("", service).map(|one| self.sighting(one, objection)));
         }
-        for entry in overrides(self.file, object) {
+        for entry in image_entries(self.file, object) {
             let (image, tag) = (entry.get("newName").or(entry.get("name")), entry.get("newTag"));
             let digest = entry.get("digest").filter(|node| node.text().is_some_and(is_digest));
             let says_version = |image: &&Node| {
@@ -58,7 +62,9 @@ impl Reader<'_> {
             });
             let objection = (tag.is_none() && digest.is_some())
                 .then_some("it has a digest and no tag to follow");
-            found.extend(site.map(|site| self.sighting(Ok(site), objection)));
+            let sighting =
+                |site| self.sighting_under_images(Ok(site), objection, Some(entry.place()));
+            found.extend(site.map(sighting));
         }
         for dependency in object.items_at("dependencies") {
             let url = dependency.text_at("repository").and_then(|url| url.strip_prefix("oci://"));
@@ -66,12 +72,13 @@ impl Reader<'_> {
                 self.chart_in(url, dependency.text_at("name"), dependency.get("version"))
             }));
         }
-        let sources = object.items_at("spec.sources").chain(object.at("spec.source"));
-        sources
-            .filter(|_| object.text_at("kind") == Some("Application"))
-            .for_each(|source| self.application(source, &mut found));
+        application_sources(object).for_each(|source| self.application(source, &mut found));
         found.extend(self.artifact(object).into_iter().chain(self.chart(object)));
-        self.anywhere(object, &mut found);
+        // A file of values lies over the chart's own.
+        let is_overlay =
+            path::name(self.file).starts_with("values") && path::name(self.file) != "values.yaml";
+        let above = self.context.registry_keys.get(path::parent(self.file)).filter(|_| is_overlay);
+        self.anywhere(object, above.map(String::as_str), &mut found);
         found
     }
 
@@ -124,45 +131,46 @@ impl Reader<'_> {
             .unwrap_or_default()
         {
             let from = found.len();
-            inline.anywhere(&values, found);
+            inline.anywhere(&values, None, found);
             found[from..].iter_mut().for_each(|one| one.offset = None);
         }
     }
 
     /// Helm values and custom resources have images at any depth. Only what has a tag counts
-    /// there: many an `image` is a picture.
-    fn anywhere(&self, node: &Node, found: &mut Vec<Sighting>) {
+    /// there: many an `image` is a picture. `above` is a key further out that gives a registry.
+    fn anywhere(&self, node: &Node, above: Option<&str>, found: &mut Vec<Sighting>) {
+        let sighting = |Named { found, doubt }, objection: Option<&str>| {
+            self.sighting(found, objection.or(doubt.as_deref()))
+        };
         let is_flat = node.get("tag").is_some()
             && node.text_at("repository").is_some_and(|name| Image::parse(name).is_ok());
-        found.extend(
-            is_flat.then(|| self.sighting(images::in_parts("", node, "repository", "tag"), None)),
-        );
+        found.extend(is_flat.then(|| sighting(naming::at_key(node, "repository", above), None)));
+        let own = naming::registry_key(node);
+        let inner = own.as_deref().or(above);
         for (key, value) in node.entries() {
-            let Some(key) = key.text().filter(|key| *key == "image" || key.ends_with("Image"))
-            else {
-                continue;
+            let names_image = |key: &&str| {
+                let is_part = |(_, part)| {
+                    part == Part::Name || (part == Part::Repository && key.contains("mage"))
+                };
+                !key.contains('/') && role_of_key(key).is_some_and(is_part)
             };
-            let tag_key = if key == "image" && node.entry("tag").is_some() {
-                "tag".to_owned()
-            } else {
-                format!("{key}Tag")
-            };
-            let is_tagged = |one: &Found<'_>| {
-                one.as_ref()
-                    .map_or(true, |site| site.reference().is_ok_and(|(.., tag)| tag.is_some()))
+            let Some(key) = key.text().filter(names_image) else { continue };
+            let is_tagged = |one: &Named<'_>| {
+                let site = one.found.as_ref();
+                site.map_or(true, |site| site.reference().is_ok_and(|(.., tag)| tag.is_some()))
             };
             let name_key =
                 ["repository", "name", "repo"].into_iter().find(|key| value.get(key).is_some());
             match (name_key, value.get("tag")) {
                 _ if value.is_string() => {
-                    let own = Some(images::in_parts("", node, key, &tag_key)).filter(is_tagged);
-                    found.extend(own.map(|one| self.sighting(one, None)));
+                    let own = Some(naming::at_key(node, key, above)).filter(is_tagged);
+                    found.extend(own.map(|one| sighting(one, None)));
                 }
                 (Some(name_key), tag) if tag.is_some() || name_key == "repository" => {
-                    let own = images::in_parts("", value, name_key, "tag");
+                    let own = naming::at_key(value, name_key, inner);
                     let objection =
                         (!is_tagged(&own)).then_some("it has no tag, so the chart decides");
-                    found.push(self.sighting(own, objection));
+                    found.push(sighting(own, objection));
                 }
                 (None, Some(tag)) if tag.text().is_some() => {
                     let shown = format!(":{}", tag.text().unwrap_or_default());
@@ -178,7 +186,21 @@ impl Reader<'_> {
         let entries = node.entries().into_iter().map(|(_, value)| value);
         entries
             .chain(node.items().into_iter().flatten())
-            .for_each(|inner| self.anywhere(inner, found));
+            .for_each(|value| self.anywhere(value, inner, found));
+    }
+
+    /// For a value that the `images` of a kustomization can change. `entry` is the one that holds it.
+    fn sighting_under_images(
+        &self,
+        found: Found<'_>,
+        objection: Option<&str>,
+        entry: Option<Place>,
+    ) -> Sighting {
+        let name = found.as_ref().ok().and_then(|site| site.reference().ok());
+        let overrides = &self.context.overrides;
+        let changed =
+            name.and_then(|(name, ..)| overrides.objection(&name, self.file, entry.as_ref()));
+        self.sighting(found, objection.or(changed.as_deref()))
     }
 
     fn sighting(&self, found: Found<'_>, objection: Option<&str>) -> Sighting {
@@ -209,9 +231,6 @@ impl Reader<'_> {
                 let objection = objection.or(match (tag, site.tag, site.registry) {
                     (None, ..) if is_pinned => Some("it has a digest and no tag to follow"),
                     (None, Some(_), _) => Some("its tag is empty, so the chart decides"),
-                    (None, ..) if self.context.replaced.contains(&spelling) => {
-                        Some("a kustomization's `images` sets its tag")
-                    }
                     (_, None, Some(_)) => Some("its registry stands apart, and its tag does not"),
                     _ => None,
                 });
@@ -250,6 +269,14 @@ impl Reader<'_> {
             .into_iter()
             .filter_map(|(field, node)| Some((field, self.source.parsed.slot(node?))));
         let values = slots.map(|(field, slot)| Some((field, slot?.clone()))).collect::<Option<_>>();
-        objection.map_or(values.ok_or("its key is given twice"), Err).map_err(str::to_owned)
+        let values: Vec<(_, Slot)> =
+            objection.map_or(values.ok_or("its key is given twice"), Err)?;
+        let marked = values.iter().map(|(_, slot)| slot.offset()).collect();
+        let misfit =
+            |(field, slot): &(Field, Slot)| self.neighbours.misfit(slot, *field, "", &marked);
+        match values.iter().find_map(misfit) {
+            Some(misfit) => Err(format!("a marker would not move it: {}", misfit.reason)),
+            None => Ok(values),
+        }
     }
 }

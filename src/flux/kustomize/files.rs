@@ -10,7 +10,7 @@ use super::overlay::Overlay;
 use super::{Artifact, Build, Resource, replacements, traces, unread};
 use crate::diagnostic::{Code, Diagnostic, Place, Problem};
 use crate::flux::kind::Kind;
-use crate::flux::source::{Source, mentions};
+use crate::flux::source::{Source, mentions, narrowed};
 use crate::tree::{Tree, path};
 use crate::yaml::Node;
 
@@ -133,6 +133,7 @@ impl<'t> Files<'t> {
         else {
             return true;
         };
+        let bytes = &*narrowed(bytes);
         let has = |word: &str| memchr::memmem::find(bytes, word.as_bytes()).is_some();
         let of_flux = has("fluxcd.");
         // Flux's CRDs name every kind, and are long.
@@ -221,7 +222,14 @@ impl<'t> Files<'t> {
         let text = String::from_utf8_lossy(self.tree.searchable(file).unwrap_or_default());
         let at = Node::blank(&self.shown(file), 1);
         let how = "stands in this Helm template, which is not rendered";
-        traces::in_text(&text).map(|kind| traces::unread(kind, &at, how)).collect()
+        let stand_in = |kind| {
+            let mut made = traces::unread(kind, &at, how);
+            for fault in made.faults.iter_mut().filter(|_| kind == Kind::Automation) {
+                (fault.code, fault.line) = (Code::SkippedFile, None);
+            }
+            made
+        };
+        traces::in_text(&text).map(stand_in).collect()
     }
 }
 

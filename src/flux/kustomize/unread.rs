@@ -7,6 +7,7 @@ use regex::Regex;
 use serde_json::json;
 
 use crate::flux::kind::Kind;
+use crate::flux::source::narrowed;
 use crate::text::regex;
 use crate::yaml::Node;
 
@@ -19,7 +20,8 @@ pub fn objects(bytes: &[u8], at: &Node) -> Vec<Node> {
         LazyLock::new(|| regex(r#"(?s)^.*?[[:space:]{,"']name["']?:["' ]*([a-z0-9.-]+)"#));
     static LOCATION: LazyLock<Regex> =
         LazyLock::new(|| regex(r#"[[:space:]{,"'](path|url)["']?:["' ]*([^[:space:]"',}]+)"#));
-    let text = String::from_utf8_lossy(bytes);
+    let narrow = narrowed(bytes);
+    let text = String::from_utf8_lossy(&narrow);
     let outline = |object: &str| {
         let api = API.captures(object)?;
         let named =
@@ -46,7 +48,8 @@ pub fn objects(bytes: &[u8], at: &Node) -> Vec<Node> {
 
 /// Every word that could be a path.
 pub fn paths(bytes: &[u8]) -> Vec<String> {
-    let text = String::from_utf8_lossy(bytes);
+    let narrow = narrowed(bytes);
+    let text = String::from_utf8_lossy(&narrow);
     let lines = text.lines().filter_map(|line| line.split('#').next());
     let words =
         lines.flat_map(|line| line.split(|c: char| c.is_whitespace() || "[]{},\"'".contains(c)));

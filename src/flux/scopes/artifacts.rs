@@ -194,8 +194,9 @@ impl<'w, 't> Artifacts<'w, 't> {
         let own = owner.map(|owner| {
             let mut own = self.whole(owner, Some(spec));
             own.faults.extend(self.other_revision(round.start, source, owner));
-            own.faults.extend(unknown_key(spec, GIT_KEYS));
-            own.faults.extend(source.faults.iter().filter(|_| !source.is_guess).cloned());
+            if !source.is_guess {
+                own.faults.extend(source.faults.iter().cloned().chain(unknown_key(spec, GIT_KEYS)));
+            }
             own
         });
         if spec.items_at("include").next().is_none() {

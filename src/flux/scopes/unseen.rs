@@ -96,7 +96,7 @@ pub fn warning(kustomization: &Resource) -> Diagnostic {
         source_of(kustomization).0
     );
     Problem::new(cause, "move the change into a kustomization beside them")
-        .at(Code::UnseenSource, &kustomization.place())
+        .at(Code::UnsupportedTransformer, &kustomization.place())
 }
 
 /// The objects of `folder` that a Kustomization would change, if its path were `root`.

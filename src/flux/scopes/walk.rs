@@ -170,7 +170,8 @@ impl<'t> Walker<'_, 't> {
             variables::sources(&kustomization).map(|(kind, id)| self.values(round, kind, &id));
         let variables = Variables::of(&kustomization, found.collect(), self.supplied);
         let faults = [&kustomization.faults, &placed.faults].into_iter().flatten().cloned();
-        let faults: Vec<_> = faults.chain(unknown_key(spec, KEYS)).collect();
+        let faults: Vec<_> =
+            faults.chain(unknown_key(spec, KEYS).filter(|_| !kustomization.is_guess)).collect();
         for mut resource in build.resources.iter().cloned() {
             if !doubted.is_empty() && doubted.contains(&resource.place()) {
                 resource.spoil(&unseen::warning(&kustomization));

@@ -19,11 +19,12 @@ use crate::forge::{
     Pull, PullState, Revision, Text, Web,
 };
 use crate::git::{BRANCH_PREFIX, Commit, Comparison, PushError, Refs, Top};
-use crate::plan::{FileEdit, Offered};
+use crate::plan::Offered;
 use crate::reconcile::store::Store;
 use crate::reconcile::{
     Base, Census, Ledger, Site, Upset, Verdicts, branch_name, merge_next, reconcile, sweep,
 };
+use crate::tree::FileEdit;
 
 const ATTEMPTS: usize = 3;
 

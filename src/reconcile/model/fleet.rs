@@ -138,7 +138,7 @@ impl Planner {
         let mut tree = Tree::default();
         ["apps", "flux"].into_iter().for_each(|folder| tree.add_folder(folder));
         for (file, text) in files.iter().filter(|(file, _)| file.ends_with(".yaml")) {
-            tree.add_yaml(file, Content::Loaded(text.clone().into()));
+            tree.add_yaml(file, Content::of(text.clone()));
         }
         let key =
             [POLICIES[0], POLICIES[1], AUTOMATION, SETTINGS].map(|file| &*files[file]).concat();

@@ -5,9 +5,11 @@ use chrono::{Timelike, Utc};
 /// `spec` is the inside of a flow map. The object takes five lines.
 pub fn object(kind: &str, name: &str, spec: &str) -> String {
     let group = if kind == "GitRepository" { "source" } else { "image" };
+    let is_polled = ["ImageRepository", "ImageUpdateAutomation"].contains(&kind);
+    let interval = if is_polled && !spec.contains("interval") { "interval: 1m, " } else { "" };
     format!(
         "---\napiVersion: {group}.toolkit.fluxcd.io/v1\nkind: {kind}\n\
-         metadata: {{name: {name}, namespace: ns}}\nspec: {{{spec}}}\n"
+         metadata: {{name: {name}, namespace: ns}}\nspec: {{{interval}{spec}}}\n"
     )
 }
 

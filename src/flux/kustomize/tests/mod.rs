@@ -24,12 +24,12 @@ fn tree_of(texts: &Texts) -> Tree {
     for (file, text) in texts {
         path::ancestors(file).for_each(|folder| tree.add_folder(folder));
         match path::is_yaml(file) {
-            true => tree.add_yaml(file, Content::Loaded(text.clone().into())),
+            true => tree.add_yaml(file, Content::of(text.clone())),
             false => tree.add_path(file),
         }
     }
     for file in companions(&tree) {
-        tree.add_companion(&file, Content::Loaded(texts[&file].clone().into()));
+        tree.add_companion(&file, Content::of(texts[&file].clone()));
     }
     tree
 }

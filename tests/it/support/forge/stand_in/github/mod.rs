@@ -121,6 +121,7 @@ impl Call<'_> {
     fn route_in_repository(&mut self, method: &str, rest: &[&str]) -> Reply {
         let number = rest.get(1).and_then(|text| self.site.repository.known_number(text));
         match (method, rest, number) {
+            ("POST", ["git", "blobs"], _) => self.with_body(Self::make_blob),
             ("POST", ["git", "trees"], _) => self.with_body(Self::make_tree),
             ("POST", ["git", "commits"], _) => self.with_body(Self::make_commit),
             ("GET", [], _) => Reply::json(200, &self.shapes.full_repository()),

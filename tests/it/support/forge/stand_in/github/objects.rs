@@ -2,6 +2,8 @@
 
 use std::fs;
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use serde_json::{Value, json};
 
 use super::Call;
@@ -17,6 +19,15 @@ fn text(value: &Value) -> &str {
 }
 
 impl Call<'_> {
+    pub(super) fn make_blob(&mut self, fields: &Value) -> Reply {
+        assert_eq!(fields["encoding"], "base64");
+        let id = self.store("blob", STANDARD.decode(text(&fields["content"])).unwrap());
+        Reply::json(
+            201,
+            &json!({"sha": id, "url": format!("https://api.github.test/git/blobs/{id}")}),
+        )
+    }
+
     pub(super) fn make_tree(&mut self, fields: &Value) -> Reply {
         let folder = tempfile::tempdir().expect("a temporary folder");
         let with_index = |args: &[&str]| {
@@ -31,7 +42,8 @@ impl Call<'_> {
             with_index(&["read-tree", base]);
         }
         for entry in fields["tree"].as_array().into_iter().flatten() {
-            let blob = self.store("blob", text(&entry["content"]));
+            let stored = entry["sha"].as_str().map(str::to_owned);
+            let blob = stored.unwrap_or_else(|| self.store("blob", text(&entry["content"])));
             let info = format!("{},{blob},{}", text(&entry["mode"]), text(&entry["path"]));
             with_index(&["update-index", "--add", "--cacheinfo", &info]);
         }
@@ -85,7 +97,7 @@ impl Call<'_> {
         Reply::json(201, &commit)
     }
 
-    fn store(&self, kind: &str, content: &str) -> String {
+    fn store(&self, kind: &str, content: impl AsRef<[u8]>) -> String {
         let file = tempfile::NamedTempFile::new().expect("a temporary file");
         fs::write(&file, content).expect("a writable file");
         let path = file.path().to_str().expect("a UTF-8 path");
