@@ -8,7 +8,7 @@ pub fn parse(text: &str) -> Result<Duration, &'static str> {
         return Err("`M` could be minutes or months; write `min` or `months`");
     }
     humantime::parse_duration(&text.trim().to_lowercase())
-        .or(Err("expected a time with its unit, such as `30s`, `72h` or `3 days`"))
+        .or(Err("expected a time such as `30s`, `72h` or `3 days`"))
 }
 
 #[cfg(test)]

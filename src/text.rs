@@ -1,6 +1,6 @@
 //! Small helpers for text that several modules share.
 
-use encoding_rs::{UTF_8, UTF_16BE};
+use encoding_rs::{UTF_16BE, UTF_16LE};
 use regex::Regex;
 use sha2::{Digest, Sha256};
 
@@ -84,15 +84,18 @@ pub enum Encoding {
 }
 
 impl Encoding {
-    /// UTF-16 with a byte order mark becomes UTF-8, mark and all. Anything else stays as it is.
+    /// UTF-16 becomes UTF-8, with its byte order mark. Anything else stays as it is.
     pub fn decode(bytes: Vec<u8>) -> (Vec<u8>, Self) {
-        let marked = encoding_rs::Encoding::for_bom(&bytes).filter(|(it, _)| *it != UTF_8);
-        let decoded = marked.and_then(|(encoding, _)| {
-            let text = encoding.decode_without_bom_handling_and_without_replacement(&bytes)?;
-            let own = if encoding == UTF_16BE { Self::Utf16Be } else { Self::Utf16Le };
-            (!text.contains('\0')).then(|| (text.into_owned().into_bytes(), own))
-        });
-        decoded.unwrap_or((bytes, Self::Utf8))
+        // YAML's own rule: a stream starts with its mark or with an ASCII character.
+        let (own, decoder) = match bytes[..] {
+            [0xfe, 0xff, ..] | [0, ..] => (Self::Utf16Be, UTF_16BE),
+            [0xff, 0xfe, ..] | [_, 0, ..] => (Self::Utf16Le, UTF_16LE),
+            _ => return (bytes, Self::Utf8),
+        };
+        match decoder.decode_without_bom_handling_and_without_replacement(&bytes) {
+            Some(text) if !text.contains('\0') => (text.into_owned().into_bytes(), own),
+            _ => (bytes, Self::Utf8),
+        }
     }
 
     pub fn encode(self, text: &str) -> Vec<u8> {

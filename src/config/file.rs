@@ -28,7 +28,7 @@ pub fn document(file: &str, bytes: &[u8]) -> Result<Node, Diagnostic> {
         Problem::new(cause, remedy).at(Code::Settings, &Place::new(file, line))
     };
     let text = str::from_utf8(bytes).ok().filter(|text| !text.contains('\0')).ok_or_else(|| {
-        let cause = "the file is not UTF-8, nor UTF-16 with a byte order mark";
+        let cause = "the file is not UTF-8 or UTF-16";
         Problem::new(cause, "save it as UTF-8").in_file(Code::Settings, file)
     })?;
     let parsed = yaml::parse_file(file, text).map_err(|error| match error.is_limit {

@@ -58,11 +58,11 @@ impl de::Error for Error {
     }
 
     fn unknown_field(key: &str, known: &'static [&'static str]) -> Self {
-        Self::unknown("key", key, known)
+        Self::unknown("field", key, known)
     }
 
     fn unknown_variant(word: &str, known: &'static [&'static str]) -> Self {
-        Self::unknown("value", word, known)
+        Self::unknown("variant", word, known)
     }
 }
 

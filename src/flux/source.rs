@@ -42,9 +42,7 @@ pub fn text_of<'a>(file: &str, bytes: &'a [u8]) -> Result<&'a str, Diagnostic> {
         ([0xff, 0xfe, 0, 0, ..] | [0, 0, 0xfe, 0xff, ..], _) => {
             Err(refusal(1, "the file is UTF-32"))
         }
-        _ if is_wide(bytes) => {
-            Err(refusal(1, "the file is UTF-16, but damaged or without a byte order mark"))
-        }
+        _ if is_wide(bytes) => Err(refusal(1, "the file is damaged UTF-16")),
         (_, Ok(text)) => Ok(text),
         (_, Err(error)) => {
             Err(refusal(Lines::of(bytes).at(error.valid_up_to()), "the file is not UTF-8"))
@@ -57,7 +55,7 @@ fn fault(file: &str, line: usize, cause: &str, remedy: &str) -> Diagnostic {
         .at(Code::InvalidYaml, &Place::new(file, line))
 }
 
-/// A file's bytes, such that its ASCII can be searched even if it is UTF-16.
+/// A file's bytes, such that its ASCII can be searched even if it is UTF-32 or damaged UTF-16.
 pub fn narrowed(bytes: &[u8]) -> Cow<'_, [u8]> {
     if is_wide(bytes) {
         bytes.iter().copied().filter(|&byte| byte != 0).collect()

@@ -45,9 +45,9 @@ impl Notary for GitHubNotary {
         for file in &draft.files {
             let mut entry = json!({ "path": file.path, "mode": file.mode, "type": "blob" });
             // A tree takes only text, so UTF-16 goes ahead as a blob.
-            match str::from_utf8(&file.content) {
-                Ok(text) => entry["content"] = text.into(),
-                Err(_) => {
+            match str::from_utf8(&file.content).ok().filter(|text| !text.contains('\0')) {
+                Some(text) => entry["content"] = text.into(),
+                None => {
                     let blob =
                         json!({ "content": STANDARD.encode(&file.content), "encoding": "base64" });
                     entry["sha"] = self.make::<Object>("blob", blob).await?.sha.into();

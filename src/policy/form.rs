@@ -228,7 +228,7 @@ impl Reader<'_> {
             _ if digits.len() > 18 => Err(UNKNOWN.to_owned()),
             Before::Release if name.is_empty() && !self.tag[..start].ends_with('-') => Ok(false),
             _ if is_among(named, NAMES) => {
-                if self.has_core {
+                if self.has_core || rest.contains(|c: char| c.is_ascii_digit()) {
                     Ok(false)
                 } else {
                     Err(UNKNOWN.to_owned())

@@ -31,6 +31,23 @@ fn shown(world: &World, args: &[&str]) -> String {
 }
 
 #[test]
+fn a_utf_16_manifest_keeps_its_encoding_in_a_commit_through_git_or_the_api() {
+    let wide = |tag: &str| -> String {
+        app("web", tag).chars().flat_map(|c| [c, '\0']).collect::<String>() + "#\0\u{7f}\u{7}"
+    };
+    for world in [with_app(), World::new(Kind::GitHub)] {
+        world.registry.publish("web", "1.1.0");
+        world.person.pushes("main", &[("apps/wide.yaml", wide("1.0.0"))]);
+        world.run().outcome.exits(0);
+        let branch = format!("origin/{}:apps/wide.yaml", world.only_open_pull().head);
+        world.person.git(&["fetch", "--quiet", "origin"]);
+        assert_eq!(world.person.git(&["show", &branch]), wide("1.1.0"));
+        world.forge.take_writes();
+        world.run().wrote(&[]).exits(0);
+    }
+}
+
+#[test]
 fn an_app_gets_one_narrow_token_and_a_verified_commit_that_later_passes_leave_alone() {
     let world = with_app();
     // An Action always has the workflow's token too.

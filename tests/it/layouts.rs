@@ -362,7 +362,13 @@ fn a_patch_that_its_kustomization_no_longer_lists_harms_nothing() {
 #[test]
 fn in_a_folder_a_value_that_each_base_treats_differently_stays_with_a_note() {
     let on = |cluster: &str| {
-        automation("auto", ".", &format!("git: {{checkout: {{ref: {{branch: {cluster}}}}}}}"))
+        automation(
+            "auto",
+            ".",
+            &format!(
+                "git: {{commit: {{author: {{email: a@b.test}}}}, checkout: {{ref: {{branch: {cluster}}}}}}}"
+            ),
+        )
     };
     let folder = Folder::of(&two_clusters(on));
     folder.write("shared/web.yaml", web());

@@ -115,7 +115,7 @@ fn the_files_that_flux_reads_are_read() {
     {
         folder.write(file, app("web", "1.0.0"));
     }
-    let expected = [".hidden/a.yml", "Kustomization", "é \"x\"/a.yaml"]
+    let expected = [".hidden/a.yml", "Kustomization", "a.YAML", "é \"x\"/a.yaml"]
         .map(|file| format!("default {file} 1.1.0"));
     assert_eq!(folder.plan().exits(0).changes(), expected);
 }
@@ -127,7 +127,11 @@ fn a_marked_file_that_cannot_be_read_is_named_with_the_cause() {
     folder.write("latin.yaml", [text.as_bytes(), b"# caf\xe9\n"].concat());
     folder.write(
         "wide.yaml",
-        format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>(),
+        format!("\u{feff}{text}")
+            .encode_utf16()
+            .chain([0xd800])
+            .flat_map(u16::to_le_bytes)
+            .collect::<Vec<_>>(),
     );
     let aliases: String = (1..40).map(|n| format!("l{n}: &l{n} [*l{0}, *l{0}]\n", n - 1)).collect();
     folder.write("aliases.yaml", format!("{text}l0: &l0 x\n{aliases}"));

@@ -79,10 +79,8 @@ fn suspending_any_of_the_three_objects_holds_the_value_without_a_lookup() {
     for suspended in ["image: ", "imageRepositoryRef: ", "sourceRef: "] {
         let folder = with_apps(&["a.yaml"]);
         let objects = policy("web") + &automation("a", ".", "");
-        folder.write(
-            "flux.yaml",
-            objects.replace(&format!("{{{suspended}"), &format!("{{suspend: true, {suspended}")),
-        );
+        folder
+            .write("flux.yaml", objects.replace(suspended, &format!("suspend: true, {suspended}")));
         let outcome = folder.plan().exits(0).says("is suspended");
         assert_eq!(outcome.report()["targets"][0]["state"], "held");
         assert!(outcome.changes().is_empty() && folder.registry.asked("").is_empty());
@@ -98,7 +96,7 @@ fn an_exclusion_list_replaces_the_default_one() {
             policy_for("web", "registry.test/web", "policy: {alphabetical: {order: asc}}");
         folder.write(
             "flux.yaml",
-            objects.replace("{image: ", &format!("{{exclusionList: {list}, image: ")),
+            objects.replace("image: ", &format!("exclusionList: {list}, image: ")),
         );
         assert_eq!(folder.plan().exits(0).changes(), [format!("default a.yaml {tag}")]);
     }

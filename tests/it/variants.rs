@@ -36,7 +36,7 @@ const SETTINGS: (&str, &str) = (".imagebump.yaml", "variables:\n  NAME: web\n");
 fn files() -> [(&'static str, String); 6] {
     let sync = "apiVersion: kustomize.toolkit.fluxcd.io/v1\nkind: Kustomization\n\
         metadata: {name: apps, namespace: ns}\nspec:\n  path: ./o\n  sourceRef: {kind: GitRepository, name: fleet}\n\
-        \x20 postBuild: {substituteFrom: [{kind: ConfigMap, name: vars}, {kind: Secret, name: more}]}\n";
+        \x20 postBuild: {substituteFrom: [{kind: Secret, name: more}, {kind: ConfigMap, name: vars}]}\n";
     let overlay = "resources:\n  - policy.yaml\npatches:\n  - path: patch.yaml\n\
         configMapGenerator:\n  - {name: vars, namespace: ns, envs: [vars.env]}\n";
     [
@@ -61,8 +61,8 @@ fn fleet() -> Folder {
 }
 
 #[test]
-fn utf_8_in_any_form_gives_the_same_edit() {
-    for (name, save) in UTF_8 {
+fn utf_8_and_utf_16_in_any_form_give_the_same_edit() {
+    for (name, save) in UTF_8.into_iter().chain(UTF_16) {
         let folder = fleet();
         files().iter().for_each(|(file, text)| folder.write(file, save(text)));
         folder.write(SETTINGS.0, save(SETTINGS.1));
@@ -70,14 +70,19 @@ fn utf_8_in_any_form_gives_the_same_edit() {
         for outcome in [folder.dry_run(), folder.apply()] {
             assert_eq!(outcome.exits(0).changes(), ["default web.yaml 1.1.0"], "{name}");
         }
-        assert_eq!(folder.read("web.yaml").as_bytes(), save(&app("web", "1.1.0")), "{name}");
+        assert_eq!(
+            fs::read(folder.bot.path("repo/web.yaml")).unwrap(),
+            save(&app("web", "1.1.0")),
+            "{name}"
+        );
     }
 }
 
 #[test]
 fn a_manifest_in_another_encoding_is_named_and_nothing_is_guessed() {
     for (file, text) in files() {
-        let encodings = [(UTF_16[0].1(&text), "is UTF-16"), (latin(&text), "is not UTF-8")];
+        let cut_short = [UTF_16[0].1(&text), vec![b'#']].concat();
+        let encodings = [(cut_short, "damaged UTF-16"), (latin(&text), "is not UTF-8")];
         for (bytes, cause) in encodings {
             let folder = fleet();
             folder.write(file, bytes);
@@ -111,10 +116,11 @@ fn settings_work_in_utf_16_too() {
 #[test]
 fn settings_under_another_name_or_behind_a_link_are_not_ignored() {
     let folder = fleet();
-    let [right, wrong] = ["yaml", "yml"].map(|e| folder.bot.path(&format!("repo/.imagebump.{e}")));
+    let [right, wrong] =
+        ["yaml", "yml.txt"].map(|e| folder.bot.path(&format!("repo/.imagebump.{e}")));
     fs::rename(&right, wrong).unwrap();
     folder.dry_run().exits(1).says("rename it to `.imagebump.yaml`");
-    std::os::unix::fs::symlink(".imagebump.yml", right).unwrap();
+    std::os::unix::fs::symlink(".imagebump.yml.txt", right).unwrap();
     folder.dry_run().exits(1).says("it is a link");
 }
 

@@ -1,5 +1,6 @@
 //! A folder for `plan` and `apply`, with a registry that stands for every host.
 
+use std::collections::BTreeSet;
 use std::fs;
 
 use super::bot::{Bot, Outcome};
@@ -57,6 +58,21 @@ impl Folder {
 
     pub fn plan(&self) -> Outcome {
         self.run(&["plan", "--output", "json"])
+    }
+
+    /// What the first value becomes; or its state and the codes of the warnings and errors, as in
+    /// `held: unknown-policy`.
+    pub fn verdict(&self) -> String {
+        let outcome = self.plan();
+        if let Some(change) = outcome.changes().first() {
+            return change.rsplit(' ').next().unwrap().to_owned();
+        }
+        let report = outcome.report();
+        let found =
+            report["diagnostics"].as_array().unwrap().iter().filter(|it| it["severity"] != "note");
+        let codes: BTreeSet<_> = found.map(|it| it["code"].as_str().unwrap()).collect();
+        let state = report["targets"][0]["state"].as_str().unwrap_or_else(|| panic!("{report}"));
+        format!("{state}: {}", Vec::from_iter(codes).join(" "))
     }
 
     /// Commits the folder, and makes a dry run over it as a repository.

@@ -13,6 +13,11 @@ pub fn object(kind: &str, name: &str, spec: &str) -> String {
     )
 }
 
+/// An object of any kind, called `from`.
+pub fn custom(api_version: &str, kind: &str, spec: &str) -> String {
+    object(kind, "from", spec).replacen("image.toolkit.fluxcd.io/v1", api_version, 1)
+}
+
 /// An ImageRepository and an ImagePolicy of one name; `spec` completes the policy's.
 pub fn policy_for(name: &str, image: &str, spec: &str) -> String {
     object("ImageRepository", name, &format!("image: '{image}'"))

@@ -57,6 +57,56 @@ impl Subject {
         target
     }
 
+    /// One that copies a text of this object into another.
+    pub fn replacement(&self, to: &Self, dice: &mut Dice) -> Value {
+        let field = |subject: &Self, dice: &mut Dice| {
+            let mut all = Vec::new();
+            for start in ["/spec", "/data", "/metadata/labels"] {
+                pointers(&subject.now, start.to_owned(), &mut all);
+            }
+            all.retain(|path| {
+                subject.now.pointer(path).is_some_and(|it| !["", "true"].contains(&text(it)))
+            });
+            let key =
+                |key: &str| if key.contains('.') { format!("[{key}]") } else { key.to_owned() };
+            let dotted = |path: String| {
+                Vec::from_iter(path[1..].split('/').map(key))
+                    .join(".")
+                    .replace("~1", "/")
+                    .replace("~0", "~")
+            };
+            (!all.is_empty()).then(|| dotted(dice.pick(&all)))
+        };
+        let mut source = json!({"kind": self.now["kind"], "name": self.metadata(dice)["name"]});
+        field(self, dice)
+            .filter(|_| dice.percent(70))
+            .inspect(|path| source["fieldPath"] = json!(path));
+        if dice.percent(20) {
+            source["options"] = json!({"delimiter": dice.pick(&[".", "/", "e"])});
+        }
+        let mut target =
+            json!({"select": {"kind": to.now["kind"], "name": to.metadata(dice)["name"]}});
+        let made = dice.pick(&[
+            "metadata.labels.[example.com/made]",
+            "spec.made.0",
+            "spec.picked.[name=a].value",
+            r"data.a\.b",
+        ]);
+        let path = field(to, dice).filter(|_| dice.percent(70));
+        target["options"] = json!({"create": path.is_none()});
+        if path.is_some() && dice.percent(30) {
+            target["options"] =
+                json!({"delimiter": dice.pick(&[".", "/"]), "index": dice.pick(&[-1, 0, 1, 9])});
+        }
+        target["fieldPaths"] = json!([path.unwrap_or(made.to_owned())]);
+        if dice.percent(15) {
+            target["reject"] = json!([
+                dice.pick(&[json!({"namespace": "shop"}), json!({"labelSelector": "tier=a"})])
+            ]);
+        }
+        json!({"source": source, "targets": [target]})
+    }
+
     /// A merge patch that names the object.
     pub fn merge_patch(&self, dice: &mut Dice) -> Value {
         let known = self.metadata(dice);

@@ -112,8 +112,82 @@ fn generators() -> Vec<(Texts, Outcome)> {
     ]
 }
 
+fn configurations() -> Vec<(Texts, Outcome)> {
+    use Outcome::*;
+    let configured = |configuration: &str, top: &str| {
+        let patch =
+            targeted(&MARK.replace("{mark: set}", "{ref: {name: vars}, all: [{name: vars}]}"));
+        let mut texts = layers(&format!("configurations: [c.yaml]\n{patch}"), top);
+        texts.insert("base/c.yaml".to_owned(), configuration.to_owned());
+        texts
+    };
+    let reference = |path: &str| {
+        format!(
+            "nameReference: [{{kind: ConfigMap, fieldSpecs: [{{kind: ImagePolicy, path: {path}}}]}}]"
+        )
+    };
+    let field = |section: &str, path: &str| {
+        format!("{section}: [{{kind: ImagePolicy, path: spec/{path}, create: true}}]")
+    };
+    vec![
+        (
+            configured(&reference("spec/ref/name"), "nameSuffix: -b"),
+            Has("/0/spec/ref/name", json!("vars-b")),
+        ),
+        (
+            configured(&reference("spec/all/name"), "namePrefix: a-"),
+            Has("/0/spec/all/0/name", json!("a-vars")),
+        ),
+        (configured(&reference("spec/ref/name"), ""), Has("/0/spec/ref/name", json!("vars"))),
+        (
+            configured(&field("namespace", "ref/namespace"), "namespace: n1"),
+            Has("/0/spec/ref/namespace", json!("n1")),
+        ),
+        (
+            configured(&field("namePrefix", "ref/name"), "namePrefix: a-"),
+            Has("/0/spec/ref/name", json!("a-vars")),
+        ),
+        (
+            configured(&field("commonLabels", "pick"), "commonLabels: {a: b}"),
+            Has("/0/spec/pick/a", json!("b")),
+        ),
+    ]
+}
+
+fn replacements() -> Vec<(Texts, Outcome)> {
+    use Outcome::*;
+    let replacing = |source: &str, target: &str| {
+        layers(
+            "",
+            &format!(
+                "replacements: [{{{source}, targets: [{{select: {{kind: ImagePolicy}}, {target}}}]}}]"
+            ),
+        )
+    };
+    let (vars, rule) =
+        ("source: {kind: ConfigMap, fieldPath: data.A}", "fieldPaths: [spec.rule.a]");
+    vec![
+        (replacing(vars, rule), Has("/0/spec/rule/a", json!("a"))),
+        (replacing("sourceValue: given", rule), Has("/0/spec/rule/a", json!("given"))),
+        (replacing(vars, "fieldPaths: [metadata.name]"), Has("/0/metadata/name", json!("a"))),
+        (
+            replacing("source: {name: vars, fieldPath: data}", "fieldPaths: [spec.rule]"),
+            Has("/0/spec/rule", json!({"A": "a"})),
+        ),
+        (
+            replacing(vars, &format!("{rule}, reject: [{{name: web}}]")),
+            Has("/0/spec/rule/a", json!("old")),
+        ),
+        (replacing(vars, "fieldPaths: [spec.absent]"), Refused("does not fit")),
+        (replacing("source: {kind: ConfigMap, fieldPath: data.B}", rule), Refused("finds no")),
+        (replacing("source: {version: v1}", rule), Refused("finds 2 objects")),
+    ]
+}
+
 pub fn all() -> impl Iterator<Item = (Texts, Outcome)> {
-    [merges(), json_patches(), targets(), generators()].into_iter().flatten()
+    [merges(), json_patches(), targets(), generators(), configurations(), replacements()]
+        .into_iter()
+        .flatten()
 }
 
 #[test]

@@ -49,8 +49,9 @@ fn build_from(files: Files<'_>, folder: &str, flux: &Value) -> Built {
     let spec = yaml::parse_file("flux.yaml", &flux.to_string()).unwrap().documents.remove(0);
     let build =
         Builder::new(files, &Default::default()).build_under(folder, &Overlay::of_flux(&spec));
-    let Build { resources, diagnostics, .. } = &*build;
-    let complaints = diagnostics.iter().chain(resources.iter().flat_map(|r| &r.faults));
+    let Build { resources, diagnostics, remarks, .. } = &*build;
+    let complaints =
+        diagnostics.iter().chain(remarks).chain(resources.iter().flat_map(|r| &r.faults));
     Built {
         objects: resources.iter().map(|resource| data(resource.node())).collect(),
         complaints: complaints.map(|complaint| format!("{complaint:?}")).collect(),

@@ -301,6 +301,16 @@ impl Overlays {
                 json!({"pairs": self.dice.pairs(), "includeSelectors": self.dice.percent(50)});
             push(own, "labels", entry);
         }
+        while let Some((from, to)) =
+            self.one_of(subjects).zip(self.one_of(subjects)).filter(|_| self.dice.percent(20))
+        {
+            let replacement = from.replacement(&to, &mut self.dice);
+            let entry = match self.dice.percent(30) {
+                true => json!({"path": self.write(folder, ".yaml", replacement.to_string())}),
+                false => replacement,
+            };
+            push(own, "replacements", entry);
+        }
         for _ in 0..self.dice.below(4) {
             let Some(subject) = self.one_of(subjects) else { return };
             let (key, (body, mut entry)) = match self.dice.below(6) {
