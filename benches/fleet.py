@@ -249,6 +249,55 @@ def clusters(host: str, count: int, files: int) -> Fleet:
     return fleet
 
 
+def add_simple(fleet: Fleet, host: str, name: str, image: int) -> App:
+    """An app in `flux-system` whose image has one newer tag."""
+    app = App(image, "flux-system", name, f"{host}/acme/app-{image}", "any", "1.0.0", "1.1.0")
+    fleet.apps.append(app)
+    fleet.tags[f"acme/app-{image}"] = [app.current, app.wanted]
+    return app
+
+
+def marked(app: App, marker: str = "") -> str:
+    return deployment(app.name, f"{app.image}:{app.current} {marker or app.marker()}")
+
+
+def own_clusters(host: str, count: int) -> Fleet:
+    """Clusters that each have their own automation, and 50 apps with policies of the same names."""
+    fleet = Fleet()
+    for folder in (f"clusters/cluster-{n}" for n in range(count)):
+        fleet.files[f"{folder}/sync.yaml"] = (
+            source() + follows("flux-system", folder) + automation("flux-system", folder)
+        )
+        for app in (add_simple(fleet, host, f"app-{n}", n) for n in range(50)):
+            fleet.files[f"{folder}/{app.name}.yaml"] = image_objects(app) + marked(app)
+    return fleet
+
+
+def overlays(host: str, count: int) -> Fleet:
+    """Overlays that no cluster applies. Each patches the base's policy and has a marker for it."""
+    fleet = Fleet(files={"base/kustomization.yaml": kustomization(["images.yaml"])})
+    for number in range(count):
+        app = add_simple(fleet, host, "web", 0)
+        patch = f'[{{op: add, path: /spec/policy/semver/range, value: "<{number + 2}"}}]'
+        more = f"patches:\n  - target: {{kind: ImagePolicy}}\n    patch: '{patch}'\n"
+        folder = f"overlays/overlay-{number}"
+        fleet.files[f"{folder}/kustomization.yaml"] = kustomization(
+            ["../../base", "web.yaml"], more
+        )
+        fleet.files[f"{folder}/web.yaml"] = marked(app)
+        fleet.files["base/images.yaml"] = image_objects(app) + automation("flux-system", ".")
+    return fleet
+
+
+def misspelt(host: str, count: int) -> Fleet:
+    """As many policies as markers, and a slip in every marker."""
+    fleet = Fleet()
+    for app in (add_simple(fleet, host, f"service-{noise(n)[:12]}", n) for n in range(count)):
+        slip = app.marker().replace("service", "servce")
+        fleet.files[f"apps/{app.name}.yaml"] = image_objects(app) + marked(app, slip)
+    return fleet
+
+
 def many_tags(host: str) -> Fleet:
     """One image with 100,000 tags, and a policy for each of 20 major versions."""
     tags = [f"{a}.{b}.{c}" for a in range(1, 21) for b in range(100) for c in range(50)]

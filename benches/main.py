@@ -145,6 +145,28 @@ def clusters(bench: Bench) -> Iterator[Row]:
     yield at_most("16 clusters, 2,000 files, `check`: CPU", bench.median(check).cpu, 0.5, "s")
 
 
+def growth(bench: Bench) -> Iterator[Row]:
+    def cost_of(fleet: Fleet, resolved: int) -> float:
+        folder = published(bench, fleet).write(bench.folder())
+
+        def plan() -> Cost:
+            cost, report = bench.imagebump("plan", str(folder))
+            changes = sum(len(one["changes"]) for one in report["automations"])
+            insist(changes == resolved, f"{changes} changes, not {resolved}")
+            insist(len(report["targets"]) == len(fleet.apps), "a marker was not found")
+            return cost
+
+        return bench.median(plan).cpu
+
+    for what, make, size, each in (
+        ("20 to 200 clusters of 50 markers", fleets.own_clusters, 20, 50),
+        ("100 to 1,000 overlays of one base", fleets.overlays, 100, 1),
+        ("200 to 2,000 markers with misspelt policies", fleets.misspelt, 200, 0),
+    ):
+        few, many = (cost_of(make(bench.registry.host, n), n * each) for n in (size, 10 * size))
+        yield at_most(f"{what}, `plan`: CPU", many / few, 12, f"times ({many:.2f} s)")
+
+
 def repositories(bench: Bench) -> Iterator[Row]:
     def cost_of(count: int) -> Cost:
         folder, images = (
@@ -247,7 +269,7 @@ def serve(bench: Bench) -> Iterator[Row]:
 
 WORKS = {
     work.__name__: work
-    for work in (plan, pulls, large, tags, clusters, repositories, ballast, serve)
+    for work in (plan, pulls, large, tags, clusters, growth, repositories, ballast, serve)
 }
 
 

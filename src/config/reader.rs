@@ -165,13 +165,13 @@ impl<'de> Deserializer<'de> for Reader<'_> {
 
     fn deserialize_struct<V: Visitor<'de>>(
         self,
-        _: &str,
+        name: &str,
         known: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value, Error> {
-        match (self.0.text(), known) {
-            // An address stands for the map that has nothing else.
-            (Some(_), ["url", ..]) if !self.0.is_null() => {
+        match self.0.text() {
+            // In `policiesFrom`, an address stands for the map that has nothing else.
+            Some(_) if name == "Lender" && !self.0.is_null() => {
                 Reader(&self.0.map([(self.0.string("url"), self.0.clone())]))
                     .entries(known, visitor)
             }

@@ -69,8 +69,7 @@ impl<'a> Solver<'a> {
             if reflects || pins || old.digest.is_some() {
                 let stands = current == Some(tag) && self.bound.digest != DigestMode::Always;
                 let mut kept = old.digest.filter(|it| stands && is_digest(it) && keeps_image());
-                if self.bound.digest == DigestMode::IfNotPresent
-                    && kept.is_some_and(|kept| pick.digest != Some(kept))
+                if kept.is_some_and(|kept| pick.digest != Some(kept))
                     && self.manifest(&tag.replace('+', "_"))? != kept
                 {
                     // Someone has changed the tag alone, or else the tag has moved since.
@@ -122,7 +121,7 @@ impl<'a> Solver<'a> {
     fn stray_digest(&self, target: &'a Target) -> Problem {
         let (image, tag) = (&self.bound.spelling, self.current_tag(target).unwrap_or_default());
         let cause = format!(
-            "this digest stays, as `IfNotPresent` asks, but it is not that of `{image}:{tag}` or of any recent tag"
+            "this digest stays, but it is not that of `{image}:{tag}` or of any recent tag"
         );
         let remedy = "to take the tag's present digest, remove this one, or set `digestReflectionPolicy: Always`";
         Problem::new(cause, remedy)

@@ -50,7 +50,7 @@ fn each_spelling_with_one_meaning_is_obeyed() {
     for text in [
         "Ignore: {Policies: ns/web}",
         "IGNORE:\n  policies: web\n---\n",
-        "ignore: {paths: a.yaml}\nminimum-age: 3 Days\nsoak: 0\nsplit: Major\nlabels: images\ndraft: Yes",
+        "ignore: {paths: a.yaml}\nminimum-age: 3 Days\nsplit: Major\nlabels: images\ndraft: Yes",
         "ignore: {policies: [w*]}\nautomerge: No\nMergeMethod: SQUASH\nplatforms: off\nsplit: no",
         "automations: {Match: default, ignore: {policies: web}, autoMerge: Patch, minimumAge: 500ms}",
     ] {

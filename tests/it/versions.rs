@@ -55,7 +55,7 @@ fn each_value_gets_the_digest_that_its_form_and_policy_ask_for() {
             let (folder, values) = applied(mode, &[(&format!("a: {value}"), setter)]);
             assert_eq!(values, [expected], "{value} under {mode}");
             // A digest that is not its tag's is looked for under the other candidate too.
-            let is_doubted = mode == "IfNotPresent" && expected.ends_with("OLD");
+            let is_doubted = expected.ends_with("OLD");
             assert_eq!(
                 folder.registry.asked("/manifests/").len(),
                 usize::from(expected.ends_with("NEW")) + 2 * usize::from(is_doubted)

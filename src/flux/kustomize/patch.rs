@@ -96,7 +96,8 @@ impl Patch {
             (Err(error), Some(selected)) => build.spoil(&selected, &error),
             (Err(error), None) => self.spoil_named(build, files, folder, &error),
         }
-        build.resources.retain(|resource| !resource.node().is_null());
+        let deleted = build.resources.extract_if(.., |resource| resource.node().is_null());
+        build.remarks.extend(deleted.flat_map(|resource| resource.faults));
     }
 
     /// A target that selects nothing as it stands may wait for a variable of the parent Kustomization.

@@ -48,7 +48,7 @@ fn a_value_of_the_wrong_form_stops_everything_and_names_its_line() {
         ("platforms: [amd64]", "`amd64` is no platform such as"),
         ("mergeMethod: ff", "expected one of `merge`, `squash`, `rebase`"),
         ("together: [ns/web]", "at least two"),
-        ("together: [web, api]", "`web` is not NAMESPACE/NAME"),
+        ("together: [a/b/c, api]", "`a/b/c` is not NAMESPACE/NAME"),
         ("promoteFrom: true", "expected an automation"),
         ("verify: true", "expected `key`"),
         ("verify: {key: a.pub, policy: x}", "`policy` is neither"),

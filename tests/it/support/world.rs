@@ -182,6 +182,7 @@ impl World {
             ("POST", path) if path.ends_with("/pulls") || path.ends_with("/merge_requests") => {
                 "open".to_owned()
             }
+            ("POST", path) if path.ends_with("/git/blobs") => "blob".to_owned(),
             ("POST", path) if path.ends_with("/git/trees") => "tree".to_owned(),
             ("POST", path) if path.ends_with("/git/commits") => "commit".to_owned(),
             ("PATCH" | "PUT", path) if path.ends_with(|c: char| c.is_ascii_digit()) => {

@@ -17,7 +17,8 @@ use crate::flux::kind::Kind;
 use crate::tree::folder;
 
 /// Failures of kustomize that a build need not report: words of the message, and the reason.
-const HARMLESS: [(&str, &str); 3] = [
+const HARMLESS: [(&str, &str); 4] = [
+    ("nothing selected by", "a replacement without a source has no target that is kept"),
     ("already registered id", DUPLICATE),
     ("ID conflict", DUPLICATE),
     ("doc is missing path: \"/metadata/annotations/", "an annotation is added where none is"),
@@ -169,7 +170,9 @@ fn every_kustomization_of_the_cases_builds_alike() {
     folder::add_companions(&root, &mut tree, &companions);
     let overlays = Files::new(&tree, "", &[]).overlays;
     assert!(overlays.len() >= 7);
-    for folder in overlays.keys() {
+    // A placeholder for a digest is no YAML.
+    let is_plain = |file: &str| !tree.text(file).unwrap().contains("@@");
+    for (folder, _) in overlays.iter().filter(|(_, (file, _))| is_plain(file)) {
         let outcome = compare(&build(&tree, folder, &json!({})), kustomize(&root.join(folder)));
         assert_eq!(outcome, Ok("equal"), "{folder}");
     }
