@@ -4,7 +4,8 @@ use std::time::Duration;
 
 /// Such as `3d`, `3 Days`, `1h30m` or `500ms`. The error says what was expected.
 pub fn parse(text: &str) -> Result<Duration, &'static str> {
-    if text.trim().trim_start_matches(|c: char| c.is_ascii_digit() || ". ".contains(c)) == "M" {
+    let units: Vec<_> = text.split(|c: char| !c.is_alphabetic()).collect();
+    if units.contains(&"M") && !units.iter().any(|unit| unit.starts_with(['h', 'H'])) {
         return Err("`M` could be minutes or months; write `min` or `months`");
     }
     humantime::parse_duration(&text.trim().to_lowercase())
@@ -29,7 +30,8 @@ mod tests {
                 assert_eq!(parse(text).map(|it| it.as_secs_f64()), Ok(seconds), "{text}");
             }
         }
-        for text in ["", "3", "h", "-1h", "3M", "1h5", "99999999999999999w", "1é", "1,5h"] {
+        for text in ["", "3", "h", "-1h", "3M", "2w3M", "1h5", "99999999999999999w", "1é", "1,5h"]
+        {
             assert!(parse(text).is_err(), "{text}");
         }
     }

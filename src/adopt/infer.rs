@@ -197,6 +197,7 @@ mod tests {
             "1.25.3-alpine3.20 1.27.0-alpine3.20 1.28.0-alpine3.21 1.29.0-alpine",
             "7.2.4-debian-12-r9 7.2.4-debian-12-r10 7.4.0-debian-13-r0 7.5.0-debian-12",
             "5.9.1.9070-ls235 5.9.1.10001-ls236 5.9.1.9999-ls300 6.0.0.1-ls1 5.10.0-ls1",
+            "1.2.3.Final 1.2.4.Final 1.3.0.Beta1 2.0.0.Final",
             "1.2.3.4 1.2.3.10 1.2.4 2.0.0.0",
             "1.30.2-k3s1 1.30.2-k3s2 1.30.1-k3s9 1.31.0",
             "v1.30.2-rke2r1 v1.30.3-rke2r2 v1.30.3-rke2r1",
@@ -239,7 +240,7 @@ mod tests {
     #[test]
     fn a_moving_tag_stays_itself() {
         let tags = "latest stable 7 v2 29-fpm-alpine 29-fpm-alpine3.20 22.04 ubuntu-2204 ubuntu2204 \
-                    windowsservercore-ltsc2022 nanoserver-1809 python3.11-slim 1.2-latest jdk-17";
+                    windowsservercore-ltsc2022 nanoserver-1809 python3.11-slim 1.2-latest 1.2.x jdk-17";
         for tag in tags.split_whitespace() {
             assert_eq!(outcome("web", &format!("{tag} ubuntu-2404 22.10")), "itself", "{tag}");
         }
@@ -254,6 +255,8 @@ mod tests {
             ("main-4051872 main-9730416 main-b7e19c0", "no order"),
             ("1.2.3-rc.1", "prerelease"),
             ("1.2.3-beta2-alpine", "prerelease"),
+            ("1.2.3rc1", "prerelease"),
+            ("1.2.3.Beta1", "prerelease"),
             ("2.6.0-4051872 2.6.0-9730416", "`4051872`"),
             ("1.2.3-acme7 1.2.3-acme8", "`acme7`"),
             ("1.2.3-acme7 1.2.3-acme8 1.3.0-acme7", "`acme7`"),

@@ -14,7 +14,9 @@ use crate::yaml::Node;
 pub const FILE: &str = ".imagebump.yaml";
 const FOLDERS: [&str; 3] = [path::ROOT, ".github", ".gitlab"];
 /// Keys of manifests, Compose files and pipelines, which may be named after the tool too.
-const OTHER_FORMATS: [&str; 6] = ["apiversion", "services", "jobs", "stages", "include", "script"];
+const OTHER_FORMATS: [&str; 7] =
+    ["apiversion", "spec", "services", "jobs", "stages", "include", "script"];
+const JOB_KEYS: [&str; 3] = ["script", "extends", "trigger"];
 
 /// Whether a file has a name that settings may have, in any folder.
 pub fn has_settings_name(file: &str) -> bool {
@@ -59,9 +61,12 @@ fn is_other(tree: &Tree, file: &str) -> bool {
         return false;
     };
     let Ok(root) = file::document(file, bytes) else {
-        return memchr::memmem::find(bytes, b"apiVersion").is_some();
+        let is_foreign =
+            |line: &[u8]| line.starts_with(b"apiVersion:") || line.starts_with(b"spec:");
+        return bytes.split(|byte| *byte == b'\n').any(is_foreign);
     };
-    let has_job = root.entries().iter().any(|(_, job)| job.get("script").is_some());
+    let has_job =
+        root.entries().iter().any(|(_, job)| JOB_KEYS.iter().any(|key| job.get(key).is_some()));
     let own: BTreeSet<_> =
         root.entries().iter().filter_map(|(key, _)| key.text()).map(folded).collect();
     let (operators, repositorys) = (keys::<Settings>(), keys::<RepositorySettings>());

@@ -109,6 +109,18 @@ impl Reader<'_> {
     }
 }
 
+/// Where a count is wanted, quotes around it change nothing.
+macro_rules! counts {
+    ($($method:ident)*) => {$(
+        fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+            match self.0.text().and_then(|text| text.parse().ok()) {
+                Some(number) => visitor.visit_u64(number),
+                None => self.deserialize_any(visitor),
+            }
+        }
+    )*};
+}
+
 impl<'de> Deserializer<'de> for Reader<'_> {
     type Error = Error;
 
@@ -194,9 +206,11 @@ impl<'de> Deserializer<'de> for Reader<'_> {
         visitor.visit_enum(StrDeserializer::new(meant(word, known).or(off).unwrap_or(word)))
     }
 
+    counts!(deserialize_u8 deserialize_u16 deserialize_u32 deserialize_u64);
+
     serde::forward_to_deserialize_any! {
-        bool i8 i16 i32 i64 u8 u16 u32 u64 f32 f64 char bytes byte_buf unit unit_struct tuple
-        tuple_struct identifier ignored_any
+        bool i8 i16 i32 i64 f32 f64 char bytes byte_buf unit unit_struct tuple tuple_struct
+        identifier ignored_any
     }
 }
 

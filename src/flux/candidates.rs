@@ -49,7 +49,8 @@ pub fn of<'a>(
     found.retain(|one| Some(scope(one).standing) == best);
     narrow(&mut found, |one| scope(one).reads.contains(&marker.place.file));
     narrow(&mut found, |one| one.policy.id.matches(&id));
-    narrow(&mut found, |one| one.covers.iter().any(|cover| cover.is_active));
+    let is_open = |one: &Candidate<'_>| coverage::may_have_cover(objects, marker, one.policy);
+    narrow(&mut found, |one| one.covers.iter().any(|cover| cover.is_active) || is_open(one));
     Some(found)
 }
 

@@ -1,7 +1,7 @@
 //! Whether a marker can do what it is meant to: its value must have the shape that it writes, and
 //! nothing beside it may decide in its place.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 
 use super::markers::Field;
 use super::parts::{Part, Parts, has_host, role_of_key};
@@ -15,114 +15,146 @@ pub struct Misfit {
     pub code: Code,
     pub reason: &'static str,
     pub problem: Problem,
+    /// It does no harm as long as the marker writes the name that the value has.
+    pub is_for_new_name: bool,
 }
 
-/// The values of a file whose keys name a part of an image, by their map and the image's stem.
-pub struct Neighbours<'a> {
-    by_stem: HashMap<(usize, String), Vec<(Part, &'a Slot)>>,
+/// By its offset, the `NAMESPACE:NAME` and the field of each marked value.
+pub type Marks = HashMap<usize, (String, Field)>;
+
+/// A map, and the stem that tells one of its images from the others.
+type Group = (usize, String);
+
+/// The values of a file whose keys name a part of an image.
+#[derive(Default)]
+pub struct Neighbours {
+    members: HashMap<Group, Vec<(Part, Slot)>>,
+    /// By a value's offset.
+    groups: HashMap<usize, Vec<Group>>,
 }
 
-impl<'a> Neighbours<'a> {
-    pub fn new(slots: impl Iterator<Item = &'a Slot>) -> Self {
-        let mut by_stem = HashMap::<_, Vec<_>>::new();
-        for slot in slots.filter(|slot| !["", "~", "null"].contains(&&*slot.value)) {
+impl Misfit {
+    fn new(reason: &'static str, cause: String, remedy: String) -> Self {
+        let problem = Problem::new(cause, remedy);
+        Self { code: Code::MisfitMarker, reason, problem, is_for_new_name: false }
+    }
+}
+
+impl Neighbours {
+    pub fn new(keyed: Vec<Slot>) -> Self {
+        let mut all = Self::default();
+        for slot in keyed {
             let Some((stem, part)) = role_of_key(&slot.key) else { continue };
-            by_stem.entry((slot.parent, stem)).or_default().push((part, slot));
+            let group = (slot.parent, stem);
+            all.groups.entry(slot.offset()).or_default().push(group.clone());
+            if !["", "~", "null"].contains(&&*slot.value) {
+                all.members.entry(group).or_default().push((part, slot));
+            }
         }
-        Self { by_stem }
+        all
     }
 
     /// Those of the same image. Keys without a stem go with any image that has no rival among them.
-    fn of(&self, slot: &Slot) -> impl Iterator<Item = (Part, &'a Slot)> {
-        let stem = role_of_key(&slot.key).map(|(stem, _)| stem).unwrap_or_default();
-        let with =
-            |stem: &str| self.by_stem.get(&(slot.parent, stem.to_owned())).into_iter().flatten();
-        let is_taken =
-            with("").any(|(part, _)| matches!(part, Part::Name | Part::Repository | Part::Tag));
-        let bare = with("").filter(|_| !stem.is_empty() && !is_taken);
-        let all: Vec<_> = with(&stem)
-            .chain(bare)
-            .filter(|(_, it)| it.offset() != slot.offset())
-            .copied()
-            .collect();
-        all.into_iter()
+    fn of(&self, slot: &Slot) -> Vec<&(Part, Slot)> {
+        let mut found = Vec::new();
+        for (map, stem) in self.groups.get(&slot.offset()).into_iter().flatten() {
+            let with =
+                |stem: &str| self.members.get(&(*map, stem.to_owned())).into_iter().flatten();
+            let is_taken =
+                with("").any(|(part, _)| matches!(part, Part::Name | Part::Repository | Part::Tag));
+            found.extend(with(stem).chain(with("").filter(|_| !stem.is_empty() && !is_taken)));
+        }
+        found.retain(|(_, other)| other.offset() != slot.offset());
+        found
     }
 
-    /// `setter` is the marker's `NAMESPACE:NAME`, and `marked` has the offsets of all marked values.
-    pub fn misfit(
-        &self,
-        slot: &Slot,
-        field: Field,
-        setter: &str,
-        marked: &BTreeSet<usize>,
-    ) -> Option<Misfit> {
-        let parts = Parts::of(field, &slot.value);
-        let is_bare = parts.prefix.is_empty() || parts.prefix.starts_with('$');
-        let key = role_of_key(&slot.key).map(|(_, part)| part).filter(|_| is_bare);
-        let beside = |wanted: Part| self.of(slot).find(|(part, _)| is_bare && *part == wanted);
-        let holds = match field {
-            Field::Whole
-                if parts.tag.is_none() && parts.digest.is_none() && beside(Part::Tag).is_some() =>
-            {
-                Shape::Name
-            }
-            _ => shape(&slot.value, key),
+    /// Of a value that is among `marks`.
+    pub fn misfit(&self, slot: &Slot, marks: &Marks) -> Option<Misfit> {
+        let (setter, field) = marks.get(&slot.offset())?;
+        let parts = Parts::of(*field, &slot.value);
+        let beside = if is_bare(&parts) { self.of(slot) } else { Vec::new() };
+        let moves = |other: &Slot| {
+            let mark = marks.get(&other.offset()).filter(|(own, _)| own == setter);
+            mark.is_some_and(|(_, field)| self.wrong_shape(other, *field, setter).is_none())
         };
-        if let Some(remedy) = holds.remedy(field, setter) {
-            let cause = format!(
-                "this marker writes {}, but the value is {}, so it stays",
-                written(field),
-                holds.noun()
-            );
-            let is_known = field == Field::Whole && key == Some(Part::Tag);
-            let code = if is_known { Code::ImageOnTagKey } else { Code::MisfitMarker };
-            let reason = if is_known {
-                "a whole image would replace a tag"
-            } else {
-                "its marker does not fit it"
+        let stuck = beside.iter().filter(|(_, other)| !moves(other)).find_map(|(part, other)| {
+            let is_marked = marks.contains_key(&other.offset());
+            let misfit = match part {
+                _ if pins(*part, other) && parts.digest.is_none() => stuck_digest(other, setter),
+                Part::Tag if is_marked && parts.tag.is_none() => stuck_tag(other, setter),
+                _ => return None,
             };
-            return Some(Misfit { code, reason, problem: Problem::new(cause, remedy) });
-        }
-        if let Some((_, registry)) =
-            beside(Part::Registry).filter(|_| parts.name.is_some_and(|it| !has_host(it)))
-        {
+            Some(Misfit { is_for_new_name: *field == Field::Name, ..misfit })
+        });
+        let registry = beside.iter().find(|(part, _)| *part == Part::Registry);
+        let registry = registry.filter(|_| parts.name.is_some_and(|it| !has_host(it)));
+        let twice = registry.map(|(_, registry)| {
             let cause = format!(
                 "this marker writes the image with its registry, which `{}` gives already, so the value stays",
                 registry.key
             );
-            let problem = Problem::new(cause, format!("mark only the tag, with `{setter}:tag`"));
-            return Some(Misfit {
-                code: Code::MisfitMarker,
-                reason: "its marker does not fit it",
-                problem,
-            });
-        }
-        let pins = |(part, other): &(Part, &Slot)| match part {
-            _ if marked.contains(&other.offset()) => false,
-            Part::Digest => {
-                other.key.to_ascii_lowercase().contains("digest") || is_hash(&other.value)
-            }
-            _ => other.value.contains("@sha256"),
+            let remedy = format!("mark only the tag, with `{setter}:tag`");
+            Misfit { is_for_new_name: true, ..Misfit::new(NO_FIT, cause, remedy) }
+        });
+        self.wrong_shape(slot, *field, setter).or(stuck).or(twice)
+    }
+
+    fn wrong_shape(&self, slot: &Slot, field: Field, setter: &str) -> Option<Misfit> {
+        let parts = Parts::of(field, &slot.value);
+        let key = role_of_key(&slot.key).map(|(_, part)| part).filter(|_| is_bare(&parts));
+        let has_tag_beside = || self.of(slot).iter().any(|(part, _)| *part == Part::Tag);
+        let is_name = field == Field::Whole && parts.tag.or(parts.digest).is_none();
+        let holds = match is_name && is_bare(&parts) && has_tag_beside() {
+            true => Shape::Name,
+            false => shape(&slot.value, key),
         };
-        let (_, pin) = self
-            .of(slot)
-            .find(pins)
-            .filter(|_| is_bare && parts.tag.is_some() && parts.digest.is_none())?;
-        let problem = Problem::new(
-            format!(
-                "this tag stays: the digest in `{}` has no marker, and would keep the old image running",
-                pin.key
-            ),
-            format!(
-                "give the digest a value of its own with the marker `{setter}:digest`, or remove it"
-            ),
-        );
-        Some(Misfit {
-            code: Code::MisfitMarker,
-            reason: "a digest beside it has no marker",
-            problem,
+        let remedy = holds.remedy(field, setter)?;
+        let (wanted, found) = (written(field), holds.noun());
+        let cause = format!("this marker writes {wanted}, but the value is {found}, so it stays");
+        let misfit = Misfit::new(NO_FIT, cause, remedy);
+        Some(match (field, key) {
+            (Field::Whole, Some(Part::Tag)) => Misfit {
+                code: Code::ImageOnTagKey,
+                reason: "a whole image would replace a tag",
+                ..misfit
+            },
+            _ => misfit,
         })
     }
+}
+
+const NO_FIT: &str = "its marker does not fit it";
+
+/// Whether its key in the map speaks for it, and not one in the text.
+fn is_bare(parts: &Parts<'_>) -> bool {
+    parts.prefix.is_empty() || parts.prefix.starts_with('$')
+}
+
+/// Whether a value holds a digest, or a variable for one.
+fn pins(part: Part, slot: &Slot) -> bool {
+    let is_variable = slot.value.contains(['$', '{']) && slot.key.to_lowercase().contains("digest");
+    match part {
+        Part::Digest => is_hash(&slot.value) || slot.value.contains("sha256:") || is_variable,
+        _ => slot.value.contains("@sha256"),
+    }
+}
+
+fn stuck_digest(digest: &Slot, setter: &str) -> Misfit {
+    let cause = format!(
+        "this value stays: no marker of its policy moves the digest in `{}`, which would keep the old image running",
+        digest.key
+    );
+    let remedy = format!(
+        "give the digest a value of its own with the marker `{setter}:digest`, or remove it"
+    );
+    Misfit::new("a digest beside it would not move", cause, remedy)
+}
+
+fn stuck_tag(tag: &Slot, setter: &str) -> Misfit {
+    let cause =
+        format!("this value stays, because the tag in `{}` would not move with it", tag.key);
+    let remedy = format!("give the tag a value of its own with the marker `{setter}:tag`");
+    Misfit::new("a tag beside it would not move", cause, remedy)
 }
 
 /// What a value is, judged alone.
@@ -144,6 +176,12 @@ fn is_hash(text: &str) -> bool {
     is_digest(text) || is_digest(&format!("sha256:{text}"))
 }
 
+/// Whether a `:` in a name comes before anything but a port, as in `docker-daemon:web`.
+fn has_prefix(name: &str) -> bool {
+    let after = name.rsplit(']').next().unwrap_or(name).split_once(':');
+    after.is_some_and(|(_, it)| it.split('/').next().is_none_or(|it| it.parse::<u16>().is_err()))
+}
+
 /// `key` is the part that the value's key names.
 fn shape(value: &str, key: Option<Part>) -> Shape {
     let parts = Parts::of(Field::Whole, value);
@@ -154,10 +192,7 @@ fn shape(value: &str, key: Option<Part>) -> Shape {
         _ if [parts.name, parts.tag, parts.digest].into_iter().flatten().any(is_odd) => {
             Shape::Other
         }
-        _ if name.contains("://")
-            || (name.is_empty() && parts.digest.is_some())
-            || is_hash(name) =>
-        {
+        _ if has_prefix(name) || (name.is_empty() && parts.digest.is_some()) || is_hash(name) => {
             Shape::Other
         }
         (Some(_), _) if ["sha256", "sha512"].contains(&name) => Shape::Digest,
@@ -171,8 +206,8 @@ fn shape(value: &str, key: Option<Part>) -> Shape {
                 Shape::Path
             }
         }
-        _ if name.is_empty() => Shape::Word,
-        _ if is_version || key == Some(Part::Tag) => Shape::Tag,
+        _ if is_version || name == "latest" || key == Some(Part::Tag) => Shape::Tag,
+        (_, Some(Part::Digest)) => Shape::Digest,
         (_, Some(Part::Repository)) => Shape::Name,
         (_, Some(Part::Name)) => Shape::Path,
         _ => Shape::Word,

@@ -128,11 +128,10 @@ pub fn read(file: &str, bytes: &[u8]) -> Result<MarkedFile, Diagnostic> {
             (_, Err(problem)) => marked.warnings.push(problem.at(Code::MisplacedMarker, &here)),
         }
     }
-    let offsets = marked.markers.iter().map(|marker| marker.slot.offset());
-    let (neighbours, offsets) = (Neighbours::new(slots.iter()), offsets.collect());
-    for Marker { namespace, name, field, slot, misfit, .. } in &mut marked.markers {
-        *misfit = neighbours.misfit(slot, *field, &format!("{namespace}:{name}"), &offsets);
-    }
+    let mark =
+        |it: &Marker| (it.slot.offset(), (format!("{}:{}", it.namespace, it.name), it.field));
+    let (neighbours, marks) = (Neighbours::new(slots), marked.markers.iter().map(mark).collect());
+    marked.markers.iter_mut().for_each(|it| it.misfit = neighbours.misfit(&it.slot, &marks));
     Ok(marked)
 }
 

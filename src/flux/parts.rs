@@ -112,7 +112,7 @@ pub enum Part {
 }
 
 /// The words of a key, in lower case: `sweeperImage`, `sweeper_image` and `SWEEPER-IMAGE` agree.
-fn words(key: &str) -> Vec<String> {
+pub fn words(key: &str) -> Vec<String> {
     let (mut words, mut after_small) = (vec![String::new()], false);
     for c in key.chars() {
         if !c.is_ascii_alphanumeric() || (after_small && c.is_ascii_uppercase()) {
@@ -145,6 +145,7 @@ pub fn role_of_key(key: &str) -> Option<(String, Part)> {
         "repository" => Part::Repository,
         "repo" if is_of_image => Part::Repository,
         "registry" | "hub" => Part::Registry,
+        "hash" | "shasum" | "checksum" if is_of_image || words.is_empty() => Part::Digest,
         "tag" | "version" => Part::Tag,
         "digest" | "sha" | "sha256" => Part::Digest,
         _ => return None,

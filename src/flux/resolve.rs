@@ -13,7 +13,7 @@ use super::markers::{self, Marker};
 use super::objects::{OWNER, Object, Objects};
 use super::policies::narrow;
 use super::scopes::{Scope, unknown_variable};
-use super::{Automation, BoundPolicy, Catalog, Obstacle, Origin, Target, lints};
+use super::{Automation, BoundPolicy, Catalog, Obstacle, Origin, Parts, Target, lints};
 use crate::budget::Work;
 use crate::diagnostic::{Code, Place, Problem};
 
@@ -70,7 +70,7 @@ impl<'a> Resolver<'a> {
         }
     }
 
-    fn add_marker(&mut self, marker: Marker, is_sops: bool) {
+    fn add_marker(&mut self, mut marker: Marker, is_sops: bool) {
         let here = self.paths[0].reach(&self.catalog.automations, &marker.place.file);
         let elsewhere = self.paths[1].reach(self.elsewhere, &marker.place.file);
         let candidates = match self.catalog.budget.is_spent() {
@@ -100,6 +100,9 @@ impl<'a> Resolver<'a> {
             }
             None => index,
         });
+        let name = Parts::of(marker.field, &marker.slot.value).name;
+        let renames = policy.is_ok_and(|it| Some(&*self.catalog.policies[it].spelling) != name);
+        marker.misfit.take_if(|misfit| misfit.is_for_new_name && !renames);
         match &marker.misfit {
             Some(misfit) => self.report(misfit.code, &marker, misfit.problem.clone()),
             None => self.catalog.lints.extend(lints::image_on_tag_key(&marker)),

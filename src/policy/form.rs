@@ -63,7 +63,12 @@ impl Form {
         let reader = Reader { tag, listed, has_core: core.is_some() };
         let first_word = tag[span.end..].split(['-', '_', '.']).nth(1).unwrap_or_default();
         let is_prerelease =
-            tag[span.end..].starts_with('-') && is_among(stem(first_word), PRERELEASES);
+            tag[span.end..].starts_with(['-', '.']) && is_among(stem(first_word), PRERELEASES);
+        // As in `1.2.3rc1` and `1.1.1w`.
+        static LETTERED: LazyLock<Regex> = LazyLock::new(|| regex(r"^v?[0-9]+(\.[0-9]+)+[a-zA-Z]"));
+        if core.is_none() && LETTERED.is_match(tag) {
+            return Err("letters follow its version, so it may be a prerelease".to_owned());
+        }
         if is_prerelease && matches!(core, Some(Piece::Version(_))) {
             return Err(
                 "it is a prerelease, and which ones may follow is for a person to say".to_owned()
@@ -100,7 +105,7 @@ fn version(tag: &str, image: &str) -> Option<Found> {
             && (month == "04" || image.rsplit('/').next() == Some("ubuntu")));
         let is_sound = numbers[0].len() <= 4
             && numbers.iter().all(|number| number.len() <= 18)
-            && (after.is_empty() || after.starts_with(['-', '_']))
+            && (after.is_empty() || after.starts_with(['-', '_']) || is_qualifier(after))
             && !(is_ubuntus || is_hash(word) && before.ends_with(word));
         let is_systems = is_among(word, SYSTEMS) || tag[..found.start()].ends_with('.');
         (is_sound && !(is_systems && numbers.len() < 3)).then_some((
@@ -111,6 +116,12 @@ fn version(tag: &str, image: &str) -> Option<Found> {
     });
     all.min_by_key(|(is_systems, ..)| *is_systems)
         .map(|(_, span, numbers)| (span, Piece::Version(numbers)))
+}
+
+/// Such as the `.Final` of a Java release. The `.x` of `1.2.x` makes a moving tag.
+fn is_qualifier(after: &str) -> bool {
+    let word = after.strip_prefix('.').and_then(|rest| rest.split(['-', '_', '.']).next());
+    word.is_some_and(|word| stem(word).len() > 1)
 }
 
 fn date(tag: &str) -> Option<Found> {

@@ -42,9 +42,7 @@ pub fn comments_with(needle: &str, text: &str, parsed: &Parsed) -> (Vec<Comment>
 
 fn search(needle: &str, text: &str, parsed: &Parsed, nesting: usize) -> (Vec<Comment>, Vec<Slot>) {
     let mut found = Vec::new();
-    let slots = parsed.slots();
-    let mut slots: Vec<_> =
-        slots.filter(|it| !it.key.is_empty() && !it.style.is_block()).cloned().collect();
+    let mut slots = parsed.keyed();
     for (index, span) in parsed.comments.iter().enumerate() {
         if !text[span.clone()].contains(needle) {
             continue;

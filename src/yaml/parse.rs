@@ -36,8 +36,24 @@ pub struct Parsed {
 }
 
 impl Parsed {
-    pub fn slots(&self) -> impl Iterator<Item = &Slot> {
-        self.values.iter().map(|value| &value.slot)
+    /// Each scalar under every key that it has: by an alias or `<<` too, and by the `name` beside a
+    /// `value` in a list. Those of one map or list have the same parent.
+    pub fn keyed(&self) -> Vec<Slot> {
+        let (mut found, mut open) =
+            (Vec::new(), Vec::from_iter(self.documents.iter().map(|it| &**it)));
+        while let Some(node) = open.pop() {
+            let (entries, items) =
+                (node.entries(), Vec::from_iter(node.items().into_iter().flatten()));
+            let named = items.iter().filter_map(|item| item.get("name").zip(item.get("value")));
+            let pairs: Vec<_> = entries.iter().copied().chain(named).collect();
+            let parent = pairs.first().map_or(0, |(key, _)| key.start());
+            found.extend(pairs.iter().filter_map(|(key, value)| {
+                let slot = self.slot(value).filter(|slot| !slot.style.is_block())?;
+                Some(Slot { key: key.text()?.to_owned(), parent, ..slot.clone() })
+            }));
+            open.extend(entries.iter().map(|(_, value)| *value).chain(items));
+        }
+        found
     }
 
     /// Where a scalar of these documents is written. For an alias, that is at its anchor.
@@ -88,10 +104,12 @@ fn read(text: &str, file: Rc<str>, outer: &dyn Fn(usize) -> usize) -> Result<Par
                 }
                 _ => None,
             };
+            let line = error.marker().line();
+            let (line, message) = no_break_space(text, line).unwrap_or((line, error.info()));
             SyntaxError {
-                line: outer(error.marker().line()),
+                line: outer(line),
                 is_limit: limit.is_some(),
-                message: limit.unwrap_or_else(|| error.info()),
+                message: limit.unwrap_or(message),
             }
         })?;
         let line = outer(span.start.line());
@@ -101,6 +119,17 @@ fn read(text: &str, file: Rc<str>, outer: &dyn Fn(usize) -> usize) -> Result<Par
     }
     builder.parsed.comments.sort_by_key(|comment| comment.start);
     Ok(builder.parsed)
+}
+
+/// Text pasted from a page has these. They cannot be seen, and the parser fails only a line later.
+fn no_break_space(text: &str, failed: usize) -> Option<(usize, String)> {
+    let is_separator = |line: &str| {
+        let before = line.split_once('\u{a0}').map(|(before, _)| before.trim());
+        before.is_some_and(|it| ["", "-"].contains(&it) || it.ends_with(':') && !it.contains('#'))
+    };
+    let mut near = text.lines().zip(1..=failed).skip(failed.saturating_sub(2));
+    let (_, line) = near.find(|(line, _)| is_separator(line))?;
+    Some((line, "a no-break space (U+00A0) stands where a plain space belongs".to_owned()))
 }
 
 fn too_deep() -> String {

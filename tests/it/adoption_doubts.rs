@@ -47,12 +47,43 @@ fn a_registry_that_another_key_may_give_is_not_taken_for_docker_hub() {
     for (own, chart) in [
         ("hub: a.test\n", ""),
         ("global: {image: {registry: a.test}}\n", ""),
+        ("global: {cattle: {systemDefaultRegistry: a.test}}\n", ""),
+        ("image: {registry: a.test}\n", ""),
         ("", "imageRegistry: a.test\n"),
     ] {
         let folder =
             folder_of(&[("values-prod.yaml", &format!("{own}{image}")), ("values.yaml", chart)]);
         let (adopted, skipped) = init(&folder);
         assert!(adopted.is_empty() && skipped.contains("may give its registry"), "{skipped}");
+        assert!(folder.registry.asked("").is_empty());
+    }
+}
+
+#[test]
+fn what_another_file_or_a_post_renderer_does_to_an_image_keeps_it_from_docker_hub() {
+    let (image, global) =
+        ("image:\n  repository: web\n  tag: 1.0.0\n", "global: {imageRegistry: a.test}");
+    let release = |spec: &str| format!("kind: HelmRelease\nmetadata: {{name: a}}\nspec:\n{spec}");
+    let plain = release("  values:\n    image: web:1.0.0\n");
+    let patch = release("  values: {image: {registry: a.test}}");
+    let renamed = plain.clone()
+        + "  postRenderers: [{kustomize: {images: [{name: web, newName: a.test/web}]}}]";
+    let service = compose("web:1.0.0");
+    for files in [
+        [("values.yaml", image), ("values-prod.yaml", global)],
+        [("charts/inner/values.yaml", image), ("values.yaml", global)],
+        [("base/a.yaml", &plain), ("prod/a.yaml", &patch)],
+        [("a.yaml", &renamed), ("b.yaml", "")],
+        [
+            ("compose.yaml", &service),
+            ("compose.ci.yaml", "services: {b: {build: {tags: ['web:1']}}}"),
+        ],
+        [("compose.yaml", &service), ("compose/dev.yaml", "services: {a: {build: ..}}")],
+        [("docker-compose.yml", "a:\n  build: .\n  image: web:1.0.0\n"), ("b.yaml", "")],
+    ] {
+        let folder = folder_of(&files);
+        let (adopted, skipped) = init(&folder);
+        assert!(adopted.is_empty() && skipped.contains("web:1.0.0"), "{files:?}: {skipped}");
         assert!(folder.registry.asked("").is_empty());
     }
 }
@@ -76,6 +107,28 @@ fn what_a_kustomization_does_to_an_image_decides_what_is_adopted() {
             "renames it to `a.test/web`",
         ),
         (vec![("sync.yaml", flux.to_owned())], &[], "renames it"),
+        (vec![("a/kustomization.yaml", over("tagSuffix: -fips"))], &[], "adds `-fips`"),
+        (
+            vec![("a/kustomization.yaml", over("newName: a.test/web").replace("registry.test/", ".*/"))],
+            &[],
+            "renames it",
+        ),
+        (
+            vec![
+                ("a/kustomization.yaml", "resources: [../base]\ntransformers: [t.yaml]".to_owned()),
+                ("a/t.yaml", "imageTag: {name: registry.test/web, newName: a.test/web}".to_owned()),
+            ],
+            &[],
+            "renames it",
+        ),
+        (
+            vec![(
+                "a/kustomization.yaml",
+                "resources: [../base]\nreplacements: [{targets: [{select: {kind: Pod}, fieldPaths: [spec.containers.0.image]}]}]".to_owned(),
+            )],
+            &[],
+            "replaces it",
+        ),
         (
             vec![
                 ("a/kustomization.yaml", "resources: [../base]\ncomponents: [../c]".to_owned()),

@@ -46,6 +46,17 @@ fn any_sign_of_an_automation_turns_the_implicit_one_off() {
             "c/o/kustomization.yaml",
             "helmCharts: [{name: a, valuesInline: {imageAutomation: true}}]".to_owned(),
         ),
+        (
+            "c/o/kustomization.yaml",
+            remote.to_owned()
+                + &TARGET.replace("kind: ImageUpdateAutomation", "group: image.toolkit.fluxcd.io"),
+        ),
+        (
+            "c/o/kustomization.yaml",
+            format!(
+                "{remote}replacements: [{{sourceValue: a, targets: [{{select: {{kind: ImageUpdateAutomation}}}}]}}]"
+            ),
+        ),
         ("c/a.yaml", foreign),
         ("c/o/kustomization.yaml", deleting.to_owned()),
         (
@@ -156,6 +167,9 @@ fn what_a_build_does_not_do_is_doubted_as_far_as_it_reaches() {
         (configurations, "nameReference: [{kind: ConfigMap, fieldSpecs: [{kind: HelmRelease, path: spec/valuesFrom/name}]}]".to_owned(), true),
         ("sortOptions: {order: fifo}", String::new(), true),
         ("patchs: []", String::new(), false),
+        ("replacements: [{sourceValue: a, Targets: []}]", String::new(), false),
+        ("patches: [{target: {knd: Pod}, patch: '[]'}]", String::new(), false),
+        (transformers, plugin("Namespace", "unsetOnly: true").replace("name: a", "name: a, namespace: b"), true),
     ] {
         let verdict = overlaid(lines, &file).verdict();
         assert!(verdict.starts_with(if is_known { "1.1.0" } else { "unknown: " }), "{lines} {file}: {verdict}");
@@ -173,6 +187,11 @@ fn an_unknown_field_of_a_kustomization_or_an_object_that_flux_passes_over_is_dou
     for (applier, objects, verdict) in [
         (
             sync("a", "images", "transform: [new]"),
+            policy("web"),
+            "unknown: unsupported-transformer",
+        ),
+        (
+            sync("a", "images", "postBuild: {new: a}"),
             policy("web"),
             "unknown: unsupported-transformer",
         ),
@@ -203,6 +222,9 @@ fn check_names_what_a_cluster_would_refuse_and_what_is_ignored() {
             "`spec.interval` is missing",
         ),
         (repository("interval: 1d"), "refused-object", "`1d`"),
+        (repository("secretRef: a"), "refused-object", "has no `name`"),
+        (repository("insecure: 'true'"), "refused-object", "no boolean"),
+        (repository("exclusionList: [1]"), "refused-object", "is not a string"),
         (repository("provider: ecr"), "refused-object", "`ecr`"),
         (
             repository(&format!("exclusionList: [{}]", "a, ".repeat(26))),

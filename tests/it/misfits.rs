@@ -12,6 +12,10 @@ fn a_value_that_its_marker_does_not_fit_stays_with_a_warning() {
         ("image", "web", "web:tag", String::new()),
         ("image", "registry.test/web:1.0.0", "web:name", String::new()),
         ("image", &format!("registry.test/web:1.0.0@{pin}"), "web:digest", String::new()),
+        ("image", "''", "web:tag", String::new()),
+        ("tag", "''", "web:name", String::new()),
+        ("image", "docker-daemon:registry.test/web:1.0.0", "web", String::new()),
+        ("image", "docker:web:1.0.0", "web", String::new()),
         ("a", "1.0.0", "web", String::new()),
         ("a", "v1.0.0", "web:name", String::new()),
         ("tag", "1.0.0", "web:digest", String::new()),
@@ -28,6 +32,21 @@ fn a_value_that_its_marker_does_not_fit_stays_with_a_warning() {
         ("tag", "1.0.0", "web:tag", format!("digest: {pin}")),
         ("tag", "1.0.0", "web:tag", format!("sha: {}", &pin[7..])),
         ("tag", "1.0.0", "web:tag", format!("repository: registry.test/web@{pin}")),
+        ("tag", "1.0.0", "web:tag", format!("hash: {pin}")),
+        ("tag", "1.0.0", "web:tag", "digest: ${DIGEST}".to_owned()),
+        ("tag", "1.0.0", "web:tag", format!("a: &a {pin}\ndigest: *a")),
+        ("tag", "1.0.0", "web:tag", format!("a: &a {{digest: '{pin}'}}\n<<: *a")),
+        ("tag", "&a 1.0.0", "web:tag", format!("image: {{tag: *a, digest: '{pin}'}}")),
+        (
+            "- name: image.tag\n  value",
+            "1.0.0",
+            "web:tag",
+            format!("- {{name: image.digest, value: '{pin}'}}"),
+        ),
+        ("tag", "1.0.0", "web:tag", marked("sha", &pin[7..], "web:digest")),
+        ("tag", "1.0.0", "web:tag", marked("digest", &pin, "web:tag")),
+        ("tag", "${TAG}", "web:tag", marked("digest", &pin, "web:digest")),
+        ("repository", "registry.test/old", "web:name", format!("digest: {pin}")),
         ("imageTag", "1.0.0", "web:tag", format!("imageDigest: {pin}")),
         ("image", "registry.test/web:1.0.0", "web", format!("digest: {pin}")),
     ] {
@@ -48,6 +67,7 @@ fn a_digest_that_is_empty_marked_or_another_images_stops_nothing() {
     for (key, beside) in [
         ("tag", "digest: ''".to_owned()),
         ("tag", "sha: 3f2a9c1".to_owned()),
+        ("tag", "digest: false".to_owned()),
         ("tag", marked("digest", &pin, "web:digest")),
         ("tag", format!("jobDigest: {pin}")),
         ("tag", format!("job: {{digest: '{pin}'}}")),
@@ -57,6 +77,29 @@ fn a_digest_that_is_empty_marked_or_another_images_stops_nothing() {
         folder.write("a.yaml", marked(key, "1.0.0", "web:tag") + &beside);
         assert_eq!(folder.verdict(), "1.1.0", "{beside}");
     }
+}
+
+#[test]
+fn a_digest_whose_marker_names_another_policy_holds_its_tag() {
+    let folder = Folder::with_web();
+    let pin = marked("digest", &digest("web", "1.0.0"), "wbe:digest");
+    folder.write("a.yaml", marked("tag", "1.0.0", "web:tag") + &pin);
+    assert_eq!(folder.verdict(), "held: misfit-marker unknown-policy");
+}
+
+#[test]
+fn an_empty_tag_takes_no_whole_image() {
+    let folder = Folder::with_web();
+    folder.write("a.yaml", marked("tag", "''", "web"));
+    assert_eq!(folder.verdict(), "held: image-on-tag-key");
+}
+
+#[test]
+fn a_name_that_would_not_change_draws_no_warning_beside_its_registry() {
+    let text = marked("repository", "acme/web", "web:name") + "registry: docker.io\n";
+    let folder =
+        Folder::of(&[("flux.yaml", policy_for("web", "acme/web", ONE_X)), ("a.yaml", text)]);
+    folder.run(&["check", "--strict"]).exits(0);
 }
 
 #[test]

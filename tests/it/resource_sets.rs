@@ -47,6 +47,11 @@ fn static_inputs_are_rendered_and_a_providers_are_unknown() {
         (inputs.to_owned() + &resources(&nested), "1.0.5"),
         (inputs.to_owned() + &template(&plain), "1.0.5"),
         (inputs.to_owned() + &template(&branching), "2.0.0"),
+        (
+            inputs.to_owned()
+                + &template(&plain.replace(": ns}", ": '<< inputs.provider.namespace >>'}")),
+            "1.0.5",
+        ),
         (resources(&policy("web")), "1.1.0"),
         (inputs.to_owned() + provider + &resources(&plain), "1.0.5"),
         (provider.to_owned() + &resources(&policy("web")), "1.1.0"),

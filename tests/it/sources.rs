@@ -43,6 +43,7 @@ fn a_generated_artifact_is_built_as_its_copies_lay_it_out() {
         ("{from: '@git/images/', to: '@artifact/x/'}".to_owned(), "x/images/prod", "1.0.5"),
         ("{from: '@git/images/prod/web.yaml', to: '@artifact/a/b.yaml'}".to_owned(), "a", "1.0.5"),
         ("{from: '@git/images/*/*.yaml', to: '@artifact/'}".to_owned(), "images/prod", "1.0.5"),
+        ("{from: '@git/images/{prod,dev}/*', to: '@artifact/'}".to_owned(), "images/prod", "1.0.5"),
         (format!("{own}, {}", far.replace("TO", "other/")), "prod", "1.0.5"),
         (format!("{own}, {}", far.replace("TO", "")), "prod", "unknown: unseen-source"),
         (format!("{own}, {}", far.replace("TO", "top/")), "top", "unknown: unseen-source"),
@@ -54,6 +55,53 @@ fn a_generated_artifact_is_built_as_its_copies_lay_it_out() {
     let newer =
         generator(own, "pathPattern: '@git/{app}'") + &narrowing("ExternalArtifact", "prod");
     assert_eq!(fleet(newer).verdict(), "unknown: unsupported-transformer");
+}
+
+#[test]
+fn a_patch_whose_build_cannot_be_followed_puts_the_policies_that_it_fits_in_doubt() {
+    let patches = format!("patches: [{}]", range_patch("1.0.x"));
+    let (applier, release) = (sync("a", "top", ""), "helm.toolkit.fluxcd.io/v2");
+    let copies = "{from: '@git/images/prod/**', to: '@artifact/base/'}, {from: '@git/${DIR}/**', to: '@artifact/top/'}";
+    let on_artifact = applier.replace("GitRepository, name: fleet", "ExternalArtifact, name: from");
+    for (applier, overlay) in [
+        (sync("a", "${DIR}", &patches), ""),
+        (custom(release, "HelmRelease", &format!("values: {{kustomization: {{{patches}}}}}")), ""),
+        (applier.clone(), "resources: ['https://git.test/acme/fleet//images/prod']"),
+        (applier.clone(), "Resources: [../images/prod]"),
+        (generator(copies, "") + &on_artifact, "resources: [../base]"),
+    ] {
+        for (kind, is_known) in [("ImagePolicy", false), ("Deployment", true)] {
+            let folder = fleet(applier.replace("ImagePolicy", kind));
+            let overlay = format!("{overlay}\n{patches}").replace("ImagePolicy", kind);
+            folder.write("top/kustomization.yaml", &overlay);
+            let verdict = folder.verdict();
+            assert_eq!(verdict == "1.1.0", is_known, "{applier} {overlay}: {verdict}");
+            assert!(is_known || verdict.starts_with("unknown: "), "{verdict}");
+        }
+    }
+}
+
+#[test]
+fn a_cluster_in_doubt_still_has_a_say_in_a_file_that_another_shares() {
+    let oci = custom("source.toolkit.fluxcd.io/v1", "OCIRepository", "url: 'oci://far.test/a'");
+    for applier in
+        [sync("images", "images", "transform: [new]"), oci + &narrowing("OCIRepository", "./")]
+    {
+        let folder = fleet(applier);
+        folder
+            .write("staging/gotk-sync.yaml", bootstrap("staging") + &sync("images", "images", ""));
+        assert_eq!(folder.verdict(), "unknown: unsupported-transformer");
+        folder.write("staging/apps.yaml", sync("apps", "apps", ""));
+        assert_eq!(folder.verdict(), "1.1.0", "a file that only the other applies");
+    }
+}
+
+#[test]
+fn flux_passes_over_a_file_whose_ending_has_capitals() {
+    let folder = fleet(narrowing("GitRepository", "images").replace("name: from", "name: fleet"));
+    folder.write("images/prod/old.YAML", policy("web").replace("registry.test", "old.test"));
+    assert_eq!(folder.verdict(), "1.0.5");
+    folder.plan().says("not-applied").says("old.YAML");
 }
 
 #[test]

@@ -39,10 +39,20 @@ fn a_namesake_of_another_format_or_in_another_folder_is_no_settings_file() {
             "apiVersion: v1\nkind: Namespace\n---\napiVersion: batch/v1\nkind: CronJob\n",
         ),
         (".gitlab/imagebump.yml", "variables: {A: b}\nbump: {script: [imagebump run]}\n"),
+        (".gitlab/imagebump.yml", "bump: {extends: .base}\n"),
+        (".gitlab/imagebump.yml", "spec: {inputs: {}}\n---\nbump: {script: [a]}\n"),
         (".github/workflows/imagebump.yml", HOLD),
     ] {
         assert_eq!(with(file, text).verdict(), "1.1.0", "{text}");
     }
+}
+
+#[test]
+fn broken_settings_without_the_dot_are_an_error() {
+    with("imagebump.yaml", "# no apiVersion: here\nignore: [")
+        .plan()
+        .exits(2)
+        .says("not valid YAML");
 }
 
 #[test]
@@ -58,7 +68,7 @@ fn each_spelling_with_one_meaning_is_obeyed() {
     }
     let folder = with(".imagebump.yaml", "");
     folder.dry_run().exits(0);
-    folder.bot.write("own.yaml", "Repositories: {URL: repo, Forge: Git}\nretries: {HostTimeout: 1 Minute, pause: 500ms}\nApiCommits: no");
+    folder.bot.write("own.yaml", "Repositories: {URL: repo, Forge: Git}\nretries: {HostTimeout: 1 Minute, pause: 500ms, tries: '2'}\nApiCommits: no");
     let mirror = folder.registry.as_mirror();
     folder
         .bot
@@ -81,6 +91,8 @@ fn a_slip_is_named_at_its_own_line_with_what_was_meant() {
         ("draft: no\nDraft: yes", 2, "`draft` is given twice"),
         ("draft: no\n---\ndraft: yes", 3, "second document"),
         ("\nminimumAge: 3M", 2, "minutes or months"),
+        ("\nminimumAge:\u{a0}3d\ndraft: no", 2, "no-break space"),
+        ("draft: no\nminimumAge:\u{a0}3d\nsplit: no", 2, "no-break space"),
         ("variables:\n  A: b\n  1st: c", 3, "`1st`"),
     ] {
         let outcome = with(".imagebump.yaml", text).run(&["plan"]).exits(2).says(words);

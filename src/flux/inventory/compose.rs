@@ -9,17 +9,19 @@ use crate::tree::path;
 use crate::yaml::Node;
 
 /// The name and content of each service, if this is a Compose file.
-pub fn services(document: &Node) -> Vec<(&str, &Node)> {
-    let all =
-        document.get("services").filter(|_| document.get("kind").is_none()).map(Node::entries);
-    all.into_iter().flatten().filter_map(|(name, service)| Some((name.text()?, service))).collect()
+pub fn services<'a>(file: &str, document: &'a Node) -> Vec<(&'a str, &'a Node)> {
+    // The first format had them at the top.
+    let bare = Some(document).filter(|_| path::name(file).starts_with("docker-compose"));
+    let all = document.get("services").or(bare).filter(|_| document.get("kind").is_none());
+    all.map(Node::entries)
+        .into_iter()
+        .flatten()
+        .filter_map(|(name, service)| Some((name.text()?, service)))
+        .collect()
 }
 
-fn name_of(service: &Node) -> Option<&str> {
-    Parts::of(Field::Whole, service.text_at("image")?).name
-}
-
-/// The files of one folder can override one another.
+/// The files of one folder can override one another, and so can one further down that does not
+/// have the name of a project's own file.
 #[derive(Default)]
 pub struct Builds {
     /// By folder and name.
@@ -30,17 +32,21 @@ pub struct Builds {
 
 impl Builds {
     pub fn new<'a>(documents: impl Iterator<Item = (&'a str, &'a Node)> + Clone) -> Self {
-        let all =
-            documents.flat_map(|(file, root)| services(root).into_iter().map(move |it| (file, it)));
+        let all = documents
+            .flat_map(|(file, root)| services(file, root).into_iter().map(move |it| (file, it)));
         let mut builds = Self::default();
         for (file, (name, _)) in
             all.clone().filter(|(_, (_, service))| service.get("build").is_some())
         {
-            builds.services.insert((path::parent(file).to_owned(), name.to_owned()));
+            let is_main = path::name(file).trim_start_matches("docker-").starts_with("compose.y");
+            let above = path::ancestors(file).chain([path::ROOT]).filter(|_| !is_main);
+            let folders = above.chain([path::parent(file)]);
+            builds.services.extend(folders.map(|it| (it.to_owned(), name.to_owned())));
         }
         for (file, (name, service)) in all {
             if builds.has_service(file, name, service) {
-                builds.images.extend(key(file, service));
+                let names = service.items_at("build.tags").chain(service.get("image"));
+                builds.images.extend(names.filter_map(|image| key(file, image)));
             }
         }
         builds
@@ -59,7 +65,10 @@ impl Builds {
     /// Why a service's image is not a registry's.
     pub fn objection(&self, file: &str, name: &str, service: &Node) -> Option<&'static str> {
         let is_built = self.has_service(file, name, service)
-            || key(file, service).is_some_and(|it| self.images.contains(&it));
+            || service
+                .get("image")
+                .and_then(|it| key(file, it))
+                .is_some_and(|it| self.images.contains(&it));
         match service.text_at("pull_policy") {
             _ if is_built => Some("Compose builds it"),
             Some("never" | "build") => Some("its `pull_policy` says that it is not pulled"),
@@ -68,7 +77,7 @@ impl Builds {
     }
 }
 
-fn key(file: &str, service: &Node) -> Option<(Option<String>, Image)> {
-    let name = name_of(service)?;
+fn key(file: &str, image: &Node) -> Option<(Option<String>, Image)> {
+    let name = Parts::of(Field::Whole, image.text()?).name?;
     Some((has_host(name).then(|| path::parent(file).to_owned()), Image::parse(name).ok()?))
 }

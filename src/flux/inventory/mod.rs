@@ -57,8 +57,10 @@ pub struct Inventory {
 struct Context<'t> {
     /// The address of each HelmRepository in an OCI registry.
     chart_registries: Vec<(Name, String)>,
-    /// By folder, a key of its `values.yaml` that gives images a registry.
-    registry_keys: BTreeMap<&'t str, String>,
+    /// By folder, each file of values there that gives images a registry, and its key.
+    registry_keys: BTreeMap<&'t str, Vec<(&'t str, String)>>,
+    /// The same by the name of a HelmRelease, whose patches may lie anywhere.
+    release_keys: BTreeMap<String, String>,
     /// The folders that Flux or Argo CD build, each with the `images` that it adds.
     appliers: Vec<(String, Vec<Node>)>,
     overrides: Overrides<'t>,
@@ -109,7 +111,7 @@ impl Inventory {
                 "Chart.yaml" => Some("`Chart.lock` must change with it"),
                 _ => None,
             };
-            let neighbours = &Neighbours::new(source.parsed.slots());
+            let neighbours = &Neighbours::new(source.parsed.keyed());
             let reader = Reader { file, source, context: &context, neighbours, objection };
             let mut found: Vec<_> =
                 objects(source).into_iter().flat_map(|object| reader.read(object)).collect();
@@ -151,7 +153,31 @@ fn application_sources(object: &Node) -> impl Iterator<Item = &Node> {
     sources.filter(|_| object.text_at("kind") == Some("Application"))
 }
 
+fn is_values_file(file: &str) -> bool {
+    path::name(file).contains("values")
+}
+
 impl<'t> Context<'t> {
+    /// A key elsewhere that may give a registry to the images of a document. Files of values lie
+    /// over one another, and a chart hands its `global` down to the charts inside it.
+    fn registry_key(&self, file: &str, object: &Node) -> Option<String> {
+        if object.get("kind").is_some() {
+            let name = object.at("spec.values").and(object.text_at("metadata.name"));
+            let mut values =
+                application_sources(object).filter_map(|it| it.at("helm.valuesObject"));
+            let own = name.and_then(|name| self.release_keys.get(name)).cloned();
+            return own.or_else(|| values.find_map(naming::shared_registry_key));
+        }
+        let folders = path::ancestors(file).chain([path::ROOT]).filter(|_| is_values_file(file));
+        let mut keys = folders.filter_map(|it| self.registry_keys.get(it)).flatten();
+        let other = keys.find(|(other, key)| {
+            *other != file
+                && (path::parent(other) == path::parent(file) || key.starts_with("global."))
+        });
+        let own = naming::shared_registry_key(object).filter(|_| object.get("services").is_none());
+        own.or(other.map(|(_, key)| key.clone()))
+    }
+
     fn note(&mut self, file: &'t str, object: &Node) {
         let flux = object.get("spec").filter(|_| object.text_at("kind") == Some("Kustomization"));
         let argo = application_sources(object).filter(|source| source.get("path").is_some());
@@ -162,11 +188,14 @@ impl<'t> Context<'t> {
             self.appliers
                 .extend(folder.map(|folder| (folder, spec.items_at(key).cloned().collect())));
         }
-        if path::name(file) == "values.yaml" {
+        if is_values_file(file) {
             let own = || Some(format!("image.{}", naming::registry_key(object.get("image")?)?));
-            let key = naming::registry_key(object).or_else(own);
-            self.registry_keys.extend(key.map(|key| (path::parent(file), key)));
+            let key = naming::registry_key(object).or_else(|| naming::shared_registry_key(object));
+            let known = self.registry_keys.entry(path::parent(file)).or_default();
+            known.extend(key.or_else(own).map(|key| (file, key)));
         }
+        let key = object.at("spec.values").and_then(naming::shared_registry_key);
+        self.release_keys.extend(object.text_at("metadata.name").map(str::to_owned).zip(key));
         let url = object.text_at("spec.url").and_then(|url| url.strip_prefix("oci://"));
         if let Some(url) = url.filter(|_| object.text_at("kind") == Some("HelmRepository")) {
             self.chart_registries

@@ -2,8 +2,11 @@
 //! and its digest.
 
 use crate::flux::images::{self, Found, Site};
-use crate::flux::parts::{Part, has_host, role_of_key};
+use crate::flux::parts::{Part, has_host, role_of_key, words};
 use crate::yaml::Node;
+
+/// The keys under which a registry that is a map has its address.
+const ADDRESSES: &str = "url host server address name";
 
 /// An image of a map, and why it may not be the one that it seems to be.
 pub struct Named<'a> {
@@ -18,16 +21,46 @@ fn roles(map: &Node) -> Vec<(&str, String, Part)> {
     keys.filter_map(|key| role_of_key(key).map(|(stem, part)| (key, stem, part))).collect()
 }
 
-/// The first key of a map, or of its `global`, that gives images a registry other than Docker Hub.
+/// The first key of a map that gives images a registry other than Docker Hub.
 pub fn registry_key(map: &Node) -> Option<String> {
-    let own = |map: &Node, path: &str| {
-        let is_other = |key: &str| text(map, key).is_some_and(|host| !is_docker_hub(host));
-        let mut all = roles(map).into_iter();
-        let found = all.find(|(key, _, part)| *part == Part::Registry && is_other(key));
-        found.map(|(key, ..)| format!("{path}{key}"))
+    let gives = |key: &str, value: &Node| {
+        let words = words(key);
+        let has = |wanted: &str| words.iter().any(|word| wanted.split(' ').any(|it| it == word));
+        let named = ADDRESSES.split(' ').find_map(|inner| text(value, inner));
+        let address = text(map, key).or(named).filter(|it| !is_docker_hub(it));
+        match role_of_key(key) {
+            Some((_, Part::Registry)) if text(map, key).is_some() => address.is_some(),
+            // Such a key often holds something else, so its value must look the part.
+            _ if has("registry") || (has("prefix") && has("image repository repo")) => {
+                address.is_some_and(is_address)
+            }
+            _ => {
+                key == "host" && map.get("repository").is_some() && address.is_some_and(is_address)
+            }
+        }
     };
-    let below = |path: &str| own(map.at(path)?, &format!("{path}."));
-    own(map, "").or_else(|| below("global")).or_else(|| below("global.image"))
+    let mut keys = map.entries().into_iter().filter_map(|(key, value)| Some((key.text()?, value)));
+    keys.find(|(key, value)| !key.contains('/') && gives(key, value)).map(|(key, _)| key.to_owned())
+}
+
+/// The path of such a key at any depth of a chart's values, if it stands beside no image of its own.
+/// Only the chart knows which images it is for.
+pub fn shared_registry_key(values: &Node) -> Option<String> {
+    let is_name = |(.., part): &(&str, String, Part)| matches!(part, Part::Name | Part::Repository);
+    let has_image = values.get("name").and(values.get("tag")).is_some()
+        || roles(values).iter().any(|role| is_name(role) && text(values, role.0).is_some());
+    let own = registry_key(values).filter(|_| !has_image);
+    let own = own.filter(|key| text(values, key).is_none_or(is_address));
+    let below = |(key, value): (&Node, &Node)| {
+        let key = key.text().filter(|key| !key.to_ascii_lowercase().contains("env"))?;
+        let inner = if key == "global" { registry_key(value) } else { None };
+        Some(format!("{key}.{}", inner.or_else(|| shared_registry_key(value))?))
+    };
+    own.or_else(|| values.entries().into_iter().find_map(below))
+}
+
+fn is_address(text: &str) -> bool {
+    !text.contains("://") && (has_host(&format!("{text}/")) || text.starts_with('$'))
 }
 
 fn is_docker_hub(registry: &str) -> bool {
@@ -58,8 +91,11 @@ pub fn at_key<'a>(map: &'a Node, key: &str, above: Option<&str>) -> Named<'a> {
     };
     let (tags, registries, mut digests) =
         (with(Part::Tag, &stem), with(Part::Registry, &stem), with(Part::Digest, &stem));
+    let mut sharer = None;
     if digests.is_empty() && !has_rival {
         digests = with(Part::Digest, "");
+        let mut others = roles.iter().filter(|(_, own, part)| *own != stem && is_name(part));
+        sharer = others.next().zip(digests.first().copied()).filter(|_| !stem.is_empty());
     }
     let keys = [&registries, &tags, &digests].map(|keys| keys.first().copied());
     let found = images::at_keys("", map, key, keys);
@@ -77,6 +113,8 @@ pub fn at_key<'a>(map: &'a Node, key: &str, above: Option<&str>) -> Named<'a> {
         unused.as_deref().or(above),
     ) {
         (Some(keys), _) => Some(format!("both `{}` and `{}` may belong to it", keys[0], keys[1])),
+        _ if sharer.is_some() => sharer
+            .map(|((other, ..), digest)| format!("`{digest}` may belong to it or to `{other}`")),
         _ if has_host(name) && found.as_ref().is_ok_and(is_apart) => {
             Some("it has a registry of its own, and another beside it".to_owned())
         }
@@ -129,6 +167,7 @@ mod tests {
             ("job_image: 'job:2', digest: SHA", "job:2@"),
             ("jobImage: 'h.io/job:2', imageRegistry: other.io", "h.io/job:2"),
             ("jobImage: 'job:2', imageRegistry: docker.io", "job:2"),
+            ("image: 'web:1', registrySecret: a, schemaRegistryUrl: 'http://a.test'", "web:1"),
         ] {
             assert_eq!(named(map, None), image, "{map}");
         }
@@ -148,6 +187,11 @@ mod tests {
             ("repository: h.io/web, tag: v1, registry: other.io", None, "of its own"),
             ("repository: h.io/acme, name: web, tag: v1", None, "`name` may be a part"),
             ("image: web, repository: h.io/acme, tag: v1", None, "`repository` may be a part"),
+            ("repository: web, tag: v1, registryUrl: h.io", None, "`registryUrl` may give"),
+            ("repository: web, tag: v1, imagePrefix: h.io/a", None, "`imagePrefix` may give"),
+            ("repository: web, tag: v1, host: h.io", None, "`host` may give"),
+            ("repository: web, tag: v1, registry: {url: h.io}", None, "`registry` may give"),
+            ("aImage: 'h.io/a:1', bImage: 'h.io/b:1', digest: SHA", None, "or to `bImage`"),
             ("image: web, tag: v1, imageTag: v2", None, "both `tag` and `imageTag`"),
             ("image: web, tag: v1, imageSha: abc", None, "`imageSha` pins it"),
         ] {

@@ -4,17 +4,25 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use crate::budget::Budget;
 use crate::diagnostic::Place;
-use crate::flux::kustomize::{Builder, Files};
+use crate::flux::kustomize::{Build, Builder, Files, Overlay, replacements};
 use crate::flux::{Field, Parts};
+use crate::policy::Pattern;
 use crate::tree::{Tree, path};
 use crate::yaml::Node;
 
-/// One entry of `images`.
+/// One entry of `images`, or the target of a replacement that writes an image.
 struct Override {
     place: Place,
-    name: String,
-    new_name: Option<String>,
+    reach: Reach,
+    /// What it does, unless that is to set the version.
+    change: Option<String>,
     sets_version: bool,
+}
+
+enum Reach {
+    /// Kustomize takes a name for a pattern.
+    Name(String, Option<Pattern>),
+    Objects(Node),
 }
 
 /// Something that applies `images` to files.
@@ -42,16 +50,64 @@ impl Override {
         };
         let (old, new) = (Parts::of(Field::Whole, old), Parts::of(Field::Whole, new));
         let has_version = entry.get("newTag").or(entry.get("digest")).is_some();
+        let name = old.name?;
+        let pattern =
+            name.contains(['*', '+', '(', '[', '|']).then(|| Pattern::small(&format!("^{name}$")));
+        let renamed = new.name.filter(|it| !it.is_empty() && *it != name);
+        let renamed = renamed.map(|new| format!("renames it to `{new}`; set `newTag` there"));
         Some(Self {
             place: entry.place(),
-            name: old.name?.to_owned(),
-            new_name: new
-                .name
-                .filter(|name| !name.is_empty() && new.name != old.name)
-                .map(str::to_owned),
+            reach: Reach::Name(name.to_owned(), pattern.and_then(Result::ok)),
+            change: renamed
+                .or(entry.text_at("tagSuffix").map(|it| format!("adds `{it}` to its tag"))),
             sets_version: has_version || new.tag.or(new.digest).is_some(),
         })
     }
+
+    fn of_target(target: &Node) -> Option<Self> {
+        target.items_at("fieldPaths").filter_map(Node::text).find(|it| it.ends_with(".image"))?;
+        let (reach, change) = (Reach::Objects(target.get("select")?.clone()), "replaces it");
+        Some(Self {
+            place: target.place(),
+            reach,
+            change: Some(change.into()),
+            sets_version: false,
+        })
+    }
+
+    /// `holder` is the object or the entry of `images` that names the image.
+    fn applies(&self, image: &str, holder: &Node) -> bool {
+        self.place != holder.place()
+            && match &self.reach {
+                Reach::Name(name, pattern) => {
+                    name == image || pattern.as_ref().is_some_and(|it| it.is_match(image))
+                }
+                Reach::Objects(select) => {
+                    [("kind", "kind"), ("name", "metadata.name")].iter().all(|(key, own)| {
+                        select.text_at(key).is_none_or(|it| holder.text_at(own) == Some(it))
+                    })
+                }
+            }
+    }
+}
+
+/// What the `images` of a HelmRelease's post renderers do to an image.
+pub fn post_rendered(release: &Node, image: &str) -> Option<String> {
+    let entries =
+        release.items_at("spec.postRenderers").flat_map(|it| it.items_at("kustomize.images"));
+    let one = entries.filter_map(Override::of).find(|it| it.applies(image, release))?;
+    Some(format!("the entry at {} {}", one.place, one.change.as_deref().unwrap_or("sets its tag")))
+}
+
+/// All that a kustomization does to images.
+fn of_overlay(files: &Files<'_>, folder: &str, overlay: &Overlay) -> Vec<Override> {
+    let mut build = Build::default();
+    let plugins = overlay.list("transformers").flat_map(|it| build.documents(files, folder, it));
+    let plugins: Vec<_> = plugins.flatten().collect();
+    let entries = overlay.list("images").chain(plugins.iter().filter_map(|it| it.get("imageTag")));
+    let copies = replacements(&mut build, files, folder, overlay.list("replacements").cloned());
+    let targets = copies.iter().flatten().flat_map(|it| it.items_at("targets"));
+    entries.filter_map(Override::of).chain(targets.filter_map(Override::of_target)).collect()
 }
 
 impl<'t> Overrides<'t> {
@@ -59,8 +115,8 @@ impl<'t> Overrides<'t> {
     pub fn new(tree: &'t Tree, appliers: &[(String, Vec<Node>)]) -> Self {
         let mut builder = Builder::new(Files::new(tree, "", &[]), &Budget::default());
         let (overlays, mut all) = (builder.files.overlays.clone(), Self::default());
-        let mut add = |folder: &str, entries: Vec<&Node>| {
-            let overrides = entries.into_iter().filter_map(Override::of).collect();
+        let files = builder.files.unfiltered();
+        let mut add = |folder: &str, overrides| {
             all.layers.push(Layer { files: builder.build(folder).reads.clone(), overrides });
             all.layers.len() - 1
         };
@@ -69,14 +125,15 @@ impl<'t> Overrides<'t> {
             // A component's entries hold for all that lists it.
             let components =
                 overlay.components.iter().filter_map(|it| path::join(folder, it.text()?));
-            let components: Vec<_> = components.filter_map(|it| overlays.get(&*it)).collect();
-            let lent = components.iter().flat_map(|(_, component)| component.list("images"));
-            by_file.insert(*file, add(folder, overlay.list("images").chain(lent).collect()));
+            let lent = components.filter_map(|it| overlays.get_key_value(&*it));
+            let lent = lent.flat_map(|(folder, (_, it))| of_overlay(&files, folder, it));
+            let own = of_overlay(&files, folder, overlay).into_iter();
+            by_file.insert(*file, add(folder, own.chain(lent).collect()));
             listed.extend(overlay.needs().filter_map(|entry| path::join(folder, entry)));
         }
         let mut tops = Vec::new();
         for (folder, entries) in appliers.iter().filter(|(folder, _)| tree.is_folder(folder)) {
-            tops.push(add(folder, entries.iter().collect()));
+            tops.push(add(folder, entries.iter().filter_map(Override::of).collect()));
             listed.insert(folder.clone());
         }
         let unlisted = overlays.iter().filter(|(folder, _)| !listed.contains(**folder));
@@ -93,27 +150,20 @@ impl<'t> Overrides<'t> {
         all
     }
 
-    /// Why the tag at a place is not one of the image `name`, or is never used. `entry` is the place
-    /// of the entry of `images` that holds it, if one does.
-    pub fn objection(&self, name: &str, file: &str, entry: Option<&Place>) -> Option<String> {
+    /// Why the tag at a place is not one of the image `name`, or is never used.
+    pub fn objection(&self, name: &str, file: &str, holder: &Node) -> Option<String> {
         let mut retagged = None;
         let mut is_used = false;
         for build in self.readers.get(file)? {
             let layers = self.builds[*build].iter().map(|&layer| &self.layers[layer]);
             let all =
                 layers.filter(|layer| layer.files.contains(file)).flat_map(|it| &it.overrides);
-            let own: Vec<_> =
-                all.filter(|it| it.name == name && Some(&it.place) != entry).collect();
-            match (
-                own.iter().find(|it| it.sets_version),
-                own.iter().find_map(|it| Some((it, it.new_name.as_ref()?))),
-            ) {
+            let own: Vec<_> = all.filter(|it| it.applies(name, holder)).collect();
+            let changed = own.iter().find_map(|it| Some((&it.place, it.change.as_ref()?)));
+            match (own.iter().find(|it| it.sets_version), changed) {
                 (Some(one), _) => retagged = Some(&one.place),
-                (None, Some((one, new))) => {
-                    return Some(format!(
-                        "`images` at {} renames it to `{new}`; set `newTag` there",
-                        one.place
-                    ));
+                (None, Some((place, change))) => {
+                    return Some(format!("the entry at {place} {change}"));
                 }
                 (None, None) => is_used = true,
             }

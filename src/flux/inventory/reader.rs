@@ -1,8 +1,8 @@
 //! Finds the images of one object, in every shape that people write them in.
 
 use super::naming::{self, Named};
+use super::overrides::post_rendered;
 use super::{Context, Sighting, Spot, application_sources, compose, image_entries};
-use crate::diagnostic::Place;
 use crate::flux::fit::Neighbours;
 use crate::flux::images::{self, Found, Site};
 use crate::flux::kind::Kind;
@@ -10,7 +10,6 @@ use crate::flux::parts::{Part, role_of_key};
 use crate::flux::source::Source;
 use crate::flux::{Field, annotations};
 use crate::registry::{Image, is_digest};
-use crate::tree::path;
 use crate::yaml::{self, Node, Slot};
 
 #[derive(Clone, Copy)]
@@ -18,7 +17,7 @@ pub(super) struct Reader<'a> {
     pub file: &'a str,
     pub source: &'a Source<'a>,
     pub context: &'a Context<'a>,
-    pub neighbours: &'a Neighbours<'a>,
+    pub neighbours: &'a Neighbours,
     /// Why no image here can get a marker.
     pub objection: Option<&'static str>,
 }
@@ -39,9 +38,9 @@ impl Reader<'_> {
         {
             return Vec::new();
         }
-        let container = |one| self.sighting_under_images(one, None, None);
+        let container = |one| self.sighting_under_images(one, None, object);
         let mut found: Vec<_> = images::in_containers(object).into_iter().map(container).collect();
-        for (name, service) in compose::services(object) {
+        for (name, service) in compose::services(self.file, object) {
             let objection = self.context.builds.objection(self.file, name, service);
             found.extend(images::in_map("", service).map(|one| self.sighting(one, objection)));
         }
@@ -62,8 +61,7 @@ impl Reader<'_> {
             });
             let objection = (tag.is_none() && digest.is_some())
                 .then_some("it has a digest and no tag to follow");
-            let sighting =
-                |site| self.sighting_under_images(Ok(site), objection, Some(entry.place()));
+            let sighting = |site| self.sighting_under_images(Ok(site), objection, entry);
             found.extend(site.map(sighting));
         }
         for dependency in object.items_at("dependencies") {
@@ -74,11 +72,11 @@ impl Reader<'_> {
         }
         application_sources(object).for_each(|source| self.application(source, &mut found));
         found.extend(self.artifact(object).into_iter().chain(self.chart(object)));
-        // A file of values lies over the chart's own.
-        let is_overlay =
-            path::name(self.file).starts_with("values") && path::name(self.file) != "values.yaml";
-        let above = self.context.registry_keys.get(path::parent(self.file)).filter(|_| is_overlay);
-        self.anywhere(object, above.map(String::as_str), &mut found);
+        self.anywhere(object, self.context.registry_key(self.file, object).as_deref(), &mut found);
+        for one in &mut found {
+            let changed = one.spot.as_ref().ok().and_then(|it| post_rendered(object, &it.spelling));
+            changed.into_iter().for_each(|why| one.spot = Err(why));
+        }
         found
     }
 
@@ -189,17 +187,16 @@ impl Reader<'_> {
             .for_each(|value| self.anywhere(value, inner, found));
     }
 
-    /// For a value that the `images` of a kustomization can change. `entry` is the one that holds it.
+    /// For a value that the `images` of a kustomization can change. `holder` is its object or entry.
     fn sighting_under_images(
         &self,
         found: Found<'_>,
         objection: Option<&str>,
-        entry: Option<Place>,
+        holder: &Node,
     ) -> Sighting {
         let name = found.as_ref().ok().and_then(|site| site.reference().ok());
         let overrides = &self.context.overrides;
-        let changed =
-            name.and_then(|(name, ..)| overrides.objection(&name, self.file, entry.as_ref()));
+        let changed = name.and_then(|(name, ..)| overrides.objection(&name, self.file, holder));
         self.sighting(found, objection.or(changed.as_deref()))
     }
 
@@ -271,10 +268,9 @@ impl Reader<'_> {
         let values = slots.map(|(field, slot)| Some((field, slot?.clone()))).collect::<Option<_>>();
         let values: Vec<(_, Slot)> =
             objection.map_or(values.ok_or("its key is given twice"), Err)?;
-        let marked = values.iter().map(|(_, slot)| slot.offset()).collect();
-        let misfit =
-            |(field, slot): &(Field, Slot)| self.neighbours.misfit(slot, *field, "", &marked);
-        match values.iter().find_map(misfit) {
+        let marks =
+            values.iter().map(|(field, it)| (it.offset(), (String::new(), *field))).collect();
+        match values.iter().find_map(|(_, slot)| self.neighbours.misfit(slot, &marks)) {
             Some(misfit) => Err(format!("a marker would not move it: {}", misfit.reason)),
             None => Ok(values),
         }

@@ -70,7 +70,7 @@ impl<'t> Build<'t> {
         let Some(target) = Target::read(patch).ok().filter(|_| self.is_partial) else { return };
         let how = "is patched here, but comes from outside this repository";
         let kinds = Kind::IMAGE.into_iter().filter(|kind| target.asks_for(*kind));
-        self.resources.extend(kinds.map(|kind| traces::unread(kind, patch, how)));
+        self.resources.extend(kinds.map(|kind| traces::patched(kind, patch, how)));
     }
 
     /// What an entry holds: inline, in a file, or in the files of a folder.
@@ -126,6 +126,11 @@ impl<'t> Build<'t> {
     pub fn miss(&mut self, files: &Files<'_>, entry: &Node, path: Option<&str>) -> Diagnostic {
         let text = entry.text().unwrap_or_default();
         let problem = match path {
+            // Its address may hold a token, so it is not repeated.
+            _ if super::is_remote(text) => Problem::new(
+                "this entry is skipped, because remote files are never fetched",
+                "keep the file in this repository",
+            ),
             Some(path) if files.tree.file(path).is_some() => Problem::new(
                 format!("`{text}` is skipped, because the source leaves `{path}` out"),
                 "remove the entry, or correct the rule that ignores the file",

@@ -11,6 +11,7 @@ mod files;
 mod generator;
 mod ignore;
 mod json_patch;
+mod keys;
 mod limits;
 mod merge;
 mod overlay;
@@ -31,9 +32,10 @@ pub use artifact::{Artifact, Copy};
 pub use build::Build;
 pub use files::{Files, implied, is_chart_template, unpacked};
 pub use ignore::{Ignore, files as ignore_files, glob};
+pub use keys::unknown_key;
 pub use limits::past_limit;
 pub use overlay::Overlay;
-pub use plugins::unknown_key;
+pub use replacements::of as replacements;
 pub use resource::{Resource, STEERING};
 
 use super::scopes::{left_in, unknown_variable};
@@ -175,6 +177,8 @@ impl<'t> Builder<'t> {
                 None => {}
             }
         }
+        let unknown = plugins::unknown(overlay);
+        build.is_partial |= unknown.is_some();
         generator::generate(build, &self.files, folder, overlay);
         for entry in ["helmCharts", "generators"].into_iter().flat_map(|key| overlay.list(key)) {
             build.is_partial = true;
@@ -200,6 +204,7 @@ impl<'t> Builder<'t> {
         overlay.late_patches.iter().for_each(|patch| patch.apply(build, &self.files, folder));
         replacements::apply(build, &self.files, folder, overlay);
         plugins::check(build, &self.files, folder, overlay);
+        unknown.inspect(|warning| build.spoil_all(warning));
         if let Some(error) = &overlay.fault {
             build.spoil_all(error);
             build.damage(Diagnostic { code: Code::MissingEntry, ..error.clone() });
@@ -273,7 +278,10 @@ impl<'t> Builder<'t> {
             match last {
                 Some(inner) if self.open.iter().any(|open| open == inner) => {}
                 Some(inner) => self.include(build, inner),
-                None => build.add_file(&self.files, file),
+                None if path.ends_with(".yaml") || path.ends_with(".yml") => {
+                    build.add_file(&self.files, file)
+                }
+                None => build.diagnostics.extend(passed_over(&self.files.resources(file))),
             }
             if let Some(warning) = self.files.overwriter_of(path) {
                 build.resources[known..].iter_mut().for_each(|one| one.spoil(warning));
@@ -320,6 +328,14 @@ impl<'t> Builder<'t> {
 enum Found<'t> {
     File(&'t str),
     Folder(String),
+}
+
+/// For the objects of a file whose ending has capitals.
+fn passed_over(resources: &[Resource]) -> Option<Diagnostic> {
+    let first = resources.iter().find(|it| it.is_image_object() && !it.is_guess)?;
+    let cause = format!("{} is not applied: Flux takes only `.yaml` and `.yml`", first.title());
+    let problem = Problem::new(cause, "write the file's ending in small letters");
+    Some(problem.at(Code::NotApplied, &first.place()))
 }
 
 fn is_remote(entry: &str) -> bool {

@@ -3,7 +3,7 @@
 
 use super::configurations::{change_all, changed, with_pairs};
 use super::target::{self, Target};
-use super::{Build, Files, Overlay, Resource, replacements};
+use super::{Build, Files, Overlay, Resource, replacements, unknown_key};
 use crate::diagnostic::{Code, Diagnostic, Problem};
 use crate::flux::kind::Kind;
 use crate::flux::source::mentions;
@@ -16,10 +16,12 @@ const KEYS: &str = "apiVersion kind metadata resources bases components configMa
     commonLabels commonAnnotations images imageTags replicas replacements configurations \
     transformers vars crds openapi validators buildMetadata sortOptions";
 
+/// The warning if the kustomization has a key that is not known.
+pub fn unknown(overlay: &Overlay) -> Option<Diagnostic> {
+    unknown_key(overlay.file.as_ref()?, KEYS)
+}
+
 pub fn check<'t>(build: &mut Build<'t>, files: &Files<'t>, folder: &str, overlay: &Overlay) {
-    if let Some(warning) = overlay.file.as_ref().and_then(|file| unknown_key(file, KEYS)) {
-        build.spoil_all(&warning);
-    }
     for entry in overlay.list("transformers") {
         let outcome = build.documents(files, folder, entry).and_then(|plugins| {
             plugins.iter().try_for_each(|plugin| transformer(build, files, folder, plugin))
@@ -39,20 +41,6 @@ pub fn check<'t>(build: &mut Build<'t>, files: &Files<'t>, folder: &str, overlay
     }
 }
 
-/// The warning for the first key of a map that is not among `known`. A slip and a new feature
-/// alike leave the cluster with something else than what is read here.
-pub fn unknown_key(map: &Node, known: &str) -> Option<Diagnostic> {
-    let is_new = |key: &&Node| known.split_whitespace().all(|known| key.text() != Some(known));
-    let key = map.entries().into_iter().map(|(key, _)| key).find(is_new)?;
-    let name = key.text().unwrap_or_default();
-    let remedy = match crate::diagnostic::nearest(name, known.split_whitespace()) {
-        Some(meant) => format!("did you mean `{meant}`?"),
-        None => "remove it, or keep the image objects out of its reach".to_owned(),
-    };
-    let cause = format!("the key `{name}` is not known, so the values that it could change stay");
-    Some(Problem::new(cause, remedy).at(Code::UnsupportedTransformer, &key.place()))
-}
-
 fn transformer<'t>(
     build: &mut Build<'t>,
     files: &Files<'t>,
@@ -67,6 +55,21 @@ fn transformer<'t>(
             for pairs in ["labels", "annotations"].iter().filter_map(|key| plugin.get(key)) {
                 specs().for_each(|spec| change_all(build, spec, &|old| with_pairs(old, pairs)));
             }
+            return Ok(());
+        }
+        Some("Namespace") => {
+            let Some(new) = plugin.at("metadata.namespace") else { return Ok(()) };
+            let is_kept = |old: &&Node| plugin.is_true("unsetOnly") && old.text() != Some("");
+            let change = |old: Option<&Node>| Some(old.filter(is_kept).unwrap_or(new).clone());
+            for resource in &mut build.resources {
+                resource.remember_id();
+                let own = change(resource.node().at("metadata.namespace"));
+                if let Some(own) = own.filter(|_| target::is_namespaced(resource)) {
+                    resource.set(&["metadata", "namespace"], own);
+                }
+            }
+            let others = specs().filter(|it| it.text_at("path") != Some("metadata/namespace"));
+            others.for_each(|spec| change_all(build, spec, &change));
             return Ok(());
         }
         Some("ImageTag" | "ReplicaCount" | "Prefix" | "Suffix" | "PrefixSuffix") => {

@@ -62,7 +62,10 @@ pub fn apply<'t>(build: &mut Build<'t>, files: &Files<'t>, folder: &str, overlay
     for replacement in &all {
         let value = value_of(build, replacement);
         for target in replacement.items_at("targets") {
-            for index in selected(build, target) {
+            let selected = selected(build, target);
+            let unmet = target.get("select").filter(|_| selected.is_empty());
+            unmet.inspect(|select| build.note_patched(select));
+            for index in selected {
                 for field in fields(target) {
                     let resource = &mut build.resources[index];
                     let outcome =

@@ -71,10 +71,11 @@ impl Target {
             || (has_selectors && self.fits_metadata(resource))
     }
 
-    /// Whether it asks for this kind by name or pattern.
+    /// Whether it asks for this kind or its group, by name or pattern.
     pub fn asks_for(&self, kind: Kind) -> bool {
         let [group, _, name, ..] = &self.words[..] else { return false };
-        !matches!(name, Word::Any) && name.matches(kind.name()) && group.matches(kind.group())
+        let is_open = matches!((group, name), (Word::Any, Word::Any));
+        !is_open && name.matches(kind.name()) && group.matches(kind.group())
     }
 
     fn fits_name(&self, resource: &Resource, ids: &[&Name]) -> bool {

@@ -7,6 +7,7 @@ use regex::bytes::Regex;
 use serde_json::json;
 
 use super::Resource;
+use super::target::{self, Target};
 use crate::diagnostic::{Code, Diagnostic, Problem};
 use crate::flux::kind::{Kind, group_and_version};
 use crate::yaml::{self, MAX_NESTED_BLOCKS, Node};
@@ -27,6 +28,23 @@ pub fn unread(kind: Kind, at: &Node, how: &str) -> Resource {
     stand_in(kind, at, problem.at(Code::UnreadObject, &at.place()))
 }
 
+/// For a patch, or its target, that finds no object. The stand-in keeps it as its `target`.
+pub fn patched(kind: Kind, patch: &Node, how: &str) -> Resource {
+    let mut made = unread(kind, patch, how);
+    made.set(&["target"], patch.clone());
+    made
+}
+
+/// Whether the patch of such a stand-in would change an object.
+pub fn is_aimed_at(stand_in: &Resource, object: &Resource) -> bool {
+    let Some(patch) = stand_in.node().get("target") else { return false };
+    stand_in.kind() == object.kind()
+        && match patch.get("metadata") {
+            Some(_) => target::nearly_names(patch, object),
+            None => Target::read(patch).ok().is_none_or(|target| target.selects(object)),
+        }
+}
+
 /// Whether a file has a word that [`inside`] looks for as a key.
 pub fn may_have_key(bytes: &[u8]) -> bool {
     static KEY: LazyLock<Option<Regex>> =
@@ -39,12 +57,17 @@ pub fn inside(document: &Node, is_values: bool) -> Vec<Resource> {
     let mut found = Vec::new();
     below(document, is_values, 0, &mut found);
     found.sort_by_key(|(kind, _)| *kind);
-    found.dedup_by_key(|(kind, _)| *kind);
+    let is_target = |at: &Node| at.text_at("kind").is_some() && !has_content(at);
+    found.dedup_by(|(a, at), (b, _)| a == b && !is_target(at));
     let how = match document.text_at("kind") {
         Some(kind) => format!("stands inside this {kind}, which is not rendered"),
         None => "stands inside this file, but not as an object".to_owned(),
     };
-    found.iter().map(|(kind, at)| unread(*kind, at, &how)).collect()
+    let stand_in = |(kind, at): &(Kind, Node)| match is_target(at) {
+        true => patched(*kind, at, &how),
+        false => unread(*kind, at, &how),
+    };
+    found.iter().map(stand_in).collect()
 }
 
 /// The image kinds whose definition a text seems to hold.
@@ -76,9 +99,12 @@ fn below(node: &Node, is_values: bool, nesting: usize, found: &mut Vec<(Kind, No
 }
 
 /// A reference, such as an Alert's, has a kind and a name but no content.
+fn has_content(node: &Node) -> bool {
+    ["metadata", "spec", "data"].iter().any(|key| node.get(key).is_some())
+}
+
 fn visit(node: &Node, is_values: bool, nesting: usize, found: &mut Vec<(Kind, Node)>) {
-    let has_content = || ["metadata", "spec", "data"].iter().any(|key| node.get(key).is_some());
-    match image_kind(node).filter(|_| has_content()) {
+    match image_kind(node).filter(|_| has_content(node)) {
         Some(kind) => found.push((kind, node.clone())),
         None => below(node, is_values, nesting, found),
     }

@@ -13,12 +13,19 @@ use crate::yaml::Node;
 
 const MAX_EXCLUSIONS: usize = 25;
 const PROVIDERS: [&str; 4] = ["generic", "aws", "azure", "gcp"];
-const STRINGS: [&str; 4] = [
+/// A string is wanted there, or in each item or value of what stands there.
+const STRINGS: [&str; 8] = [
+    "metadata.labels",
+    "metadata.annotations",
+    "spec.exclusionList",
     "spec.policy.semver.range",
     "spec.filterTags.pattern",
     "spec.filterTags.extract",
     "spec.git.checkout.ref.branch",
+    "spec.git.commit.messageTemplateValues",
 ];
+const REFERENCES: [&str; 3] = ["spec.secretRef", "spec.certSecretRef", "spec.proxySecretRef"];
+const SWITCHES: [&str; 2] = ["spec.insecure", "spec.suspend"];
 
 const SIGN: &str = "give the bot a signing key of its own, or let the forge sign";
 const BASE: &str = "name the base with `branch`; until then the default branch is updated";
@@ -99,9 +106,27 @@ pub fn refusals(kind: Kind, object: &Node, is_applied: bool) -> Vec<Fault> {
         let why = format!("`spec.exclusionList` has over {MAX_EXCLUSIONS} entries");
         refuse(Some(excess), why, "join some with `|`");
     }
-    for path in STRINGS {
-        if let Some(node) = object.at(path).filter(|it| it.text().is_some() && !it.is_string()) {
-            refuse(Some(node), format!("`{path}` is not a string"), "put it in quotes");
+    let present = |path| Some((path, object.at(path)?));
+    for (path, node) in STRINGS.into_iter().filter_map(present) {
+        let values = node.entries().into_iter().map(|(_, value)| value);
+        let mut all = values.chain(node.items().into_iter().flatten()).chain([node]);
+        if let Some(wrong) = all.find(|it| it.text().is_some() && !it.is_string() && !it.is_null())
+        {
+            refuse(Some(wrong), format!("a value in `{path}` is not a string"), "put it in quotes");
+        }
+    }
+    for (path, node) in REFERENCES.into_iter().filter_map(present) {
+        if node.text_at("name").is_none() {
+            refuse(Some(node), format!("`{path}` has no `name`"), "write it as `{name: NAME}`");
+        }
+    }
+    for (path, node) in SWITCHES.into_iter().filter_map(present) {
+        if node.boolean().is_none() && known(path).is_some() {
+            refuse(
+                Some(node),
+                format!("`{path}` is no boolean"),
+                "write `true` or `false`, unquoted",
+            );
         }
     }
     let has_git = group_and_version(object).1 != "v1alpha1" && object.at("spec.git").is_some();

@@ -3,16 +3,14 @@
 use std::collections::HashMap;
 use std::rc::Rc;
 
-use globset::GlobSet;
-use serde_json::json;
-
+use super::artifact_generator::{copy, literal_folder};
 use super::roots::{source_at, source_of};
 use super::round::{Round, Start};
 use super::sources::Sources;
 use super::{Checkout, left_in};
 use crate::diagnostic::{Code, Diagnostic, Place, Problem};
 use crate::flux::kind::{Kind, Name};
-use crate::flux::kustomize::{Artifact, Copy, Ignore, Resource, glob, ignore_files, unknown_key};
+use crate::flux::kustomize::{Artifact, Copy, Ignore, Resource, ignore_files, unknown_key};
 use crate::tree::path;
 use crate::yaml::Node;
 
@@ -21,7 +19,6 @@ const MAX_DEPTH: usize = 4;
 const MAX_LOOKUPS: usize = 2_000;
 const GIT_KEYS: &str = "url ref ignore include sparseCheckout recurseSubmodules interval timeout \
     secretRef proxySecretRef serviceAccountName provider verify suspend gitImplementation accessFrom";
-const GENERATOR_KEYS: &str = "sources artifacts commonMetadata serviceAccountName";
 
 /// An artifact that holds files of a repository at hand.
 #[derive(Clone)]
@@ -52,22 +49,6 @@ pub struct Artifacts<'w, 't> {
     /// By repository and the text of their rules, so that equal sources share their builds.
     filtered: HashMap<(usize, String), Result<Rc<Artifact>, Diagnostic>>,
     lookups: usize,
-}
-
-/// The ExternalArtifacts of an ArtifactGenerator, each with the generator's sources and its copies.
-pub fn generated(generator: &Resource) -> Vec<Resource> {
-    let Some(spec) = generator.node().get("spec") else { return Vec::new() };
-    let made = |entry: &Node| {
-        let outline = entry.json(&json!({
-            "apiVersion": format!("{}/v1", Kind::ExternalArtifact.group()),
-            "kind": Kind::ExternalArtifact.name(),
-            "metadata": {"name": entry.text_at("name"), "namespace": generator.id().namespace},
-        }));
-        let spec = entry.with_at(&["sources"], spec.get("sources")?.clone());
-        Some(Resource::new(outline.with_at(&["spec"], spec)))
-    };
-    let is_understood = unknown_key(spec, GENERATOR_KEYS).is_none();
-    spec.items_at("artifacts").filter(|_| is_understood).filter_map(made).collect()
 }
 
 fn unseen(what: String, at: &Node) -> Diagnostic {
@@ -300,37 +281,6 @@ pub fn branch_of(reference: &Node) -> Option<&str> {
         Some(name) => name.strip_prefix("refs/heads/"),
         None => reference.text_at("branch"),
     }
-}
-
-/// The part of a pattern before its first wildcard.
-fn literal_folder(pattern: &str) -> Option<String> {
-    let parts = pattern.split('/').take_while(|part| !part.contains(['*', '?', '[']));
-    path::clean(&parts.collect::<Vec<_>>().join("/"))
-}
-
-/// As the generator copies: `dir/**` loses its folder, any other pattern keeps its whole path, and
-/// a plain path is copied as by `cp -r`.
-fn copy(entry: &Node, pattern: &str, to: &str, is_file: impl Fn(&str) -> bool) -> Option<Copy> {
-    let (from, into) = (literal_folder(pattern)?, path::clean(to)?);
-    let is_plain = !pattern.contains(['*', '?', '[']);
-    let is_content = path::clean(pattern)? == path::join(&from, "**")?;
-    let into = match is_plain {
-        true if is_file(&from) && path::is_yaml(to) => into,
-        true => path::join(&into, path::name(&from))?,
-        false if is_content => into,
-        false => path::join(&into, &from)?,
-    };
-    let set = |patterns: Vec<String>| {
-        let with_content = patterns.into_iter().flat_map(|one| [format!("{one}/**"), one]);
-        GlobSet::new(with_content.map(|one| glob(&one)).collect::<Option<Vec<_>>>()?).ok()
-    };
-    let excluded = entry.items_at("exclude").filter_map(Node::text).flat_map(|one| {
-        let depth = if one.contains('/') { "" } else { "**/" };
-        let inside = path::join(&globset::escape(&from), &format!("{depth}{one}"));
-        inside.into_iter().chain([one.to_owned()])
-    });
-    let only = if is_plain || is_content { None } else { Some(set(vec![path::clean(pattern)?])?) };
-    Some(Copy { only, except: set(excluded.collect())?, ..Copy::new(Rc::default(), &from, &into) })
 }
 
 /// Each part has its files if they are at hand, its place, what to say if not, and its paths.

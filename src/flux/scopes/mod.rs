@@ -1,6 +1,7 @@
 //! Sorts a repository's objects into scopes, each with its own names. A scope is all that one
 //! cluster's root reaches, or a fragment: a unit that nothing reaches, with what it reaches itself.
 
+mod artifact_generator;
 mod artifacts;
 pub mod envsubst;
 mod link;
@@ -14,7 +15,7 @@ mod variables;
 mod walk;
 mod withheld;
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::hash::Hash;
 
 use artifacts::Artifacts;
@@ -26,18 +27,22 @@ use round::{Start, Walk};
 use sources::Sources;
 pub use sources::key_of_url;
 use units::Unit;
+use unseen::Unseen;
 pub use variables::{Supplied, left_in, unknown_variable};
 use walk::Walker;
 
 use super::kind::{Kind, Name};
 use super::kustomize::{Builder, Files, Resource};
 use super::source::mentions;
-use crate::budget::Budget;
+use crate::budget::{Budget, Work};
 use crate::diagnostic::{Diagnostic, Place};
 use crate::tree::Tree;
 
 /// The position of the repository that is being updated. Others only lend their objects.
 pub const HOME: usize = 0;
+
+/// The work of telling whether a unit is within a build's reach, in comparisons.
+const LOOK: usize = 20;
 
 /// A repository at hand.
 #[derive(Clone, Copy)]
@@ -135,12 +140,7 @@ pub fn discover<'t>(checkouts: &[Checkout<'t>], supplied: &Supplied, budget: &Bu
     let mut clusters = clusters(&mut walker, &roots);
     walker.taken = roots.iter().map(|root| (root.repository, root.path.clone())).collect();
     let mut fragments = fragments(&mut walker, &clusters);
-    let walks = clusters.iter_mut().chain(&mut fragments);
-    let unseen: Vec<_> = walks.flat_map(|(_, walk)| std::mem::take(&mut walk.unseen)).collect();
-    for (start, walk) in &mut fragments {
-        let Start::Unit(unit) = start else { continue };
-        unseen.iter().for_each(|one| one.doubt(unit, walk, &mut walker.builders[unit.repository]));
-    }
+    doubt_unseen(&mut walker, &mut clusters, &mut fragments);
     let mut layout = Layout {
         home_source: sources.of_home(),
         first_automation: walker.builders[HOME].files.first_automation(),
@@ -170,6 +170,36 @@ pub fn discover<'t>(checkouts: &[Checkout<'t>], supplied: &Supplied, budget: &Bu
     };
     layout.members.retain(|member| ignored.is_empty() || !is_ignored(member));
     layout
+}
+
+/// Lets the builds that cannot be followed put in doubt what they could change.
+fn doubt_unseen<'t>(
+    walker: &mut Walker<'_, 't>,
+    clusters: &mut [Walked<'_, 't>],
+    fragments: &mut [Walked<'_, 't>],
+) {
+    let reached: HashSet<_> = clusters.iter().flat_map(|(_, walk)| &walk.reads).copied().collect();
+    let shared = walker.units.iter().filter(|it| reached.contains(&(it.repository, it.witness)));
+    let (shared, mut all): (Vec<_>, _) = (shared.collect(), Vec::new());
+    let is_paid = |unit: &Unit<'_>| {
+        walker.budget.spend(Work::Comparison, LOOK, || Place::new(unit.witness, 1))
+    };
+    for (_, walk) in clusters {
+        for one in std::mem::take(&mut walk.unseen) {
+            for unit in shared.iter().filter(|unit| is_paid(unit)) {
+                one.share(unit, walk, &mut walker.builders[unit.repository]);
+            }
+            all.push(one);
+        }
+    }
+    all.extend(fragments.iter_mut().flat_map(|(_, walk)| std::mem::take(&mut walk.unseen)));
+    all.extend(walker.units.iter().flat_map(Unseen::in_unit));
+    for (start, walk) in fragments {
+        let Start::Unit(unit) = start else { continue };
+        for one in all.iter().filter(|_| is_paid(unit)) {
+            one.doubt(unit, walk, &mut walker.builders[unit.repository]);
+        }
+    }
 }
 
 /// The image objects whose files no GitRepository hands to a cluster.
@@ -237,8 +267,7 @@ fn fragments<'w, 't>(
     clusters: &[Walked<'_, 't>],
 ) -> Vec<Walked<'w, 't>> {
     let start = |unit: &Unit<'t>| (unit.repository, unit.witness);
-    let reached: std::collections::HashSet<_> =
-        clusters.iter().flat_map(|(_, walk)| &walk.reads).collect();
+    let reached: HashSet<_> = clusters.iter().flat_map(|(_, walk)| &walk.reads).collect();
     let unreached = walker.units.iter().filter(|unit| !reached.contains(&start(unit)));
     let walks = unreached.map(|unit| (unit, walker.walk(Start::Unit(unit)))).collect();
     let outermost = outermost(walks, start, |walk| walk.reads.iter().copied().collect());

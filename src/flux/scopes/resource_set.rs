@@ -48,7 +48,16 @@ pub fn objects(set: &Resource, budget: &Budget) -> Vec<Resource> {
 
 /// The sets of inputs that Git holds, and the warning if there are others.
 fn inputs(set: &Resource, spec: &Node) -> (Vec<Value>, Option<Diagnostic>) {
-    let own: Vec<_> = spec.items_at("inputs").map(data).collect();
+    let provider = serde_json::json!({
+        "apiVersion": set.node().text_at("apiVersion"),
+        "kind": set.kind_name(),
+        "name": set.id().name,
+        "namespace": set.id().namespace,
+    });
+    let mut own: Vec<_> = spec.items_at("inputs").map(data).collect();
+    for input in own.iter_mut().filter_map(Value::as_object_mut) {
+        input.insert("provider".to_owned(), provider.clone());
+    }
     let strategy = spec.at("inputStrategy.name").filter(|name| name.text() != Some("Flatten"));
     match (strategy, spec.items_at("inputsFrom").next()) {
         (Some(at), _) => (Vec::new(), Some(warning(set, at, "it combines its inputs"))),

@@ -7,7 +7,7 @@ use super::roots::{Root, is_same};
 use super::units::Unit;
 use super::unseen::Unseen;
 use super::variables::Variables;
-use super::{HOME, artifacts, withheld};
+use super::{HOME, artifact_generator, withheld};
 use crate::diagnostic::{Code, Diagnostic, Problem};
 use crate::flux::kind::{Kind, Name};
 use crate::flux::kustomize::{Build, Resource};
@@ -35,7 +35,7 @@ pub struct Collected {
 }
 
 impl Collected {
-    fn push(&mut self, applied: Applied) {
+    pub fn push(&mut self, applied: Applied) {
         let key = (applied.resource.kind(), applied.resource.id().name.clone());
         self.by_name.entry(key).or_default().push(self.all.len());
         self.all.push(applied);
@@ -147,8 +147,7 @@ impl Round<'_, '_> {
             }
         }
         if resource.is(Kind::ArtifactGenerator) {
-            for mut made in artifacts::generated(&resource) {
-                made.faults.clone_from(&resource.faults);
+            for made in artifact_generator::generated(&resource) {
                 self.add(repository, made, variables, chain);
             }
         }

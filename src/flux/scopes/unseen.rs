@@ -5,11 +5,12 @@ use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use super::roots::{path_of, source_of};
-use super::round::Walk;
+use super::round::{Applied, Walk};
 use super::units::Unit;
-use crate::diagnostic::{Code, Diagnostic, Place, Problem};
+use super::variables::left_in;
+use crate::diagnostic::{Code, Diagnostic, Problem};
 use crate::flux::kind::Kind;
-use crate::flux::kustomize::{Artifact, Build, Builder, Overlay, Resource, STEERING};
+use crate::flux::kustomize::{Artifact, Build, Builder, Overlay, Resource, STEERING, traces};
 use crate::tree::{Tree, path};
 
 pub struct Unseen<'t> {
@@ -21,8 +22,10 @@ pub struct Unseen<'t> {
 enum Reach<'t> {
     /// Kustomizations that are not at hand stand beside these files, and may list any.
     Files(BTreeSet<&'t str>),
-    /// A Flux Kustomization on an artifact whose root may be any folder.
+    /// A Flux Kustomization whose path, or the root of whose artifact, may be any folder.
     Patches(Box<Resource>),
+    /// The stand-in for the object of a patch whose build is not all at hand.
+    Target(Box<Resource>),
 }
 
 impl<'t> Unseen<'t> {
@@ -44,57 +47,106 @@ impl<'t> Unseen<'t> {
         Overlay::of_flux(spec).has_changes().then_some(Self { repository, reach, warning })
     }
 
+    /// The patches of a unit that find no object.
+    pub fn in_unit(unit: &Unit<'_>) -> impl Iterator<Item = Self> {
+        let all = unit.build.resources.iter();
+        all.filter(|it| it.is_guess && it.node().get("target").is_some()).map(|stand_in| {
+            let cause = format!(
+                "what this patch is applied to cannot be seen. It may be an {} of this repository, so the values of those that it fits stay",
+                stand_in.kind_name()
+            );
+            let problem = Problem::new(cause, "list the patched object's folder by its path here");
+            let warning = problem.at(Code::UnsupportedTransformer, &stand_in.place());
+            Self { repository: unit.repository, reach: Reach::Target(stand_in.clone().into()), warning }
+        })
+    }
+
     pub fn is_same(&self, warning: &Diagnostic) -> bool {
         self.warning == *warning
     }
 
-    pub fn doubt(&self, unit: &Unit<'t>, walk: &mut Walk<'t>, builder: &mut Builder<'t>) {
+    /// The objects of a unit that it could change, unless the unit is beyond its reach.
+    fn changed(&self, unit: &Unit<'t>, builder: &mut Builder<'t>) -> Option<Vec<Resource>> {
+        let all = &unit.build.resources;
         let matters = |one: &Resource| one.is_image_object() || one.is(Kind::Kustomization);
-        if unit.repository != self.repository || !unit.build.resources.iter().any(matters) {
-            return;
+        if unit.repository != self.repository || !all.iter().any(matters) {
+            return None;
         }
-        let changed = match &self.reach {
-            Reach::Files(files) if files.contains(unit.witness) => None,
-            Reach::Files(_) => return,
+        let changed: Vec<_> = match &self.reach {
+            Reach::Files(files) => files.contains(unit.witness).then(|| all.clone())?,
+            // What the unit takes from another folder has an overlay that is known.
+            Reach::Target(stand_in) => {
+                let is_own = |it: &&Resource| path::is_within(&it.place().file, unit.folder);
+                let named = all.iter().filter(|it| !it.is_guess).filter(is_own);
+                named.filter(|it| traces::is_aimed_at(stand_in, it)).cloned().collect()
+            }
             Reach::Patches(kustomization) => {
-                let is_own = |one: &Resource| one.place() == kustomization.place();
-                if walk.objects.iter().any(|applied| is_own(&applied.resource)) {
-                    return;
-                }
                 let roots = path::ancestors(unit.folder).chain([unit.folder, path::ROOT]);
-                let wanted = path_of(kustomization).unwrap_or_default();
-                let fits =
-                    |root: &&str| wanted == path::ROOT || root.ends_with(&format!("/{wanted}"));
-                let changed: Vec<_> = roots
-                    .filter(fits)
-                    .take(if kustomization.node().at("spec.components").is_some() {
-                        usize::MAX
-                    } else {
-                        1
-                    })
-                    .flat_map(|root| {
-                        changed_by(kustomization, builder.on(&Rc::default()), root, unit.folder)
-                    })
-                    .collect();
-                Some(changed).filter(|all| all.iter().all(Resource::is_image_object))
+                let wanted = path_of(kustomization).filter(|it| left_in(it).is_none());
+                let wanted = wanted.filter(|it| it != path::ROOT).map(|it| format!("/{it}"));
+                let fitting =
+                    roots.filter(|root| wanted.as_ref().is_none_or(|it| root.ends_with(it)));
+                let has_components = kustomization.node().at("spec.components").is_some();
+                let tried = fitting.take(if has_components { usize::MAX } else { 1 });
+                let builder = builder.on(&Rc::default());
+                tried
+                    .flat_map(|root| changed_by(kustomization, builder, root, unit.folder))
+                    .collect()
             }
         };
-        let places: Option<BTreeSet<Place>> =
-            changed.map(|all| all.iter().map(Resource::place).collect());
+        Some(changed).filter(|all| !all.is_empty())
+    }
+
+    /// Whether it stands in this walk.
+    fn is_in(&self, walk: &Walk<'t>) -> bool {
+        let (Reach::Patches(own) | Reach::Target(own)) = &self.reach else { return false };
+        let namesakes = own.kind().map(|kind| walk.objects.named(kind, own.id()));
+        namesakes.into_iter().flatten().any(|it| it.place() == own.place())
+    }
+
+    /// `walk` starts from `unit`, which no cluster is known to reach.
+    pub fn doubt(&self, unit: &Unit<'t>, walk: &mut Walk<'t>, builder: &mut Builder<'t>) {
+        let Some(changed) = self.changed(unit, builder).filter(|_| !self.is_in(walk)) else {
+            return;
+        };
+        let is_all = changed.iter().any(|it| it.is(Kind::Kustomization));
+        let places: BTreeSet<_> = changed.iter().map(Resource::place).collect();
         for applied in walk.objects.iter_mut().filter(|it| it.resource.is_image_object()) {
-            if places.as_ref().is_none_or(|places| places.contains(&applied.resource.place())) {
+            if is_all || places.contains(&applied.resource.place()) {
                 applied.resource.spoil(&self.warning);
+            }
+        }
+    }
+
+    /// `walk` is the cluster that it stands in, and another cluster reaches `unit`. Both may get the
+    /// unit then, so this one gets its objects as unknown, and the other keeps its own.
+    pub fn share(&self, unit: &Unit<'t>, walk: &mut Walk<'t>, builder: &mut Builder<'t>) {
+        let is_known = walk.reads.contains(&(unit.repository, unit.witness));
+        let changed = (!is_known).then(|| self.changed(unit, builder)).flatten();
+        if !changed.is_some_and(|all| all.iter().any(Resource::is_image_object)) {
+            return;
+        }
+        walk.home_reads.entry(None).or_default().extend(&unit.build.reads);
+        for mut resource in unit.build.resources.iter().filter(|it| it.is_image_object()).cloned() {
+            if resource
+                .kind()
+                .is_some_and(|kind| walk.objects.named(kind, resource.id()).is_empty())
+            {
+                resource.spoil(&self.warning);
+                let (repository, (reason, remote, owner)) = (unit.repository, Default::default());
+                walk.objects.push(Applied { resource, repository, reason, remote, owner });
             }
         }
     }
 }
 
 pub fn warning(kustomization: &Resource) -> Diagnostic {
-    let cause = format!(
-        "{} changes image objects, if its {} is made from this repository, so their values stay",
-        kustomization.title(),
-        source_of(kustomization).0
-    );
+    let condition = match source_of(kustomization).0 {
+        "GitRepository" => "unknown path leads to them".to_owned(),
+        kind => format!("{kind} is made from this repository"),
+    };
+    let title = kustomization.title();
+    let cause = format!("{title} changes image objects, if its {condition}, so their values stay");
     Problem::new(cause, "move the change into a kustomization beside them")
         .at(Code::UnsupportedTransformer, &kustomization.place())
 }

@@ -216,6 +216,7 @@ impl<'t> Walker<'_, 't> {
             }
             (Some(name), _) => {
                 walk.is_open_ended = true;
+                walk.unseen.extend(Unseen::under(*repository, kustomization));
                 unknown_variable("spec.path", name, &reason.unwrap_or_default())
             }
             (None, Some(folder)) => Problem::new(

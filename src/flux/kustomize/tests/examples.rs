@@ -184,10 +184,36 @@ fn replacements() -> Vec<(Texts, Outcome)> {
     ]
 }
 
+fn transformers() -> Vec<(Texts, Outcome)> {
+    let moved = |base: &str, more: &str, namespace: &str| {
+        let plugin =
+            "apiVersion: builtin, kind: NamespaceTransformer, metadata: {name: a, namespace: n2}";
+        let texts = layers(base, &format!("transformers: [\"{{{plugin}, {more}}}\"]"));
+        (texts, Outcome::Has("/0/metadata/namespace", json!(namespace)))
+    };
+    vec![
+        moved("namespace: n1", "", "n2"),
+        moved("namespace: n1", "unsetOnly: true", "n1"),
+        moved(
+            &targeted("[{op: add, path: /metadata, value: {name: web}}]"),
+            "unsetOnly: true",
+            "n2",
+        ),
+    ]
+}
+
 pub fn all() -> impl Iterator<Item = (Texts, Outcome)> {
-    [merges(), json_patches(), targets(), generators(), configurations(), replacements()]
-        .into_iter()
-        .flatten()
+    [
+        merges(),
+        json_patches(),
+        targets(),
+        generators(),
+        configurations(),
+        replacements(),
+        transformers(),
+    ]
+    .into_iter()
+    .flatten()
 }
 
 #[test]
