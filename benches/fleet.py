@@ -187,7 +187,7 @@ def follows(name: str, path: str) -> str:
 
 def automation(team: str, path: str) -> str:
     reference = "{kind: GitRepository, name: flux-system, namespace: flux-system}"
-    body = f"spec:\n  sourceRef: {reference}\n  update:\n    path: ./{path}\n"
+    body = f"spec:\n  interval: 5m\n  sourceRef: {reference}\n  update:\n    path: ./{path}\n"
     return manifest(IMAGE_API, "ImageUpdateAutomation", team, body, team)
 
 

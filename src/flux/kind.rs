@@ -84,6 +84,10 @@ impl Kind {
 
     /// The image kind that an object is meant to be, if a slip keeps it from being any.
     pub fn nearly_of(object: &Node) -> Option<Self> {
+        let is_object = object.at("metadata.name").is_some() && object.get("spec").is_some();
+        if !is_object || Self::of(object).is_some() {
+            return None;
+        }
         let is_kind = |key: &Node| key.text().is_some_and(|key| key.eq_ignore_ascii_case("kind"));
         let name = object.entries().into_iter().find(|(key, _)| is_kind(key))?.1.text()?;
         let name = nearest(name, Self::IMAGE.map(Self::name))?;
@@ -91,8 +95,7 @@ impl Kind {
         let group = object.text_at("apiVersion").and_then(|api| api.split('/').next());
         // Other projects have an ImagePolicy too.
         let is_flux = group.is_none_or(|group| nearest(group, [kind.group()]).is_some());
-        let is_object = object.at("metadata.name").is_some() && object.get("spec").is_some();
-        (is_flux && is_object && Self::of(object).is_none()).then_some(kind)
+        is_flux.then_some(kind)
     }
 }
 

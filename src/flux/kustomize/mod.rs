@@ -50,10 +50,13 @@ const COPIES_PER_STEP: usize = 16;
 /// How many objects a patch or replacement can pass over for the price of one that is built.
 const GLANCES_PER_STEP: usize = 32;
 
+/// A build holds its artifact, so that no other gets the same address.
+type Built<'t> = (Rc<Artifact>, Rc<Build<'t>>);
+
 pub struct Builder<'t> {
     pub files: Files<'t>,
-    /// By artifact and folder. Each holds its artifact, so that no other gets the same address.
-    built: HashMap<(*const Artifact, String), (Rc<Artifact>, Rc<Build<'t>>)>,
+    /// By artifact and folder.
+    built: HashMap<(*const Artifact, String), Built<'t>>,
     /// The folders being built, outermost first.
     open: Vec<String>,
     /// The folders that lay too deep. Built alone, they would lack the patches of those above.

@@ -194,11 +194,7 @@ fn transformers() -> Vec<(Texts, Outcome)> {
     vec![
         moved("namespace: n1", "", "n2"),
         moved("namespace: n1", "unsetOnly: true", "n1"),
-        moved(
-            &targeted("[{op: add, path: /metadata, value: {name: web}}]"),
-            "unsetOnly: true",
-            "n2",
-        ),
+        moved("", "unsetOnly: true", "n2"),
     ]
 }
 
