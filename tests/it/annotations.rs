@@ -197,9 +197,9 @@ fn a_pinned_digest_moves_with_its_tag() {
         let (folder, after) = applied(&before);
         assert_eq!(after, before.replace("1.0.0", "1.1.0").replace(&old, &new));
         let asked = folder.registry.asked("manifests").len();
-        assert!(
-            folder.plan().changes().is_empty() && folder.registry.asked("manifests").len() == asked
-        );
+        assert!(folder.plan().changes().is_empty());
+        // One question shows that the digest is still its tag's.
+        assert_eq!(folder.registry.asked("manifests").len(), asked + 1);
     }
 }
 

@@ -57,13 +57,13 @@ fn foreign_text_stays_text() {
     let file = "apps/x\n/close @all fixes #1 | `<!-- imagebump:end -->.yaml";
     let files = [
         ("flux.yaml", policy("web") + &automation("'@all'", ".", "")),
-        (file, marked("tag", r#""\n/merge\n""#, "web:tag")),
+        (file, marked("tag", r#""1.0|`#1""#, "web:tag")),
     ];
     let world = World::of(Kind::GitLab, &files);
     world.registry.publish("web", "1.1.0");
     let message = world.run().wrote(&["push", "open"]).exits(0).each("commitMessage").remove(0);
     let pull = world.only_open_pull();
-    let row = r"| `\n/merge\n` | `1.1.0` | major | unknown | [`` apps/x\n/close @all fixes #1 \| `<!… imagebump:end …>.yaml:1 ``](";
+    let row = r"| `` 1.0\|`#1 `` | `1.1.0` | minor | unknown | [`` apps/x\n/close @all fixes #1 \| `<!… imagebump:end …>.yaml:1 ``](";
     assert!(pull.body.contains(row), "{}", pull.body);
     assert!(!(message + &pull.title).contains(['@', '#']));
     assert_eq!(world.person.sees(&pull.head, file), "\"1.1.0\"");

@@ -97,7 +97,7 @@ fn bad_settings_exit_with_2_before_anything_is_asked() {
             format!("repositories:\n{}token: s3cret\n", entry(1)),
             "settings.yaml:3: unknown field `token`",
         ),
-        ("repositories:\n- url: a\n  apiURL: b\n".to_owned(), "settings.yaml:3"),
+        ("repositories:\n- url: a\n  apiUri: b\n".to_owned(), "settings.yaml:3"),
         ("repositories:\n- https://s3cret@127.0.0.1/a/b\n".to_owned(), "settings.yaml:2"),
         ("repositories: [\n".to_owned(), "settings.yaml:"),
         (format!("repositories:\n{}{}", entry(1), entry(2)), "give each a `tokenEnv`"),

@@ -169,7 +169,7 @@ fn a_name_that_fits_nothing_is_reported_and_a_wrong_key_is_refused() {
         ("automations: [{labels: [a]}]", "missing field `match`"),
         ("ignore: {path: [apps]}", "unknown field `path`"),
         ("ignore: [apps]", "a map of `policies` and `paths`"),
-        ("ignore: {policies: [web]}", "NAMESPACE/NAME"),
+        ("ignore: {policies: [a/b/web]}", "NAMESPACE/NAME"),
         ("ignore: {paths: [../apps]}", "leaves the repository"),
         ("labels: ['']", "blank"),
     ] {

@@ -59,7 +59,7 @@ fn a_setting_that_is_not_understood_is_named_with_its_line() {
     for (setting, words) in [
         ("window: '* 25 * * *'", "25"),
         ("window: ['* * * * *', weekdays]", "weekdays"),
-        ("window: 9", "a cron line such as"),
+        ("window: 9", "`9` is no cron line"),
         ("timeZone: Mars/Base", "Mars/Base"),
         ("split: minor", "`none`, `major`, `image`"),
         ("autoMerge: [small]", "`digest`, `build`, `patch`"),

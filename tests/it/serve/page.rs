@@ -72,7 +72,9 @@ fn foreign_text_stays_text() {
     let files = [
         (
             &*format!("apps/{attack}\n.yaml"),
-            marked("tag", "'<img a>'", "web:tag") + &marked("b", "1", "<img b>"),
+            marked("tag", "'<img a>'", "web:tag")
+                + &marked("b", "1", "<img b>")
+                + &marked("c", "0.9.0", "web:tag"),
         ),
         ("flux/more.yaml", crate::support::manifests::automation("'<img c>'", "./<img d>", "")),
     ];
