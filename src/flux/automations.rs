@@ -47,7 +47,7 @@ pub struct Automation {
 }
 
 /// What may differ between the scopes that have an automation.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(super) struct Copy {
     pub scope: usize,
     pub selector: Selector,
@@ -89,6 +89,7 @@ impl Automation {
         if self.suspended && !other.suspended {
             std::mem::swap(self, &mut other);
         }
+        other.copies.retain(|copy| self.copies.last() != Some(copy));
         self.copies.append(&mut other.copies);
     }
 }

@@ -19,6 +19,8 @@ use crate::diagnostic::{Code, Place, Problem};
 
 /// Each takes a look at every name, and so many slips have one cause.
 const MAX_SUGGESTIONS: usize = 50;
+/// Of the definitions of one policy that differ.
+const MAX_SHOWN: usize = 10;
 /// The work for a candidate or an automation of a marker, in comparisons.
 const LOOK: usize = 20;
 
@@ -78,10 +80,12 @@ impl<'a> Resolver<'a> {
             false => candidates::of(self.objects, [&here, &elsewhere], &marker),
         };
         let Some(candidates) = candidates else { return };
-        let looks = candidates.len().saturating_mul(here.len() + 1);
-        self.catalog
-            .budget
-            .spend(Work::Comparison, LOOK.saturating_mul(looks), || marker.place.clone());
+        let work = |one: &Candidate<'_>| {
+            let in_scope = self.objects.automations_in.get(&one.policy.scope).map_or(0, Vec::len);
+            LOOK * (1 + here.len().max(one.covers.len())) + in_scope
+        };
+        let work = candidates.iter().map(work).sum();
+        self.catalog.budget.spend(Work::Comparison, work, || marker.place.clone());
         self.catalog.diagnostics.extend(lints::hidden_policy(self.objects, &marker, &candidates));
         let mut covers: Vec<_> = candidates.iter().flat_map(|one| &one.covers).copied().collect();
         let is_active = narrow(&mut covers, |cover| cover.is_active);
@@ -186,7 +190,13 @@ impl<'a> Resolver<'a> {
                 bound.spelling
             )
         };
-        let each = candidates.iter().zip(bound).map(describe).collect::<Vec<_>>().join("; ");
+        // One that differs from the first is always among those shown.
+        let mut shown: Vec<_> = candidates.iter().zip(bound).collect();
+        let other = bound.iter().position(|&it| !policies[it].agrees_with(&policies[bound[0]]));
+        other.filter(|&at| at >= MAX_SHOWN).into_iter().for_each(|at| shown.swap(1, at));
+        let rest = shown.len().checked_sub(MAX_SHOWN + 1).map(|n| format!("and {} more", n + 1));
+        let each = shown.into_iter().take(MAX_SHOWN).map(describe).chain(rest);
+        let each = each.collect::<Vec<_>>().join("; ");
         let bases = |one: &Candidate<'_>| -> Vec<_> {
             one.covers
                 .iter()

@@ -6,17 +6,17 @@ use std::collections::BTreeMap;
 use super::fields::{Fault, Fields};
 
 /// The default selects everything.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Selector(Vec<Requirement>);
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 struct Requirement {
     key: String,
     values: Values,
     negated: bool,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 enum Values {
     Any,
     Listed(Vec<String>),

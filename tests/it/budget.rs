@@ -75,6 +75,16 @@ fn the_same_policy_in_many_places_is_paid_for_once() {
     assert!(folder.plan().exits(0).diagnostics().is_empty());
 }
 
+#[test]
+fn of_many_definitions_that_differ_only_some_are_listed() {
+    let folder = Folder::of(&[("a.yaml", app("web", "1.0.0"))]);
+    for n in 10..40 {
+        let range = if n == 39 { "2.x" } else { "1.x" };
+        folder.write(&format!("team-{n}/flux.yaml"), policy("web").replace("1.x", range));
+    }
+    folder.check().exits(1).says("team-39/flux.yaml").says("; and 20 more").hides("team-38");
+}
+
 #[cfg(unix)]
 #[test]
 fn trees_that_name_too_many_paths_fail_their_repository_alone() {
