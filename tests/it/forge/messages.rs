@@ -83,7 +83,7 @@ fn folder_for(row: &Value) -> Folder {
 
 #[test]
 fn every_template_vector_agrees() {
-    for line in include_str!("../vectors/templates.jsonl").lines() {
+    for line in include_str!("../../vectors/templates.jsonl").lines() {
         let row: Value = serde_json::from_str(line).unwrap();
         let outcome = folder_for(&row).plan().exits(0);
         let (message, template) = (message(&outcome), &row["template"]);

@@ -5,7 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 
 use serde_json::json;
 
-use crate::registries::{BASIC, BUMPED, behind, log_in, plan_with};
+use super::requests::{BASIC, BUMPED, behind, log_in, plan_with};
 use crate::support::bot::Outcome;
 use crate::support::folder::Folder;
 use crate::support::manifests::{ONE_X, app, object, policy_for};

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::registries::BASIC;
+use crate::registry::requests::BASIC;
 use crate::support::bot::{Bot, Outcome};
 use crate::support::forge::{App, Kind};
 use crate::support::served::Served;

@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use serde_json::json;
 
-use crate::registries::{BASIC, BUMPED, behind, log_in, page, plan_with};
+use super::requests::{BASIC, BUMPED, behind, log_in, page, plan_with};
 use crate::support::folder::Folder;
 use crate::support::manifests::{app, marked, policy_for};
 use crate::support::registry::{Registry, digest, reply};

@@ -9,7 +9,7 @@ use axum::response::Response;
 use bytes::Bytes;
 use futures::{StreamExt, stream};
 
-use crate::registries::{BUMPED, add_image, behind, page, plan_with};
+use super::requests::{BUMPED, add_image, behind, page, plan_with};
 use crate::support::manifests::{ONE_X, app, marked, policy_for};
 use crate::support::registry::reply;
 

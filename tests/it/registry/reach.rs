@@ -7,8 +7,8 @@ use std::{env, thread};
 
 use serde_json::json;
 
-use crate::registries::{BASIC, BUMPED, add_image, behind, log_in, pinned_in, plan_with};
-use crate::registries_logins::with_entry;
+use super::logins::with_entry;
+use super::requests::{BASIC, BUMPED, add_image, behind, log_in, pinned_in, plan_with};
 use crate::support::bot::Outcome;
 use crate::support::distribution::{Distribution, PASSWORD, USER};
 use crate::support::folder::Folder;

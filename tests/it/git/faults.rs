@@ -4,7 +4,7 @@ use std::fs;
 
 use walkdir::WalkDir;
 
-use crate::plain_git::Bare;
+use super::plain_git::Bare;
 use crate::support::bot::Bot;
 use crate::support::forge::Kind;
 use crate::support::world::World;

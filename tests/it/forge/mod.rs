@@ -1,0 +1,11 @@
+//! How the bot talks to forges. `life_cycle` has the stories that every forge shares.
+
+mod costs;
+mod credentials;
+mod discovery;
+mod faults;
+mod github_app;
+mod messages;
+mod particulars;
+mod real_clients;
+mod refusals;

@@ -1,0 +1,5 @@
+//! The work with git, below every forge.
+
+mod faults;
+mod keys;
+mod plain_git;
