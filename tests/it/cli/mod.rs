@@ -11,3 +11,4 @@ mod output;
 mod reference;
 mod settings;
 mod typed_settings;
+mod whole_output;
