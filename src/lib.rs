@@ -6,39 +6,18 @@
 // libFuzzer brings its own `main`.
 #![cfg_attr(all(test, feature = "libfuzzer"), no_main)]
 
-mod actions;
-mod adopt;
-mod budget;
-mod check;
 mod cli;
 mod config;
-mod demo;
-mod diagnostic;
-mod duration;
-mod evidence;
-mod explain;
-mod family;
-mod flux;
+mod domain;
 mod forge;
 #[cfg(test)]
 mod fuzz;
-mod gate;
 mod git;
-mod http;
-mod plan;
-mod policy;
-mod reconcile;
-mod registry;
-mod render;
-mod report;
-mod retry;
-mod schedule;
-mod secret;
-mod template;
-mod text;
-mod tree;
-mod worker;
-mod yaml;
+mod go;
+mod serve;
+mod sync;
+mod sys;
+mod versions;
 
 #[doc(hidden)]
 pub use cli::main;

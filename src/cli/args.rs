@@ -6,7 +6,7 @@ use clap::{ArgAction, Args, Parser, Subcommand, ValueEnum};
 use clap_complete::Shell;
 
 use crate::config::ForgeName;
-use crate::worker::Shard;
+use crate::sync::Shard;
 
 /// Flux's image automation as pull requests, with no cluster.
 #[derive(Parser)]

@@ -1,8 +1,7 @@
 //! The terminal: results on stdout; logs, progress and usage errors on stderr.
 
-use std::env;
-use std::io::{self, Write};
-use std::{process, slice};
+use std::io::Write;
+use std::{env, io, process, slice};
 
 use anstream::{AutoStream, ColorChoice};
 use indicatif::{ProgressBar, ProgressStyle};
@@ -13,9 +12,9 @@ use tracing_subscriber::fmt::writer::BoxMakeWriter;
 use tracing_subscriber::prelude::*;
 
 use super::args::{Common, Format, LogFormat};
-use super::text;
-use crate::actions::{self, Defused, Results};
-use crate::diagnostic::Diagnostic;
+use super::output::github_actions::{Defused, Results};
+use super::output::{github_actions, text};
+use crate::domain::types::diagnostic::Diagnostic;
 
 pub struct Console {
     format: Format,
@@ -39,7 +38,7 @@ impl Console {
             .log_format
             .map_or(stays_up && common.output == Format::Json, |format| format == LogFormat::Json);
         let stream = if common.output == Format::Github {
-            actions::start_masking();
+            github_actions::start_masking();
             BoxMakeWriter::new(Defused::default)
         } else {
             BoxMakeWriter::new(io::stderr)
@@ -79,7 +78,8 @@ impl Console {
     /// Likewise, as a step of a GitHub workflow.
     pub fn publish_step(&self, results: &Results, text: &str) -> bool {
         self.progress.finish_and_clear();
-        self.print(&(actions::defuse(text) + &results.annotations())) & actions::record(results)
+        self.print(&(github_actions::defuse(text) + &results.annotations()))
+            & github_actions::record(results)
     }
 
     /// Likewise, for a result that has one form only.
@@ -92,7 +92,7 @@ impl Console {
         if self.format == Format::Github {
             let results = Results::of_diagnostics(slice::from_ref(error), None);
             let _ = io::stderr().write_all(results.annotations().as_bytes());
-            actions::record(&results);
+            github_actions::record(&results);
             return;
         }
         if self.logs_json {

@@ -1,32 +1,25 @@
 //! Arguments in, reports out.
 
-mod adoption;
 mod args;
+mod commands;
 mod console;
-mod diff;
-mod explanation;
-mod inspect;
-mod opened;
-mod reference;
-mod run;
-mod snippets;
-mod table;
-mod text;
-mod tour;
+pub mod output;
 
 use std::env;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use args::{Cli, Command, Common, Folder, Format};
 use clap::Parser;
-use console::Console;
-use opened::Opened;
 
-use crate::demo;
-use crate::diagnostic::{Code, Diagnostic, Problem};
-use crate::report::Report;
-use crate::tree::save;
+use args::{Cli, Command, Common, Folder, Format};
+use commands::folder::Opened;
+use commands::{adopt, check, demo, explain, reference, run};
+use console::Console;
+use output::text;
+
+use crate::domain::report::Report;
+use crate::domain::types::diagnostic::{Code, Diagnostic, Problem};
+use crate::sys::save::save;
 
 const FAILED: u8 = 1;
 const BAD_USAGE: u8 = 2;
@@ -72,10 +65,10 @@ async fn dispatch(
     match command {
         Command::Plan(args) => plan_or_apply(&args, false, common, console).await,
         Command::Apply(args) => plan_or_apply(&args, true, common, console).await,
-        Command::Check(args) => inspect::check(&args, common, console).await,
-        Command::Explain(args) => inspect::explain(&args, common, console).await,
-        Command::Init(args) => adoption::init(&args, common, console).await,
-        Command::Migrate(args) => adoption::migrate(&args, common, console).await,
+        Command::Check(args) => check::check(&args, common, console).await,
+        Command::Explain(args) => explain::explain(&args, common, console).await,
+        Command::Init(args) => adopt::init(&args, common, console).await,
+        Command::Migrate(args) => adopt::migrate(&args, common, console).await,
         Command::Run(args) => run::run(args, common, console).await,
         Command::Serve(args) => run::serve(args, common).await,
         Command::Completions { shell } => Ok(console.print(&reference::completions(shell))),
@@ -84,7 +77,8 @@ async fn dispatch(
         }
         Command::Demo => {
             let report = demo::run(console.progress()).await?;
-            Ok(console.publish(&report, || tour::describe(&report)) && !report.has_errors())
+            Ok(console.publish(&report, || output::text::demo::describe(&report))
+                && !report.has_errors())
         }
     }
 }
@@ -96,7 +90,7 @@ async fn plan_or_apply(
     console: &Console,
 ) -> Result<bool, Diagnostic> {
     let registries = args.registries(common)?;
-    let (Opened { tree, .. }, catalog) = args.open_as(crate::worker::Snapshot::view).await?;
+    let (Opened { tree, .. }, catalog) = args.open_as(crate::sync::Snapshot::view).await?;
     let plan = args.plan(catalog, &tree, &registries, console).await;
     let mut report = Report::of(&plan);
     let mut edits = plan.edit_files(&tree, &plan.all_changes())?;

@@ -7,10 +7,10 @@ use schemars::{JsonSchema, Schema, json_schema};
 use serde::Deserialize;
 use url::Url;
 
-use super::Entry;
-use crate::diagnostic::Problem;
+use super::operator::Entry;
+use crate::domain::types::diagnostic::Problem;
+use crate::domain::types::text::authority;
 use crate::forge::{Address, Kind};
-use crate::http::authority;
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema, ValueEnum)]
 #[serde(rename_all = "lowercase")]

@@ -6,9 +6,11 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::address::{Flaw, Location};
-use super::options::Glob;
-use super::{Access, Entry, Keys, Repository};
-use crate::diagnostic::Problem;
+use super::operator::Entry;
+use super::tokens::Access;
+use super::{Keys, Repository};
+use crate::domain::types::diagnostic::Problem;
+use crate::domain::types::glob::Glob;
 use crate::forge::{Address, EVERY_REPOSITORY, Listed};
 
 /// Which of the owner's repositories to serve. Archived ones never are.

@@ -6,11 +6,11 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::sources::Sources;
-use crate::diagnostic::Problem;
+use super::secrets::Sources;
+use crate::domain::types::diagnostic::Problem;
 use crate::forge::App;
 use crate::git::{Signing, SigningKey, Ssh};
-use crate::secret::Secret;
+use crate::sys::secret::Secret;
 
 const APP_ID: &str = "IMAGEBUMP_APP_ID";
 const APP_KEY: &str = "IMAGEBUMP_APP_KEY";

@@ -2,42 +2,29 @@
 
 mod address;
 mod discover;
-mod file;
-mod flow;
-mod gates;
 mod keys;
-mod lenders;
-mod location;
 mod operator;
-mod options;
-mod quoting;
-mod reader;
+mod policy_repos;
 mod registries;
-mod repository;
+mod release_notes;
+mod secrets;
 mod service;
-mod sources;
-mod tighten;
 mod tokens;
 
 pub use address::ForgeName;
 use address::Location;
 use discover::Discover;
-pub use flow::{MergeMethod, Split};
-pub use gates::{Platforms, Span};
-pub use location::has_settings_name;
 pub use operator::{Entry, Settings};
-pub use options::{Glob, Names};
-use quoting::Quoting;
-pub use quoting::SourceForge;
-pub use repository::{Choice, Levels, Options, RepositorySettings, variables_of};
+use release_notes::Quoting;
+pub use release_notes::SourceForge;
 pub use service::{Service, Timing};
 use tokens::Access;
 
-use crate::diagnostic::{Code, Diagnostic, Problem};
+use crate::domain::types::diagnostic::{Code, Diagnostic, Problem};
 use crate::forge::{Address, Credential};
 use crate::git::{Login, Remote, Signing, Ssh};
-use crate::http::Http;
-use crate::registry::Allowed;
+use crate::sys::http::Http;
+use crate::versions::oci::Allowed;
 
 /// A repository to serve, with all that it takes to reach it.
 #[derive(Clone)]

@@ -8,17 +8,19 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::address::{ForgeName, Location};
-use super::discover::{self, Discover};
-use super::keys::{self, AppSettings, SigningSettings, SshSettings};
-use super::lenders::PoliciesFrom;
-use super::options::PathPattern;
-use super::registries::{self, RegistryEntry};
-use super::service::{self, Service, Timing};
-use super::sources::Sources;
-use super::{Keys, Quoting, Repository, SourceForge, file, tokens};
-use crate::diagnostic::{Code, Diagnostic, Problem};
-use crate::registry::{Mirror, Routes};
-use crate::schedule::{Cron, Zone};
+use super::discover::Discover;
+use super::keys::{AppSettings, SigningSettings, SshSettings};
+use super::policy_repos::PoliciesFrom;
+use super::registries::RegistryEntry;
+use super::release_notes::{Quoting, SourceForge};
+use super::secrets::Sources;
+use super::service::{Service, Timing};
+use super::{Keys, Repository, discover, keys, registries, service, tokens};
+use crate::domain::settings;
+use crate::domain::settings::PathPattern;
+use crate::domain::types::cron::{Cron, Zone};
+use crate::domain::types::diagnostic::{Code, Diagnostic, Problem};
+use crate::versions::oci::{Mirror, Routes};
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
@@ -36,14 +38,14 @@ pub struct Settings {
     #[serde(default)]
     registries: BTreeMap<String, RegistryEntry>,
     /// The only images that a repository may name. With the key but no entries, none is allowed.
-    #[serde(default, deserialize_with = "file::present")]
+    #[serde(default, deserialize_with = "crate::domain::settings::present")]
     allowed_registries: Option<Vec<String>>,
     /// Accounts whose pull requests the bot takes over.
     #[serde(default)]
     former_authors: Vec<String>,
     /// Tries, pauses and timeouts.
     #[serde(default)]
-    pub retries: crate::retry::Policy,
+    pub retries: crate::sys::retry::Policy,
     /// How many repositories are worked on at once. Default: 4.
     pub concurrency: Option<NonZeroU8>,
     /// Other repositories that hold policies and automations, for the entries that name none.
@@ -84,7 +86,7 @@ pub struct Entry {
     /// An HTTP or SSH URL, or a local path. With `discover`, that of an organisation or group.
     pub url: String,
     /// Serves the repositories of the owner at `url`.
-    #[serde(default, deserialize_with = "file::present")]
+    #[serde(default, deserialize_with = "crate::domain::settings::present")]
     pub discover: Option<Discover>,
     /// The kind of forge, unless its host is well known.
     pub forge: Option<ForgeName>,
@@ -108,7 +110,7 @@ pub struct Entry {
     /// Other repositories that hold this one's policies and automations.
     pub policies_from: Option<PoliciesFrom>,
     /// The only images that it may name, in place of the top's list.
-    #[serde(default, deserialize_with = "file::present")]
+    #[serde(default, deserialize_with = "crate::domain::settings::present")]
     pub allowed_registries: Option<Vec<String>>,
     /// When `serve` makes a pass.
     pub schedule: Option<Cron>,
@@ -128,12 +130,12 @@ impl Entry {
 impl Settings {
     pub fn load(path: &Path) -> Result<Self, Diagnostic> {
         let name = path.display().to_string();
-        let bytes = file::read(path).map_err(|error| {
+        let bytes = crate::sys::folder::read_settings(path).map_err(|error| {
             Problem::new(format!("cannot be read: {error}"), "check the path after `--config`")
                 .in_file(Code::Settings, &name)
         })?;
         let remedy = "correct it; docs/settings.md lists the settings";
-        let settings = file::parse(&file::document(&name, &bytes)?, remedy)?;
+        let settings = settings::parse(&settings::document(&name, &bytes)?, remedy)?;
         Ok(Self { source: Some(path.to_owned()), ..settings })
     }
 
@@ -287,5 +289,16 @@ impl Settings {
             return Err(self.fault_of_entry(0, problem));
         }
         Ok(repositories)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_repository_can_tell_this_file_by_each_of_its_keys() {
+        let listed = settings::OPERATOR_KEYS.split(' ').map(str::to_owned).collect();
+        assert_eq!(settings::top_level_keys::<Settings>(), listed);
     }
 }

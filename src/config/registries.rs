@@ -7,9 +7,10 @@ use std::path::{Path, PathBuf};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::diagnostic::Problem;
-use crate::registry::{
-    Allowed, HostSettings, LoginSetting, ProxySetting, Secret, host_key, is_helper, proxy_url,
+use crate::domain::types::diagnostic::Problem;
+use crate::domain::types::image::host_key;
+use crate::versions::oci::{
+    Allowed, HostSettings, LoginSetting, ProxySetting, Secret, is_helper, proxy_url,
 };
 
 #[derive(Deserialize, JsonSchema)]

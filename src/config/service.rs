@@ -4,9 +4,9 @@ use std::sync::LazyLock;
 
 use chrono::{DateTime, Utc};
 
-use crate::diagnostic::Problem;
-use crate::schedule::{Cron, Zone};
-use crate::secret::Secret;
+use crate::domain::types::cron::{Cron, Zone};
+use crate::domain::types::diagnostic::Problem;
+use crate::sys::secret::Secret;
 
 #[expect(clippy::expect_used, reason = "the line is a literal, and tests use it")]
 static DEFAULT_SCHEDULE: LazyLock<Cron> =

@@ -3,14 +3,15 @@
 use secrecy::ExposeSecret;
 use url::Url;
 
-use super::Entry;
 use super::address::Location;
-use super::keys::{self, AppSettings};
-use super::sources::Sources;
-use crate::diagnostic::Problem;
+use super::keys;
+use super::keys::AppSettings;
+use super::operator::Entry;
+use super::secrets::Sources;
+use crate::domain::types::diagnostic::Problem;
+use crate::domain::types::text::authority;
 use crate::forge::{Credential, Kind};
-use crate::http::authority;
-use crate::secret::Secret;
+use crate::sys::secret::Secret;
 
 const OWN_VARIABLE: &str = "IMAGEBUMP_TOKEN";
 const JOB_VARIABLE: &str = "CI_JOB_TOKEN";

@@ -12,12 +12,13 @@ use url::Url;
 use url::form_urlencoded::byte_serialize;
 
 use super::reply::{Lost, Reply, verdict};
-use super::{Address, Forge, Kind, Latest, Pull, Revision, Text, pace, refusal};
-use crate::diagnostic::Problem;
-use crate::http::{Http, authority};
-use crate::retry::{Host, Verdict};
-use crate::secret::Tokens;
-use crate::text::excerpt;
+use super::{Address, Forge, Kind, github, refusal};
+use crate::domain::types::diagnostic::Problem;
+use crate::domain::types::forge::{Latest, Pull, Revision, Text};
+use crate::domain::types::text::{authority, excerpt};
+use crate::sys::http::Http;
+use crate::sys::retry::{Host, Verdict};
+use crate::sys::secret::Tokens;
 
 const MAX_PAGES: usize = 2000;
 const LIST_PULLS: &str = "list the pull requests";
@@ -97,7 +98,7 @@ impl Api {
             let token = self.tokens.token().await?;
             let login = self.login(&token)?;
             let turn = match self.kind {
-                Kind::GitHub if writes => Some(pace::turn(&authority(&self.root)).await),
+                Kind::GitHub if writes => Some(github::turn(&authority(&self.root)).await),
                 _ => None,
             };
             let outcome = self.host.call(&self.project, || attempt(login.clone()), judge).await?;

@@ -1,21 +1,11 @@
 //! Labels, reviewers and assignees.
 
-use std::fmt;
-
 use serde_json::Value;
 
 use super::api::Api;
 use super::reply::Reply;
-use crate::diagnostic::Problem;
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Attachment {
-    Label(String),
-    Reviewer(String),
-    /// A team's name without its organization's, to review.
-    Team(String),
-    Assignee(String),
-}
+use crate::domain::types::diagnostic::Problem;
+use crate::domain::types::forge::Attachment;
 
 /// How a forge that works took an attachment.
 #[derive(Debug, PartialEq)]
@@ -26,16 +16,6 @@ pub enum Attached {
 }
 
 impl Attachment {
-    /// Its kind and name.
-    pub fn parts(&self) -> [&str; 2] {
-        match self {
-            Self::Label(name) => ["label", name],
-            Self::Reviewer(name) => ["reviewer", name],
-            Self::Team(name) => ["team", name],
-            Self::Assignee(name) => ["assignee", name],
-        }
-    }
-
     /// Reads the reply to a request for it. Forges drop some names without a word, so `shows` must
     /// find it in the reply.
     pub(super) fn verdict(
@@ -55,18 +35,11 @@ impl Attachment {
     }
 }
 
-impl fmt::Display for Attachment {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let [kind, name] = self.parts();
-        write!(f, "the {kind} `{name}`")
-    }
-}
-
 /// The field `key` of each object in a list.
-pub(super) fn each<'a>(list: &'a Value, key: &'a str) -> impl Iterator<Item = &'a Value> {
+pub fn each<'a>(list: &'a Value, key: &'a str) -> impl Iterator<Item = &'a Value> {
     list.as_array().into_iter().flatten().map(move |item| &item[key])
 }
 
-pub(super) fn has(list: &Value, key: &str, name: &str) -> bool {
+pub fn has(list: &Value, key: &str, name: &str) -> bool {
     each(list, key).filter_map(Value::as_str).any(|own| own.to_lowercase() == name.to_lowercase())
 }

@@ -4,9 +4,10 @@ use reqwest::StatusCode;
 use serde::Deserialize;
 
 use super::api::{Api, encoded};
-use super::{Address, Credential, Kind};
-use crate::diagnostic::Problem;
-use crate::http::Http;
+use super::github::Credential;
+use super::{Address, Kind};
+use crate::domain::types::diagnostic::Problem;
+use crate::sys::http::Http;
 
 /// The last part of an address that stands for all of its owner's repositories.
 pub const EVERY_REPOSITORY: &str = "*";

@@ -7,60 +7,8 @@ use serde_json::Value;
 use super::Kind;
 use super::api::Api;
 use super::reply::Reply;
-use crate::config::MergeMethod;
-use crate::diagnostic::Problem;
-
-/// Of one commit. The sum of several is the greatest.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Checks {
-    #[default]
-    None,
-    /// The token may not read some, so there may be any number.
-    Unreadable,
-    /// Or skipped, or neutral.
-    Passed,
-    Pending,
-    Failed,
-}
-
-/// The forge's own verdict.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub enum Mergeable {
-    Yes,
-    /// It has not yet taken in the latest push.
-    #[default]
-    Computing,
-    /// The base demands a branch that is up to date.
-    Behind,
-    /// Why, as a clause.
-    No(String),
-}
-
-/// GitHub's merge queue, or GitLab's merge train.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub enum Queue {
-    #[default]
-    None,
-    Open,
-    Entered,
-    /// What this token enqueues starts no checks.
-    Useless,
-}
-
-#[derive(Clone, Debug, Default)]
-pub struct MergeStatus {
-    pub is_open: bool,
-    pub base: String,
-    pub is_draft: bool,
-    pub changes_requested: bool,
-    pub checks: Checks,
-    /// The base does not let a commit in before some check has passed.
-    pub requires_checks: bool,
-    pub mergeable: Mergeable,
-    pub queue: Queue,
-    /// Those that the base allows, the preferred one first.
-    pub methods: Vec<MergeMethod>,
-}
+use crate::domain::types::diagnostic::Problem;
+use crate::domain::types::forge::MergeMethod;
 
 /// What to merge, and how.
 #[derive(Clone, Copy)]
@@ -83,22 +31,22 @@ pub enum Merged {
     No(String),
 }
 
-pub(super) const MERGE: &str = "merge";
-pub(super) const CANCEL: &str = "turn off auto-merge";
+pub const MERGE: &str = "merge";
+pub const CANCEL: &str = "turn off auto-merge";
 /// The remedy when auto-merge stays on.
-pub(super) const CANCEL_BY_HAND: &str = "turn it off, or take it out of the queue, by hand";
+pub const CANCEL_BY_HAND: &str = "turn it off, or take it out of the queue, by hand";
 const MAX_PAGES: usize = 20;
 
-pub(super) fn text(value: &Value) -> &str {
+pub fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
 }
 
-pub(super) fn items(list: &Value) -> impl Iterator<Item = &Value> + Clone {
+pub fn items(list: &Value) -> impl Iterator<Item = &Value> + Clone {
     list.as_array().into_iter().flatten()
 }
 
 /// The earliest `merged_at` of these pull requests.
-pub(super) fn first_merge<'a>(pulls: impl Iterator<Item = &'a Value>) -> Option<Timestamp> {
+pub fn first_merge<'a>(pulls: impl Iterator<Item = &'a Value>) -> Option<Timestamp> {
     pulls.filter_map(|pull| text(&pull["merged_at"]).parse().ok()).min()
 }
 

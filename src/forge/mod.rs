@@ -1,38 +1,36 @@
 //! Pull requests on GitHub, GitLab and Gitea. Adapters fetch and write; they never decide.
 
 mod api;
-mod app;
 mod attachment;
 mod gitea;
 mod github;
 mod gitlab;
 mod listing;
 mod merge;
-mod pace;
 mod refusal;
 mod reply;
 mod signs;
 mod source;
-mod verified;
 mod web;
 
 use std::sync::Arc;
 
-pub use app::{App, Credential};
 use async_trait::async_trait;
-pub use attachment::{Attached, Attachment};
 use jiff::Timestamp;
-pub use listing::{EVERY_REPOSITORY, Listed, list_repositories};
-pub use merge::{Checks, Merge, MergeStatus, Mergeable, Merged, Queue};
-use serde::Deserialize;
-pub use signs::{is_merged_already, refuses_drafts};
-pub use source::{Commits, Missing, Release, SourceReader};
 use url::Url;
+
+pub use attachment::Attached;
+pub use github::app::{App, Credential};
+pub use listing::{EVERY_REPOSITORY, Listed, list_repositories};
+pub use merge::{Merge, Merged};
+pub use signs::{is_merged_already, refuses_drafts};
+pub use source::{Missing, SourceReader, text};
 pub use web::Web;
 
-use crate::diagnostic::Problem;
+use crate::domain::types::diagnostic::Problem;
+use crate::domain::types::forge::{Account, Attachment, Latest, MergeStatus, Pull, Revision, Text};
 use crate::git::Notary;
-use crate::http::Http;
+use crate::sys::http::Http;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Kind {
@@ -55,58 +53,6 @@ impl Address {
     fn owner(&self) -> &str {
         self.project.rsplit_once('/').map_or("", |(owner, _)| owner)
     }
-}
-
-#[derive(Clone, Debug, Default, Deserialize)]
-pub struct Account {
-    #[serde(default, alias = "databaseId")]
-    pub id: Option<i64>,
-    pub login: String,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum PullState {
-    Open,
-    Closed,
-    Merged,
-}
-
-#[derive(Clone, Debug)]
-pub struct Pull {
-    pub number: u64,
-    pub url: String,
-    pub state: PullState,
-    pub title: String,
-    pub body: String,
-    pub head: String,
-    /// It trails a push, so it counts only once the pull request is finished.
-    pub head_commit: String,
-    pub base: String,
-    pub from_fork: bool,
-    pub is_draft: bool,
-    pub author: Account,
-}
-
-/// The pull requests that were opened last.
-pub struct Latest {
-    pub pulls: Vec<Pull>,
-    pub are_all: bool,
-}
-
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Text {
-    pub title: String,
-    pub body: String,
-    /// Whether it is opened as a draft.
-    pub draft: bool,
-}
-
-/// What to change in a pull request.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Revision {
-    pub title: Option<String>,
-    pub body: String,
-    pub close: bool,
 }
 
 #[async_trait]

@@ -8,8 +8,8 @@ use http::{HeaderMap, Response, StatusCode};
 use secrecy::SecretString;
 use serde_json::Value;
 
-use crate::http::{describe, next_link};
-use crate::retry::{Verdict, retry_after};
+use crate::sys::http::{describe, next_link};
+use crate::sys::retry::{Verdict, retry_after};
 
 const MAX_REPLY_MIB: usize = 64;
 /// What GitHub asks for after a secondary limit that names no time. It doubles with each.

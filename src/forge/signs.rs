@@ -1,6 +1,6 @@
 //! Refusals that the caller can work around.
 
-use crate::diagnostic::Problem;
+use crate::domain::types::diagnostic::Problem;
 
 /// On some of GitHub's plans a private repository has no drafts.
 pub fn refuses_drafts(problem: &Problem) -> bool {

@@ -7,13 +7,13 @@ use std::sync::Arc;
 
 use reqwest::{Client, StatusCode};
 use secrecy::ExposeSecret;
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::reply::Reply;
 use super::{Address, Kind};
-use crate::http::Http;
-use crate::secret::Tokens;
+use crate::domain::types::forge::{Commits, Release};
+use crate::sys::http::Http;
+use crate::sys::secret::Tokens;
 
 pub struct SourceReader {
     client: Client,
@@ -24,24 +24,10 @@ pub struct SourceReader {
     description: Value,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Release {
-    pub tag: String,
-    pub text: String,
-    pub is_prerelease: bool,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Commits {
-    /// Newest first.
-    pub subjects: Vec<String>,
-    pub total: usize,
-}
-
 /// The forge says that there is no such thing.
 pub struct Missing;
 
-fn text(value: &Value) -> &str {
+pub fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
 }
 

@@ -4,12 +4,16 @@ use std::collections::BTreeMap;
 
 use url::Url;
 
-use crate::flux::{self, Field, Host, Parts, envsubst};
-use crate::policy::{Filter, Order, Pattern, Policy, Range, Rule};
-use crate::reconcile::Record;
-use crate::registry::{Image, is_digest, is_tag};
-use crate::template::{self, Template};
-use crate::yaml::{self, Anchorage, Edit};
+use crate::domain::catalog::finders::markers;
+use crate::domain::catalog::finders::markers::Host;
+use crate::domain::policy::{Field, Filter, Order, Parts, Policy, Rule};
+use crate::domain::pull_request::Record;
+use crate::domain::types::image::{Image, is_digest, is_tag};
+use crate::domain::yaml::{Anchorage, Edit};
+use crate::domain::{pull_request, yaml};
+use crate::go::regexp::Pattern;
+use crate::go::semver::Range;
+use crate::go::template::Template;
 
 /// A range, then a tag on each line.
 pub fn ranges(input: &str) {
@@ -62,7 +66,7 @@ pub fn patterns(input: &str) {
 
 /// A YAML file. An edit is refused, or changes its value and nothing else.
 pub fn markers(input: &str) {
-    let marked = flux::read_markers("", input.as_bytes()).unwrap_or_default().markers;
+    let marked = markers::read("", input.as_bytes()).unwrap_or_default().markers;
     let Ok(parsed) = yaml::parse_file("", input) else { return assert!(marked.is_empty()) };
     let slots = |text, parsed| -> Vec<_> {
         let comments = yaml::comments_with("$image", text, parsed).0.into_iter();
@@ -92,7 +96,7 @@ pub fn markers(input: &str) {
 
 /// The value of `v`, then a text.
 pub fn substitution(input: &str) {
-    use envsubst::{Value, expand, references};
+    use crate::domain::flux::envsubst::{Value, expand, references};
     let (value, text) = input.split_once('\n').unwrap_or(("", input));
     let lookup = |name: &str| match name {
         "v" => Value::Set(value),
@@ -110,7 +114,7 @@ pub fn substitution(input: &str) {
 }
 
 pub fn templates(source: &str) {
-    let image = template::Image {
+    let image = pull_request::Image {
         policy: "ns/web",
         spelling: "web",
         registry: "index.docker.io",
@@ -119,10 +123,11 @@ pub fn templates(source: &str) {
         digest: None,
     };
     let (object, setter) = (&Host::default(), "ns:web:tag".to_owned());
-    let edits = vec![template::Edit { file: "a.yaml", object, setter, old: "1", new: "2", image }];
+    let edits =
+        vec![pull_request::Edit { file: "a.yaml", object, setter, old: "1", new: "2", image }];
     let values = &BTreeMap::from([("a".to_owned(), "é".to_owned())]);
-    let data = template::Data { automation: "ns/apps", values, edits };
-    let render = || Template::parse(source)?.render(&data).map_err(|fault| vec![fault]);
+    let data = pull_request::Data { automation: "ns/apps", values, edits };
+    let render = || Template::parse(source)?.render(&data.to_value()).map_err(|fault| vec![fault]);
     match render() {
         Ok(text) => {
             assert!(text.len() <= 256 << 10 && (source.contains("{{") || text == source));

@@ -1,16 +1,18 @@
 //! Streams files out of the cache, so that one that is too large is never in memory.
 
 use std::collections::HashMap;
-use std::io::{self, Write};
+use std::io;
+use std::io::Write;
 use std::process::Stdio;
 use std::time::Duration;
 
 use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 
+use super::cache::Cache;
 use super::objects::lines;
-use super::{Cache, Id};
-use crate::diagnostic::Problem;
-use crate::tree::{Content, Intake};
+use crate::domain::types::diagnostic::Problem;
+use crate::domain::types::git::Id;
+use crate::domain::types::tree::{Content, Intake};
 
 const TIMEOUT: Duration = Duration::from_secs(600);
 

@@ -1,28 +1,29 @@
 //! The local copy of one remote. It only saves time: deleting it changes no result.
 
 use std::collections::HashSet;
-use std::fs::{self, File};
-use std::io::{self, Write};
+use std::fs::File;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::{fs, io};
 
 use tempfile::TempDir;
 
 use super::command::Git;
+use super::errors::Fault;
 use super::prefetch::Known;
-use super::refusal::Fault;
-use super::remote::{Failure, NAME};
-use super::{Notary, Refs, Remote};
-use crate::diagnostic::Problem;
-use crate::text::fingerprint;
+use super::remote::{Failure, NAME, Remote};
+use super::signed_commit::Notary;
+use crate::domain::types::diagnostic::Problem;
+use crate::domain::types::git::Refs;
+use crate::domain::types::text::fingerprint;
 
 /// Each fetch leaves a pack. Starting afresh is cheaper than repacking.
 const MAX_PACK_FILES: usize = 600;
 const PROBE_BYTES: usize = 64 << 10;
-pub(super) const LOCAL: &str =
-    "check that git is 2.38 or later and that the cache folder has free space";
-pub(super) const FETCH: [&str; 5] =
+pub const LOCAL: &str = "check that git is 2.38 or later and that the cache folder has free space";
+pub const FETCH: [&str; 5] =
     ["fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--recurse-submodules=no"];
 
 pub struct Cache {

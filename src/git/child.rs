@@ -1,7 +1,8 @@
 //! Child processes, none of which may run for ever, and the folder in which they find keys.
 
 use std::fs::OpenOptions;
-use std::io::{self, Write};
+use std::io;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::pin::pin;
 use std::process::{Output, Stdio};
@@ -12,8 +13,9 @@ use tempfile::TempDir;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::process::Command;
 
-use crate::diagnostic::Problem;
-use crate::family::{self, Family};
+use crate::domain::types::diagnostic::Problem;
+use crate::sys::process;
+use crate::sys::process::Family;
 
 /// A few small trees that hold one another many times name more paths than memory holds.
 pub const MAX_OUTPUT: u64 = 64 << 20;
@@ -27,7 +29,7 @@ pub async fn finish(
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
     // OpenSSH would ask at the terminal. This sends each question to a program that says no.
     command.env("SSH_ASKPASS", "false").env("SSH_ASKPASS_REQUIRE", "force").env("LC_ALL", "C");
-    family::place(&mut command);
+    process::place(&mut command);
     let mut child = command.spawn()?;
     let (stdin, family) = (child.stdin.take(), Family::of(&child));
     // If it stops reading, its exit status says why.

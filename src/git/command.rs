@@ -11,8 +11,8 @@ use secrecy::{ExposeSecret, SecretString};
 use tokio::process::Command;
 
 use super::child::{KeyFolder, MAX_OUTPUT, finish};
-use crate::diagnostic::Problem;
-use crate::text::excerpt;
+use crate::domain::types::diagnostic::Problem;
+use crate::domain::types::text::excerpt;
 
 /// For work on the cache. The retry policy bounds what talks to a server.
 const TIMEOUT: Duration = Duration::from_secs(600);

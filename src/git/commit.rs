@@ -3,23 +3,17 @@
 use std::collections::HashMap;
 use std::path::Path;
 
+use super::cache::Cache;
 use super::command::Git;
 use super::objects::Entry;
-use super::{Cache, Id};
-use crate::diagnostic::Problem;
-use crate::flux::Author;
-use crate::tree::FileEdit;
+use crate::domain::types::diagnostic::Problem;
+use crate::domain::types::git::{Author, Commit};
+use crate::domain::types::tree::FileEdit;
 
 const BOT_NAME: &str = "imagebump";
 const BOT_EMAIL: &str = "imagebump@noreply.invalid";
 const PLAIN_FILE: &str = "100644";
 const IMPORT: [&str; 5] = ["fast-import", "--quiet", "--force", "--done", "--date-format=now"];
-
-#[derive(Clone, Debug)]
-pub struct Commit {
-    pub id: Id,
-    pub tree: Id,
-}
 
 impl Cache {
     /// One commit on `parent`, in the cache only. The files keep their modes.

@@ -2,41 +2,14 @@
 
 use jiff::Timestamp;
 
-use super::cache::LOCAL;
-use super::{Cache, Id};
-use crate::diagnostic::Problem;
-use crate::tree::path;
+use super::cache::{Cache, LOCAL};
+use crate::domain::types::diagnostic::Problem;
+use crate::domain::types::git::{Comparison, FileChange, Id, Top};
+use crate::domain::types::tree::path;
 
 /// The last one is git's own word for all of it.
-pub(super) const DEPTHS: [u32; 4] = [4, 64, AMPLE_DEPTH, 0x7fff_ffff];
+pub const DEPTHS: [u32; 4] = [4, 64, AMPLE_DEPTH, 0x7fff_ffff];
 const AMPLE_DEPTH: u32 = 2048;
-
-#[derive(Default)]
-pub struct Comparison {
-    /// The messages of the commits that only the branch has, merges aside.
-    pub messages: Vec<String>,
-    /// What the branch changes since the merge base. `None` if that is anything but the text of
-    /// existing YAML files, or if the two have no common history.
-    pub changes: Option<Vec<FileChange>>,
-    /// The tree that merging would give, unless they conflict.
-    pub merged_tree: Option<Id>,
-}
-
-/// A branch's latest commit.
-pub struct Top {
-    pub parents: Vec<Id>,
-    pub tree: Id,
-    /// The committer's.
-    pub time: Timestamp,
-    pub message: String,
-}
-
-#[derive(Clone)]
-pub struct FileChange {
-    pub file: String,
-    pub old: Vec<u8>,
-    pub new: Vec<u8>,
-}
 
 impl Cache {
     pub async fn top(&self, tip: &str) -> Result<Top, Problem> {
@@ -143,7 +116,7 @@ impl Cache {
 }
 
 /// For each record of `diff-tree -z`, the path and both blobs if only a YAML file's text changed.
-pub(super) fn edited_yaml(raw: &str) -> impl Iterator<Item = Option<(&str, &str, &str)>> {
+pub fn edited_yaml(raw: &str) -> impl Iterator<Item = Option<(&str, &str, &str)>> {
     let mut fields = raw.split_terminator('\0');
     std::iter::from_fn(move || fields.next().zip(fields.next())).map(|(record, file)| match record
         .trim_start_matches(':')

@@ -3,20 +3,20 @@
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
-use super::cache::FETCH;
+use super::cache::{Cache, FETCH};
 use super::command::too_many_paths;
-use super::refusal::Fault;
+use super::errors::Fault;
 use super::remote::NAME;
-use super::{Cache, Id};
-use crate::diagnostic::Problem;
-use crate::tree::{Content, Tree, path};
+use crate::domain::types::diagnostic::Problem;
+use crate::domain::types::git::Id;
+use crate::domain::types::tree::{Content, Tree, path};
 
 const MAX_PATHS: usize = 500_000;
 const FOLDER: &str = "040000";
 const SYMLINK: &str = "120000";
 const SUBMODULE: &str = "160000";
 
-pub(super) struct Entry {
+pub struct Entry {
     pub mode: String,
     /// `None` for a folder or a submodule.
     blob: Option<Id>,
@@ -142,6 +142,6 @@ impl Cache {
     }
 }
 
-pub(super) fn lines<'a>(ids: impl IntoIterator<Item = &'a &'a str>) -> Vec<u8> {
+pub fn lines<'a>(ids: impl IntoIterator<Item = &'a &'a str>) -> Vec<u8> {
     ids.into_iter().flat_map(|id| id.bytes().chain([b'\n'])).collect()
 }

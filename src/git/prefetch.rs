@@ -3,15 +3,16 @@
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
+use super::cache::Cache;
+use super::errors::Fault;
 use super::history::edited_yaml;
 use super::objects::{Entry, lines};
-use super::refusal::Fault;
-use super::{BRANCH_PREFIX, Cache, Id, Refs};
-use crate::diagnostic::Problem;
+use crate::domain::types::diagnostic::Problem;
+use crate::domain::types::git::{BRANCH_PREFIX, Id, Refs};
 
 /// What git has said about the cache, so that it need not be asked again.
 #[derive(Default)]
-pub(super) struct Known {
+pub struct Known {
     /// The commits that were fetched by name. `None` until they are listed.
     pub seen: Option<HashSet<Id>>,
     /// Some of the objects that are there.

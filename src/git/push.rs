@@ -1,10 +1,11 @@
 //! The only write made to a remote: moving one of the bot's branches under a lease.
 
-use super::refusal::{Fault, NETWORK, QUEUED};
+use super::cache::Cache;
+use super::errors::{Fault, NETWORK, QUEUED};
 use super::remote::{Failure, NAME};
-use super::{BRANCH_PREFIX, Cache, Id, Refs};
-use crate::diagnostic::Problem;
-use crate::retry::Verdict;
+use crate::domain::types::diagnostic::Problem;
+use crate::domain::types::git::{BRANCH_PREFIX, Id, Refs};
+use crate::sys::retry::Verdict;
 
 const PUSH: [&str; 5] =
     ["push", "--porcelain", "--no-follow-tags", "--no-signed", "--recurse-submodules=no"];

@@ -12,15 +12,19 @@ use secrecy::ExposeSecret;
 use url::Url;
 
 use super::command::Git;
-use super::refusal::{Fault, NETWORK};
-use super::{Id, Signing, Ssh, ssh};
-use crate::diagnostic::Problem;
-use crate::http::{Http, authority};
-use crate::retry::{Host, Verdict};
-use crate::secret::Tokens;
+use super::errors::{Fault, NETWORK};
+use super::sign::Signing;
+use super::ssh;
+use super::ssh::Ssh;
+use crate::domain::types::diagnostic::Problem;
+use crate::domain::types::git::Refs;
+use crate::domain::types::text::authority;
+use crate::sys::http::Http;
+use crate::sys::retry::{Host, Verdict};
+use crate::sys::secret::Tokens;
 
 /// The remote's name in every command. It is never saved, and nor is its login.
-pub(super) const NAME: &str = "imagebump";
+pub const NAME: &str = "imagebump";
 const NO_REPOSITORY: &str = "/dev/null";
 
 const ACCESS: &str = "check the URL, and that the token or SSH key has access to the repository";
@@ -44,13 +48,7 @@ pub struct Login {
     pub tokens: Arc<dyn Tokens>,
 }
 
-/// The branches at one moment.
-pub struct Refs {
-    pub default: Option<String>,
-    pub branches: BTreeMap<String, Id>,
-}
-
-pub(super) struct Failure {
+pub struct Failure {
     pub problem: Problem,
     pub fault: Fault,
 }

@@ -6,9 +6,9 @@ use secrecy::{ExposeSecret, SecretString};
 use tokio::process::Command;
 
 use super::child::{KeyFolder, finish};
-use crate::diagnostic::Problem;
-use crate::secret::Secret;
-use crate::text::excerpt;
+use crate::domain::types::diagnostic::Problem;
+use crate::domain::types::text::excerpt;
+use crate::sys::secret::Secret;
 
 const TIMEOUT: Duration = Duration::from_secs(30);
 const GPG_ARMOUR: &str = "BEGIN PGP PRIVATE KEY BLOCK";

@@ -5,8 +5,8 @@ use std::path::Path;
 
 use super::child::KeyFolder;
 use super::command::Git;
-use crate::diagnostic::Problem;
-use crate::secret::Secret;
+use crate::domain::types::diagnostic::Problem;
+use crate::sys::secret::Secret;
 
 const OPTIONS: &str =
     "-o BatchMode=yes -o ConnectTimeout=10 -o ServerAliveInterval=5 -o ServerAliveCountMax=2";

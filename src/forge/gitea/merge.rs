@@ -8,12 +8,10 @@ use reqwest::{Method, StatusCode};
 use serde_json::{Value, json};
 
 use super::Gitea;
-use crate::config::MergeMethod;
-use crate::diagnostic::Problem;
+use crate::domain::types::diagnostic::Problem;
+use crate::domain::types::forge::{Checks, MergeMethod, MergeStatus, Mergeable, Queue};
 use crate::forge::api::encoded;
-use crate::forge::merge::{
-    CANCEL, Checks, Merge, MergeStatus, Mergeable, Merged, Queue, first_merge, items, text,
-};
+use crate::forge::merge::{CANCEL, Merge, Merged, first_merge, items, text};
 
 const FAST_FORWARD: &str = "fast-forward-only";
 /// Gitea's name, the repository's key that allows it, and ours.
@@ -26,7 +24,7 @@ const STYLES: [(&str, &str, MergeMethod); 5] = [
 ];
 
 /// Those that the repository allows, its default first.
-pub(super) fn styles(repository: &Value) -> Vec<(&'static str, MergeMethod)> {
+pub fn styles(repository: &Value) -> Vec<(&'static str, MergeMethod)> {
     let allowed = STYLES.into_iter().filter(|(_, key, _)| repository[key] == true);
     let mut styles: Vec<_> = allowed.map(|(style, _, method)| (style, method)).collect();
     styles.sort_by_key(|(style, _)| repository["default_merge_style"] != *style);

@@ -7,14 +7,11 @@ use secrecy::{ExposeSecret, SecretString};
 use serde_json::{Value, json};
 
 use super::{GitHub, graphql};
-use crate::config::MergeMethod;
-use crate::diagnostic::Problem;
+use crate::domain::types::diagnostic::Problem;
+use crate::domain::types::forge::{Checks, MergeMethod, MergeStatus, Mergeable, Queue};
+use crate::domain::types::text::excerpt;
 use crate::forge::api::encoded;
-use crate::forge::merge::{
-    CANCEL, CANCEL_BY_HAND, Checks, MERGE, Merge, MergeStatus, Mergeable, Merged, Queue,
-    first_merge, items, text,
-};
-use crate::text::excerpt;
+use crate::forge::merge::{CANCEL, CANCEL_BY_HAND, MERGE, Merge, Merged, first_merge, items, text};
 
 const WORKFLOW_ACCOUNT: &str = "github-actions[bot]";
 const STATUS: &str = "query($owner: String!, $name: String!, $number: Int!) \

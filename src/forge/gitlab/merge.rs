@@ -5,13 +5,10 @@ use reqwest::{Method, RequestBuilder};
 use serde_json::{Value, json};
 
 use super::GitLab;
-use crate::config::MergeMethod;
-use crate::diagnostic::Problem;
-use crate::forge::merge::{
-    CANCEL, CANCEL_BY_HAND, Checks, Merge, MergeStatus, Mergeable, Merged, Queue, first_merge,
-    items, text,
-};
-use crate::text::excerpt;
+use crate::domain::types::diagnostic::Problem;
+use crate::domain::types::forge::{Checks, MergeMethod, MergeStatus, Mergeable, Queue};
+use crate::domain::types::text::excerpt;
+use crate::forge::merge::{CANCEL, CANCEL_BY_HAND, Merge, Merged, first_merge, items, text};
 
 /// Or on a merge train.
 fn is_armed(request: &Value) -> bool {

@@ -1,0 +1,148 @@
+//! The commands `init` and `migrate`.
+
+use std::collections::BTreeSet;
+
+use futures::future::join_all;
+
+use super::folder::skipped_files;
+use crate::cli::args::{Adopt, Common};
+use crate::cli::console::Console;
+use crate::cli::output::text::{Outcome, Planned};
+use crate::domain::adopt::{Draft, Ground, Selection};
+use crate::domain::catalog::{Catalog, Inventory, View};
+use crate::domain::flux::Objects;
+use crate::domain::types::diagnostic::{Code, Diagnostic, Problem, tidy};
+use crate::domain::types::tree::{Tree, path};
+use crate::domain::{adopt, plan};
+use crate::sync::{Extras, Snapshot, list};
+use crate::sys::save::save;
+use crate::versions::oci::Registries;
+
+struct Job<'a> {
+    args: &'a Adopt,
+    /// The one that gets the policies.
+    file: String,
+    extras: Extras,
+    snapshot: Snapshot,
+    objects: Objects,
+    registries: Registries,
+}
+
+/// A draft that has been verified, and the repository as it would leave it.
+struct Verified {
+    draft: Draft,
+    tree: Tree,
+    catalog: Catalog,
+}
+
+impl<'a> Job<'a> {
+    async fn open(args: &'a Adopt, common: &Common) -> Result<Self, Diagnostic> {
+        let file = path::join(path::ROOT, &args.file)
+            .filter(|file| file.ends_with(".yaml") || file.ends_with(".yml"));
+        let file = file.ok_or_else(|| {
+            let cause = format!("`--file {}` is not a YAML file inside the repository", args.file);
+            Problem::new(cause, "give a path from its root that ends in `.yaml`")
+                .general(Code::Settings)
+        })?;
+        let registries = args.folder.registries(common)?;
+        let (snapshot, extras) = args.folder.read().await?;
+        let objects = snapshot.objects(&[], &extras)?;
+        Ok(Self { args, file, extras, snapshot, objects, registries })
+    }
+
+    fn catalog(&self) -> Catalog {
+        Catalog::build(&self.objects, &self.snapshot.tree, View::Folder)
+    }
+
+    /// `None` if there is nothing to adopt. Unless it `needs_automation`, a draft brings its own only
+    /// if it does not work without.
+    fn draft(
+        &self,
+        before: &Catalog,
+        selection: &Selection,
+        needs_automation: bool,
+    ) -> Result<Option<Verified>, Problem> {
+        if selection.adoptions.is_empty() {
+            return Ok(None);
+        }
+        let ground = Ground {
+            tree: &self.snapshot.tree,
+            objects: &self.objects,
+            catalog: before,
+            file: &self.file,
+        };
+        let attempt = |with_automation| {
+            let draft = ground.draft(&selection.adoptions, with_automation)?;
+            let edited = self.snapshot.edited(&draft.edits);
+            let objects = edited.objects(&[], &self.extras).map_err(|error| error.problem)?;
+            let catalog = Catalog::build(&objects, &edited.tree, View::Folder);
+            adopt::verify(before, &catalog, &draft)?;
+            Ok(Some(Verified { draft, tree: edited.tree, catalog }))
+        };
+        match attempt(needs_automation) {
+            Err(problem) if !needs_automation => attempt(true).map_err(|_| problem),
+            first => first,
+        }
+    }
+
+    /// Writes the files if that is asked for, and prints the outcome.
+    fn finish(&self, mut outcome: Outcome, console: &Console) -> bool {
+        if self.args.write && !outcome.edits.is_empty() {
+            let saved = save(&self.args.folder.dir, &outcome.edits);
+            outcome.written = saved.is_ok();
+            outcome.diagnostics.extend(saved.err());
+        }
+        tidy(&mut outcome.diagnostics);
+        console.publish(&outcome, || outcome.describe(self.args.write))
+            && !outcome.diagnostics.iter().any(Diagnostic::is_error)
+    }
+}
+
+pub async fn init(args: &Adopt, common: &Common, console: &Console) -> Result<bool, Diagnostic> {
+    let job = Job::open(args, common).await?;
+    let (catalog, inventory) = (job.catalog(), Inventory::of(&job.snapshot.tree));
+    let unmanaged = adopt::unmanaged(&inventory, &catalog);
+    let images: BTreeSet<_> =
+        unmanaged.iter().flat_map(|one| &one.spot).map(|spot| &spot.image).collect();
+    let lookups =
+        images.into_iter().map(async |image| (image.clone(), job.registries.tags(image).await));
+    let listings = join_all(lookups).await.into_iter().collect();
+    let selection = Selection::of_unmanaged(&job.snapshot.tree, &unmanaged, &listings);
+    let is_fresh =
+        catalog.targets.is_empty() && catalog.automations.iter().all(|one| one.is_implicit());
+    let verified = job.draft(&catalog, &selection, is_fresh);
+    let mut outcome = Outcome::new(selection, verified.map(|some| some.map(|one| one.draft)));
+    outcome.diagnostics.extend(skipped_files(&inventory));
+    Ok(job.finish(outcome, console))
+}
+
+pub async fn migrate(args: &Adopt, common: &Common, console: &Console) -> Result<bool, Diagnostic> {
+    let job = Job::open(args, common).await?;
+    let (tree, registries, mut catalog) = (&job.snapshot.tree, &job.registries, job.catalog());
+    let active = plan::active(&catalog);
+    let listings =
+        list(&mut catalog, active, &Default::default(), registries, &console.progress()).await;
+    let before = args.folder.plan(catalog, tree, registries, console).await;
+    let selection = Selection::of_annotated(tree, &before, &listings);
+    let mut same_plan = None;
+    let draft = match job.draft(&before.catalog, &selection, false) {
+        Ok(Some(Verified { draft, tree, catalog })) => {
+            let after = args.folder.plan(catalog, &tree, registries, console).await;
+            let changes = adopt::changes(&after);
+            if changes == adopt::changes(&before) {
+                let planned = |[file, old, new]: [String; 3]| Planned { file, old, new };
+                same_plan = Some(changes.into_iter().map(planned).collect());
+                Ok(Some(draft))
+            } else {
+                let remedy = "leave the annotations, which go on working";
+                Err(Problem::new("`plan` would not be the same afterwards", remedy))
+            }
+        }
+        Ok(None) => Ok(None),
+        Err(problem) => Err(problem),
+    };
+    let mut outcome = Outcome::new(selection, draft);
+    outcome.same_plan = same_plan;
+    outcome.diagnostics.extend_from_slice(&before.diagnostics);
+    Ok(job.finish(outcome, console))
+}

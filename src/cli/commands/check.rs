@@ -1,0 +1,52 @@
+//! The command `check`.
+
+use super::folder;
+use crate::cli::args::{Check, Common, Format};
+use crate::cli::console::Console;
+use crate::cli::output::github_actions::Results;
+use crate::cli::output::text::{columns, sections};
+use crate::cli::output::{github_actions, sarif, text};
+use crate::domain::catalog::Inventory;
+use crate::domain::report;
+use crate::domain::report::Findings;
+use crate::domain::types::diagnostic::{Diagnostic, tidy};
+use crate::domain::types::text::count;
+
+pub async fn check(args: &Check, common: &Common, console: &Console) -> Result<bool, Diagnostic> {
+    // Nothing is routed, but a wrong flag is wrong in every command.
+    args.folder.registries(common)?;
+    let (opened, catalog) = args.folder.open().await?;
+    let mut findings = Findings::of(&catalog);
+    if args.coverage {
+        let inventory = Inventory::of(&opened.tree);
+        findings.coverage = Some(report::of(&inventory, &catalog));
+        findings.diagnostics.extend(folder::skipped_files(&inventory));
+        tidy(&mut findings.diagnostics);
+    }
+    let published = match common.output {
+        Format::Sarif => console.publish(&sarif::log(&findings.diagnostics), String::new),
+        Format::Github => {
+            let folder = github_actions::below_workspace(&args.folder.dir);
+            let results = Results::of_diagnostics(&findings.diagnostics, folder.as_deref());
+            console.publish_step(&results, "")
+        }
+        Format::Text | Format::Json => console.publish(&findings, || {
+            let found = text::describe(&findings, args.strict, |file| opened.source(file));
+            sections(findings.coverage.as_deref().map(listing).into_iter().chain([found]))
+        }),
+    };
+    Ok(published && findings.pass(args.strict))
+}
+
+fn listing(images: &[report::Covered]) -> String {
+    let row = |one: &report::Covered| {
+        let state = match (&one.reason, &one.policy) {
+            (Some(reason), _) => format!("not managed: {reason}"),
+            (None, policy) => format!("managed by {}", policy.as_deref().unwrap_or_default()),
+        };
+        [format!("{}:{}", one.file, one.line), one.image.clone(), state]
+    };
+    let managed = images.iter().filter(|one| one.managed).count();
+    let table = columns(["FILE", "IMAGE", "STATE"], images.iter().map(row)).unwrap_or_default();
+    format!("{table}{managed} of {} managed.\n", count(images.len(), "image"))
+}

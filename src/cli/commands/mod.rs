@@ -1,0 +1,9 @@
+//! The commands, one file each.
+
+pub mod adopt;
+pub mod check;
+pub mod demo;
+pub mod explain;
+pub mod folder;
+pub mod reference;
+pub mod run;

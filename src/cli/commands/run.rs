@@ -1,0 +1,55 @@
+//! The commands that serve repositories: `run` once, and `serve` until it is stopped.
+
+use std::env;
+
+use crate::cli::args::{Common, Format, Run};
+use crate::cli::console::Console;
+use crate::cli::output::github_actions::Results;
+use crate::cli::output::{github_actions, text};
+use crate::cli::{args, cache_dir};
+use crate::config::{Entry, Settings};
+use crate::domain::types::diagnostic::Diagnostic;
+use crate::serve::Serve;
+use crate::sync::{Pass, Turns, discover};
+
+pub async fn run(args: Run, common: &Common, console: &Console) -> Result<bool, Diagnostic> {
+    let Run { repo, forge, api_url, branch, config, dry_run, shard, supplies } = args;
+    let is_step = common.output == Format::Github;
+    let own = || github_actions::own_repository().filter(|_| is_step);
+    let settings = match config {
+        Some(path) => Settings::load(&path)?.or_serving(own()),
+        None => Settings::of_one(Entry {
+            url: repo.unwrap_or_default(),
+            forge,
+            api_url,
+            branch,
+            ..Entry::default()
+        }),
+    };
+    let routes = settings.routes(&common.mirror, &common.insecure_registry)?;
+    let entries = settings.repositories(|name| env::var(name).ok())?;
+    let pass = Pass {
+        extras: supplies.read().await?,
+        dry_run,
+        progress: console.progress(),
+        ..Pass::new(routes, cache_dir(common), Turns::new(settings.concurrency))
+    };
+    let (mut repositories, of_owners) = discover(&pass.http, &entries).await;
+    repositories.retain(|repository| shard.is_none_or(|shard| shard.holds(repository)));
+    let mut report = pass.run(&repositories).await;
+    report.repositories.extend(of_owners);
+    let published = if is_step {
+        let results = Results::of_run(&report, own().map(|own| own.url).as_deref());
+        console.publish_step(&results, &text::run(&report))
+    } else {
+        console.publish(&report, || text::run(&report))
+    };
+    Ok(published && !report.has_errors())
+}
+
+pub async fn serve(args: args::Serve, common: &Common) -> Result<bool, Diagnostic> {
+    let args::Serve { config, dry_run, shard } = args;
+    let (mirrors, insecure) = (common.mirror.clone(), common.insecure_registry.clone());
+    let serve = Serve { config, mirrors, insecure, cache_dir: cache_dir(common), shard, dry_run };
+    serve.run().await.map(|()| true)
+}

@@ -1,0 +1,5 @@
+//! The forms in which reports are printed.
+
+pub mod github_actions;
+pub mod sarif;
+pub mod text;

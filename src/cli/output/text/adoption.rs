@@ -1,0 +1,124 @@
+//! What `init` and `migrate` print.
+
+use serde::Serialize;
+
+use super::diff::diff;
+use super::table::columns;
+use super::{diagnostic, sections};
+use crate::domain::adopt::{Draft, Selection, Skip};
+use crate::domain::settings::has_settings_name;
+use crate::domain::types::diagnostic::{Code, Diagnostic, Problem};
+use crate::domain::types::text::{count, printable};
+use crate::domain::types::tree::FileEdit;
+
+const VERSION: u32 = 1;
+
+/// Its JSON form is part of the interface.
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Outcome {
+    version: u32,
+    pub written: bool,
+    adopted: Vec<Adopted>,
+    skipped: Vec<Skip>,
+    files: Vec<String>,
+    /// Of `migrate`: the changes that `plan` gives, both before and after.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub same_plan: Option<Vec<Planned>>,
+    pub diagnostics: Vec<Diagnostic>,
+    #[serde(skip)]
+    pub edits: Vec<FileEdit>,
+}
+
+#[derive(Serialize)]
+struct Adopted {
+    file: String,
+    line: usize,
+    image: String,
+    policy: String,
+    rule: String,
+    tag: String,
+}
+
+#[derive(Serialize)]
+pub struct Planned {
+    pub file: String,
+    pub old: String,
+    pub new: String,
+}
+
+impl Outcome {
+    pub fn new(selection: Selection, draft: Result<Option<Draft>, Problem>) -> Self {
+        let Selection { adoptions, skipped, diagnostics } = selection;
+        let mut outcome = Self { version: VERSION, skipped, diagnostics, ..Self::default() };
+        match draft {
+            Ok(None) => {}
+            Ok(Some(Draft { edits, policies })) => {
+                for (one, policy) in adoptions.into_iter().zip(policies) {
+                    outcome.adopted.push(Adopted {
+                        file: one.place.file,
+                        line: one.place.line,
+                        image: one.shown,
+                        policy,
+                        rule: one.recipe.to_string(),
+                        tag: one.choice,
+                    });
+                }
+                outcome.files = edits.iter().map(|edit| edit.file.clone()).collect();
+                outcome.edits = edits;
+            }
+            Err(problem) => {
+                let error = problem.about("nothing is written").general(Code::UnsafeEdit);
+                outcome.diagnostics.push(error);
+            }
+        }
+        outcome
+    }
+
+    /// `write` is whether `--write` was given.
+    pub fn describe(&self, write: bool) -> String {
+        let adopted =
+            self.adopted.iter().map(|Adopted { file, line, image, policy, rule, tag }| {
+                [format!("{file}:{line}"), image.clone(), policy.clone(), rule.clone(), tag.clone()]
+            });
+        let skipped = self.skipped.iter().map(|Skip { file, line, image, reason, .. }| {
+            [format!("{file}:{line}"), image.clone(), reason.clone()]
+        });
+        let mut parts: Vec<_> = self.edits.iter().map(diff).collect();
+        parts.extend(columns(["FILE", "IMAGE", "POLICY", "FOLLOWS", "CHOOSES NOW"], adopted));
+        parts.extend(columns(["LEFT AS IT IS", "IMAGE", "BECAUSE"], skipped));
+        parts.extend(self.same_plan.as_deref().map(same_plan));
+        parts.push(self.diagnostics.iter().map(diagnostic).collect());
+        let settings = self.files.iter().find(|file| has_settings_name(file));
+        let switch = settings.map_or_else(String::new, |file| {
+            format!(
+                "The annotations that remain go on working, through `fluxV1: true` in {file}.\n"
+            )
+        });
+        parts.push(format!("{switch}{}\n", self.closing(write)));
+        sections(parts)
+    }
+
+    fn closing(&self, write: bool) -> String {
+        let files = count(self.files.len(), "file");
+        if self.edits.is_empty() {
+            "Nothing to change.".to_owned()
+        } else if !write {
+            format!("Nothing was written. With `--write`, {files} would change.")
+        } else if self.written {
+            format!(
+                "Wrote {files}. Review and commit them; `imagebump plan` shows the first updates."
+            )
+        } else {
+            "No file was written. Run the command again once the error is mended.".to_owned()
+        }
+    }
+}
+
+fn same_plan(changes: &[Planned]) -> String {
+    let line = |Planned { file, old, new }: &Planned| {
+        printable(&format!("  {file}: {old} -> {new}")) + "\n"
+    };
+    let lines: String = changes.iter().map(line).collect();
+    format!("`plan` is the same before and after: {}.\n{lines}", count(changes.len(), "change"))
+}

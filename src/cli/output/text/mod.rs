@@ -1,0 +1,192 @@
+//! Reports as text. It is always coloured: the stream strips what is not wanted.
+
+mod adoption;
+pub mod demo;
+mod diff;
+pub mod explanation;
+mod snippets;
+mod table;
+
+use anstyle::{AnsiColor, Style};
+
+pub use adoption::{Outcome, Planned};
+use diff::diff;
+pub use snippets::describe;
+pub use table::columns;
+use table::table;
+
+use crate::domain::catalog::Automation;
+use crate::domain::pull_request::{AutoMerge, Verb};
+use crate::domain::report::{AutomationReport, Report, RepositoryReport, RunReport, TargetState};
+use crate::domain::types::diagnostic::{Diagnostic, Severity};
+use crate::domain::types::text::{count, printable};
+use crate::domain::types::tree::FileEdit;
+
+pub const BOLD: Style = Style::new().bold();
+/// For a command that shows a bump and has only a folder.
+pub const UNSEEN_HOLDS: &str = "This command cannot see pull requests. `run` holds a version that was \
+                                declined or reverted in one.\n";
+
+/// One line of text, which may be foreign, in a style.
+pub fn paint(style: Style, text: &str) -> String {
+    format!("{style}{}{style:#}", printable(text))
+}
+
+/// Joins sections, each ending in a newline, with blank lines.
+pub fn sections(sections: impl IntoIterator<Item = String>) -> String {
+    sections.into_iter().filter(|section| !section.is_empty()).collect::<Vec<_>>().join("\n")
+}
+
+/// Foreign text, set in by two blanks.
+pub fn quoted(text: &str) -> String {
+    text.lines().map(|line| format!("  {}", printable(line)).trim_end().to_owned() + "\n").collect()
+}
+
+pub fn style_of(severity: Severity) -> Style {
+    let colour = match severity {
+        Severity::Error => AnsiColor::Red,
+        Severity::Warning => AnsiColor::Yellow,
+        Severity::Note => AnsiColor::Cyan,
+    };
+    colour.on_default().bold()
+}
+
+pub fn diagnostic(diagnostic: &Diagnostic) -> String {
+    let Diagnostic { code, problem, .. } = diagnostic;
+    let label = paint(
+        style_of(code.severity()),
+        &format!("{}[{}]", code.severity().as_str(), code.as_str()),
+    );
+    let place = diagnostic.place().map(|place| format!(" {place}")).unwrap_or_default();
+    format!(
+        "{label}{}: {}\n  help: {}\n",
+        printable(&place),
+        printable(&problem.cause),
+        printable(&problem.remedy)
+    )
+}
+
+pub fn diagnostics(report: &Report) -> String {
+    report.diagnostics.iter().map(diagnostic).collect()
+}
+
+/// `automations` are those of the report, in its order.
+pub fn folder(
+    report: &Report,
+    automations: &[Automation],
+    edits: &[FileEdit],
+    written: bool,
+) -> String {
+    let files = count(edits.len(), "file");
+    let outcome = match (edits.is_empty(), written) {
+        (true, _) => String::new(),
+        (false, true) => format!("{UNSEEN_HOLDS}Edited {files}.\n"),
+        (false, false) => {
+            format!("{UNSEEN_HOLDS}Nothing was written. `imagebump apply` would edit {files}.\n")
+        }
+    };
+    let diffs = edits.iter().map(diff);
+    let templated = report.automations.iter().zip(automations).filter(|(_, a)| a.message.is_some());
+    let messages = templated.filter_map(|(automation, _)| commit_message(automation));
+    sections(
+        table(report)
+            .into_iter()
+            .chain(diffs)
+            .chain(messages)
+            .chain([diagnostics(report), summary(report) + &outcome]),
+    )
+}
+
+fn commit_message(automation: &AutomationReport) -> Option<String> {
+    let heading = format!("Commit message of {} ({}):", automation.name, automation.path);
+    let message = automation.commit_message.as_ref()?.trim_end();
+    Some(format!("{}\n{}", paint(BOLD, &heading), quoted(message)))
+}
+
+pub fn run(report: &RunReport) -> String {
+    let closing = match (report.repositories.is_empty(), report.dry_run) {
+        (true, _) => "No repository falls in this shard.\n",
+        (false, true) => "This was a dry run: nothing was written.\n",
+        (false, false) => "",
+    };
+    let repositories = report.repositories.iter().map(|one| repository(one, report.dry_run));
+    sections(repositories.chain([closing.to_owned()]))
+}
+
+fn repository(RepositoryReport { url, report }: &RepositoryReport, dry_run: bool) -> String {
+    let mut parts = Vec::from_iter(table(report));
+    if dry_run {
+        parts.extend(report.automations.iter().flat_map(|automation| &automation.edits).map(diff));
+    }
+    parts.push(diagnostics(report));
+    let actions: String =
+        report.automations.iter().map(|automation| action(automation, dry_run)).collect();
+    let is_unread = report.targets.is_empty() && report.has_errors();
+    parts.push(if is_unread { actions } else { summary(report) + &actions });
+    format!("{}\n{}", paint(BOLD, url), sections(parts))
+}
+
+fn summary(report: &Report) -> String {
+    if report.targets.is_empty() {
+        return "No value has a working `$imagepolicy` marker or annotation. `imagebump init` writes markers.\n".to_owned();
+    }
+    let states = [
+        (TargetState::Bump, "behind"),
+        (TargetState::Current, "up to date"),
+        (TargetState::Held, "held"),
+        (TargetState::Unknown, "unknown"),
+    ];
+    let counted = states.map(|(state, label)| (report.count(state), label));
+    let parts: Vec<_> =
+        counted.iter().filter(|(n, _)| *n > 0).map(|(n, label)| format!("{n} {label}")).collect();
+    format!("{}: {}.\n", count(report.targets.len(), "managed value"), parts.join(", "))
+}
+
+fn action(automation: &AutomationReport, dry_run: bool) -> String {
+    let Some(delivery) = &automation.delivery else { return String::new() };
+    let branch = format!("`{}`", delivery.branch);
+    let pull = delivery
+        .pull_request
+        .as_ref()
+        .map(|pull| format!("pull request {} ({})", pull.number, pull.url));
+    let subject = pull.as_ref().unwrap_or(&branch);
+    let did =
+        |would: &str, done: &str| if dry_run { format!("would {would}") } else { done.to_owned() };
+    let what = match delivery.action {
+        Verb::None if automation.changes.is_empty() => "nothing to offer".to_owned(),
+        Verb::None => format!("{subject} is up to date"),
+        Verb::Open => {
+            let pull = pull.as_deref().unwrap_or("a pull request");
+            format!("{} {pull} from {branch} into `{}`", did("open", "opened"), delivery.base)
+        }
+        Verb::Update => format!("{} {subject}", did("update", "updated")),
+        Verb::Close => {
+            format!("{} {subject}, as it has nothing left to offer", did("close", "closed"))
+        }
+        Verb::Merge if delivery.auto_merge.as_ref().is_some_and(AutoMerge::is_on) => {
+            format!("{} {subject}", did("enqueue", "enqueued"))
+        }
+        Verb::Merge => format!("{} {subject} into `{}`", did("merge", "merged"), delivery.base),
+        Verb::Push => {
+            format!("{} {branch}, to merge into `{}`", did("push", "pushed"), delivery.base)
+        }
+        Verb::Delete => {
+            format!("{} {branch}, as it has nothing left to offer", did("delete", "deleted"))
+        }
+        Verb::Hold => {
+            let pull = pull.map(|pull| format!("; see {pull}")).unwrap_or_default();
+            format!("held, because {}{pull}", delivery.reason.as_deref().unwrap_or_default())
+        }
+        Verb::Fail => "failed".to_owned(),
+    };
+    let what = match &delivery.auto_merge {
+        _ if delivery.action == Verb::Merge => what,
+        Some(AutoMerge { state, reason: Some(why), .. }) => {
+            format!("{what}; auto-merge is {state}: {why}")
+        }
+        Some(AutoMerge { state, .. }) => format!("{what}; auto-merge is {state}"),
+        None => what,
+    };
+    let path = if automation.path.is_empty() { "no automation" } else { &automation.path };
+    format!("{} {}\n", paint(BOLD, &format!("{} ({path}):", automation.name)), printable(&what))
+}

@@ -1,0 +1,87 @@
+//! `policiesFrom`: other repositories that hold a repository's policies and automations.
+
+use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::address::{ForgeName, Location};
+use super::operator::Entry;
+use super::secrets::Sources;
+use super::tokens::Access;
+use super::{Keys, Repository, tokens};
+use crate::domain::types::diagnostic::Problem;
+
+#[derive(Deserialize, JsonSchema)]
+#[schemars(with = "PoliciesFromForm")]
+pub struct PoliciesFrom(Vec<Lender>);
+
+/// A URL, a map, or a list of those.
+#[derive(JsonSchema)]
+#[schemars(untagged)]
+#[expect(dead_code, reason = "it only describes the forms that `PoliciesFrom` reads")]
+enum PoliciesFromForm {
+    Url(String),
+    Many(Vec<Self>),
+    One(Lender),
+}
+
+#[derive(Clone, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct Lender {
+    /// An HTTP or SSH URL, or a local path.
+    url: String,
+    /// The branch to read, if not the default one.
+    branch: Option<String>,
+    /// The variable that holds its token.
+    token_env: Option<String>,
+    /// The file that holds its token.
+    token_file: Option<PathBuf>,
+}
+
+impl PoliciesFrom {
+    /// The repositories to read for `borrower`. One that names no token gets the token or App that
+    /// it has among `served`, else the borrower's if it is on the same server, else none.
+    pub fn locate(
+        &self,
+        borrower: &Repository,
+        served: &[Repository],
+        sources: &Sources,
+    ) -> Result<Vec<Repository>, Problem> {
+        let mut located = Vec::new();
+        for Lender { url, branch, token_env, token_file } in self.0.clone() {
+            let forge = Some(ForgeName::Git);
+            let entry = Entry { url, branch, token_env, token_file, forge, ..Entry::default() };
+            let location = Location::of(&entry, sources.folder)
+                .map_err(|problem| problem.about("`policiesFrom`"))?;
+            if location.key == borrower.key
+                && entry.branch.as_ref().is_none_or(|own| Some(own) == borrower.branch.as_ref())
+            {
+                continue;
+            }
+            let namesakes = served.iter().filter(|one| one.key == location.key);
+            let peer = namesakes.chain([borrower]).find(|one| shares_server(one, &location));
+            let for_reading = |Access { credential, user }| Access {
+                credential: credential.for_reading(&location.project),
+                user,
+            };
+            let access = match peer {
+                _ if entry.names_token() => tokens::find(&entry, &location, None, sources),
+                Some(peer) => peer.keys.clone().map(|keys| keys.access.map(for_reading)),
+                None => Ok(None),
+            };
+            // An SSH key proves who we are without leaving the machine, so any host may be shown it.
+            let ssh = peer.unwrap_or(borrower).keys.clone().unwrap_or_default().ssh;
+            let keys = access.map(|access| Keys { access, ssh, ..Keys::default() });
+            located.push(Repository::new(&entry, location, keys));
+        }
+        Ok(located)
+    }
+}
+
+/// A token never goes over plain HTTP unless the operator sent it that way already.
+fn shares_server(repository: &Repository, location: &Location) -> bool {
+    let is_clear = |url: &str| url.starts_with("http://");
+    repository.host() == location.host
+        && (is_clear(&repository.git_url) || !is_clear(&location.git_url))
+}

@@ -1,0 +1,70 @@
+//! Where release notes may be read: the forges of the operator's settings, and nowhere else.
+
+use std::sync::Arc;
+
+use url::Url;
+
+use super::Repository;
+use super::address::below_mount;
+use crate::domain::settings::PathPattern;
+use crate::domain::types::text::authority;
+use crate::forge::Kind;
+
+#[derive(Clone, Default)]
+pub struct Quoting {
+    /// Those of all repositories.
+    pub forges: Arc<[SourceForge]>,
+    /// The repositories of its own forge that may be quoted although they are not public.
+    pub private: Vec<PathPattern>,
+}
+
+#[derive(Clone, PartialEq)]
+pub struct SourceForge {
+    pub kind: Kind,
+    pub api: Url,
+    /// The one in a repository's URL, which need not be the API's.
+    host: String,
+}
+
+impl SourceForge {
+    /// The forges of these repositories, each once.
+    pub fn all(repositories: &[Repository]) -> Arc<[Self]> {
+        let mut all = Vec::new();
+        for forge in repositories.iter().filter_map(Self::of) {
+            if !all.contains(&forge) {
+                all.push(forge);
+            }
+        }
+        all.into()
+    }
+
+    fn of(repository: &Repository) -> Option<Self> {
+        let (address, host) = (repository.forge.as_ref()?, repository.host());
+        Some(Self { kind: address.kind, api: address.api.clone(), host: host.to_owned() })
+    }
+
+    fn has_pages_at(&self, host: &str) -> bool {
+        self.host == host || authority(&self.api) == host
+    }
+
+    /// The project that a page's path names, below the path at which the forge lives.
+    pub fn project(&self, path: &[String]) -> Option<String> {
+        let path = below_mount(&self.api, path);
+        let length = if self.kind == Kind::GitLab { path.len().max(2) } else { 2 };
+        Some(path.get(..length)?.join("/"))
+    }
+}
+
+impl Repository {
+    /// The configured forge whose pages are at this host.
+    pub fn source_forge(&self, host: &str) -> Option<SourceForge> {
+        let others = self.quoting.forges.iter().cloned();
+        SourceForge::of(self).into_iter().chain(others).find(|forge| forge.has_pages_at(host))
+    }
+
+    /// Whether `privateSources` names this project.
+    pub fn may_quote(&self, project: &str) -> bool {
+        let fits = |name: &str| self.quoting.private.iter().any(|pattern| pattern.0.matches(name));
+        !project.is_empty() && (fits(project) || fits(&project.to_lowercase()))
+    }
+}

@@ -1,0 +1,195 @@
+//! Merges the copies that scopes have of one automation, and says which markers it covers.
+
+use std::collections::BTreeMap;
+
+use crate::domain::flux::{AutomationSpec, Kind, Message, Name, Object, Objects, Selector};
+use crate::domain::settings::Options;
+use crate::domain::types::diagnostic::{Diagnostic, Place};
+use crate::domain::types::git::Author;
+use crate::domain::types::tree::path;
+
+/// Which automations a tree is the base of.
+#[derive(Clone, Copy)]
+pub enum View<'a> {
+    /// A folder stands for every base.
+    Folder,
+    /// A checkout does too, unless its branch is an automation's base. `default` is the
+    /// repository's default branch, if that is known.
+    Checkout { branch: &'a str, default: Option<&'a str> },
+    /// The branch `name`, with objects that were read from the branch `home`.
+    Branch { name: &'a str, home: &'a str },
+}
+
+/// One pull request's worth of updates. Base, namespace, name and path are its identity.
+#[derive(Clone, Debug)]
+pub struct Automation {
+    /// `NS/NAME`, or `default` for the implicit automation.
+    pub title: String,
+    /// `None` in a folder, where the default branch is not known.
+    pub base: Option<String>,
+    id: Name,
+    pub path: String,
+    /// Where `update.path` is set; `None` for the implicit automation.
+    pub place: Option<Place>,
+    pub author: Option<Author>,
+    pub message: Option<Message>,
+    /// Where its object starts; `None` for the implicit automation.
+    pub definition: Option<Place>,
+    /// In the order of their scopes. None for the implicit automation.
+    pub(super) copies: Vec<Copy>,
+    /// In every scope.
+    pub suspended: bool,
+    /// Its path does not exist, so what it wants is unknown.
+    pub broken: bool,
+    /// From `.imagebump.yaml`.
+    pub options: Options,
+}
+
+/// What may differ between the scopes that have an automation.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Copy {
+    pub scope: usize,
+    pub selector: Selector,
+    pub suspended: bool,
+}
+
+impl Automation {
+    /// Empty if the files give none.
+    pub fn namespace(&self) -> &str {
+        self.id.namespace.as_deref().unwrap_or_default()
+    }
+
+    pub fn name(&self) -> &str {
+        &self.id.name
+    }
+
+    pub fn is_implicit(&self) -> bool {
+        self.copies.is_empty()
+    }
+
+    pub fn covers_file(&self, file: &str) -> bool {
+        path::is_within(file, &self.path)
+    }
+
+    pub(super) fn serves(&self, namespace: &str) -> bool {
+        self.id.is_in(Some(namespace))
+    }
+
+    pub(super) fn is_on(&self, view: View<'_>) -> bool {
+        match view {
+            View::Folder => true,
+            View::Checkout { branch, default } => self.base.as_deref().or(default) == Some(branch),
+            View::Branch { name, .. } => self.base.as_deref() == Some(name),
+        }
+    }
+
+    /// The message and author are those of the first copy that is in force.
+    fn merge(&mut self, mut other: Self) {
+        if self.suspended && !other.suspended {
+            std::mem::swap(self, &mut other);
+        }
+        other.copies.retain(|copy| self.copies.last() != Some(copy));
+        self.copies.append(&mut other.copies);
+    }
+}
+
+impl Objects {
+    /// Whether the automations of a base all belong to clusters that follow that branch. Those
+    /// clusters have their objects as that branch has them.
+    pub fn are_followed_on(&self, base: &str) -> bool {
+        let is_on = |one: &&Object<AutomationSpec>| {
+            one.spec.as_ref().is_some_and(|spec| {
+                spec.base.as_ref().is_ok_and(|own| own.as_deref() == Some(base))
+            })
+        };
+        let follows =
+            |one: &Object<_>| one.is_home && self.scopes[one.scope].branch.as_deref() == Some(base);
+        self.automations.iter().filter(is_on).all(follows)
+    }
+
+    /// What hides or breaks an object, for a branch whose other findings are not reported.
+    pub fn errors(&self) -> impl Iterator<Item = Diagnostic> {
+        self.diagnostics.iter().filter(|one| one.is_error()).cloned()
+    }
+
+    /// Any sign of one counts: the implicit automation is wider than all others.
+    pub fn has_any_automation(&self) -> bool {
+        !self.automations.is_empty()
+            || self.first_automation.is_some()
+            || self.incomplete.contains(&Kind::Automation)
+            || self.withheld.iter().any(|(kind, ..)| *kind == Kind::Automation)
+    }
+
+    /// Whether an automation for this repository may be missing, because it cannot be read.
+    pub fn may_hide_automation(&self) -> bool {
+        let is_broken = |one: &Object<AutomationSpec>| {
+            one.spec.as_ref().map_or(!one.is_foreign(), |spec| spec.base.is_err())
+        };
+        self.incomplete.contains(&Kind::Automation) || self.automations.iter().any(is_broken)
+    }
+
+    /// The branches that automations update, other than `home`, which holds these objects; each with
+    /// the place of one such automation.
+    pub fn other_bases(&self, home: &str) -> BTreeMap<String, Place> {
+        let (automations, _) = collect(self, Some(home));
+        let elsewhere =
+            automations.into_iter().filter(|a| !a.suspended && a.base.as_deref() != Some(home));
+        elsewhere.filter_map(|automation| automation.base.zip(automation.place)).collect()
+    }
+}
+
+/// The automations, and why those are left out whose base is unknown. Without `home`, none is.
+pub fn collect(objects: &Objects, home: Option<&str>) -> (Vec<Automation>, Vec<Diagnostic>) {
+    if !objects.has_any_automation() {
+        return (vec![implicit(home)], Vec::new());
+    }
+    let (mut merged, mut diagnostics) = (BTreeMap::<_, Automation>::new(), Vec::new());
+    for object in &objects.automations {
+        let Some(spec) = &object.spec else { continue };
+        diagnostics.extend(spec.base.clone().err());
+        let base = match (&spec.base, home) {
+            (Ok(base), _) => base.as_deref().or(home).map(str::to_owned),
+            (Err(_), None) => None,
+            (Err(_), Some(_)) => continue,
+        };
+        let (selector, suspended) = (spec.selector.clone(), spec.suspended);
+        let automation = Automation {
+            title: object.id.to_string(),
+            base: base.clone(),
+            id: object.id.clone(),
+            path: spec.path.clone(),
+            place: Some(spec.path_place.clone()),
+            author: spec.author.clone(),
+            definition: Some(object.place.clone()),
+            message: spec.message.clone(),
+            copies: vec![Copy { scope: object.scope, selector, suspended }],
+            suspended,
+            broken: false,
+            options: Options::default(),
+        };
+        let identity = (object.id.clone(), spec.path.clone(), base);
+        merged
+            .entry(identity)
+            .and_modify(|first| first.merge(automation.clone()))
+            .or_insert(automation);
+    }
+    merged.values_mut().for_each(|one| one.copies.sort_by_key(|copy| copy.scope));
+    (merged.into_values().collect(), diagnostics)
+}
+
+pub fn implicit(home: Option<&str>) -> Automation {
+    Automation {
+        title: "default".to_owned(),
+        base: home.map(str::to_owned),
+        id: Name { namespace: None, name: "default".to_owned() },
+        path: path::ROOT.to_owned(),
+        place: None,
+        author: None,
+        definition: None,
+        message: None,
+        copies: Vec::new(),
+        suspended: false,
+        broken: false,
+        options: Options::default(),
+    }
+}

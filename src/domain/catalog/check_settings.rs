@@ -1,0 +1,215 @@
+//! Ties the names in the gates' settings to automations and policies, or says what is wrong.
+
+use std::collections::BTreeSet;
+
+use super::automations::Automation;
+use super::types::{Catalog, Obstacle, Target};
+use crate::domain::gates::{Promotion, Supply};
+use crate::domain::plan::Stock;
+use crate::domain::settings::{Choice, Levels, Options};
+use crate::domain::types::diagnostic::{Code, Problem};
+use crate::domain::types::glob::Glob;
+use crate::domain::types::tree::Tree;
+use crate::go::spelling::nearest;
+
+/// The automations of every base, those of the catalog first.
+struct All<'a> {
+    automations: Vec<&'a Automation>,
+    levels: &'a Levels,
+}
+
+impl Automation {
+    /// The markers of its own base tell the namespace that an automation's file leaves out.
+    pub(super) fn may_be(&self, choice: &Choice) -> bool {
+        let namespace = choice.name.split('/').next().unwrap_or_default();
+        self.namespace().is_empty()
+            && choice.picks(&format!("{namespace}/{}", self.name()), &self.path)
+    }
+
+    /// The groups of `together` that have this policy.
+    pub fn groups_of<'a>(&'a self, policy: &'a str) -> impl Iterator<Item = &'a Vec<Glob>> {
+        groups(&self.options).filter(move |group| group.iter().any(|one| one.matches(policy)))
+    }
+}
+
+fn groups(options: &Options) -> impl Iterator<Item = &Vec<Glob>> {
+    options.together.iter().flat_map(|together| &together.0)
+}
+
+impl All<'_> {
+    /// The position of the automation that this one is promoted from, and its name as written.
+    fn source(&self, position: usize) -> Option<(Choice, Result<usize, Problem>)> {
+        let own = self.automations[position];
+        let choice = own.options.promote_from.clone()?.0?;
+        let found = self.find(&choice);
+        // What the whole repository is promoted from is not promoted from itself.
+        let is_inherited = self.levels.all().take(1).any(|repository| {
+            let shared = repository.promote_from.as_ref().and_then(|one| one.0.as_ref());
+            shared.is_some_and(|shared| shared.written == choice.written)
+        });
+        (!is_inherited || found != Ok(position)).then_some((choice, found))
+    }
+
+    fn find(&self, choice: &Choice) -> Result<usize, Problem> {
+        let those = |fits: &dyn Fn(&Automation) -> bool| {
+            Vec::from_iter((0..self.automations.len()).filter(|&at| fits(self.automations[at])))
+        };
+        let mut found = those(&|one| choice.picks(&one.title, &one.path));
+        if found.is_empty() {
+            found = those(&|one| one.may_be(choice));
+        }
+        let full = |one: &Automation| format!("`{}@{}`", one.title, one.path);
+        let written = &choice.written;
+        match found[..] {
+            [only] => Ok(only),
+            [] => {
+                let titles = self.automations.iter().map(|one| one.title.as_str());
+                let similar = nearest(&choice.name, titles);
+                let example =
+                    self.automations.iter().find(|one| similar.is_none_or(|t| t == one.title));
+                let example =
+                    example.map(|one| format!(", such as `{}` or {}", one.title, full(one)));
+                Err(Problem::new(
+                    format!("`promoteFrom: {written}` names no automation"),
+                    format!("name one{}", example.unwrap_or_default()),
+                ))
+            }
+            _ => {
+                let each: Vec<_> = found.iter().map(|&at| full(self.automations[at])).collect();
+                Err(Problem::new(
+                    format!(
+                        "`promoteFrom: {written}` is ambiguous: it fits {}",
+                        each.join(" and ")
+                    ),
+                    "add the update path after `@`, or rename one of them",
+                ))
+            }
+        }
+    }
+
+    fn check_circle(&self, start: usize) -> Result<(), Problem> {
+        let mut chain = vec![start];
+        while let Some((_, Ok(next))) = chain.last().and_then(|&last| self.source(last)) {
+            let is_repeated = chain.contains(&next);
+            chain.push(next);
+            if next == start {
+                let titles = chain.iter().map(|&at| format!("`{}`", self.automations[at].title));
+                return Err(Problem::new(
+                    format!("`promoteFrom` is circular: {}", Vec::from_iter(titles).join(" from ")),
+                    "take it off the automation that is to get new tags first",
+                ));
+            } else if is_repeated {
+                break;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Catalog {
+    /// The values of a gate that is wrong become unknown: it may be meant to hold them.
+    pub(super) fn bind_gates(&mut self, levels: &Levels, elsewhere: &[Automation], tree: &Tree) {
+        let all = All { automations: self.automations.iter().chain(elsewhere).collect(), levels };
+        let (mut promotions, mut faults, mut spoilt) = (Vec::new(), Vec::new(), BTreeSet::new());
+        for (index, automation) in self.automations.iter().enumerate() {
+            let mut fail = |problem: Problem, key, word: &str, hits: &dyn Fn(&Target) -> bool| {
+                faults.push(problem.at(Code::InvalidGate, &levels.lines.of_value(key, word)));
+                let own = self.targets.iter().enumerate();
+                let own = own.filter(|(_, one)| one.automations.contains(&index) && hits(one));
+                spoilt.extend(own.filter(|_| !automation.suspended).map(|(at, _)| at));
+            };
+            if let Some((choice, found)) = all.source(index) {
+                match found.and_then(|source| all.check_circle(index).map(|()| source)) {
+                    Ok(source) => {
+                        promotions.push((index, self.promotion(&all, index, source, choice, tree)))
+                    }
+                    Err(problem) => fail(problem, "promoteFrom", &choice.written, &|_| true),
+                }
+            }
+            let verified = automation.options.verify.iter().flat_map(|verify| &verify.0);
+            let lists = groups(&automation.options).map(|group| ("together", group));
+            for (key, list) in lists.chain(verified.map(|signer| ("verify", &signer.policies))) {
+                let is_listed =
+                    |one: &Target| list.iter().any(|glob| glob.matches(&one.policy_name));
+                for glob in list {
+                    let names = self.targets.iter().map(|one| one.policy_name.as_str());
+                    let problem = glob.ambiguity(key, names);
+                    problem.into_iter().for_each(|it| fail(it, key, &glob.written, &is_listed));
+                }
+                // Another base has other markers.
+                if elsewhere.is_empty() || (key == "together" && self.targets.iter().any(is_listed))
+                {
+                    for (glob, problem) in
+                        list.iter().filter_map(|glob| Some((glob, self.absence(key, glob)?)))
+                    {
+                        fail(problem, key, &glob.written, &|one| key == "verify" || is_listed(one));
+                    }
+                }
+            }
+        }
+        let is_any_promoted = levels.all().any(Options::is_promoted);
+        let is_idle = |(choice, own): &(Choice, Options)| {
+            let mut picked = self.automations.iter().filter(|it| choice.picks(&it.title, &it.path));
+            own.soak.is_some() && (!is_any_promoted || picked.any(|it| !it.options.is_promoted()))
+        };
+        let entry = levels.automations.iter().position(is_idle);
+        if entry.is_some() || (!is_any_promoted && levels.all().any(|one| one.soak.is_some())) {
+            let problem = Problem::new(
+                "`soak` does nothing without `promoteFrom`",
+                "add that, or use `minimumAge` to wait for an image's own age",
+            );
+            faults.push(problem.at(Code::UnmatchedSetting, &levels.lines.of_key(entry, "soak")));
+        }
+        for at in spoilt {
+            self.targets[at].obstacle.get_or_insert(Obstacle::Unknown("a gate's setting is wrong"));
+        }
+        self.promotions.extend(promotions);
+        self.diagnostics.extend(faults);
+    }
+
+    fn promotion(
+        &self,
+        all: &All<'_>,
+        own: usize,
+        source: usize,
+        choice: Choice,
+        tree: &Tree,
+    ) -> Promotion {
+        let (promoted, Automation { path, base, .. }) =
+            (&self.automations[own], all.automations[source]);
+        let stock =
+            (source < self.automations.len()).then(|| Stock::of(self, tree, source, Some(own)));
+        // In a folder, a base that is not named may well be the other one.
+        let is_here = |stock: &Stock| {
+            *base == promoted.base
+                || (base.as_ref().and(promoted.base.as_ref()).is_none()
+                    && !stock.files().is_empty())
+        };
+        Promotion {
+            source: choice.written,
+            automation: (source < self.automations.len()).then_some(source),
+            path: path.clone(),
+            base: base.clone(),
+            soak: promoted.options.soak.clone().filter(|soak| !soak.length.is_zero()),
+            supply: stock.filter(is_here).map_or(Supply::Elsewhere, Supply::Known),
+        }
+    }
+
+    /// Why a name under `key` stands for no policy in use, if so.
+    fn absence(&self, key: &str, glob: &Glob) -> Option<Problem> {
+        let is_real = |one: &&Target| {
+            !one.definitions.is_empty() || matches!(one.obstacle, Some(Obstacle::Unknown(_)))
+        };
+        let names = || self.targets.iter().filter(is_real).map(|one| one.policy_name.as_str());
+        if names().any(|name| glob.matches(name)) {
+            return None;
+        }
+        let remedy = nearest(&glob.written, names()).map_or_else(
+            || "write it as NAMESPACE/NAME, or remove it".to_owned(),
+            |similar| format!("did you mean `{similar}`?"),
+        );
+        let cause =
+            format!("`{}` in `{key}` is no policy that a value on this branch uses", glob.written);
+        Some(Problem::new(cause, remedy))
+    }
+}

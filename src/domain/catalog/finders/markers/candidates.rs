@@ -1,0 +1,91 @@
+//! Narrows the policies of one name, from every scope, to those that a marker could mean.
+
+use std::collections::BTreeSet;
+
+use super::Marker;
+use crate::domain::catalog::coverage;
+use crate::domain::catalog::coverage::{Cover, Reach};
+use crate::domain::flux::{Object, Objects, PolicySpec};
+use crate::domain::types::collections::narrow;
+
+/// A policy that a marker could mean.
+pub struct Candidate<'a> {
+    pub index: usize,
+    pub policy: &'a Object<PolicySpec>,
+    pub covers: Vec<Cover<'a>>,
+}
+
+impl Candidate<'_> {
+    fn has_own_cover(&self) -> bool {
+        self.covers.iter().any(|cover| cover.is_own)
+    }
+}
+
+/// The policies of the marker's name, from the scopes that have most to do with it. `None` if
+/// the marker is the business of another base branch.
+pub fn of<'a>(
+    objects: &'a Objects,
+    [here, elsewhere]: [&Reach<'_>; 2],
+    marker: &Marker,
+) -> Option<Vec<Candidate<'a>>> {
+    let id = marker.id();
+    let mut found = finalists(objects, here, marker);
+    let is_served_by = |reach: &Reach<'_>| match found.is_empty() {
+        true => coverage::in_reach(reach, marker).next().is_some(),
+        false => {
+            found.iter().any(|one| !coverage::covers(objects, reach, marker, one.policy).is_empty())
+        }
+    };
+    if is_served_by(elsewhere) && !is_served_by(here) {
+        return None;
+    }
+    let scope = |one: &Candidate<'_>| &objects.scopes[one.policy.scope];
+    let has_own = |one: &Candidate<'_>| {
+        one.has_own_cover() || coverage::may_have_cover(objects, marker, one.policy)
+    };
+    if !narrow(&mut found, has_own) {
+        narrow(&mut found, |one| !one.covers.is_empty());
+    }
+    let best = found.iter().map(|one| scope(one).standing).max();
+    found.retain(|one| Some(scope(one).standing) == best);
+    narrow(&mut found, |one| scope(one).reads.contains(&marker.place.file));
+    narrow(&mut found, |one| one.policy.id.matches(&id));
+    let is_open = |one: &Candidate<'_>| coverage::may_have_cover(objects, marker, one.policy);
+    narrow(&mut found, |one| one.covers.iter().any(|cover| cover.is_active) || is_open(one));
+    Some(found)
+}
+
+/// The policies of the marker's name, less some that are sure to lose. Every cluster may have one,
+/// so the few scopes that read the file or cover it are tried first.
+fn finalists<'a>(objects: &'a Objects, here: &Reach<'_>, marker: &Marker) -> Vec<Candidate<'a>> {
+    let id = marker.id();
+    let candidates = |indexes: BTreeSet<usize>| -> Vec<_> {
+        let candidate = |index: usize| {
+            let policy = &objects.policies[index];
+            Candidate { index, policy, covers: coverage::covers(objects, here, marker, policy) }
+        };
+        indexes.into_iter().map(candidate).collect()
+    };
+    let in_scope = |scope: &usize| objects.policies.possibly_in(*scope, &id);
+    let (count, best) = objects.policies.bounds(&id);
+    if count > 1 {
+        let readers = objects.readers.get(&marker.place.file).into_iter().flatten();
+        let readers = readers.filter(|scope| Some(objects.scopes[**scope].standing) == best);
+        let readers = candidates(readers.flat_map(in_scope).collect());
+        if readers.iter().any(Candidate::has_own_cover) {
+            return readers;
+        }
+        let copies = coverage::in_reach(here, marker).flat_map(|(_, one)| &one.copies);
+        let owners = copies.map(|copy| &copy.scope).chain(&objects.with_broken_automation);
+        let owners = candidates(owners.flat_map(in_scope).collect());
+        if owners.iter().any(Candidate::has_own_cover) {
+            return owners;
+        }
+        let is_open =
+            owners.iter().any(|one| coverage::may_have_cover(objects, marker, one.policy));
+        if !is_open && readers.iter().any(|one| !one.covers.is_empty()) {
+            return readers;
+        }
+    }
+    candidates(objects.policies.possibly(&id).collect())
+}

@@ -1,0 +1,254 @@
+//! Whether a marker can do what it is meant to: its value must have the shape that it writes, and
+//! nothing beside it may decide in its place.
+
+use std::collections::HashMap;
+
+use crate::domain::policy::{Field, Part, Parts, has_host, role_of_key};
+use crate::domain::types::diagnostic::{Code, Problem};
+use crate::domain::types::image::is_digest;
+use crate::domain::yaml::Slot;
+
+/// Why a marked value stays.
+#[derive(Debug)]
+pub struct Misfit {
+    pub code: Code,
+    pub reason: &'static str,
+    pub problem: Problem,
+    /// It does no harm as long as the marker writes the name that the value has.
+    pub is_for_new_name: bool,
+}
+
+/// By its offset, the `NAMESPACE:NAME` and the field of each marked value.
+pub type Marks = HashMap<usize, (String, Field)>;
+
+/// A map, and the stem that tells one of its images from the others.
+type Group = (usize, String);
+
+/// The values of a file whose keys name a part of an image.
+#[derive(Default)]
+pub struct Neighbours {
+    members: HashMap<Group, Vec<(Part, Slot)>>,
+    /// By a value's offset.
+    groups: HashMap<usize, Vec<Group>>,
+}
+
+impl Misfit {
+    fn new(reason: &'static str, cause: String, remedy: String) -> Self {
+        let problem = Problem::new(cause, remedy);
+        Self { code: Code::MisfitMarker, reason, problem, is_for_new_name: false }
+    }
+}
+
+impl Neighbours {
+    pub fn new(keyed: Vec<Slot>) -> Self {
+        let mut all = Self::default();
+        for slot in keyed {
+            let Some((stem, part)) = role_of_key(&slot.key) else { continue };
+            let group = (slot.parent, stem);
+            all.groups.entry(slot.offset()).or_default().push(group.clone());
+            if !["", "~", "null"].contains(&&*slot.value) {
+                all.members.entry(group).or_default().push((part, slot));
+            }
+        }
+        all
+    }
+
+    /// Those of the same image. Keys without a stem go with any image that has no rival among them.
+    fn of(&self, slot: &Slot) -> Vec<&(Part, Slot)> {
+        let mut found = Vec::new();
+        for (map, stem) in self.groups.get(&slot.offset()).into_iter().flatten() {
+            let with =
+                |stem: &str| self.members.get(&(*map, stem.to_owned())).into_iter().flatten();
+            let is_taken =
+                with("").any(|(part, _)| matches!(part, Part::Name | Part::Repository | Part::Tag));
+            found.extend(with(stem).chain(with("").filter(|_| !stem.is_empty() && !is_taken)));
+        }
+        found.retain(|(_, other)| other.offset() != slot.offset());
+        found
+    }
+
+    /// Of a value that is among `marks`.
+    pub fn misfit(&self, slot: &Slot, marks: &Marks) -> Option<Misfit> {
+        let (setter, field) = marks.get(&slot.offset())?;
+        let parts = Parts::of(*field, &slot.value);
+        let beside = if is_bare(&parts) { self.of(slot) } else { Vec::new() };
+        let moves = |other: &Slot| {
+            let mark = marks.get(&other.offset()).filter(|(own, _)| own == setter);
+            mark.is_some_and(|(_, field)| self.wrong_shape(other, *field, setter).is_none())
+        };
+        let stuck = beside.iter().filter(|(_, other)| !moves(other)).find_map(|(part, other)| {
+            let is_marked = marks.contains_key(&other.offset());
+            let misfit = match part {
+                _ if pins(*part, other) && parts.digest.is_none() => stuck_digest(other, setter),
+                Part::Tag if is_marked && parts.tag.is_none() => stuck_tag(other, setter),
+                _ => return None,
+            };
+            Some(Misfit { is_for_new_name: *field == Field::Name, ..misfit })
+        });
+        let registry = beside.iter().find(|(part, _)| *part == Part::Registry);
+        let registry = registry.filter(|_| parts.name.is_some_and(|it| !has_host(it)));
+        let twice = registry.map(|(_, registry)| {
+            let cause = format!(
+                "this marker writes the image with its registry, which `{}` gives already, so the value stays",
+                registry.key
+            );
+            let remedy = format!("mark only the tag, with `{setter}:tag`");
+            Misfit { is_for_new_name: true, ..Misfit::new(NO_FIT, cause, remedy) }
+        });
+        self.wrong_shape(slot, *field, setter).or(stuck).or(twice)
+    }
+
+    fn wrong_shape(&self, slot: &Slot, field: Field, setter: &str) -> Option<Misfit> {
+        let parts = Parts::of(field, &slot.value);
+        let key = role_of_key(&slot.key).map(|(_, part)| part).filter(|_| is_bare(&parts));
+        let has_tag_beside = || self.of(slot).iter().any(|(part, _)| *part == Part::Tag);
+        let is_name = field == Field::Whole && parts.tag.or(parts.digest).is_none();
+        let holds = match is_name && is_bare(&parts) && has_tag_beside() {
+            true => Shape::Name,
+            false => shape(&slot.value, key),
+        };
+        let remedy = holds.remedy(field, setter)?;
+        let (wanted, found) = (written(field), holds.noun());
+        let cause = format!("this marker writes {wanted}, but the value is {found}, so it stays");
+        let misfit = Misfit::new(NO_FIT, cause, remedy);
+        Some(match (field, key) {
+            (Field::Whole, Some(Part::Tag)) => Misfit {
+                code: Code::ImageOnTagKey,
+                reason: "a whole image would replace a tag",
+                ..misfit
+            },
+            _ => misfit,
+        })
+    }
+}
+
+const NO_FIT: &str = "its marker does not fit it";
+
+/// Whether its key in the map speaks for it, and not one in the text.
+fn is_bare(parts: &Parts<'_>) -> bool {
+    parts.prefix.is_empty() || parts.prefix.starts_with('$')
+}
+
+/// Whether a value holds a digest, or a variable for one.
+fn pins(part: Part, slot: &Slot) -> bool {
+    let is_variable = slot.value.contains(['$', '{']) && slot.key.to_lowercase().contains("digest");
+    match part {
+        Part::Digest => is_hash(&slot.value) || slot.value.contains("sha256:") || is_variable,
+        _ => slot.value.contains("@sha256"),
+    }
+}
+
+fn stuck_digest(digest: &Slot, setter: &str) -> Misfit {
+    let cause = format!(
+        "this value stays: no marker of its policy moves the digest in `{}`, which would keep the old image running",
+        digest.key
+    );
+    let remedy = format!(
+        "give the digest a value of its own with the marker `{setter}:digest`, or remove it"
+    );
+    Misfit::new("a digest beside it would not move", cause, remedy)
+}
+
+fn stuck_tag(tag: &Slot, setter: &str) -> Misfit {
+    let cause =
+        format!("this value stays, because the tag in `{}` would not move with it", tag.key);
+    let remedy = format!("give the tag a value of its own with the marker `{setter}:tag`");
+    Misfit::new("a tag beside it would not move", cause, remedy)
+}
+
+/// What a value is, judged alone.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Shape {
+    Whole,
+    Name,
+    /// A name that may or may not be meant to get a tag.
+    Path,
+    Tag,
+    Digest,
+    /// A placeholder, which could stand for any part.
+    Word,
+    /// Text that holds more than an image, such as a command or a variable.
+    Other,
+}
+
+fn is_hash(text: &str) -> bool {
+    is_digest(text) || is_digest(&format!("sha256:{text}"))
+}
+
+/// Whether a `:` in a name comes before anything but a port, as in `docker-daemon:web`.
+fn has_prefix(name: &str) -> bool {
+    let after = name.rsplit(']').next().unwrap_or(name).split_once(':');
+    after.is_some_and(|(_, it)| it.split('/').next().is_none_or(|it| it.parse::<u16>().is_err()))
+}
+
+/// `key` is the part that the value's key names.
+fn shape(value: &str, key: Option<Part>) -> Shape {
+    let parts = Parts::of(Field::Whole, value);
+    let name = parts.name.unwrap_or_default();
+    let is_odd = |text: &str| text.contains(['$', '{', '}', ',', '=', ' ', '\t', '\n', '"', '\'']);
+    let is_version = name.trim_start_matches('v').starts_with(|c: char| c.is_ascii_digit());
+    match (parts.tag, key) {
+        _ if [parts.name, parts.tag, parts.digest].into_iter().flatten().any(is_odd) => {
+            Shape::Other
+        }
+        _ if has_prefix(name) || (name.is_empty() && parts.digest.is_some()) || is_hash(name) => {
+            Shape::Other
+        }
+        (Some(_), _) if ["sha256", "sha512"].contains(&name) => Shape::Digest,
+        (Some(_), _) => Shape::Whole,
+        _ if name.contains('/') && parts.digest.is_some() => Shape::Whole,
+        _ if parts.prefix.contains("oci://") => Shape::Name,
+        _ if name.contains('/') => {
+            if key == Some(Part::Repository) {
+                Shape::Name
+            } else {
+                Shape::Path
+            }
+        }
+        _ if is_version || name == "latest" || key == Some(Part::Tag) => Shape::Tag,
+        (_, Some(Part::Digest)) => Shape::Digest,
+        (_, Some(Part::Repository)) => Shape::Name,
+        (_, Some(Part::Name)) => Shape::Path,
+        _ => Shape::Word,
+    }
+}
+
+fn written(field: Field) -> &'static str {
+    match field {
+        Field::Whole => "a whole image reference",
+        Field::Name => "an image's name",
+        Field::Tag => "a tag",
+        Field::Digest => "a digest",
+    }
+}
+
+impl Shape {
+    fn noun(self) -> &'static str {
+        match self {
+            Self::Whole | Self::Path => written(Field::Whole),
+            Self::Name => written(Field::Name),
+            Self::Tag => written(Field::Tag),
+            Self::Digest => written(Field::Digest),
+            Self::Word | Self::Other => "something else",
+        }
+    }
+
+    /// `None` if the marker fits.
+    fn remedy(self, field: Field, setter: &str) -> Option<String> {
+        let suffix = match (self, field) {
+            (Self::Word, _)
+            | (Self::Whole | Self::Path, Field::Whole)
+            | (Self::Name | Self::Path, Field::Name)
+            | (Self::Tag, Field::Tag)
+            | (Self::Digest, Field::Digest) => return None,
+            (Self::Other, _) => {
+                return Some("give that part a value of its own; a variable may stand around it as `${VAR:-…}`".to_owned());
+            }
+            (Self::Whole | Self::Path, _) => "",
+            (Self::Name, _) => ":name",
+            (Self::Tag, _) => ":tag",
+            (Self::Digest, _) => ":digest",
+        };
+        Some(format!("write the marker as `{setter}{suffix}`"))
+    }
+}

@@ -1,0 +1,75 @@
+//! Finds the charts and other artifacts that an object takes from an OCI registry.
+
+use std::collections::BTreeSet;
+
+use super::reader::Reader;
+use super::{Sighting, Spot};
+use crate::domain::catalog::image_fields;
+use crate::domain::flux::Name;
+use crate::domain::policy::Field;
+use crate::domain::types::image::{Image, is_digest, is_tag};
+use crate::domain::yaml::Node;
+
+impl Reader<'_> {
+    /// The tag of an OCIRepository.
+    pub fn artifact(&self, object: &Node) -> Option<Sighting> {
+        let url = object
+            .text_at("spec.url")
+            .filter(|_| object.text_at("kind") == Some("OCIRepository"))?;
+        let digest = object.at("spec.ref.digest").filter(|node| node.text().is_some_and(is_digest));
+        let objection = object.at("spec.ref.semver").map(|_| "its `semver` takes precedence");
+        Some(self.in_registry(
+            url.strip_prefix("oci://")?,
+            object.at("spec.ref.tag")?,
+            digest,
+            objection,
+        ))
+    }
+
+    /// The version of a HelmRelease's chart, if an OCI registry holds it.
+    pub fn chart(&self, object: &Node) -> Option<Sighting> {
+        let chart = object.at("spec.chart.spec").filter(|_| image_fields::is_release(object))?;
+        let source = Name::at(chart, "sourceRef").seen_from(object.text_at("metadata.namespace"));
+        let named = self.context.chart_registries.iter().filter(|(id, _)| id.matches(&source));
+        let urls: BTreeSet<_> = named.map(|(_, url)| url).collect();
+        let objection =
+            (urls.len() > 1).then_some("several HelmRepositories have the name of its source");
+        let spelling = format!("{}/{}", urls.first()?, chart.text_at("chart")?);
+        Some(self.in_registry(&spelling, chart.get("version")?, None, objection))
+    }
+
+    pub fn chart_in(
+        &self,
+        url: &str,
+        chart: Option<&str>,
+        version: Option<&Node>,
+    ) -> Option<Sighting> {
+        Some(self.in_registry(
+            &format!("{}/{}", url.trim_end_matches('/'), chart?),
+            version?,
+            None,
+            None,
+        ))
+    }
+
+    fn in_registry(
+        &self,
+        spelling: &str,
+        node: &Node,
+        digest: Option<&Node>,
+        objection: Option<&str>,
+    ) -> Sighting {
+        let written = node.text().unwrap_or_default();
+        let tag = written.replace('+', "_");
+        let is_range = !is_tag(&tag) || tag.split('.').any(|part| part.eq_ignore_ascii_case("x"));
+        let objection =
+            objection.or(is_range.then_some("it is a range, which Flux follows by itself"));
+        let spot =
+            Image::parse(spelling).map_err(|why| format!("`{spelling}` {why}")).and_then(|image| {
+                let values =
+                    self.values(objection, [(Field::Tag, Some(node)), (Field::Digest, digest)])?;
+                Ok(Spot { spelling: spelling.to_owned(), image, tag, is_chart: true, values })
+            });
+        self.at(node, format!("{spelling}:{written}"), spot)
+    }
+}

@@ -1,0 +1,203 @@
+//! Every image that a repository names, whether or not anything manages it.
+
+mod artifacts;
+mod compose;
+mod naming;
+mod overrides;
+mod reader;
+
+use std::collections::BTreeMap;
+
+use compose::Builds;
+use overrides::Overrides;
+use reader::Reader;
+
+use super::finders::flux_v1::is_generated;
+use super::finders::markers::Neighbours;
+use crate::domain::flux::{Name, is_chart_template, unpacked};
+use crate::domain::policy::Field;
+use crate::domain::types::diagnostic::{Diagnostic, Place};
+use crate::domain::types::image::Image;
+use crate::domain::types::tree::{Tree, path};
+use crate::domain::yaml::{Node, Slot, Source, mentions};
+
+pub struct Sighting {
+    /// Of the value that holds the tag.
+    pub place: Place,
+    pub offset: Option<usize>,
+    /// The image as it is written, with its tag.
+    pub shown: String,
+    /// Or why no marker can manage it.
+    pub spot: Result<Spot, String>,
+}
+
+/// An image that markers could manage.
+pub struct Spot {
+    pub spelling: String,
+    pub image: Image,
+    /// As the registry has it.
+    pub tag: String,
+    pub is_chart: bool,
+    /// The value with the tag, and the one with the digest if it has its own.
+    pub values: Vec<(Field, Slot)>,
+}
+
+#[derive(Default)]
+pub struct Inventory {
+    /// In file order.
+    pub sightings: Vec<Sighting>,
+    /// The files that may name images but do not parse.
+    pub unread: Vec<Diagnostic>,
+}
+
+/// What one file says about the images of another.
+#[derive(Default)]
+struct Context<'t> {
+    /// The address of each HelmRepository in an OCI registry.
+    chart_registries: Vec<(Name, String)>,
+    /// By folder, each file of values there that gives images a registry, and its key.
+    registry_keys: BTreeMap<&'t str, Vec<(&'t str, String)>>,
+    /// The same by the name of a HelmRelease, whose patches may lie anywhere.
+    release_keys: BTreeMap<String, String>,
+    /// The folders that Flux or Argo CD build, each with the `images` that it adds.
+    appliers: Vec<(String, Vec<Node>)>,
+    overrides: Overrides<'t>,
+    builds: Builds,
+}
+
+impl Inventory {
+    /// Hidden files and folders are left out: they configure CI and tools, and deploy nothing.
+    pub fn of(tree: &Tree) -> Self {
+        let (mut inventory, mut sources) = (Self::default(), BTreeMap::new());
+        for (file, content) in tree.yaml() {
+            let is_hidden = file.split('/').any(|part| part.starts_with('.'));
+            let Ok(bytes) = content else { continue };
+            let may_matter = [
+                "mage",
+                "repository",
+                "oci://",
+                "HelmRelease",
+                "targetRevision",
+                "services",
+                "sourceRef",
+                "hub",
+                "egistry",
+            ]
+            .iter()
+            .any(|word| mentions(bytes, word));
+            if may_matter && !is_hidden && !is_chart_template(tree, file) {
+                match Source::open(file, bytes) {
+                    Ok(source) => drop(sources.insert(file, source)),
+                    Err(error) => inventory.unread.extend(mentions(bytes, "mage").then_some(error)),
+                }
+            }
+        }
+        let mut context = Context::default();
+        let all = sources
+            .iter()
+            .flat_map(|(file, source)| objects(source).into_iter().map(move |one| (*file, one)));
+        all.clone().for_each(|(file, one)| context.note(file, one));
+        (context.builds, context.overrides) =
+            (Builds::new(all), Overrides::new(tree, &context.appliers));
+        for (file, source) in &sources {
+            let objection = match path::name(file) {
+                _ if source.is_sops() => Some("SOPS encrypted the file"),
+                _ if is_generated(tree, file) => {
+                    Some("a `.flux.yaml` decides where its updates go")
+                }
+                "gotk-components.yaml" => Some("`flux bootstrap` writes this file"),
+                "Chart.yaml" => Some("`Chart.lock` must change with it"),
+                _ => None,
+            };
+            let neighbours = &Neighbours::new(source.parsed.keyed());
+            let reader = Reader { file, source, context: &context, neighbours, objection };
+            let mut found: Vec<_> =
+                objects(source).into_iter().flat_map(|object| reader.read(object)).collect();
+            // Of two readings of one value, an objection wins.
+            found.sort_by_key(|one| {
+                (one.place.line, one.offset, one.shown.clone(), one.spot.is_ok())
+            });
+            found.dedup_by_key(|one| (one.place.line, one.offset, one.shown.clone()));
+            let offsets: Vec<_> = found.iter().filter_map(|one| one.offset).collect();
+            for one in &mut found {
+                if one
+                    .offset
+                    .is_some_and(|own| offsets.iter().filter(|other| **other == own).count() > 1)
+                {
+                    one.spot = Err("another image shares its tag through an alias".to_owned());
+                }
+            }
+            inventory.sightings.append(&mut found);
+        }
+        inventory
+    }
+}
+
+fn objects<'a>(source: &'a Source<'_>) -> Vec<&'a Node> {
+    source.parsed.documents.iter().flat_map(|root| unpacked(root)).collect()
+}
+
+/// The entries of `images` in a kustomization or a Flux Kustomization.
+fn image_entries<'a>(file: &str, object: &'a Node) -> impl Iterator<Item = &'a Node> + use<'a> {
+    let is_overlay = path::name(file).to_ascii_lowercase().starts_with("kustomization")
+        || object.text_at("kind") == Some("Kustomization");
+    let lists = ["images", "spec.images"].into_iter().filter(move |_| is_overlay);
+    lists.flat_map(|path| object.items_at(path))
+}
+
+/// Those of an Argo CD Application.
+fn application_sources(object: &Node) -> impl Iterator<Item = &Node> {
+    let sources = object.items_at("spec.sources").chain(object.at("spec.source"));
+    sources.filter(|_| object.text_at("kind") == Some("Application"))
+}
+
+fn is_values_file(file: &str) -> bool {
+    path::name(file).contains("values")
+}
+
+impl<'t> Context<'t> {
+    /// A key elsewhere that may give a registry to the images of a document. Files of values lie
+    /// over one another, and a chart hands its `global` down to the charts inside it.
+    fn registry_key(&self, file: &str, object: &Node) -> Option<String> {
+        if object.get("kind").is_some() {
+            let name = object.at("spec.values").and(object.text_at("metadata.name"));
+            let mut values =
+                application_sources(object).filter_map(|it| it.at("helm.valuesObject"));
+            let own = name.and_then(|name| self.release_keys.get(name)).cloned();
+            return own.or_else(|| values.find_map(naming::shared_registry_key));
+        }
+        let folders = path::ancestors(file).chain([path::ROOT]).filter(|_| is_values_file(file));
+        let mut keys = folders.filter_map(|it| self.registry_keys.get(it)).flatten();
+        let other = keys.find(|(other, key)| {
+            *other != file
+                && (path::parent(other) == path::parent(file) || key.starts_with("global."))
+        });
+        let own = naming::shared_registry_key(object).filter(|_| object.get("services").is_none());
+        own.or(other.map(|(_, key)| key.clone()))
+    }
+
+    fn note(&mut self, file: &'t str, object: &Node) {
+        let flux = object.get("spec").filter(|_| object.text_at("kind") == Some("Kustomization"));
+        let argo = application_sources(object).filter(|source| source.get("path").is_some());
+        for (spec, key) in
+            argo.map(|it| (it, "kustomize.images")).chain(flux.map(|it| (it, "images")))
+        {
+            let folder = path::clean(spec.text_at("path").unwrap_or_default());
+            self.appliers
+                .extend(folder.map(|folder| (folder, spec.items_at(key).cloned().collect())));
+        }
+        if is_values_file(file) {
+            let own = || Some(format!("image.{}", naming::registry_key(object.get("image")?)?));
+            let key = naming::registry_key(object).or_else(|| naming::shared_registry_key(object));
+            let known = self.registry_keys.entry(path::parent(file)).or_default();
+            known.extend(key.or_else(own).map(|key| (file, key)));
+        }
+        let key = object.at("spec.values").and_then(naming::shared_registry_key);
+        self.release_keys.extend(object.text_at("metadata.name").map(str::to_owned).zip(key));
+        let url = object.text_at("spec.url").and_then(|url| url.strip_prefix("oci://"));
+        if let Some(url) = url.filter(|_| object.text_at("kind") == Some("HelmRepository")) {
+            self.chart_registries
+                .push((Name::at(object, "metadata"), url.trim_end_matches('/').to_owned()));
+        }
+    }
+}

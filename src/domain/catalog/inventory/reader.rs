@@ -1,0 +1,281 @@
+//! Finds the images of one object, in every shape that people write them in.
+
+use super::naming::Named;
+use super::overrides::post_rendered;
+use super::{Context, Sighting, Spot, application_sources, compose, image_entries, naming};
+use crate::domain::catalog::finders::flux_v1;
+use crate::domain::catalog::finders::markers::Neighbours;
+use crate::domain::catalog::image_fields;
+use crate::domain::catalog::image_fields::{Found, Site};
+use crate::domain::flux::Kind;
+use crate::domain::policy::{Field, Part, role_of_key};
+use crate::domain::types::image::{Image, is_digest};
+use crate::domain::yaml;
+use crate::domain::yaml::{Node, Slot, Source};
+
+#[derive(Clone, Copy)]
+pub struct Reader<'a> {
+    pub file: &'a str,
+    pub source: &'a Source<'a>,
+    pub context: &'a Context<'a>,
+    pub neighbours: &'a Neighbours,
+    /// Why no image here can get a marker.
+    pub objection: Option<&'static str>,
+}
+
+impl Reader<'_> {
+    pub fn read(&self, object: &Node) -> Vec<Sighting> {
+        let values = object.at("spec.values").unwrap_or(object);
+        let moved = values
+            .text_at("global.imageRegistry")
+            .map(|_| "`global.imageRegistry` may replace its registry");
+        Self { objection: self.objection.or(flux_v1::objection(object)).or(moved), ..*self }
+            .search(object)
+    }
+
+    fn search(&self, object: &Node) -> Vec<Sighting> {
+        if Kind::of(object).is_some_and(Kind::is_image)
+            || object.text_at("kind") == Some("CustomResourceDefinition")
+        {
+            return Vec::new();
+        }
+        let container = |one| self.sighting_under_images(one, None, object);
+        let mut found: Vec<_> =
+            image_fields::in_containers(object).into_iter().map(container).collect();
+        for (name, service) in compose::services(self.file, object) {
+            let objection = self.context.builds.objection(self.file, name, service);
+            found
+                .extend(image_fields::in_map("", service).map(|one| self.sighting(one, objection)));
+        }
+        for entry in image_entries(self.file, object) {
+            let (image, tag) = (entry.get("newName").or(entry.get("name")), entry.get("newTag"));
+            let digest = entry.get("digest").filter(|node| node.text().is_some_and(is_digest));
+            let says_version = |image: &&Node| {
+                tag.is_some()
+                    || entry.get("digest").is_some()
+                    || image.text().is_some_and(|text| text.contains(':'))
+            };
+            let site = image.filter(says_version).map(|image| Site {
+                container: String::new(),
+                registry: None,
+                image,
+                tag,
+                digest,
+            });
+            let objection = (tag.is_none() && digest.is_some())
+                .then_some("it has a digest and no tag to follow");
+            let sighting = |site| self.sighting_under_images(Ok(site), objection, entry);
+            found.extend(site.map(sighting));
+        }
+        for dependency in object.items_at("dependencies") {
+            let url = dependency.text_at("repository").and_then(|url| url.strip_prefix("oci://"));
+            found.extend(url.and_then(|url| {
+                self.chart_in(url, dependency.text_at("name"), dependency.get("version"))
+            }));
+        }
+        application_sources(object).for_each(|source| self.application(source, &mut found));
+        found.extend(self.artifact(object).into_iter().chain(self.chart(object)));
+        self.anywhere(object, self.context.registry_key(self.file, object).as_deref(), &mut found);
+        for one in &mut found {
+            let changed = one.spot.as_ref().ok().and_then(|it| post_rendered(object, &it.spelling));
+            changed.into_iter().for_each(|why| one.spot = Err(why));
+        }
+        found
+    }
+
+    /// One source of an Argo CD Application.
+    fn application(&self, source: &Node, found: &mut Vec<Sighting>) {
+        let url = source
+            .text_at("repoURL")
+            .map(|url| url.trim_start_matches("oci://"))
+            .filter(|url| !url.contains("://"));
+        found.extend(url.and_then(|url| {
+            self.chart_in(url, source.text_at("chart"), source.get("targetRevision"))
+        }));
+        for entry in source.items_at("kustomize.images") {
+            // `OLD=NEW:TAG`. A marker replaces what follows the `=`.
+            let text = entry.text().unwrap_or_default();
+            let (old, new) = text.split_once('=').unwrap_or(("", text));
+            let image = entry.string(new);
+            let site = Site {
+                container: String::new(),
+                registry: None,
+                image: &image,
+                tag: None,
+                digest: None,
+            };
+            let spot = site.reference().map_err(|problem| problem.cause).and_then(
+                |(spelling, image, tag)| {
+                    let objection = old
+                        .contains([':', '@'])
+                        .then_some("the name before its `=` has a tag or port");
+                    let values = self
+                        .values(objection, [(Field::Whole, Some(entry)), (Field::Digest, None)])?;
+                    Ok(Spot {
+                        spelling,
+                        image,
+                        tag: tag.ok_or("it has no tag")?.to_owned(),
+                        is_chart: false,
+                        values,
+                    })
+                },
+            );
+            found.push(self.at(entry, new.to_owned(), spot));
+        }
+        let inline = Self {
+            objection: Some("it lies in a block of text; `valuesObject` would do"),
+            ..*self
+        };
+        for values in source
+            .at("helm.values")
+            .and_then(|text| yaml::parse_inner(text).ok())
+            .unwrap_or_default()
+        {
+            let from = found.len();
+            inline.anywhere(&values, None, found);
+            found[from..].iter_mut().for_each(|one| one.offset = None);
+        }
+    }
+
+    /// Helm values and custom resources have images at any depth. Only what has a tag counts
+    /// there: many an `image` is a picture. `above` is a key further out that gives a registry.
+    fn anywhere(&self, node: &Node, above: Option<&str>, found: &mut Vec<Sighting>) {
+        let sighting = |Named { found, doubt }, objection: Option<&str>| {
+            self.sighting(found, objection.or(doubt.as_deref()))
+        };
+        let is_flat = node.get("tag").is_some()
+            && node.text_at("repository").is_some_and(|name| Image::parse(name).is_ok());
+        found.extend(is_flat.then(|| sighting(naming::at_key(node, "repository", above), None)));
+        let own = naming::registry_key(node);
+        let inner = own.as_deref().or(above);
+        for (key, value) in node.entries() {
+            let names_image = |key: &&str| {
+                let is_part = |(_, part)| {
+                    part == Part::Name || (part == Part::Repository && key.contains("mage"))
+                };
+                !key.contains('/') && role_of_key(key).is_some_and(is_part)
+            };
+            let Some(key) = key.text().filter(names_image) else { continue };
+            let is_tagged = |one: &Named<'_>| {
+                let site = one.found.as_ref();
+                site.map_or(true, |site| site.reference().is_ok_and(|(.., tag)| tag.is_some()))
+            };
+            let name_key =
+                ["repository", "name", "repo"].into_iter().find(|key| value.get(key).is_some());
+            match (name_key, value.get("tag")) {
+                _ if value.is_string() => {
+                    let own = Some(naming::at_key(node, key, above)).filter(is_tagged);
+                    found.extend(own.map(|one| sighting(one, None)));
+                }
+                (Some(name_key), tag) if tag.is_some() || name_key == "repository" => {
+                    let own = naming::at_key(value, name_key, inner);
+                    let objection =
+                        (!is_tagged(&own)).then_some("it has no tag, so the chart decides");
+                    found.push(sighting(own, objection));
+                }
+                (None, Some(tag)) if tag.text().is_some() => {
+                    let shown = format!(":{}", tag.text().unwrap_or_default());
+                    found.push(self.at(
+                        tag,
+                        shown,
+                        Err("only the chart knows its name".to_owned()),
+                    ));
+                }
+                _ => {}
+            }
+        }
+        let entries = node.entries().into_iter().map(|(_, value)| value);
+        entries
+            .chain(node.items().into_iter().flatten())
+            .for_each(|value| self.anywhere(value, inner, found));
+    }
+
+    /// For a value that the `images` of a kustomization can change. `holder` is its object or entry.
+    fn sighting_under_images(
+        &self,
+        found: Found<'_>,
+        objection: Option<&str>,
+        holder: &Node,
+    ) -> Sighting {
+        let name = found.as_ref().ok().and_then(|site| site.reference().ok());
+        let overrides = &self.context.overrides;
+        let changed = name.and_then(|(name, ..)| overrides.objection(&name, self.file, holder));
+        self.sighting(found, objection.or(changed.as_deref()))
+    }
+
+    fn sighting(&self, found: Found<'_>, objection: Option<&str>) -> Sighting {
+        let site = match found {
+            Ok(site) => site,
+            Err(misfit) => {
+                let spot = Err(format!("{}: {}", misfit.problem.cause, misfit.problem.remedy));
+                return Sighting {
+                    place: misfit.place,
+                    offset: None,
+                    shown: misfit.container,
+                    spot,
+                };
+            }
+        };
+        let parts = [
+            (site.registry, "/"),
+            (Some(site.image), if site.tag.is_some() { ":" } else { "" }),
+            (site.tag, ""),
+        ];
+        let shown = parts
+            .iter()
+            .filter_map(|(node, after)| Some(format!("{}{after}", node.as_ref()?.text()?)))
+            .collect();
+        let spot =
+            site.reference().map_err(|problem| problem.cause).and_then(|(spelling, image, tag)| {
+                let is_pinned = site.tagged().text().is_some_and(|text| text.contains('@'));
+                let objection = objection.or(match (tag, site.tag, site.registry) {
+                    (None, ..) if is_pinned => Some("it has a digest and no tag to follow"),
+                    (None, Some(_), _) => Some("its tag is empty, so the chart decides"),
+                    (_, None, Some(_)) => Some("its registry stands apart, and its tag does not"),
+                    _ => None,
+                });
+                let field = if site.tag.is_some() { Field::Tag } else { Field::Whole };
+                let values = self.values(
+                    objection,
+                    [(field, Some(site.tagged())), (Field::Digest, site.digest)],
+                )?;
+                Ok(Spot {
+                    spelling,
+                    image,
+                    tag: tag.unwrap_or("latest").to_owned(),
+                    is_chart: false,
+                    values,
+                })
+            });
+        self.at(site.tagged(), shown, spot)
+    }
+
+    pub fn at(&self, node: &Node, shown: String, spot: Result<Spot, String>) -> Sighting {
+        Sighting {
+            place: node.place(),
+            offset: self.source.parsed.slot(node).map(Slot::offset),
+            shown,
+            spot,
+        }
+    }
+
+    pub fn values(
+        &self,
+        objection: Option<&str>,
+        nodes: [(Field, Option<&Node>); 2],
+    ) -> Result<Vec<(Field, Slot)>, String> {
+        let objection = self.objection.or(objection);
+        let slots = nodes
+            .into_iter()
+            .filter_map(|(field, node)| Some((field, self.source.parsed.slot(node?))));
+        let values = slots.map(|(field, slot)| Some((field, slot?.clone()))).collect::<Option<_>>();
+        let values: Vec<(_, Slot)> =
+            objection.map_or(values.ok_or("its key is given twice"), Err)?;
+        let marks =
+            values.iter().map(|(field, it)| (it.offset(), (String::new(), *field))).collect();
+        match values.iter().find_map(|(_, slot)| self.neighbours.misfit(slot, &marks)) {
+            Some(misfit) => Err(format!("a marker would not move it: {}", misfit.reason)),
+            None => Ok(values),
+        }
+    }
+}

@@ -1,0 +1,195 @@
+//! Joins an ImagePolicy with its ImageRepository.
+
+use crate::domain::flux::{
+    DigestMode, Kind, Name, Namespace, Object, Objects, PolicySpec, RepositorySpec,
+};
+use crate::domain::policy::Policy;
+use crate::domain::types::cloud_provider::Provider;
+use crate::domain::types::collections::narrow;
+use crate::domain::types::diagnostic::{Code, Diagnostic, Place, Problem};
+use crate::domain::types::image::Image;
+use crate::go::spelling::nearest;
+
+/// Kubernetes gives every namespace this label.
+const NAME_LABEL: &str = "kubernetes.io/metadata.name";
+
+/// All that choosing a value needs.
+#[derive(Clone, Debug)]
+pub struct BoundPolicy {
+    /// `NS/NAME`.
+    pub name: String,
+    pub place: Place,
+    pub repository_place: Place,
+    /// Where the rule and the filter were last set, which may be in a patch.
+    pub rule_place: Place,
+    pub filter_place: Option<Place>,
+    /// The image as the ImageRepository spells it.
+    pub spelling: String,
+    pub image: Image,
+    pub provider: Option<Provider>,
+    pub policy: Policy,
+    pub digest: DigestMode,
+    /// The policy or its repository is suspended.
+    pub suspended: bool,
+    /// `init` inferred it from a tag.
+    pub is_guessed: bool,
+}
+
+impl BoundPolicy {
+    pub fn title(&self) -> String {
+        format!(
+            "{} `{}`",
+            if self.policy.is_flux_v1() { "the annotated image" } else { "ImagePolicy" },
+            self.name
+        )
+    }
+
+    /// Where its parts are written.
+    pub(super) fn places(&self) -> [Option<&Place>; 4] {
+        [
+            Some(&self.place),
+            Some(&self.repository_place),
+            Some(&self.rule_place),
+            self.filter_place.as_ref(),
+        ]
+    }
+
+    /// Whether the two always choose the same.
+    pub fn agrees_with(&self, other: &Self) -> bool {
+        (&self.spelling, &self.policy, self.digest, self.suspended)
+            == (&other.spelling, &other.policy, other.digest, other.suspended)
+    }
+}
+
+/// Binds a policy as it would be in `namespace`, or says why it cannot be. What the objects have
+/// against them besides is added to `warnings`.
+pub fn bind(
+    objects: &Objects,
+    policy: &Object<PolicySpec>,
+    namespace: Option<&str>,
+    may_suggest: &mut dyn FnMut() -> bool,
+    warnings: &mut Vec<Diagnostic>,
+) -> Result<BoundPolicy, Vec<Diagnostic>> {
+    let spec = policy.spec.as_ref().ok_or_else(|| policy.findings.clone())?;
+    warnings.extend_from_slice(&policy.findings);
+    let fault = |problem: Problem, code| {
+        vec![problem.about(format!("ImagePolicy `{}`", policy.id)).at(code, &spec.reference_place)]
+    };
+    let wanted = spec.repository.clone().seen_from(namespace);
+    let found = repositories(objects, policy.scope, &wanted);
+    let specs = found.iter().map(|one| one.spec.as_ref().ok_or_else(|| one.findings.clone()));
+    let specs = specs.collect::<Result<Vec<_>, _>>()?;
+    let (Some(first), Some(repository)) = (found.first(), specs.first()) else {
+        let problem = absence(objects, policy.scope, &spec.repository, &wanted, may_suggest());
+        return Err(fault(problem, Code::InvalidPolicy));
+    };
+    if !specs.iter().all(|other| other.agrees_with(repository)) {
+        let each: Vec<_> = found
+            .iter()
+            .zip(&specs)
+            .map(|(one, spec)| format!("`{}` at {}", spec.spelling, objects.whereabouts(one)))
+            .collect();
+        let problem = Problem::new(
+            format!("ImageRepository `{}` differs: {}", spec.repository, each.join("; ")),
+            "make them agree, or apply the policy together with the one that it means",
+        );
+        return Err(fault(problem, Code::AmbiguousPolicy));
+    }
+    let outsider = namespace.filter(|own| !wanted.is_in(Some(own)));
+    if let Some(own) =
+        outsider.filter(|own| !specs.iter().any(|r| admits(objects, policy.scope, r, own)))
+    {
+        let problem = Problem::new(
+            format!(
+                "ImageRepository `{wanted}` at {} does not admit the namespace `{own}`",
+                first.place
+            ),
+            format!(
+                "add `matchLabels: {{{NAME_LABEL}: {own}}}` to its `accessFrom.namespaceSelectors`"
+            ),
+        );
+        return Err(fault(problem, Code::ForbiddenReference));
+    }
+    warnings.extend_from_slice(&first.findings);
+    Ok(BoundPolicy {
+        name: format!("{}/{}", namespace.unwrap_or("default"), policy.id.name),
+        place: policy.place.clone(),
+        repository_place: first.place.clone(),
+        rule_place: spec.rule_place.clone(),
+        filter_place: spec.filter_place.clone(),
+        spelling: repository.spelling.clone(),
+        image: repository.image.clone(),
+        provider: repository.provider,
+        policy: Policy {
+            exclusions: repository.exclusions.clone(),
+            filter: spec.filter.clone(),
+            rule: spec.rule.clone(),
+        },
+        digest: spec.digest,
+        suspended: spec.suspended || repository.suspended,
+        is_guessed: policy.is_guessed(&spec.rule),
+    })
+}
+
+/// Those of the scope itself, or else those that it may borrow.
+fn repositories<'a>(
+    objects: &'a Objects,
+    scope: usize,
+    wanted: &Name,
+) -> Vec<&'a Object<RepositorySpec>> {
+    let all = &objects.repositories;
+    let mut found: Vec<_> = all.possibly_in(scope, wanted).map(|index| &all[index]).collect();
+    if found.is_empty() {
+        let others = all.possibly(wanted).map(|index| &all[index]);
+        found.extend(
+            others.filter(|one| objects.scopes[scope].may_borrow(&objects.scopes[one.scope])),
+        );
+    }
+    narrow(&mut found, |one| one.id.matches(wanted));
+    found
+}
+
+fn absence(
+    objects: &Objects,
+    scope: usize,
+    written: &Name,
+    wanted: &Name,
+    suggests: bool,
+) -> Problem {
+    let all = || objects.repositories.iter().take_while(|_| suggests);
+    let named = all().find(|one| one.id.matches(wanted));
+    let namesake = all().find(|one| one.id.name == wanted.name);
+    let remedy = match (named, namesake, nearest(&wanted.name, all().map(|one| &*one.id.name))) {
+        (Some(other), ..) => format!(
+            "{} does not apply the one at {}, so add that to its kustomizations",
+            objects.scopes[scope].title, other.place
+        ),
+        (_, Some(other), _) => format!("to use `{}`, set `imageRepositoryRef.namespace`", other.id),
+        (_, _, Some(similar)) => format!("define it, or did you mean `{similar}`?"),
+        _ => "define it, or correct `imageRepositoryRef`, which `namePrefix` does not rewrite"
+            .to_owned(),
+    };
+    let why = objects.why_absent(Kind::Repository, Some(wanted));
+    let why = why.map(|why| format!("; {why}")).unwrap_or_default();
+    Problem::new(format!("there is no ImageRepository `{written}`{why}"), remedy)
+}
+
+/// Whether `accessFrom` may admit a namespace. What Git does not show about it counts in its favour.
+fn admits(objects: &Objects, scope: usize, repository: &RepositorySpec, namespace: &str) -> bool {
+    let is_seen = |one: &&Namespace| {
+        one.name == namespace
+            && (one.scope == scope || objects.scopes[scope].may_borrow(&objects.scopes[one.scope]))
+    };
+    let definitions: Vec<_> = objects.namespaces.iter().filter(is_seen).collect();
+    let may_equal = |a: &str, b: &str| a == b || a.contains("${") || b.contains("${");
+    let may_hold = |(key, value): (&String, &String)| {
+        let has_label =
+            |one: &&Namespace| one.labels.get(key).is_some_and(|own| may_equal(own, value));
+        match key.as_str() {
+            NAME_LABEL => may_equal(value, namespace),
+            _ if key.starts_with(Kind::Kustomization.group()) => true,
+            _ => definitions.is_empty() || definitions.iter().any(has_label),
+        }
+    };
+    repository.access.iter().any(|labels| labels.iter().all(may_hold))
+}

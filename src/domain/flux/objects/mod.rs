@@ -1,0 +1,365 @@
+//! Flux's image objects, typed, as each scope has them.
+
+mod admission;
+pub mod automation;
+pub mod blind_spots;
+mod index;
+pub mod policy;
+mod reader;
+pub mod repository;
+mod schema;
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use automation::{AutomationSpec, Upstream};
+use index::Index;
+use policy::PolicySpec;
+use reader::Reader;
+use repository::RepositorySpec;
+
+use super::clusters;
+use super::clusters::{Checkout, Destination, HOME, Layout, Link, Scope};
+use super::kind::{Kind, Name};
+use super::patterns::Patterns;
+use crate::domain::settings::Levels;
+use crate::domain::types::budget::Budget;
+use crate::domain::types::diagnostic::{Code, Diagnostic, Place, Problem};
+use crate::domain::types::variables::Supplied;
+
+/// The label of the objects that `init` and `migrate` write.
+pub const OWN_LABEL: (&str, &str) = ("app.kubernetes.io/managed-by", "imagebump");
+
+/// The variable that stands in a label for an applier that Git does not show.
+pub const OWNER: &str = "__owner";
+
+#[derive(Debug)]
+pub struct Object<Spec> {
+    pub id: Name,
+    /// `None` if they could not be read, so that any selector might match.
+    pub labels: Option<BTreeMap<String, String>>,
+    pub place: Place,
+    /// An index into the scopes.
+    pub scope: usize,
+    /// Its file is in the repository that is being updated.
+    pub is_home: bool,
+    /// `None` if the object is broken or unread, or an automation for another repository.
+    pub spec: Option<Spec>,
+    /// What is wrong with it, whether or not that breaks it.
+    pub findings: Vec<Diagnostic>,
+}
+
+impl Object<AutomationSpec> {
+    /// Whether it was skipped as another repository's.
+    pub fn is_foreign(&self) -> bool {
+        self.findings.iter().any(|found| found.code == Code::ForeignAutomation)
+    }
+}
+
+#[derive(Debug)]
+pub struct Namespace {
+    pub name: String,
+    pub scope: usize,
+    pub labels: BTreeMap<String, String>,
+}
+
+#[derive(Debug, Default)]
+pub struct Objects {
+    pub scopes: Vec<Scope>,
+    pub repositories: Index<RepositorySpec>,
+    pub policies: Index<PolicySpec>,
+    pub automations: Vec<Object<AutomationSpec>>,
+    /// By scope, positions among the automations.
+    pub automations_in: HashMap<usize, Vec<usize>>,
+    pub with_broken_automation: BTreeSet<usize>,
+    /// By file, the scopes that depend on it.
+    pub readers: HashMap<String, Vec<usize>>,
+    /// Some scope is.
+    pub is_damaged: bool,
+    /// Where this repository's files have an automation, whether or not a scope gets it.
+    pub first_automation: Option<Place>,
+    /// The image objects that Flux is told not to apply, and why.
+    pub withheld: Vec<(Kind, Name, Diagnostic)>,
+    /// For each kind, the first sign of an object that cannot be read.
+    traces: BTreeMap<Kind, Diagnostic>,
+    pub budget: Budget,
+    /// The automations that a lender has for other repositories.
+    pub lent_elsewhere: Vec<Name>,
+    /// From the `.imagebump.yaml` beside them.
+    pub levels: Levels,
+    /// By its label, the entries of each lender that supplies an automation.
+    pub lent_levels: Vec<(String, Levels)>,
+    /// The repository that each automation for another one is for, and its place.
+    foreign: Vec<(String, Place)>,
+    pub namespaces: Vec<Namespace>,
+    /// Kinds of which an object may have gone unread, so that absence proves nothing.
+    pub incomplete: BTreeSet<Kind>,
+    pub diagnostics: Vec<Diagnostic>,
+    pub lints: Vec<Diagnostic>,
+    /// A file with a YAML name is not read at all, so it may hold anything.
+    pub has_skipped_files: bool,
+    /// Whether Flux v1 annotations count, if the repository's settings say.
+    pub flux_v1: Option<bool>,
+    /// A GitRepository that stands for this repository.
+    pub home_source: Option<Name>,
+    /// The other repositories that lent automations are for.
+    other_tenants: BTreeSet<String>,
+}
+
+impl Objects {
+    /// The first checkout is the repository to update; the others lend policies and automations.
+    pub fn read(checkouts: &[Checkout<'_>], supplied: &Supplied) -> Self {
+        let budget = Budget::default();
+        let Layout {
+            scopes,
+            members,
+            diagnostics,
+            remarks,
+            withheld,
+            first_automation,
+            home_source,
+        } = clusters::discover(checkouts, supplied, &budget);
+        let mut skipped = checkouts.iter().flat_map(|checkout| checkout.tree.skipped());
+        let has_skipped_files = skipped.any(|one| one.code == Code::SkippedFile);
+        let refused = || {
+            let (diagnostics, budget) = (Vec::from_iter(budget.refusal()), budget.clone());
+            Self { incomplete: Kind::IMAGE.into(), diagnostics, budget, ..Self::default() }
+        };
+        if budget.is_spent() {
+            return refused();
+        }
+        let patterns = Patterns::new(&budget);
+        let mut objects =
+            Self { home_source, has_skipped_files, first_automation, ..Self::default() };
+        for one in withheld {
+            let reason = one.kind().zip(one.faults.first());
+            objects
+                .withheld
+                .extend(reason.map(|(kind, why)| (kind, one.id().clone(), why.clone())));
+        }
+        let unread = members.iter().map(|member| &member.applied.resource);
+        let unread = unread.filter(|resource| resource.is_guess || resource.id().name.is_empty());
+        objects.incomplete.extend(unread.filter_map(|resource| resource.kind()));
+        for member in &members {
+            if let Some(kind) = member.applied.resource.kind() {
+                objects.add(&Reader {
+                    kind,
+                    member,
+                    scope: &scopes[member.scope],
+                    patterns: &patterns,
+                });
+            }
+        }
+        if budget.is_spent() {
+            return refused();
+        }
+        for (index, scope) in scopes.iter().enumerate() {
+            objects.is_damaged |= scope.is_damaged;
+            for file in &scope.reads {
+                objects.readers.entry(file.clone()).or_default().push(index);
+            }
+        }
+        let findings = objects.policies.iter().map(|one| &one.findings);
+        let findings = findings.chain(objects.repositories.iter().map(|one| &one.findings));
+        if findings.flatten().chain(&objects.diagnostics).any(|it| it.code == Code::UnknownVariable)
+        {
+            objects.diagnostics.extend(remarks);
+        }
+        (objects.scopes, objects.budget) = (scopes, budget);
+        objects.note_nothing_lent();
+        let findings = objects
+            .repositories
+            .iter()
+            .filter(|one| objects.stands_out(one, &objects.repositories));
+        let findings: Vec<_> =
+            findings.flat_map(|one| one.findings.iter().map(|d| (one.scope, d.clone()))).collect();
+        for (scope, finding) in findings {
+            sort_unused(
+                &objects.scopes[scope],
+                finding,
+                &mut objects.diagnostics,
+                &mut objects.lints,
+            );
+        }
+        for diagnostic in diagnostics {
+            if diagnostic.code == Code::RemoteBase {
+                &mut objects.lints
+            } else {
+                &mut objects.diagnostics
+            }
+            .push(diagnostic);
+        }
+        objects
+    }
+
+    /// What may explain that an object is not found, as part of a message. Without a name, any.
+    pub fn why_absent(&self, kind: Kind, id: Option<&Name>) -> Option<String> {
+        let mut withheld = self.withheld.iter().filter(|(own, ..)| *own == kind);
+        let named = withheld.find(|(_, own, _)| id.is_none_or(|id| own.may_match(id)));
+        if let Some((.., why)) = named {
+            return Some(format!("{} ({})", why.problem.cause, why.problem.remedy));
+        }
+        let traced = self
+            .traces
+            .get(&kind)
+            .map(|it| format!("at {}, {}", it.place().unwrap_or_default(), it.problem.cause));
+        let unapplied = self.first_automation.as_ref().filter(|_| self.automations.is_empty());
+        let unapplied = unapplied.filter(|_| kind == Kind::Automation);
+        traced.or(unapplied.map(|at| {
+            format!("the one at {at} is not applied, and no implicit one takes its place")
+        }))
+    }
+
+    /// The automations of this repository that come from the lender with this label.
+    pub fn supplied_by<'a>(&'a self, label: &'a str) -> impl Iterator<Item = &'a Name> {
+        let is_theirs = move |one: &&Object<_>| !one.is_home && one.place.file.starts_with(label);
+        self.automations.iter().filter(is_theirs).map(|one| &one.id)
+    }
+
+    /// Drops the warnings of automations for these repositories, which are served.
+    pub fn excuse(&mut self, urls: &[String]) {
+        let keys: BTreeSet<_> = urls.iter().map(|url| clusters::key_of_url(url)).collect();
+        let served = self.foreign.iter().filter(|(key, _)| keys.contains(key));
+        let places: BTreeSet<_> = served.map(|(_, at)| (Some(&at.file), Some(at.line))).collect();
+        self.diagnostics.retain(|one| {
+            one.code != Code::ForeignAutomation || !places.contains(&(one.file.as_ref(), one.line))
+        });
+    }
+
+    /// The names of all image objects, in any namespace.
+    pub fn names(&self) -> BTreeSet<String> {
+        let ids = self
+            .repositories
+            .iter()
+            .map(|one| &one.id)
+            .chain(self.policies.iter().map(|one| &one.id));
+        ids.chain(self.automations.iter().map(|one| &one.id)).map(|id| id.name.clone()).collect()
+    }
+
+    /// After a repository is renamed, the automation that another holds for it is not recognised.
+    fn note_nothing_lent(&mut self) {
+        if !self.has_any_automation() && !self.other_tenants.is_empty() {
+            let tenants: Vec<_> =
+                self.other_tenants.iter().take(5).map(|key| format!("`{key}`")).collect();
+            let cause = format!(
+                "no automation of `policiesFrom` is for this repository, so the implicit one serves; there are some for {}",
+                tenants.join(", ")
+            );
+            let problem = Problem::new(
+                cause,
+                "if one is meant for this one, correct the `url` of its GitRepository",
+            );
+            self.diagnostics.push(problem.general(Code::NothingLent));
+        }
+    }
+
+    fn add(&mut self, reader: &Reader<'_>) {
+        let (resource, is_home) =
+            (&reader.member.applied.resource, reader.member.applied.repository == HOME);
+        if reader.kind.is_image() && is_home {
+            self.lints.extend(reader.lints());
+        }
+        let trace = resource.faults.first().filter(|it| it.code == Code::UnreadObject);
+        if let Some(trace) = trace.filter(|_| resource.id().name.is_empty()) {
+            self.traces.entry(reader.kind).or_insert_with(|| trace.clone());
+        }
+        let standing = reader.scope.standing;
+        match (reader.kind, &reader.member.link) {
+            (Kind::Repository, _) => {
+                self.repositories.add(reader.read(RepositorySpec::read), standing)
+            }
+            (Kind::Policy, _) => {
+                let policy = reader.read(PolicySpec::read);
+                let idle = policy::idle_rule(&reader.root().get("spec"))
+                    .filter(|_| is_home && policy.spec.is_some());
+                self.lints.extend(idle.map(|fault| reader.report(fault)));
+                self.policies.add(policy, standing);
+            }
+            (Kind::Automation, Some(link)) => self.add_automation(reader, link),
+            (Kind::Namespace, _) => self.namespaces.push(Namespace {
+                name: resource.id().name.clone(),
+                scope: reader.member.scope,
+                labels: resource.metadata("labels"),
+            }),
+            _ => {}
+        }
+    }
+
+    fn add_automation(&mut self, reader: &Reader<'_>, link: &Link) {
+        let upstream = Upstream {
+            sources: &link.sources,
+            may_be_hidden: self.incomplete.contains(&Kind::Source),
+        };
+        let mut automation =
+            reader.read(|spec| AutomationSpec::read(spec, &upstream, |fault| reader.report(fault)));
+        let skipped = match &link.destination {
+            Destination::Home => None,
+            // A repository that lends its automations has some for others too.
+            Destination::Elsewhere(key) if !automation.is_home => {
+                self.lent_elsewhere.push(automation.id);
+                return self.other_tenants.extend(key.clone());
+            }
+            Destination::Elsewhere(key) => {
+                self.foreign.extend(key.clone().map(|key| (key, automation.place.clone())));
+                let key = key.as_ref().map(|key| format!(", `{key}`")).unwrap_or_default();
+                Some((
+                    format!("is another repository{key}"),
+                    "to update that one, serve it with `policiesFrom` set to this one",
+                ))
+            }
+            Destination::Unsure(key) => Some((
+                match key.is_empty() {
+                    true => "has no address that can be read".to_owned(),
+                    false => format!("is `{key}`, and nothing shows that this is that repository"),
+                },
+                "if it is this one, supply the variables in its `url`, or work in a checkout that has it as a remote",
+            )),
+        };
+        if let Some((what, remedy)) = skipped {
+            let title = reader.member.applied.resource.title();
+            let problem =
+                Problem::new(format!("{title} is skipped, because its source {what}"), remedy);
+            automation.findings.retain(|finding| finding.code == Code::UnknownField);
+            automation.findings.push(problem.at(Code::ForeignAutomation, &automation.place));
+            automation
+                .findings
+                .extend(link.sources.iter().flat_map(|source| source.faults.clone()));
+            automation.spec = None;
+        }
+        self.diagnostics.extend_from_slice(&automation.findings);
+        self.automations_in.entry(automation.scope).or_default().push(self.automations.len());
+        self.with_broken_automation.extend(automation.spec.is_none().then_some(automation.scope));
+        self.automations.push(automation);
+    }
+
+    /// Whether an object's faults are worth reporting even if no marker needs it. Those of another
+    /// repository are not, nor those of a spare copy of what is in use.
+    pub fn stands_out<Spec>(&self, object: &Object<Spec>, peers: &Index<Spec>) -> bool {
+        let standing = |object: &Object<Spec>| self.scopes[object.scope].standing;
+        let is_spare = peers.bounds(&object.id).1 > Some(standing(object))
+            && peers.possibly(&object.id).any(|peer| standing(&peers[peer]) > standing(object));
+        object.is_home && (object.id.name.is_empty() || !is_spare)
+    }
+
+    /// Such as ``a.yaml:3 in cluster `prod` ``.
+    pub fn whereabouts<Spec>(&self, object: &Object<Spec>) -> String {
+        format!("{} in {}", object.place, self.scopes[object.scope].title)
+    }
+}
+
+/// Files a finding about an object that no marker is known to need. What Git does not settle then
+/// stops nothing: `check` mentions it for a cluster, and a fragment may be a mere template.
+pub fn sort_unused(
+    scope: &Scope,
+    finding: Diagnostic,
+    diagnostics: &mut Vec<Diagnostic>,
+    lints: &mut Vec<Diagnostic>,
+) {
+    match finding.code {
+        // It is named where it may explain a marker without a policy.
+        Code::UnreadObject => {}
+        Code::UnknownVariable | Code::AmbiguousPolicy => {
+            lints.extend(scope.is_cluster().then_some(finding))
+        }
+        _ => diagnostics.push(finding),
+    }
+}

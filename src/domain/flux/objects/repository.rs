@@ -1,0 +1,55 @@
+//! The `spec` of an ImageRepository.
+
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use crate::domain::flux::fields::{Fault, Fields};
+use crate::domain::policy::DEFAULT_EXCLUSION;
+use crate::domain::types::cloud_provider::Provider;
+use crate::domain::types::image::Image;
+use crate::go::regexp::Pattern;
+
+#[derive(Debug)]
+pub struct RepositorySpec {
+    /// As written, which is how files get it.
+    pub spelling: String,
+    pub image: Image,
+    pub provider: Option<Provider>,
+    pub exclusions: Vec<Pattern>,
+    pub suspended: bool,
+    /// The sets of labels, any one of which lets the policies of another namespace use it.
+    pub access: Vec<BTreeMap<String, String>>,
+}
+
+impl RepositorySpec {
+    pub(super) fn read(spec: &Fields<'_>) -> Result<Self, Fault> {
+        static DEFAULT: LazyLock<Vec<Pattern>> =
+            LazyLock::new(|| Pattern::new(DEFAULT_EXCLUSION).into_iter().collect());
+        let field = spec.get("image");
+        let spelling = field.required()?;
+        let image = Image::parse(spelling).map_err(|reason| {
+            field.fault(reason, "write the image as `HOST/PATH`, without scheme, tag or digest")
+        })?;
+        let listed = spec.get("exclusionList").list()?;
+        let exclusions = if listed.is_empty() {
+            DEFAULT.clone()
+        } else {
+            listed.iter().map(Fields::pattern).collect::<Result<_, _>>()?
+        };
+        let suspended = spec.get("suspend").flag()?;
+        let selectors = spec.get("accessFrom").get("namespaceSelectors").list()?;
+        let access = selectors
+            .iter()
+            .map(|one| one.get("matchLabels").raw_strings())
+            .collect::<Result<_, _>>()?;
+        // It only improves a message, so a value that cannot be read stops nothing.
+        let provider = spec.get("provider").raw().ok().flatten().and_then(Provider::named);
+        Ok(Self { spelling: spelling.to_owned(), image, provider, exclusions, suspended, access })
+    }
+
+    /// Whether the two always offer the same tags.
+    pub fn agrees_with(&self, other: &Self) -> bool {
+        (&self.spelling, &self.exclusions, self.suspended)
+            == (&other.spelling, &other.exclusions, other.suspended)
+    }
+}

@@ -1,0 +1,288 @@
+//! Applies each policy to its tags, and decides the state of each target.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Arc, OnceLock};
+
+use super::new_values::{Solver, parts};
+use super::search::{Anchor, Found, search};
+use super::selection::Selection;
+use super::target_group::Lane;
+use super::together::groups;
+use super::{Ruling, State};
+use crate::domain::catalog::{BoundPolicy, Catalog, Obstacle, Target};
+use crate::domain::gates::{Facts, Gates, Question, Stop};
+use crate::domain::policy::{Policy, Rule};
+use crate::domain::types::budget::Work;
+use crate::domain::types::diagnostic::{Code, Diagnostic};
+use crate::domain::types::image::Image;
+use crate::domain::types::registry::Listing;
+use crate::domain::types::text::count;
+
+/// How many tags are asked whether a stale digest is theirs.
+const RECENT: usize = 10;
+
+/// The policies whose results a plan needs, as indexes into the catalog's.
+pub fn active(catalog: &Catalog) -> BTreeSet<usize> {
+    catalog
+        .targets
+        .iter()
+        .filter(|target| target.obstacle.is_none())
+        .filter_map(|target| target.policy)
+        .collect()
+}
+
+/// For each policy, the first that has the same image and is equal to it. Clusters repeat theirs.
+fn twins(catalog: &Catalog, policies: &BTreeSet<usize>) -> BTreeMap<usize, usize> {
+    let mut firsts = BTreeMap::<_, usize>::new();
+    let twin = |&index: &usize| {
+        let BoundPolicy { image, policy, .. } = &catalog.policies[index];
+        let filter = policy.filter.as_ref().map(|it| (it.pattern.to_string(), &it.extract));
+        let first = *firsts.entry((image, policy.rule.to_string(), filter)).or_insert(index);
+        (index, if catalog.policies[first].policy == *policy { first } else { index })
+    };
+    policies.iter().map(twin).collect()
+}
+
+/// Pays for applying policies to their tags. Past the budget, no listing is left to apply them to.
+pub fn pay(
+    catalog: &mut Catalog,
+    policies: &BTreeSet<usize>,
+    listings: &mut BTreeMap<Image, Listing>,
+) {
+    for index in twins(catalog, policies).into_values().collect::<BTreeSet<_>>() {
+        let bound = &catalog.policies[index];
+        let tags = listings[&bound.image].as_ref().map_or(0, |tags| tags.len());
+        let work = tags.saturating_mul(bound.policy.weight());
+        catalog.budget.spend(Work::Comparison, work, || bound.place.clone());
+    }
+    if let Some(refusal) = catalog.budget.refusal() {
+        listings.values_mut().for_each(|listing| *listing = Err(refusal.problem.clone()));
+        catalog.refuse_past_budget();
+    }
+}
+
+/// Each policy's tag, by the policy's index in the catalog.
+pub struct Choices(BTreeMap<usize, Result<Choice, Diagnostic>>);
+
+#[derive(Clone)]
+pub struct Choice {
+    pub(super) tag: String,
+    pub(super) listed: Arc<[String]>,
+    /// The same, even if only some may be chosen.
+    all: Arc<[String]>,
+    /// These are worked out only if they are needed.
+    recent: OnceLock<Vec<String>>,
+    runners_up: OnceLock<Vec<String>>,
+    by_version: OnceLock<BTreeMap<String, String>>,
+}
+
+impl Choice {
+    pub fn new(bound: &BoundPolicy, listing: &Listing) -> Result<Self, Diagnostic> {
+        let listed = listing.clone().map_err(|problem| {
+            let subject = format!("cannot list the tags of `{}`", bound.spelling);
+            let problem = bound.provider.into_iter().fold(problem, |p, cloud| cloud.advise(p));
+            problem.about(subject).at(Code::Registry, &bound.repository_place)
+        })?;
+        if let Rule::Newest(times) = &bound.policy.rule
+            && let Some((tag, problem)) = times.gaps().next()
+        {
+            let others = match times.gaps().count() - 1 {
+                0 => String::new(),
+                more => format!(" and of {}", count(more, "more tag")),
+            };
+            let subject =
+                format!("the creation time of `{}:{tag}`{others} is unknown", bound.spelling);
+            return Err(problem.clone().about(subject).at(Code::UnknownTime, &bound.place));
+        }
+        let tag = bound.policy.choose(&listed).map_err(|problem| {
+            let subject = format!("{} for `{}`", bound.title(), bound.spelling);
+            problem.about(subject).at(Code::NoCandidate, &bound.place)
+        })?;
+        let (recent, runners_up, by_version) = Default::default();
+        Ok(Self {
+            tag: tag.to_owned(),
+            all: listed.clone(),
+            listed,
+            recent,
+            runners_up,
+            by_version,
+        })
+    }
+
+    /// The best few candidates.
+    pub(super) fn recent(&self, policy: &Policy) -> &[String] {
+        let best = || policy.rank(&self.all).into_iter().take(RECENT).map(str::to_owned).collect();
+        self.recent.get_or_init(best)
+    }
+
+    /// The other candidates, best first.
+    pub(super) fn runners_up(&self, policy: &Policy) -> &[String] {
+        self.runners_up.get_or_init(|| {
+            let others = policy.rank(&self.listed).into_iter().filter(|tag| *tag != self.tag);
+            others.map(str::to_owned).collect()
+        })
+    }
+
+    /// The best candidate with this [`Policy::version`].
+    pub(super) fn of_version(&self, policy: &Policy, version: &str) -> Option<&str> {
+        let all = self.by_version.get_or_init(|| {
+            let worst_first = self.runners_up(policy).iter().rev().chain([&self.tag]);
+            worst_first.map(|tag| (policy.version(tag), tag.clone())).collect()
+        });
+        all.get(version).map(String::as_str)
+    }
+}
+
+pub struct Outcome {
+    pub(super) states: Vec<State>,
+    pub(super) selections: Vec<Selection>,
+    pub(super) rulings: Vec<Ruling>,
+    pub(super) diagnostics: Vec<Diagnostic>,
+}
+
+/// What becomes of the targets of a group, by their index, and the warnings about them.
+type Decided = (Vec<(usize, (State, Selection, Ruling))>, Vec<Diagnostic>);
+
+impl Choices {
+    /// `listings` holds the image of every [`active`] policy.
+    pub fn new(catalog: &Catalog, listings: &BTreeMap<Image, Listing>) -> Self {
+        Self::among(catalog, listings, &BTreeMap::new())
+    }
+
+    /// A policy for which `only` has tags sees no others.
+    pub fn among(
+        catalog: &Catalog,
+        listings: &BTreeMap<Image, Listing>,
+        only: &BTreeMap<usize, BTreeSet<String>>,
+    ) -> Self {
+        let mut choices = BTreeMap::<_, Result<Choice, _>>::new();
+        for (index, twin) in twins(catalog, &active(catalog)) {
+            let bound = &catalog.policies[index];
+            let listing = &listings[&bound.image];
+            let choice = match (listing, only.get(&index), choices.get(&twin)) {
+                (Ok(all), Some(only), _) if !only.is_empty() => {
+                    let some = all.iter().filter(|tag| only.contains(*tag)).cloned().collect();
+                    Choice::new(bound, &Ok(some))
+                        .map(|choice| Choice { all: all.clone(), ..choice })
+                }
+                (.., Some(Ok(same))) if Arc::ptr_eq(&same.listed, &same.all) => Ok(same.clone()),
+                _ => Choice::new(bound, listing),
+            };
+            choices.insert(index, choice);
+        }
+        Self(choices)
+    }
+
+    /// The state of every target, or else what to ask before trying again.
+    pub fn decide(&self, catalog: &Catalog, facts: &Facts) -> Result<Outcome, BTreeSet<Question>> {
+        let first_state = |target: &Target| match target.obstacle {
+            Some(Obstacle::Held(reason)) => State::Held(reason),
+            Some(Obstacle::Unknown(reason)) => State::Unknown(reason),
+            None => State::Unknown("the policy gave no result"),
+        };
+        let mut states: Vec<State> = catalog.targets.iter().map(first_state).collect();
+        let mut selections = vec![Selection::default(); states.len()];
+        let mut rulings = vec![Ruling::default(); states.len()];
+        let mut diagnostics: Vec<_> =
+            self.0.values().filter_map(|one| one.as_ref().err()).cloned().collect();
+        let (mut questions, mut failed, mut decided) =
+            (BTreeSet::new(), BTreeSet::new(), Vec::new());
+        for group in groups(catalog) {
+            let open =
+                || group.iter().flatten().filter(|&&at| catalog.targets[at].obstacle.is_none());
+            let mut doubt =
+                (group.len() > 1).then_some("a policy of its `together` gave no result");
+            match self.decide_group(catalog, facts, &group) {
+                Ok(one) => decided.extend(one.map(|one| (group.len() > 1, one))),
+                Err(Stop::Ask(more)) => questions.extend(more),
+                Err(Stop::Failed(error)) => {
+                    failed.extend(open().map(|&at| catalog.targets[at].policy));
+                    diagnostics.push(error);
+                }
+                Err(Stop::Unsure(error)) => {
+                    doubt = Some("a gate could not be checked");
+                    diagnostics.push(error);
+                }
+                // The search has taken every hold.
+                Err(Stop::Hold(_)) => {}
+            }
+            doubt
+                .into_iter()
+                .for_each(|why| open().for_each(|&at| states[at] = State::Unknown(why)));
+        }
+        if !questions.is_empty() {
+            return Err(questions);
+        }
+        for (number, (is_joint, (targets, mut warnings))) in decided.into_iter().enumerate() {
+            // All or none: a tag must not move without the digest beside it.
+            if targets.iter().any(|(at, _)| failed.contains(&catalog.targets[*at].policy)) {
+                continue;
+            }
+            diagnostics.append(&mut warnings);
+            for (at, (state, selection, ruling)) in targets {
+                (states[at], selections[at]) = (state, selection);
+                rulings[at] = Ruling { together: is_joint.then_some(number), ..ruling };
+            }
+        }
+        Ok(Outcome { states, selections, rulings, diagnostics })
+    }
+
+    /// `None` if a policy of the group has failed.
+    fn decide_group(
+        &self,
+        catalog: &Catalog,
+        facts: &Facts,
+        group: &[Vec<usize>],
+    ) -> Result<Option<Decided>, Stop> {
+        let (mut lanes, mut members, mut anchors) = (Vec::new(), Vec::new(), Vec::new());
+        for indexes in group {
+            let peers: Vec<_> = indexes.iter().map(|&at| &catalog.targets[at]).collect();
+            let Target { policy, policy_name, obstacle, .. } = peers[0];
+            let bound = policy.map(|index| &catalog.policies[index]);
+            match (obstacle, bound, policy.and_then(|index| self.0.get(&index))) {
+                (None, Some(bound), Some(Ok(choice))) => {
+                    let gates = Gates::new(catalog, bound, &peers, facts);
+                    let holds_missing = gates.checks_platforms();
+                    lanes.push(Lane {
+                        solver: Solver { bound, choice, peers, facts, holds_missing },
+                        gates,
+                    });
+                    members.push(indexes);
+                }
+                (Some(Obstacle::Held(reason)), ..) if group.len() > 1 => {
+                    let tags = peers.iter().filter_map(|one| parts(one).tag);
+                    let versions =
+                        tags.filter_map(|tag| Some(bound?.policy.version(tag))).collect();
+                    anchors.push(Anchor { policy: policy_name, reason, versions });
+                }
+                _ => return Ok(None),
+            }
+        }
+        let Found { offers, holds } = search(&lanes, &anchors)?;
+        let mut decided = Vec::new();
+        let mut warnings = Vec::from_iter(offers.iter().flatten().filter_map(|one| one.warning()));
+        for (at, lane) in lanes.iter().enumerate() {
+            let mut own = lane.conclude(offers[at].as_ref(), &holds[at])?;
+            Selection::share(own.iter_mut().map(|(_, selection, _)| selection));
+            let shown = lane.solver.peers.iter().zip(&mut own).filter(|(target, (state, ..))| {
+                matches!(state, State::Bump { .. }) && shows_images(catalog, target)
+            });
+            Stop::all(shown.map(|(_, (_, selection, _))| lane.solver.complete(selection)))?;
+            let states = lane.solver.peers.iter().zip(&own);
+            warnings.extend(
+                states.filter_map(|(target, (state, ..))| lane.solver.lasting(target, state)),
+            );
+            let waiting = own.iter().position(|(.., ruling)| ruling.wait.is_some());
+            warnings.extend(lane.lasting(waiting.map(|at| lane.solver.peers[at]), &holds[at]));
+            decided.extend(members[at].iter().copied().zip(own));
+        }
+        Ok(Some((decided, warnings)))
+    }
+}
+
+/// Whether a commit message for this target may show its policy's whole result.
+fn shows_images(catalog: &Catalog, target: &Target) -> bool {
+    let mut messages =
+        target.automations.iter().filter_map(|&index| catalog.automations[index].message.as_ref());
+    messages.any(|own| [".Updated", ".ImageResult"].iter().any(|name| own.template.contains(name)))
+}

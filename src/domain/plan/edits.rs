@@ -1,0 +1,94 @@
+//! Turns changes into the new text of their files.
+
+use std::collections::BTreeMap;
+
+use super::{Change, Plan};
+use crate::domain::types::collections::grouped;
+use crate::domain::types::diagnostic::{Code, Diagnostic, Problem};
+use crate::domain::types::tree::{FileEdit, Tree};
+use crate::domain::yaml;
+use crate::domain::yaml::Edit;
+
+/// What came of trying a plan's edits.
+#[derive(Default)]
+pub struct Trial {
+    /// The edits that fail verification, by file and policy. A policy's values in a file stand or
+    /// fall together, and take no others with them.
+    pub refused: BTreeMap<(String, String), Diagnostic>,
+    pub verified: Verified,
+}
+
+/// By file, the values that were set and the text that this gave. Verifying reads a file three times.
+#[derive(Default)]
+pub struct Verified(BTreeMap<String, (Values, String)>);
+
+/// Each new value, with the offset of the one that it replaces.
+type Values = Vec<(usize, String)>;
+
+fn values(changes: &[&Change<'_>]) -> Values {
+    changes.iter().map(|change| (change.target.slot.offset(), change.new.clone())).collect()
+}
+
+impl Plan {
+    /// The verified edit of each file that has changes, in path order. `tree` is the plan's own.
+    pub fn edit_files(
+        &self,
+        tree: &Tree,
+        changes: &[Change<'_>],
+    ) -> Result<Vec<FileEdit>, Diagnostic> {
+        let edit = |(file, changes): (&str, Vec<&Change<'_>>)| match self.verified.0.get(file) {
+            Some((tried, new)) if *tried == values(&changes) => Ok(tree.edit(file, new.clone())),
+            _ => edit_file(tree, &changes),
+        };
+        by_file(changes).into_iter().map(edit).collect()
+    }
+}
+
+pub fn try_edits(tree: &Tree, changes: &[Change<'_>]) -> Trial {
+    let Trial { mut refused, mut verified } = Trial::default();
+    for (file, changes) in by_file(changes) {
+        if let Ok(FileEdit { file, new, .. }) = edit_file(tree, &changes) {
+            verified.0.insert(file, (values(&changes), new));
+            continue;
+        }
+        for (policy, changes) in grouped(changes, |change| change.target.policy_name.clone()) {
+            if let Err(error) = edit_file(tree, &changes) {
+                let singly = edit_file(tree, first_refused(tree, &changes)).err();
+                refused.insert((file.to_owned(), policy), singly.unwrap_or(error));
+            }
+        }
+    }
+    Trial { refused, verified }
+}
+
+/// By halving, since each try reads the whole file.
+fn first_refused<'a, 'b>(tree: &Tree, mut changes: &'a [&'a Change<'b>]) -> &'a [&'a Change<'b>] {
+    while changes.len() > 1 {
+        let (front, back) = changes.split_at(changes.len() / 2);
+        changes = if edit_file(tree, front).is_err() { front } else { back };
+    }
+    changes
+}
+
+fn by_file<'a, 'b>(changes: &'a [Change<'b>]) -> BTreeMap<&'a str, Vec<&'a Change<'b>>> {
+    grouped(changes, |change| change.target.place.file.as_str())
+}
+
+/// `changes` is one of the groups of [`by_file`], or part of one.
+fn edit_file(tree: &Tree, changes: &[&Change<'_>]) -> Result<FileEdit, Diagnostic> {
+    let place = &changes[0].target.place;
+    let old = tree.text(&place.file).unwrap_or_default();
+    let edits: Vec<_> =
+        changes.iter().map(|c| Edit { slot: &c.target.slot, value: &c.new }).collect();
+    let new = yaml::edit(old, &edits).map_err(|reason| {
+        Problem::new(
+            format!(
+                "`{}` is not written, because the edit could not be verified: {reason}",
+                changes[0].new
+            ),
+            "make the file valid YAML and the value an ordinary string, without a type tag",
+        )
+        .at(Code::UnsafeEdit, place)
+    })?;
+    Ok(tree.edit(&place.file, new))
+}

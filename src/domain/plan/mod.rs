@@ -1,0 +1,225 @@
+//! From a catalog and the registries' answers to what each target should hold. No I/O.
+
+mod choices;
+mod deployed;
+mod edits;
+mod new_values;
+mod offered;
+mod search;
+mod selection;
+mod target_group;
+mod times;
+mod together;
+mod window;
+
+use std::collections::BTreeSet;
+
+use choices::Outcome;
+pub use choices::{Choice, Choices, active, pay};
+pub use deployed::{Holding, Stock};
+use edits::{Trial, Verified};
+pub use offered::{Offered, focus};
+pub use selection::Selection;
+pub use times::Undated;
+
+use crate::domain::catalog::{BoundPolicy, Catalog, PAST_BUDGET, Target};
+use crate::domain::types::diagnostic::Diagnostic;
+use crate::domain::types::tree::Tree;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum State {
+    Bump {
+        new: String,
+        downgrade: bool,
+    },
+    Current,
+    /// It stays on purpose.
+    Held(&'static str),
+    /// Something failed. This is never "up to date".
+    Unknown(&'static str),
+}
+
+pub struct Plan {
+    pub catalog: Catalog,
+    /// One for each of the catalog's targets.
+    states: Vec<State>,
+    /// Likewise.
+    selections: Vec<Selection>,
+    /// Likewise.
+    rulings: Vec<Ruling>,
+    /// For each of its automations, why its window is closed.
+    closed: Vec<Option<String>>,
+    /// The files in which an edit failed verification.
+    unverified: Vec<String>,
+    verified: Verified,
+    /// For each of its automations, the positions of its targets.
+    covered: Vec<Vec<usize>>,
+    pub diagnostics: Vec<Diagnostic>,
+}
+
+/// A new value for a target.
+#[derive(Clone, Debug)]
+pub struct Change<'a> {
+    pub target: &'a Target,
+    /// `None` only for a bump that is kept while its policy cannot be read.
+    pub policy: Option<&'a BoundPolicy>,
+    pub new: String,
+    pub downgrade: bool,
+    pub selection: Selection,
+    /// The registry would not answer the platform check.
+    pub unchecked: bool,
+    /// Why a person must merge it. Plain text, which stays the same from pass to pass.
+    pub review: Option<String>,
+    /// Says that this bump passed the gates, so that a later pass need not ask again.
+    pub receipt: Option<String>,
+    /// Changes with the same number move together or not at all.
+    pub together: Option<usize>,
+}
+
+/// What the gates say about a target.
+#[derive(Clone, Debug, Default)]
+pub struct Ruling {
+    /// The value that the policy wants, and why it is not offered.
+    pub wait: Option<(String, String)>,
+    /// What the gates found for the bump that is offered.
+    pub passed: Vec<String>,
+    pub unchecked: bool,
+    pub review: Option<String>,
+    receipt: Option<String>,
+    /// A pull request has this very bump.
+    is_offered: bool,
+    together: Option<usize>,
+}
+
+/// A bump that a gate holds. An older candidate may be offered meanwhile.
+#[derive(Clone, Copy, Debug)]
+pub struct Waiting<'a> {
+    pub target: &'a Target,
+    pub policy: &'a BoundPolicy,
+    pub wanted: &'a str,
+    /// Plain text, which stays the same from pass to pass.
+    pub reason: &'a str,
+}
+
+impl Change<'_> {
+    pub fn old(&self) -> &str {
+        &self.target.slot.value
+    }
+}
+
+impl Plan {
+    /// Tries every edit, so that a bump in a plan is one that can be written.
+    pub fn new(mut catalog: Catalog, tree: &Tree, outcome: Outcome) -> Self {
+        let Outcome { states, selections, rulings, mut diagnostics } = outcome;
+        diagnostics.append(&mut catalog.diagnostics);
+        let mut covered = vec![Vec::new(); catalog.automations.len()];
+        for (at, target) in catalog.targets.iter().enumerate() {
+            target.automations.iter().for_each(|&automation| covered[automation].push(at));
+        }
+        let mut plan = Self {
+            catalog,
+            covered,
+            states,
+            selections,
+            rulings,
+            closed: Vec::new(),
+            unverified: Vec::new(),
+            verified: Verified::default(),
+            diagnostics,
+        };
+        let Trial { refused, verified } = edits::try_edits(tree, &plan.all_changes());
+        plan.verified = verified;
+        let is_refused = |target: &Target| {
+            refused.contains_key(&(target.place.file.clone(), target.policy_name.clone()))
+        };
+        let changes = plan.all_changes().into_iter().filter(|change| is_refused(change.target));
+        let spoilt: BTreeSet<_> = changes.filter_map(|change| change.together).collect();
+        let all = plan.catalog.targets.iter().zip(&mut plan.states).zip(&mut plan.rulings);
+        for ((target, state), ruling) in all.filter(|((_, s), _)| matches!(s, State::Bump { .. })) {
+            *state = match ruling.together {
+                _ if is_refused(target) => State::Unknown("the edit could not be verified"),
+                Some(group) if spoilt.contains(&group) => {
+                    State::Unknown("an edit of its `together` could not be verified")
+                }
+                _ => continue,
+            };
+            *ruling = Ruling::default();
+        }
+        (plan.unverified, diagnostics) =
+            refused.into_iter().map(|((file, _), error)| (file, error)).unzip();
+        plan.diagnostics.append(&mut diagnostics);
+        plan
+    }
+
+    /// Leaves every value unknown if the budget has run out.
+    pub fn refuse_past_budget(&mut self) {
+        if let Some(error) = self.catalog.budget.refusal() {
+            self.states.fill(State::Unknown(PAST_BUDGET));
+            self.rulings.fill(Ruling::default());
+            self.diagnostics = vec![error];
+        }
+    }
+
+    /// The files that could not be read, or not be edited as planned.
+    pub fn uneditable_files(&self) -> impl Iterator<Item = &str> {
+        self.catalog.unread.iter().chain(&self.unverified).map(String::as_str)
+    }
+
+    pub fn targets(&self) -> impl Iterator<Item = (&Target, &State)> {
+        self.catalog.targets.iter().zip(&self.states)
+    }
+
+    /// The targets of the catalog's automation with this index.
+    pub fn targets_of(&self, automation: usize) -> impl Iterator<Item = (&Target, &State)> {
+        self.covered[automation].iter().map(|&at| (&self.catalog.targets[at], &self.states[at]))
+    }
+
+    /// One for each of [`Self::targets`].
+    pub fn rulings(&self) -> &[Ruling] {
+        &self.rulings
+    }
+
+    pub fn waiting_of<'a>(&'a self, automation: usize) -> Vec<Waiting<'a>> {
+        let waiting = |(target, ruling): (&'a Target, &'a Ruling)| {
+            let (wanted, reason) = ruling.wait.as_ref()?;
+            Some(Waiting { target, policy: self.policy_of(target)?, wanted, reason })
+        };
+        let own = self.covered[automation].iter();
+        own.map(|&at| (&self.catalog.targets[at], &self.rulings[at])).filter_map(waiting).collect()
+    }
+
+    pub fn policy_of(&self, target: &Target) -> Option<&BoundPolicy> {
+        self.catalog.policies.get(target.policy?)
+    }
+
+    pub fn all_changes(&self) -> Vec<Change<'_>> {
+        self.bumps(0..self.states.len())
+    }
+
+    pub fn changes_of(&self, automation: usize) -> Vec<Change<'_>> {
+        let own = &self.catalog.automations[automation];
+        if own.suspended || self.closed(automation).is_some() {
+            Vec::new()
+        } else {
+            self.bumps(self.covered[automation].iter().copied())
+        }
+    }
+
+    fn bumps(&self, among: impl Iterator<Item = usize>) -> Vec<Change<'_>> {
+        let change = |index: usize| match (&self.catalog.targets[index], &self.states[index]) {
+            (target, State::Bump { new, downgrade }) => Some(Change {
+                target,
+                policy: self.policy_of(target),
+                new: new.clone(),
+                downgrade: *downgrade,
+                selection: self.selections[index].clone(),
+                unchecked: self.rulings[index].unchecked,
+                review: self.rulings[index].review.clone(),
+                receipt: self.rulings[index].receipt.clone(),
+                together: self.rulings[index].together,
+            }),
+            _ => None,
+        };
+        among.filter_map(change).collect()
+    }
+}

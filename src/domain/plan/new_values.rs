@@ -1,0 +1,323 @@
+//! Works out the value that each target would have under a candidate.
+
+use std::cmp::Ordering;
+
+use super::State;
+use super::choices::Choice;
+use super::selection::Selection;
+use crate::domain::catalog::finders::markers::Role;
+use crate::domain::catalog::{BoundPolicy, Origin, Target};
+use crate::domain::flux::DigestMode;
+use crate::domain::gates::{Facts, Stop, missing};
+use crate::domain::policy::{Field, Parts, Rule};
+use crate::domain::types::collections::grouped;
+use crate::domain::types::diagnostic::{Code, Diagnostic, Problem};
+use crate::domain::types::image::{Image, is_digest, is_tag};
+
+pub const STRAY_DIGEST: State = State::Held("its digest is not that of its tag");
+
+pub const UNORDERED: State = State::Held("its later tags differ only by a commit hash");
+
+/// For the targets that one policy has in the same automations.
+pub struct Solver<'a> {
+    pub bound: &'a BoundPolicy,
+    pub choice: &'a Choice,
+    pub peers: Vec<&'a Target>,
+    pub facts: &'a Facts,
+    /// Whether a tag without a manifest is a hold, and no error.
+    pub holds_missing: bool,
+}
+
+/// A candidate, and how the gates want it written.
+pub struct Pick<'a> {
+    pub tag: &'a str,
+    /// In place of the one that the registry has for the tag.
+    pub digest: Option<&'a str>,
+    /// A value that moves gets a digest.
+    pub pins: bool,
+    /// A value that keeps another tag keeps its digest too: no gate has seen a new one.
+    pub is_strict: bool,
+    /// Not even the policy's own choice may be a downgrade.
+    pub never_back: bool,
+    /// A pull request offers it already.
+    pub is_offered: bool,
+}
+
+pub fn parts(target: &Target) -> Parts<'_> {
+    Parts::of(target.field, &target.slot.value)
+}
+
+fn share_document(one: &Target, other: &Target) -> bool {
+    one.place.file == other.place.file && one.slot.document == other.slot.document
+}
+
+fn share_map(one: &Target, other: &Target) -> bool {
+    share_document(one, other) && one.slot.parent == other.slot.parent
+}
+
+impl<'a> Solver<'a> {
+    pub fn state(&self, target: &'a Target, pick: &Pick<'a>) -> Result<(State, Selection), Stop> {
+        let (old, mut chosen, mut digest) = (parts(target), None, None);
+        let mut unchanged = State::Current;
+        if target.field != Field::Name {
+            let (current, takes) = (self.current_tag(target), self.takes(target, pick)?);
+            if !takes && pick.is_strict {
+                return Ok((State::Current, Selection::new(current, old.digest)));
+            }
+            let tag = current.filter(|_| !takes).unwrap_or(pick.tag);
+            chosen = Some(tag);
+            let keeps_image = || target.is_annotated() || self.keeps_image(target);
+            let reflects = target.field == Field::Whole && self.bound.digest != DigestMode::Never;
+            let pins = pick.pins
+                && self.is_pinned_here(target)
+                && (current != Some(tag) || !keeps_image());
+            if reflects || pins || old.digest.is_some() {
+                let stands = current == Some(tag) && self.bound.digest != DigestMode::Always;
+                let mut kept = old.digest.filter(|it| stands && is_digest(it) && keeps_image());
+                if kept.is_some_and(|kept| pick.digest != Some(kept))
+                    && self.manifest(&tag.replace('+', "_"))? != kept
+                {
+                    // Someone has changed the tag alone, or else the tag has moved since.
+                    let recent = self.choice.recent(&self.bound.policy).iter();
+                    match Stop::all(recent.map(|other| self.manifest(other)))?.contains(&kept) {
+                        true => kept = None,
+                        false => unchanged = STRAY_DIGEST,
+                    }
+                }
+                digest = Some(kept.or(pick.digest).map_or_else(|| self.digest(tag), Ok)?);
+            }
+        }
+        let state = match self.written(target, chosen, digest) {
+            value if value == target.slot.value => unchanged,
+            new => {
+                let downgrade =
+                    old.downgrades_to(&Parts::of(target.field, &new), &self.bound.policy);
+                State::Bump { new, downgrade }
+            }
+        };
+        Ok((state, Selection::new(chosen, digest)))
+    }
+
+    fn written(&self, target: &Target, tag: Option<&str>, digest: Option<&str>) -> String {
+        let (old, tag) = (parts(target), tag.map(|tag| target.spelt(tag)));
+        let has_name = matches!(target.field, Field::Whole | Field::Name);
+        let own = has_name.then_some(self.bound.spelling.as_str());
+        let name = if target.is_annotated() { old.name } else { own };
+        let tag = tag.as_deref().filter(|_| target.field != Field::Digest);
+        Parts { name, tag, digest, ..old }.to_string()
+    }
+
+    /// The warning for a value whose state is one of this module's holds.
+    pub fn lasting(&self, target: &'a Target, state: &State) -> Option<Diagnostic> {
+        let problem = match *state {
+            STRAY_DIGEST => self.stray_digest(target),
+            UNORDERED => Problem::new(
+                format!(
+                    "`{}:{}` and another tag differ only by a commit hash, which has no order",
+                    self.bound.spelling, self.choice.tag
+                ),
+                "choose one by hand, or wait for the next version",
+            ),
+            _ => return None,
+        };
+        Some(problem.at(Code::LastingHold, &target.place))
+    }
+
+    fn stray_digest(&self, target: &'a Target) -> Problem {
+        let (image, tag) = (&self.bound.spelling, self.current_tag(target).unwrap_or_default());
+        let cause = format!(
+            "this digest stays, but it is not that of `{image}:{tag}` or of any recent tag"
+        );
+        let remedy = "to take the tag's present digest, remove this one, or set `digestReflectionPolicy: Always`";
+        Problem::new(cause, remedy)
+    }
+
+    /// The value for a tag whose digest is not known. For a digest, the tag stands in.
+    pub fn unpinned(&self, target: &Target, tag: &str) -> String {
+        self.written(target, Some(tag), (target.field == Field::Digest).then_some(tag))
+    }
+
+    /// Adds what the policy selects but none of its values holds. Only a message needs that digest,
+    /// so a failed lookup stops nothing.
+    pub fn complete(&self, selection: &mut Selection) -> Result<(), Stop> {
+        let tag = selection.tag.get_or_insert_with(|| self.choice.tag.clone());
+        if selection.digest.is_none() && self.bound.digest != DigestMode::Never {
+            selection.digest =
+                self.facts.manifest(&self.bound.image, tag)?.clone().unwrap_or_default();
+        }
+        Ok(())
+    }
+
+    /// Whether a value of its own holds the digest for this tag. A digest goes with the nearest tags.
+    pub fn has_digest_beside(&self, target: &Target) -> bool {
+        let digests = || self.peers.iter().filter(|one| one.field == Field::Digest);
+        let is_tag = |one: &Target| one.field == Field::Tag && one.role() != Role::Label;
+        let is_for = |digest: &&Target| match target.role() {
+            Role::Label => share_document(digest, target),
+            _ => self.nearest(digest, is_tag).into_iter().any(|one| std::ptr::eq(one, target)),
+        };
+        target.field == Field::Tag
+            && (digests().any(|one| share_map(one, target)) || digests().any(is_for))
+    }
+
+    /// Whether a digest belongs in this value. It does not in a label, nor in a tag that repeats
+    /// what another value pins.
+    fn is_pinned_here(&self, target: &Target) -> bool {
+        let is_repeated = |one: &&Target| match target.role() {
+            Role::Remark => {
+                share_document(one, target) && one.field != Field::Name && one.role() == Role::Other
+            }
+            _ => one.field == Field::Whole && share_map(one, target),
+        };
+        target.field != Field::Tag
+            || !(is_chart(target)
+                || target.role() == Role::Label
+                || self.has_digest_beside(target)
+                || self.peers.iter().any(is_repeated))
+    }
+
+    /// The tags and digests that are pulled under this name.
+    pub fn partners(&self, name: &Target) -> Vec<&'a Target> {
+        self.nearest(name, |one| {
+            matches!(one.field, Field::Tag | Field::Digest) && one.role() != Role::Label
+        })
+    }
+
+    /// Whether this is a name with no tag or digest in its document.
+    pub fn is_lone_name(&self, target: &Target) -> bool {
+        target.field == Field::Name
+            && !self.partners(target).iter().any(|one| share_document(one, target))
+    }
+
+    pub fn cannot_pin(&self, target: &Target) -> bool {
+        is_chart(target) && !self.has_digest_beside(target)
+    }
+
+    /// The tag in Git: the value's own, or for a digest the one that stands beside it.
+    pub fn current_tag(&self, target: &'a Target) -> Option<&'a str> {
+        if target.field != Field::Digest {
+            return parts(target).tag;
+        }
+        let beside = self
+            .nearest(target, |other| parts(other).tag.is_some() && parts(other).digest.is_none());
+        let beside: Vec<_> = beside.into_iter().map(parts).collect();
+        let first = beside.first()?.tag;
+        first.filter(|_| beside.iter().all(|other| other.tag == first))
+    }
+
+    /// The names that Git gives this value's image.
+    fn names(&self, target: &'a Target) -> Vec<&'a str> {
+        let named = || self.nearest(target, |other| parts(other).name.is_some()).into_iter();
+        let own = parts(target).name;
+        own.map_or_else(|| named().filter_map(|one| parts(one).name).collect(), |own| vec![own])
+    }
+
+    /// Whether the image that Git names for this value is the policy's.
+    pub fn keeps_image(&self, target: &'a Target) -> bool {
+        let mut names = self.names(target).into_iter();
+        names.all(|name| Image::parse(name).as_ref() == Ok(&self.bound.image))
+    }
+
+    /// Where to look for what this value pulls today. No other registry than the policy's is asked.
+    pub fn current_image(&self, target: &'a Target) -> Image {
+        let names = self.names(target).into_iter().filter(|_| !target.is_annotated());
+        let mut images = names.filter_map(|name| Image::parse(name).ok());
+        let named = images.find(|image| image.host == self.bound.image.host);
+        named.unwrap_or_else(|| self.bound.image.clone())
+    }
+
+    /// The values that fit, from the narrowest circle around a target that has any: its map, its
+    /// document, its file, its automation. A whole reference in another file stands for itself.
+    fn nearest(&self, target: &Target, fits: impl Fn(&Target) -> bool) -> Vec<&'a Target> {
+        let closeness = |other: &Target| {
+            let file = other.place.file == target.place.file;
+            let document = file && other.slot.document == target.slot.document;
+            (document && other.slot.parent == target.slot.parent, document, file)
+        };
+        let peers = self
+            .peers
+            .iter()
+            .filter(|other| other.field != Field::Whole || other.place.file == target.place.file)
+            .filter(|other| fits(other));
+        let closest = grouped(peers, |other| closeness(other)).pop_last().map(|(_, peers)| peers);
+        closest.unwrap_or_default().into_iter().copied().collect()
+    }
+
+    /// How the tag in Git compares with another.
+    pub fn order(&self, target: &'a Target, tag: &str) -> Option<Ordering> {
+        self.bound.policy.compare(&self.current_tag(target)?.replace('+', "_"), tag)
+    }
+
+    /// Whether a policy that `init` guessed could only choose this tag among commit hashes.
+    pub fn is_unordered(&self, target: &'a Target, tag: &str) -> bool {
+        let (policy, current) = (&self.bound.policy, self.current_tag(target).unwrap_or(tag));
+        self.bound.is_guessed
+            && current != tag
+            && (policy.has_rival(tag, &[current.to_owned()])
+                || policy.has_rival(tag, &self.choice.listed))
+    }
+
+    /// Whether a value gets the candidate's tag, rather than keeping its own. It goes back only to
+    /// the policy's own choice.
+    pub fn takes(&self, target: &'a Target, pick: &Pick<'a>) -> Result<bool, Stop> {
+        let (policy, chosen) = (&self.bound.policy, self.choice.tag.as_str());
+        // Where the value has no place in the order, any other candidate may be a step back. An
+        // offer counts only if it cannot have been made for another value.
+        let is_safe = || {
+            let is_for = |one: &&'a Target| self.order(one, pick.tag).is_some_and(Ordering::is_le);
+            pick.tag == chosen || (pick.is_offered && !self.peers.iter().any(is_for))
+        };
+        let Some(current) = self.current_tag(target) else { return Ok(is_safe()) };
+        // A chart's version has `+` where its tag has `_`.
+        let stored = current.replace('+', "_");
+        if current == pick.tag || stored == pick.tag {
+            return Ok(true);
+        }
+        // One build under two names is no reason to change the name.
+        let is_twin = self.order(target, pick.tag).is_some_and(Ordering::is_eq);
+        if (is_twin && matches!(policy.rule, Rule::Newest(_)))
+            || self.is_unordered(target, pick.tag)
+        {
+            return Ok(false);
+        }
+        if !policy.is_downgrade(&stored, chosen) {
+            let is_newer = || self.order(target, pick.tag).map_or_else(is_safe, Ordering::is_lt);
+            return Ok(pick.tag == chosen || is_newer());
+        } else if pick.tag != chosen {
+            return Ok(false);
+        }
+        // A listing can trail a push. Before going back from a tag that it lacks, ask for that tag.
+        let is_unlisted =
+            is_tag(&stored) && policy.accepts(&stored) && !self.choice.listed.contains(&stored);
+        Ok(!(pick.never_back || (is_unlisted && self.manifest(&stored)?.is_some())))
+    }
+
+    pub fn digest(&self, tag: &str) -> Result<&'a str, Stop> {
+        match self.manifest(tag)? {
+            Some(digest) => Ok(digest),
+            None if self.holds_missing => missing(tag),
+            None => Err(self.failure(
+                tag,
+                Problem::new(
+                    "the registry lists the tag but has no manifest for it",
+                    "push the image again, or exclude the tag in `exclusionList`",
+                ),
+            )),
+        }
+    }
+
+    pub fn manifest(&self, tag: &str) -> Result<Option<&'a str>, Stop> {
+        let answer = self.facts.manifest(&self.bound.image, tag)?.as_ref();
+        answer.map(Option::as_deref).map_err(|problem| self.failure(tag, problem.clone()))
+    }
+
+    fn failure(&self, tag: &str, problem: Problem) -> Stop {
+        let subject =
+            format!("cannot look up `{}:{tag}` for {}", self.bound.spelling, self.bound.title());
+        Stop::Failed(problem.about(subject).at(Code::Registry, &self.bound.place))
+    }
+}
+
+fn is_chart(target: &Target) -> bool {
+    matches!(target.origin, Origin::Marker { chart: Some(_), .. })
+}

@@ -1,0 +1,45 @@
+//! What the bot's branches offer already, as the planner needs it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::together::groups;
+use crate::domain::catalog::{Catalog, Obstacle};
+use crate::domain::gates::Purpose;
+use crate::domain::policy::Parts;
+use crate::domain::types::image::is_tag;
+
+#[derive(Default)]
+pub struct Offered {
+    pub purpose: Purpose,
+    pub receipts: BTreeSet<String>,
+    /// The new values, by their targets' addresses.
+    pub values: BTreeMap<String, BTreeSet<String>>,
+}
+
+impl Offered {
+    /// By the index of each policy that has an offer. One that offers only a digest has no tags.
+    pub fn tags(&self, catalog: &Catalog) -> BTreeMap<usize, BTreeSet<String>> {
+        let mut tags = BTreeMap::<_, BTreeSet<_>>::new();
+        let open = catalog.targets.iter().filter(|target| target.obstacle.is_none());
+        for target in open.filter(|_| !self.values.is_empty()) {
+            if let Some((policy, values)) = target.policy.zip(self.values.get(&target.address())) {
+                let own = values.iter().filter_map(|value| Parts::of(target.field, value).tag);
+                let own = own.map(|tag| tag.replace('+', "_")).filter(|tag| is_tag(tag));
+                tags.entry(policy).or_default().extend(own);
+            }
+        }
+        tags
+    }
+}
+
+/// Holds every value that neither has one of these policies nor moves `together` with one.
+pub fn focus(catalog: &mut Catalog, is_wanted: impl Fn(usize) -> bool) {
+    for group in groups(catalog) {
+        let members = || group.iter().flatten().copied();
+        if !members().any(|at| catalog.targets[at].policy.is_some_and(&is_wanted)) {
+            for at in members() {
+                catalog.targets[at].obstacle.get_or_insert(Obstacle::Held("it is not on offer"));
+            }
+        }
+    }
+}

@@ -1,0 +1,170 @@
+//! Finds the best candidate that passes the gates: for one lane, or for all that move `together`.
+
+use std::collections::BTreeSet;
+
+use super::target_group::{Lane, Offer, Trial};
+use crate::domain::gates::{Gate, Hold, Question, Stop};
+
+/// After so many candidates that cost requests and will not pass by waiting, only one that is on
+/// offer is tried.
+const MAX_FAULTY: usize = 10;
+/// The most ages that are asked for ahead.
+const MAX_AHEAD: usize = 32;
+
+/// A policy of a group that stays, whatever the others do.
+pub struct Anchor<'a> {
+    pub policy: &'a str,
+    pub reason: &'a str,
+    pub versions: BTreeSet<String>,
+}
+
+/// For each lane.
+pub struct Found {
+    pub offers: Vec<Option<Offer>>,
+    /// The first of each gate.
+    pub holds: Vec<Vec<Hold>>,
+}
+
+struct Search<'s, 'a> {
+    lanes: &'s [Lane<'a>],
+    anchors: &'s [Anchor<'a>],
+    holds: Vec<Vec<Hold>>,
+    faulty: usize,
+    young: usize,
+}
+
+/// The first lane's policy gives the order.
+pub fn search<'a>(lanes: &[Lane<'a>], anchors: &[Anchor<'a>]) -> Result<Found, Stop> {
+    let holds = lanes.iter().map(|_| Vec::new()).collect();
+    let mut search = Search { lanes, anchors, holds, faulty: 0, young: 0 };
+    let offers = search.run()?.unwrap_or_else(|| lanes.iter().map(|_| None).collect());
+    Ok(Found { offers, holds: search.holds })
+}
+
+impl<'a> Search<'_, 'a> {
+    fn run(&mut self) -> Result<Option<Vec<Option<Offer>>>, Stop> {
+        let Some(leader) = self.lanes.first() else { return Ok(None) };
+        for at in 1..self.lanes.len() {
+            self.note_absence(at, self.lanes[at].winner());
+        }
+        if let Some(offers) = self.attempt(leader.winner())? {
+            return Ok(Some(offers));
+        }
+        let is_comparable = leader.is_comparable();
+        let others = leader.solver.choice.runners_up(&leader.solver.bound.policy);
+        for (rank, tag) in others.iter().enumerate() {
+            match leader.is_behind(tag)? {
+                true if is_comparable => break,
+                // A later one may be on offer.
+                true => continue,
+                false => {}
+            }
+            if self.faulty >= MAX_FAULTY
+                && !self.lanes.iter().any(|lane| self.is_offered(lane, tag))
+            {
+                continue;
+            }
+            match self.attempt(tag) {
+                Ok(None) => {}
+                Err(Stop::Ask(mut questions)) => {
+                    // The more were too young, the more of the next will be.
+                    let next =
+                        others[rank + 1..].iter().take(self.young.saturating_sub(1).min(MAX_AHEAD));
+                    for tag in next.take_while(|tag| matches!(leader.is_behind(tag), Ok(false))) {
+                        if let Err(Stop::Ask(mut more)) = leader.attempt(tag) {
+                            more.retain(|one| matches!(one, Question::Age(..)));
+                            questions.append(&mut more);
+                        }
+                    }
+                    return Err(Stop::Ask(questions));
+                }
+                outcome => return outcome,
+            }
+        }
+        Ok(None)
+    }
+
+    /// The tag of a lane that has the same version as the leader's `tag`.
+    fn counterpart(&self, lane: &Lane<'a>, tag: &'a str) -> Option<&'a str> {
+        let leader = &self.lanes[0];
+        if std::ptr::eq(lane, leader) {
+            return Some(tag);
+        }
+        lane.solver
+            .choice
+            .of_version(&lane.solver.bound.policy, &leader.solver.bound.policy.version(tag))
+    }
+
+    fn is_offered(&self, lane: &Lane<'a>, tag: &'a str) -> bool {
+        self.counterpart(lane, tag).is_some_and(|tag| lane.gates.is_offered(tag))
+    }
+
+    /// Notes the first policy of the group that lacks the version of this lane's `tag`, if any.
+    fn note_absence(&mut self, at: usize, tag: &str) -> bool {
+        let version = self.lanes[at].solver.bound.policy.version(tag);
+        let mut others = self.lanes.iter().enumerate().filter(|(other, _)| *other != at);
+        let lacking = others.find_map(|(_, Lane { solver, .. })| {
+            let lacks = solver.choice.of_version(&solver.bound.policy, &version).is_none();
+            lacks.then(|| format!("`{}`, which has no such version", solver.bound.name))
+        });
+        let fixed = self.anchors.iter().find(|one| !one.versions.contains(&version));
+        let fixed = fixed.map(|one| format!("`{}`, which stays: {}", one.policy, one.reason));
+        lacking.or(fixed).map(|whom| self.note_partner(at, tag, &whom)).is_some()
+    }
+
+    fn note_partner(&mut self, at: usize, tag: &str, whom: &str) {
+        let reason = format!("{tag} moves only `together` with {whom}");
+        self.note(at, Hold { gate: Gate::Together, reason });
+    }
+
+    fn note(&mut self, at: usize, hold: Hold) {
+        if self.holds[at].iter().all(|other| other.gate != hold.gate) {
+            self.holds[at].push(hold);
+        }
+    }
+
+    /// Each lane's offer, if all can have the version of the leader's `tag`.
+    fn attempt(&mut self, tag: &'a str) -> Result<Option<Vec<Option<Offer>>>, Stop> {
+        let (lanes, is_group) = (self.lanes, self.lanes.len() + self.anchors.len() > 1);
+        if is_group && self.note_absence(0, tag) {
+            return Ok(None);
+        }
+        let tags: Vec<_> = lanes.iter().filter_map(|lane| self.counterpart(lane, tag)).collect();
+        let trials =
+            Stop::all(lanes.iter().zip(&tags).map(|(lane, tag)| match lane.attempt(tag) {
+                Err(Stop::Hold(hold)) => Ok(Err(hold)),
+                trial => trial.map(Ok),
+            }))?;
+        let (mut offers, mut obstacle) = (Vec::new(), None);
+        for (at, trial) in trials.into_iter().enumerate() {
+            let name = &lanes[at].solver.bound.name;
+            match trial {
+                Ok(Trial::Passed(offer)) => offers.push((at, Some(*offer))),
+                Ok(Trial::Stands) => offers.push((at, None)),
+                Ok(Trial::Behind) if !is_group => offers.push((at, None)),
+                Ok(Trial::Behind) if !lanes[at].is_comparable() => {
+                    obstacle = Some(format!("`{name}`, for which that may be a step back"))
+                }
+                Ok(Trial::Behind) => {
+                    obstacle = Some(format!("`{name}`, which is past that version"))
+                }
+                Err(hold) => {
+                    obstacle = Some(format!("`{name}`, where {}", hold.reason));
+                    self.young += usize::from(hold.gate == Gate::Age);
+                    self.faulty += usize::from(matches!(
+                        hold.gate,
+                        Gate::UnknownAge | Gate::Platforms | Gate::Unchecked | Gate::Signature
+                    ));
+                    self.note(at, hold);
+                }
+            }
+        }
+        let Some(whom) = obstacle else {
+            return Ok(Some(offers.into_iter().map(|(_, offer)| offer).collect()));
+        };
+        for (at, _) in offers {
+            self.note_partner(at, tags[at], &whom);
+        }
+        Ok(None)
+    }
+}

@@ -1,0 +1,75 @@
+//! Which creation times the policies that order by them need, and what the answers mean.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::domain::catalog::Catalog;
+use crate::domain::policy::{Parts, Rule};
+use crate::domain::types::diagnostic::Problem;
+use crate::domain::types::image::Image;
+use crate::domain::types::registry::{Created, Listing};
+
+/// By a policy's index in the catalog, its tags.
+pub struct Undated(BTreeMap<usize, BTreeSet<String>>);
+
+impl Undated {
+    /// The tags that match, and the tag in Git if it would: a listing can trail a push.
+    pub fn new(
+        catalog: &Catalog,
+        policies: impl IntoIterator<Item = usize>,
+        listings: &BTreeMap<Image, Listing>,
+    ) -> Self {
+        let by_time = policies
+            .into_iter()
+            .filter(|&index| matches!(catalog.policies[index].policy.rule, Rule::Newest(_)));
+        let mut undated: BTreeMap<_, _> = by_time.map(|index| (index, BTreeSet::new())).collect();
+        for (&index, tags) in &mut undated {
+            let bound = &catalog.policies[index];
+            let Some(Ok(listed)) = listings.get(&bound.image) else { continue };
+            let own = catalog.targets.iter().filter(|target| target.policy == Some(index));
+            let current = own.filter_map(|target| Parts::of(target.field, &target.slot.value).tag);
+            let all =
+                listed.iter().map(String::as_str).chain(current.filter(|tag| !tag.is_empty()));
+            tags.extend(all.filter(|tag| bound.policy.accepts(tag)).map(str::to_owned));
+        }
+        Self(undated)
+    }
+
+    pub fn questions(&self, catalog: &Catalog) -> BTreeSet<(Image, String)> {
+        let of_policy = |(&index, tags): (&usize, &BTreeSet<String>)| {
+            tags.iter()
+                .map(|tag| (catalog.policies[index].image.clone(), tag.clone()))
+                .collect::<Vec<_>>()
+        };
+        self.0.iter().flat_map(of_policy).collect()
+    }
+
+    /// `answers` holds every one of the questions.
+    pub fn date(
+        self,
+        catalog: &mut Catalog,
+        answers: &BTreeMap<(Image, String), Result<Created, Problem>>,
+    ) {
+        for (index, tags) in self.0 {
+            let bound = &mut catalog.policies[index];
+            let time = |tag: String| {
+                let time = answers[&(bound.image.clone(), tag.clone())].clone().and_then(meaning);
+                (tag, time)
+            };
+            bound.policy.rule = Rule::Newest(tags.into_iter().map(time).collect());
+        }
+    }
+}
+
+fn meaning(created: Created) -> Result<i64, Problem> {
+    match created {
+        Created::At(time) => Ok(time),
+        Created::Unknown(why) => Err(Problem::new(
+            why,
+            "narrow the filter to leave it out, build with a real time, or order by version with `semver:`",
+        )),
+        Created::Gone => Err(Problem::new(
+            "the registry has no such image",
+            "if it is the tag in Git, replace that with one that exists; else narrow the filter",
+        )),
+    }
+}

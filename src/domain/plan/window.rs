@@ -1,0 +1,51 @@
+//! The last gate: an automation's `window`.
+
+use std::collections::BTreeMap;
+
+use chrono::{DateTime, Utc};
+
+use super::{Plan, Ruling, State};
+use crate::domain::catalog::Target;
+use crate::domain::gates::Purpose;
+
+impl Plan {
+    /// Holds each bump that an automation outside its window covers, and those that move `together`
+    /// with it. An automation whose own window is open keeps what it offers already, but may not merge it.
+    pub fn within_windows(mut self, now: DateTime<Utc>, purpose: Purpose) -> Self {
+        let automations = &self.catalog.automations;
+        self.closed = automations.iter().map(|one| one.options.closed_window(now)).collect();
+        let windows = |target: &Target| {
+            let active = target.automations.iter().filter(|&&index| !automations[index].suspended);
+            Vec::from_iter(active.map(|&index| self.closed[index].as_ref()))
+        };
+        let mut groups = BTreeMap::new();
+        for ((target, state), ruling) in self.targets().zip(&self.rulings) {
+            let closed = windows(target).into_iter().flatten().next();
+            if let (State::Bump { .. }, Some(group), Some(why)) = (state, ruling.together, closed) {
+                let partner = &target.policy_name;
+                groups.entry(group).or_insert_with(|| {
+                    format!("it moves only `together` with `{partner}`, where {why}")
+                });
+            }
+        }
+        let judged = self.states.iter_mut().zip(&mut self.rulings);
+        for (target, (state, ruling)) in self.catalog.targets.iter().zip(judged) {
+            let State::Bump { new, .. } = state else { continue };
+            let windows = windows(target);
+            if purpose != Purpose::Merge && ruling.is_offered && windows.contains(&None) {
+                continue;
+            }
+            let own = windows.into_iter().flatten().next();
+            if let Some(reason) = own.or_else(|| groups.get(&ruling.together?)) {
+                *ruling = Ruling { wait: Some((new.clone(), reason.clone())), ..Ruling::default() };
+                *state = State::Held("the `window` is closed");
+            }
+        }
+        self
+    }
+
+    /// Why nothing may be written for this automation now, if that is so.
+    pub fn closed(&self, automation: usize) -> Option<&str> {
+        self.closed.get(automation)?.as_deref()
+    }
+}

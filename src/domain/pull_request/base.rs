@@ -1,0 +1,25 @@
+//! A base branch with its plan.
+
+use crate::domain::plan::Plan;
+use crate::domain::types::tree::Tree;
+
+/// A base branch and the plan for it.
+pub struct Base<'a> {
+    pub name: &'a str,
+    pub commit: &'a str,
+    pub tree: &'a Tree,
+    pub plan: &'a Plan,
+    /// The other branches that the plan may rest on: the one with the settings, and other bases.
+    pub inputs: &'a [&'a str],
+}
+
+impl<'a> Base<'a> {
+    /// Why nothing is written or merged now for the automation with this index.
+    pub fn pause(&self, index: usize) -> Option<&'a str> {
+        match &self.plan.catalog.automations[index] {
+            automation if automation.broken => Some("its update path does not exist"),
+            automation if automation.suspended => Some("it is suspended"),
+            _ => self.plan.closed(index),
+        }
+    }
+}

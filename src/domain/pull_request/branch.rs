@@ -1,0 +1,252 @@
+//! An automation's branch: its name, and whether a person has worked on it.
+//!
+//! Authors prove nothing: an amended commit keeps its author, and a rebased one gets a new
+//! committer. So the bot's commit carries a hash of its own edits.
+
+use std::collections::BTreeSet;
+
+use crate::domain::catalog::Automation;
+use crate::domain::gates::receipt::is_receipt;
+use crate::domain::types::diagnostic::Problem;
+use crate::domain::types::git::{BRANCH_PREFIX, Comparison, FileChange, Id};
+use crate::domain::types::text::{fingerprint, printable};
+use crate::domain::types::tree::FileEdit;
+use crate::sync::Store;
+
+const TRAILER_PREFIX: &str = "Imagebump-";
+const BASE_TRAILER: &str = "Imagebump-Base: ";
+const EDITS_TRAILER: &str = "Imagebump-Edits: ";
+const SOURCE_TRAILER: &str = "Imagebump-Source: ";
+const CHECKED_TRAILER: &str = "Imagebump-Checked: ";
+const BRANCH_TRAILER: &str = "Imagebump-Branch: ";
+const MAX_SLUG: usize = 60;
+
+#[derive(Clone)]
+pub enum Branch {
+    Absent,
+    /// Where a pull request that a person finished ended. The forge keeps its commits.
+    Spent {
+        tip: Id,
+    },
+    /// It holds nothing but the bot's edits.
+    Clean {
+        tip: Id,
+        changes: Vec<FileChange>,
+        merged_tree: Option<Id>,
+        /// The branch that its commit names. 0.1.0 named none.
+        made_for: Option<String>,
+        /// The receipts that its commit names.
+        checked: BTreeSet<String>,
+    },
+    Edited {
+        tip: Id,
+    },
+}
+
+impl Branch {
+    pub async fn inspect(store: &dyn Store, base: &str, tip: &str) -> Result<Self, Problem> {
+        let mut branch = Self::judge(tip, store.compare(base, tip).await?);
+        if matches!(branch, Self::Edited { .. }) {
+            branch = Self::judge(tip, store.compare_deeply(base, tip).await?);
+        }
+        if !matches!(branch, Self::Edited { .. }) {
+            return Ok(branch);
+        }
+        // After a force-push the base lacks commits that it had when the bot built on it.
+        let top = store.top(tip).await?;
+        match &top.parents[..] {
+            [parent] if has_trailer(&top.message, BASE_TRAILER, parent) => {
+                let own = store.compare(parent, tip).await?;
+                Ok(Self::judge(tip, Comparison { merged_tree: None, ..own }))
+            }
+            _ => Ok(branch),
+        }
+    }
+
+    /// Whether a person has copied the bot's commit to a branch of this name.
+    pub fn is_copy(&self, name: &str) -> bool {
+        matches!(self, Self::Clean { made_for: Some(own), .. } if own != name)
+    }
+
+    pub fn judge(tip: &str, Comparison { messages, changes, merged_tree }: Comparison) -> Self {
+        let tip = tip.to_owned();
+        let Some(changes) = changes else { return Self::Edited { tip } };
+        let clean = match &messages[..] {
+            [] => changes.is_empty(),
+            [message] => {
+                let hash =
+                    edits_hash(changes.iter().map(|c| (c.file.as_str(), &c.old[..], &c.new[..])));
+                has_trailer(message, EDITS_TRAILER, &hash)
+            }
+            _ => false,
+        };
+        let mut lines = messages.iter().flat_map(|message| message.lines());
+        let made_for =
+            lines.find_map(|line| Some(line.strip_prefix(BRANCH_TRAILER)?.trim().into()));
+        if clean {
+            let checked = messages.iter().flat_map(|message| receipts(message)).collect();
+            Self::Clean { tip, changes, merged_tree, made_for, checked }
+        } else {
+            Self::Edited { tip }
+        }
+    }
+
+    pub fn tip(&self) -> Option<&Id> {
+        match self {
+            Self::Absent => None,
+            Self::Spent { tip } | Self::Clean { tip, .. } | Self::Edited { tip } => Some(tip),
+        }
+    }
+
+    /// The bot's edits, if it has nothing else.
+    pub fn changes(&self) -> &[FileChange] {
+        if let Self::Clean { changes, .. } = self { changes } else { &[] }
+    }
+
+    /// Whether merging it gives `tree`, so that a push would only start another CI run.
+    pub fn merges_to(&self, tree: &str) -> bool {
+        matches!(self, Self::Clean { merged_tree: Some(merged), .. } if merged == tree)
+    }
+}
+
+fn has_trailer(message: &str, key: &str, value: &str) -> bool {
+    message.lines().any(|line| line.strip_prefix(key).map(str::trim) == Some(value))
+}
+
+/// Whether the branch has a commit that was made with this source.
+pub fn is_signed(comparison: &Comparison, source: &str) -> bool {
+    comparison.messages.iter().any(|message| has_trailer(message, SOURCE_TRAILER, source))
+}
+
+/// Without a forge there is no record, so the commit keeps the gates' receipts. One that may be
+/// merged names them too, since its checks vouch for those digests and no others.
+pub fn receipt_trailer<'a>(receipts: impl Iterator<Item = &'a str>) -> String {
+    let all = Vec::from_iter(BTreeSet::from_iter(receipts)).join(" ");
+    if all.is_empty() { all } else { format!("\n{CHECKED_TRAILER}{all}") }
+}
+
+pub fn receipts(message: &str) -> Vec<String> {
+    let all = message.lines().filter_map(|line| line.strip_prefix(CHECKED_TRAILER));
+    all.flat_map(str::split_whitespace).filter(|one| is_receipt(one)).map(str::to_owned).collect()
+}
+
+/// Whether `branch` is that of an automation of this name, on any base and path.
+pub fn is_for(branch: &str, namespace: &str, name: &str) -> bool {
+    let own = name_of(["", namespace, name, ""]);
+    branch.rsplit_once('-').map(|(slug, _)| slug) == own.rsplit_once('-').map(|(slug, _)| slug)
+}
+
+pub fn name(automation: &Automation) -> String {
+    name_on(automation.base.as_deref().unwrap_or_default(), automation)
+}
+
+pub fn name_on(base: &str, automation: &Automation) -> String {
+    name_of([base, automation.namespace(), automation.name(), &automation.path])
+}
+
+fn name_of(identity: [&str; 4]) -> String {
+    let [_, namespace, name, _] = identity;
+    let slug = slug(&format!("{namespace}-{name}"), MAX_SLUG);
+    format!("{BRANCH_PREFIX}{slug}-{}", fingerprint(identity, 8))
+}
+
+/// Its letters and digits, with one dash between runs of them.
+pub fn slug(text: &str, limit: usize) -> String {
+    let words = text.to_ascii_lowercase();
+    let words: Vec<_> =
+        words.split(|c: char| !c.is_ascii_alphanumeric()).filter(|w| !w.is_empty()).collect();
+    let mut slug = words.join("-");
+    slug.truncate(limit);
+    slug.trim_end_matches('-').to_owned()
+}
+
+/// `message` and the trailers, as the commit holds them. A template wrote it, so its control
+/// characters are spelt out, and a line that could pass for one of the trailers is quoted.
+pub fn sealed(
+    message: &str,
+    (branch, base_commit): (&str, &str),
+    edits: &[FileEdit],
+    source: &str,
+) -> String {
+    let line = |line: &str| {
+        let start = line.trim_start().get(..TRAILER_PREFIX.len());
+        let poses = start.is_some_and(|start| start.eq_ignore_ascii_case(TRAILER_PREFIX));
+        format!("{}{}\n", if poses && line.contains(':') { "> " } else { "" }, printable(line))
+    };
+    let message: String = message.trim_end_matches(['\r', '\n']).lines().map(line).collect();
+    let hash =
+        edits_hash(edits.iter().map(|e| (e.file.as_str(), e.old.as_bytes(), e.new.as_bytes())));
+    format!(
+        "{message}\n{BASE_TRAILER}{base_commit}\n{EDITS_TRAILER}{hash}\n{SOURCE_TRAILER}{source}\n\
+         {BRANCH_TRAILER}{branch}"
+    )
+}
+
+/// Hashes the paths and the removed and added lines, but no line number, so that it survives a
+/// merge of the base or a rebase. No diff library takes part: its output could change between
+/// releases, and every open branch would look edited.
+fn edits_hash<'a>(files: impl Iterator<Item = (&'a str, &'a [u8], &'a [u8])>) -> String {
+    let mut files: Vec<_> = files.collect();
+    files.sort();
+    let mut parts = Vec::new();
+    for (file, old, new) in files {
+        parts.push([b"file ", file.as_bytes()].concat());
+        let [old, new] =
+            [old, new].map(|text| text.split_inclusive(|&byte| byte == b'\n').collect::<Vec<_>>());
+        for (removed, added) in differing(&old, &new) {
+            parts.extend([[b"-", &removed[..]].concat(), [b"+", &added[..]].concat()]);
+        }
+    }
+    fingerprint(parts, 32)
+}
+
+/// Line against line; or, if their number differs, all between the first and last difference.
+fn differing(old: &[&[u8]], new: &[&[u8]]) -> Vec<(Vec<u8>, Vec<u8>)> {
+    if old.len() == new.len() {
+        return old
+            .iter()
+            .zip(new)
+            .filter(|(a, b)| a != b)
+            .map(|(a, b)| (a.to_vec(), b.to_vec()))
+            .collect();
+    }
+    let start = old.iter().zip(new).take_while(|(a, b)| a == b).count();
+    let (old, new) = (&old[start..], &new[start..]);
+    let end = old.iter().rev().zip(new.iter().rev()).take_while(|(a, b)| a == b).count();
+    vec![(old[..old.len() - end].concat(), new[..new.len() - end].concat())]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn hash(old: &str, new: &str) -> String {
+        edits_hash([("a.yaml", old.as_bytes(), new.as_bytes())].into_iter())
+    }
+
+    /// Open branches carry these. The values come from `sha256sum`, by the manual's description.
+    #[test]
+    fn stored_formats_stay_as_they_are() {
+        assert_eq!(
+            name_of(["main", "flux-system", "images", "apps"]),
+            "imagebump/flux-system-images-a657811e"
+        );
+        assert_eq!(hash("a: 1\nb: 1\n", "a: 1\nb: 2\n"), "cafdc25af7294b35eb0d0602a906b6c3");
+    }
+
+    #[test]
+    fn any_name_gives_a_valid_branch() {
+        let name = name_of(["main", "", &"Wéb..X/".repeat(30), "."]);
+        let slug = name.strip_prefix("imagebump/").unwrap();
+        assert!(slug.starts_with("w-b-x-w-b-x-") && slug.len() <= MAX_SLUG + 9, "{name}");
+    }
+
+    #[test]
+    fn the_hash_ignores_where_an_edit_is_and_nothing_else() {
+        let own = hash("tag: 1\n", "tag: 2\n");
+        assert_eq!(own, hash("more: 0\ntag: 1\n", "more: 0\ntag: 2\n"));
+        for new in ["tag: 3\n", "tag: 2", "tag: 2\nmore: 0\n"] {
+            assert_ne!(own, hash("tag: 1\n", new), "{new}");
+        }
+    }
+}

@@ -1,0 +1,118 @@
+//! A policy's step from one image to another, however many values spell it out.
+
+use std::collections::BTreeMap;
+
+use crate::domain::catalog::BoundPolicy;
+use crate::domain::plan::Change;
+use crate::domain::policy::{Field, Kind, Parts};
+use crate::domain::types::collections::grouped;
+use crate::domain::types::image::{Image, is_digest, is_tag};
+
+pub struct Bump<'a> {
+    pub policy: &'a str,
+    pub bound: Option<&'a BoundPolicy>,
+    pub old: End<'a>,
+    pub new: End<'a>,
+    pub kind: Kind,
+    /// In the order of their places.
+    pub changes: Vec<&'a Change<'a>>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct End<'a> {
+    /// Only if it changes.
+    pub name: Option<&'a str>,
+    pub tag: Option<&'a str>,
+    pub digest: Option<&'a str>,
+}
+
+impl End<'_> {
+    /// What to ask a registry for.
+    pub fn reference(&self) -> Option<String> {
+        // A chart's version has `+` where its tag has `_`.
+        let tag = || self.tag.map(|tag| tag.replace('+', "_")).filter(|tag| is_tag(tag));
+        self.digest.filter(|digest| is_digest(digest)).map(str::to_owned).or_else(tag)
+    }
+}
+
+/// In the order of their policies' names. A digest that moves with a tag of its file is part of the
+/// tag's bump; in another file it may be of an older tag.
+pub fn bumps<'a>(changes: &'a [Change<'a>]) -> Vec<Bump<'a>> {
+    let by_policy = grouped(changes, |change| change.target.policy_name.as_str());
+    by_policy.into_values().flat_map(of_policy).collect()
+}
+
+/// The gravest kind among these changes.
+pub fn gravest(changes: &[Change<'_>]) -> Option<Kind> {
+    bumps(changes).iter().map(|bump| bump.kind).max()
+}
+
+fn of_policy<'a>(mut changes: Vec<&'a Change<'a>>) -> Vec<Bump<'a>> {
+    changes.sort_by_key(|change| change.target.field == Field::Digest);
+    let mut bumps = BTreeMap::<_, Bump<'a>>::new();
+    let mut tags = BTreeMap::new();
+    for change in changes {
+        let own = Bump::of(change);
+        let file = change.target.place.file.as_str();
+        let mut key = own.key();
+        match change.target.field {
+            Field::Tag => drop(tags.entry(file).or_insert(key)),
+            Field::Digest => key = *tags.get(file).unwrap_or(&key),
+            Field::Whole | Field::Name => {}
+        }
+        if let Some(bump) = bumps.get_mut(&key) {
+            bump.old.digest = bump.old.digest.or(own.old.digest);
+            bump.new.digest = bump.new.digest.or(own.new.digest);
+            bump.changes.push(change);
+        } else {
+            bumps.insert(key, own);
+        }
+    }
+    let mut bumps: Vec<_> = bumps.into_values().collect();
+    bumps.iter_mut().for_each(|bump| bump.changes.sort_by_key(|change| &change.target.place));
+    bumps
+}
+
+impl<'a> Bump<'a> {
+    fn of(change: &'a Change<'a>) -> Self {
+        let [old, new] =
+            [change.old(), &change.new].map(|value| Parts::of(change.target.field, value));
+        let renames = old.name != new.name;
+        let is_respelt = || {
+            let [old, new] = [old, new].map(|parts| parts.name.map(Image::parse));
+            matches!((old, new), (Some(Ok(old)), Some(Ok(new))) if old == new)
+        };
+        let policy = change.policy.map(|bound| &bound.policy);
+        let kind = match (old.tag.unwrap_or_default(), new.tag.unwrap_or_default()) {
+            _ if change.downgrade => Kind::Downgrade,
+            _ if renames && !is_respelt() => Kind::Major,
+            (from, to) if from != to => Kind::between(from, to, policy),
+            ("", "") if old.digest != new.digest => Kind::of_lone_digest(policy),
+            _ if old.digest != new.digest => Kind::Digest,
+            _ => Kind::Build,
+        };
+        let end = |Parts { name, tag, digest, .. }: Parts<'a>| End {
+            name: name.filter(|_| renames),
+            tag,
+            digest,
+        };
+        Self {
+            policy: &change.target.policy_name,
+            bound: change.policy,
+            old: end(old),
+            new: end(new),
+            kind,
+            changes: vec![change],
+        }
+    }
+
+    fn key(&self) -> [End<'a>; 2] {
+        let keeps_digest = self.kind == Kind::Digest || self.new.tag.is_none();
+        [self.old, self.new].map(|end| End { digest: end.digest.filter(|_| keeps_digest), ..end })
+    }
+
+    /// The new tag, also where only a digest is written.
+    pub fn tag(&self) -> Option<&'a str> {
+        self.new.tag.or(self.changes[0].selection.tag.as_deref())
+    }
+}

@@ -1,0 +1,65 @@
+//! What a reviewer wants to know about a bump: its kind, and what registries and forges say of it.
+//! `docs/review.md` has the rules.
+
+pub mod bump;
+pub mod notes;
+pub mod source;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::Timestamp;
+
+pub use bump::{Bump, End, bumps, gravest};
+pub use notes::Notes;
+
+/// Whatever could not be had is missing.
+pub struct Evidence {
+    /// When it was gathered.
+    pub now: Timestamp,
+    facts: BTreeMap<Key, Facts>,
+    skipped: BTreeSet<Key>,
+}
+
+/// The policy, and the old and new reference.
+type Key = (String, [Option<String>; 2]);
+
+/// Of the new image.
+pub struct Facts {
+    pub digest: String,
+    pub platforms: Vec<String>,
+    pub built: Option<Timestamp>,
+    pub pushed: Option<Timestamp>,
+    pub origin: Option<Origin>,
+}
+
+/// The source of both images, by their labels.
+pub struct Origin {
+    /// Host and path.
+    pub name: String,
+    /// The earlier and the later revision, and the page that compares them.
+    pub comparison: Option<([String; 2], String)>,
+    pub notes: Option<Notes>,
+}
+
+impl Evidence {
+    pub fn new<'a>(now: Timestamp, skipped: impl Iterator<Item = &'a Bump<'a>>) -> Self {
+        Self { now, facts: BTreeMap::new(), skipped: skipped.map(key).collect() }
+    }
+
+    /// Whether nothing was asked about it, since there are too many.
+    pub fn skips(&self, bump: &Bump<'_>) -> bool {
+        self.skipped.contains(&key(bump))
+    }
+
+    pub fn add(&mut self, bump: &Bump<'_>, facts: Facts) {
+        self.facts.insert(key(bump), facts);
+    }
+
+    pub fn of(&self, bump: &Bump<'_>) -> Option<&Facts> {
+        self.facts.get(&key(bump))
+    }
+}
+
+fn key(bump: &Bump<'_>) -> Key {
+    (bump.policy.to_owned(), [bump.old.reference(), bump.new.reference()])
+}

@@ -1,0 +1,97 @@
+//! Keeps a bump on the branch while its lookup fails: unknown is not "up to date".
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::broken_file::{Line, changed_lines};
+use crate::domain::catalog::{Target, addressed_values};
+use crate::domain::plan::{Change, Selection, State};
+use crate::domain::policy::Parts;
+use crate::domain::pull_request::base::Base;
+use crate::domain::types::collections::grouped;
+use crate::domain::types::git::FileChange;
+
+/// A value before and after a branch's commit.
+pub struct Move<'a> {
+    file: &'a str,
+    pub address: String,
+    pub old: String,
+    pub new: String,
+}
+
+pub fn moves(branch: &[FileChange]) -> Vec<Move<'_>> {
+    let mut moves = Vec::new();
+    for change @ FileChange { file, old, new } in branch {
+        let before = addressed_values(old);
+        if before.is_empty() {
+            // The file did not parse when the branch was built.
+            for Line { target, new_value: new, .. } in changed_lines(change).unwrap_or_default() {
+                moves.push(Move { file, address: target.address(), old: target.slot.value, new });
+            }
+        }
+        // A clean branch changes values only, so they pair up with those it started from.
+        for ((address, old), (_, new)) in before.into_iter().zip(addressed_values(new)) {
+            moves.push(Move { file, address, old, new });
+        }
+    }
+    moves
+}
+
+/// What a branch changes its values to, by their addresses.
+pub fn new_values(branch: &[FileChange]) -> BTreeMap<String, BTreeSet<String>> {
+    let mut values = BTreeMap::<_, BTreeSet<_>>::new();
+    for step in moves(branch).into_iter().filter(|step| step.old != step.new) {
+        values.entry(step.address).or_default().insert(step.new);
+    }
+    values
+}
+
+/// For each unknown target that the base has not changed, the value that the branch gave it; and
+/// the same for the lines kept in files that do not parse.
+pub fn carried<'a>(
+    base: &Base<'a>,
+    automation: usize,
+    moves: &[Move<'_>],
+    kept: &'a [Line],
+) -> Vec<Change<'a>> {
+    let on_branch = |target: &'a Target| {
+        let address = target.address();
+        let same_value =
+            moves.iter().filter(|step| step.address == address && step.old == target.slot.value);
+        // The base may have moved the value to another file.
+        let is_gone = |file: &str| {
+            let is_there = |t: &Target| t.place.file == file && t.policy_name == target.policy_name;
+            !base.plan.targets().any(|(t, _)| is_there(t))
+                && !kept.iter().any(|l| is_there(&l.target))
+        };
+        let step = (same_value.clone().find(|step| step.file == target.place.file))
+            .or_else(|| same_value.clone().find(|step| is_gone(step.file)))?;
+        (step.new != target.slot.value).then_some((target, &step.new))
+    };
+    let change = |(target, new): (&'a Target, &String)| {
+        let policy = base.plan.policy_of(target);
+        let [from, to] = [&target.slot.value, new].map(|value| Parts::of(target.field, value));
+        let downgrade = policy.is_some_and(|bound| from.downgrades_to(&to, &bound.policy));
+        let selection = Selection::new(to.tag, to.digest);
+        Change {
+            target,
+            policy,
+            new: new.clone(),
+            downgrade,
+            selection,
+            unchecked: false,
+            review: None,
+            receipt: None,
+            together: None,
+        }
+    };
+    let targets = base.plan.targets_of(automation);
+    let unknown = targets.filter(|(_, state)| matches!(state, State::Unknown(_)));
+    let mut changes: Vec<_> = (unknown.filter_map(|(target, _)| on_branch(target)))
+        .chain(kept.iter().map(|line| (&line.target, &line.new_value)))
+        .map(change)
+        .collect();
+    for peers in grouped(&mut changes, |change| change.target.policy_name.clone()).into_values() {
+        Selection::share(peers.into_iter().map(|change| &mut change.selection));
+    }
+    changes
+}

@@ -1,0 +1,133 @@
+//! What became of an automation's branch and pull request.
+
+use jiff::{SignedDuration, Timestamp};
+use serde::Serialize;
+
+use crate::domain::types::forge::{Pull, Text};
+
+/// What `run` did for an automation, or in a dry run would do.
+#[derive(Clone, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Delivery {
+    pub base: String,
+    pub branch: String,
+    /// What follows the automation's own branch in that name, if `split` made it.
+    pub part: Option<String>,
+    pub action: Verb,
+    /// Why the action is `hold`.
+    pub reason: Option<String>,
+    pub pull_request: Option<PullLink>,
+    pub title: Option<String>,
+    pub body: Option<String>,
+    /// `None` unless the settings ask for it and there is something to merge.
+    pub auto_merge: Option<AutoMerge>,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Verb {
+    None,
+    Open,
+    Update,
+    Close,
+    /// Or put in the merge queue.
+    Merge,
+    /// Of a branch without a pull request.
+    Push,
+    Delete,
+    Hold,
+    Fail,
+}
+
+#[derive(Clone, Serialize)]
+pub struct PullLink {
+    pub number: u64,
+    pub url: String,
+}
+
+/// How far a pull request's auto-merge has come.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct AutoMerge {
+    /// `on`, `off`, `waiting`, `refused` or `merged`.
+    pub state: &'static str,
+    pub reason: Option<String>,
+    /// When it is worth looking again, if no event of the forge will say so.
+    #[serde(skip)]
+    pub retry_at: Option<Timestamp>,
+}
+
+impl Delivery {
+    pub fn new(base: &str, branch: String) -> Self {
+        let base = base.to_owned();
+        Self {
+            base,
+            branch,
+            part: None,
+            action: Verb::None,
+            reason: None,
+            pull_request: None,
+            title: None,
+            body: None,
+            auto_merge: None,
+        }
+    }
+
+    pub fn hold(&mut self, reason: &str) {
+        (self.action, self.reason) = (Verb::Hold, Some(reason.to_owned()));
+    }
+
+    pub fn describe(&mut self, action: Verb, text: Option<Text>) {
+        self.action = action;
+        (self.title, self.body) = text.map(|text| (text.title, text.body)).unzip();
+    }
+}
+
+impl From<&Pull> for PullLink {
+    fn from(pull: &Pull) -> Self {
+        Self { number: pull.number, url: pull.url.clone() }
+    }
+}
+
+impl AutoMerge {
+    /// It is merged when its checks pass.
+    pub fn on(reason: &str) -> Self {
+        Self { state: "on", ..Self::off(reason) }
+    }
+
+    /// The next pass judges it.
+    pub fn of_new_commit() -> Self {
+        let retry_at = Timestamp::now().checked_add(SignedDuration::from_secs(61)).ok();
+        Self { state: "on", reason: None, retry_at }
+    }
+
+    pub fn merged() -> Self {
+        Self { state: "merged", reason: None, retry_at: None }
+    }
+
+    /// A bump does not qualify.
+    pub fn off(reason: &str) -> Self {
+        Self { state: "off", reason: Some(reason.to_owned()), retry_at: None }
+    }
+
+    /// It needs a person.
+    pub fn waiting(reason: &str) -> Self {
+        Self { state: "waiting", ..Self::off(reason) }
+    }
+
+    pub fn refused(reason: &str) -> Self {
+        Self { state: "refused", ..Self::off(reason) }
+    }
+
+    /// Whether its updates qualify, and it is still open.
+    pub fn is_due(&self) -> bool {
+        !matches!(self.state, "off" | "merged")
+    }
+
+    pub fn is_merged(&self) -> bool {
+        self.state == "merged"
+    }
+
+    pub fn is_on(&self) -> bool {
+        self.state == "on"
+    }
+}

@@ -1,0 +1,227 @@
+//! The bot's part of a pull request's body.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::body::START_OVER;
+use super::folds::folds;
+use super::markdown::code;
+use super::tables;
+use super::tables::{Context, sentence};
+use crate::domain::catalog::Automation;
+use crate::domain::plan::{Change, Waiting};
+use crate::domain::pull_request::evidence::{Bump, bumps};
+
+/// Kept free for the text between the tables.
+const RESERVE: usize = 4_000;
+const MAX_WINDOW_LINES: usize = 8;
+const MAX_REVIEWS: usize = 5;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Notice {
+    None,
+    /// A person has changed the branch.
+    Paused,
+    /// The bot closes the pull request.
+    Withdrawn,
+    /// Likewise, because other pull requests have taken over its bumps.
+    Moved,
+    /// Likewise, dropping added commits. The box stays ticked, for a pass that has yet to delete them.
+    Discarded,
+    /// Likewise, because its automation is gone.
+    Orphaned,
+}
+
+/// Whether the bot is to merge the pull request.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Merging {
+    /// The settings do not ask for it.
+    #[default]
+    Off,
+    /// They do, but not with these bumps, for this reason.
+    Barred(String),
+    Wanted,
+}
+
+pub struct Block<'a> {
+    pub automation: Option<&'a Automation>,
+    pub notice: Notice,
+    pub offered: &'a [Change<'a>],
+    /// The policies whose offers the registry did not let us check.
+    pub unchecked: &'a BTreeSet<&'a str>,
+    /// Due, but not pushed while the branch is edited.
+    pub waiting: &'a [Change<'a>],
+    pub held: &'a [Change<'a>],
+    /// For a policy that is held, the pull request in which that was decided.
+    pub held_by: &'a BTreeMap<&'a str, u64>,
+    pub gated: &'a [Waiting<'a>],
+    pub merging: &'a Merging,
+    pub context: Option<Context<'a>>,
+    /// One hidden line, which is never shortened.
+    pub record: String,
+    /// The record's, joined. They change when a tag moves, and stay through an outage.
+    pub receipts: String,
+}
+
+impl Block<'_> {
+    /// One without tables.
+    pub fn of_notice(notice: Notice, record: String) -> Self {
+        static NONE: BTreeSet<&str> = BTreeSet::new();
+        static UNKNOWN: BTreeMap<&str, u64> = BTreeMap::new();
+        Self {
+            automation: None,
+            held_by: &UNKNOWN,
+            notice,
+            offered: &[],
+            unchecked: &NONE,
+            waiting: &[],
+            held: &[],
+            gated: &[],
+            merging: &Merging::Off,
+            context: None,
+            record,
+            receipts: String::new(),
+        }
+    }
+
+    /// What people see, in about `limit` bytes with the record.
+    pub(super) fn text(&self, limit: usize) -> String {
+        self.render(self.context, limit.saturating_sub(self.record.len() + RESERVE))
+    }
+
+    /// All that calls for a new text when it changes: not ages, line numbers or other evidence.
+    pub(super) fn gist(&self) -> String {
+        self.render(None, usize::MAX) + &self.receipts
+    }
+
+    fn render(&self, context: Option<Context<'_>>, mut room: usize) -> String {
+        let offered = bumps(self.offered);
+        // Holds must not be crowded out, so they are laid out first, in up to half of the room.
+        let mut share = room / 2;
+        room -= share;
+        let holds = self.holds(context, &mut share);
+        room += share;
+        let mut sections = vec![self.introduction()];
+        if !offered.is_empty() {
+            let is_unchecked = |bump: &Bump<'_>| self.unchecked.contains(bump.policy);
+            sections.push(tables::offers(&offered, is_unchecked, context, &mut room));
+            sections.extend(offered.iter().any(is_unchecked).then(|| {
+                "**Unchecked:** the registry did not answer when the platforms were to be compared. \
+                 Each pass tries again."
+                    .to_owned()
+            }));
+            sections.extend(self.reviews());
+            sections.extend(folds(&offered, context.and_then(|all| all.evidence), &mut room));
+        }
+        sections.extend(holds);
+        if matches!(self.notice, Notice::None | Notice::Paused) {
+            sections.extend(self.rules(context));
+        }
+        let tick = if self.notice == Notice::Discarded { 'x' } else { ' ' };
+        sections.push(format!(
+            "- [{tick}] {START_OVER} Start over: offer held versions again, and drop any commits added to the branch"
+        ));
+        sections.join("\n\n")
+    }
+
+    fn reviews(&self) -> Option<String> {
+        let line = |change: &Change<'_>| {
+            Some(format!(
+                "- {}: {}",
+                code(&change.policy?.spelling),
+                sentence(change.review.as_ref()?)
+            ))
+        };
+        let all: BTreeSet<_> = self.offered.iter().filter_map(line).collect();
+        let more =
+            (all.len() > MAX_REVIEWS).then(|| format!("- and {} more", all.len() - MAX_REVIEWS));
+        let lines: Vec<_> = all.into_iter().take(MAX_REVIEWS).chain(more).collect();
+        (!lines.is_empty()).then(|| format!("**Check before merging:**\n\n{}", lines.join("\n")))
+    }
+
+    fn holds(&self, context: Option<Context<'_>>, room: &mut usize) -> Vec<String> {
+        let mut sections = Vec::new();
+        if !self.waiting.is_empty() {
+            let heading = "**Waiting** until this pull request is merged or started over:";
+            sections.extend([heading.to_owned(), tables::others(&bumps(self.waiting), room)]);
+        }
+        if !self.held.is_empty() {
+            let heading = "**Held**, because they were declined or reverted. Tick \"Start over\" \
+                           below to have them offered again:";
+            let sign = context.and_then(|all| all.web).map_or('#', |web| web.pull_sign());
+            let pull = |bump: &Bump<'_>| Some(format!("{sign}{}", self.held_by.get(bump.policy)?));
+            sections.extend([heading.to_owned(), tables::held(&bumps(self.held), pull, room)]);
+        }
+        if !self.gated.is_empty() {
+            sections.extend(["**Held** by a gate:".to_owned(), tables::gated(self.gated, room)]);
+        }
+        sections
+    }
+
+    /// What becomes of an open pull request.
+    fn rules(&self, context: Option<Context<'_>>) -> Vec<String> {
+        let mut rules = Vec::new();
+        if let Some(reasons) = context.map(|all| all.left_alone).filter(|all| !all.is_empty()) {
+            let reasons: Vec<_> = reasons.iter().map(|reason| sentence(reason)).collect();
+            rules.push(format!("Other values stay as they are: {}.", reasons.join("; ")));
+        }
+        let options = self.automation.map(|automation| &automation.options);
+        if let Some(options) = options.filter(|options| !options.window_lines().is_empty()) {
+            let lines = options.window_lines().iter().take(MAX_WINDOW_LINES);
+            let lines: Vec<_> = lines.map(|line| code(&line.to_string())).collect();
+            rules.push(format!(
+                "**Window:** newer versions are held outside {}, in {}.",
+                lines.join(" and "),
+                code(&options.time_zone.unwrap_or_default().to_string()),
+            ));
+        }
+        let needs_checks = options.is_some_and(|own| own.auto_merge_without_checks != Some(true));
+        rules.extend(match self.merging {
+            Merging::Off => None,
+            Merging::Barred(reason) => Some(format!("**No auto-merge:** {}.", sentence(reason))),
+            Merging::Wanted => Some(format!(
+                "**Auto-merge:** every update qualifies, so imagebump merges this once its checks have passed. {} To stop that, mark it as a draft.",
+                match needs_checks {
+                    true => "If it has none, it waits for a person.",
+                    false => "If it has none, it is merged after a minute.",
+                }
+            )),
+        });
+        rules.push(
+            "Closing this pull request declines these versions; the next ones get a new one."
+                .to_owned(),
+        );
+        rules
+    }
+
+    fn introduction(&self) -> String {
+        let source = match self.automation.filter(|automation| automation.place.is_some()) {
+            Some(automation) => format!("for the automation {}", code(&automation.title)),
+            None => "for this repository".to_owned(),
+        };
+        match self.notice {
+            Notice::None if self.automation.is_some_and(Automation::is_implicit) => format!(
+                "imagebump found these updates {source}. It has no ImageUpdateAutomation to narrow \
+                 them, so this pull request covers every value that has a policy."
+            ),
+            Notice::None => format!("imagebump found these updates {source}."),
+            Notice::Paused => format!(
+                "**Paused:** this branch was edited by hand, so imagebump no longer pushes to it. \
+                 These are the updates {source}."
+            ),
+            Notice::Withdrawn | Notice::Discarded => format!(
+                "imagebump closed this pull request, because no updates are left {source}: the base \
+                 branch has them, {}or the policies no longer choose them. Nothing was declined.",
+                if self.gated.is_empty() { "" } else { "a gate holds them, " }
+            ),
+            Notice::Moved => format!(
+                "imagebump closed this pull request, because by the setting `split` its updates \
+                 {source} belong in another now. Nothing was declined."
+            ),
+            Notice::Orphaned => {
+                "imagebump closed this pull request, because its automation was deleted, \
+                 or has another base branch, namespace, name or path now. Nothing was declined."
+                    .to_owned()
+            }
+        }
+    }
+}

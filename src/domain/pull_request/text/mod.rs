@@ -1,0 +1,19 @@
+//! Commit messages and pull request text.
+
+pub mod block;
+pub mod body;
+mod folds;
+mod headline;
+pub mod lint;
+pub mod markdown;
+pub mod message;
+mod summary;
+pub mod tables;
+pub mod template_data;
+#[cfg(test)]
+mod template_tests;
+
+pub use block::{Block, Merging, Notice};
+pub use body::Body;
+pub use message::title;
+pub use tables::Context;

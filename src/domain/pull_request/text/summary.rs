@@ -1,0 +1,82 @@
+//! The built-in title and commit message. Forges act on `@name` and `fixes #1` there, and a code
+//! span is no shelter, so every foreign word is cut down to the characters of an image reference.
+
+use std::collections::BTreeSet;
+
+use super::headline::MAX_TITLE;
+use crate::domain::catalog::Automation;
+use crate::domain::plan::Change;
+use crate::domain::policy::Parts;
+use crate::domain::types::text::{count, shorten};
+use crate::domain::types::tree::path;
+
+pub fn title(automation: &Automation, changes: &[Change<'_>]) -> String {
+    let moves = moves(changes);
+    let goals: BTreeSet<_> = moves.iter().map(|step| (&step.image, &step.to)).collect();
+    let verb = if !moves.is_empty() && moves.iter().all(|step| step.downgrade) {
+        "Downgrade"
+    } else {
+        "Update"
+    };
+    let images: BTreeSet<_> = changes.iter().map(image).collect();
+    let what = match (images.first(), goals.first()) {
+        (_, Some((image, to))) if goals.len() == 1 && images.len() == 1 => {
+            format!("{image} to {to}")
+        }
+        (Some(image), _) if images.len() == 1 => image.clone(),
+        _ => count(images.len(), "image"),
+    };
+    let scope = match &automation.place {
+        None => String::new(),
+        Some(_) if automation.path == path::ROOT => format!(" for {}", inert(&automation.title)),
+        Some(_) => format!(" in {}", inert(&automation.path)),
+    };
+    shorten(&format!("{verb} {what}{scope}"), MAX_TITLE)
+}
+
+pub fn commit_message(automation: &Automation, changes: &[Change<'_>]) -> String {
+    let line = |Move { image, from, to, downgrade }: &Move| {
+        format!("- {image}: {from} -> {to}{}\n", if *downgrade { " (downgrade)" } else { "" })
+    };
+    let list: String = moves(changes).iter().map(line).collect();
+    format!("{}\n\n{list}", title(automation, changes)).trim_end().to_owned()
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Move {
+    image: String,
+    from: String,
+    to: String,
+    downgrade: bool,
+}
+
+/// The distinct changes of tag, and those of digest for images whose tag stays.
+fn moves(changes: &[Change<'_>]) -> BTreeSet<Move> {
+    let of = |part: fn(Parts<'_>) -> Option<String>| -> BTreeSet<Move> {
+        let step = |change: &Change<'_>| {
+            let [from, to] = [change.old(), &change.new]
+                .map(|value| part(Parts::of(change.target.field, value)));
+            let to = to.filter(|to| Some(to) != from.as_ref())?;
+            let from = from.filter(|from| !from.is_empty()).unwrap_or_else(|| "none".to_owned());
+            Some(Move { image: image(change), from, to, downgrade: change.downgrade })
+        };
+        changes.iter().filter_map(step).collect()
+    };
+    let mut moves = of(|parts| parts.tag.map(inert));
+    let mut digests =
+        of(|parts| parts.digest.map(|digest| inert(digest.get(..19).unwrap_or(digest))));
+    digests.retain(|digest| moves.iter().all(|tag| tag.image != digest.image));
+    moves.append(&mut digests);
+    moves
+}
+
+fn image(change: &Change<'_>) -> String {
+    inert(change.policy.map_or(&change.target.policy_name, |policy| &policy.spelling))
+}
+
+fn inert(text: &str) -> String {
+    let harmless = |c: char| c.is_alphanumeric() || "._-+/:".contains(c);
+    let text: String =
+        shorten(text, 255).chars().map(|c| if harmless(c) { c } else { '_' }).collect();
+    text.replace("://", ":")
+}

@@ -1,0 +1,207 @@
+//! The tables of a pull request's body.
+
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+
+use super::markdown::{code, row};
+use crate::domain::plan::Waiting;
+use crate::domain::policy::{Kind, Parts};
+use crate::domain::pull_request::evidence::{Bump, End, Evidence, Facts};
+use crate::domain::types::text::count;
+use crate::forge::Web;
+
+const MAX_LINKS_IN_ROW: usize = 5;
+const MAX_FILES_IN_ROW: usize = 100;
+/// `sha256:` and twelve digits.
+const SHORT_DIGEST: usize = 19;
+
+/// What a body shows besides the bumps. It may change without the body being written again.
+#[derive(Clone, Copy)]
+pub struct Context<'a> {
+    pub web: Option<&'a Web>,
+    /// The base's, in which the lines are counted.
+    pub commit: &'a str,
+    /// `None` if none was looked for.
+    pub evidence: Option<&'a Evidence>,
+    /// Why values of the automation stay whatever their policies choose.
+    pub left_alone: &'a BTreeSet<&'a str>,
+}
+
+/// With ages and lines. Links are given up before rows are, from the last row on.
+pub fn offers(
+    bumps: &[Bump<'_>],
+    is_unchecked: impl Fn(&Bump<'_>) -> bool,
+    context: Option<Context<'_>>,
+    room: &mut usize,
+) -> String {
+    let evidence = context.and_then(|context| context.evidence);
+    let rows = |context: Option<Context<'_>>| -> Vec<_> {
+        let line = |bump: &Bump<'_>| {
+            let mark = if is_unchecked(bump) { ", **unchecked**" } else { "" };
+            let age = evidence.map(|all| all.of(bump).and_then(|facts| age(facts, all.now)));
+            let [image, old, new, kind] = cells(bump);
+            let mut cells = vec![image, old, new, kind + mark];
+            cells.extend(age.map(|age| age.unwrap_or_else(|| absence(bump, evidence).to_owned())));
+            cells.push(lines(bump, context));
+            row(&cells)
+        };
+        bumps.iter().map(line).collect()
+    };
+    let mut all = rows(context.map(|context| Context { web: None, ..context }));
+    let mut spare = room.saturating_sub(all.iter().map(String::len).sum());
+    for (plain, linked) in all.iter_mut().zip(rows(context)) {
+        let Some(left) = (spare.saturating_add(plain.len())).checked_sub(linked.len()) else {
+            break;
+        };
+        (spare, *plain) = (left, linked);
+    }
+    let mut headings = vec!["Image", "Old", "New", "Change", "Age", "Lines"];
+    headings.retain(|heading| *heading != "Age" || evidence.is_some());
+    table(&headings, &all, room)
+}
+
+/// What stands for a fact that the evidence lacks.
+pub fn absence(bump: &Bump<'_>, evidence: Option<&Evidence>) -> &'static str {
+    if evidence.is_some_and(|all| all.skips(bump)) { "not fetched" } else { "unknown" }
+}
+
+/// Bumps that are not on the branch.
+pub fn others(bumps: &[Bump<'_>], room: &mut usize) -> String {
+    let rows: Vec<_> = bumps.iter().map(|bump| row(&cells(bump))).collect();
+    table(&["Image", "Old", "New", "Change"], &rows, room)
+}
+
+pub fn held(
+    bumps: &[Bump<'_>],
+    pull: impl Fn(&Bump<'_>) -> Option<String>,
+    room: &mut usize,
+) -> String {
+    let line = |bump| row(&[&cells(bump)[..], &[pull(bump).unwrap_or_default()]].concat());
+    let rows: Vec<_> = bumps.iter().map(line).collect();
+    table(&["Image", "Old", "New", "Change", "Decided in"], &rows, room)
+}
+
+pub fn gated(waiting: &[Waiting<'_>], room: &mut usize) -> String {
+    let line = |Waiting { target, policy, wanted, reason }: &Waiting<'_>| {
+        let [old, new] = [&target.slot.value, *wanted].map(|value| Parts::of(target.field, value));
+        let has_tagged_peer = || {
+            let is_tagged =
+                |one: &Waiting<'_>| Parts::of(one.target.field, one.wanted).tag.is_some();
+            waiting.iter().any(|one| one.target.policy_name == target.policy_name && is_tagged(one))
+        };
+        let ends = [old, new].map(|Parts { name, tag, digest, .. }| End {
+            name: name.filter(|_| old.name != new.name),
+            tag,
+            digest,
+        });
+        let [from, to] = both(ends);
+        (new.tag.is_some() || !has_tagged_peer())
+            .then(|| row(&[code(&policy.spelling), from, to, sentence(reason)]))
+    };
+    let rows: BTreeSet<_> = waiting.iter().filter_map(line).collect();
+    table(&["Image", "Old", "Wanted", "Why not yet"], &Vec::from_iter(rows), room)
+}
+
+/// The bot's own words, with foreign ones between backticks. If anything else in it could be
+/// active, all of it goes into one span.
+pub fn sentence(text: &str) -> String {
+    let is_plain = |words: &str| {
+        words.chars().all(|c| c.is_ascii_alphanumeric() || " .,:;'()/-+".contains(c))
+            && !words.contains("//")
+    };
+    let parts: Vec<_> = text.split('`').collect();
+    if parts.len() % 2 == 0 || !parts.iter().step_by(2).all(|words| is_plain(words)) {
+        return code(&text.replace('`', ""));
+    }
+    let shown = |(index, part): (usize, &&str)| match index % 2 {
+        0 => (*part).to_owned(),
+        _ => code(part),
+    };
+    // Two spans that touch would run together.
+    let is_apart = parts.iter().step_by(2).skip(1).rev().skip(1).all(|words| !words.is_empty());
+    if is_apart { parts.iter().enumerate().map(shown).collect() } else { code(text) }
+}
+
+pub fn image(bump: &Bump<'_>) -> String {
+    bump.bound.map_or_else(|| format!("of {}", code(bump.policy)), |bound| code(&bound.spelling))
+}
+
+fn cells(bump: &Bump<'_>) -> [String; 4] {
+    let [old, new] = both([bump.old, bump.new]);
+    let kind = match bump.kind {
+        Kind::Downgrade => "**downgrade**".to_owned(),
+        kind => kind.to_string(),
+    };
+    [image(bump), old, new, kind]
+}
+
+/// A digest is shown only where nothing else differs.
+fn both([old, new]: [End<'_>; 2]) -> [String; 2] {
+    let shows_digest = old.tag == new.tag;
+    [old, new].map(|End { name, tag, digest }| {
+        let digest =
+            digest.filter(|_| shows_digest).map(|all| all.get(..SHORT_DIGEST).unwrap_or(all));
+        code(&Parts { name, tag, digest, ..Parts::default() }.to_string())
+    })
+}
+
+/// With its date, since the body is not written again as it grows.
+fn age(facts: &Facts, now: Timestamp) -> Option<String> {
+    let (time, verb) =
+        facts.pushed.map(|time| (time, "pushed")).or(facts.built.map(|time| (time, "built")))?;
+    let span = match usize::try_from(now.duration_since(time).as_hours()) {
+        Err(_) => "in the future".to_owned(),
+        Ok(0) => "under an hour".to_owned(),
+        Ok(hours @ ..48) => count(hours, "hour"),
+        Ok(hours) => count(hours / 24, "day"),
+    };
+    Some(format!("{span}<br><sub>{verb} {}</sub>", time.strftime("%Y-%m-%d")))
+}
+
+fn lines(bump: &Bump<'_>, context: Option<Context<'_>>) -> String {
+    let places = bump.changes.iter().map(|change| &change.target.place);
+    let mut names: Vec<_> = match context {
+        None => places.map(|place| code(&place.file)).collect(),
+        Some(Context { web, commit, .. }) => {
+            let name = |(index, place): (usize, &crate::domain::types::diagnostic::Place)| {
+                let name = code(&format!("{}:{}", place.file, place.line));
+                match web.filter(|_| index < MAX_LINKS_IN_ROW) {
+                    Some(web) => format!("[{name}]({})", web.line(commit, &place.file, place.line)),
+                    None => name,
+                }
+            };
+            places.enumerate().take(MAX_FILES_IN_ROW).map(name).collect()
+        }
+    };
+    let more = bump.changes.len() - names.len();
+    names.extend((more > 0).then(|| format!("and {more} more")));
+    names.join(", ")
+}
+
+/// As many rows as fit in `room` bytes.
+fn table(headings: &[&str], rows: &[String], room: &mut usize) -> String {
+    let mut table = format!("| {} |\n|{}\n", headings.join(" | "), "---|".repeat(headings.len()));
+    for (shown, line) in rows.iter().enumerate() {
+        let Some(left) = room.checked_sub(line.len()) else {
+            return format!("{table}\n…and {} more that do not fit here.", rows.len() - shown);
+        };
+        *room = left;
+        table += line;
+    }
+    table.trim_end().to_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_reason_reads_as_a_sentence_unless_that_could_be_active() {
+        let usual = "`1.2.0` lacks linux/arm64, which `@all #1` has (until 2026-01-02 10:00 UTC)";
+        assert_eq!(sentence(usual), usual);
+        assert_eq!(sentence("`a` @all `b`"), "`a @all b`");
+        assert_eq!(sentence("see https://h.test/issues/1`"), "`see https://h.test/issues/1`");
+        assert_eq!(sentence("`a``@all`"), "``` `a``@all` ```");
+    }
+}

@@ -1,0 +1,89 @@
+//! What `explain` is asked about.
+
+use std::path::Path;
+
+use crate::domain::catalog::{Definition, Target};
+use crate::domain::types::diagnostic::{Code, Diagnostic, Problem};
+use crate::domain::types::tree::path;
+
+#[derive(Debug, PartialEq)]
+pub enum Subject {
+    /// Without a namespace it names no policy, but is good for suggestions.
+    Policy { namespace: Option<String>, name: String },
+    /// Without a line it names no value, likewise.
+    Value { file: String, line: Option<usize> },
+}
+
+impl Subject {
+    /// `dir` is the repository's root as typed, and `exists` knows the paths below it.
+    pub fn parse(
+        what: &str,
+        dir: &Path,
+        working_dir: &Path,
+        exists: impl Fn(&str) -> bool,
+    ) -> Result<Self, Diagnostic> {
+        let (file, line) = match numbered(what) {
+            // `check` prints a column after the line.
+            Some((rest, last)) => numbered(rest).map_or((rest, Some(last)), |(f, n)| (f, Some(n))),
+            None => (what, None),
+        };
+        // A policy's name may be a number, but its namespace has no dot or slash.
+        if path::is_yaml(file) || (line.is_some() && file.contains(['.', '/'])) {
+            let spellings = spellings(file, dir, working_dir);
+            let found = spellings.into_iter().find(|spelling| exists(spelling));
+            return found.map(|file| Self::Value { file, line }).ok_or_else(|| {
+                let cause = format!("there is no file `{file}` in `{}`", dir.display());
+                Problem::new(cause, "give its path from the repository's root")
+                    .general(Code::Settings)
+            });
+        }
+        let parts: Vec<_> = what.split([':', '/']).collect();
+        match parts[..] {
+            _ if parts.contains(&"") => Err(malformed(what)),
+            [name] => Ok(Self::Policy { namespace: None, name: name.to_owned() }),
+            [namespace, name] | [namespace, name, "tag" | "name" | "digest"] => {
+                Ok(Self::Policy { namespace: Some(namespace.to_owned()), name: name.to_owned() })
+            }
+            _ => Err(malformed(what)),
+        }
+    }
+
+    pub(super) fn names_target(&self, target: &Target) -> bool {
+        match self {
+            Self::Policy { namespace, name } => {
+                target.policy_name.split_once('/') == namespace.as_deref().zip(Some(name.as_str()))
+            }
+            Self::Value { file, line } => {
+                target.place.file == *file && Some(target.place.line) == *line
+            }
+        }
+    }
+
+    pub(super) fn names_definition(&self, definition: &Definition) -> bool {
+        let Self::Policy { namespace: Some(namespace), name } = self else { return false };
+        definition.name == *name && definition.namespace.as_ref().is_none_or(|own| own == namespace)
+    }
+}
+
+fn numbered(text: &str) -> Option<(&str, usize)> {
+    let (rest, number) = text.rsplit_once(':')?;
+    Some((rest, number.parse().ok()?))
+}
+
+/// The path as seen from the repository's root, then as seen from the working folder.
+fn spellings(file: &str, dir: &Path, working_dir: &Path) -> Vec<String> {
+    let absolute = |given: &Path| path::clean(&working_dir.join(given).to_string_lossy());
+    let from_root = path::clean(file).filter(|_| !file.starts_with('/'));
+    let from_here = absolute(Path::new(file)).zip(absolute(dir)).and_then(|(file, dir)| {
+        Some(Path::new(&file).strip_prefix(dir).ok()?.to_string_lossy().into_owned())
+    });
+    from_root.into_iter().chain(from_here).collect()
+}
+
+fn malformed(what: &str) -> Diagnostic {
+    Problem::new(
+        format!("`{what}` names neither a policy nor a line"),
+        "write NAMESPACE:NAME as in a marker, or FILE:LINE",
+    )
+    .general(Code::Settings)
+}

@@ -1,0 +1,257 @@
+//! What a command found and did, as plain data. Its JSON form is part of the interface.
+
+mod check;
+mod explain;
+
+use std::collections::HashMap;
+use std::ptr;
+
+use serde::Serialize;
+
+pub use check::Findings;
+pub use check::coverage::{Covered, of};
+pub use check::page::Page;
+pub use explain::inquiry::Inquiry;
+pub use explain::subject::Subject;
+pub use explain::{DefinitionEntry, Explanation, Location, PolicyEntry, Spec, Standing, Value};
+
+use crate::domain::catalog::{Automation, Target};
+use crate::domain::plan::{Change, Plan, Ruling, State};
+use crate::domain::policy::Kind;
+use crate::domain::pull_request::{Delivery, bumps, commit_message, template_warnings};
+use crate::domain::types::diagnostic::{Diagnostic, tidy};
+use crate::domain::types::tree::FileEdit;
+
+const VERSION: u32 = 1;
+
+#[derive(Serialize)]
+pub struct Report {
+    version: u32,
+    pub targets: Vec<TargetReport>,
+    pub automations: Vec<AutomationReport>,
+    pub diagnostics: Vec<Diagnostic>,
+}
+
+#[derive(Serialize)]
+pub struct TargetReport {
+    pub file: String,
+    pub line: usize,
+    pub policy: String,
+    pub image: Option<String>,
+    pub automation: Option<String>,
+    pub value: String,
+    pub state: TargetState,
+    /// Why it is held or unknown; or for a bump, why a newer value waits.
+    pub reason: Option<String>,
+    /// The value of a bump, or the one that a gate or a decline holds back.
+    pub wanted: Option<String>,
+    /// The value that a gate holds back, also while an older one is offered.
+    pub waiting: Option<String>,
+    /// The registry would not answer the platform check.
+    pub unchecked: bool,
+    /// What the gates found for a bump.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub passed: Vec<String>,
+    /// Of `run`: the branch that has the file.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub base: Option<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum TargetState {
+    Bump,
+    Current,
+    Held,
+    Unknown,
+}
+
+#[derive(Clone, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct AutomationReport {
+    pub name: String,
+    pub path: String,
+    pub commit_message: Option<String>,
+    pub changes: Vec<ChangeReport>,
+    #[serde(flatten)]
+    pub delivery: Option<Delivery>,
+    /// The files as the branch has them.
+    #[serde(skip)]
+    pub edits: Vec<FileEdit>,
+}
+
+#[derive(Clone, Serialize)]
+pub struct ChangeReport {
+    pub file: String,
+    pub line: usize,
+    pub policy: String,
+    pub image: Option<String>,
+    pub old: String,
+    pub new: String,
+    pub downgrade: bool,
+    pub kind: Kind,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct RunReport {
+    version: u32,
+    pub dry_run: bool,
+    pub repositories: Vec<RepositoryReport>,
+}
+
+#[derive(Serialize)]
+pub struct RepositoryReport {
+    pub url: String,
+    #[serde(flatten)]
+    pub report: Report,
+}
+
+impl TargetState {
+    pub const ALL: [Self; 4] = [Self::Bump, Self::Current, Self::Held, Self::Unknown];
+}
+
+/// What a unit variant is called in JSON.
+pub fn json_name(variant: impl Serialize) -> String {
+    let value = serde_json::to_value(variant).unwrap_or_default();
+    value.as_str().unwrap_or_default().to_owned()
+}
+
+impl Report {
+    pub fn empty() -> Self {
+        Self {
+            version: VERSION,
+            targets: Vec::new(),
+            automations: Vec::new(),
+            diagnostics: Vec::new(),
+        }
+    }
+
+    pub fn of(plan: &Plan) -> Self {
+        let mut report = Self::empty();
+        for (index, automation) in plan.catalog.automations.iter().enumerate() {
+            let changes = plan.changes_of(index);
+            report.automations.push(AutomationReport::new(automation, &changes));
+            report.diagnostics.extend(template_warnings(automation, &changes));
+        }
+        report.add_targets(plan, &[]);
+        report
+    }
+
+    /// Adds a plan's targets and diagnostics. `held` are bumps that a pull request holds back.
+    pub fn add_targets(&mut self, plan: &Plan, held: &[(Change<'_>, String)]) {
+        for ((target, state), ruling) in plan.targets().zip(plan.rulings()) {
+            let hold = held.iter().find(|(change, _)| ptr::eq(change.target, target));
+            let hold = hold.map(|(_, reason)| reason.clone());
+            self.targets.push(TargetReport::new(plan, target, state, ruling, hold));
+        }
+        self.add_diagnostics(plan.diagnostics.iter().cloned());
+    }
+
+    pub fn add_diagnostics(&mut self, diagnostics: impl IntoIterator<Item = Diagnostic>) {
+        self.diagnostics.extend(diagnostics);
+        tidy(&mut self.diagnostics);
+    }
+
+    pub fn count(&self, state: TargetState) -> usize {
+        self.targets.iter().filter(|target| target.state == state).count()
+    }
+
+    pub fn deliveries(&self) -> impl Iterator<Item = &Delivery> {
+        self.automations.iter().filter_map(|automation| automation.delivery.as_ref())
+    }
+
+    pub fn has_errors(&self) -> bool {
+        self.diagnostics.iter().any(Diagnostic::is_error)
+    }
+}
+
+impl TargetReport {
+    fn new(
+        plan: &Plan,
+        target: &Target,
+        state: &State,
+        ruling: &Ruling,
+        hold: Option<String>,
+    ) -> Self {
+        let (waiting, why) = ruling.wait.clone().unzip();
+        let wanted = match state {
+            State::Bump { new, .. } => Some(new.clone()),
+            _ => waiting.clone(),
+        };
+        let is_gated = why.is_some() && !matches!(state, State::Bump { .. });
+        let (state, reason) = match state {
+            _ if hold.is_some() => (TargetState::Held, hold),
+            State::Bump { .. } => (TargetState::Bump, why),
+            State::Current | State::Held(_) if is_gated => (TargetState::Held, why),
+            State::Current => (TargetState::Current, None),
+            State::Held(reason) => (TargetState::Held, Some((*reason).to_owned())),
+            State::Unknown(reason) => (TargetState::Unknown, Some((*reason).to_owned())),
+        };
+        let automation = target.automations.first().map(|&index| &plan.catalog.automations[index]);
+        Self {
+            file: target.place.file.clone(),
+            line: target.place.line,
+            policy: target.policy_name.clone(),
+            image: plan.policy_of(target).map(|bound| bound.spelling.clone()),
+            automation: automation.map(|automation| automation.title.clone()),
+            value: target.slot.value.clone(),
+            state,
+            reason,
+            wanted,
+            waiting,
+            unchecked: ruling.unchecked,
+            passed: ruling.passed.clone(),
+            base: plan.catalog.base.clone(),
+        }
+    }
+}
+
+impl AutomationReport {
+    pub fn new(automation: &Automation, changes: &[Change<'_>]) -> Self {
+        let mut kinds = HashMap::new();
+        for bump in bumps(changes) {
+            kinds.extend(bump.changes.iter().map(|one| (ptr::from_ref(one.target), bump.kind)));
+        }
+        let describe = |change: &Change<'_>| ChangeReport {
+            file: change.target.place.file.clone(),
+            line: change.target.place.line,
+            policy: change.target.policy_name.clone(),
+            image: change.policy.map(|bound| bound.spelling.clone()),
+            old: change.old().to_owned(),
+            new: change.new.clone(),
+            downgrade: change.downgrade,
+            kind: kinds.get(&ptr::from_ref(change.target)).copied().unwrap_or(Kind::Major),
+        };
+        Self {
+            name: automation.title.clone(),
+            path: automation.path.clone(),
+            commit_message: (!changes.is_empty()).then(|| commit_message(automation, changes)),
+            changes: changes.iter().map(describe).collect(),
+            delivery: None,
+            edits: Vec::new(),
+        }
+    }
+
+    /// Of an automation that is gone, only the branch is known.
+    pub fn of_orphan(branch: &str) -> Self {
+        Self {
+            name: branch.to_owned(),
+            path: String::new(),
+            commit_message: None,
+            changes: Vec::new(),
+            delivery: None,
+            edits: Vec::new(),
+        }
+    }
+}
+
+impl RunReport {
+    pub fn new(dry_run: bool, repositories: Vec<RepositoryReport>) -> Self {
+        Self { version: VERSION, dry_run, repositories }
+    }
+
+    pub fn has_errors(&self) -> bool {
+        self.repositories.iter().any(|repository| repository.report.has_errors())
+    }
+}

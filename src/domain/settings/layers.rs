@@ -1,0 +1,142 @@
+//! Names, patterns and `ignore` in the settings, and how an automation's values lie over its
+//! repository's.
+
+use std::collections::BTreeSet;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::domain::types::glob::Glob;
+use crate::domain::types::tree::path;
+
+/// How an automation's value for a key combines with the repository's.
+pub trait Layer: Clone {
+    fn lay(&mut self, upper: &Self);
+}
+
+/// A value that is set replaces the one below it.
+impl<T: Clone> Layer for Option<T> {
+    fn lay(&mut self, upper: &Self) {
+        if upper.is_some() {
+            self.clone_from(upper);
+        }
+    }
+}
+
+/// The names of labels or accounts.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(try_from = "Vec<String>")]
+#[schemars(with = "Vec<String>", extend("items" = {"type": ["string", "number"]}))]
+pub struct Names(pub BTreeSet<String>);
+
+impl TryFrom<Vec<String>> for Names {
+    type Error = &'static str;
+
+    fn try_from(names: Vec<String>) -> Result<Self, Self::Error> {
+        if names.iter().any(|name| name.trim().is_empty() || name.contains(char::is_control)) {
+            return Err("a name is blank or has a control character");
+        }
+        Ok(Self(names.iter().map(|name| name.trim().to_owned()).collect()))
+    }
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "a map of `policies` and `paths`")]
+pub struct Ignore {
+    /// Policies as NAMESPACE/NAME or NAME, where `*` and `?` may stand.
+    #[serde(default)]
+    pub policies: Vec<PolicyPattern>,
+    /// Files, folders or globs, from the repository's root.
+    #[serde(default)]
+    pub paths: Vec<PathPattern>,
+}
+
+/// These add up: an automation's list must not release what the repository's holds.
+impl Layer for Ignore {
+    fn lay(&mut self, upper: &Self) {
+        self.policies.extend_from_slice(&upper.policies);
+        self.paths.extend_from_slice(&upper.paths);
+    }
+}
+
+impl Ignore {
+    /// Why a value of this policy in this file stays, if it does.
+    pub fn reason(&self, policy: &str, file: &str) -> Option<&'static str> {
+        if self.policies.iter().any(|pattern| pattern.0.matches(policy)) {
+            Some("`.imagebump.yaml` ignores the policy")
+        } else {
+            self.has_file(file).then_some("`.imagebump.yaml` ignores the path")
+        }
+    }
+
+    pub fn has_file(&self, file: &str) -> bool {
+        self.paths.iter().any(|pattern| pattern.0.matches(file))
+    }
+}
+
+/// `NS/NAME`, `NS:NAME` as in a marker, or a name that only one namespace has.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(try_from = "String")]
+#[schemars(with = "String")]
+pub struct PolicyPattern(pub Glob);
+
+impl TryFrom<String> for PolicyPattern {
+    type Error = String;
+
+    fn try_from(written: String) -> Result<Self, String> {
+        match written.split(['/', ':']).collect::<Vec<_>>()[..] {
+            [namespace, name] if !namespace.is_empty() && !name.is_empty() => {
+                Glob::new(&format!("{namespace}/{name}"), &written).map(Self)
+            }
+            [name] if !name.is_empty() => Glob::new(&format!("*/{name}"), &written).map(Self),
+            _ => Err(format!("the policy `{written}` is not NAMESPACE/NAME")),
+        }
+    }
+}
+
+/// A file, a folder or a glob, from the repository's root.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(try_from = "String")]
+#[schemars(with = "String")]
+pub struct PathPattern(pub Glob);
+
+impl TryFrom<String> for PathPattern {
+    type Error = String;
+
+    fn try_from(written: String) -> Result<Self, String> {
+        match path::clean(&written).as_deref() {
+            _ if written.trim().is_empty() => Err("a path is blank".to_owned()),
+            None => Err(format!("the path `{written}` leaves the repository")),
+            Some(path::ROOT) => Glob::new("**", &written).map(Self),
+            Some(cleaned) => Glob::new(cleaned, &written).map(Self),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_path_is_a_file_a_folder_or_a_glob() {
+        for (pattern, matches) in [
+            ("apps/old/web.yaml", true),
+            ("./apps/old/", true),
+            ("/apps", true),
+            (".", true),
+            ("apps/*/w?b.yaml", true),
+            ("**/web.yaml", true),
+            ("apps/old/**/*.yaml", true),
+            ("apps/**", true),
+            ("apps/ol", false),
+            ("old", false),
+            ("*.yaml", false),
+            ("apps/*.yaml", false),
+            ("apps/old/web.y.ml", false),
+            (r"apps\*", false),
+        ] {
+            let PathPattern(glob) = pattern.to_owned().try_into().unwrap();
+            assert_eq!(glob.matches("apps/old/web.yaml"), matches, "{pattern}");
+        }
+    }
+}

@@ -1,0 +1,161 @@
+//! What forges return, in the same terms for each.
+
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// How a pull request is merged.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum MergeMethod {
+    Merge,
+    Squash,
+    Rebase,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Attachment {
+    Label(String),
+    Reviewer(String),
+    /// A team's name without its organization's, to review.
+    Team(String),
+    Assignee(String),
+}
+
+impl Attachment {
+    /// Its kind and name.
+    pub fn parts(&self) -> [&str; 2] {
+        match self {
+            Self::Label(name) => ["label", name],
+            Self::Reviewer(name) => ["reviewer", name],
+            Self::Team(name) => ["team", name],
+            Self::Assignee(name) => ["assignee", name],
+        }
+    }
+}
+
+impl fmt::Display for Attachment {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let [kind, name] = self.parts();
+        write!(f, "the {kind} `{name}`")
+    }
+}
+
+/// Of one commit. The sum of several is the greatest.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Checks {
+    #[default]
+    None,
+    /// The token may not read some, so there may be any number.
+    Unreadable,
+    /// Or skipped, or neutral.
+    Passed,
+    Pending,
+    Failed,
+}
+
+/// The forge's own verdict.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Mergeable {
+    Yes,
+    /// It has not yet taken in the latest push.
+    #[default]
+    Computing,
+    /// The base demands a branch that is up to date.
+    Behind,
+    /// Why, as a clause.
+    No(String),
+}
+
+/// GitHub's merge queue, or GitLab's merge train.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Queue {
+    #[default]
+    None,
+    Open,
+    Entered,
+    /// What this token enqueues starts no checks.
+    Useless,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct MergeStatus {
+    pub is_open: bool,
+    pub base: String,
+    pub is_draft: bool,
+    pub changes_requested: bool,
+    pub checks: Checks,
+    /// The base does not let a commit in before some check has passed.
+    pub requires_checks: bool,
+    pub mergeable: Mergeable,
+    pub queue: Queue,
+    /// Those that the base allows, the preferred one first.
+    pub methods: Vec<MergeMethod>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+pub struct Account {
+    #[serde(default, alias = "databaseId")]
+    pub id: Option<i64>,
+    pub login: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum PullState {
+    Open,
+    Closed,
+    Merged,
+}
+
+#[derive(Clone, Debug)]
+pub struct Pull {
+    pub number: u64,
+    pub url: String,
+    pub state: PullState,
+    pub title: String,
+    pub body: String,
+    pub head: String,
+    /// It trails a push, so it counts only once the pull request is finished.
+    pub head_commit: String,
+    pub base: String,
+    pub from_fork: bool,
+    pub is_draft: bool,
+    pub author: Account,
+}
+
+/// The pull requests that were opened last.
+pub struct Latest {
+    pub pulls: Vec<Pull>,
+    pub are_all: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Text {
+    pub title: String,
+    pub body: String,
+    /// Whether it is opened as a draft.
+    pub draft: bool,
+}
+
+/// What to change in a pull request.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Revision {
+    pub title: Option<String>,
+    pub body: String,
+    pub close: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Release {
+    pub tag: String,
+    pub text: String,
+    pub is_prerelease: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Commits {
+    /// Newest first.
+    pub subjects: Vec<String>,
+    pub total: usize,
+}

@@ -1,0 +1,65 @@
+//! What git returns.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+
+#[derive(Clone, Debug)]
+pub struct Author {
+    pub name: Option<String>,
+    pub email: String,
+}
+
+#[derive(Clone, Debug)]
+pub struct Commit {
+    pub id: Id,
+    pub tree: Id,
+}
+
+#[derive(Default)]
+pub struct Comparison {
+    /// The messages of the commits that only the branch has, merges aside.
+    pub messages: Vec<String>,
+    /// What the branch changes since the merge base. `None` if that is anything but the text of
+    /// existing YAML files, or if the two have no common history.
+    pub changes: Option<Vec<FileChange>>,
+    /// The tree that merging would give, unless they conflict.
+    pub merged_tree: Option<Id>,
+}
+
+/// A branch's latest commit.
+pub struct Top {
+    pub parents: Vec<Id>,
+    pub tree: Id,
+    /// The committer's.
+    pub time: Timestamp,
+    pub message: String,
+}
+
+#[derive(Clone)]
+pub struct FileChange {
+    pub file: String,
+    pub old: Vec<u8>,
+    pub new: Vec<u8>,
+}
+
+/// An object's name, in hex.
+pub type Id = String;
+
+/// Every branch that the bot writes starts with this.
+pub const BRANCH_PREFIX: &str = "imagebump/";
+
+/// The branches at one moment.
+pub struct Refs {
+    pub default: Option<String>,
+    pub branches: BTreeMap<String, Id>,
+}
+
+pub struct Version {
+    pub file: String,
+    /// The commit that made it, and its time.
+    pub commit: Id,
+    pub time: Timestamp,
+    /// Empty where the file is deleted or too large.
+    pub bytes: Vec<u8>,
+}

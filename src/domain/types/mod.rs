@@ -1,0 +1,16 @@
+//! The plain data that all other modules share.
+
+pub mod budget;
+pub mod cloud_provider;
+pub mod collections;
+pub mod cron;
+pub mod diagnostic;
+pub mod duration;
+pub mod forge;
+pub mod git;
+pub mod glob;
+pub mod image;
+pub mod registry;
+pub mod text;
+pub mod tree;
+pub mod variables;

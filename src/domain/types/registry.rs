@@ -1,0 +1,92 @@
+//! What registries return.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use super::diagnostic::Problem;
+
+/// `None` if the registry has no such manifest.
+pub type Found<T> = Result<Option<T>, Problem>;
+
+/// All its text comes from whoever published the image.
+#[derive(Clone, Debug)]
+pub struct Details {
+    pub digest: String,
+    /// Each as `OS/ARCHITECTURE[/VARIANT]`. A chart or another artifact has none.
+    pub platforms: Vec<String>,
+    /// Of the config. They may be inherited from a base image.
+    pub labels: BTreeMap<String, String>,
+    /// Of the index, and then of one platform's manifest.
+    pub annotations: BTreeMap<String, String>,
+    pub built: Option<Timestamp>,
+    /// Only some registries give it, and only for a tag.
+    pub pushed: Option<Timestamp>,
+}
+
+impl Details {
+    /// The annotation or else the label `org.opencontainers.image.NAME`.
+    pub fn label(&self, name: &str) -> Option<&str> {
+        let key = format!("org.opencontainers.image.{name}");
+        self.annotations.get(&key).or_else(|| self.labels.get(&key)).map(String::as_str)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Platforms {
+    pub digest: String,
+    pub names: Vec<String>,
+}
+
+/// When an image was built.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Created {
+    /// Unix nanoseconds.
+    At(i64),
+    /// Why not, as a clause about the tag: "it has no creation time".
+    Unknown(&'static str),
+    /// The tag has no manifest.
+    Gone,
+}
+
+impl Created {
+    pub fn time(&self) -> Option<Timestamp> {
+        match self {
+            Self::At(nanos) => Timestamp::from_nanosecond((*nanos).into()).ok(),
+            _ => None,
+        }
+    }
+}
+
+/// Every tag of an image, or why they are not known.
+pub type Listing = Result<Arc<[String]>, Problem>;
+
+/// The digest of a tag, or `None` if the registry has no such tag.
+pub type Manifest = Result<Option<String>, Problem>;
+
+/// What the statement in a bundle says, if it is a signature and no attestation.
+pub const SIGNING_PREDICATE: &str = "https://sigstore.dev/cosign/sign/v1";
+
+/// Where a signature is.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Proof {
+    /// The digest of a referrer; `None` for the signature tag.
+    pub manifest: Option<String>,
+    /// The digest of the payload or bundle.
+    pub blob: String,
+    /// In base64. A bundle holds its own.
+    pub signature: Option<String>,
+}
+
+pub struct Signed {
+    pub proof: Proof,
+    pub blob: Vec<u8>,
+}
+
+#[derive(Default)]
+pub struct Signatures {
+    pub found: Vec<Signed>,
+    /// Why there may be more.
+    pub problem: Option<Problem>,
+}

@@ -1,0 +1,72 @@
+//! Opens a file as YAML, or says why it is none.
+
+use std::borrow::Cow;
+
+use memchr::memmem;
+
+use super::node::Node;
+use super::parse::Parsed;
+use super::{Lines, parse};
+use crate::domain::types::diagnostic::{Code, Diagnostic, Place, Problem};
+use crate::domain::types::text::is_wide;
+
+pub struct Source<'a> {
+    pub text: &'a str,
+    pub parsed: Parsed,
+}
+
+impl<'a> Source<'a> {
+    pub fn open(file: &str, bytes: &'a [u8]) -> Result<Self, Diagnostic> {
+        let text = text_of(file, bytes)?;
+        let parsed = parse::parse_file(file, text).map_err(|error| {
+            let (what, remedy) = match error.is_limit {
+                true => ("the file is past a limit", "split or simplify it"),
+                false => ("not valid YAML", "correct the syntax"),
+            };
+            fault(file, error.line, &format!("{what}: {}", error.message), remedy)
+        })?;
+        Ok(Self { text, parsed })
+    }
+
+    /// Whether SOPS encrypted the file. Its checksum covers the clear values too.
+    pub fn is_sops(&self) -> bool {
+        self.parsed.documents.iter().filter_map(|root| root.get("sops")).any(is_sops_metadata)
+    }
+}
+
+fn is_sops_metadata(node: &Node) -> bool {
+    ["mac", "lastmodified", "version"].iter().any(|key| node.get(key).is_some())
+}
+
+pub fn text_of<'a>(file: &str, bytes: &'a [u8]) -> Result<&'a str, Diagnostic> {
+    let refusal = |line, cause| fault(file, line, cause, "save it as UTF-8");
+    match (bytes, str::from_utf8(bytes)) {
+        ([0xff, 0xfe, 0, 0, ..] | [0, 0, 0xfe, 0xff, ..], _) => {
+            Err(refusal(1, "the file is UTF-32"))
+        }
+        _ if is_wide(bytes) => Err(refusal(1, "the file is damaged UTF-16")),
+        (_, Ok(text)) => Ok(text),
+        (_, Err(error)) => {
+            Err(refusal(Lines::of(bytes).at(error.valid_up_to()), "the file is not UTF-8"))
+        }
+    }
+}
+
+fn fault(file: &str, line: usize, cause: &str, remedy: &str) -> Diagnostic {
+    Problem::new(cause, format!("{remedy}; until then nothing in this file is used"))
+        .at(Code::InvalidYaml, &Place::new(file, line))
+}
+
+/// A file's bytes, such that its ASCII can be searched even if it is UTF-32 or damaged UTF-16.
+pub fn narrowed(bytes: &[u8]) -> Cow<'_, [u8]> {
+    if is_wide(bytes) {
+        bytes.iter().copied().filter(|&byte| byte != 0).collect()
+    } else {
+        bytes.into()
+    }
+}
+
+/// Whether a file holds an ASCII word. Most files need no more than this.
+pub fn mentions(bytes: &[u8], word: &str) -> bool {
+    memmem::find(&narrowed(bytes), word.as_bytes()).is_some()
+}

@@ -1,0 +1,6 @@
+//! Go's behaviour, where Flux relies on it. Nothing here knows of this bot.
+
+pub mod regexp;
+pub mod semver;
+pub mod spelling;
+pub mod template;

@@ -1,0 +1,66 @@
+//! Runs the jobs that fell due together. They share one pass, so each image is listed once.
+
+use std::sync::Arc;
+
+use chrono::Utc;
+use futures::future::{join, join_all};
+use tracing::Instrument;
+
+use super::Serve;
+use super::scheduler::Time;
+use super::state::{Due, Last, Shared};
+use crate::domain::report::{Report, TargetState};
+use crate::sync;
+use crate::sync::{Pass, Turns, discovery};
+
+pub async fn run(serve: &Serve, shared: &Shared, turns: Turns, due: Vec<Due>) {
+    let (started, routes) = (Utc::now(), shared.board().setup.routes.clone());
+    let pass = Pass { dry_run: serve.dry_run, ..Pass::new(routes, serve.cache_dir.clone(), turns) };
+    let (owners, jobs): (Vec<_>, Vec<_>) =
+        due.into_iter().partition(|due| due.repository.discover.is_some());
+    let list = async |owner: &Due| {
+        let listing = discovery::list(&pass.http, &owner.repository).instrument(span(owner));
+        let listing = pass.turns.take(listing).await;
+        let report = sync::report(&owner.repository, &listing);
+        if let Ok(listed) = listing {
+            shared.board().take_listing(&owner.name, listed, Utc::now());
+        }
+        finish(shared, owner, started, report);
+    };
+    let repositories: Vec<_> = jobs.iter().map(|due| due.repository.clone()).collect();
+    let visits =
+        pass.visit_all(&repositories, |at, report| finish(shared, &jobs[at], started, report));
+    join(join_all(owners.iter().map(list)), visits).await;
+}
+
+fn span(due: &Due) -> tracing::Span {
+    tracing::info_span!("repository", url = due.repository.url)
+}
+
+fn finish(shared: &Shared, due: &Due, started: Time, mut report: Report) {
+    // These are large, and nothing that is served shows them.
+    for automation in &mut report.automations {
+        automation.edits = Vec::new();
+        automation.delivery.iter_mut().for_each(|delivery| delivery.body = None);
+    }
+    let last = Arc::new(Last { started, finished: Utc::now(), report });
+    let before = shared.board().finish(due, last.clone());
+    shared.changed.notify_one();
+
+    let (_within, report) = (span(due).entered(), &last.report);
+    let said = before.as_ref().map_or(&[][..], |before| &before.report.diagnostics);
+    for diagnostic in &report.diagnostics {
+        if diagnostic.is_error() || said.binary_search(diagnostic).is_err() {
+            diagnostic.log();
+        }
+    }
+    let count = |state| report.targets.iter().filter(|target| target.state == state).count();
+    tracing::info!(
+        ok = !report.has_errors(),
+        seconds = last.seconds(),
+        behind = count(TargetState::Bump),
+        held = count(TargetState::Held),
+        unknown = count(TargetState::Unknown),
+        "finished a pass"
+    );
+}

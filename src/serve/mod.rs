@@ -1,0 +1,147 @@
+//! The process that stays up: passes on a schedule and on webhooks, and a page about them.
+//!
+//! Passes run on the main thread. HTTP has a thread of its own, so that a large repository never
+//! delays a probe. The two share a [`Board`].
+
+mod batch;
+mod events;
+mod hooks;
+mod html;
+mod metrics;
+mod page;
+mod routes;
+mod scheduler;
+mod server;
+mod signals;
+mod state;
+mod status;
+mod subscriptions;
+mod webhook_auth;
+
+use std::env;
+use std::path::PathBuf;
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use chrono::Utc;
+use futures::StreamExt;
+use futures::stream::FuturesUnordered;
+
+use signals::{Signal, Signals};
+use state::{Board, Shared};
+
+use crate::config::{Repository, Service, Settings};
+use crate::domain::types::diagnostic::{Code, Diagnostic, Problem};
+use crate::sync::{Shard, Turns, drain};
+use crate::sys::process;
+use crate::versions::oci::Routes;
+
+/// The clock may be set, or the machine suspended, while the loop sleeps.
+const LONGEST_SLEEP: Duration = Duration::from_secs(10);
+
+/// What the command line says.
+pub struct Serve {
+    pub config: PathBuf,
+    pub mirrors: Vec<String>,
+    pub insecure: Vec<String>,
+    pub cache_dir: Option<PathBuf>,
+    pub shard: Option<Shard>,
+    pub dry_run: bool,
+}
+
+/// Settings that have passed every check.
+struct Setup {
+    entries: Vec<Repository>,
+    routes: Routes,
+    service: Service,
+    concurrency: Option<std::num::NonZeroU8>,
+}
+
+impl Serve {
+    /// Until it is told to stop. An error is a failure to start.
+    pub async fn run(&self) -> Result<(), Diagnostic> {
+        let mut signals = Signals::new().map_err(|error| {
+            let cause = format!("cannot listen for signals: {error}");
+            Problem::new(cause, "raise the limit on open files").general(Code::Settings)
+        })?;
+        process::keep_signals_from_children();
+        let setup = self.load()?;
+        let turns = Turns::new(setup.concurrency);
+        let shared = Arc::new(Shared::new(Board::new(setup, self.shard, self.dry_run, Utc::now())));
+        routes::start(&shared)?;
+        let mut rounds = FuturesUnordered::new();
+        loop {
+            let now = Utc::now();
+            let (due, next) = shared.board().take_due(now);
+            if !due.is_empty() {
+                rounds.push(batch::run(self, &shared, turns.clone(), due));
+            }
+            let pause =
+                next.map_or(LONGEST_SLEEP, |next| (next - now).to_std().unwrap_or_default());
+            tokio::select! {
+                Some(()) = rounds.next() => {}
+                () = shared.changed.notified() => {}
+                () = tokio::time::sleep(pause.min(LONGEST_SLEEP)) => {}
+                signal = signals.next() => match signal {
+                    Signal::Reload => self.reload(&shared, &turns),
+                    Signal::Stop => break,
+                },
+            }
+        }
+        tracing::info!("stopping once the writes in hand are done");
+        shared.board().is_stopping = true;
+        // Passes go on until no write is under way, or until a second signal to stop.
+        let mut drained = pin!(drain());
+        let _no_more_writes = loop {
+            tokio::select! {
+                biased;
+                guard = &mut drained => break Some(guard),
+                Some(()) = rounds.next() => {}
+                signal = signals.next() => if signal == Signal::Stop {
+                    break None;
+                },
+            }
+        };
+        drop(rounds);
+        tracing::info!("stopped");
+        Ok(())
+    }
+
+    fn load(&self) -> Result<Setup, Diagnostic> {
+        let settings = Settings::load(&self.config)?;
+        let variable = |name: &str| env::var(name).ok();
+        Ok(Setup {
+            routes: settings.routes(&self.mirrors, &self.insecure)?,
+            entries: settings.repositories(variable)?,
+            service: settings.service(variable)?,
+            concurrency: settings.concurrency,
+        })
+    }
+
+    fn reload(&self, shared: &Shared, turns: &Turns) {
+        let listen = shared.board().setup.service.listen.clone();
+        let loaded = self.load().and_then(|setup| {
+            // The other settings may be safe only at the new address: no status token, for example.
+            if setup.service.listen != listen {
+                let remedy = "restart the bot, or change it back";
+                return Err(Problem::new("`listen` has changed", remedy).general(Code::Settings));
+            }
+            Ok(setup)
+        });
+        let mut board = shared.board();
+        board.metrics.count_reload(loaded.is_ok());
+        match loaded {
+            Ok(setup) => {
+                turns.resize(setup.concurrency);
+                board.reload(setup, Utc::now());
+                tracing::info!("reloaded the settings");
+            }
+            Err(error) => {
+                error.log();
+                tracing::error!("keeping the settings from before");
+                board.refused_settings = Some(error);
+            }
+        }
+    }
+}

@@ -1,0 +1,111 @@
+//! The board at one moment, as plain data. Its JSON form is part of the interface.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use chrono::SecondsFormat;
+use serde::ser::SerializeStruct;
+use serde::{Serialize, Serializer};
+
+use super::scheduler::Time;
+use super::state::{Board, Last};
+use crate::domain::pull_request::{AutoMerge, Verb};
+use crate::domain::report::Report;
+use crate::domain::types::cron::Zone;
+use crate::domain::types::diagnostic::Diagnostic;
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Status {
+    version: u32,
+    pub dry_run: bool,
+    /// Why the last reload was refused.
+    pub settings_error: Option<Diagnostic>,
+    pub repositories: Vec<JobStatus>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct JobStatus {
+    pub name: String,
+    pub url: String,
+    /// Of an owner: how many repositories it picks.
+    pub discovered: Option<usize>,
+    pub schedule: String,
+    #[serde(rename = "timeZone", serialize_with = "name_of")]
+    pub zone: Zone,
+    pub running: bool,
+    #[serde(serialize_with = "optional_time")]
+    pub next_pass: Option<Time>,
+    #[serde(serialize_with = "optional_time")]
+    pub last_success: Option<Time>,
+    #[serde(flatten, serialize_with = "results")]
+    pub last: Option<Arc<Last>>,
+}
+
+impl Status {
+    pub fn of(board: &Board) -> Self {
+        let jobs = board.jobs.iter().map(|(name, job)| {
+            let repository = &job.repository;
+            JobStatus {
+                name: name.clone(),
+                url: repository.url.clone(),
+                discovered: repository.discover.as_ref().map(|own| own.count(&job.listing)),
+                schedule: repository.timing.schedule().to_string(),
+                zone: repository.timing.zone,
+                running: board.agenda.is_running(name),
+                next_pass: board.agenda.next_pass(name),
+                last_success: job.last_success,
+                last: job.last.clone(),
+            }
+        });
+        let settings_error = board.refused_settings.clone();
+        Self { version: 1, dry_run: board.dry_run, settings_error, repositories: jobs.collect() }
+    }
+}
+
+impl Last {
+    pub fn seconds(&self) -> f64 {
+        (self.finished - self.started).num_milliseconds().max(0) as f64 / 1000.0
+    }
+
+    pub fn open_pulls(&self) -> usize {
+        let open = self.report.deliveries().filter(|delivery| {
+            delivery.action != Verb::Close
+                && !delivery.auto_merge.as_ref().is_some_and(AutoMerge::is_merged)
+        });
+        let numbers = open.filter_map(|delivery| Some(delivery.pull_request.as_ref()?.number));
+        numbers.collect::<BTreeSet<_>>().len()
+    }
+}
+
+fn rfc3339(time: Time) -> String {
+    time.to_rfc3339_opts(SecondsFormat::Millis, true)
+}
+
+fn optional_time<S: Serializer>(time: &Option<Time>, out: S) -> Result<S::Ok, S::Error> {
+    time.map(rfc3339).serialize(out)
+}
+
+fn name_of<S: Serializer>(zone: &Zone, out: S) -> Result<S::Ok, S::Error> {
+    out.collect_str(zone)
+}
+
+/// Before the first pass the lists are there, and empty.
+fn results<S: Serializer>(last: &Option<Arc<Last>>, out: S) -> Result<S::Ok, S::Error> {
+    let empty = Report::empty();
+    let report = last.as_ref().map_or(&empty, |last| &last.report);
+    let pass = last.as_ref().map(|last| {
+        serde_json::json!({
+            "started": rfc3339(last.started),
+            "finished": rfc3339(last.finished),
+            "ok": !report.has_errors(),
+        })
+    });
+    let mut fields = out.serialize_struct("Results", 4)?;
+    fields.serialize_field("lastPass", &pass)?;
+    fields.serialize_field("targets", &report.targets)?;
+    fields.serialize_field("automations", &report.automations)?;
+    fields.serialize_field("diagnostics", &report.diagnostics)?;
+    fields.end()
+}

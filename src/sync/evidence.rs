@@ -1,0 +1,167 @@
+//! Fetches evidence. Nothing here can fail: what cannot be had in time is left out.
+
+use std::path::Path;
+use std::time::Duration;
+
+use futures::{StreamExt, stream};
+use jiff::Timestamp;
+use tokio::time::{Instant, timeout_at};
+
+use super::evidence_cache::Entry;
+use crate::config::{Repository, SourceForge};
+use crate::domain::policy::Kind;
+use crate::domain::pull_request::{Bump, Evidence, Facts, Labelled, Notes, Origin, Source, Span};
+use crate::domain::types::image::Image;
+use crate::domain::types::registry::Details;
+use crate::forge;
+use crate::forge::{Missing, SourceReader};
+use crate::sys::http::Http;
+use crate::versions::oci::Registries;
+
+/// For all the evidence of one pull request.
+const PATIENCE: Duration = Duration::from_secs(30);
+const AT_ONCE: usize = 16;
+/// More would not fit in a body.
+const MAX_DESCRIBED: usize = 150;
+const MAX_COMPARED: usize = 25;
+
+pub struct Gatherer<'a> {
+    pub http: &'a Http,
+    pub registries: &'a Registries,
+    /// The one that gets the pull request.
+    pub repository: &'a Repository,
+    pub cache_dir: Option<&'a Path>,
+}
+
+impl Gatherer<'_> {
+    pub async fn gather(&self, bumps: &[Bump<'_>]) -> Evidence {
+        let deadline = Instant::now() + PATIENCE;
+        let described: Vec<_> = bumps.iter().take(MAX_DESCRIBED).collect();
+        let asks: Vec<_> = described.iter().map(|bump| self.new_image(bump, deadline)).collect();
+        let images: Vec<_> = stream::iter(asks).buffered(AT_ONCE).collect().await;
+        let found: Vec<_> =
+            described.into_iter().zip(images).filter_map(|(a, b)| Some((a, b?))).collect();
+        let mut compared = 0;
+        let mut asks = Vec::new();
+        for (bump, details) in &found {
+            let is_labelled = Labelled { details, tag: None }.source().is_some();
+            compared += usize::from(is_labelled);
+            let is_asked = is_labelled && compared <= MAX_COMPARED;
+            asks.push(self.origin(bump, is_asked.then_some(details), deadline));
+        }
+        let origins: Vec<_> = stream::iter(asks).buffered(AT_ONCE).collect().await;
+        let mut evidence = Evidence::new(Timestamp::now(), bumps.iter().skip(MAX_DESCRIBED));
+        for ((bump, details), origin) in found.into_iter().zip(origins) {
+            let Details { digest, platforms, built, pushed, .. } = details;
+            evidence.add(bump, Facts { digest, platforms, built, pushed, origin });
+        }
+        evidence
+    }
+
+    /// By its tag, for the time of the push, unless that no longer stands for the pinned digest.
+    async fn new_image(&self, bump: &Bump<'_>, deadline: Instant) -> Option<Details> {
+        let image = &bump.bound?.image;
+        let by_tag =
+            crate::domain::pull_request::End { tag: bump.tag(), ..Default::default() }.reference();
+        let tagged = self.details(image, by_tag, deadline).await;
+        match (tagged, bump.new.digest) {
+            (tagged, None) => tagged,
+            (Some(tagged), Some(digest)) if tagged.digest == digest => Some(tagged),
+            _ => self.details(image, bump.new.reference(), deadline).await,
+        }
+    }
+
+    async fn details(&self, image: &Image, of: Option<String>, by: Instant) -> Option<Details> {
+        let details = timeout_at(by, self.registries.details(image, &of?)).await.ok()?;
+        details.inspect_err(|problem| tracing::debug!(problem.cause, "no evidence")).ok()?
+    }
+
+    async fn origin(
+        &self,
+        bump: &Bump<'_>,
+        new: Option<&Details>,
+        deadline: Instant,
+    ) -> Option<Origin> {
+        let (image, new) = (&bump.bound?.image, new?);
+        // Git's tag may be that of another image.
+        let reference = bump.old.reference().filter(|_| bump.old.name.is_none());
+        let old = self.details(image, reference, deadline).await?;
+        let mut ends = [
+            Labelled { details: &old, tag: bump.old.tag },
+            Labelled { details: new, tag: bump.tag() },
+        ];
+        if bump.kind == Kind::Downgrade {
+            ends.reverse();
+        }
+        let span = Span::between(&image.path, &ends)?;
+        let forge = self.repository.source_forge(&span.source.host);
+        let digests = ends.map(|end| end.details.digest.as_str());
+        let notes = match &forge {
+            Some(forge) => {
+                timeout_at(deadline, self.notes(forge, &span, image, digests)).await.ok()
+            }
+            None => None,
+        };
+        let is_gitlab = forge.is_some_and(|forge| forge.kind == forge::Kind::GitLab);
+        let Span { source, revisions, .. } = span;
+        let comparison = revisions.map(|[from, to]| {
+            let url = source.comparison(&from, &to, is_gitlab);
+            ([from, to], url)
+        });
+        // If the repository lacks those revisions, one of the labels is another image's.
+        let notes = notes.transpose().ok()?.flatten();
+        let origin = Origin { name: source.name(), comparison, notes };
+        (origin.comparison.is_some() || origin.notes.is_some()).then_some(origin)
+    }
+
+    async fn notes(
+        &self,
+        forge: &SourceForge,
+        span: &Span,
+        image: &Image,
+        digests: [&str; 2],
+    ) -> Result<Option<Notes>, Missing> {
+        let Some(reader) = self.open(forge, &span.source).await else { return Ok(None) };
+        let versions = span.versions.as_ref().map(|both| both.each_ref().map(String::as_str));
+        let name = span.source.name();
+        let key = digests.into_iter().chain(versions.into_iter().flatten()).chain([name.as_str()]);
+        let entry = Entry::new(self.cache_dir, key);
+        if let Some(notes) = entry.get() {
+            return Ok(Some(notes));
+        }
+        let commits = match &span.revisions {
+            Some([from, to]) => reader.commits(from, to).await?,
+            None => None,
+        };
+        let releases = match versions {
+            Some(_) => reader.releases().await,
+            None => Some(Vec::new()),
+        };
+        let (is_whole, short) = (releases.is_some(), image.path.rsplit('/').next());
+        let between = |(all, versions)| Notes::of_releases(all, short?, versions);
+        let notes = releases.zip(versions).and_then(between);
+        let notes = notes.or_else(|| Notes::of_commits(commits?));
+        notes.iter().filter(|_| is_whole).for_each(|notes| entry.put(notes));
+        Ok(notes)
+    }
+
+    /// A repository whose text everyone who sees the pull request may see. The token goes to its own
+    /// forge only; any other is asked without one, so that it tells only what is public.
+    async fn open(&self, forge: &SourceForge, source: &Source) -> Option<SourceReader> {
+        let project = forge.project(&source.path)?;
+        let own = self.repository.credentials().ok().flatten();
+        let own = own.filter(|(address, _)| address.api == forge.api);
+        let tokens = own.map(|(_, credential)| credential.tokens(self.http));
+        let address = forge::Address { kind: forge.kind, api: forge.api.clone(), project };
+        let reader = SourceReader::open(self.http, address, tokens).await?;
+        let is_cleared = own.is_some_and(|(address, _)| {
+            address.project.eq_ignore_ascii_case(reader.name())
+                || self.repository.may_quote(reader.name())
+        });
+        if !reader.is_public() && !is_cleared {
+            tracing::debug!(source = source.name(), "not quoting a repository that is not public");
+            return None;
+        }
+        Some(reader)
+    }
+}

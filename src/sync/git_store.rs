@@ -1,0 +1,74 @@
+//! The git operations that reconciling needs.
+
+use async_trait::async_trait;
+
+use crate::domain::types::diagnostic::Problem;
+use crate::domain::types::git::{Author, Commit, Comparison, Id, Refs, Top};
+use crate::domain::types::tree::FileEdit;
+use crate::git::{Cache, PushError};
+
+/// [`Cache`] describes each. The model test has a store of its own, in memory.
+#[async_trait]
+pub trait Store: Sync {
+    /// Where the remote's branches are at this moment.
+    async fn refs(&self) -> Result<Refs, Problem>;
+
+    async fn top(&self, tip: &str) -> Result<Top, Problem>;
+
+    async fn compare(&self, base: &str, tip: &str) -> Result<Comparison, Problem>;
+
+    async fn compare_deeply(&self, base: &str, tip: &str) -> Result<Comparison, Problem>;
+
+    async fn commit(
+        &self,
+        parent: &str,
+        edits: &[FileEdit],
+        message: &str,
+        author: Option<&Author>,
+    ) -> Result<Commit, Problem>;
+
+    async fn push(
+        &self,
+        branch: &str,
+        from: Option<&str>,
+        to: Option<&str>,
+    ) -> Result<Option<Id>, PushError>;
+}
+
+#[async_trait]
+impl Store for Cache {
+    async fn refs(&self) -> Result<Refs, Problem> {
+        self.remote().refs().await
+    }
+
+    async fn top(&self, tip: &str) -> Result<Top, Problem> {
+        Cache::top(self, tip).await
+    }
+
+    async fn compare(&self, base: &str, tip: &str) -> Result<Comparison, Problem> {
+        Cache::compare(self, base, tip).await
+    }
+
+    async fn compare_deeply(&self, base: &str, tip: &str) -> Result<Comparison, Problem> {
+        Cache::compare_deeply(self, base, tip).await
+    }
+
+    async fn commit(
+        &self,
+        parent: &str,
+        edits: &[FileEdit],
+        message: &str,
+        author: Option<&Author>,
+    ) -> Result<Commit, Problem> {
+        Cache::commit(self, parent, edits, message, author).await
+    }
+
+    async fn push(
+        &self,
+        branch: &str,
+        from: Option<&str>,
+        to: Option<&str>,
+    ) -> Result<Option<Id>, PushError> {
+        Cache::push(self, branch, from, to).await
+    }
+}

@@ -1,0 +1,162 @@
+//! Feeds the pure planner with the answers of registries and of git.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use futures::{StreamExt, stream};
+use indicatif::ProgressBar;
+use jiff::Timestamp;
+use tokio::sync::Mutex;
+
+use super::promotion::Origin;
+use crate::domain::catalog::Catalog;
+use crate::domain::gates::{Age, Answer, Facts, Purpose, Question};
+use crate::domain::plan;
+use crate::domain::plan::{Choices, Offered, Plan, Undated};
+use crate::domain::pull_request::template_warnings;
+use crate::domain::types::diagnostic::Problem;
+use crate::domain::types::image::Image;
+use crate::domain::types::registry::{Created, Listing};
+use crate::domain::types::tree::Tree;
+use crate::versions::oci::Registries;
+
+/// Each registry has a lower limit of its own.
+const LOOKUPS_AT_ONCE: usize = 128;
+
+/// A plan for a merge knows only the tags that are `offered`, and leaves other policies out.
+pub async fn make_plan(
+    mut catalog: Catalog,
+    tree: &Tree,
+    origin: Origin<'_>,
+    registries: &Registries,
+    offered: &Offered,
+    progress: &ProgressBar,
+) -> Plan {
+    origin.supply(&mut catalog).await;
+    let (purpose, tags) = (offered.purpose, offered.tags(&catalog));
+    if purpose == Purpose::Merge {
+        plan::focus(&mut catalog, |policy| tags.contains_key(&policy));
+    }
+    let active = plan::active(&catalog);
+    let listings = list(&mut catalog, active, &tags, registries, progress).await;
+    let choices = match purpose {
+        Purpose::Merge => Choices::among(&catalog, &listings, &tags),
+        Purpose::Show | Purpose::Offer => Choices::new(&catalog, &listings),
+    };
+    let (now, receipts) = (Timestamp::now(), offered.receipts.clone());
+    let mut facts = Facts { purpose, now, receipts, ..Facts::default() };
+    // Git deepens a cache for one caller at a time.
+    let git = Mutex::new(());
+    loop {
+        let questions = match choices.decide(&catalog, &facts) {
+            Ok(outcome) => {
+                let mut plan =
+                    Plan::new(catalog, tree, outcome).within_windows(chrono::Utc::now(), purpose);
+                // Each template gets a turn now, so that a refusal comes before anything is written.
+                for (index, automation) in plan.catalog.automations.iter().enumerate() {
+                    if automation.message.is_some() {
+                        template_warnings(automation, &plan.changes_of(index));
+                    }
+                }
+                plan.refuse_past_budget();
+                return plan;
+            }
+            Err(questions) => questions,
+        };
+        let (promotions, git) = (&catalog.promotions, &git);
+        let answers = ask_all(questions, progress, |question| async move {
+            // Each question takes the room of the largest, so the rare ones are boxed.
+            let answer = match &question {
+                Question::Manifest(image, of) => {
+                    Answer::Manifest(registries.manifest(image, of).await)
+                }
+                Question::Platforms(image, of) => {
+                    Answer::Platforms(registries.platforms(image, of).await)
+                }
+                Question::Age(image, tag, digest) => {
+                    Answer::Age(Box::pin(age(registries, image, tag, digest.as_deref())).await)
+                }
+                Question::Signatures(image, digest, only) => {
+                    let found = Box::pin(registries.signatures(image, digest, only.as_ref()));
+                    Answer::Signatures(found.await)
+                }
+                Question::History(automation) => {
+                    let _turn = git.lock().await;
+                    Answer::History(Box::pin(origin.history(&promotions[automation], now)).await)
+                }
+                Question::Merged(automation, commit) => {
+                    Answer::Merged(Box::pin(origin.merged(&promotions[automation], commit)).await)
+                }
+            };
+            (question, answer)
+        });
+        facts.answers.extend(answers.await);
+    }
+}
+
+async fn age(
+    registries: &Registries,
+    image: &Image,
+    tag: &str,
+    digest: Option<&str>,
+) -> Result<Age, Problem> {
+    if let Some(time) = registries.pushed(image, tag).await? {
+        return Ok(Age::Pushed(time));
+    }
+    Ok(match registries.built(image, digest.unwrap_or(tag)).await? {
+        Created::Unknown(why) => Age::Unknown(why),
+        built => built.time().map_or(Age::Gone, Age::Built),
+    })
+}
+
+/// Lists the tags of some of the catalog's policies, and gives those that order by time their times.
+/// A listing can be stale, so a tag that is `offered` counts for as long as its manifest is served.
+pub async fn list(
+    catalog: &mut Catalog,
+    policies: BTreeSet<usize>,
+    offered: &BTreeMap<usize, BTreeSet<String>>,
+    registries: &Registries,
+    progress: &ProgressBar,
+) -> BTreeMap<Image, Listing> {
+    let mut images = BTreeMap::<_, BTreeSet<_>>::new();
+    for index in &policies {
+        let tags = offered.get(index).into_iter().flatten();
+        images.entry(&catalog.policies[*index].image).or_default().extend(tags);
+    }
+    let listings = ask_all(images, progress, |(image, offered)| async move {
+        (image.clone(), tags(registries, image, offered).await)
+    });
+    let mut listings = listings.await.into_iter().collect();
+    plan::pay(catalog, &policies, &mut listings);
+    let undated = Undated::new(catalog, policies, &listings);
+    let times = ask_all(undated.questions(catalog), progress, |(image, tag)| async move {
+        let time = registries.created(&image, &tag).await;
+        ((image, tag), time)
+    });
+    undated.date(catalog, &times.await.into_iter().collect());
+    listings
+}
+
+async fn tags(registries: &Registries, image: &Image, offered: BTreeSet<&String>) -> Listing {
+    let mut listed = registries.tags(image).await?;
+    for tag in offered {
+        if !listed.contains(tag) && registries.manifest(image, tag).await?.is_some() {
+            listed = listed.iter().chain([tag]).cloned().collect();
+        }
+    }
+    Ok(listed)
+}
+
+async fn ask_all<Q, F: Future>(
+    questions: impl IntoIterator<Item = Q, IntoIter: ExactSizeIterator>,
+    progress: &ProgressBar,
+    ask: impl Fn(Q) -> F,
+) -> Vec<F::Output> {
+    let questions = questions.into_iter();
+    progress.inc_length(questions.len() as u64);
+    stream::iter(questions)
+        .map(ask)
+        .buffer_unordered(LOOKUPS_AT_ONCE)
+        .inspect(|_| progress.inc(1))
+        .collect()
+        .await
+}

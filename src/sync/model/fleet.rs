@@ -1,0 +1,210 @@
+//! The model's files and images, and the real planner's view of them.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::rc::Rc;
+
+use super::git::{Files, tree_id};
+use crate::domain::catalog::{Catalog, View};
+use crate::domain::flux::{Checkout, Objects};
+use crate::domain::gates::{Answer, Facts, Purpose, Question};
+use crate::domain::plan;
+use crate::domain::plan::{Choices, Offered, Plan};
+use crate::domain::settings::RepositorySettings;
+use crate::domain::types::diagnostic::Problem;
+use crate::domain::types::registry::Platforms;
+use crate::domain::types::tree::{Content, Tree};
+use crate::domain::types::variables::Supplied;
+
+pub const IMAGES: [&str; 2] = ["web", "api"];
+pub const APPS: [&str; 2] = ["apps/a.yaml", "apps/b.yaml"];
+pub const POLICIES: [&str; 2] = ["flux/web.yaml", "flux/api.yaml"];
+pub const AUTOMATION: &str = "flux/automation.yaml";
+pub const SETTINGS: &str = ".imagebump.yaml";
+/// The file, line and image of each marked value.
+pub const SLOTS: [(&str, usize, usize); 3] = [(APPS[0], 0, 0), (APPS[1], 0, 1), (APPS[1], 1, 0)];
+/// The last line of a file that parses, and of one that does not.
+pub const ENDS: [&str; 2] = ["# the end\n", "broken: [\n"];
+const MAX_PLANS: usize = 2000;
+
+/// The tags `1.N.0` of one image.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Image {
+    pub minors: BTreeSet<u8>,
+    /// How often each was pushed again, which stands for its digest.
+    pub pushes: [u8; 4],
+    pub is_down: bool,
+}
+
+impl Image {
+    pub fn choice(&self) -> u8 {
+        *self.minors.last().unwrap()
+    }
+
+    fn digest(&self, tag: &str) -> Result<Option<String>, Problem> {
+        let minor = self.minors.iter().find(|minor| tag == format!("1.{minor}.0"));
+        let digest = |&n: &u8| format!("sha256:{:064}", self.pushes[usize::from(n)] * 4 + n);
+        self.reach().map(|()| minor.map(digest))
+    }
+
+    fn reach(&self) -> Result<(), Problem> {
+        if self.is_down { Err(Problem::new("the registry is down", "wait")) } else { Ok(()) }
+    }
+}
+
+fn object(kind: &str, name: &str, spec: &str) -> String {
+    format!(
+        "---\napiVersion: image.toolkit.fluxcd.io/v1\nkind: {kind}\n\
+         metadata: {{name: {name}, namespace: ns}}\nspec: {{{spec}}}\n"
+    )
+}
+
+pub fn automation(name: &str, suspend: bool) -> String {
+    let spec = format!("sourceRef: {{name: fleet}}, update: {{path: apps}}, suspend: {suspend}");
+    object("ImageUpdateAutomation", name, &spec) + ENDS[0]
+}
+
+pub fn settings(split: &str, auto_merge: bool) -> String {
+    let kinds = if auto_merge { "minor" } else { "" };
+    format!("labels: [images]\nsplit: {split}\nautoMerge: [{kinds}]\n")
+}
+
+pub fn files() -> Files {
+    let marked = |name| format!("{name}: 1.0.0 # {{\"$imagepolicy\": \"ns:{name}:tag\"}}\n");
+    let policy = |name| {
+        let spec =
+            format!("imageRepositoryRef: {{name: {name}}}, policy: {{semver: {{range: 1.x}}}}");
+        object("ImageRepository", name, &format!("image: registry.test/{name}"))
+            + &object("ImagePolicy", name, &spec)
+            + ENDS[0]
+    };
+    let files = [
+        (APPS[0], marked("web") + "note: 0\n" + ENDS[0]),
+        (APPS[1], marked("api") + &marked("web") + ENDS[0]),
+        (POLICIES[0], policy("web")),
+        (POLICIES[1], policy("api")),
+        (AUTOMATION, automation("one", false)),
+        (SETTINGS, settings("none", false)),
+        ("notes.txt", "\n".to_owned()),
+    ];
+    files.map(|(file, text)| (file.to_owned(), text)).into()
+}
+
+pub fn minor_in(text: &str) -> u8 {
+    text.split_once("1.").unwrap().1[..1].parse().unwrap()
+}
+
+pub fn slots(image: usize) -> impl Iterator<Item = usize> {
+    (0..SLOTS.len()).filter(move |&slot| SLOTS[slot].2 == image)
+}
+
+pub fn value(files: &Files, slot: usize) -> u8 {
+    let (file, line, _) = SLOTS[slot];
+    minor_in(files[file].lines().nth(line).unwrap())
+}
+
+pub fn set_value(files: &mut Files, slot: usize, minor: u8) {
+    let (file, _, image) = SLOTS[slot];
+    let [old, new] = [value(files, slot), minor].map(|n| format!("{}: 1.{n}.0", IMAGES[image]));
+    replace(files, file, &old, &new);
+}
+
+pub fn replace(files: &mut Files, file: &str, old: &str, new: &str) {
+    files.insert(file.to_owned(), files[file].replacen(old, new, 1));
+}
+
+pub fn is_broken(files: &Files, file: &str) -> bool {
+    files[file].ends_with(ENDS[1])
+}
+
+pub struct Read {
+    pub objects: Rc<Objects>,
+    pub tree: Tree,
+}
+
+impl Read {
+    pub fn catalog(&self) -> Catalog {
+        Catalog::build(&self.objects, &self.tree, View::Branch { name: "main", home: "main" })
+    }
+}
+
+type Inputs = (String, [Image; 2], BTreeSet<String>, BTreeMap<String, BTreeSet<String>>);
+
+/// Planning is pure and most passes see what another has, so results are remembered.
+#[derive(Default)]
+pub struct Planner {
+    objects: HashMap<String, Rc<Objects>>,
+    plans: HashMap<Inputs, Rc<Plan>>,
+}
+
+impl Planner {
+    pub fn read(&mut self, files: &Files) -> Read {
+        let mut tree = Tree::default();
+        ["apps", "flux"].into_iter().for_each(|folder| tree.add_folder(folder));
+        for (file, text) in files.iter().filter(|(file, _)| file.ends_with(".yaml")) {
+            tree.add_yaml(file, Content::of(text.clone()));
+        }
+        let key =
+            [POLICIES[0], POLICIES[1], AUTOMATION, SETTINGS].map(|file| &*files[file]).concat();
+        let objects = Rc::clone(self.objects.entry(key).or_insert_with(|| {
+            let checkout = Checkout { tree: &tree, label: "", urls: &[], branch: None };
+            let mut objects = Objects::read(&[checkout], &Supplied::default());
+            objects.levels = RepositorySettings::read(&tree).unwrap().levels();
+            Rc::new(objects)
+        }));
+        Read { objects, tree }
+    }
+
+    pub fn plan(&mut self, files: &Files, images: &[Image; 2], offered: &Offered) -> Rc<Plan> {
+        let Offered { receipts, values, .. } = offered;
+        let key = (tree_id(files), images.clone(), receipts.clone(), values.clone());
+        if !self.plans.contains_key(&key) {
+            if self.plans.len() == MAX_PLANS {
+                self.plans.clear();
+            }
+            let plan = make_plan(&self.read(files), images, offered);
+            self.plans.insert(key.clone(), Rc::new(plan));
+        }
+        Rc::clone(&self.plans[&key])
+    }
+}
+
+/// What `worker` does, with a registry whose listings are never stale.
+pub fn make_plan(read: &Read, images: &[Image; 2], offered: &Offered) -> Plan {
+    let mut catalog = read.catalog();
+    let (purpose, tags) = (offered.purpose, offered.tags(&catalog));
+    if purpose == Purpose::Merge {
+        plan::focus(&mut catalog, |policy| tags.contains_key(&policy));
+    }
+    let named = |path: &str| &images[usize::from(path == IMAGES[1])];
+    let list = |image: &Image| {
+        image.reach().map(|()| image.minors.iter().map(|n| format!("1.{n}.0")).collect())
+    };
+    let active = plan::active(&catalog).into_iter().map(|index| &catalog.policies[index].image);
+    let listings = active.map(|image| (image.clone(), list(named(&image.path)))).collect();
+    let choices = match purpose {
+        Purpose::Merge => Choices::among(&catalog, &listings, &tags),
+        _ => Choices::new(&catalog, &listings),
+    };
+    let answer = |question: Question| {
+        let answer = match &question {
+            Question::Manifest(image, of) => Answer::Manifest(named(&image.path).digest(of)),
+            Question::Platforms(image, of) => {
+                let bare = |digest| Platforms { digest, names: Vec::new() };
+                let digest = match of.starts_with("sha256:") {
+                    true => Ok(Some(of.clone())),
+                    false => named(&image.path).digest(of),
+                };
+                Answer::Platforms(digest.map(|digest| digest.map(bare)))
+            }
+            _ => unreachable!("the model sets no other gate"),
+        };
+        (question, answer)
+    };
+    let mut facts = Facts { purpose, receipts: offered.receipts.clone(), ..Facts::default() };
+    loop {
+        match choices.decide(&catalog, &facts) {
+            Ok(outcome) => return Plan::new(catalog, &read.tree, outcome),
+            Err(questions) => facts.answers.extend(questions.into_iter().map(answer)),
+        }
+    }
+}

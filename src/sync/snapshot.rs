@@ -1,0 +1,165 @@
+//! Reads a repository's files, from a folder or a commit, with all that finding its objects needs.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use crate::domain::catalog::View;
+use crate::domain::flux;
+use crate::domain::flux::{Checkout, Objects};
+use crate::domain::settings::RepositorySettings;
+use crate::domain::types::diagnostic::{Code, Diagnostic, Problem};
+use crate::domain::types::tree::{Content, FileEdit, Tree, path};
+use crate::domain::types::variables::Supplied;
+use crate::git;
+use crate::git::Cache;
+use crate::sys::folder;
+
+pub struct Snapshot {
+    pub tree: Tree,
+    /// What stands before its paths when it lends its objects to another repository.
+    label: String,
+    origin: git::Origin,
+}
+
+/// What the command line adds to every repository.
+#[derive(Default)]
+pub struct Extras {
+    pub variables: Supplied,
+    pub lenders: Vec<Snapshot>,
+}
+
+impl Extras {
+    pub async fn read(
+        variables: &[String],
+        lenders: &[impl AsRef<Path>],
+    ) -> Result<Self, Diagnostic> {
+        let mut extras = Self {
+            variables: crate::domain::settings::variables_of(variables)?,
+            lenders: Vec::new(),
+        };
+        for dir in lenders {
+            let lender = Snapshot::of_folder(dir.as_ref()).await.and_then(|lender| {
+                let cause = format!("`{}` holds no YAML file", dir.as_ref().display());
+                let is_filled = lender.tree.yaml().next().is_some();
+                is_filled
+                    .then_some(lender)
+                    .ok_or_else(|| Problem::new(cause, "check the repository out there"))
+            });
+            let mut lender = lender
+                .map_err(|problem| problem.about("`--policies-from`").general(Code::Settings))?;
+            while extras.lenders.iter().any(|other| other.label == lender.label) {
+                lender.label.insert(0, '_');
+            }
+            extras.lenders.push(lender);
+        }
+        Ok(extras)
+    }
+
+    /// The names of its lenders and variables. A value could be a secret.
+    pub fn names(&self) -> impl Iterator<Item = String> {
+        self.lenders.iter().map(|lender| &lender.label).chain(self.variables.keys()).cloned()
+    }
+}
+
+impl Snapshot {
+    pub async fn of_folder(dir: &Path) -> Result<Self, Problem> {
+        let mut tree = folder::read(dir)?;
+        let companions = companions(&tree);
+        folder::add_companions(dir, &mut tree, &companions);
+        let whole = dir.canonicalize().unwrap_or_default();
+        let name = whole.file_name().unwrap_or_default().to_string_lossy();
+        Ok(Self { tree, label: format!("{name}:"), origin: git::origin_of(dir).await })
+    }
+
+    /// `key` is the host and path of the repository.
+    pub async fn of_commit(
+        cache: &Cache,
+        (branch, commit): (&str, &str),
+        url: &str,
+        key: &str,
+    ) -> Result<Self, Problem> {
+        let mut tree = cache.tree(commit).await?;
+        let companions = companions(&tree);
+        cache.add_companions(commit, &mut tree, &companions).await?;
+        let mut last: Vec<_> = key.rsplit('/').take(2).collect();
+        last.reverse();
+        let (urls, branch) = (vec![url.to_owned()], Some(branch.to_owned()));
+        let origin = git::Origin { urls, branch, default_branch: None };
+        Ok(Self { tree, label: format!("{}:", last.join("/")), origin })
+    }
+
+    /// For a folder that is to be edited.
+    pub fn view(&self) -> View<'_> {
+        let default = self.origin.default_branch.as_deref();
+        self.origin
+            .branch
+            .as_deref()
+            .map_or(View::Folder, |branch| View::Checkout { branch, default })
+    }
+
+    fn checkout<'a>(&'a self, label: &'a str) -> Checkout<'a> {
+        let git::Origin { urls, branch, .. } = &self.origin;
+        Checkout { tree: &self.tree, label, urls, branch: branch.as_deref() }
+    }
+
+    /// As it would be with these edits.
+    pub fn edited(&self, edits: &[FileEdit]) -> Self {
+        let mut tree = self.tree.clone();
+        for FileEdit { file, new, .. } in edits {
+            path::ancestors(file).for_each(|folder| tree.add_folder(folder));
+            tree.add_yaml(file, Content::of(new.clone().into_bytes()));
+        }
+        Self { tree, label: self.label.clone(), origin: self.origin.clone() }
+    }
+
+    /// The text of a file that it lends, by the name that diagnostics give it.
+    pub fn lent_text(&self, file: &str) -> Option<&str> {
+        self.tree.text(file.strip_prefix(&self.label)?)
+    }
+
+    /// Its objects, with those of `lenders` and of the command line's.
+    pub fn objects(&self, lenders: &[&Self], extras: &Extras) -> Result<Objects, Diagnostic> {
+        self.objects_on(self, lenders, extras)
+    }
+
+    /// Those of another of its branches, under this one's settings.
+    pub fn objects_on(
+        &self,
+        branch: &Self,
+        lenders: &[&Self],
+        extras: &Extras,
+    ) -> Result<Objects, Diagnostic> {
+        let settings = RepositorySettings::read(&self.tree)?;
+        let variables = settings.variables(&extras.variables);
+        let home = branch.checkout("");
+        let lenders = lenders.iter().copied().chain(&extras.lenders);
+        let lent = lenders.clone().map(|lender| lender.checkout(&lender.label));
+        let mut objects =
+            Objects::read(&[home].into_iter().chain(lent).collect::<Vec<_>>(), &variables);
+        objects.flux_v1 = settings.flux_v1;
+        objects.levels = settings.levels().with_keys(&self.tree)?;
+        for Self { tree, label, .. } in lenders {
+            if objects.supplied_by(label).next().is_some() {
+                let levels = RepositorySettings::read(tree);
+                let levels = levels.and_then(|own| own.levels().lent().with_keys(tree));
+                let levels = levels.map_err(|error| Diagnostic {
+                    file: error.file.map(|file| format!("{label}{file}")),
+                    ..error
+                })?;
+                objects.lent_levels.push((label.clone(), levels));
+            }
+        }
+        Ok(objects)
+    }
+}
+
+/// The files, other than YAML, that overlays and the settings name.
+fn companions(tree: &Tree) -> Vec<String> {
+    // A fault in the settings is reported when they are used.
+    let levels = RepositorySettings::read(tree).unwrap_or_default().levels();
+    let keys = levels
+        .key_files()
+        .filter(|file| tree.file(file) == Some(file) && tree.bytes(file).is_none());
+    let all: BTreeSet<_> = flux::companions(tree).into_iter().chain(keys.cloned()).collect();
+    all.into_iter().collect()
+}

@@ -1,0 +1,187 @@
+//! The HTTP clients that registries and forges share.
+
+mod link_local;
+
+use std::env;
+use std::error::Error;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use reqwest::header::{HeaderMap, LINK};
+use reqwest::redirect::Policy;
+use reqwest::{Certificate, Client, ClientBuilder, Identity};
+use url::{Host, Url};
+
+pub use link_local::{LinkLocal, is_link_local, look_up, names_link_local};
+
+use super::retry::{Policy as RetryPolicy, Retries};
+use crate::domain::types::diagnostic::Problem;
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(60);
+pub const MAX_REDIRECTS: usize = 10;
+
+/// Clones share their connections.
+#[derive(Clone, Default)]
+pub struct Http {
+    proxied: Arc<OnceLock<Result<Client, Problem>>>,
+    /// A proxy cannot reach this machine's loopback.
+    direct: Arc<OnceLock<Result<Client, Problem>>>,
+    retries: Retries,
+}
+
+impl Http {
+    /// For one pass, since it remembers which hosts are down.
+    pub fn new(policy: RetryPolicy) -> Self {
+        Self { retries: Retries::new(policy), ..Self::default() }
+    }
+
+    pub fn retries(&self) -> &Retries {
+        &self.retries
+    }
+
+    /// A client that follows a redirect only within the origin, so credentials never leave it.
+    pub fn client_for(&self, url: &Url) -> Result<Client, Problem> {
+        if is_loopback(url) {
+            self.direct.get_or_init(|| build(|| builder().no_proxy())).clone()
+        } else {
+            self.proxied.get_or_init(|| build(builder)).clone()
+        }
+    }
+}
+
+/// What the operator set for the connections to one host.
+pub struct Custom {
+    /// Trusted beside the system's.
+    pub roots: Vec<Certificate>,
+    pub identity: Option<Identity>,
+    pub proxy: Proxy,
+}
+
+pub enum Proxy {
+    FromEnvironment,
+    Direct,
+    Through(Url),
+}
+
+impl Proxy {
+    /// False if a request for `url` is sure to go direct.
+    pub fn may_serve(&self, url: &Url) -> bool {
+        let is_set = |name: &str| env::var_os(name).is_some_and(|value| !value.is_empty());
+        let names = [format!("{}_proxy", url.scheme()), "all_proxy".to_owned()];
+        match self {
+            Self::FromEnvironment => {
+                !is_loopback(url) && names.iter().any(|n| is_set(n) || is_set(&n.to_uppercase()))
+            }
+            Self::Direct => false,
+            Self::Through(_) => true,
+        }
+    }
+}
+
+impl Custom {
+    /// Whether [`Http::client_for`] does the same.
+    pub fn is_usual(&self) -> bool {
+        self.roots.is_empty()
+            && self.identity.is_none()
+            && matches!(self.proxy, Proxy::FromEnvironment)
+    }
+
+    pub fn client(&self, with_identity: bool, proxied: bool) -> Result<Client, Problem> {
+        let proxy = match &self.proxy {
+            Proxy::Through(url) => Some(reqwest::Proxy::all(url.clone()).map_err(|_| {
+                Problem::new("the proxy's URL is not usable", "write it as `http://HOST:PORT`")
+            })?),
+            _ => None,
+        };
+        build(|| {
+            let mut builder = builder().tls_certs_merge(self.roots.clone());
+            if let Some(identity) = self.identity.clone().filter(|_| with_identity) {
+                builder = builder.identity(identity);
+            }
+            match proxy.clone() {
+                Some(proxy) => builder.proxy(proxy),
+                None if proxied => builder,
+                None => builder.no_proxy(),
+            }
+        })
+    }
+}
+
+fn builder() -> ClientBuilder {
+    let within_origin = Policy::custom(|attempt| match attempt.previous() {
+        earlier if earlier.len() > MAX_REDIRECTS => attempt.error("too many redirects"),
+        [first, ..] if first.origin() == attempt.url().origin() => attempt.follow(),
+        _ => attempt.stop(),
+    });
+    Client::builder()
+        .user_agent(concat!("imagebump/", env!("CARGO_PKG_VERSION")))
+        .connect_timeout(CONNECT_TIMEOUT)
+        .timeout(REQUEST_TIMEOUT)
+        .dns_resolver(link_local::Resolver)
+        .redirect(within_origin)
+}
+
+fn build(builder: impl Fn() -> ClientBuilder) -> Result<Client, Problem> {
+    // A machine without CA certificates can still speak plain HTTP to loopback.
+    builder().build().or_else(|error| {
+        tracing::debug!(error = describe(&error), "going on without CA certificates");
+        builder().tls_certs_only([]).build().map_err(|_| {
+            let cause = format!("cannot set up an HTTP client: {}", describe(&error));
+            Problem::new(
+                cause,
+                "check the proxy, the CA certificates, and any client certificate and its key",
+            )
+        })
+    })
+}
+
+pub fn is_loopback(url: &Url) -> bool {
+    match url.host() {
+        Some(Host::Domain(name)) => name == "localhost" || name.ends_with(".localhost"),
+        Some(Host::Ipv4(address)) => address.is_loopback(),
+        Some(Host::Ipv6(address)) => address.is_loopback(),
+        None => false,
+    }
+}
+
+/// An error's deepest cause. The outer ones add little but the URL, whose query can be signed.
+pub fn describe(error: &(dyn Error + 'static)) -> String {
+    let deepest = std::iter::successors(Some(error), |&error| error.source()).last();
+    deepest.unwrap_or(error).to_string()
+}
+
+/// The target of `Link: <…>; rel="next"`, as written.
+pub fn next_link(headers: &HeaderMap) -> Option<String> {
+    let is_next = |parameter: &str| {
+        parameter.split_once('=').is_some_and(|(name, relations)| {
+            name.trim().eq_ignore_ascii_case("rel")
+                && relations.split(['"', ' ', ',']).any(|word| word.eq_ignore_ascii_case("next"))
+        })
+    };
+    headers.get_all(LINK).iter().find_map(|header| {
+        let header = String::from_utf8_lossy(header.as_bytes());
+        let mut links = header.split('<').filter_map(|link| link.split_once('>'));
+        let next = links.find(|(_, parameters)| parameters.split(';').any(is_next));
+        next.map(|(target, _)| target.to_owned())
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_next_link_is_found_among_others() {
+        let next = |values: &[&'static str]| {
+            next_link(&values.iter().map(|value| (LINK, value.parse().unwrap())).collect())
+        };
+        let expected = Some("/b?last=x,y;z".to_owned());
+        assert_eq!(
+            next(&[r#"</a>; rel="prev", </b?last=x,y;z>; rel="next", </c>; rel="last""#]),
+            expected
+        );
+        assert_eq!(next(&["</a>; rel=first", "</b?last=x,y;z>;type=json;REL=next"]), expected);
+        assert_eq!(next(&[r#"</next>; rel="prev"; title="next""#]), None);
+    }
+}

@@ -1,0 +1,8 @@
+//! The machine and the network: HTTP, retries, secrets, child processes, folders and the disk cache.
+
+pub mod folder;
+pub mod http;
+pub mod process;
+pub mod retry;
+pub mod save;
+pub mod secret;

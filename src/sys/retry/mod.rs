@@ -1,0 +1,296 @@
+//! One retry policy for registries, forges and git, and a bound on what a dead host costs a pass.
+//!
+//! Each host has a clock of *silence*. It runs while any call waits for the host, and any good
+//! answer resets it. At two thirds of `hostTimeout` the waiting calls are dropped, and their
+//! subjects (an image, a repository) are not asked about again. Other subjects get the rest of the
+//! time to show that only those were broken. If none does, the host is down for this pass.
+
+mod health;
+mod policy;
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant, SystemTime};
+
+use reqwest::header::{DATE, HeaderMap, RETRY_AFTER};
+
+use health::Health;
+pub use policy::Policy;
+
+use crate::domain::types::diagnostic::Problem;
+
+/// What the caller makes of one attempt's outcome.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Verdict {
+    /// Final, and the host works. A refusal such as 404 is an answer too.
+    Answered,
+    /// Final, and no sign that the host works: a bad certificate, a write that may have happened.
+    Failed,
+    /// The fault may pass.
+    Retry,
+    /// The same, but not sooner than this.
+    RetryAfter(Duration),
+    /// A rate limit: no call at all goes to the host for this long.
+    Limited(Duration),
+}
+
+impl Verdict {
+    /// For the reply to a request that is safe to repeat.
+    pub fn of_reply(status: u16, headers: &HeaderMap) -> Self {
+        match status {
+            408 | 429 | 499 | 500 | 502..=504 | 522 => {
+                retry_after(headers).map_or(Self::Retry, Self::RetryAfter)
+            }
+            500.. => Self::Failed,
+            _ => Self::Answered,
+        }
+    }
+}
+
+/// `Retry-After`, in seconds or as a date. A date is read by the server's own clock if it gives one.
+pub fn retry_after(headers: &HeaderMap) -> Option<Duration> {
+    let text = |name| Some(headers.get(name)?.to_str().ok()?.trim());
+    let date = |name| httpdate::parse_http_date(text(name)?).ok();
+    text(RETRY_AFTER)?.parse().map(Duration::from_secs).ok().or_else(|| {
+        let now = date(DATE).unwrap_or_else(SystemTime::now);
+        Some(date(RETRY_AFTER)?.duration_since(now).unwrap_or_default())
+    })
+}
+
+/// What one pass knows of its hosts. Clones share it; the next pass needs a new one.
+#[derive(Clone, Default)]
+pub struct Retries {
+    policy: Policy,
+    hosts: Arc<Mutex<HashMap<String, Host>>>,
+}
+
+impl Retries {
+    pub fn new(policy: Policy) -> Self {
+        Self { policy, hosts: Arc::default() }
+    }
+
+    /// `name` appears in messages.
+    pub fn host(&self, name: &str) -> Host {
+        let new = || Host {
+            name: name.into(),
+            policy: self.policy,
+            health: Arc::new(Mutex::new(Health::new(self.policy.host_timeout, Instant::now()))),
+        };
+        lock(&self.hosts).entry(name.to_owned()).or_insert_with(new).clone()
+    }
+}
+
+#[derive(Clone)]
+pub struct Host {
+    name: Arc<str>,
+    policy: Policy,
+    health: Arc<Mutex<Health>>,
+}
+
+impl Host {
+    /// The outcome of the last attempt, good or bad. The error says that time ran out: an attempt
+    /// may then have been dropped half way, so a child process needs `kill_on_drop`, and a write
+    /// may have happened. Wait for any semaphore before this, not inside `attempt`.
+    pub async fn call<T, F: Future<Output = T>>(
+        &self,
+        subject: &str,
+        attempt: impl FnMut() -> F,
+        judge: impl Fn(&T) -> Verdict,
+    ) -> Result<T, Problem> {
+        let _waiting = Waiting::new(self, subject);
+        let timeout = self.policy.request_timeout;
+        let attempts =
+            self.repeat(subject, (timeout, "requestTimeout"), attempt, |outcome, _| judge(outcome));
+        self.patience(subject)?;
+        let silence = async {
+            loop {
+                match self.patience(subject) {
+                    Ok(left) => tokio::time::sleep(left).await,
+                    Err(problem) => break problem,
+                }
+            }
+        };
+        tokio::select! {
+            biased;
+            outcome = attempts => outcome,
+            problem = silence => Err(problem),
+        }
+    }
+
+    /// As [`Host::call`], for work that may rightly take minutes with no sign of life, such as a
+    /// fetch. It has `transferTimeout`, and counts as silence only once it has failed.
+    pub async fn transfer<T, F: Future<Output = T>>(
+        &self,
+        subject: &str,
+        attempt: impl FnMut() -> F,
+        judge: impl Fn(&T) -> Verdict,
+    ) -> Result<T, Problem> {
+        let charge = |took| lock(&self.health).charge(subject, took, Instant::now());
+        let timeout = self.policy.transfer_timeout;
+        let judge = |outcome: &T, took| {
+            let verdict = judge(outcome);
+            if verdict != Verdict::Answered {
+                charge(took);
+            }
+            verdict
+        };
+        self.patience(subject)?;
+        let started = Instant::now();
+        let outcome = self.repeat(subject, (timeout, "transferTimeout"), attempt, judge).await;
+        outcome.inspect_err(|_| charge(started.elapsed()))
+    }
+
+    /// What the host may cost a pass if it stays down.
+    pub fn budget(&self) -> Duration {
+        self.policy.host_timeout
+    }
+
+    /// Tells of progress within an attempt, such as another part of a long reply.
+    pub fn is_alive(&self) {
+        lock(&self.health).answered(Instant::now());
+    }
+
+    async fn repeat<T, F: Future<Output = T>>(
+        &self,
+        subject: &str,
+        (timeout, setting): (Duration, &str),
+        mut attempt: impl FnMut() -> F,
+        judge: impl Fn(&T, Duration) -> Verdict,
+    ) -> Result<T, Problem> {
+        let mut tries = 0;
+        loop {
+            self.sit_out_limit(subject).await?;
+            let started = Instant::now();
+            let outcome = tokio::time::timeout(timeout, attempt()).await.map_err(|_| {
+                Problem::new(
+                    format!("{} did not finish its answer within {timeout:?}", self.name),
+                    format!("run again; if the host is just slow, raise `retries.{setting}`"),
+                )
+            })?;
+            tries += 1;
+            let backoff = self.policy.backoff(tries, fastrand::f64());
+            let pause = match judge(&outcome, started.elapsed()) {
+                Verdict::Answered => {
+                    self.is_alive();
+                    return Ok(outcome);
+                }
+                Verdict::Failed => return Ok(outcome),
+                Verdict::Retry => backoff,
+                Verdict::RetryAfter(asked) => asked.saturating_add(backoff / 8),
+                Verdict::Limited(asked) => {
+                    lock(&self.health).limit(asked, Instant::now());
+                    asked.saturating_add(backoff / 8)
+                }
+            };
+            let fits = self.patience(subject).is_ok_and(|left| pause < left);
+            if tries >= self.policy.tries.get() || !fits {
+                return Ok(outcome);
+            }
+            tracing::debug!(host = &*self.name, ?pause, "asking again");
+            tokio::time::sleep(pause).await;
+        }
+    }
+
+    async fn sit_out_limit(&self, subject: &str) -> Result<(), Problem> {
+        loop {
+            let wait = lock(&self.health).limited_for(Instant::now());
+            if wait.is_zero() {
+                return Ok(());
+            }
+            if wait >= self.patience(subject)? {
+                return Err(Problem::new(
+                    format!("{}'s rate limit lasts {}s more", self.name, wait.as_secs() + 1),
+                    "run again then, or raise `retries.hostTimeout` to wait for it",
+                ));
+            }
+            tokio::time::sleep(wait).await;
+        }
+    }
+
+    /// How much more silence a call about `subject` may bear.
+    fn patience(&self, subject: &str) -> Result<Duration, Problem> {
+        lock(&self.health).patience(subject, Instant::now()).ok_or_else(|| {
+            Problem::new(
+                format!("{} gave no good answer in time, and is not asked again", self.name),
+                "check the host, the network and the proxy, and run again; if the host is just \
+                 slow, raise `retries.hostTimeout`",
+            )
+        })
+    }
+}
+
+/// Keeps the host's clock running, until the call ends or is dropped.
+struct Waiting<'a>(&'a Host, &'a str);
+
+impl<'a> Waiting<'a> {
+    fn new(host: &'a Host, subject: &'a str) -> Self {
+        lock(&host.health).enter(subject, Instant::now());
+        Self(host, subject)
+    }
+}
+
+impl Drop for Waiting<'_> {
+    fn drop(&mut self) {
+        lock(&self.0.health).leave(self.1, Instant::now());
+    }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::cell::Cell;
+    use std::future::{pending, ready};
+
+    use super::*;
+
+    fn host(settings: &str) -> Host {
+        Retries::new(serde_yaml::from_str(settings).unwrap()).host("h.test")
+    }
+
+    async fn tries(host: &Host, verdict: Verdict) -> Result<u32, Problem> {
+        let count = Cell::new(0);
+        host.call("a", || ready(count.replace(count.get() + 1) + 1), |_| verdict).await
+    }
+
+    #[tokio::test]
+    async fn only_a_fault_that_may_pass_soon_is_tried_again() {
+        let (host, hour) = (host("{pause: 1ms, tries: 4}"), Duration::from_secs(3600));
+        for (verdict, expected) in [
+            (Verdict::Answered, 1),
+            (Verdict::Failed, 1),
+            (Verdict::Retry, 4),
+            (Verdict::RetryAfter(Duration::ZERO), 4),
+            (Verdict::RetryAfter(Duration::MAX), 1),
+            (Verdict::Limited(Duration::from_millis(1)), 4),
+            (Verdict::Limited(hour), 1),
+        ] {
+            assert_eq!(tries(&host, verdict).await, Ok(expected), "{verdict:?}");
+        }
+        assert!(tries(&host, Verdict::Answered).await.unwrap_err().cause.contains("rate limit"));
+    }
+
+    #[tokio::test]
+    async fn what_hangs_is_dropped() {
+        let answered = |_: &()| Verdict::Answered;
+        let silent = host("hostTimeout: 10ms").call("a", pending, answered).await;
+        assert!(silent.unwrap_err().cause.contains("h.test gave no good answer"));
+        let slow = host("transferTimeout: 10ms").transfer("a", pending, answered).await;
+        assert!(slow.unwrap_err().remedy.contains("transferTimeout"));
+    }
+
+    #[test]
+    fn retry_after_is_seconds_or_a_date() {
+        let read = |value: &str| {
+            let now = (DATE, "Sun, 06 Nov 1994 08:49:37 GMT".parse().unwrap());
+            let headers = [now, (RETRY_AFTER, value.parse().unwrap())].into_iter().collect();
+            retry_after(&headers).map(|wait| wait.as_secs())
+        };
+        assert_eq!(read("7"), Some(7));
+        assert_eq!(read("Sun, 06 Nov 1994 08:50:37 GMT"), Some(60));
+        assert_eq!(read("Sun, 06 Nov 1994 08:00:00 GMT"), Some(0));
+        assert_eq!(read("soon"), None);
+    }
+}

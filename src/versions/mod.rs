@@ -1,0 +1,3 @@
+//! Where tags come from.
+
+pub mod oci;

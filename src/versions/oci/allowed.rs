@@ -1,0 +1,65 @@
+//! The operator's `allowedRegistries`: the images that a repository may name.
+
+use std::str::FromStr;
+
+use crate::domain::types::image::{Image, canonical_host, is_host};
+
+/// `HOST[:PORT][/PATH]`, where HOST may start with `*.`.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Allowed {
+    host: String,
+    /// Whether it stands for the hosts below `host`.
+    is_domain: bool,
+    /// Whole segments, or empty.
+    path: String,
+}
+
+impl FromStr for Allowed {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let (host, path) = text.split_once('/').unwrap_or((text, ""));
+        let (domain, path) = (host.strip_prefix("*."), path.trim_end_matches('/'));
+        let host = domain.unwrap_or(host);
+        let is_path = path.is_empty() || Image::parse(&format!("localhost/{path}")).is_ok();
+        if !is_host(host) || host.ends_with(':') || !is_path {
+            return Err("is not `HOST`, `*.DOMAIN` or `HOST/PATH`");
+        }
+        let host = if domain.is_some() { host.to_ascii_lowercase() } else { canonical_host(host) };
+        Ok(Self { host, is_domain: domain.is_some(), path: path.to_owned() })
+    }
+}
+
+impl Allowed {
+    pub fn admits(&self, image: &Image) -> bool {
+        let host = match image.host.strip_suffix(&self.host) {
+            Some(front) if self.is_domain => front.ends_with('.'),
+            front => front == Some(""),
+        };
+        let rest = image.path.strip_prefix(&self.path);
+        host && (self.path.is_empty() || rest.is_some_and(|r| r.is_empty() || r.starts_with('/')))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_entry_admits_whole_labels_and_segments_only() {
+        for (entry, inside, outside) in [
+            ("GHCR.io", "ghcr.io/a", "notghcr.io/a ghcr.io.test/a ghcr.io:8443/a x.ghcr.io/a"),
+            ("ghcr.io/acme/", "ghcr.io/acme ghcr.io/acme/a/b", "ghcr.io/acme-x/a ghcr.io/x/acme"),
+            ("*.corp.test", "a.corp.test/x a.b.corp.test/x", "corp.test/x acorp.test/x"),
+            ("*.corp.test:5000", "a.corp.test:5000/x", "a.corp.test/x a.corp.test:15000/x"),
+            ("index.docker.io/library", "redis docker.io/redis", "acme/web"),
+        ] {
+            let allowed: Allowed = entry.parse().unwrap();
+            let admits = |image| allowed.admits(&Image::parse(image).unwrap());
+            assert!(inside.split(' ').all(admits) && !outside.split(' ').any(admits), "{entry}");
+        }
+        for entry in ["", "*", "https://ghcr.io", "ghcr.io/acme/*", "a.*.test", "u:p@ghcr.io"] {
+            assert!(entry.parse::<Allowed>().is_err(), "{entry}");
+        }
+    }
+}

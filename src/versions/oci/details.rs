@@ -1,0 +1,114 @@
+//! What a tag or digest stands for, with as few manifest GETs as can be: Docker Hub counts them.
+
+use std::sync::Arc;
+
+use super::manifest::Content;
+use super::manifest_summary::{Outline, Step};
+use super::metadata::Metadata;
+use super::{Registries, manifest, metadata};
+use crate::domain::types::diagnostic::Problem;
+use crate::domain::types::image::{Image, is_digest};
+use crate::domain::types::registry::{Created, Details, Found, Platforms};
+
+impl Registries {
+    /// `reference` is a tag or a digest. A push time that cannot be had is left out.
+    pub async fn details(&self, image: &Image, reference: &str) -> Found<Details> {
+        let Some(digest) = self.digest_of(image, reference).await? else { return Ok(None) };
+        let Some(metadata) = self.metadata(image, &digest).await? else { return Ok(None) };
+        Ok(Some(Details {
+            digest,
+            platforms: metadata.platforms.clone(),
+            labels: metadata.labels.clone(),
+            annotations: metadata.annotations.clone(),
+            built: metadata.built().time(),
+            pushed: self.pushed(image, reference).await.ok().flatten(),
+        }))
+    }
+
+    /// One request for an index, and two for a single image.
+    pub async fn platforms(&self, image: &Image, reference: &str) -> Found<Platforms> {
+        // A HEAD saves the GET only if the manifest may be on disk.
+        let asks_head = is_digest(reference)
+            || self.manifests.peek(&(image.clone(), reference.to_owned())).is_some()
+            || self.store.has_seen(image, reference);
+        let digest = match asks_head {
+            true => self.digest_of(image, reference).await?,
+            false => self.download(image, reference).await?,
+        };
+        let Some(digest) = digest else { return Ok(None) };
+        let Some(outline) = self.outline(image, &digest).await? else { return Ok(None) };
+        self.store.put_outline(&digest, &outline);
+        if !is_digest(reference) {
+            self.store.see(image, reference);
+        }
+        let names = if outline.platforms.is_empty() && !matches!(outline.next, Step::End(_)) {
+            let metadata = self.metadata(image, &digest).await?;
+            metadata.map(|found| found.platforms.clone()).unwrap_or_default()
+        } else {
+            outline.platforms.clone()
+        };
+        Ok(Some(Platforms { digest, names }))
+    }
+
+    /// As Flux v1 orders by it. The tag's digest is asked for in each pass, so a moved tag is noticed.
+    pub async fn created(&self, image: &Image, tag: &str) -> Result<Created, Problem> {
+        let Some(digest) = self.digest_of(image, tag).await? else { return Ok(Created::Gone) };
+        Ok(self.metadata(image, &digest).await?.map_or(Created::Gone, |found| found.created(image)))
+    }
+
+    /// The build time of an image, or the `created` annotation of a chart.
+    pub async fn built(&self, image: &Image, reference: &str) -> Result<Created, Problem> {
+        let Some(digest) = self.digest_of(image, reference).await? else {
+            return Ok(Created::Gone);
+        };
+        Ok(self.metadata(image, &digest).await?.map_or(Created::Gone, |found| found.built()))
+    }
+
+    async fn digest_of(&self, image: &Image, reference: &str) -> Found<String> {
+        match self.downloads.peek(&(image.clone(), reference.to_owned())) {
+            _ if is_digest(reference) => Ok(Some(reference.to_owned())),
+            Some(known) => known,
+            None => self.manifest(image, reference).await,
+        }
+    }
+
+    /// Gets a manifest by its tag, keeps its outline and returns its digest.
+    pub(super) async fn download(&self, image: &Image, tag: &str) -> Found<String> {
+        let ask = async {
+            let session = self.session(image).await?;
+            let found = manifest::of_tag(&session.lookup(&image.path).await, tag).await?;
+            let found = found.map(|(digest, body)| (digest, Arc::new(Outline::of(&body))));
+            let Some((digest, outline)) = found else { return Ok(None) };
+            self.outlines.get((image.clone(), digest.clone()), async { Ok(Some(outline)) }).await?;
+            Ok(Some(digest))
+        };
+        self.downloads.get((image.clone(), tag.to_owned()), ask).await
+    }
+
+    async fn outline(&self, image: &Image, digest: &str) -> Found<Arc<Outline>> {
+        let read = async {
+            if let Some(known) = self.store.outline(digest) {
+                return Ok(Some(Arc::new(known)));
+            }
+            let session = self.session(image).await?;
+            let lookup = session.lookup(&image.path).await;
+            let body = manifest::content(&lookup, Content::Manifest, digest).await?;
+            Ok(body.map(|body| Arc::new(Outline::of(&body))))
+        };
+        self.outlines.get((image.clone(), digest.to_owned()), read).await
+    }
+
+    async fn metadata(&self, image: &Image, digest: &str) -> Found<Arc<Metadata>> {
+        let read = async {
+            if let Some(known) = self.store.get(digest) {
+                return Ok(Some(Arc::new(known)));
+            }
+            let Some(top) = self.outline(image, digest).await? else { return Ok(None) };
+            let session = self.session(image).await?;
+            let found = metadata::fetch(&session.lookup(&image.path).await, &top).await?;
+            self.store.put(digest, &found);
+            Ok(Some(Arc::new(found)))
+        };
+        self.metadata.get((image.clone(), digest.to_owned()), read).await
+    }
+}

@@ -1,0 +1,233 @@
+//! The requests that answer one question about one repository: logins, redirects and limits.
+
+use std::pin::pin;
+use std::sync::Mutex;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+
+use reqwest::header::{ACCEPT, AUTHORIZATION, LOCATION};
+use reqwest::{Method, StatusCode};
+use secrecy::ExposeSecret;
+use tokio::sync::{OnceCell, SemaphorePermit};
+use url::Url;
+
+use super::clients::Trust;
+use super::concurrency::Turn;
+use super::login;
+use super::login::{Challenge, Grant, lock};
+use super::memory_limit::SMALL;
+use super::session::Session;
+use super::transport::{Fault, Incoming, Reply, judge};
+use crate::domain::types::diagnostic::Problem;
+use crate::domain::types::text::authority;
+use crate::sys::http::MAX_REDIRECTS;
+use crate::sys::retry::Verdict;
+
+/// So much more of a reply shows that the host is alive.
+const STEP: usize = 64 << 10;
+/// After so many, a host has no more large lookups in this pass.
+const MAX_EXCESSES: usize = 4;
+/// A refusal can only echo a recent grant.
+const GRANTS_REMEMBERED: usize = 2 * MAX_REDIRECTS;
+
+/// What to ask for.
+#[derive(Clone, Copy)]
+pub struct Want<'a> {
+    pub accept: &'a str,
+    pub max_mib: usize,
+}
+
+pub struct Lookup<'a> {
+    pub session: &'a Session,
+    pub path: &'a str,
+    /// Held from first to last, so that one who has `large` never waits for one who wants it.
+    turn: Turn<'a>,
+    large: OnceCell<Option<SemaphorePermit<'a>>>,
+    /// The bytes of the replies so far.
+    read: AtomicUsize,
+    sent: Mutex<Vec<Grant>>,
+}
+
+impl<'a> Lookup<'a> {
+    pub fn new(session: &'a Session, path: &'a str, turn: Turn<'a>) -> Self {
+        let (large, read, sent) = (OnceCell::new(), AtomicUsize::new(0), Mutex::default());
+        Self { session, path, turn, large, read, sent }
+    }
+
+    /// The address of `rest` in the repository.
+    pub fn url(&self, rest: &str) -> Url {
+        let mut url = self.session.root.clone();
+        url.set_path(&format!("{}{}/{rest}", self.session.root.path(), self.path));
+        url
+    }
+
+    pub fn host(&self) -> String {
+        self.session.host()
+    }
+
+    /// Sends a request, logging in and following redirects; and all that again if a fault may pass.
+    pub async fn request(
+        &self,
+        method: Method,
+        url: &Url,
+        want: Want<'_>,
+    ) -> Result<Reply, Problem> {
+        let attempt = || async {
+            let outcome = self.follow(&method, url, want).await;
+            match judge(&outcome, Reply::verdict) {
+                Verdict::Answered => self.turn.was_answered(),
+                Verdict::Failed => {}
+                _ => self.turn.was_throttled(),
+            }
+            outcome
+        };
+        let call = self.session.health.call(self.path, attempt, |o| judge(o, Reply::verdict));
+        let reply = Box::pin(call).await?.map_err(|fault| fault.problem)?;
+        if self.read.fetch_add(reply.body.len(), Relaxed) + reply.body.len() > SMALL {
+            self.widen().await?;
+        }
+        Ok(reply)
+    }
+
+    /// Explains a reply that is not the one hoped for.
+    pub fn refusal(&self, reply: &Reply) -> Problem {
+        self.session.login.refusal(reply, &lock(&self.sent))
+    }
+
+    /// Refuses what has passed a limit. `what` continues "HOST sent".
+    pub fn excess(&self, what: &str) -> Problem {
+        self.session.excesses.fetch_add(1, Relaxed);
+        Problem::new(
+            format!("{} sent {what}", self.host()),
+            "check the registry and any proxy before it; docs/registries.md lists the limits",
+        )
+    }
+
+    async fn follow(&self, method: &Method, url: &Url, want: Want<'_>) -> Result<Reply, Fault> {
+        let mut url = url.clone();
+        for _ in 0..MAX_REDIRECTS {
+            let reply = self.authorised(method, &url, want).await?;
+            let location =
+                reply.header(LOCATION.as_str()).filter(|_| reply.status.is_redirection());
+            let Some(next) = location.and_then(|location| reply.url.join(location).ok()) else {
+                return Ok(reply);
+            };
+            self.session.check_referral("redirects to", &next)?;
+            url = next;
+        }
+        let cause = format!("{} redirects without end", self.host());
+        Err(Problem::new(cause, "check the registry's address").into())
+    }
+
+    /// Credentials and tokens stay with the registry's origin; any other is answered anonymously.
+    async fn authorised(&self, method: &Method, url: &Url, want: Want<'_>) -> Result<Reply, Fault> {
+        let at_home = url.origin() == self.session.root.origin();
+        let trust = if at_home { Trust::Home } else { Trust::Stranger };
+        let known = if at_home { self.known_grant().await } else { None };
+        let reply = self.send(method, url, trust, known.as_ref(), want).await?;
+        let Some(challenge) = Challenge::of(&reply) else { return Ok(reply) };
+        let grant = match trust {
+            Trust::Home => self.renew(&challenge, known.as_ref()).await?,
+            Trust::Stranger => self.answer(&challenge, trust).await?,
+        };
+        match grant.filter(|grant| !is_same(grant, known.as_ref())) {
+            Some(grant) => self.send(method, url, trust, Some(&grant), want).await,
+            None => Ok(reply),
+        }
+    }
+
+    /// If logging in ahead fails, the request's own challenge gets the last word.
+    async fn known_grant(&self) -> Option<Grant> {
+        let slot = self.session.login.slot(self.path);
+        let mut slot = slot.lock().await;
+        if let (None, Some(greeting)) = (&*slot, &self.session.greeting) {
+            *slot = self.answer(greeting, Trust::Home).await.ok()?.map(|grant| (None, grant));
+        }
+        slot.as_ref().map(|(_, grant)| grant.clone())
+    }
+
+    /// Another request may have replaced the `refused` grant meanwhile.
+    async fn renew(
+        &self,
+        challenge: &Challenge,
+        refused: Option<&Grant>,
+    ) -> Result<Option<Grant>, Fault> {
+        let (slot, wanted) = (self.session.login.slot(self.path), challenge.scope());
+        let mut slot = slot.lock().await;
+        if !slot.as_ref().is_some_and(|(scope, grant)| *scope == wanted && !is_same(grant, refused))
+        {
+            *slot = self.answer(challenge, Trust::Home).await?.map(|grant| (wanted, grant));
+        }
+        Ok(slot.as_ref().map(|(_, grant)| grant.clone()))
+    }
+
+    async fn answer(&self, challenge: &Challenge, trust: Trust) -> Result<Option<Grant>, Fault> {
+        let Session { login, clients, .. } = self.session;
+        let credential = if trust == Trust::Home { login.credential().await } else { None };
+        let Challenge::Bearer(service) = challenge else { return Ok(login::basic(credential)) };
+        self.session.check_referral("asks for a login at", &service.realm)?;
+        service.grant(clients, trust, self.path, credential).await?.map(Some).map_err(|reply| {
+            Fault { problem: self.refusal(&reply).about("no token"), verdict: reply.verdict() }
+        })
+    }
+
+    async fn send(
+        &self,
+        method: &Method,
+        url: &Url,
+        trust: Trust,
+        grant: Option<&Grant>,
+        want: Want<'_>,
+    ) -> Result<Reply, Fault> {
+        let request = self.session.clients.request(method.clone(), url, trust).await?;
+        let mut request = request.header(ACCEPT, want.accept);
+        if let Some(grant) = grant {
+            request = request.header(AUTHORIZATION, grant.expose_secret());
+            let mut sent = lock(&self.sent);
+            sent.truncate(GRANTS_REMEMBERED);
+            sent.insert(0, grant.clone());
+        }
+        let mut incoming = Incoming::start(url, request).await?;
+        let status = incoming.reply.status;
+        // Storage services sign their URLs, some in the path.
+        let path = if trust == Trust::Home { url.path() } else { "" };
+        tracing::debug!(host = authority(url), path, status = status.as_u16(), "registry answered");
+        if status >= StatusCode::MULTIPLE_CHOICES {
+            return incoming.short().await;
+        }
+        while incoming.exceeds(incoming.reply.body.len() + STEP).await? {
+            self.session.health.is_alive();
+            match incoming.reply.body.len() {
+                size if size > want.max_mib << 20 => {
+                    return Err(self
+                        .excess(&format!("a reply of more than {} MiB", want.max_mib))
+                        .into());
+                }
+                size if size > SMALL => self.widen().await?,
+                _ => {}
+            }
+        }
+        Ok(incoming.reply)
+    }
+
+    async fn widen(&self) -> Result<(), Problem> {
+        if self.large.initialized() {
+            return Ok(());
+        }
+        let shared = &self.session.shared;
+        let mut turn = pin!(self.large.get_or_init(|| shared.room.widen()));
+        // This wait is not the host's fault.
+        while tokio::time::timeout(shared.routes.retries.host_timeout / 8, &mut turn).await.is_err()
+        {
+            self.session.health.is_alive();
+        }
+        if self.session.excesses.load(Relaxed) >= MAX_EXCESSES {
+            return Err(self.excess("more than 1 MiB, after several replies that passed a limit"));
+        }
+        Ok(())
+    }
+}
+
+fn is_same(grant: &Grant, other: Option<&Grant>) -> bool {
+    other.is_some_and(|other| other.expose_secret() == grant.expose_secret())
+}

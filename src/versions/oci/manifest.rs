@@ -1,0 +1,132 @@
+//! Looks up the digest of a tag, and what a digest stands for.
+
+use oci_client::manifest::{
+    IMAGE_MANIFEST_LIST_MEDIA_TYPE, IMAGE_MANIFEST_MEDIA_TYPE, OCI_IMAGE_INDEX_MEDIA_TYPE,
+    OCI_IMAGE_MEDIA_TYPE,
+};
+use reqwest::{Method, StatusCode};
+use serde_json::Value;
+use sha2::{Digest, Sha256, Sha384, Sha512};
+
+use super::lookup::{Lookup, Want};
+use super::transport::Reply;
+use crate::domain::types::diagnostic::Problem;
+use crate::domain::types::image::is_digest;
+use crate::domain::types::registry::Manifest;
+use crate::domain::types::text::sha256_hex;
+
+/// With fewer, a registry may answer with the digest of one platform, or of a converted manifest.
+const MEDIA_TYPES: [&str; 4] = [
+    OCI_IMAGE_INDEX_MEDIA_TYPE,
+    OCI_IMAGE_MEDIA_TYPE,
+    IMAGE_MANIFEST_LIST_MEDIA_TYPE,
+    IMAGE_MANIFEST_MEDIA_TYPE,
+];
+
+/// For a manifest or a config. Registries take no larger manifest.
+const MAX_MIB: usize = 4;
+
+/// `None` if the registry has no such thing.
+fn found(lookup: &Lookup<'_>, reply: Reply) -> Result<Option<Reply>, Problem> {
+    match reply.status {
+        status if status.is_success() => Ok(Some(reply)),
+        StatusCode::NOT_FOUND => Ok(None),
+        _ => Err(lookup.refusal(&reply)),
+    }
+}
+
+/// `None` if there is no such manifest; else its digest, if the registry names it.
+pub async fn head(lookup: &Lookup<'_>, tag: &str) -> Result<Option<Option<String>>, Problem> {
+    let named = |head: Reply| {
+        head.header("docker-content-digest").filter(|digest| is_digest(digest)).map(str::to_owned)
+    };
+    Ok(ask(lookup, Method::HEAD, tag).await?.map(named))
+}
+
+/// HEAD comes first, because Docker Hub counts a GET as a pull.
+pub async fn digest(lookup: &Lookup<'_>, tag: &str) -> Manifest {
+    match head(lookup, tag).await? {
+        Some(None) => Ok(of_tag(lookup, tag).await?.map(|(digest, _)| digest)),
+        named => Ok(named.flatten()),
+    }
+}
+
+/// The digest and the manifest, by one GET.
+pub async fn of_tag(lookup: &Lookup<'_>, tag: &str) -> Result<Option<(String, Value)>, Problem> {
+    let Some(reply) = ask(lookup, Method::GET, tag).await? else { return Ok(None) };
+    let manifest: Value = serde_json::from_slice(&reply.body).unwrap_or_default();
+    let named = reply.header("docker-content-digest").filter(|digest| {
+        is_digest(digest) && (is_legacy(&manifest) || has_digest(&reply.body, digest))
+    });
+    let is_modern = manifest.get("manifests").or(manifest.get("config")).is_some();
+    if !(is_modern || (is_legacy(&manifest) && named.is_some())) {
+        let cause = format!("the answer from {} is not a manifest", lookup.host());
+        return Err(Problem::new(cause, "check the registry and any proxy before it"));
+    }
+    let summed = || format!("sha256:{}", sha256_hex(&reply.body));
+    Ok(Some((named.map_or_else(summed, str::to_owned), manifest)))
+}
+
+async fn ask(lookup: &Lookup<'_>, method: Method, tag: &str) -> Result<Option<Reply>, Problem> {
+    let (url, accept) = (lookup.url(&format!("manifests/{tag}")), MEDIA_TYPES.join(", "));
+    found(lookup, lookup.request(method, &url, Want { accept: &accept, max_mib: MAX_MIB }).await?)
+}
+
+#[derive(Clone, Copy)]
+pub enum Content {
+    Manifest,
+    Blob,
+}
+
+/// The JSON that has this digest, or `None` if the registry lacks it. What is not JSON is null.
+pub async fn content(
+    lookup: &Lookup<'_>,
+    content: Content,
+    digest: &str,
+) -> Result<Option<Value>, Problem> {
+    let body = bytes(lookup, content, digest).await?;
+    Ok(body.map(|body| serde_json::from_slice(&body).unwrap_or_default()))
+}
+
+pub async fn bytes(
+    lookup: &Lookup<'_>,
+    content: Content,
+    digest: &str,
+) -> Result<Option<Vec<u8>>, Problem> {
+    let fault = |what: String| {
+        let cause = format!("{} sent {what}", lookup.host());
+        Problem::new(cause, "check the registry and any proxy before it, or push the image again")
+    };
+    if !is_digest(digest) {
+        return Err(fault("a manifest that names a part without a valid digest".to_owned()));
+    }
+    let (folder, accept) = match content {
+        Content::Manifest => ("manifests", MEDIA_TYPES.join(", ")),
+        Content::Blob => ("blobs", "*/*".to_owned()),
+    };
+    let url = lookup.url(&format!("{folder}/{digest}"));
+    let reply = lookup.request(Method::GET, &url, Want { accept: &accept, max_mib: MAX_MIB });
+    let Some(reply) = found(lookup, reply.await?)? else { return Ok(None) };
+    let is_unverifiable = || {
+        matches!(content, Content::Manifest)
+            && is_legacy(&serde_json::from_slice(&reply.body).unwrap_or_default())
+    };
+    if !has_digest(&reply.body, digest) && !is_unverifiable() {
+        return Err(fault(format!("something other than {digest} under that digest")));
+    }
+    Ok(Some(reply.body))
+}
+
+/// The digest of such a manifest leaves out its signatures, so [`content`] cannot check it.
+pub fn is_legacy(manifest: &Value) -> bool {
+    manifest["schemaVersion"] == 1
+}
+
+fn has_digest(body: &[u8], digest: &str) -> bool {
+    match digest.split_once(':') {
+        Some(("sha256", sum)) => sum == hex::encode(Sha256::digest(body)),
+        Some(("sha384", sum)) => sum == hex::encode(Sha384::digest(body)),
+        Some(("sha512", sum)) => sum == hex::encode(Sha512::digest(body)),
+        _ => false,
+    }
+}

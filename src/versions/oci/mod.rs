@@ -1,0 +1,176 @@
+//! Asks registries for tags, digests and what they stand for, each question once per pass.
+
+mod allowed;
+mod clients;
+mod concurrency;
+mod details;
+mod endpoint;
+mod hosts;
+mod login;
+mod lookup;
+mod manifest;
+mod manifest_summary;
+mod memory_limit;
+mod metadata;
+mod page;
+mod pushed;
+mod session;
+mod signatures;
+mod store;
+mod tags;
+#[cfg(test)]
+mod tests;
+mod transport;
+
+use std::collections::HashMap;
+use std::hash::Hash;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use tokio::sync::OnceCell;
+use url::Url;
+
+pub use allowed::Allowed;
+pub use endpoint::{Mirror, Routes};
+pub use hosts::{HostSettings, LoginSetting, ProxySetting, Secret, proxy_url};
+pub use login::NO_LOGIN;
+pub use login::helper::is_helper;
+use manifest_summary::Outline;
+use memory_limit::Room;
+use metadata::Metadata;
+use session::{Session, Shared};
+use store::Store;
+
+use crate::domain::types::diagnostic::Problem;
+use crate::domain::types::image::Image;
+use crate::domain::types::registry::{Found, Listing, Manifest};
+use crate::sys::http::Http;
+use crate::sys::retry::Retries;
+
+/// Remembers its answers, so one value serves one pass.
+pub struct Registries {
+    shared: Arc<Shared>,
+    /// By the addresses that are tried, so the registries behind one mirror share its limits.
+    sessions: Memo<Vec<Url>, Result<Arc<Session>, Problem>>,
+    listings: Memo<Image, tags::Listed>,
+    manifests: Memo<(Image, String), Manifest>,
+    /// The digests of the tags whose manifests were fetched without a HEAD.
+    downloads: Memo<(Image, String), Manifest>,
+    push_times: Memo<(Image, String), Found<jiff::Timestamp>>,
+    /// By digest, as is the next.
+    outlines: Memo<(Image, String), Found<Arc<Outline>>>,
+    metadata: Memo<(Image, String), Found<Arc<Metadata>>>,
+    store: Store,
+    /// By their own `allowedRegistries`; those without get no login.
+    limited: Mutex<HashMap<Option<Vec<Allowed>>, Arc<Self>>>,
+}
+
+impl Registries {
+    pub fn new(http: Http, routes: Routes) -> Self {
+        let (retries, room) = (Retries::new(routes.retries), Room::new());
+        Self::sharing(Arc::new(Shared { http, routes, retries, room }), Store::default())
+    }
+
+    fn sharing(shared: Arc<Shared>, store: Store) -> Self {
+        Self {
+            shared,
+            sessions: Memo::new(),
+            listings: Memo::new(),
+            manifests: Memo::new(),
+            downloads: Memo::new(),
+            push_times: Memo::new(),
+            outlines: Memo::new(),
+            metadata: Memo::new(),
+            store,
+            limited: Mutex::default(),
+        }
+    }
+
+    /// Keeps what never changes below `dir`, for later passes.
+    pub fn with_cache(self, dir: Option<PathBuf>) -> Self {
+        Self { store: Store::new(dir), ..self }
+    }
+
+    /// The same registries, with no answer remembered. It is for use within a pass: a host that
+    /// was given up stays so.
+    pub fn afresh(&self) -> Self {
+        self.with_routes(self.shared.routes.clone())
+    }
+
+    /// Those of a repository that has its own `allowed`, or that anyone may have made and so gets
+    /// no login unless some list bounds what it can ask for. They share no answer with others.
+    pub fn limited(&self, allowed: Option<&[Allowed]>, is_discovered: bool) -> Option<Arc<Self>> {
+        let (routes, allowed) = (&self.shared.routes, allowed.map(<[_]>::to_vec));
+        if allowed.is_none() && (!is_discovered || routes.allowed.is_some()) {
+            return None;
+        }
+        let mut known = login::lock(&self.limited);
+        Some(Arc::clone(known.entry(allowed.clone()).or_insert_with(|| {
+            let mut routes = routes.clone();
+            (routes.is_anonymous, routes.allowed) = (allowed.is_none(), allowed);
+            Arc::new(self.with_routes(routes))
+        })))
+    }
+
+    fn with_routes(&self, routes: Routes) -> Self {
+        let (http, retries) = (self.shared.http.clone(), self.shared.retries.clone());
+        Self::sharing(
+            Arc::new(Shared { http, routes, retries, room: Room::new() }),
+            self.store.clone(),
+        )
+    }
+
+    pub async fn tags(&self, image: &Image) -> Listing {
+        self.listing(image).await.map(|(tags, _)| tags)
+    }
+
+    async fn listing(&self, image: &Image) -> tags::Listed {
+        let list =
+            async { tags::list(&self.session(image).await?.lookup(&image.path).await).await };
+        self.listings.get(image.clone(), list).await
+    }
+
+    pub async fn manifest(&self, image: &Image, tag: &str) -> Manifest {
+        let ask = async {
+            let session = self.session(image).await?;
+            let named = manifest::head(&session.lookup(&image.path).await, tag).await?;
+            match named {
+                Some(None) => self.download(image, tag).await,
+                named => Ok(named.flatten()),
+            }
+        };
+        self.manifests.get((image.clone(), tag.to_owned()), ask).await
+    }
+
+    async fn session(&self, image: &Image) -> Result<Arc<Session>, Problem> {
+        self.session_at(self.shared.routes.admit(image)?).await
+    }
+
+    async fn session_at(&self, roots: Vec<Url>) -> Result<Arc<Session>, Problem> {
+        let open = async { Session::open(Arc::clone(&self.shared), &roots).await.map(Arc::new) };
+        self.sessions.get(roots.clone(), open).await
+    }
+}
+
+/// Computes each value once, however many ask for it at the same time.
+struct Memo<K, V>(Mutex<HashMap<K, Arc<OnceCell<V>>>>);
+
+impl<K: Eq + Hash, V: Clone> Memo<K, V> {
+    fn new() -> Self {
+        Self(Mutex::default())
+    }
+
+    /// The value, if it has been computed.
+    fn peek(&self, key: &K) -> Option<V> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).get(key)?.get().cloned()
+    }
+
+    /// `compute` is boxed at once: memos nest, and each would else hold the next one's future twice.
+    fn get(&self, key: K, compute: impl Future<Output = V>) -> impl Future<Output = V> {
+        let cell = Arc::clone(
+            self.0.lock().unwrap_or_else(PoisonError::into_inner).entry(key).or_default(),
+        );
+        let compute = Box::pin(compute);
+        async move { cell.get_or_init(|| compute).await.clone() }
+    }
+}

@@ -1,0 +1,111 @@
+//! One registry during one pass: its address, its login and its limits.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+
+use reqwest::{Method, StatusCode};
+use url::Url;
+
+use super::clients::{Clients, Trust};
+use super::concurrency::Window;
+use super::endpoint::Routes;
+use super::login::{Challenge, Login, Source};
+use super::lookup::Lookup;
+use super::memory_limit::Room;
+use super::transport::{Fault, Incoming, Reply, UNREACHABLE, judge};
+use crate::domain::types::diagnostic::Problem;
+use crate::domain::types::text::authority;
+use crate::sys::http::Http;
+use crate::sys::retry;
+use crate::sys::retry::{Retries, Verdict};
+
+/// What the registries of one pass have in common.
+pub struct Shared {
+    pub http: Http,
+    pub routes: Routes,
+    pub retries: Retries,
+    pub room: Room,
+}
+
+pub struct Session {
+    pub shared: Arc<Shared>,
+    /// Ends in `/v2/`.
+    pub root: Url,
+    /// What `/v2/` asked for. It saves each repository a refused request.
+    pub greeting: Option<Challenge>,
+    pub clients: Clients,
+    pub login: Login,
+    pub health: retry::Host,
+    /// How often it has passed a limit on size.
+    pub excesses: AtomicUsize,
+    window: Window,
+}
+
+impl Session {
+    /// Finds which of `roots` answers. A host that is down fails here, once for all its images.
+    pub async fn open(shared: Arc<Shared>, roots: &[Url]) -> Result<Self, Problem> {
+        let host = roots.first().map(authority).unwrap_or_default();
+        let (settings, policy) = (shared.routes.settings(&host), shared.routes.retries);
+        let about = |problem: Problem| problem.about(format!("`registries.{host}`"));
+        let source = match shared.routes.is_anonymous {
+            true => Source::Withheld,
+            false => settings.source().map_err(about)?,
+        };
+        let custom = settings.connection().map_err(about)?;
+        let clients = Clients::new(shared.http.clone(), custom, policy.request_timeout);
+        let health = shared.retries.host(&host);
+        let ping = health.call("", || ping(&clients, roots), |o| judge(o, |(_, r)| r.verdict()));
+        let (root, reply) = ping.await?.map_err(|fault| fault.problem)?;
+        // The scope in this challenge can be a placeholder.
+        let mut greeting = Challenge::of(&reply);
+        if let Some(Challenge::Bearer(service)) = &mut greeting {
+            service.scope = None;
+        }
+        let login = Login::new(host, source, policy.host_timeout / 2);
+        if greeting.is_some() {
+            // Here, a slow helper is not taken for a silent registry.
+            login.credential().await;
+        }
+        let (window, excesses) = (Window::new(settings.concurrency), AtomicUsize::new(0));
+        Ok(Self { shared, root, greeting, clients, login, health, excesses, window })
+    }
+
+    /// Waits for a turn to ask about the repository at `path`.
+    pub async fn lookup<'a>(&'a self, path: &'a str) -> Lookup<'a> {
+        Lookup::new(self, path, self.window.turn().await)
+    }
+
+    pub fn host(&self) -> String {
+        authority(&self.root)
+    }
+
+    pub fn check_referral(&self, how: &str, to: &Url) -> Result<(), Problem> {
+        self.shared.routes.check_referral(&self.root, to).map_err(|why| {
+            let (host, scheme, to) = (self.host(), to.scheme(), authority(to));
+            let cause = format!("{host} {how} {scheme}://{to}, which is refused: {why}");
+            Problem::new(cause, "correct the registry's external address")
+        })
+    }
+}
+
+async fn ping(clients: &Clients, roots: &[Url]) -> Result<(Url, Reply), Fault> {
+    let (mut causes, mut verdict) = (Vec::new(), Verdict::Failed);
+    for root in roots {
+        let request = clients.request(Method::GET, root, Trust::Home).await?;
+        match async { Incoming::start(root, request).await?.short().await }.await {
+            // Plain HTTP to a TLS port gets a 400, and the fault is then the one before.
+            Ok(reply) if reply.status == StatusCode::BAD_REQUEST && !causes.is_empty() => {}
+            Ok(reply) => return Ok((root.clone(), reply)),
+            Err(fault) if fault.problem.remedy != UNREACHABLE => return Err(fault),
+            Err(fault) => {
+                causes.push(fault.problem.cause);
+                verdict = fault.verdict;
+            }
+        }
+    }
+    let remedy = format!(
+        "{UNREACHABLE}; for plain HTTP, `insecure: true` is not enough: pass \
+         `--insecure-registry HOST`"
+    );
+    Err(Fault { problem: Problem::new(causes.join("; "), remedy), verdict })
+}

@@ -1,0 +1,204 @@
+//! Lists every tag of a repository. A partial list would pick a wrong tag, so it is an error.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::time::Instant;
+
+use reqwest::Method;
+use url::Url;
+
+use super::lookup::{Lookup, Want};
+use super::memory_limit::MAX_KEPT_MIB;
+use super::page::Page;
+use super::pushed;
+use super::pushed::PushTimes;
+use super::transport::Reply;
+use crate::domain::types::diagnostic::Problem;
+use crate::domain::types::text::fingerprint;
+use crate::sys::http::next_link;
+
+/// The most that every known registry accepts.
+const PAGE_SIZE: usize = 1000;
+const PAGE: Want<'_> = Want { accept: "application/json", max_mib: 64 };
+const MAX_TAGS: usize = 1_000_000;
+const MAX_PAGES: usize = 5000;
+const MAX_IDLE_PAGES: usize = 100;
+const MAX_LISTING_MIB: usize = 128;
+
+/// Every tag, and the push times that came with them.
+pub type Listed = Result<(Arc<[String]>, Arc<PushTimes>), Problem>;
+
+/// The pages so far.
+#[derive(Default)]
+struct Pages {
+    all: Page,
+    number: usize,
+    bytes: usize,
+    /// How many in a row were empty, or ended as the one before.
+    idle: usize,
+}
+
+impl Pages {
+    fn add(&mut self, page: Page, bytes: usize) {
+        let moved = page.last.is_some() && page.last != self.all.last;
+        self.idle = if moved { 0 } else { self.idle + 1 };
+        self.all.lines += &page.lines;
+        self.all.count += page.count;
+        self.all.invalid += page.invalid;
+        self.all.last = page.last.or(self.all.last.take());
+        self.number += 1;
+        self.bytes += bytes;
+    }
+
+    /// The limit that is passed, if any.
+    fn excess(&self) -> Option<String> {
+        let limits = [
+            (self.all.count, MAX_TAGS, "tags"),
+            (self.number, MAX_PAGES, "pages"),
+            (self.idle, MAX_IDLE_PAGES, "pages in a row with nothing new"),
+            (self.bytes.div_ceil(1 << 20), MAX_LISTING_MIB, "MiB"),
+        ];
+        let (_, limit, unit) = limits.iter().find(|(value, limit, _)| value > limit)?;
+        Some(format!("a list of more than {limit} {unit}"))
+    }
+}
+
+pub async fn list(lookup: &Lookup<'_>) -> Listed {
+    let mut first = lookup.url("tags/list");
+    first.set_query(Some(&format!("n={PAGE_SIZE}")));
+    let partial = |how: &str| {
+        Problem::new(
+            format!("the list from {} {how}", lookup.host()),
+            "check the registry and any proxy before it; no tag is chosen from a partial list",
+        )
+    };
+    let (started, timeout) =
+        (Instant::now(), lookup.session.shared.routes.retries.transfer_timeout);
+    let (mut pages, mut visited, mut full_pages) =
+        (Pages::default(), HashSet::new(), HashSet::new());
+    let mut times = PushTimes::new();
+    // A guess is a page that no link promised.
+    let mut next = Some((first.clone(), false));
+    while let Some((url, is_guess)) = next {
+        if !visited.insert(fingerprint([url.as_str()], 32)) {
+            return Err(partial("goes round in a circle"));
+        }
+        if started.elapsed() > timeout {
+            return Err(partial(&format!(
+                "takes more than `retries.transferTimeout`, {timeout:?}"
+            )));
+        }
+        let reply = lookup.request(Method::GET, &url, PAGE).await?;
+        if is_guess && matches!(reply.status.as_u16(), 400 | 404 | 405 | 422) {
+            break;
+        }
+        let page = read_page(lookup, &reply).map_err(|problem| match pages.number {
+            0 => problem,
+            before => problem.about(format!("page {}", before + 1)),
+        })?;
+        next = match (next_link(&reply.headers), &page.last) {
+            (Some(link), _) => Some((
+                follow(&first, &link).ok_or_else(|| partial("has a link that leads nowhere"))?,
+                false,
+            )),
+            // A registry that ignores `last` sends the same tags again, in any order.
+            (None, Some(last)) if page.count == PAGE_SIZE && full_pages.insert(content(&page)) => {
+                let mut url = first.clone();
+                url.query_pairs_mut().append_pair("last", last);
+                Some((url, true))
+            }
+            (None, _) => None,
+        };
+        times.append(&mut pushed::listed(&reply.body));
+        pages.add(page, reply.body.len());
+        if let Some(what) = pages.excess() {
+            return Err(lookup.excess(&what));
+        }
+    }
+    finish(lookup, &pages.all, times)
+}
+
+fn finish(lookup: &Lookup<'_>, all: &Page, times: PushTimes) -> Listed {
+    let (host, path) = (lookup.host(), lookup.path);
+    let bytes = all.lines.len() + times.keys().map(String::len).sum::<usize>();
+    if !lookup.session.shared.room.keep(all.count + times.len(), bytes) {
+        return Err(Problem::new(
+            format!(
+                "with this list from {host}, the long lists of the pass exceed {MAX_KEPT_MIB} MiB"
+            ),
+            "delete old tags, or spread the repositories over several runs with `--shard`",
+        ));
+    }
+    if all.invalid > 0 {
+        tracing::warn!(host, path, count = all.invalid, "ignoring names that are not valid tags");
+    }
+    Ok((sorted(all).into_iter().map(str::to_owned).collect(), Arc::new(times)))
+}
+
+fn sorted(page: &Page) -> Vec<&str> {
+    let mut tags: Vec<_> = page.lines.lines().collect();
+    tags.sort_unstable();
+    tags.dedup();
+    tags
+}
+
+fn content(page: &Page) -> String {
+    fingerprint(sorted(page), 32)
+}
+
+fn read_page(lookup: &Lookup<'_>, reply: &Reply) -> Result<Page, Problem> {
+    if !reply.status.is_success() {
+        return Err(lookup.refusal(reply));
+    }
+    Page::read(&reply.body).ok_or_else(|| {
+        Problem::new(
+            format!("the answer from {} is not a list of tags", lookup.host()),
+            "check that this host is a container registry, and that no login page stands before it",
+        )
+    })
+}
+
+/// Some registries get the link's host or path wrong, so only its query is taken where it has one.
+pub fn follow(first: &Url, link: &str) -> Option<Url> {
+    let link = first.join(link).ok()?;
+    if link.query().is_none() {
+        return (link.origin() == first.origin()).then_some(link);
+    }
+    let mut url = first.clone();
+    url.set_query(link.query());
+    Some(url)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_link_never_leaves_the_origin() {
+        let first: Url = "https://r.test/v2/web/tags/list?n=1000".parse().unwrap();
+        for host in ["//169.254.0.9", "https://[fe80::1]", "http://r.test", "https://r.test@x.test"]
+        {
+            let next = follow(&first, &format!("{host}/x?last=a")).unwrap();
+            assert_eq!(next.as_str(), "https://r.test/v2/web/tags/list?last=a");
+            assert_eq!(follow(&first, &format!("{host}/x")), None);
+        }
+    }
+
+    #[test]
+    fn each_limit_ends_an_endless_list() {
+        for (count, bytes, last_page, words) in [
+            (1000, 20_000, 1001, "1000000 tags"),
+            (1, 20, 5001, "5000 pages"),
+            (0, 20, 101, "nothing new"),
+            (1, 60 << 20, 3, "128 MiB"),
+        ] {
+            let mut pages = Pages::default();
+            while pages.excess().is_none() {
+                let last = (count > 0).then(|| pages.number.to_string());
+                pages.add(Page { count, last, ..Page::default() }, bytes);
+            }
+            assert_eq!(pages.number, last_page);
+            assert!(pages.excess().unwrap().contains(words));
+        }
+    }
+}
