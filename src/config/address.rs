@@ -7,10 +7,10 @@ use schemars::{JsonSchema, Schema, json_schema};
 use serde::Deserialize;
 use url::Url;
 
-use super::operator::Entry;
+use super::operator::RepoEntry;
 use crate::domain::types::diagnostic::Problem;
 use crate::domain::types::text::authority;
-use crate::forge::{Address, Kind};
+use crate::forge::{ForgeAddress, ForgeKind};
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema, ValueEnum)]
 #[serde(rename_all = "lowercase")]
@@ -35,18 +35,18 @@ fn with_aliases(schema: &mut Schema) {
 }
 
 #[derive(Debug)]
-pub struct Location {
+pub struct RepoLocation {
     pub git_url: String,
     /// Empty for a local repository. Only HTTP hosts have their port.
     pub host: String,
     pub key: String,
     /// The last two parts of the path.
     pub project: String,
-    pub forge: Option<Address>,
+    pub forge: Option<ForgeAddress>,
 }
 
 /// A git URL, taken apart.
-struct Remote {
+struct RepoUrl {
     git_url: String,
     /// Where its web interface presumably is; `None` for a local repository.
     web: Option<Url>,
@@ -56,7 +56,7 @@ struct Remote {
 
 /// Why an entry names no repository. None repeats a URL, which might hold a secret.
 #[derive(Debug)]
-pub enum Flaw {
+pub enum UrlError {
     NoUrl,
     HasLogin,
     NoProject,
@@ -65,50 +65,52 @@ pub enum Flaw {
     NeedlessApi,
 }
 
-impl From<Flaw> for Problem {
-    fn from(flaw: Flaw) -> Self {
+impl From<UrlError> for Problem {
+    fn from(flaw: UrlError) -> Self {
         match flaw {
-            Flaw::NoUrl => Self::new(
+            UrlError::NoUrl => Self::new(
                 "the repository's URL is neither a git URL nor an existing folder",
                 "write it as `https://HOST/OWNER/NAME`, `git@HOST:OWNER/NAME.git` or the path of a repository",
             ),
-            Flaw::HasLogin => Self::new(
+            UrlError::HasLogin => Self::new(
                 "the URL holds a login or a query",
                 "remove it, and put the token in IMAGEBUMP_TOKEN",
             ),
-            Flaw::NoProject => Self::new("the URL names no repository", "end it in `/OWNER/NAME`"),
-            Flaw::UnknownForge { host } => Self::new(
+            UrlError::NoProject => {
+                Self::new("the URL names no repository", "end it in `/OWNER/NAME`")
+            }
+            UrlError::UnknownForge { host } => Self::new(
                 format!("the forge at {host} is not known"),
                 "name it with `--forge` beside `--repo`, or `forge` in its entry of the settings: github, gitlab, gitea or git",
             ),
-            Flaw::NoApi => Self::new(
+            UrlError::NoApi => Self::new(
                 "the API's address is missing or not an HTTP URL",
                 "give it with `--api-url`, or `apiUrl` in the settings, as `https://HOST/…`",
             ),
-            Flaw::NeedlessApi => {
+            UrlError::NeedlessApi => {
                 Self::new("plain git has no API", "name the forge, or remove the API's address")
             }
         }
     }
 }
 
-impl Location {
+impl RepoLocation {
     /// A relative local path starts at `folder`.
-    pub fn of(entry: &Entry, folder: &Path) -> Result<Self, Problem> {
+    pub fn of(entry: &RepoEntry, folder: &Path) -> Result<Self, Problem> {
         Ok(Self::at(&entry.url, entry, folder)?)
     }
 
     /// Likewise, with `url` in place of the entry's own.
-    pub fn at(url: &str, entry: &Entry, folder: &Path) -> Result<Self, Flaw> {
-        let remote = Remote::parse(url.trim(), folder)?;
+    pub fn at(url: &str, entry: &RepoEntry, folder: &Path) -> Result<Self, UrlError> {
+        let remote = RepoUrl::parse(url.trim(), folder)?;
         let host = remote.web.as_ref().map(authority).unwrap_or_default();
         let kind = match entry.forge.or_else(|| well_known(&host)) {
-            Some(ForgeName::Github) => Some(Kind::GitHub),
-            Some(ForgeName::Gitlab) => Some(Kind::GitLab),
-            Some(ForgeName::Gitea) => Some(Kind::Gitea),
+            Some(ForgeName::Github) => Some(ForgeKind::GitHub),
+            Some(ForgeName::Gitlab) => Some(ForgeKind::GitLab),
+            Some(ForgeName::Gitea) => Some(ForgeKind::Gitea),
             Some(ForgeName::Git) if entry.api_url.is_none() => None,
-            Some(ForgeName::Git) => return Err(Flaw::NeedlessApi),
-            None => return Err(Flaw::UnknownForge { host }),
+            Some(ForgeName::Git) => return Err(UrlError::NeedlessApi),
+            None => return Err(UrlError::UnknownForge { host }),
         };
         let forge = kind.map(|kind| remote.address(kind, entry.api_url.as_deref())).transpose()?;
         let key = format!("{host}/{}", remote.path.join("/")).to_lowercase();
@@ -116,7 +118,7 @@ impl Location {
         Ok(Self { git_url: remote.git_url, host, key, project, forge })
     }
 
-    pub fn kind(&self) -> Option<Kind> {
+    pub fn kind(&self) -> Option<ForgeKind> {
         self.forge.as_ref().map(|address| address.kind)
     }
 
@@ -151,20 +153,20 @@ fn well_known(host: &str) -> Option<ForgeName> {
     }
 }
 
-fn without_login(url: Url) -> Result<Url, Flaw> {
+fn without_login(url: Url) -> Result<Url, UrlError> {
     // The user of an SSH URL is no secret; over HTTP it can be the token.
     let has_user = url.scheme() != "ssh" && !url.username().is_empty();
     if has_user || url.password().is_some() || url.query().is_some() {
-        return Err(Flaw::HasLogin);
+        return Err(UrlError::HasLogin);
     }
     Ok(url)
 }
 
-fn over_https(host: &str) -> Result<Url, Flaw> {
-    Url::parse(&format!("https://{host}")).map_err(|_| Flaw::NoUrl)
+fn over_https(host: &str) -> Result<Url, UrlError> {
+    Url::parse(&format!("https://{host}")).map_err(|_| UrlError::NoUrl)
 }
 
-impl Remote {
+impl RepoUrl {
     fn new(git_url: &str, web: Option<Url>, path: &str) -> Self {
         let parts = path.trim_end_matches('/').trim_end_matches(".git").split('/');
         let path = parts.filter(|part| !part.is_empty()).map(str::to_owned).collect();
@@ -172,7 +174,7 @@ impl Remote {
     }
 
     /// A URL, `USER@HOST:PATH` as scp has it, or a local path.
-    fn parse(text: &str, folder: &Path) -> Result<Self, Flaw> {
+    fn parse(text: &str, folder: &Path) -> Result<Self, UrlError> {
         if text.contains("://") {
             return Self::of_url(text);
         }
@@ -184,53 +186,53 @@ impl Remote {
             return Ok(Self::new(text, Some(over_https(host)?), path));
         }
         let path = folder.join(text).canonicalize().ok().filter(|_| !text.is_empty());
-        let path = path.as_deref().and_then(Path::to_str).ok_or(Flaw::NoUrl)?;
+        let path = path.as_deref().and_then(Path::to_str).ok_or(UrlError::NoUrl)?;
         Ok(Self::new(path, None, path))
     }
 
-    fn of_url(text: &str) -> Result<Self, Flaw> {
-        let url = without_login(Url::parse(text).map_err(|_| Flaw::NoUrl)?)?;
+    fn of_url(text: &str) -> Result<Self, UrlError> {
+        let url = without_login(Url::parse(text).map_err(|_| UrlError::NoUrl)?)?;
         let (git_url, web) = match url.scheme() {
-            "https" | "http" => (url.as_str(), Some(url.join("/").map_err(|_| Flaw::NoUrl)?)),
+            "https" | "http" => (url.as_str(), Some(url.join("/").map_err(|_| UrlError::NoUrl)?)),
             "ssh" | "git" => (text, Some(over_https(url.host_str().unwrap_or_default())?)),
             "file" => (text, None),
-            _ => return Err(Flaw::NoUrl),
+            _ => return Err(UrlError::NoUrl),
         };
         Ok(Self::new(git_url, web, url.path()))
     }
 
-    fn address(&self, kind: Kind, api_url: Option<&str>) -> Result<Address, Flaw> {
-        let owner_at = self.path.len().checked_sub(2).ok_or(Flaw::NoProject)?;
+    fn address(&self, kind: ForgeKind, api_url: Option<&str>) -> Result<ForgeAddress, UrlError> {
+        let owner_at = self.path.len().checked_sub(2).ok_or(UrlError::NoProject)?;
         let api = self.api(kind, api_url, &self.path[..owner_at])?;
         let project = match kind {
             // It has subgroups, so a project's path may have any number of parts.
-            Kind::GitLab if self.web.is_some() => below_mount(&api, &self.path),
+            ForgeKind::GitLab if self.web.is_some() => below_mount(&api, &self.path),
             _ => &self.path[owner_at..],
         };
-        Ok(Address { kind, api, project: project.join("/") })
+        Ok(ForgeAddress { kind, api, project: project.join("/") })
     }
 
     /// `above` is the part of the path before the owner.
-    fn api(&self, kind: Kind, given: Option<&str>, above: &[String]) -> Result<Url, Flaw> {
+    fn api(&self, kind: ForgeKind, given: Option<&str>, above: &[String]) -> Result<Url, UrlError> {
         let suffix = match kind {
-            Kind::GitHub => "api/v3",
-            Kind::GitLab => "api/v4",
-            Kind::Gitea => "api/v1",
+            ForgeKind::GitHub => "api/v3",
+            ForgeKind::GitLab => "api/v4",
+            ForgeKind::Gitea => "api/v1",
         };
         let address = match (given.map(|url| url.trim().trim_end_matches('/')), &self.web) {
-            (Some(url), _) if kind == Kind::GitHub || url.ends_with(suffix) => url.to_owned(),
+            (Some(url), _) if kind == ForgeKind::GitHub || url.ends_with(suffix) => url.to_owned(),
             (Some(url), _) => format!("{url}/{suffix}"),
-            (None, None) => return Err(Flaw::NoApi),
+            (None, None) => return Err(UrlError::NoApi),
             (None, Some(web)) => match (kind, authority(web)) {
-                (Kind::GitHub, host) if is_run_by_github(&host) => {
+                (ForgeKind::GitHub, host) if is_run_by_github(&host) => {
                     format!("https://api.{host}")
                 }
-                (Kind::GitLab, _) => format!("{web}{suffix}"),
+                (ForgeKind::GitLab, _) => format!("{web}{suffix}"),
                 _ => format!("{web}{}", [above, &[suffix.to_owned()]].concat().join("/")),
             },
         };
         let url = Url::parse(&address).ok().filter(|url| is_http(url.as_str()));
-        without_login(url.ok_or(Flaw::NoApi)?)
+        without_login(url.ok_or(UrlError::NoApi)?)
     }
 }
 
@@ -239,18 +241,22 @@ mod tests {
     use super::ForgeName::*;
     use super::*;
 
-    fn locate(url: &str, forge: Option<ForgeName>, api: Option<&str>) -> Result<Location, Problem> {
-        let entry = Entry {
+    fn locate(
+        url: &str,
+        forge: Option<ForgeName>,
+        api: Option<&str>,
+    ) -> Result<RepoLocation, Problem> {
+        let entry = RepoEntry {
             url: url.to_owned(),
             forge,
             api_url: api.map(str::to_owned),
-            ..Entry::default()
+            ..RepoEntry::default()
         };
-        Location::of(&entry, Path::new(""))
+        RepoLocation::of(&entry, Path::new(""))
     }
 
     fn found(url: &str, forge: Option<ForgeName>, api: Option<&str>) -> String {
-        let Address { kind, api, project } = locate(url, forge, api).unwrap().forge.unwrap();
+        let ForgeAddress { kind, api, project } = locate(url, forge, api).unwrap().forge.unwrap();
         format!("{kind:?} {api} {project}")
     }
 

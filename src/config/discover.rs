@@ -5,13 +5,13 @@ use std::path::Path;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::address::{Flaw, Location};
-use super::operator::Entry;
+use super::address::{RepoLocation, UrlError};
+use super::operator::RepoEntry;
 use super::tokens::Access;
-use super::{Keys, Repository};
+use super::{Keys, RepoConfig};
 use crate::domain::types::diagnostic::Problem;
 use crate::domain::types::glob::Glob;
-use crate::forge::{Address, EVERY_REPOSITORY, Listed};
+use crate::forge::{EVERY_REPOSITORY, ForgeAddress, RepoSummary};
 
 /// Which of the owner's repositories to serve. Archived ones never are.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
@@ -45,11 +45,11 @@ impl TryFrom<String> for NamePattern {
 }
 
 impl Discover {
-    pub fn count(&self, listing: &[Listed]) -> usize {
+    pub fn count(&self, listing: &[RepoSummary]) -> usize {
         listing.iter().filter(|listed| self.picks(listed)).count()
     }
 
-    fn picks(&self, Listed { path, topics }: &Listed) -> bool {
+    fn picks(&self, RepoSummary { path, topics }: &RepoSummary) -> bool {
         let path = path.to_lowercase();
         let name = path.rsplit('/').next().unwrap_or(&path);
         let fits =
@@ -62,52 +62,60 @@ impl Discover {
 }
 
 /// An entry that discovers is located as if it named the repository `*` of its owner.
-pub fn locate(entry: &Entry, folder: &Path) -> Result<Location, Problem> {
+pub fn locate(entry: &RepoEntry, folder: &Path) -> Result<RepoLocation, Problem> {
     if entry.discover.is_none() {
-        return Location::of(entry, folder);
+        return RepoLocation::of(entry, folder);
     }
     let url = format!("{}/{EVERY_REPOSITORY}", entry.url.trim().trim_end_matches('/'));
     let remedy = "write `url` as `https://HOST/OWNER`, on a `github`, `gitlab` or `gitea` forge";
-    match Location::at(&url, entry, folder) {
+    match RepoLocation::at(&url, entry, folder) {
         Ok(location) if location.forge.is_some() => Ok(location),
         Ok(_) => Err(Problem::new("`discover` needs a forge's API", remedy)),
-        Err(Flaw::NoUrl | Flaw::NoProject) => {
+        Err(UrlError::NoUrl | UrlError::NoProject) => {
             Err(Problem::new("`discover` needs the URL of an organisation or group", remedy))
         }
         Err(flaw) => Err(flaw.into()),
     }
 }
 
-impl Repository {
+impl RepoConfig {
     /// A repository that `owner` lists, with this entry's settings, if this entry picks it.
-    pub fn pick(&self, owner: &Self, listed: &Listed) -> Option<Self> {
+    pub fn pick(&self, owner: &Self, listed: &RepoSummary) -> Option<Self> {
         let whole = format!("{}{}", owner.key.strip_suffix(EVERY_REPOSITORY)?, listed.path);
         let own = self.key.strip_suffix(EVERY_REPOSITORY)?;
         let (_, path) = whole
             .split_at_checked(own.len())
             .filter(|(start, _)| start.eq_ignore_ascii_case(own))?;
-        let listed = Listed { path: path.to_owned(), topics: listed.topics.clone() };
+        let listed = RepoSummary { path: path.to_owned(), topics: listed.topics.clone() };
         self.discover.as_ref()?.picks(&listed).then(|| self.member(path))
     }
 
     /// Its URL is made from the operator's, so the forge's reply cannot send a token elsewhere.
     fn member(&self, path: &str) -> Self {
         let below = |owner: &str| format!("{}{path}", owner.trim_end_matches(EVERY_REPOSITORY));
-        let forge =
-            self.forge.as_ref().map(|own| Address { project: below(&own.project), ..own.clone() });
+        let forge = self
+            .forge
+            .as_ref()
+            .map(|own| ForgeAddress { project: below(&own.project), ..own.clone() });
         let project = forge.as_ref().map_or("", |address| &address.project);
         let own = |Access { credential, user }| Access {
             credential: credential.for_serving(project),
             user,
         };
         let key = below(&self.key).to_lowercase();
-        let is_itself = |lender: &&Self| {
-            lender.key == key && (lender.branch.is_none() || lender.branch == self.branch)
+        let is_itself = |policy_repo: &&Self| {
+            policy_repo.key == key
+                && (policy_repo.branch.is_none() || policy_repo.branch == self.branch)
         };
         Self {
             url: format!("{}/{path}", self.url.trim().trim_end_matches('/')),
             git_url: below(&self.git_url) + ".git",
-            lenders: self.lenders.iter().filter(|lender| !is_itself(lender)).cloned().collect(),
+            policy_repos: self
+                .policy_repos
+                .iter()
+                .filter(|policy_repo| !is_itself(policy_repo))
+                .cloned()
+                .collect(),
             keys: self.keys.clone().map(|keys| Keys { access: keys.access.map(own), ..keys }),
             discover: None,
             forge: forge.clone(),
@@ -130,7 +138,7 @@ mod tests {
             ("https://h.test/acme", "the forge at h.test is not known"),
         ] {
             let discover = Some(Discover::default());
-            let entry = Entry { url: url.to_owned(), discover, ..Entry::default() };
+            let entry = RepoEntry { url: url.to_owned(), discover, ..RepoEntry::default() };
             let problem = locate(&entry, Path::new("")).unwrap_err();
             assert!(problem.cause.starts_with(cause), "{url}: {problem:?}");
         }
@@ -150,7 +158,7 @@ mod tests {
             let discover: Discover = serde_yaml::from_str(filter).unwrap();
             let picks = |path: &&str| {
                 let topics = vec![if *path == "web" { "site" } else { "gitops" }.to_owned()];
-                discover.picks(&Listed { path: (*path).to_owned(), topics })
+                discover.picks(&RepoSummary { path: (*path).to_owned(), topics })
             };
             assert_eq!(all.into_iter().filter(picks).collect::<Vec<_>>(), expected, "{filter}");
         }

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::secrets::Sources;
+use super::secrets::SecretSources;
 use crate::domain::types::diagnostic::Problem;
 use crate::forge::App;
 use crate::git::{Signing, SigningKey, Ssh};
@@ -60,7 +60,10 @@ fn required(key: Option<Secret>, section: &str) -> Result<Secret, Problem> {
     key.ok_or_else(|| Problem::new(format!("`{section}` has no key"), "add `keyFile` or `keyEnv`"))
 }
 
-pub fn app(settings: Option<&AppSettings>, sources: &Sources) -> Result<Option<App>, Problem> {
+pub fn app(
+    settings: Option<&AppSettings>,
+    sources: &SecretSources,
+) -> Result<Option<App>, Problem> {
     if let Some(AppSettings { id, key_env, key_file }) = settings {
         let key = required(sources.named("key", key_env, key_file)?, "githubApp")?;
         return App::new(id, key).map(Some);
@@ -75,7 +78,7 @@ pub fn app(settings: Option<&AppSettings>, sources: &Sources) -> Result<Option<A
     }
 }
 
-pub fn ssh(settings: Option<&SshSettings>, sources: &Sources) -> Result<Ssh, Problem> {
+pub fn ssh(settings: Option<&SshSettings>, sources: &SecretSources) -> Result<Ssh, Problem> {
     let (key, known_hosts) = match settings {
         Some(own) => (
             sources.named("key", &own.key_env, &own.key_file)?,
@@ -96,7 +99,7 @@ pub fn ssh(settings: Option<&SshSettings>, sources: &Sources) -> Result<Ssh, Pro
 pub fn signing(
     settings: Option<&SigningSettings>,
     api_commits: Option<bool>,
-    sources: &Sources,
+    sources: &SecretSources,
 ) -> Result<Signing, Problem> {
     let (key, passphrase, committer) = match settings {
         Some(own) => (

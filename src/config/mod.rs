@@ -12,23 +12,23 @@ mod service;
 mod tokens;
 
 pub use address::ForgeName;
-use address::Location;
+use address::RepoLocation;
 use discover::Discover;
-pub use operator::{Entry, Settings};
-use release_notes::Quoting;
+pub use operator::{OperatorSettings, RepoEntry};
+use release_notes::ReleaseNoteAccess;
 pub use release_notes::SourceForge;
 pub use service::{Service, Timing};
 use tokens::Access;
 
 use crate::domain::types::diagnostic::{Code, Diagnostic, Problem};
-use crate::forge::{Address, Credential};
-use crate::git::{Login, Remote, Signing, Ssh};
+use crate::forge::{ForgeAddress, ForgeCredential};
+use crate::git::{GitLogin, Remote, Signing, Ssh};
 use crate::sys::http::Http;
-use crate::versions::oci::Allowed;
+use crate::versions::oci::AllowedRegistries;
 
 /// A repository to serve, with all that it takes to reach it.
 #[derive(Clone)]
-pub struct Repository {
+pub struct RepoConfig {
     /// As the operator wrote it.
     pub url: String,
     /// Host and path, the same however the URL is spelt.
@@ -36,20 +36,20 @@ pub struct Repository {
     /// What git is given.
     git_url: String,
     /// `None` for plain git.
-    forge: Option<Address>,
+    forge: Option<ForgeAddress>,
     /// The branch that holds the Flux objects, if not the default one.
     pub branch: Option<String>,
     pub former_authors: Vec<String>,
     /// Those that hold its policies and automations.
-    pub lenders: Vec<Repository>,
+    pub policy_repos: Vec<RepoConfig>,
     pub timing: Timing,
     /// If this stands for an owner's repositories.
     pub discover: Option<Discover>,
-    quoting: Quoting,
+    quoting: ReleaseNoteAccess,
     /// The position of the entry that discovered it.
     pub found_by: Option<usize>,
     /// Its entry's `allowedRegistries`, which replace the top's.
-    pub allowed: Option<Vec<Allowed>>,
+    pub allowed: Option<Vec<AllowedRegistries>>,
     /// The URLs of those that are served with its policies and automations.
     pub tenants: Vec<String>,
     /// A missing token or key fails this repository only.
@@ -63,9 +63,9 @@ struct Keys {
     signing: Signing,
 }
 
-impl Repository {
-    fn new(entry: &Entry, location: Location, keys: Result<Keys, Problem>) -> Self {
-        let Location { git_url, key, forge, .. } = location;
+impl RepoConfig {
+    fn new(entry: &RepoEntry, location: RepoLocation, keys: Result<Keys, Problem>) -> Self {
+        let RepoLocation { git_url, key, forge, .. } = location;
         let (url, branch) = (entry.url.clone(), entry.branch.clone());
         Self {
             url,
@@ -74,10 +74,10 @@ impl Repository {
             forge,
             branch,
             former_authors: Vec::new(),
-            lenders: Vec::new(),
+            policy_repos: Vec::new(),
             timing: Timing::default(),
             discover: entry.discover.clone(),
-            quoting: Quoting::default(),
+            quoting: ReleaseNoteAccess::default(),
             found_by: None,
             allowed: None,
             tenants: Vec::new(),
@@ -94,12 +94,12 @@ impl Repository {
         let Keys { access, ssh, signing } = self.keys.clone().unwrap_or_default();
         let login = access
             .filter(|_| address::is_http(&self.git_url))
-            .map(|Access { credential, user }| Login { user, tokens: credential.tokens(http) });
+            .map(|Access { credential, user }| GitLogin { user, tokens: credential.tokens(http) });
         Remote::new(&self.git_url, login, ssh, signing, http)
     }
 
     /// The forge and how to log in to it; `None` for plain git. An error if a secret is unusable now.
-    pub fn credentials(&self) -> Result<Option<(&Address, &Credential)>, Diagnostic> {
+    pub fn credentials(&self) -> Result<Option<(&ForgeAddress, &ForgeCredential)>, Diagnostic> {
         let keys = self.usable_keys().map_err(|problem| problem.general(Code::Settings))?;
         Ok(self.forge.as_ref().zip(keys.access.as_ref().map(|access| &access.credential)))
     }

@@ -7,15 +7,15 @@ use std::path::{Path, PathBuf};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::address::{ForgeName, Location};
+use super::address::{ForgeName, RepoLocation};
 use super::discover::Discover;
 use super::keys::{AppSettings, SigningSettings, SshSettings};
 use super::policy_repos::PoliciesFrom;
 use super::registries::RegistryEntry;
-use super::release_notes::{Quoting, SourceForge};
-use super::secrets::Sources;
+use super::release_notes::{ReleaseNoteAccess, SourceForge};
+use super::secrets::SecretSources;
 use super::service::{Service, Timing};
-use super::{Keys, Repository, discover, keys, registries, service, tokens};
+use super::{Keys, RepoConfig, discover, keys, registries, service, tokens};
 use crate::domain::settings;
 use crate::domain::settings::PathPattern;
 use crate::domain::types::cron::{Cron, Zone};
@@ -24,10 +24,10 @@ use crate::versions::oci::{Mirror, Routes};
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
-pub struct Settings {
+pub struct OperatorSettings {
     /// The repositories to serve, and the owners whose repositories to discover.
     #[serde(default)]
-    repositories: Vec<Entry>,
+    repositories: Vec<RepoEntry>,
     /// For each registry's host, or `*`, the URL that gets its requests.
     #[serde(default)]
     mirrors: BTreeMap<String, String>,
@@ -45,7 +45,7 @@ pub struct Settings {
     former_authors: Vec<String>,
     /// Tries, pauses and timeouts.
     #[serde(default)]
-    pub retries: crate::sys::retry::Policy,
+    pub retries: crate::sys::retry::RetryPolicy,
     /// How many repositories are worked on at once. Default: 4.
     pub concurrency: Option<NonZeroU8>,
     /// Other repositories that hold policies and automations, for the entries that name none.
@@ -82,7 +82,7 @@ pub struct Settings {
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
-pub struct Entry {
+pub struct RepoEntry {
     /// An HTTP or SSH URL, or a local path. With `discover`, that of an organisation or group.
     pub url: String,
     /// Serves the repositories of the owner at `url`.
@@ -121,13 +121,13 @@ pub struct Entry {
     pub private_sources: Vec<PathPattern>,
 }
 
-impl Entry {
+impl RepoEntry {
     pub(super) fn names_token(&self) -> bool {
         self.token_env.is_some() || self.token_file.is_some()
     }
 }
 
-impl Settings {
+impl OperatorSettings {
     pub fn load(path: &Path) -> Result<Self, Diagnostic> {
         let name = path.display().to_string();
         let bytes = crate::sys::folder::read_settings(path).map_err(|error| {
@@ -139,12 +139,12 @@ impl Settings {
         Ok(Self { source: Some(path.to_owned()), ..settings })
     }
 
-    pub fn of_one(entry: Entry) -> Self {
+    pub fn of_one(entry: RepoEntry) -> Self {
         Self { repositories: vec![entry], ..Self::default() }
     }
 
     /// With `entry` as the repository, if these list none.
-    pub fn or_serving(mut self, entry: Option<Entry>) -> Self {
+    pub fn or_serving(mut self, entry: Option<RepoEntry>) -> Self {
         if self.repositories.is_empty() {
             self.repositories.extend(entry);
         }
@@ -161,11 +161,11 @@ impl Settings {
         &self,
         variable: impl Fn(&str) -> Option<String>,
     ) -> Result<Service, Diagnostic> {
-        let sources = Sources { folder: self.folder(), variable: &variable };
+        let sources = SecretSources { folder: self.folder(), variable: &variable };
         self.read_service(&sources).map_err(|problem| self.fault(problem))
     }
 
-    fn read_service(&self, sources: &Sources) -> Result<Service, Problem> {
+    fn read_service(&self, sources: &SecretSources) -> Result<Service, Problem> {
         let readable = |key, variable, file| match sources.named(key, variable, file)? {
             Some(secret) => secret.text().map(|_| Some(secret)),
             None => Ok(None),
@@ -218,7 +218,12 @@ impl Settings {
         Ok(routes)
     }
 
-    fn keys(&self, entry: &Entry, location: &Location, sources: &Sources) -> Result<Keys, Problem> {
+    fn keys(
+        &self,
+        entry: &RepoEntry,
+        location: &RepoLocation,
+        sources: &SecretSources,
+    ) -> Result<Keys, Problem> {
         let signing = entry.signing.as_ref().or(self.signing.as_ref());
         Ok(Keys {
             access: tokens::find(entry, location, self.github_app.as_ref(), sources)?,
@@ -228,7 +233,7 @@ impl Settings {
     }
 
     /// That of each entry. It is an error if a token could then go to the wrong host.
-    fn locations(&self) -> Result<Vec<Location>, Diagnostic> {
+    fn locations(&self) -> Result<Vec<RepoLocation>, Diagnostic> {
         let mut locations = Vec::new();
         for (index, entry) in self.repositories.iter().enumerate() {
             let location = discover::locate(entry, self.folder());
@@ -245,26 +250,31 @@ impl Settings {
     }
 
     /// Still without what depends on the other entries.
-    fn repository(&self, entry: &Entry, location: Location, sources: &Sources) -> Repository {
+    fn repository(
+        &self,
+        entry: &RepoEntry,
+        location: RepoLocation,
+        sources: &SecretSources,
+    ) -> RepoConfig {
         let keys = self.keys(entry, &location, sources);
         let timing = Timing {
             schedule: entry.schedule.clone().or_else(|| self.schedule.clone()),
             zone: entry.time_zone.or(self.time_zone).unwrap_or_default(),
         };
         let former_authors = self.former_authors.clone();
-        Repository { former_authors, timing, ..Repository::new(entry, location, keys) }
+        RepoConfig { former_authors, timing, ..RepoConfig::new(entry, location, keys) }
     }
 
     /// `variable` reads the environment.
     pub fn repositories(
         &self,
         variable: impl Fn(&str) -> Option<String>,
-    ) -> Result<Vec<Repository>, Diagnostic> {
+    ) -> Result<Vec<RepoConfig>, Diagnostic> {
         if self.repositories.is_empty() {
             let problem = Problem::new("`repositories` is empty", "add one, as `- url: https://…`");
             return Err(self.fault(problem));
         }
-        let sources = Sources { folder: self.folder(), variable: &variable };
+        let sources = SecretSources { folder: self.folder(), variable: &variable };
         let located = self.repositories.iter().zip(self.locations()?);
         let mut repositories: Vec<_> =
             located.map(|(entry, location)| self.repository(entry, location, &sources)).collect();
@@ -274,15 +284,15 @@ impl Settings {
             repositories[index].allowed =
                 allowed.map_err(|problem| self.fault_of_entry(index, problem))?;
             let private = entry.private_sources.clone();
-            repositories[index].quoting = Quoting { forges: forges.clone(), private };
+            repositories[index].quoting = ReleaseNoteAccess { forges: forges.clone(), private };
             if let Some(from) = entry.policies_from.as_ref().or(self.policies_from.as_ref()) {
-                repositories[index].lenders = from
+                repositories[index].policy_repos = from
                     .locate(&repositories[index], &repositories, &sources)
                     .map_err(|problem| self.fault_of_entry(index, problem))?;
             }
         }
         // With no usable token at all, the fault is in how the command was started.
-        let mut keys = repositories.iter().map(Repository::usable_keys);
+        let mut keys = repositories.iter().map(RepoConfig::usable_keys);
         if let Some(Err(problem)) = keys.next()
             && keys.all(|keys| keys.is_err())
         {
@@ -299,6 +309,6 @@ mod tests {
     #[test]
     fn a_repository_can_tell_this_file_by_each_of_its_keys() {
         let listed = settings::OPERATOR_KEYS.split(' ').map(str::to_owned).collect();
-        assert_eq!(settings::top_level_keys::<Settings>(), listed);
+        assert_eq!(settings::top_level_keys::<OperatorSettings>(), listed);
     }
 }

@@ -5,16 +5,16 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::address::{ForgeName, Location};
-use super::operator::Entry;
-use super::secrets::Sources;
+use super::address::{ForgeName, RepoLocation};
+use super::operator::RepoEntry;
+use super::secrets::SecretSources;
 use super::tokens::Access;
-use super::{Keys, Repository, tokens};
+use super::{Keys, RepoConfig, tokens};
 use crate::domain::types::diagnostic::Problem;
 
 #[derive(Deserialize, JsonSchema)]
 #[schemars(with = "PoliciesFromForm")]
-pub struct PoliciesFrom(Vec<Lender>);
+pub struct PoliciesFrom(Vec<PolicyRepo>);
 
 /// A URL, a map, or a list of those.
 #[derive(JsonSchema)]
@@ -23,12 +23,12 @@ pub struct PoliciesFrom(Vec<Lender>);
 enum PoliciesFromForm {
     Url(String),
     Many(Vec<Self>),
-    One(Lender),
+    One(PolicyRepo),
 }
 
 #[derive(Clone, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
-pub struct Lender {
+pub struct PolicyRepo {
     /// An HTTP or SSH URL, or a local path.
     url: String,
     /// The branch to read, if not the default one.
@@ -44,15 +44,16 @@ impl PoliciesFrom {
     /// it has among `served`, else the borrower's if it is on the same server, else none.
     pub fn locate(
         &self,
-        borrower: &Repository,
-        served: &[Repository],
-        sources: &Sources,
-    ) -> Result<Vec<Repository>, Problem> {
+        borrower: &RepoConfig,
+        served: &[RepoConfig],
+        sources: &SecretSources,
+    ) -> Result<Vec<RepoConfig>, Problem> {
         let mut located = Vec::new();
-        for Lender { url, branch, token_env, token_file } in self.0.clone() {
+        for PolicyRepo { url, branch, token_env, token_file } in self.0.clone() {
             let forge = Some(ForgeName::Git);
-            let entry = Entry { url, branch, token_env, token_file, forge, ..Entry::default() };
-            let location = Location::of(&entry, sources.folder)
+            let entry =
+                RepoEntry { url, branch, token_env, token_file, forge, ..RepoEntry::default() };
+            let location = RepoLocation::of(&entry, sources.folder)
                 .map_err(|problem| problem.about("`policiesFrom`"))?;
             if location.key == borrower.key
                 && entry.branch.as_ref().is_none_or(|own| Some(own) == borrower.branch.as_ref())
@@ -73,14 +74,14 @@ impl PoliciesFrom {
             // An SSH key proves who we are without leaving the machine, so any host may be shown it.
             let ssh = peer.unwrap_or(borrower).keys.clone().unwrap_or_default().ssh;
             let keys = access.map(|access| Keys { access, ssh, ..Keys::default() });
-            located.push(Repository::new(&entry, location, keys));
+            located.push(RepoConfig::new(&entry, location, keys));
         }
         Ok(located)
     }
 }
 
 /// A token never goes over plain HTTP unless the operator sent it that way already.
-fn shares_server(repository: &Repository, location: &Location) -> bool {
+fn shares_server(repository: &RepoConfig, location: &RepoLocation) -> bool {
     let is_clear = |url: &str| url.starts_with("http://");
     repository.host() == location.host
         && (is_clear(&repository.git_url) || !is_clear(&location.git_url))

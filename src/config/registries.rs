@@ -10,7 +10,8 @@ use serde::Deserialize;
 use crate::domain::types::diagnostic::Problem;
 use crate::domain::types::image::host_key;
 use crate::versions::oci::{
-    Allowed, HostSettings, LoginSetting, ProxySetting, Secret, is_helper, proxy_url,
+    AllowedRegistries, HostSettings, LoginSetting, ProxySetting, SecretSetting, is_helper,
+    proxy_url,
 };
 
 #[derive(Deserialize, JsonSchema)]
@@ -65,7 +66,7 @@ pub fn hosts(
     Ok(hosts)
 }
 
-pub fn allowed(entries: &[String]) -> Result<Vec<Allowed>, Problem> {
+pub fn allowed(entries: &[String]) -> Result<Vec<AllowedRegistries>, Problem> {
     let parse = |(index, entry): (usize, &String)| {
         entry.parse().map_err(|why| {
             let remedy = "write it as `ghcr.io`, `ghcr.io/acme` or `*.example.com`";
@@ -94,8 +95,10 @@ impl RegistryEntry {
 
     fn login(&self, folder: &Path) -> Result<Option<LoginSetting>, Problem> {
         let secrets = |key: &str, variable: &Option<String>, file: &Option<PathBuf>| {
-            let variable = variable.clone().map(|name| Secret::Variable(format!("{key}Env"), name));
-            let file = file.as_ref().map(|f| Secret::File(format!("{key}File"), folder.join(f)));
+            let variable =
+                variable.clone().map(|name| SecretSetting::Variable(format!("{key}Env"), name));
+            let file =
+                file.as_ref().map(|f| SecretSetting::File(format!("{key}File"), folder.join(f)));
             variable.into_iter().chain(file)
         };
         if self.username.is_some() != (self.password_env.is_some() || self.password_file.is_some())
@@ -130,9 +133,9 @@ impl RegistryEntry {
         let remedy = "write `proxy: none` or `proxy: http://HOST:PORT`; put a URL that holds a \
                       login in a variable, and name that in `proxyEnv`";
         match (self.proxy.as_deref(), self.proxy_env.clone()) {
-            (None, name) => {
-                Ok(name.map(|name| ProxySetting::Secret(Secret::Variable("proxyEnv".into(), name))))
-            }
+            (None, name) => Ok(name.map(|name| {
+                ProxySetting::Secret(SecretSetting::Variable("proxyEnv".into(), name))
+            })),
             (Some("none"), None) => Ok(Some(ProxySetting::Direct)),
             (Some(url), None) => proxy_url(url)
                 .filter(|url| url.username().is_empty() && url.password().is_none())

@@ -4,14 +4,14 @@ use std::sync::Arc;
 
 use url::Url;
 
-use super::Repository;
+use super::RepoConfig;
 use super::address::below_mount;
 use crate::domain::settings::PathPattern;
 use crate::domain::types::text::authority;
-use crate::forge::Kind;
+use crate::forge::ForgeKind;
 
 #[derive(Clone, Default)]
-pub struct Quoting {
+pub struct ReleaseNoteAccess {
     /// Those of all repositories.
     pub forges: Arc<[SourceForge]>,
     /// The repositories of its own forge that may be quoted although they are not public.
@@ -20,7 +20,7 @@ pub struct Quoting {
 
 #[derive(Clone, PartialEq)]
 pub struct SourceForge {
-    pub kind: Kind,
+    pub kind: ForgeKind,
     pub api: Url,
     /// The one in a repository's URL, which need not be the API's.
     host: String,
@@ -28,7 +28,7 @@ pub struct SourceForge {
 
 impl SourceForge {
     /// The forges of these repositories, each once.
-    pub fn all(repositories: &[Repository]) -> Arc<[Self]> {
+    pub fn all(repositories: &[RepoConfig]) -> Arc<[Self]> {
         let mut all = Vec::new();
         for forge in repositories.iter().filter_map(Self::of) {
             if !all.contains(&forge) {
@@ -38,7 +38,7 @@ impl SourceForge {
         all.into()
     }
 
-    fn of(repository: &Repository) -> Option<Self> {
+    fn of(repository: &RepoConfig) -> Option<Self> {
         let (address, host) = (repository.forge.as_ref()?, repository.host());
         Some(Self { kind: address.kind, api: address.api.clone(), host: host.to_owned() })
     }
@@ -50,12 +50,12 @@ impl SourceForge {
     /// The project that a page's path names, below the path at which the forge lives.
     pub fn project(&self, path: &[String]) -> Option<String> {
         let path = below_mount(&self.api, path);
-        let length = if self.kind == Kind::GitLab { path.len().max(2) } else { 2 };
+        let length = if self.kind == ForgeKind::GitLab { path.len().max(2) } else { 2 };
         Some(path.get(..length)?.join("/"))
     }
 }
 
-impl Repository {
+impl RepoConfig {
     /// The configured forge whose pages are at this host.
     pub fn source_forge(&self, host: &str) -> Option<SourceForge> {
         let others = self.quoting.forges.iter().cloned();

@@ -5,14 +5,14 @@ use std::path::{Path, PathBuf};
 use crate::domain::types::diagnostic::Problem;
 use crate::sys::secret::Secret;
 
-pub struct Sources<'a> {
+pub struct SecretSources<'a> {
     /// Where the relative paths of the settings start.
     pub folder: &'a Path,
     /// Reads the environment.
     pub variable: &'a dyn Fn(&str) -> Option<String>,
 }
 
-impl Sources<'_> {
+impl SecretSources<'_> {
     /// An empty variable is an unset one, because that is what CI systems make of a missing secret.
     pub fn value(&self, name: &str) -> Option<String> {
         (self.variable)(name).filter(|value| !value.trim().is_empty())

@@ -3,14 +3,14 @@
 use secrecy::ExposeSecret;
 use url::Url;
 
-use super::address::Location;
+use super::address::RepoLocation;
 use super::keys;
 use super::keys::AppSettings;
-use super::operator::Entry;
-use super::secrets::Sources;
+use super::operator::RepoEntry;
+use super::secrets::SecretSources;
 use crate::domain::types::diagnostic::Problem;
 use crate::domain::types::text::authority;
-use crate::forge::{Credential, Kind};
+use crate::forge::{ForgeCredential, ForgeKind};
 use crate::sys::secret::Secret;
 
 const OWN_VARIABLE: &str = "IMAGEBUMP_TOKEN";
@@ -20,17 +20,21 @@ const JOB_PREFIX: &str = "glcbt-";
 /// How to log in to one repository over HTTP.
 #[derive(Clone)]
 pub struct Access {
-    pub credential: Credential,
+    pub credential: ForgeCredential,
     /// The name that goes with the token in git.
     pub user: &'static str,
 }
 
 /// The first repository that must name its token, because the usual one could reach a service that
 /// it is not for. The settings' App serves GitHub's repositories if those are on one host.
-pub fn first_in_doubt(entries: &[Entry], locations: &[Location], has_app: bool) -> Option<usize> {
+pub fn first_in_doubt(
+    entries: &[RepoEntry],
+    locations: &[RepoLocation],
+    has_app: bool,
+) -> Option<usize> {
     let all = || entries.iter().zip(locations);
-    let takes_app = |entry: &Entry, location: &Location| {
-        has_app && !names_own(entry) && location.kind() == Some(Kind::GitHub)
+    let takes_app = |entry: &RepoEntry, location: &RepoLocation| {
+        has_app && !names_own(entry) && location.kind() == Some(ForgeKind::GitHub)
     };
     let app_is_safe = !spans_hosts(all().filter(|(e, l)| takes_app(e, l)).map(|(_, l)| l));
     let doubtful = all().position(|(entry, location)| {
@@ -39,11 +43,11 @@ pub fn first_in_doubt(entries: &[Entry], locations: &[Location], has_app: bool) 
     doubtful.filter(|_| spans_hosts(locations.iter()))
 }
 
-fn names_own(entry: &Entry) -> bool {
+fn names_own(entry: &RepoEntry) -> bool {
     entry.names_token() || entry.github_app.is_some()
 }
 
-fn spans_hosts<'a>(locations: impl Iterator<Item = &'a Location>) -> bool {
+fn spans_hosts<'a>(locations: impl Iterator<Item = &'a RepoLocation>) -> bool {
     let with_token: Vec<_> = locations.filter(|location| location.takes_token()).collect();
     let apis: Vec<_> =
         with_token.iter().filter_map(|l| l.forge.as_ref()).map(|f| authority(&f.api)).collect();
@@ -53,12 +57,12 @@ fn spans_hosts<'a>(locations: impl Iterator<Item = &'a Location>) -> bool {
 
 /// The entry's own, else an App, else the usual variables. `app` is the one for all entries.
 pub fn find(
-    entry: &Entry,
-    location: &Location,
+    entry: &RepoEntry,
+    location: &RepoLocation,
     app: Option<&AppSettings>,
-    sources: &Sources,
+    sources: &SecretSources,
 ) -> Result<Option<Access>, Problem> {
-    let github = location.forge.as_ref().filter(|address| address.kind == Kind::GitHub);
+    let github = location.forge.as_ref().filter(|address| address.kind == ForgeKind::GitHub);
     if entry.github_app.is_some() && (github.is_none() || entry.names_token()) {
         let cause = "`githubApp` is for a GitHub repository that names no token";
         return Err(Problem::new(cause, "remove it, or the token; or add `forge: github`"));
@@ -79,7 +83,7 @@ pub fn find(
     match (own.or_else(|| usual.iter().find_map(|name| sources.variable(name))), location.kind()) {
         (Some(token), kind) => with_token(token, kind, sources).map(Some),
         (None, None) => Ok(None),
-        (None, Some(Kind::GitLab)) if sources.value(JOB_VARIABLE).is_some() => {
+        (None, Some(ForgeKind::GitLab)) if sources.value(JOB_VARIABLE).is_some() => {
             Err(job_token(&format!("there is no token but {JOB_VARIABLE}")))
         }
         (None, Some(_)) => Err(Problem::new(
@@ -89,37 +93,41 @@ pub fn find(
     }
 }
 
-fn usual_variables(location: &Location, sources: &Sources) -> &'static [&'static str] {
+fn usual_variables(location: &RepoLocation, sources: &SecretSources) -> &'static [&'static str] {
     match location.kind() {
-        Some(Kind::GitHub) if is_elsewhere(location, sources) => &["GH_TOKEN"],
-        Some(Kind::GitHub) => &["GITHUB_TOKEN", "GH_TOKEN"],
-        Some(Kind::GitLab) => &["GITLAB_TOKEN"],
-        Some(Kind::Gitea) => &["GITEA_TOKEN", "FORGEJO_TOKEN"],
+        Some(ForgeKind::GitHub) if is_elsewhere(location, sources) => &["GH_TOKEN"],
+        Some(ForgeKind::GitHub) => &["GITHUB_TOKEN", "GH_TOKEN"],
+        Some(ForgeKind::GitLab) => &["GITLAB_TOKEN"],
+        Some(ForgeKind::Gitea) => &["GITEA_TOKEN", "FORGEJO_TOKEN"],
         None => &[],
     }
 }
 
 /// The Action supplies `GITHUB_TOKEN` unasked, so it names the one server that may see it.
-fn is_elsewhere(location: &Location, sources: &Sources) -> bool {
+fn is_elsewhere(location: &RepoLocation, sources: &SecretSources) -> bool {
     let is_here =
         |server: &str| Url::parse(server).is_ok_and(|url| authority(&url) == location.host);
     sources.value("IMAGEBUMP_GITHUB_TOKEN_FOR").is_some_and(|server| !is_here(&server))
 }
 
-fn with_token(token: Secret, kind: Option<Kind>, sources: &Sources) -> Result<Access, Problem> {
+fn with_token(
+    token: Secret,
+    kind: Option<ForgeKind>,
+    sources: &SecretSources,
+) -> Result<Access, Problem> {
     let of_job = token.word().is_ok_and(|word| {
         let word = word.expose_secret();
         word.starts_with(JOB_PREFIX) || sources.value(JOB_VARIABLE).is_some_and(|job| job == word)
     });
     let user = match kind {
-        Some(Kind::GitLab) if of_job => {
+        Some(ForgeKind::GitLab) if of_job => {
             return Err(job_token(&format!("{} holds a job's {JOB_VARIABLE}", token.origin)));
         }
-        Some(Kind::GitLab) => "oauth2",
+        Some(ForgeKind::GitLab) => "oauth2",
         None if of_job => "gitlab-ci-token",
         _ => "x-access-token",
     };
-    Ok(Access { credential: Credential::Token(token), user })
+    Ok(Access { credential: ForgeCredential::Token(token), user })
 }
 
 fn job_token(finding: &str) -> Problem {

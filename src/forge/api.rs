@@ -11,13 +11,13 @@ use serde_json::{Value, json};
 use url::Url;
 use url::form_urlencoded::byte_serialize;
 
-use super::reply::{Lost, Reply, verdict};
-use super::{Address, Forge, Kind, github, refusal};
+use super::reply::{ForgeReply, TransportError, verdict};
+use super::{Forge, ForgeAddress, ForgeKind, github, refusal};
 use crate::domain::types::diagnostic::Problem;
-use crate::domain::types::forge::{Latest, Pull, Revision, Text};
+use crate::domain::types::forge::{LatestPulls, PullRequest, PullRequestText, PullRequestUpdate};
 use crate::domain::types::text::{authority, excerpt};
 use crate::sys::http::Http;
-use crate::sys::retry::{Host, Verdict};
+use crate::sys::retry::{HostRetries, RetryDecision};
 use crate::sys::secret::Tokens;
 
 const MAX_PAGES: usize = 2000;
@@ -30,17 +30,21 @@ const LOOSE_OBJECTS: [&str; 2] = ["/git/trees", "/git/commits"];
 
 #[derive(Clone)]
 pub struct Api {
-    pub(super) kind: Kind,
+    pub(super) kind: ForgeKind,
     pub client: Client,
     pub root: Url,
     project: String,
     tokens: Arc<dyn Tokens>,
-    host: Host,
+    host: HostRetries,
 }
 
 impl Api {
-    pub fn new(http: &Http, address: &Address, tokens: Arc<dyn Tokens>) -> Result<Self, Problem> {
-        let Address { kind, api: root, project } = address.clone();
+    pub fn new(
+        http: &Http,
+        address: &ForgeAddress,
+        tokens: Arc<dyn Tokens>,
+    ) -> Result<Self, Problem> {
+        let ForgeAddress { kind, api: root, project } = address.clone();
         let host = http.retries().host(&format!("the API at {}", authority(&root)));
         Ok(Self { kind, client: http.client_for(&root)?, root, project, tokens, host })
     }
@@ -54,7 +58,7 @@ impl Api {
         self.client.request(method, self.url(path))
     }
 
-    pub async fn get(&self, path: &str) -> Result<Reply, Problem> {
+    pub async fn get(&self, path: &str) -> Result<ForgeReply, Problem> {
         self.send(self.request(Method::GET, path)).await
     }
 
@@ -63,16 +67,17 @@ impl Api {
         self.read(task, &self.get(path).await?)
     }
 
-    pub async fn send(&self, request: RequestBuilder) -> Result<Reply, Problem> {
+    pub async fn send(&self, request: RequestBuilder) -> Result<ForgeReply, Problem> {
         let (client, request) = request.build_split();
-        let request = request.map_err(|error| self.unreachable(&Lost::of(&error)))?;
+        let request = request.map_err(|error| self.unreachable(&TransportError::of(&error)))?;
         let attempt = |login| {
             let (client, copy) = (&client, request.try_clone());
             async move {
-                let mut copy = copy.ok_or_else(Lost::unsendable)?;
+                let mut copy = copy.ok_or_else(TransportError::unsendable)?;
                 copy.headers_mut().insert(AUTHORIZATION, login);
-                let response = client.execute(copy).await.map_err(|error| Lost::of(&error))?;
-                Reply::of(response).await
+                let response =
+                    client.execute(copy).await.map_err(|error| TransportError::of(&error))?;
+                ForgeReply::of(response).await
             }
         };
         self.exchange(request.method(), request.url().path(), attempt).await
@@ -80,25 +85,25 @@ impl Api {
 
     /// Makes a request under the retry policy. `attempt` gets the value for `Authorization`, the
     /// one header that never follows a redirect elsewhere.
-    pub async fn exchange<F: Future<Output = Result<Reply, Lost>>>(
+    pub async fn exchange<F: Future<Output = Result<ForgeReply, TransportError>>>(
         &self,
         method: &Method,
         path: &str,
         attempt: impl Fn(HeaderValue) -> F,
-    ) -> Result<Reply, Problem> {
+    ) -> Result<ForgeReply, Problem> {
         let is_any = |ends: &[&str]| ends.iter().any(|end| path.ends_with(end));
         let writes = !method.is_safe() && !is_any(&QUESTIONS);
         let repeatable = method != Method::POST || !writes || is_any(&LOOSE_OBJECTS);
         let (mut renewed, limits) = (false, AtomicU32::new(0));
-        let judge = |outcome: &Result<Reply, Lost>| {
-            let is_limited = outcome.as_ref().is_ok_and(Reply::is_limited);
+        let judge = |outcome: &Result<ForgeReply, TransportError>| {
+            let is_limited = outcome.as_ref().is_ok_and(ForgeReply::is_limited);
             verdict(outcome, repeatable, limits.fetch_add(is_limited.into(), Ordering::Relaxed))
         };
         loop {
             let token = self.tokens.token().await?;
             let login = self.login(&token)?;
             let turn = match self.kind {
-                Kind::GitHub if writes => Some(github::turn(&authority(&self.root)).await),
+                ForgeKind::GitHub if writes => Some(github::turn(&authority(&self.root)).await),
                 _ => None,
             };
             let outcome = self.host.call(&self.project, || attempt(login.clone()), judge).await?;
@@ -106,7 +111,7 @@ impl Api {
             let reply = outcome.map_err(|lost| self.unreachable(&lost))?;
             let refused = reply.status == StatusCode::UNAUTHORIZED;
             if !refused || renewed || !self.tokens.replace(&token).await {
-                return Ok(Reply { token, ..reply });
+                return Ok(ForgeReply { token, ..reply });
             }
             renewed = true;
         }
@@ -114,12 +119,12 @@ impl Api {
 
     fn login(&self, token: &SecretString) -> Result<HeaderValue, Problem> {
         let mut value = HeaderValue::try_from(format!("Bearer {}", token.expose_secret()))
-            .map_err(|_| self.unreachable(&Lost::unsendable()))?;
+            .map_err(|_| self.unreachable(&TransportError::unsendable()))?;
         value.set_sensitive(true);
         Ok(value)
     }
 
-    pub fn unreachable(&self, lost: &Lost) -> Problem {
+    pub fn unreachable(&self, lost: &TransportError) -> Problem {
         let cause = format!("no answer from {}: {}", authority(&self.root), lost.why);
         Problem::new(cause, "check the API's address, the network, the proxy and the certificate")
     }
@@ -129,36 +134,41 @@ impl Api {
     pub async fn create<T, F>(
         &self,
         forge: &dyn Forge,
-        (head, base, text): (&str, &str, &Text),
+        (head, base, text): (&str, &str, &PullRequestText),
         post: impl Fn() -> F,
-    ) -> Result<Option<Pull>, Problem>
+    ) -> Result<Option<PullRequest>, Problem>
     where
-        T: DeserializeOwned + Into<Pull>,
-        F: Future<Output = Result<Reply, Problem>>,
+        T: DeserializeOwned + Into<PullRequest>,
+        F: Future<Output = Result<ForgeReply, Problem>>,
     {
         let task = match self.kind {
-            Kind::GitLab => "open the merge request",
+            ForgeKind::GitLab => "open the merge request",
             _ => "open the pull request",
         };
         let attempt = || async {
             let (problem, again) = match post().await {
-                Ok(reply) if reply.is_duplicate() => return (Ok(None), Verdict::Answered),
+                Ok(reply) if reply.is_duplicate() => return (Ok(None), RetryDecision::Answered),
                 Ok(reply) => match self.read::<T>(task, &reply) {
-                    Ok(pull) => return (Ok(Some(pull.into())), Verdict::Answered),
-                    Err(problem) if reply.is_refusal() => return (Err(problem), Verdict::Failed),
+                    Ok(pull) => return (Ok(Some(pull.into())), RetryDecision::Answered),
+                    Err(problem) if reply.is_refusal() => {
+                        return (Err(problem), RetryDecision::Failed);
+                    }
                     Err(problem) => {
-                        (problem, Verdict::of_reply(reply.status.as_u16(), &reply.headers))
+                        (problem, RetryDecision::of_reply(reply.status.as_u16(), &reply.headers))
                     }
                 },
-                Err(problem) => (problem, Verdict::Retry),
+                Err(problem) => (problem, RetryDecision::Retry),
             };
-            let Ok(open) = forge.open_pulls().await else { return (Err(problem), Verdict::Failed) };
-            let is_it = |pull: &Pull| pull.head == head && pull.base == base && !pull.from_fork;
+            let Ok(open) = forge.open_pulls().await else {
+                return (Err(problem), RetryDecision::Failed);
+            };
+            let is_it =
+                |pull: &PullRequest| pull.head == head && pull.base == base && !pull.from_fork;
             // With other words it is a rival's, and what was observed is out of date.
             let is_own =
-                |pull: &Pull| pull.body.split_whitespace().eq(text.body.split_whitespace());
+                |pull: &PullRequest| pull.body.split_whitespace().eq(text.body.split_whitespace());
             match open.into_iter().find(is_it) {
-                Some(pull) => (Ok(Some(pull).filter(is_own)), Verdict::Answered),
+                Some(pull) => (Ok(Some(pull).filter(is_own)), RetryDecision::Answered),
                 None => (Err(problem), again),
             }
         };
@@ -166,7 +176,7 @@ impl Api {
     }
 
     /// The reply's content. `task` completes "cannot …".
-    pub fn read<T: DeserializeOwned>(&self, task: &str, reply: &Reply) -> Result<T, Problem> {
+    pub fn read<T: DeserializeOwned>(&self, task: &str, reply: &ForgeReply) -> Result<T, Problem> {
         tracing::debug!(task, status = reply.status.as_u16(), "forge answered");
         let fault = |what: String, remedy| {
             let what = excerpt(&what, &[reply.token.expose_secret()]);
@@ -186,14 +196,14 @@ impl Api {
         })
     }
 
-    pub fn first_page<T: DeserializeOwned + Into<Pull>>(
+    pub fn first_page<T: DeserializeOwned + Into<PullRequest>>(
         &self,
         size: usize,
-        reply: &Reply,
-    ) -> Result<Latest, Problem> {
+        reply: &ForgeReply,
+    ) -> Result<LatestPulls, Problem> {
         let found: Vec<T> = self.read(LIST_PULLS, reply)?;
         let are_all = found.len() < size && !reply.promises_more();
-        Ok(Latest { pulls: found.into_iter().map(T::into).collect(), are_all })
+        Ok(LatestPulls { pulls: found.into_iter().map(T::into).collect(), are_all })
     }
 
     /// Every page of a list of pull requests.
@@ -203,7 +213,7 @@ impl Api {
         page: impl Fn(usize) -> F,
     ) -> Result<Vec<T>, Problem>
     where
-        F: Future<Output = Result<Reply, Problem>>,
+        F: Future<Output = Result<ForgeReply, Problem>>,
     {
         self.pages_of::<Vec<T>, T, F>(LIST_PULLS, size, page).await
     }
@@ -217,7 +227,7 @@ impl Api {
         page: impl Fn(usize) -> F,
     ) -> Result<Vec<T>, Problem>
     where
-        F: Future<Output = Result<Reply, Problem>>,
+        F: Future<Output = Result<ForgeReply, Problem>>,
     {
         let mut items = Vec::new();
         for number in 1..=MAX_PAGES {
@@ -240,7 +250,7 @@ pub fn encoded(name: &str) -> String {
 }
 
 /// A revision in the JSON that GitHub and Gitea take.
-pub fn revision_json(Revision { title, body, close }: &Revision) -> Value {
+pub fn revision_json(PullRequestUpdate { title, body, close }: &PullRequestUpdate) -> Value {
     let mut json = json!({ "body": body });
     if let Some(title) = title {
         json["title"] = json!(title);

@@ -3,9 +3,9 @@
 use serde_json::Value;
 
 use super::api::Api;
-use super::reply::Reply;
+use super::reply::ForgeReply;
 use crate::domain::types::diagnostic::Problem;
-use crate::domain::types::forge::Attachment;
+use crate::domain::types::forge::LabelOrPerson;
 
 /// How a forge that works took an attachment.
 #[derive(Debug, PartialEq)]
@@ -15,13 +15,13 @@ pub enum Attached {
     No(String),
 }
 
-impl Attachment {
+impl LabelOrPerson {
     /// Reads the reply to a request for it. Forges drop some names without a word, so `shows` must
     /// find it in the reply.
     pub(super) fn verdict(
         &self,
         api: &Api,
-        reply: &Reply,
+        reply: &ForgeReply,
         shows: impl Fn(&Value) -> bool,
     ) -> Result<Attached, Problem> {
         match api.read::<Value>(&format!("add {self}"), reply) {

@@ -4,8 +4,8 @@ use reqwest::StatusCode;
 use serde::Deserialize;
 
 use super::api::{Api, encoded};
-use super::github::Credential;
-use super::{Address, Kind};
+use super::github::ForgeCredential;
+use super::{ForgeAddress, ForgeKind};
 use crate::domain::types::diagnostic::Problem;
 use crate::sys::http::Http;
 
@@ -14,7 +14,7 @@ pub const EVERY_REPOSITORY: &str = "*";
 
 /// A repository that can take pull requests.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Listed {
+pub struct RepoSummary {
     /// Below the owner; on GitLab with any subgroups.
     pub path: String,
     pub topics: Vec<String>,
@@ -48,19 +48,19 @@ impl From<OfInstallation> for Vec<Found> {
 /// In order of their paths. `topic` only saves pages: others may be listed too.
 pub async fn list_repositories(
     http: &Http,
-    address: &Address,
-    credential: &Credential,
+    address: &ForgeAddress,
+    credential: &ForgeCredential,
     topic: Option<&str>,
-) -> Result<Vec<Listed>, Problem> {
+) -> Result<Vec<RepoSummary>, Problem> {
     let (kind, owner) = (address.kind, address.owner());
     let api = Api::new(http, address, credential.tokens(http))?;
-    let is_app = matches!(credential, Credential::App(_));
-    let size = if kind == Kind::Gitea { 50 } else { 100 };
+    let is_app = matches!(credential, ForgeCredential::App(_));
+    let size = if kind == ForgeKind::Gitea { 50 } else { 100 };
     let route = match kind {
-        Kind::GitHub if is_app => format!("installation/repositories?per_page={size}"),
-        Kind::GitHub => format!("orgs/{owner}/repos?sort=full_name&per_page={size}"),
-        Kind::Gitea => format!("orgs/{owner}/repos?limit={size}"),
-        Kind::GitLab => {
+        ForgeKind::GitHub if is_app => format!("installation/repositories?per_page={size}"),
+        ForgeKind::GitHub => format!("orgs/{owner}/repos?sort=full_name&per_page={size}"),
+        ForgeKind::Gitea => format!("orgs/{owner}/repos?limit={size}"),
+        ForgeKind::GitLab => {
             let topic = topic.map(|topic| format!("&topic={}", encoded(topic))).unwrap_or_default();
             let filter =
                 "include_subgroups=true&with_shared=false&archived=false&order_by=id&sort=asc";
@@ -90,23 +90,25 @@ pub async fn list_repositories(
 }
 
 /// GitHub's 403 has many causes, each with words of its own.
-fn is_out_of_reach(kind: Kind, status: StatusCode) -> bool {
-    status == StatusCode::NOT_FOUND || (status == StatusCode::FORBIDDEN && kind == Kind::Gitea)
+fn is_out_of_reach(kind: ForgeKind, status: StatusCode) -> bool {
+    status == StatusCode::NOT_FOUND || (status == StatusCode::FORBIDDEN && kind == ForgeKind::Gitea)
 }
 
-fn remedy(kind: Kind) -> &'static str {
+fn remedy(kind: ForgeKind) -> &'static str {
     match kind {
-        Kind::GitHub => "name an organisation in `url`; a person's repositories take a GitHub App",
-        Kind::GitLab => "name a group in `url`, and make the token's account a member of it",
-        Kind::Gitea => "name an organisation in `url`, and give the token `read:organization`",
+        ForgeKind::GitHub => {
+            "name an organisation in `url`; a person's repositories take a GitHub App"
+        }
+        ForgeKind::GitLab => "name a group in `url`, and make the token's account a member of it",
+        ForgeKind::Gitea => "name an organisation in `url`, and give the token `read:organization`",
     }
 }
 
 impl Found {
     /// `depth` is the number of parts in the owner's path, which may have been renamed.
-    fn usable(self, kind: Kind, depth: usize) -> Option<Listed> {
+    fn usable(self, kind: ForgeKind, depth: usize) -> Option<RepoSummary> {
         let is_read_only =
-            [self.archived, self.disabled, self.mirror.filter(|_| kind == Kind::Gitea)]
+            [self.archived, self.disabled, self.mirror.filter(|_| kind == ForgeKind::Gitea)]
                 .contains(&Some(true));
         if is_read_only || self.marked_for_deletion_on.is_some() {
             return None;
@@ -120,6 +122,6 @@ impl Found {
             tracing::warn!(name = self.full_name, "left out a repository that no URL can name");
             return None;
         }
-        Some(Listed { path: parts.join("/"), topics: self.topics.unwrap_or_default() })
+        Some(RepoSummary { path: parts.join("/"), topics: self.topics.unwrap_or_default() })
     }
 }

@@ -4,9 +4,9 @@ use jiff::Timestamp;
 use reqwest::{Method, StatusCode};
 use serde_json::Value;
 
-use super::Kind;
+use super::ForgeKind;
 use super::api::Api;
-use super::reply::Reply;
+use super::reply::ForgeReply;
 use crate::domain::types::diagnostic::Problem;
 use crate::domain::types::forge::MergeMethod;
 
@@ -52,7 +52,7 @@ pub fn first_merge<'a>(pulls: impl Iterator<Item = &'a Value>) -> Option<Timesta
 
 impl Api {
     /// For a reply to a merge: a refusal for good is no failure of the pass.
-    pub(super) fn merged(&self, reply: &Reply) -> Result<Merged, Problem> {
+    pub(super) fn merged(&self, reply: &ForgeReply) -> Result<Merged, Problem> {
         match self.read::<Value>(MERGE, reply) {
             _ if reply.status.is_success() => Ok(Merged::Yes),
             Err(problem) if reply.is_refusal() && !reply.is_limited() => {
@@ -100,11 +100,11 @@ impl Api {
     }
 
     fn page_size(&self) -> (&str, usize) {
-        if self.kind == Kind::Gitea { ("limit", 50) } else { ("per_page", 100) }
+        if self.kind == ForgeKind::Gitea { ("limit", 50) } else { ("per_page", 100) }
     }
 
     /// On some of its lists Gitea sends no `Link`, so only an empty page is the end.
     fn hides_next_page(&self) -> bool {
-        self.kind == Kind::Gitea
+        self.kind == ForgeKind::Gitea
     }
 }

@@ -20,20 +20,23 @@ use jiff::Timestamp;
 use url::Url;
 
 pub use attachment::Attached;
-pub use github::app::{App, Credential};
-pub use listing::{EVERY_REPOSITORY, Listed, list_repositories};
+pub use github::app::{App, ForgeCredential};
+pub use listing::{EVERY_REPOSITORY, RepoSummary, list_repositories};
 pub use merge::{Merge, Merged};
 pub use signs::{is_merged_already, refuses_drafts};
-pub use source::{Missing, SourceReader, text};
-pub use web::Web;
+pub use source::{Missing, SourceReader};
+pub use web::FileUrls;
 
 use crate::domain::types::diagnostic::Problem;
-use crate::domain::types::forge::{Account, Attachment, Latest, MergeStatus, Pull, Revision, Text};
-use crate::git::Notary;
+use crate::domain::types::forge::{
+    Account, LabelOrPerson, LatestPulls, MergeStatus, PullRequest, PullRequestText,
+    PullRequestUpdate,
+};
+use crate::git::CommitSigner;
 use crate::sys::http::Http;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Kind {
+pub enum ForgeKind {
     GitHub,
     GitLab,
     Gitea,
@@ -41,14 +44,14 @@ pub enum Kind {
 
 /// A repository, as its forge's API knows it.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Address {
-    pub kind: Kind,
+pub struct ForgeAddress {
+    pub kind: ForgeKind,
     pub api: Url,
     /// `OWNER/NAME`; on GitLab with any subgroups.
     pub project: String,
 }
 
-impl Address {
+impl ForgeAddress {
     /// The account or group that the project is in.
     fn owner(&self) -> &str {
         self.project.rsplit_once('/').map_or("", |(owner, _)| owner)
@@ -61,29 +64,38 @@ pub trait Forge: Send + Sync {
     fn account(&self) -> &Account;
 
     /// If the forge signs the commits that it makes for this account.
-    fn notary(&self) -> Option<Arc<dyn Notary>> {
+    fn signer(&self) -> Option<Arc<dyn CommitSigner>> {
         None
     }
 
     /// `None` if the forge did not say where the repository's pages are.
-    fn web(&self) -> Option<&Web>;
+    fn web(&self) -> Option<&FileUrls>;
 
     /// Everyone's open pull requests.
-    async fn open_pulls(&self) -> Result<Vec<Pull>, Problem>;
+    async fn open_pulls(&self) -> Result<Vec<PullRequest>, Problem>;
 
     /// The pull requests from branches of this name that are not open, and possibly others.
-    async fn finished_pulls(&self, branch: &str) -> Result<Vec<Pull>, Problem>;
+    async fn finished_pulls(&self, branch: &str) -> Result<Vec<PullRequest>, Problem>;
 
     /// The same for all branches, as far as one request goes.
-    async fn latest_pulls(&self) -> Result<Latest, Problem>;
+    async fn latest_pulls(&self) -> Result<LatestPulls, Problem>;
 
     /// `None` if there already is one.
-    async fn open(&self, head: &str, base: &str, text: &Text) -> Result<Option<Pull>, Problem>;
+    async fn open(
+        &self,
+        head: &str,
+        base: &str,
+        text: &PullRequestText,
+    ) -> Result<Option<PullRequest>, Problem>;
 
-    async fn revise(&self, number: u64, revision: &Revision) -> Result<Pull, Problem>;
+    async fn update(
+        &self,
+        number: u64,
+        revision: &PullRequestUpdate,
+    ) -> Result<PullRequest, Problem>;
 
     /// Adds to what the pull request has. It is safe to repeat.
-    async fn attach(&self, number: u64, item: &Attachment) -> Result<Attached, Problem>;
+    async fn attach(&self, number: u64, item: &LabelOrPerson) -> Result<Attached, Problem>;
 
     /// `commit` is the tip of the pull request's branch.
     async fn merge_status(&self, number: u64, commit: &str) -> Result<MergeStatus, Problem>;
@@ -101,13 +113,13 @@ pub trait Forge: Send + Sync {
 
 pub async fn connect(
     http: &Http,
-    address: &Address,
-    credential: &Credential,
+    address: &ForgeAddress,
+    credential: &ForgeCredential,
 ) -> Result<Box<dyn Forge>, Problem> {
     let api = api::Api::new(http, address, credential.tokens(http))?;
     Ok(match address.kind {
-        Kind::GitHub => Box::new(github::GitHub::connect(api, &address.project).await?),
-        Kind::GitLab => Box::new(gitlab::GitLab::connect(api, &address.project).await?),
-        Kind::Gitea => Box::new(gitea::Gitea::connect(api, &address.project).await?),
+        ForgeKind::GitHub => Box::new(github::GitHub::connect(api, &address.project).await?),
+        ForgeKind::GitLab => Box::new(gitlab::GitLab::connect(api, &address.project).await?),
+        ForgeKind::Gitea => Box::new(gitea::Gitea::connect(api, &address.project).await?),
     })
 }

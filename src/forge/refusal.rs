@@ -1,7 +1,7 @@
 //! What to do about each way in which a forge's API says no.
 
-use super::Kind;
-use super::reply::Reply;
+use super::ForgeKind;
+use super::reply::ForgeReply;
 
 /// Words of a reply, in lower case, and their remedy. The first that fits counts.
 const BY_WORDS: [(&[&str], &str); 14] = [
@@ -46,11 +46,11 @@ const BY_WORDS: [(&[&str], &str); 14] = [
 ];
 
 /// `task` is what was tried, as in "open the pull request".
-pub fn remedy(kind: Kind, task: &str, reply: &Reply) -> String {
+pub fn remedy(kind: ForgeKind, task: &str, reply: &ForgeReply) -> String {
     let rights = match kind {
-        Kind::GitHub => "write access to contents and pull requests",
-        Kind::GitLab => "the scope `api` and the Developer role",
-        Kind::Gitea => "the scopes `write:repository` and `read:user`",
+        ForgeKind::GitHub => "write access to contents and pull requests",
+        ForgeKind::GitLab => "the scope `api` and the Developer role",
+        ForgeKind::Gitea => "the scopes `write:repository` and `read:user`",
     };
     let body = reply.body.to_lowercase().replace("\": \"", "\":\"");
     let worded = BY_WORDS.iter().find(|(words, _)| words.iter().any(|word| body.contains(word)));
@@ -62,15 +62,15 @@ pub fn remedy(kind: Kind, task: &str, reply: &Reply) -> String {
         (401, _) => "use a token that is valid for this host and has not expired".to_owned(),
         (500.., _) => "run again when the forge is back".to_owned(),
         (_, Some((_, remedy))) => (*remedy).to_owned(),
-        (403, _) if kind == Kind::GitLab => {
+        (403, _) if kind == ForgeKind::GitLab => {
             format!("give the token {rights}, and check that the project has merge requests turned on")
         }
         (403, _) => format!("give the token {rights}"),
         // Gitea gives no reason for either of these.
-        (404, _) if kind == Kind::Gitea && task.starts_with("list") => {
+        (404, _) if kind == ForgeKind::Gitea && task.starts_with("list") => {
             "turn on pull requests in the repository's settings".to_owned()
         }
-        (404, _) if kind == Kind::Gitea && task.starts_with("open") => {
+        (404, _) if kind == ForgeKind::Gitea && task.starts_with("open") => {
             "check that the reviewers exist, and that nothing deletes `imagebump/` branches".to_owned()
         }
         (404, _) => {

@@ -9,7 +9,7 @@ use secrecy::SecretString;
 use serde_json::Value;
 
 use crate::sys::http::{describe, next_link};
-use crate::sys::retry::{Verdict, retry_after};
+use crate::sys::retry::{RetryDecision, retry_after};
 
 const MAX_REPLY_MIB: usize = 64;
 /// What GitHub asks for after a secondary limit that names no time. It doubles with each.
@@ -17,7 +17,7 @@ const SECONDARY_WAIT: Duration = Duration::from_secs(60);
 /// GitHub's words for a pull request that it has just made and does not know everywhere yet.
 pub const TOO_EARLY: &str = "Could not resolve to a node";
 
-pub struct Reply {
+pub struct ForgeReply {
     pub status: StatusCode,
     pub headers: HeaderMap,
     pub body: String,
@@ -26,14 +26,14 @@ pub struct Reply {
 }
 
 /// Why there is no reply.
-pub struct Lost {
+pub struct TransportError {
     pub why: String,
     /// Whether the forge may have got the request.
     sent: bool,
     may_pass: bool,
 }
 
-impl Lost {
+impl TransportError {
     pub fn of(error: &(dyn Error + 'static)) -> Self {
         let mut causes = std::iter::successors(Some(error), |&error| error.source());
         let own = causes.find_map(|error| error.downcast_ref::<reqwest::Error>());
@@ -48,17 +48,17 @@ impl Lost {
     }
 }
 
-impl Reply {
-    pub async fn of(response: reqwest::Response) -> Result<Self, Lost> {
+impl ForgeReply {
+    pub async fn of(response: reqwest::Response) -> Result<Self, TransportError> {
         Self::read(Response::from(response).map(Body::new)).await
     }
 
-    pub async fn read(response: Response<Body>) -> Result<Self, Lost> {
+    pub async fn read(response: Response<Body>) -> Result<Self, TransportError> {
         let (head, body) = response.into_parts();
         let body = to_bytes(body, MAX_REPLY_MIB << 20).await.map_err(|error| {
-            let lost = Lost::of(&error);
+            let lost = TransportError::of(&error);
             let why = format!("{} (a reply may have {MAX_REPLY_MIB} MiB)", lost.why);
-            if lost.may_pass { lost } else { Lost { why, ..lost } }
+            if lost.may_pass { lost } else { TransportError { why, ..lost } }
         })?;
         let body = String::from_utf8_lossy(&body).into_owned();
         Ok(Self {
@@ -128,22 +128,30 @@ impl Reply {
 
 /// A request that is not `repeatable` goes again only if it surely did nothing. `limits` is how
 /// often it has met a rate limit before.
-pub fn verdict(outcome: &Result<Reply, Lost>, repeatable: bool, limits: u32) -> Verdict {
+pub fn verdict(
+    outcome: &Result<ForgeReply, TransportError>,
+    repeatable: bool,
+    limits: u32,
+) -> RetryDecision {
     let reply = match outcome {
         Ok(reply) => reply,
-        Err(lost) if lost.may_pass && (repeatable || !lost.sent) => return Verdict::Retry,
-        Err(_) => return Verdict::Failed,
+        Err(lost) if lost.may_pass && (repeatable || !lost.sent) => return RetryDecision::Retry,
+        Err(_) => return RetryDecision::Failed,
     };
-    match (Verdict::of_reply(reply.status.as_u16(), &reply.headers), reply.wait()) {
+    match (RetryDecision::of_reply(reply.status.as_u16(), &reply.headers), reply.wait()) {
         // The primary limit is one token's, so it must not stop the repositories of another.
-        (_, Some(wait)) if reply.is_limited() && reply.is_spent() => Verdict::RetryAfter(wait),
-        (_, Some(wait)) if reply.is_limited() => Verdict::Limited(wait),
-        _ if reply.is_limited() && reply.body.contains("secondary rate limit") => {
-            Verdict::Limited(SECONDARY_WAIT * (1 << limits.min(6)))
+        (_, Some(wait)) if reply.is_limited() && reply.is_spent() => {
+            RetryDecision::RetryAfter(wait)
         }
-        _ if reply.is_limited() => Verdict::Retry,
-        _ if reply.is_refusal() && reply.body.contains(TOO_EARLY) => Verdict::Retry,
-        (Verdict::Retry | Verdict::RetryAfter(_), _) if !repeatable => Verdict::Failed,
+        (_, Some(wait)) if reply.is_limited() => RetryDecision::Limited(wait),
+        _ if reply.is_limited() && reply.body.contains("secondary rate limit") => {
+            RetryDecision::Limited(SECONDARY_WAIT * (1 << limits.min(6)))
+        }
+        _ if reply.is_limited() => RetryDecision::Retry,
+        _ if reply.is_refusal() && reply.body.contains(TOO_EARLY) => RetryDecision::Retry,
+        (RetryDecision::Retry | RetryDecision::RetryAfter(_), _) if !repeatable => {
+            RetryDecision::Failed
+        }
         (usual, _) => usual,
     }
 }
@@ -152,10 +160,15 @@ pub fn verdict(outcome: &Result<Reply, Lost>, repeatable: bool, limits: u32) -> 
 mod tests {
     use super::*;
 
-    fn judged(status: u16, headers: &[(&'static str, &str)], body: &str, limits: u32) -> Verdict {
+    fn judged(
+        status: u16,
+        headers: &[(&'static str, &str)],
+        body: &str,
+        limits: u32,
+    ) -> RetryDecision {
         let headers = [&[("date", "Thu, 01 Jan 1970 00:01:40 GMT")], headers].concat();
         let pair = |(name, value): (&str, &str)| (name.parse().unwrap(), value.parse().unwrap());
-        let reply = Reply {
+        let reply = ForgeReply {
             status: status.try_into().unwrap(),
             headers: headers.into_iter().map(pair).collect(),
             body: body.to_owned(),
@@ -171,18 +184,27 @@ mod tests {
         let (spent, left) = (("x-ratelimit-remaining", "0"), ("x-ratelimit-remaining", "9"));
         let secondary = "You have exceeded a secondary rate limit";
         for status in [403, 429] {
-            assert_eq!(judged(status, &[spent, reset], "", 0), Verdict::RetryAfter(seconds(30)));
+            assert_eq!(
+                judged(status, &[spent, reset], "", 0),
+                RetryDecision::RetryAfter(seconds(30))
+            );
             assert_eq!(
                 judged(status, &[("retry-after", "7")], "", 0),
-                Verdict::Limited(seconds(7))
+                RetryDecision::Limited(seconds(7))
             );
-            assert_eq!(judged(status, &[left, reset], secondary, 0), Verdict::Limited(seconds(60)));
-            assert_eq!(judged(status, &[], secondary, 2), Verdict::Limited(seconds(240)));
+            assert_eq!(
+                judged(status, &[left, reset], secondary, 0),
+                RetryDecision::Limited(seconds(60))
+            );
+            assert_eq!(judged(status, &[], secondary, 2), RetryDecision::Limited(seconds(240)));
         }
-        assert_eq!(judged(429, &[("ratelimit-reset", "105")], "", 0), Verdict::Limited(seconds(5)));
-        assert_eq!(judged(403, &[left, reset], "Forbidden", 0), Verdict::Answered);
-        assert_eq!(judged(201, &[spent, reset], "", 0), Verdict::Answered);
-        assert_eq!(judged(422, &[], "Could not resolve to a node", 0), Verdict::Retry);
-        assert_eq!(judged(502, &[], "", 0), Verdict::Failed);
+        assert_eq!(
+            judged(429, &[("ratelimit-reset", "105")], "", 0),
+            RetryDecision::Limited(seconds(5))
+        );
+        assert_eq!(judged(403, &[left, reset], "Forbidden", 0), RetryDecision::Answered);
+        assert_eq!(judged(201, &[spent, reset], "", 0), RetryDecision::Answered);
+        assert_eq!(judged(422, &[], "Could not resolve to a node", 0), RetryDecision::Retry);
+        assert_eq!(judged(502, &[], "", 0), RetryDecision::Failed);
     }
 }

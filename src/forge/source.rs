@@ -9,15 +9,15 @@ use reqwest::{Client, StatusCode};
 use secrecy::ExposeSecret;
 use serde_json::Value;
 
-use super::reply::Reply;
-use super::{Address, Kind};
-use crate::domain::types::forge::{Commits, Release};
+use super::reply::ForgeReply;
+use super::{ForgeAddress, ForgeKind};
+use crate::domain::types::forge::{CommitRange, Release};
 use crate::sys::http::Http;
 use crate::sys::secret::Tokens;
 
 pub struct SourceReader {
     client: Client,
-    kind: Kind,
+    kind: ForgeKind,
     /// The repository's, in the API.
     url: String,
     tokens: Option<Arc<dyn Tokens>>,
@@ -35,11 +35,11 @@ impl SourceReader {
     /// `None` if the repository cannot be read. The project's name must be safe in a URL.
     pub async fn open(
         http: &Http,
-        Address { kind, api, project }: Address,
+        ForgeAddress { kind, api, project }: ForgeAddress,
         tokens: Option<Arc<dyn Tokens>>,
     ) -> Option<Self> {
         let route = match kind {
-            Kind::GitLab => format!("projects/{}", project.replace('/', "%2F")),
+            ForgeKind::GitLab => format!("projects/{}", project.replace('/', "%2F")),
             _ => format!("repos/{project}"),
         };
         let url = format!("{}/{route}", api.as_str().trim_end_matches('/'));
@@ -50,7 +50,7 @@ impl SourceReader {
 
     /// Its path as the forge has it now, which after a transfer is not the one that was asked for.
     pub fn name(&self) -> &str {
-        let key = if self.kind == Kind::GitLab { "path_with_namespace" } else { "full_name" };
+        let key = if self.kind == ForgeKind::GitLab { "path_with_namespace" } else { "full_name" };
         text(&self.description[key])
     }
 
@@ -60,13 +60,13 @@ impl SourceReader {
         let is = |field: &Value, open: &str| field.is_null() || field == open;
         match self.kind {
             _ if self.tokens.is_none() => true,
-            Kind::GitHub => about["private"] == false && is(&about["visibility"], "public"),
-            Kind::GitLab => {
+            ForgeKind::GitHub => about["private"] == false && is(&about["visibility"], "public"),
+            ForgeKind::GitLab => {
                 about["visibility"] == "public"
                     && is(&about["repository_access_level"], "enabled")
                     && about["releases_access_level"] != "private"
             }
-            Kind::Gitea => {
+            ForgeKind::Gitea => {
                 about["private"] == false
                     && about["internal"] != true
                     && is(&about["owner"]["visibility"], "public")
@@ -76,8 +76,8 @@ impl SourceReader {
 
     /// The newest that are published.
     pub async fn releases(&self) -> Option<Vec<Release>> {
-        let size = if self.kind == Kind::Gitea { "limit=50" } else { "per_page=100" };
-        let notes = if self.kind == Kind::GitLab { "description" } else { "body" };
+        let size = if self.kind == ForgeKind::Gitea { "limit=50" } else { "per_page=100" };
+        let notes = if self.kind == ForgeKind::GitLab { "description" } else { "body" };
         let all = self.get(&format!("/releases?{size}")).await;
         let all = all.unwrap_or_else(|Missing| Some(Value::Array(Vec::new())))?;
         let is_published = |one: &&Value| one["draft"] != true && one["upcoming_release"] != true;
@@ -90,11 +90,11 @@ impl SourceReader {
     }
 
     /// Those that `to` has and `from` lacks. Both must be safe in a URL.
-    pub async fn commits(&self, from: &str, to: &str) -> Result<Option<Commits>, Missing> {
+    pub async fn commits(&self, from: &str, to: &str) -> Result<Option<CommitRange>, Missing> {
         let route = match self.kind {
-            Kind::GitHub => format!("/compare/{from}...{to}"),
-            Kind::GitLab => format!("/repository/compare?from={from}&to={to}"),
-            Kind::Gitea => format!("/compare/{from}...{to}?files=false&verification=false"),
+            ForgeKind::GitHub => format!("/compare/{from}...{to}"),
+            ForgeKind::GitLab => format!("/repository/compare?from={from}&to={to}"),
+            ForgeKind::Gitea => format!("/compare/{from}...{to}?files=false&verification=false"),
         };
         let Some(comparison) = self.get(&route).await? else { return Ok(None) };
         let subject = |commit: &Value| {
@@ -103,11 +103,11 @@ impl SourceReader {
         };
         let commits = comparison["commits"].as_array().into_iter().flatten();
         let mut subjects: Vec<_> = commits.map(subject).collect();
-        if self.kind != Kind::Gitea {
+        if self.kind != ForgeKind::Gitea {
             subjects.reverse();
         }
         let total = comparison["total_commits"].as_u64().and_then(|n| n.try_into().ok());
-        Ok(Some(Commits { total: subjects.len().max(total.unwrap_or(0)), subjects }))
+        Ok(Some(CommitRange { total: subjects.len().max(total.unwrap_or(0)), subjects }))
     }
 
     /// `None` for any failure.
@@ -120,11 +120,11 @@ impl SourceReader {
         }
     }
 
-    async fn send(&self, route: &str) -> Option<Reply> {
+    async fn send(&self, route: &str) -> Option<ForgeReply> {
         let mut request = self.client.get(format!("{}{route}", self.url));
         if let Some(tokens) = &self.tokens {
             request = request.bearer_auth(tokens.token().await.ok()?.expose_secret());
         }
-        Reply::of(request.send().await.ok()?).await.ok()
+        ForgeReply::of(request.send().await.ok()?).await.ok()
     }
 }

@@ -2,31 +2,31 @@
 
 use url::Url;
 
-use super::Kind;
+use super::ForgeKind;
 
 #[derive(Clone, Debug)]
-pub struct Web {
-    kind: Kind,
+pub struct FileUrls {
+    kind: ForgeKind,
     home: Url,
 }
 
-impl Web {
-    pub fn new(kind: Kind, home: Option<&str>) -> Option<Self> {
+impl FileUrls {
+    pub fn new(kind: ForgeKind, home: Option<&str>) -> Option<Self> {
         let home = Url::parse(home?).ok().filter(|url| url.scheme().starts_with("http"))?;
         Some(Self { kind, home })
     }
 
     /// What makes a link of a pull request's number.
     pub fn pull_sign(&self) -> char {
-        if self.kind == Kind::GitLab { '!' } else { '#' }
+        if self.kind == ForgeKind::GitLab { '!' } else { '#' }
     }
 
     /// A line of a file as a commit has it, which stays right whatever the branches do.
     pub fn line(&self, commit: &str, file: &str, line: usize) -> String {
         let route = match self.kind {
-            Kind::GitHub => "blob",
-            Kind::GitLab => "-/blob",
-            Kind::Gitea => "src/commit",
+            ForgeKind::GitHub => "blob",
+            ForgeKind::GitLab => "-/blob",
+            ForgeKind::Gitea => "src/commit",
         };
         let spell = |byte: u8| match byte {
             b'/' | b'.' | b'-' | b'_' => char::from(byte).to_string(),

@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 use url::Url;
 
 use crate::domain::catalog::finders::markers;
-use crate::domain::catalog::finders::markers::Host;
-use crate::domain::policy::{Field, Filter, Order, Parts, Policy, Rule};
+use crate::domain::catalog::finders::markers::OwnerObject;
+use crate::domain::policy::{Filter, Order, Parts, Policy, RefPart, Rule};
 use crate::domain::pull_request::Record;
 use crate::domain::types::image::{Image, is_digest, is_tag};
-use crate::domain::yaml::{Anchorage, Edit};
+use crate::domain::yaml::{Anchorage, ScalarEdit};
 use crate::domain::{pull_request, yaml};
 use crate::go::regexp::Pattern;
 use crate::go::semver::Range;
@@ -76,8 +76,8 @@ pub fn markers(input: &str) {
     let before = slots(input, &parsed);
     assert!(marked.iter().all(|marker| before.contains(&marker.slot)));
     for (slot, tag) in before.iter().zip(["1.10", "a.io/web:2", "v3"]) {
-        let value = format!("{}{tag}", Parts::of(Field::Tag, &slot.value).prefix);
-        let Ok(edited) = yaml::edit(input, &[Edit { slot, value: &value }]) else { continue };
+        let value = format!("{}{tag}", Parts::of(RefPart::Tag, &slot.value).prefix);
+        let Ok(edited) = yaml::edit(input, &[ScalarEdit { slot, value: &value }]) else { continue };
         let rest = edited.strip_prefix(&input[..slot.offset()]).unwrap();
         assert!(rest.match_indices(tag).any(|(at, _)| {
             let after = &rest[at + tag.len()..];
@@ -96,25 +96,25 @@ pub fn markers(input: &str) {
 
 /// The value of `v`, then a text.
 pub fn substitution(input: &str) {
-    use crate::domain::flux::envsubst::{Value, expand, references};
+    use crate::domain::flux::envsubst::{VariableValue, expand, references};
     let (value, text) = input.split_once('\n').unwrap_or(("", input));
     let lookup = |name: &str| match name {
-        "v" => Value::Set(value),
-        "empty" => Value::Set(""),
-        "secret" => Value::Unknown,
-        _ => Value::Unset,
+        "v" => VariableValue::Set(value),
+        "empty" => VariableValue::Set(""),
+        "secret" => VariableValue::Unknown,
+        _ => VariableValue::Unset,
     };
     let expanded = expand(text, &lookup);
     assert!(expanded.len() <= text.len() + (4 << 20));
     assert_eq!(expand(&text.replace('$', "$$"), &lookup), text);
     if !text.contains("$$") {
-        assert_eq!(expand(text, &|_| Value::Unknown), text);
+        assert_eq!(expand(text, &|_| VariableValue::Unknown), text);
         assert!(references(text).next().is_some() || expanded == text);
     }
 }
 
 pub fn templates(source: &str) {
-    let image = pull_request::Image {
+    let image = pull_request::TemplateImage {
         policy: "ns/web",
         spelling: "web",
         registry: "index.docker.io",
@@ -122,11 +122,17 @@ pub fn templates(source: &str) {
         tag: Some("2"),
         digest: None,
     };
-    let (object, setter) = (&Host::default(), "ns:web:tag".to_owned());
-    let edits =
-        vec![pull_request::Edit { file: "a.yaml", object, setter, old: "1", new: "2", image }];
+    let (object, setter) = (&OwnerObject::default(), "ns:web:tag".to_owned());
+    let edits = vec![pull_request::TemplateEdit {
+        file: "a.yaml",
+        object,
+        setter,
+        old: "1",
+        new: "2",
+        image,
+    }];
     let values = &BTreeMap::from([("a".to_owned(), "é".to_owned())]);
-    let data = pull_request::Data { automation: "ns/apps", values, edits };
+    let data = pull_request::TemplateData { automation: "ns/apps", values, edits };
     let render = || Template::parse(source)?.render(&data.to_value()).map_err(|fault| vec![fault]);
     match render() {
         Ok(text) => {
@@ -157,10 +163,10 @@ pub fn references(input: &str) {
         let path = format!("/manifests/{input}");
         assert_eq!(Url::parse(&format!("https://a.test{path}")).unwrap().path(), path);
     }
-    for field in [Field::Whole, Field::Name, Field::Tag, Field::Digest] {
+    for field in [RefPart::Whole, RefPart::Name, RefPart::Tag, RefPart::Digest] {
         let parts = Parts::of(field, input);
         assert_eq!(parts.to_string(), input);
-        if matches!(field, Field::Whole | Field::Tag) {
+        if matches!(field, RefPart::Whole | RefPart::Tag) {
             let bumped = Parts { tag: Some("2.0"), ..parts };
             assert_eq!(Parts::of(field, &bumped.to_string()), bumped);
         }

@@ -8,15 +8,15 @@ use std::time::Duration;
 
 use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 
-use super::cache::Cache;
+use super::cache::GitCache;
 use super::objects::lines;
 use crate::domain::types::diagnostic::Problem;
-use crate::domain::types::git::Id;
-use crate::domain::types::tree::{Content, Intake};
+use crate::domain::types::git::ObjectId;
+use crate::domain::types::tree::{FileContent, LoadLimits};
 
 const TIMEOUT: Duration = Duration::from_secs(600);
 
-impl Cache {
+impl GitCache {
     /// The content of each file, given by its path and blob. The blobs belong to `commits`, and
     /// `held` bytes of their tree are loaded already.
     pub(super) async fn contents(
@@ -24,7 +24,7 @@ impl Cache {
         files: &[(&str, &str)],
         commits: &[&str],
         held: u64,
-    ) -> Result<Vec<Content>, Problem> {
+    ) -> Result<Vec<FileContent>, Problem> {
         let ids = files.iter().map(|(_, id)| *id).collect();
         self.fetch_missing(&ids, commits).await?;
         let args = ["cat-file", "--batch-check=%(objectname) %(objectsize)", "--buffer"];
@@ -38,7 +38,7 @@ impl Cache {
             })
         };
         let sizes: Vec<u64> = files.iter().map(size).collect::<Result<_, _>>()?;
-        let streamed = self.stream(files, &sizes, Intake::new(sizes.iter().copied(), held));
+        let streamed = self.stream(files, &sizes, LoadLimits::new(sizes.iter().copied(), held));
         let streamed = tokio::time::timeout(TIMEOUT, streamed).await;
         let contents = streamed.unwrap_or_else(|elapsed| Err(elapsed.into()));
         contents.map_err(|error| self.local_failure(&args, error.to_string().as_bytes()))
@@ -49,10 +49,10 @@ impl Cache {
         &self,
         files: &[(&str, &str)],
         commits: &[&str],
-    ) -> Result<Option<HashMap<Id, Vec<u8>>>, Problem> {
+    ) -> Result<Option<HashMap<ObjectId, Vec<u8>>>, Problem> {
         let contents = files.iter().zip(self.contents(files, commits, 0).await?);
         let loaded = contents.map(|((_, id), content)| match content {
-            Content::Loaded(bytes, _) => Some(((*id).to_owned(), bytes)),
+            FileContent::Loaded(bytes, _) => Some(((*id).to_owned(), bytes)),
             _ => None,
         });
         Ok(loaded.collect())
@@ -62,10 +62,10 @@ impl Cache {
         &self,
         files: &[(&str, &str)],
         sizes: &[u64],
-        mut intake: Intake,
-    ) -> io::Result<Vec<Content>> {
+        mut intake: LoadLimits,
+    ) -> io::Result<Vec<FileContent>> {
         let sized = || files.iter().zip(sizes.iter().copied());
-        let wanted = sized().filter(|(_, size)| Intake::reads(*size));
+        let wanted = sized().filter(|(_, size)| LoadLimits::reads(*size));
         let input = lines(wanted.map(|((_, id), _)| id));
         let setup = self.git().await.map_err(|problem| io::Error::other(problem.cause))?;
         let mut git = setup.command(&["cat-file", "--batch", "--buffer"]);

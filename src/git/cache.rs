@@ -11,10 +11,10 @@ use std::{fs, io};
 use tempfile::TempDir;
 
 use super::command::Git;
-use super::errors::Fault;
+use super::errors::GitError;
 use super::prefetch::Known;
-use super::remote::{Failure, NAME, Remote};
-use super::signed_commit::Notary;
+use super::remote::{NAME, Remote, RemoteFailure};
+use super::signed_commit::CommitSigner;
 use crate::domain::types::diagnostic::Problem;
 use crate::domain::types::git::Refs;
 use crate::domain::types::text::fingerprint;
@@ -26,7 +26,7 @@ pub const LOCAL: &str = "check that git is 2.38 or later and that the cache fold
 pub const FETCH: [&str; 5] =
     ["fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--recurse-submodules=no"];
 
-pub struct Cache {
+pub struct GitCache {
     remote: Remote,
     dir: PathBuf,
     is_sha256: bool,
@@ -35,7 +35,7 @@ pub struct Cache {
     /// Whether something has failed that may be the cache's fault, and something that cannot be.
     suspected: AtomicBool,
     excused: AtomicBool,
-    pub(super) notary: OnceLock<Arc<dyn Notary>>,
+    pub(super) signer: OnceLock<Arc<dyn CommitSigner>>,
     known: Mutex<Known>,
     claim: Claim,
 }
@@ -46,7 +46,7 @@ enum Claim {
     Scratch { _folder: TempDir },
 }
 
-impl Cache {
+impl GitCache {
     /// Uses a scratch folder if `root` is unwritable, or another process has this repository open.
     pub async fn open(root: Option<&Path>, remote: &Remote, refs: &Refs) -> Result<Self, Problem> {
         let lasting = root.and_then(|root| {
@@ -63,7 +63,7 @@ impl Cache {
             warm: true,
             suspected: false.into(),
             excused: false.into(),
-            notary: OnceLock::new(),
+            signer: OnceLock::new(),
             known: Mutex::default(),
             claim,
         };
@@ -154,8 +154,8 @@ impl Cache {
         problem
     }
 
-    pub(super) fn judge(&self, Failure { problem, fault }: Failure) -> Problem {
-        if fault == Fault::Unknown { self.own_fault(problem) } else { self.blameless(problem) }
+    pub(super) fn judge(&self, RemoteFailure { problem, fault }: RemoteFailure) -> Problem {
+        if fault == GitError::Unknown { self.own_fault(problem) } else { self.blameless(problem) }
     }
 
     pub(super) async fn local(&self, args: &[&str], input: &[u8]) -> Result<Vec<u8>, Problem> {
@@ -192,7 +192,11 @@ impl Cache {
         self.try_fetch(commits, depth).await.map_err(|failure| self.judge(failure))
     }
 
-    pub(super) async fn try_fetch(&self, commits: &[&str], depth: u32) -> Result<(), Failure> {
+    pub(super) async fn try_fetch(
+        &self,
+        commits: &[&str],
+        depth: u32,
+    ) -> Result<(), RemoteFailure> {
         let refspecs: String = commits.iter().map(|id| format!("+{id}:refs/seen/{id}\n")).collect();
         let depth = format!("--depth={depth}");
         let args = [&FETCH[..], &[&depth, "--filter=blob:none", "--stdin", NAME]].concat();

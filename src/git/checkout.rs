@@ -6,17 +6,17 @@ use super::command::Git;
 
 /// Nothing is known of any other folder, or without git.
 #[derive(Clone, Default)]
-pub struct Origin {
+pub struct CheckoutOrigin {
     /// The URLs of `origin` and `upstream`.
     pub urls: Vec<String>,
     pub branch: Option<String>,
     pub default_branch: Option<String>,
 }
 
-pub async fn origin_of(folder: &Path) -> Origin {
+pub async fn origin_of(folder: &Path) -> CheckoutOrigin {
     let dir = folder.join(".git");
     if !dir.exists() {
-        return Origin::default();
+        return CheckoutOrigin::default();
     }
     let git = Git::at(&dir);
     let read = async |args: &[&str]| {
@@ -33,5 +33,5 @@ pub async fn origin_of(folder: &Path) -> Origin {
     let urls =
         remotes.lines().filter_map(|line| Some(line.split_once(' ')?.1.to_owned())).collect();
     let usual = branch.clone().filter(|name| name == "main" || name == "master");
-    Origin { urls, branch, default_branch: default.or(usual) }
+    CheckoutOrigin { urls, branch, default_branch: default.or(usual) }
 }

@@ -15,7 +15,7 @@ use tokio::process::Command;
 
 use crate::domain::types::diagnostic::Problem;
 use crate::sys::process;
-use crate::sys::process::Family;
+use crate::sys::process::ProcessTreeGuard;
 
 /// A few small trees that hold one another many times name more paths than memory holds.
 pub const MAX_OUTPUT: u64 = 64 << 20;
@@ -31,7 +31,7 @@ pub async fn finish(
     command.env("SSH_ASKPASS", "false").env("SSH_ASKPASS_REQUIRE", "force").env("LC_ALL", "C");
     process::place(&mut command);
     let mut child = command.spawn()?;
-    let (stdin, family) = (child.stdin.take(), Family::of(&child));
+    let (stdin, family) = (child.stdin.take(), ProcessTreeGuard::of(&child));
     // If it stops reading, its exit status says why.
     let feed = async move { stdin?.write_all(input).await.ok() };
     let pipe = child.stdout.take().ok_or(io::ErrorKind::BrokenPipe)?;

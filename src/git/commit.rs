@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use super::cache::Cache;
+use super::cache::GitCache;
 use super::command::Git;
-use super::objects::Entry;
+use super::objects::TreeEntry;
 use crate::domain::types::diagnostic::Problem;
 use crate::domain::types::git::{Author, Commit};
 use crate::domain::types::tree::FileEdit;
@@ -15,7 +15,7 @@ const BOT_EMAIL: &str = "imagebump@noreply.invalid";
 const PLAIN_FILE: &str = "100644";
 const IMPORT: [&str; 5] = ["fast-import", "--quiet", "--force", "--done", "--date-format=now"];
 
-impl Cache {
+impl GitCache {
     /// One commit on `parent`, in the cache only. The files keep their modes.
     pub async fn commit(
         &self,
@@ -26,7 +26,7 @@ impl Cache {
     ) -> Result<Commit, Problem> {
         let entries = self.entries(parent).await?;
         let mut modes: HashMap<_, _> = edits.iter().map(|edit| (&*edit.file, PLAIN_FILE)).collect();
-        for Entry { path, mode, .. } in entries.iter() {
+        for TreeEntry { path, mode, .. } in entries.iter() {
             if let Some(own) = path.as_deref().ok().and_then(|path| modes.get_mut(path)) {
                 *own = mode;
             }

@@ -3,11 +3,11 @@
 use std::sync::LazyLock;
 
 use crate::domain::types::text::regex;
-use crate::sys::retry::Verdict;
+use crate::sys::retry::RetryDecision;
 use regex::Regex;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Fault {
+pub enum GitError {
     /// The network or the server; it may work in a moment.
     Passing,
     /// The host was given up, or cannot be trusted.
@@ -26,21 +26,21 @@ const RIGHTS: &str = "give the token or SSH key write access to the repository";
 const RULES: &str = "exempt the bot or `imagebump/*` from this rule: the bot must create, force-push and delete its branches";
 
 /// Git's or the server's words, in lower case, and what they mean. The first that fits counts.
-const BY_WORDS: [(&[&str], Fault); 15] = [
-    (&["queued for merging", "added to a merge queue"], Fault::Refused(QUEUED)),
+const BY_WORDS: [(&[&str], GitError); 15] = [
+    (&["queued for merging", "added to a merge queue"], GitError::Refused(QUEUED)),
     (
         &["could not read username", "could not read password", "authentication failed"],
-        Fault::Login,
+        GitError::Login,
     ),
     (
         &["host key verification failed"],
-        Fault::Refused(
+        GitError::Refused(
             "check the server's key, and add it to ~/.ssh/known_hosts, `ssh.knownHostsFile` or IMAGEBUMP_KNOWN_HOSTS",
         ),
     ),
     (
         &["permission denied (", "too many authentication failures"],
-        Fault::Refused(
+        GitError::Refused(
             "add the SSH key's public half to the repository or the bot's account; a key with a passphrase must be in ssh-agent",
         ),
     ),
@@ -51,49 +51,53 @@ const BY_WORDS: [(&[&str], Fault); 15] = [
             "certificate subject name",
             "certificate signer",
         ],
-        Fault::Unreachable("trust the server's CA: add it to the system's, or set GIT_SSL_CAINFO"),
+        GitError::Unreachable(
+            "trust the server's CA: add it to the system's, or set GIT_SSL_CAINFO",
+        ),
     ),
     (
         &["create or update workflow"],
-        Fault::Refused(
+        GitError::Refused(
             "give the token or App the right to write workflows, which a workflow's own token cannot have; or keep markers out of .github/workflows",
         ),
     ),
     (
         &["verified signatures", "must be signed", "unverified commit"],
-        Fault::Refused(
+        GitError::Refused(
             "set `signing` to a key that the forge knows, with its account as `committer`; on GitHub an App signs too",
         ),
     ),
     (
         &["not a member of team", "cannot push commits for", "private email", "'s email '"],
-        Fault::Refused(
+        GitError::Refused(
             "set the automation's `git.commit.author` to an address that this rule allows",
         ),
     ),
     (
         &["commit message does not", "commit message must", "commit message contains"],
-        Fault::Refused("make the automation's `messageTemplate` fit this rule, or exempt the bot"),
+        GitError::Refused(
+            "make the automation's `messageTemplate` fit this rule, or exempt the bot",
+        ),
     ),
     (
         &["repository was archived", "is archived", "archived project"],
-        Fault::Refused("unarchive the repository, or take it out of the settings"),
+        GitError::Refused("unarchive the repository, or take it out of the settings"),
     ),
     (
         &["saml sso"],
-        Fault::Refused("authorize the token or key for the organization's single sign-on"),
+        GitError::Refused("authorize the token or key for the organization's single sign-on"),
     ),
     (
         &["protected", "rule violation", "does not follow the pattern", "denying", "prohibited"],
-        Fault::Refused(RULES),
+        GitError::Refused(RULES),
     ),
     (
         &["not allowed to push", "write access", "read only", "denied to ", "denied for writing"],
-        Fault::Refused(RIGHTS),
+        GitError::Refused(RIGHTS),
     ),
-    (&["hook declined"], Fault::Refused(RULES)),
+    (&["hook declined"], GitError::Refused(RULES)),
     // The server hangs up after these, which is no fault of the network.
-    (&["not our ref", "unadvertised object", "bad object", "corrupt"], Fault::Unknown),
+    (&["not our ref", "unadvertised object", "bad object", "corrupt"], GitError::Unknown),
 ];
 
 const PASSING: [&str; 16] = [
@@ -115,7 +119,7 @@ const PASSING: [&str; 16] = [
     "tls connection",
 ];
 
-impl Fault {
+impl GitError {
     pub fn of(said: &str) -> Self {
         static STATUS: LazyLock<Regex> = LazyLock::new(|| regex(r"returned error: ([0-9]{3})"));
         // A repository or a branch may have any of the words in its name.
@@ -128,7 +132,7 @@ impl Fault {
             (Some(300..=399), _) => Self::Moved,
             (Some(401), _) => Self::Login,
             (Some(status), _)
-                if Verdict::of_reply(status, &Default::default()) == Verdict::Retry =>
+                if RetryDecision::of_reply(status, &Default::default()) == RetryDecision::Retry =>
             {
                 Self::Passing
             }
@@ -145,11 +149,11 @@ impl Fault {
         }
     }
 
-    pub fn verdict(self) -> Verdict {
+    pub fn verdict(self) -> RetryDecision {
         match self {
-            Self::Passing => Verdict::Retry,
-            Self::Unreachable(_) => Verdict::Failed,
-            _ => Verdict::Answered,
+            Self::Passing => RetryDecision::Retry,
+            Self::Unreachable(_) => RetryDecision::Failed,
+            _ => RetryDecision::Answered,
         }
     }
 }
@@ -174,7 +178,7 @@ mod tests {
             ("SSL certificate problem: self-signed certificate", false),
             ("upload-pack: not our ref 1234\nfatal: early EOF", false),
         ] {
-            assert_eq!(Fault::of(said) == Fault::Passing, passes, "{said}");
+            assert_eq!(GitError::of(said) == GitError::Passing, passes, "{said}");
         }
     }
 }

@@ -6,26 +6,26 @@ use std::path::Path;
 
 use jiff::Timestamp;
 
-use super::cache::{Cache, LOCAL};
+use super::cache::{GitCache, LOCAL};
 use super::command::Git;
 use super::history::DEPTHS;
 use super::objects::lines;
 use crate::domain::types::diagnostic::Problem;
-use crate::domain::types::git::{Id, Version};
-use crate::domain::types::tree::{Content, MAX_FILE};
+use crate::domain::types::git::{FileVersion, ObjectId};
+use crate::domain::types::tree::{FileContent, MAX_FILE};
 
 /// Of one file. What is older counts as not known.
 const MAX_VERSIONS: usize = 2000;
 
-impl Cache {
+impl GitCache {
     /// Newest first, up to the one that each file had at `horizon`. `commit` has been read with
-    /// [`Cache::tree`].
+    /// [`GitCache::tree`].
     pub async fn versions(
         &self,
         commit: &str,
         files: &[&str],
         horizon: Timestamp,
-    ) -> Result<Vec<Version>, Problem> {
+    ) -> Result<Vec<FileVersion>, Problem> {
         for depth in DEPTHS {
             let line =
                 self.local_text(&["rev-list", "--first-parent", "--timestamp", commit]).await?;
@@ -48,7 +48,7 @@ impl Cache {
         let wanted: Vec<_> = blobs.iter().map(|(id, file)| (*file, *id)).collect();
         let contents = self.contents(&wanted, &[commit], 0).await?;
         let loaded = wanted.iter().zip(contents).filter_map(|((_, id), content)| match content {
-            Content::Loaded(bytes, _) => Some(((*id).to_owned(), bytes)),
+            FileContent::Loaded(bytes, _) => Some(((*id).to_owned(), bytes)),
             _ => None,
         });
         let loaded = loaded.collect();
@@ -61,7 +61,7 @@ pub async fn versions_in(
     folder: &Path,
     files: &[&str],
     horizon: Timestamp,
-) -> Result<Option<Vec<Version>>, Problem> {
+) -> Result<Option<Vec<FileVersion>>, Problem> {
     let folder = folder.canonicalize().unwrap_or_default();
     let Some(root) = folder.ancestors().find(|one| one.join(".git").exists()) else {
         return Ok(None);
@@ -106,7 +106,7 @@ async fn edits(
     commit: &str,
     files: &[&str],
     horizon: Timestamp,
-) -> Result<Vec<(Version, Option<Id>)>, Problem> {
+) -> Result<Vec<(FileVersion, Option<ObjectId>)>, Problem> {
     let paths: Vec<_> = files.iter().map(|file| format!(":(top,literal){file}")).collect();
     let paths: Vec<_> = paths.iter().map(String::as_str).collect();
     let list = [&["rev-list", "--first-parent", "--timestamp", commit, "--"], &paths[..]].concat();
@@ -131,7 +131,7 @@ async fn edits(
         if *left > 0 {
             *left = if time <= horizon { 0 } else { *left - 1 };
             let (file, commit) = (file.to_owned(), commit.to_owned());
-            let version = Version { file, commit, time, bytes: Vec::new() };
+            let version = FileVersion { file, commit, time, bytes: Vec::new() };
             found.push((version, mode.starts_with("100").then(|| blob.to_owned())));
         }
     }
@@ -146,8 +146,11 @@ fn dated(listing: &str) -> impl Iterator<Item = (&str, Timestamp)> {
     })
 }
 
-fn filled(edits: Vec<(Version, Option<Id>)>, blobs: &HashMap<Id, Vec<u8>>) -> Vec<Version> {
-    let fill = |(version, blob): (Version, Option<Id>)| Version {
+fn filled(
+    edits: Vec<(FileVersion, Option<ObjectId>)>,
+    blobs: &HashMap<ObjectId, Vec<u8>>,
+) -> Vec<FileVersion> {
+    let fill = |(version, blob): (FileVersion, Option<ObjectId>)| FileVersion {
         bytes: blob.and_then(|id| blobs.get(&id)).cloned().unwrap_or_default(),
         ..version
     };

@@ -2,17 +2,17 @@
 
 use jiff::Timestamp;
 
-use super::cache::{Cache, LOCAL};
+use super::cache::{GitCache, LOCAL};
 use crate::domain::types::diagnostic::Problem;
-use crate::domain::types::git::{Comparison, FileChange, Id, Top};
+use crate::domain::types::git::{Comparison, FileChange, ObjectId, TipCommit};
 use crate::domain::types::tree::path;
 
 /// The last one is git's own word for all of it.
 pub const DEPTHS: [u32; 4] = [4, 64, AMPLE_DEPTH, 0x7fff_ffff];
 const AMPLE_DEPTH: u32 = 2048;
 
-impl Cache {
-    pub async fn top(&self, tip: &str) -> Result<Top, Problem> {
+impl GitCache {
+    pub async fn top(&self, tip: &str) -> Result<TipCommit, Problem> {
         self.ensure(tip, 2).await?;
         let args = ["rev-list", "-1", "--no-commit-header", "--format=%P%x00%T%x00%ct%x00%B", tip];
         let said = self.local_text(&args).await?;
@@ -20,7 +20,7 @@ impl Cache {
             return Err(self.local_failure(&args, said.as_bytes()));
         };
         let time = time.parse().ok().and_then(|time| Timestamp::from_second(time).ok());
-        Ok(Top {
+        Ok(TipCommit {
             parents: parents.split_whitespace().map(str::to_owned).collect(),
             tree: tree.to_owned(),
             time: time.unwrap_or(Timestamp::MAX),
@@ -28,9 +28,9 @@ impl Cache {
         })
     }
 
-    /// `base` has been read with [`Cache::tree`], or is the parent of `tip`.
+    /// `base` has been read with [`GitCache::tree`], or is the parent of `tip`.
     pub async fn compare(&self, base: &str, tip: &str) -> Result<Comparison, Problem> {
-        let Top { parents, tree, message, .. } = self.top(tip).await?;
+        let TipCommit { parents, tree, message, .. } = self.top(tip).await?;
         // Straight on the base, as the bot leaves it, a branch merges to its own tree.
         if parents == [base] {
             let changes = self.changes(base, base, tip).await?;
@@ -103,7 +103,7 @@ impl Cache {
         Ok(Some(edited.into_iter().map(change).collect()))
     }
 
-    async fn merge(&self, base: &str, tip: &str) -> Result<Option<Id>, Problem> {
+    async fn merge(&self, base: &str, tip: &str) -> Result<Option<ObjectId>, Problem> {
         let args = ["merge-tree", "--write-tree", "--no-messages", base, tip];
         let git = self.git().await?;
         let output = git.run(&args, b"").await?;

@@ -17,12 +17,12 @@ mod sign;
 mod signed_commit;
 mod ssh;
 
-pub use cache::Cache;
-pub use checkout::{Origin, origin_of};
+pub use cache::GitCache;
+pub use checkout::{CheckoutOrigin, origin_of};
 pub use commit::create_repository;
 pub use file_history::versions_in;
 pub use push::PushError;
-pub use remote::{Login, Remote};
+pub use remote::{GitLogin, Remote};
 pub use sign::{Signing, SigningKey};
-pub use signed_commit::{Draft, Notarized, Notary};
+pub use signed_commit::{CommitSigner, SignedCommit, UnsignedCommit};
 pub use ssh::Ssh;

@@ -3,51 +3,51 @@
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
-use super::cache::{Cache, FETCH};
+use super::cache::{FETCH, GitCache};
 use super::command::too_many_paths;
-use super::errors::Fault;
+use super::errors::GitError;
 use super::remote::NAME;
 use crate::domain::types::diagnostic::Problem;
-use crate::domain::types::git::Id;
-use crate::domain::types::tree::{Content, Tree, path};
+use crate::domain::types::git::ObjectId;
+use crate::domain::types::tree::{FileContent, Tree, path};
 
 const MAX_PATHS: usize = 500_000;
 const FOLDER: &str = "040000";
 const SYMLINK: &str = "120000";
 const SUBMODULE: &str = "160000";
 
-pub struct Entry {
+pub struct TreeEntry {
     pub mode: String,
     /// `None` for a folder or a submodule.
-    blob: Option<Id>,
+    blob: Option<ObjectId>,
     /// `Err` if the name is not UTF-8, with the nearest text.
     pub path: Result<String, String>,
 }
 
-impl Entry {
+impl TreeEntry {
     /// Its path and blob.
     fn file(&self) -> Option<(&str, &str)> {
         self.path.as_deref().ok().zip(self.blob.as_deref())
     }
 }
 
-impl Cache {
+impl GitCache {
     pub async fn tree(&self, commit: &str) -> Result<Tree, Problem> {
         self.ensure(commit, 1).await?;
         let entries = self.entries(commit).await?;
         let yaml: Vec<_> = entries
             .iter()
-            .filter_map(Entry::file)
+            .filter_map(TreeEntry::file)
             .filter(|(name, _)| path::is_yaml(name))
             .collect();
         let mut contents = self.contents(&yaml, &[commit], 0).await?.into_iter();
         let mut tree = Tree::default();
-        for entry @ Entry { mode, path, .. } in entries.iter() {
+        for entry @ TreeEntry { mode, path, .. } in entries.iter() {
             let is_yaml = entry.file().is_some_and(|(name, _)| path::is_yaml(name));
             match (path, is_yaml.then(|| contents.next()).flatten()) {
                 (Err(name), _) if path::is_yaml(name) => tree.add_misnamed(name),
                 (Err(_), _) => {}
-                (Ok(name), Some(Content::Loaded(target, _))) if mode == SYMLINK => {
+                (Ok(name), Some(FileContent::Loaded(target, _))) if mode == SYMLINK => {
                     tree.add_link(name, String::from_utf8_lossy(&target).into_owned());
                 }
                 (Ok(name), Some(content)) => tree.add_yaml(name, content),
@@ -61,7 +61,7 @@ impl Cache {
     }
 
     /// Adds the content of files of the commit that are not YAML.
-    pub async fn add_companions(
+    pub async fn add_referenced_files(
         &self,
         commit: &str,
         tree: &mut Tree,
@@ -72,7 +72,7 @@ impl Cache {
         }
         let entries = self.entries(commit).await?;
         let files: HashSet<_> = files.iter().map(String::as_str).collect();
-        let named = entries.iter().filter_map(Entry::file);
+        let named = entries.iter().filter_map(TreeEntry::file);
         let wanted: Vec<_> = named.filter(|(path, _)| files.contains(path)).collect();
         let contents = self.contents(&wanted, &[commit], tree.held()).await?;
         for ((path, _), content) in wanted.into_iter().zip(contents) {
@@ -81,7 +81,7 @@ impl Cache {
         Ok(())
     }
 
-    pub(super) async fn entries(&self, commit: &str) -> Result<Arc<[Entry]>, Problem> {
+    pub(super) async fn entries(&self, commit: &str) -> Result<Arc<[TreeEntry]>, Problem> {
         if let Some((_, entries)) = self.known().entries.as_ref().filter(|(of, _)| of == commit) {
             return Ok(entries.clone());
         }
@@ -96,7 +96,7 @@ impl Cache {
             let [mode, kind, id] = head.split(' ').collect::<Vec<_>>()[..] else { return None };
             let path = String::from_utf8(name.to_vec())
                 .map_err(|_| String::from_utf8_lossy(name).into_owned());
-            Some(Entry {
+            Some(TreeEntry {
                 mode: mode.to_owned(),
                 blob: (kind == "blob").then(|| id.to_owned()),
                 path,
@@ -131,7 +131,7 @@ impl Cache {
         };
         let outcome = match outcome {
             // Over the first version of git's protocol, a server may filter but serve only branch tips.
-            Err(failure) if failure.fault == Fault::Unknown => {
+            Err(failure) if failure.fault == GitError::Unknown => {
                 let whole = [&fetch[..], &["--refetch", "--no-filter", "--stdin", NAME]].concat();
                 self.remote().transfer(self.dir(), &whole, &lines(commits)).await
             }

@@ -3,27 +3,27 @@
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
-use super::cache::Cache;
-use super::errors::Fault;
+use super::cache::GitCache;
+use super::errors::GitError;
 use super::history::edited_yaml;
-use super::objects::{Entry, lines};
+use super::objects::{TreeEntry, lines};
 use crate::domain::types::diagnostic::Problem;
-use crate::domain::types::git::{BRANCH_PREFIX, Id, Refs};
+use crate::domain::types::git::{BRANCH_PREFIX, ObjectId, Refs};
 
 /// What git has said about the cache, so that it need not be asked again.
 #[derive(Default)]
 pub struct Known {
     /// The commits that were fetched by name. `None` until they are listed.
-    pub seen: Option<HashSet<Id>>,
+    pub seen: Option<HashSet<ObjectId>>,
     /// Some of the objects that are there.
-    pub present: HashSet<Id>,
+    pub present: HashSet<ObjectId>,
     /// Blobs to bring along with the next ones.
-    pub foreseen: Vec<Id>,
+    pub foreseen: Vec<ObjectId>,
     /// Of the commit that was listed last.
-    pub entries: Option<(Id, Arc<[Entry]>)>,
+    pub entries: Option<(ObjectId, Arc<[TreeEntry]>)>,
 }
 
-impl Cache {
+impl GitCache {
     /// It only saves time: what it leaves out is fetched when it is needed.
     pub async fn prefetch(&self, base: &str, refs: &Refs) -> Result<(), Problem> {
         let mut tips = BTreeSet::new();
@@ -39,7 +39,7 @@ impl Cache {
         match self.try_fetch(&Vec::from_iter(tips.iter().copied().chain(base)), 2).await {
             Ok(()) => {}
             // One of them may be gone by now, which is no other's concern.
-            Err(failure) if failure.fault == Fault::Unknown => return Ok(()),
+            Err(failure) if failure.fault == GitError::Unknown => return Ok(()),
             Err(failure) => return Err(self.judge(failure)),
         }
         let diff = ["diff-tree", "--stdin", "--no-commit-id", "-r", "-z", "--no-renames"];

@@ -1,11 +1,11 @@
 //! The only write made to a remote: moving one of the bot's branches under a lease.
 
-use super::cache::Cache;
-use super::errors::{Fault, NETWORK, QUEUED};
-use super::remote::{Failure, NAME};
+use super::cache::GitCache;
+use super::errors::{GitError, NETWORK, QUEUED};
+use super::remote::{NAME, RemoteFailure};
 use crate::domain::types::diagnostic::Problem;
-use crate::domain::types::git::{BRANCH_PREFIX, Id, Refs};
-use crate::sys::retry::Verdict;
+use crate::domain::types::git::{BRANCH_PREFIX, ObjectId, Refs};
+use crate::sys::retry::RetryDecision;
 
 const PUSH: [&str; 5] =
     ["push", "--porcelain", "--no-follow-tags", "--no-signed", "--recurse-submodules=no"];
@@ -18,7 +18,7 @@ pub enum PushError {
     Failed(Problem),
 }
 
-impl Cache {
+impl GitCache {
     /// Moves one of the bot's branches from `from` to `to`, provided that it is still at `from`.
     /// `None` is no branch, so this also creates and deletes. With signing, the branch gets a signed
     /// twin of `to`. Returns where it is now.
@@ -27,7 +27,7 @@ impl Cache {
         branch: &str,
         from: Option<&str>,
         to: Option<&str>,
-    ) -> Result<Option<Id>, PushError> {
+    ) -> Result<Option<ObjectId>, PushError> {
         if !branch.starts_with(BRANCH_PREFIX) {
             let cause = format!("refusing to write the branch `{branch}`, which is not the bot's");
             return Err(PushError::Failed(Problem::new(cause, "report this as a bug")));
@@ -39,7 +39,7 @@ impl Cache {
         match self.move_branch(branch, from, to.as_deref()).await {
             Ok(true) => Ok(to),
             Ok(false) => Err(PushError::Moved),
-            Err(Failure { fault: Fault::Refused(QUEUED), .. }) => Err(PushError::Queued),
+            Err(RemoteFailure { fault: GitError::Refused(QUEUED), .. }) => Err(PushError::Queued),
             Err(failure) => Err(PushError::Failed(self.judge(failure))),
         }
     }
@@ -50,7 +50,7 @@ impl Cache {
         branch: &str,
         from: Option<&str>,
         to: Option<&str>,
-    ) -> Result<bool, Failure> {
+    ) -> Result<bool, RemoteFailure> {
         let lease = format!("--force-with-lease=refs/heads/{branch}:{}", from.unwrap_or_default());
         let refspec = format!("{}:refs/heads/{branch}", to.unwrap_or_default());
         let args = [&PUSH[..], &[&lease, NAME, &refspec]].concat();
@@ -62,9 +62,9 @@ impl Cache {
                 // A reply can be lost, and servers word a lost race in many ways. Where the branch
                 // is now tells for certain.
                 let Ok(now) = remote.refs().await else {
-                    let unsure = failure.fault == Fault::Passing;
-                    let fault = if unsure { Fault::Unreachable(NETWORK) } else { failure.fault };
-                    return Err(Failure { fault, ..failure });
+                    let unsure = failure.fault == GitError::Passing;
+                    let fault = if unsure { GitError::Unreachable(NETWORK) } else { failure.fault };
+                    return Err(RemoteFailure { fault, ..failure });
                 };
                 match now.branches.get(branch).map(String::as_str) {
                     tip if tip == to => Ok(true),
@@ -74,8 +74,10 @@ impl Cache {
                 }
             }
         };
-        let judge = |outcome: &Result<bool, Failure>| {
-            outcome.as_ref().map_or_else(|failure| failure.fault.verdict(), |_| Verdict::Answered)
+        let judge = |outcome: &Result<bool, RemoteFailure>| {
+            outcome
+                .as_ref()
+                .map_or_else(|failure| failure.fault.verdict(), |_| RetryDecision::Answered)
         };
         remote
             .logged_in(self.dir(), |git| {
@@ -86,12 +88,12 @@ impl Cache {
 }
 
 /// Git keeps branches as files, so no branch can have the name of another's folder.
-fn obstacle(refs: &Refs, branch: &str) -> Option<Failure> {
+fn obstacle(refs: &Refs, branch: &str) -> Option<RemoteFailure> {
     let is_below =
         |name: &str, folder: &str| name.strip_prefix(folder).is_some_and(|r| r.starts_with('/'));
     let other =
         refs.branches.keys().find(|other| is_below(branch, other) || is_below(other, branch))?;
     let remedy = "rename or delete that branch; the bot never does";
     let cause = format!("cannot create `{branch}`, because 'refs/heads/{other}' exists");
-    Some(Failure { problem: Problem::new(cause, remedy), fault: Fault::Refused(remedy) })
+    Some(RemoteFailure { problem: Problem::new(cause, remedy), fault: GitError::Refused(remedy) })
 }

@@ -12,7 +12,7 @@ use secrecy::ExposeSecret;
 use url::Url;
 
 use super::command::Git;
-use super::errors::{Fault, NETWORK};
+use super::errors::{GitError, NETWORK};
 use super::sign::Signing;
 use super::ssh;
 use super::ssh::Ssh;
@@ -20,7 +20,7 @@ use crate::domain::types::diagnostic::Problem;
 use crate::domain::types::git::Refs;
 use crate::domain::types::text::authority;
 use crate::sys::http::Http;
-use crate::sys::retry::{Host, Verdict};
+use crate::sys::retry::{HostRetries, RetryDecision};
 use crate::sys::secret::Tokens;
 
 /// The remote's name in every command. It is never saved, and nor is its login.
@@ -34,36 +34,36 @@ const MOVED: &str = "the repository has moved: give its new URL, since a token f
 #[derive(Clone)]
 pub struct Remote {
     pub url: String,
-    login: Option<Login>,
+    login: Option<GitLogin>,
     /// `None` leaves the choice of `ssh` to git.
     ssh: Option<Ssh>,
     pub(super) signing: Signing,
-    pub(super) host: Host,
+    pub(super) host: HostRetries,
 }
 
 /// For HTTP only.
 #[derive(Clone)]
-pub struct Login {
+pub struct GitLogin {
     pub user: &'static str,
     pub tokens: Arc<dyn Tokens>,
 }
 
-pub struct Failure {
+pub struct RemoteFailure {
     pub problem: Problem,
-    pub fault: Fault,
+    pub fault: GitError,
 }
 
-type Outcome = Result<Vec<u8>, Failure>;
+type Outcome = Result<Vec<u8>, RemoteFailure>;
 
-impl Failure {
+impl RemoteFailure {
     /// No answer came, so neither the cache nor the request is to blame.
     fn unreachable(problem: Problem) -> Self {
-        Self { problem, fault: Fault::Unreachable(NETWORK) }
+        Self { problem, fault: GitError::Unreachable(NETWORK) }
     }
 }
 
-fn verdict(outcome: &Outcome) -> Verdict {
-    outcome.as_ref().map_or_else(|failure| failure.fault.verdict(), |_| Verdict::Answered)
+fn verdict(outcome: &Outcome) -> RetryDecision {
+    outcome.as_ref().map_or_else(|failure| failure.fault.verdict(), |_| RetryDecision::Answered)
 }
 
 /// Repositories on one server share a budget. The server's API has its own, since either may work
@@ -80,7 +80,13 @@ fn server(url: &str) -> String {
 }
 
 impl Remote {
-    pub fn new(url: &str, login: Option<Login>, ssh: Ssh, signing: Signing, http: &Http) -> Self {
+    pub fn new(
+        url: &str,
+        login: Option<GitLogin>,
+        ssh: Ssh,
+        signing: Signing,
+        http: &Http,
+    ) -> Self {
         let (ssh, host) = (ssh::is_ssh(url).then_some(ssh), http.retries().host(&server(url)));
         Self { url: url.to_owned(), login, ssh, signing, host }
     }
@@ -94,7 +100,7 @@ impl Remote {
         // A connection that stands still is given up.
         git.set("http.lowSpeedLimit", "1");
         git.set("http.lowSpeedTime", &(self.host.budget() / 3 * 2).as_secs().max(1).to_string());
-        if let Some(Login { user, tokens }) = &self.login {
+        if let Some(GitLogin { user, tokens }) = &self.login {
             let token = tokens.token().await?;
             let pair = BASE64_STANDARD.encode(format!("{user}:{}", token.expose_secret()));
             // An empty value clears what other configuration has set.
@@ -116,15 +122,15 @@ impl Remote {
         &self,
         dir: &'a Path,
         work: impl Fn(Arc<Git<'a>>) -> F,
-    ) -> Result<T, Failure>
+    ) -> Result<T, RemoteFailure>
     where
-        F: Future<Output = Result<Result<T, Failure>, Problem>>,
+        F: Future<Output = Result<Result<T, RemoteFailure>, Problem>>,
     {
         let mut renewed = false;
         loop {
-            let git = Arc::new(self.git(dir).await.map_err(Failure::unreachable)?);
-            let outcome = work(git.clone()).await.map_err(Failure::unreachable)?;
-            let refused = outcome.as_ref().is_err_and(|failure| failure.fault == Fault::Login);
+            let git = Arc::new(self.git(dir).await.map_err(RemoteFailure::unreachable)?);
+            let outcome = work(git.clone()).await.map_err(RemoteFailure::unreachable)?;
+            let refused = outcome.as_ref().is_err_and(|failure| failure.fault == GitError::Login);
             match self.login.as_ref().zip(git.secrets.last()) {
                 Some((login, token))
                     if refused && !renewed && login.tokens.replace(token).await =>
@@ -140,7 +146,7 @@ impl Remote {
     async fn once(&self, git: Arc<Git<'_>>, args: &[&str], input: &[u8]) -> Outcome {
         let ran = git.run_within(args, input, Duration::MAX).await;
         let Output { status, stdout, stderr } =
-            ran.map_err(|problem| Failure { problem, fault: Fault::Unknown })?;
+            ran.map_err(|problem| RemoteFailure { problem, fault: GitError::Unknown })?;
         if status.success() {
             return Ok(stdout);
         }
@@ -149,19 +155,19 @@ impl Remote {
         let verdict = stdout.lines().find_map(|line| line.strip_prefix('!')?.rsplit('\t').next());
         let said = format!("{} {}", verdict.unwrap_or_default(), String::from_utf8_lossy(&stderr));
         let said = said.replace("remote: ", "");
-        let fault = Fault::of(&said);
+        let fault = GitError::of(&said);
         let with = |remedy| git.failure(args, said.as_bytes(), remedy);
         let problem = match fault {
-            Fault::Login if self.login.is_some() => {
+            GitError::Login if self.login.is_some() => {
                 Problem::new("the git server refused the token", LOG_IN)
             }
-            Fault::Login => Problem::new("the git server wants a login", LOG_IN),
-            Fault::Moved => with(MOVED),
-            Fault::Passing => with(NETWORK),
-            Fault::Unreachable(remedy) | Fault::Refused(remedy) => with(remedy),
-            Fault::Unknown => with(ACCESS),
+            GitError::Login => Problem::new("the git server wants a login", LOG_IN),
+            GitError::Moved => with(MOVED),
+            GitError::Passing => with(NETWORK),
+            GitError::Unreachable(remedy) | GitError::Refused(remedy) => with(remedy),
+            GitError::Unknown => with(ACCESS),
         };
-        Err(Failure { problem, fault })
+        Err(RemoteFailure { problem, fault })
     }
 
     /// A question that the server answers at once, if it is up.
@@ -181,7 +187,7 @@ impl Remote {
         };
         tokio::select! {
             outcome = self.once(git.clone(), args, input) => outcome,
-            problem = dead => Err(Failure::unreachable(problem)),
+            problem = dead => Err(RemoteFailure::unreachable(problem)),
         }
     }
 

@@ -7,23 +7,23 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
-use super::cache::Cache;
+use super::cache::GitCache;
 use super::sign::{Signing, SigningKey};
 use crate::domain::types::diagnostic::Problem;
-use crate::domain::types::git::Id;
+use crate::domain::types::git::ObjectId;
 
 const WITHOUT_API: &str = "set `apiCommits: false` or IMAGEBUMP_API_COMMITS=false, and report this";
 
 /// A forge that makes and signs commits itself.
 #[async_trait]
-pub trait Notary: Send + Sync {
+pub trait CommitSigner: Send + Sync {
     /// Moves no branch.
-    async fn commit(&self, draft: &Draft) -> Result<Notarized, Problem>;
+    async fn commit(&self, draft: &UnsignedCommit) -> Result<SignedCommit, Problem>;
 }
 
-pub struct Draft {
-    pub parent: Id,
-    pub parent_tree: Id,
+pub struct UnsignedCommit {
+    pub parent: ObjectId,
+    pub parent_tree: ObjectId,
     pub message: String,
     pub files: Vec<DraftFile>,
 }
@@ -34,21 +34,21 @@ pub struct DraftFile {
     pub content: Vec<u8>,
 }
 
-pub struct Notarized {
-    pub id: Id,
+pub struct SignedCommit {
+    pub id: ObjectId,
     /// The commit without its signature, and the signature.
     pub signed: Option<(String, String)>,
 }
 
 /// What a signed commit must share with its draft.
 #[derive(PartialEq)]
-struct Substance<'a> {
+struct CommitContent<'a> {
     tree: Option<&'a str>,
     parents: Vec<&'a str>,
     message: &'a str,
 }
 
-impl<'a> Substance<'a> {
+impl<'a> CommitContent<'a> {
     fn of(commit: &'a str) -> Self {
         let (headers, message) = commit.split_once("\n\n").unwrap_or((commit, ""));
         let all = |name| headers.lines().filter_map(move |line| line.strip_prefix(name));
@@ -60,24 +60,24 @@ impl<'a> Substance<'a> {
     }
 }
 
-impl Cache {
+impl GitCache {
     /// Lets the forge sign the commits that are pushed from now on.
-    pub fn sign_through(&self, notary: Option<Arc<dyn Notary>>) {
-        if let Some(notary) = notary {
-            self.notary.get_or_init(|| notary);
+    pub fn sign_through(&self, signer: Option<Arc<dyn CommitSigner>>) {
+        if let Some(signer) = signer {
+            self.signer.get_or_init(|| signer);
         }
     }
 
     /// The commit to push for `draft`. If signing fails, nothing is pushed in its place.
-    pub(super) async fn seal(&self, draft: &str) -> Result<Id, Problem> {
-        match (&self.remote().signing, self.notary.get()) {
+    pub(super) async fn seal(&self, draft: &str) -> Result<ObjectId, Problem> {
+        match (&self.remote().signing, self.signer.get()) {
             (Signing::Key(key), _) => self.sign(key, draft).await,
-            (Signing::Forge, Some(notary)) => self.notarize(notary.as_ref(), draft).await,
+            (Signing::Forge, Some(signer)) => self.notarize(signer.as_ref(), draft).await,
             _ => Ok(draft.to_owned()),
         }
     }
 
-    async fn sign(&self, key: &SigningKey, draft: &str) -> Result<Id, Problem> {
+    async fn sign(&self, key: &SigningKey, draft: &str) -> Result<ObjectId, Problem> {
         let mut payload = self.text_of("commit", draft).await?;
         if let Some(committer) = &key.committer
             && let Some((before, rest)) = payload.split_once("\ncommitter ")
@@ -89,17 +89,17 @@ impl Cache {
         self.store(&with_signature(&payload, signature.trim_end(), draft)).await
     }
 
-    async fn notarize(&self, notary: &dyn Notary, draft: &str) -> Result<Id, Problem> {
+    async fn notarize(&self, signer: &dyn CommitSigner, draft: &str) -> Result<ObjectId, Problem> {
         let own = self.text_of("commit", draft).await?;
-        let own = Substance::of(&own);
+        let own = CommitContent::of(&own);
         let parent = own.parents.first().copied().unwrap_or_default();
-        let request = Draft {
+        let request = UnsignedCommit {
             parent: parent.to_owned(),
             parent_tree: self.local_text(&["rev-parse", &format!("{parent}^{{tree}}")]).await?,
             message: format!("{}\n", own.message),
             files: self.files_of(parent, draft).await?,
         };
-        let made = notary.commit(&request).await.map_err(|problem| self.blameless(problem))?;
+        let made = signer.commit(&request).await.map_err(|problem| self.blameless(problem))?;
         let id = &made.id;
         let unlike = || {
             let cause = "the commit that the forge made is not the one that was asked for";
@@ -113,7 +113,7 @@ impl Cache {
                 .await
                 .map_err(|problem| Problem::new(problem.cause, WITHOUT_API))?;
         }
-        if Substance::of(&self.text_of("commit", id).await?) == own {
+        if CommitContent::of(&self.text_of("commit", id).await?) == own {
             Ok(made.id)
         } else {
             Err(unlike())
@@ -122,7 +122,7 @@ impl Cache {
 
     /// Puts the commit together from the reply, which its id proves right. No branch leads to it
     /// yet, so the forge need not serve it.
-    async fn rebuild(&self, Notarized { id, signed }: &Notarized) -> bool {
+    async fn rebuild(&self, SignedCommit { id, signed }: &SignedCommit) -> bool {
         let Some((payload, signature)) = signed else { return false };
         for signature in [signature, signature.trim_end()] {
             if self.store(&with_signature(payload, signature, id)).await.as_ref() == Ok(id) {
@@ -151,7 +151,7 @@ impl Cache {
         Ok(String::from_utf8_lossy(&self.local(&["cat-file", kind, id], b"").await?).into())
     }
 
-    async fn store(&self, commit: &str) -> Result<Id, Problem> {
+    async fn store(&self, commit: &str) -> Result<ObjectId, Problem> {
         let args = ["hash-object", "-t", "commit", "-w", "--stdin"];
         Ok(String::from_utf8_lossy(&self.local(&args, commit.as_bytes()).await?).trim().to_owned())
     }

@@ -6,14 +6,14 @@ use chrono::Utc;
 use futures::future::{join, join_all};
 use tracing::Instrument;
 
-use super::Serve;
+use super::ServeOptions;
 use super::scheduler::Time;
-use super::state::{Due, Last, Shared};
-use crate::domain::report::{Report, TargetState};
+use super::state::{Due, Last, SharedState};
+use crate::domain::report::{Report, ReportedState};
 use crate::sync;
-use crate::sync::{Pass, Turns, discovery};
+use crate::sync::{Pass, RepoLimiter, discovery};
 
-pub async fn run(serve: &Serve, shared: &Shared, turns: Turns, due: Vec<Due>) {
+pub async fn run(serve: &ServeOptions, shared: &SharedState, turns: RepoLimiter, due: Vec<Due>) {
     let (started, routes) = (Utc::now(), shared.board().setup.routes.clone());
     let pass = Pass { dry_run: serve.dry_run, ..Pass::new(routes, serve.cache_dir.clone(), turns) };
     let (owners, jobs): (Vec<_>, Vec<_>) =
@@ -37,7 +37,7 @@ fn span(due: &Due) -> tracing::Span {
     tracing::info_span!("repository", url = due.repository.url)
 }
 
-fn finish(shared: &Shared, due: &Due, started: Time, mut report: Report) {
+fn finish(shared: &SharedState, due: &Due, started: Time, mut report: Report) {
     // These are large, and nothing that is served shows them.
     for automation in &mut report.automations {
         automation.edits = Vec::new();
@@ -58,9 +58,9 @@ fn finish(shared: &Shared, due: &Due, started: Time, mut report: Report) {
     tracing::info!(
         ok = !report.has_errors(),
         seconds = last.seconds(),
-        behind = count(TargetState::Bump),
-        held = count(TargetState::Held),
-        unknown = count(TargetState::Unknown),
+        behind = count(ReportedState::Bump),
+        held = count(ReportedState::Held),
+        unknown = count(ReportedState::Unknown),
         "finished a pass"
     );
 }

@@ -15,7 +15,7 @@ const MAX_NAME: usize = 1024;
 
 /// Hosts and paths are in lower case. A host is empty if the event names none.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Hint {
+pub enum WebhookEvent {
     /// A tag was pushed or deleted. `sure` is for a registry that is known by no other host name.
     Image {
         host: String,
@@ -45,7 +45,7 @@ pub enum Hint {
     },
 }
 
-impl Hint {
+impl WebhookEvent {
     pub fn place(&self) -> (&str, &str) {
         let (Self::Image { host, path, .. }
         | Self::Push { host, path, .. }
@@ -77,16 +77,16 @@ fn host_of(url: Option<&str>) -> String {
 }
 
 /// Of GitHub, GitLab or Gitea. `event` is the header that names its kind.
-pub fn of_forge(event: &str, body: &Value) -> BTreeSet<Hint> {
+pub fn of_forge(event: &str, body: &Value) -> BTreeSet<WebhookEvent> {
     let event = text(body, &["/object_kind"]).unwrap_or(event);
     let hint = match event {
         "package" | "registry_package" => package(body),
         _ => in_repository(event, body),
     };
-    hint.into_iter().filter(Hint::is_sane).collect()
+    hint.into_iter().filter(WebhookEvent::is_sane).collect()
 }
 
-fn in_repository(event: &str, body: &Value) -> Option<Hint> {
+fn in_repository(event: &str, body: &Value) -> Option<WebhookEvent> {
     let url = ["/project/web_url", "/repository/html_url", "/repository/clone_url"];
     let host = host_of(text(body, &url));
     let path =
@@ -98,10 +98,10 @@ fn in_repository(event: &str, body: &Value) -> Option<Hint> {
             let is_default = default.is_none_or(|default| default == branch);
             // A person's push to one of the bot's branches comes as an event of its pull request too.
             let is_ours = branch.starts_with(BRANCH_PREFIX);
-            (!is_ours).then_some(Hint::Push { host, path, branch, is_default })
+            (!is_ours).then_some(WebhookEvent::Push { host, path, branch, is_default })
         }
         "pull_request" | "merge_request" | "Merge Request Hook" => {
-            is_news(body).then_some(Hint::Project { host, path })
+            is_news(body).then_some(WebhookEvent::Project { host, path })
         }
         "check_run"
         | "check_suite"
@@ -110,8 +110,10 @@ fn in_repository(event: &str, body: &Value) -> Option<Hint> {
         | "pipeline"
         | "pull_request_review"
         | "pull_request_approved"
-        | "pull_request_rejected" => is_verdict(body).then_some(Hint::Verdict { host, path }),
-        "repository" => Some(Hint::Owner { host, path }),
+        | "pull_request_rejected" => {
+            is_verdict(body).then_some(WebhookEvent::Verdict { host, path })
+        }
+        "repository" => Some(WebhookEvent::Owner { host, path }),
         _ => None,
     }
 }
@@ -149,7 +151,7 @@ fn is_verdict(body: &Value) -> bool {
 }
 
 /// GitHub's and Gitea's own registries.
-fn package(body: &Value) -> Option<Hint> {
+fn package(body: &Value) -> Option<WebhookEvent> {
     let package = body.get("package").or(body.get("registry_package"))?;
     let kind = text(package, &["/package_type", "/ecosystem", "/type"]).unwrap_or("container");
     let owner = text(package, &["/namespace", "/owner/login"])?;
@@ -162,34 +164,38 @@ fn package(body: &Value) -> Option<Hint> {
         (None, web) => web,
     };
     let is_image = ["container", "docker"].contains(&kind.to_lowercase().as_str());
-    is_image.then(|| Hint::Image { sure: host == GHCR, host, path })
+    is_image.then(|| WebhookEvent::Image { sure: host == GHCR, host, path })
 }
 
 /// Of distribution, Harbor, Docker Hub or GHCR, told apart by their shapes.
-pub fn of_registry(body: &Value) -> BTreeSet<Hint> {
+pub fn of_registry(body: &Value) -> BTreeSet<WebhookEvent> {
     let all = |pointer| body.pointer(pointer).and_then(Value::as_array).into_iter().flatten();
     let is_harbor = matches!(text(body, &["/type"]), Some("PUSH_ARTIFACT" | "DELETE_ARTIFACT"));
     let harbor = all("/event_data/resources").filter(|_| is_harbor).filter_map(of_harbor);
     let hub = text(body, &["/repository/repo_name"]).and_then(|name| {
         let Image { host, path } = Image::parse(&format!("{DOCKER_HUB}/{name}")).ok()?;
-        Some(Hint::Image { host, path, sure: true })
+        Some(WebhookEvent::Image { host, path, sure: true })
     });
     let hints = all("/events").filter_map(of_distribution).chain(harbor).chain(hub);
-    hints.chain(package(body)).filter(Hint::is_sane).collect()
+    hints.chain(package(body)).filter(WebhookEvent::is_sane).collect()
 }
 
 /// It also reports each blob, and each pull, the bot's own included.
-fn of_distribution(event: &Value) -> Option<Hint> {
+fn of_distribution(event: &Value) -> Option<WebhookEvent> {
     text(event, &["/action"]).filter(|action| matches!(*action, "push" | "delete"))?;
     text(event, &["/target/tag"])?;
     let host = text(event, &["/request/host"]).and_then(host_key);
     let host = host.unwrap_or_else(|| host_of(text(event, &["/target/url"])));
-    Some(Hint::Image { host, path: text(event, &["/target/repository"])?.to_owned(), sure: false })
+    Some(WebhookEvent::Image {
+        host,
+        path: text(event, &["/target/repository"])?.to_owned(),
+        sure: false,
+    })
 }
 
 /// Its `resource_url` is `HOST/PATH:TAG` or `HOST/PATH@DIGEST`.
-fn of_harbor(resource: &Value) -> Option<Hint> {
+fn of_harbor(resource: &Value) -> Option<WebhookEvent> {
     let (host, rest) = text(resource, &["/resource_url"])?.split_once('/')?;
     let path = rest.split([':', '@']).next()?.to_owned();
-    Some(Hint::Image { host: host_key(host)?, path, sure: false })
+    Some(WebhookEvent::Image { host: host_key(host)?, path, sure: false })
 }

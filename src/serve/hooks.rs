@@ -13,8 +13,8 @@ use chrono::Utc;
 use secrecy::ExposeSecret;
 use url::form_urlencoded;
 
-use super::events::Hint;
-use super::state::Shared;
+use super::events::WebhookEvent;
+use super::state::SharedState;
 use super::webhook_auth::header;
 use super::{events, webhook_auth};
 use crate::domain::types::diagnostic::Code;
@@ -41,7 +41,7 @@ const TOO_LARGE: Refusal =
     (StatusCode::PAYLOAD_TOO_LARGE, "the body is over 2 MiB or cut off; the schedule catches up");
 
 pub async fn receive(
-    State(shared): State<Arc<Shared>>,
+    State(shared): State<Arc<SharedState>>,
     Path(name): Path<String>,
     request: Request,
 ) -> (StatusCode, String) {
@@ -74,10 +74,10 @@ pub async fn receive(
 }
 
 async fn read(
-    shared: &Shared,
+    shared: &SharedState,
     sender: Sender,
     request: Request,
-) -> Result<BTreeSet<Hint>, Refusal> {
+) -> Result<BTreeSet<WebhookEvent>, Refusal> {
     let secret = shared.board().setup.service.webhook_secret.clone().ok_or(NO_SECRET)?;
     let secret = secret.text().map_err(|problem| {
         problem.general(Code::Settings).log();

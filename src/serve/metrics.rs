@@ -9,8 +9,8 @@ use prometheus_client::registry::Registry;
 
 use super::state::Last;
 use super::status::{JobStatus, Status};
-use crate::domain::pull_request::Verb;
-use crate::domain::report::{TargetState, json_name};
+use crate::domain::pull_request::BranchAction;
+use crate::domain::report::{ReportedState, json_name};
 use crate::domain::types::diagnostic::Severity;
 
 type Labels = Vec<(&'static str, String)>;
@@ -50,7 +50,9 @@ impl Metrics {
             self.passes.get_or_create(&series).inc_by((result == own).into());
         }
         self.durations.observe(last.seconds());
-        for delivery in last.report.deliveries().filter(|delivery| delivery.action != Verb::None) {
+        for delivery in
+            last.report.deliveries().filter(|delivery| delivery.action != BranchAction::None)
+        {
             self.actions.get_or_create(&labels([("action", &json_name(delivery.action))])).inc();
         }
     }
@@ -115,7 +117,7 @@ fn gauges(registry: &mut Registry, status: &Status) {
         passed(own(), last.finished.timestamp());
         succeeded(own(), last_success.map_or(0, |time| time.timestamp()));
         pulls(own(), last.open_pulls() as i64);
-        for state in TargetState::ALL {
+        for state in ReportedState::ALL {
             let count = last.report.count(state);
             values(labels([("repository", name), ("state", &json_name(state))]), count as i64);
         }

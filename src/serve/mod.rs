@@ -1,7 +1,7 @@
 //! The process that stays up: passes on a schedule and on webhooks, and a page about them.
 //!
 //! Passes run on the main thread. HTTP has a thread of its own, so that a large repository never
-//! delays a probe. The two share a [`Board`].
+//! delays a probe. The two share a [`ServerState`].
 
 mod batch;
 mod events;
@@ -29,11 +29,11 @@ use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 
 use signals::{Signal, Signals};
-use state::{Board, Shared};
+use state::{ServerState, SharedState};
 
-use crate::config::{Repository, Service, Settings};
+use crate::config::{OperatorSettings, RepoConfig, Service};
 use crate::domain::types::diagnostic::{Code, Diagnostic, Problem};
-use crate::sync::{Shard, Turns, drain};
+use crate::sync::{RepoLimiter, Shard, wait_for_writes};
 use crate::sys::process;
 use crate::versions::oci::Routes;
 
@@ -41,7 +41,7 @@ use crate::versions::oci::Routes;
 const LONGEST_SLEEP: Duration = Duration::from_secs(10);
 
 /// What the command line says.
-pub struct Serve {
+pub struct ServeOptions {
     pub config: PathBuf,
     pub mirrors: Vec<String>,
     pub insecure: Vec<String>,
@@ -52,13 +52,13 @@ pub struct Serve {
 
 /// Settings that have passed every check.
 struct Setup {
-    entries: Vec<Repository>,
+    entries: Vec<RepoConfig>,
     routes: Routes,
     service: Service,
     concurrency: Option<std::num::NonZeroU8>,
 }
 
-impl Serve {
+impl ServeOptions {
     /// Until it is told to stop. An error is a failure to start.
     pub async fn run(&self) -> Result<(), Diagnostic> {
         let mut signals = Signals::new().map_err(|error| {
@@ -67,8 +67,13 @@ impl Serve {
         })?;
         process::keep_signals_from_children();
         let setup = self.load()?;
-        let turns = Turns::new(setup.concurrency);
-        let shared = Arc::new(Shared::new(Board::new(setup, self.shard, self.dry_run, Utc::now())));
+        let turns = RepoLimiter::new(setup.concurrency);
+        let shared = Arc::new(SharedState::new(ServerState::new(
+            setup,
+            self.shard,
+            self.dry_run,
+            Utc::now(),
+        )));
         routes::start(&shared)?;
         let mut rounds = FuturesUnordered::new();
         loop {
@@ -92,7 +97,7 @@ impl Serve {
         tracing::info!("stopping once the writes in hand are done");
         shared.board().is_stopping = true;
         // Passes go on until no write is under way, or until a second signal to stop.
-        let mut drained = pin!(drain());
+        let mut drained = pin!(wait_for_writes());
         let _no_more_writes = loop {
             tokio::select! {
                 biased;
@@ -109,7 +114,7 @@ impl Serve {
     }
 
     fn load(&self) -> Result<Setup, Diagnostic> {
-        let settings = Settings::load(&self.config)?;
+        let settings = OperatorSettings::load(&self.config)?;
         let variable = |name: &str| env::var(name).ok();
         Ok(Setup {
             routes: settings.routes(&self.mirrors, &self.insecure)?,
@@ -119,7 +124,7 @@ impl Serve {
         })
     }
 
-    fn reload(&self, shared: &Shared, turns: &Turns) {
+    fn reload(&self, shared: &SharedState, turns: &RepoLimiter) {
         let listen = shared.board().setup.service.listen.clone();
         let loaded = self.load().and_then(|setup| {
             // The other settings may be safe only at the new address: no status token, for example.

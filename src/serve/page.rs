@@ -4,8 +4,8 @@ use super::html::{Html, document, element, leaf, link, prose, text};
 use super::scheduler::Time;
 use super::state::Last;
 use super::status::{JobStatus, Status};
-use crate::domain::pull_request::Verb;
-use crate::domain::report::{AutomationReport, TargetReport, TargetState, json_name};
+use crate::domain::pull_request::BranchAction;
+use crate::domain::report::{AutomationReport, ReportedState, TargetReport, json_name};
 use crate::domain::types::diagnostic::{Diagnostic, Severity};
 use crate::domain::types::text::{count, shorten};
 
@@ -100,7 +100,7 @@ fn distance(time: Time, now: Time) -> String {
 
 fn results(Last { report, .. }: &Last) -> Html {
     let mut targets: Vec<_> = report.targets.iter().collect();
-    targets.sort_by_key(|target| target.state == TargetState::Current);
+    targets.sort_by_key(|target| target.state == ReportedState::Current);
     let automations = report.automations.iter().map(automation);
     [
         diagnostics(&report.diagnostics),
@@ -133,9 +133,9 @@ fn automation(automation: &AutomationReport) -> [Html; 4] {
     });
     let action = delivery.map(|delivery| {
         let tone = match delivery.action {
-            Verb::Fail => Tone::Bad,
-            Verb::Hold => Tone::Wary,
-            Verb::None => Tone::Good,
+            BranchAction::Fail => Tone::Bad,
+            BranchAction::Hold => Tone::Wary,
+            BranchAction::None => Tone::Good,
             _ => Tone::Busy,
         };
         let merging = delivery.auto_merge.as_ref().and_then(|state| state.reason.as_deref());
@@ -150,16 +150,16 @@ fn automation(automation: &AutomationReport) -> [Html; 4] {
 
 fn target(target: &TargetReport) -> [Html; 5] {
     let state = match target.state {
-        TargetState::Current => badge(Tone::Good, "current"),
-        TargetState::Bump if target.unchecked => badge(Tone::Wary, "behind, unchecked"),
-        TargetState::Bump => badge(Tone::Busy, "behind"),
-        TargetState::Held => badge(Tone::Wary, "held"),
-        TargetState::Unknown => badge(Tone::Bad, "unknown"),
+        ReportedState::Current => badge(Tone::Good, "current"),
+        ReportedState::Bump if target.unchecked => badge(Tone::Wary, "behind, unchecked"),
+        ReportedState::Bump => badge(Tone::Busy, "behind"),
+        ReportedState::Held => badge(Tone::Wary, "held"),
+        ReportedState::Unknown => badge(Tone::Bad, "unknown"),
     };
     let image = target.image.as_deref();
     let value = |value: &str| leaf("code", &brief(value, image));
     let name = [text(image.unwrap_or("unresolved")), leaf("small", &target.policy)];
-    let is_current = target.state == TargetState::Current;
+    let is_current = target.state == ReportedState::Current;
     let wanted = target.wanted.as_ref().or(is_current.then_some(&target.value));
     [
         name.into_iter().collect(),

@@ -17,7 +17,7 @@ use chrono::Utc;
 use prometheus_client::encoding::prometheus_text;
 use secrecy::ExposeSecret;
 
-use super::state::Shared;
+use super::state::SharedState;
 use super::status::Status;
 use super::{hooks, page, server, webhook_auth};
 use crate::config::Service;
@@ -29,7 +29,7 @@ const NO_SCRIPTS: &str = "default-src 'none'; style-src 'unsafe-inline'; img-src
 const CLOSED: &str = "the status page and the metrics are off, because `listen` is not loopback: \
                       set `statusTokenEnv` or `statusTokenFile`, or `statusPublic: true`\n";
 
-pub fn start(shared: &Arc<Shared>) -> Result<(), Diagnostic> {
+pub fn start(shared: &Arc<SharedState>) -> Result<(), Diagnostic> {
     let service = shared.board().setup.service.clone();
     let routes = |address: SocketAddr| router(shared, address.ip().is_loopback());
     let address = server::spawn(&service.listen, routes).map_err(|error| {
@@ -43,7 +43,7 @@ pub fn start(shared: &Arc<Shared>) -> Result<(), Diagnostic> {
     Ok(())
 }
 
-fn router(shared: &Arc<Shared>, is_loopback: bool) -> Router {
+fn router(shared: &Arc<SharedState>, is_loopback: bool) -> Router {
     Router::new()
         .route("/", get(home))
         .route("/status.json", get(json))
@@ -57,7 +57,7 @@ fn router(shared: &Arc<Shared>, is_loopback: bool) -> Router {
 
 /// Before the routes that name repositories. A token that cannot be read lets no one in.
 async fn guard(
-    State((shared, is_loopback)): State<(Arc<Shared>, bool)>,
+    State((shared, is_loopback)): State<(Arc<SharedState>, bool)>,
     request: Request,
     next: Next,
 ) -> Response {
@@ -85,7 +85,7 @@ async fn guard(
     (headers, next.run(request).await).into_response()
 }
 
-async fn home(State(shared): State<Arc<Shared>>, headers: HeaderMap) -> Response {
+async fn home(State(shared): State<Arc<SharedState>>, headers: HeaderMap) -> Response {
     let status = Status::of(&shared.board());
     match webhook_auth::header(&headers, "accept") {
         Some(accept) if accept.starts_with("application/json") => Json(status).into_response(),
@@ -93,21 +93,21 @@ async fn home(State(shared): State<Arc<Shared>>, headers: HeaderMap) -> Response
     }
 }
 
-async fn json(State(shared): State<Arc<Shared>>) -> Json<Status> {
+async fn json(State(shared): State<Arc<SharedState>>) -> Json<Status> {
     Json(Status::of(&shared.board()))
 }
 
-async fn metrics(State(shared): State<Arc<Shared>>) -> impl IntoResponse {
+async fn metrics(State(shared): State<Arc<SharedState>>) -> impl IntoResponse {
     let board = shared.board();
     let text = board.metrics.encode(&Status::of(&board));
     ([(CONTENT_TYPE, prometheus_text::CONTENT_TYPE)], text)
 }
 
-async fn health(State(shared): State<Arc<Shared>>) -> (StatusCode, &'static str) {
+async fn health(State(shared): State<Arc<SharedState>>) -> (StatusCode, &'static str) {
     verdict(shared.board().is_alive(Utc::now()), "the scheduler is stuck\n")
 }
 
-async fn readiness(State(shared): State<Arc<Shared>>) -> (StatusCode, &'static str) {
+async fn readiness(State(shared): State<Arc<SharedState>>) -> (StatusCode, &'static str) {
     verdict(shared.board().is_ready(Utc::now()), "starting or stopping\n")
 }
 

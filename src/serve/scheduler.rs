@@ -13,7 +13,7 @@ const GATHER: TimeDelta = TimeDelta::milliseconds(250);
 
 /// Jobs by name. Those on one repository have the same key, and never run together.
 #[derive(Default)]
-pub struct Agenda {
+pub struct Scheduler {
     slots: BTreeMap<String, Slot>,
     /// By key, the job that is running. It may have been removed since.
     busy: BTreeMap<String, String>,
@@ -27,7 +27,7 @@ struct Slot {
     triggered: Option<Time>,
 }
 
-impl Agenda {
+impl Scheduler {
     /// A new job is due at once, and so is one that is set again.
     pub fn set(&mut self, name: &str, key: &str, timing: &Timing, now: Time) {
         let (key, timing, scheduled) = (key.to_owned(), timing.clone(), timing.next_after(now));
@@ -113,52 +113,52 @@ mod tests {
     }
 
     /// Each as `(name, key)`, every five minutes.
-    fn agenda(jobs: &[(&str, &str)]) -> Agenda {
-        let mut agenda = Agenda::default();
-        jobs.iter().for_each(|(name, key)| agenda.set(name, key, &Timing::default(), at(0)));
-        agenda
+    fn scheduler(jobs: &[(&str, &str)]) -> Scheduler {
+        let mut scheduler = Scheduler::default();
+        jobs.iter().for_each(|(name, key)| scheduler.set(name, key, &Timing::default(), at(0)));
+        scheduler
     }
 
     #[test]
     fn a_job_runs_at_start_and_then_on_its_schedule_without_catching_up() {
-        let mut agenda = agenda(&[("a", "a")]);
+        let mut scheduler = scheduler(&[("a", "a")]);
         for (now, next) in [(0, 300_000), (300_000, 600_000), (2_000_000, 2_100_000)] {
-            assert_eq!(agenda.take_due(at(now)), ["a"]);
-            agenda.finish("a");
-            assert_eq!(agenda.next_start(), Some(at(next)));
-            assert_eq!(agenda.take_due(at(next - 1)), NONE);
+            assert_eq!(scheduler.take_due(at(now)), ["a"]);
+            scheduler.finish("a");
+            assert_eq!(scheduler.next_start(), Some(at(next)));
+            assert_eq!(scheduler.take_due(at(next - 1)), NONE);
         }
     }
 
     #[test]
     fn a_burst_is_one_pass_and_triggers_during_a_pass_give_exactly_one_more() {
-        let mut agenda = agenda(&[("a", "a")]);
-        assert_eq!(agenda.take_due(at(0)), ["a"]);
-        [10, 20, 9000].into_iter().for_each(|now| agenda.wake("a", at(now)));
-        assert_eq!((agenda.take_due(at(300_001)), agenda.next_start()), (vec![], None));
-        agenda.finish("a");
-        assert_eq!(agenda.take_due(at(300_002)), ["a"]);
-        agenda.finish("a");
-        assert_eq!(agenda.take_due(at(300_003)), NONE);
+        let mut scheduler = scheduler(&[("a", "a")]);
+        assert_eq!(scheduler.take_due(at(0)), ["a"]);
+        [10, 20, 9000].into_iter().for_each(|now| scheduler.wake("a", at(now)));
+        assert_eq!((scheduler.take_due(at(300_001)), scheduler.next_start()), (vec![], None));
+        scheduler.finish("a");
+        assert_eq!(scheduler.take_due(at(300_002)), ["a"]);
+        scheduler.finish("a");
+        assert_eq!(scheduler.take_due(at(300_003)), NONE);
 
-        [400_000, 400_200].into_iter().for_each(|now| agenda.wake("a", at(now)));
-        assert_eq!(agenda.take_due(at(400_249)), NONE);
-        assert_eq!(agenda.take_due(at(400_250)), ["a"]);
-        agenda.finish("a");
-        assert_eq!(agenda.next_start(), Some(at(600_000)));
+        [400_000, 400_200].into_iter().for_each(|now| scheduler.wake("a", at(now)));
+        assert_eq!(scheduler.take_due(at(400_249)), NONE);
+        assert_eq!(scheduler.take_due(at(400_250)), ["a"]);
+        scheduler.finish("a");
+        assert_eq!(scheduler.next_start(), Some(at(600_000)));
     }
 
     #[test]
     fn jobs_on_one_repository_take_turns_even_when_one_is_replaced() {
-        let mut agenda = agenda(&[("a", "same"), ("b", "same"), ("c", "other")]);
-        assert_eq!(agenda.take_due(at(0)), ["a", "c"]);
-        agenda.set("a", "same", &Timing::default(), at(1));
-        assert_eq!(agenda.take_due(at(2)), NONE);
-        agenda.finish("same");
-        assert_eq!(agenda.take_due(at(3)), ["b"]);
-        agenda.remove("b");
-        assert_eq!(agenda.take_due(at(4)), NONE);
-        agenda.finish("same");
-        assert_eq!(agenda.take_due(at(5)), ["a"]);
+        let mut scheduler = scheduler(&[("a", "same"), ("b", "same"), ("c", "other")]);
+        assert_eq!(scheduler.take_due(at(0)), ["a", "c"]);
+        scheduler.set("a", "same", &Timing::default(), at(1));
+        assert_eq!(scheduler.take_due(at(2)), NONE);
+        scheduler.finish("same");
+        assert_eq!(scheduler.take_due(at(3)), ["b"]);
+        scheduler.remove("b");
+        assert_eq!(scheduler.take_due(at(4)), NONE);
+        scheduler.finish("same");
+        assert_eq!(scheduler.take_due(at(5)), ["a"]);
     }
 }

@@ -7,15 +7,15 @@ use chrono::TimeDelta;
 use tokio::sync::Notify;
 
 use super::Setup;
-use super::events::Hint;
+use super::events::WebhookEvent;
 use super::metrics::Metrics;
-use super::scheduler::{Agenda, Time};
-use super::subscriptions::{Fit, Interest};
-use crate::config::Repository;
-use crate::domain::pull_request::Verb;
+use super::scheduler::{Scheduler, Time};
+use super::subscriptions::{Match, Subscriptions};
+use crate::config::RepoConfig;
+use crate::domain::pull_request::BranchAction;
 use crate::domain::report::Report;
 use crate::domain::types::diagnostic::Diagnostic;
-use crate::forge::Listed;
+use crate::forge::RepoSummary;
 use crate::sync;
 use crate::sync::Shard;
 
@@ -27,28 +27,28 @@ const MAX_HEARD: usize = 256;
 /// For a forge that never makes up its mind, the schedule will do.
 const MAX_RETRIES: usize = 12;
 
-pub struct Shared {
-    board: Mutex<Board>,
+pub struct SharedState {
+    board: Mutex<ServerState>,
     /// Something may have become due.
     pub changed: Notify,
 }
 
-impl Shared {
-    pub fn new(board: Board) -> Self {
+impl SharedState {
+    pub fn new(board: ServerState) -> Self {
         Self { board: Mutex::new(board), changed: Notify::new() }
     }
 
-    pub fn board(&self) -> MutexGuard<'_, Board> {
+    pub fn board(&self) -> MutexGuard<'_, ServerState> {
         self.board.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-pub struct Board {
+pub struct ServerState {
     pub setup: Setup,
     shard: Option<Shard>,
     pub dry_run: bool,
     pub jobs: BTreeMap<String, Job>,
-    pub agenda: Agenda,
+    pub scheduler: Scheduler,
     pub metrics: Metrics,
     /// Why the last reload failed, if it did.
     pub refused_settings: Option<Diagnostic>,
@@ -61,14 +61,14 @@ pub struct Board {
 
 /// A repository to serve, or an owner whose repositories are to be listed.
 pub struct Job {
-    pub repository: Repository,
+    pub repository: RepoConfig,
     pub last: Option<Arc<Last>>,
     pub last_success: Option<Time>,
     /// Of an owner. It stays when a later listing fails.
-    pub listing: Vec<Listed>,
-    interest: Interest,
+    pub listing: Vec<RepoSummary>,
+    interest: Subscriptions,
     /// Hints that came during a pass and did not fit what was known before it.
-    heard: BTreeSet<Hint>,
+    heard: BTreeSet<WebhookEvent>,
     /// How many passes in a row have asked for an early one.
     retries: usize,
 }
@@ -82,17 +82,17 @@ pub struct Last {
 /// A job that is to start now.
 pub struct Due {
     pub name: String,
-    pub repository: Repository,
+    pub repository: RepoConfig,
 }
 
-impl Board {
+impl ServerState {
     pub fn new(setup: Setup, shard: Option<Shard>, dry_run: bool, now: Time) -> Self {
         let mut board = Self {
             setup,
             shard,
             dry_run,
             jobs: BTreeMap::new(),
-            agenda: Agenda::default(),
+            scheduler: Scheduler::default(),
             metrics: Metrics::new(),
             refused_settings: None,
             is_stopping: false,
@@ -124,7 +124,7 @@ impl Board {
             let is_same =
                 |job: &Job| !is_new_setup && job.repository.found_by == repository.found_by;
             if !known.as_ref().is_some_and(is_same) {
-                self.agenda.set(&name, &repository.key, &repository.timing, now);
+                self.scheduler.set(&name, &repository.key, &repository.timing, now);
             }
             let job = match known {
                 // Kept whole, since its repository may hold a token that an App has minted.
@@ -138,7 +138,7 @@ impl Board {
             self.jobs.insert(name, job);
         }
         for name in before.keys() {
-            self.agenda.remove(name);
+            self.scheduler.remove(name);
             self.metrics.forget(name);
         }
     }
@@ -146,15 +146,15 @@ impl Board {
     /// The jobs to start now, and when to ask again.
     pub fn take_due(&mut self, now: Time) -> (Vec<Due>, Option<Time>) {
         self.heartbeat = now;
-        let due = self.agenda.take_due(now).into_iter().filter_map(|name| {
+        let due = self.scheduler.take_due(now).into_iter().filter_map(|name| {
             Some(Due { repository: self.jobs.get(&name)?.repository.clone(), name })
         });
-        (due.collect(), self.agenda.next_start())
+        (due.collect(), self.scheduler.next_start())
     }
 
     /// Returns the result of the pass before.
     pub fn finish(&mut self, due: &Due, last: Arc<Last>) -> Option<Arc<Last>> {
-        self.agenda.finish(&due.repository.key);
+        self.scheduler.finish(&due.repository.key);
         let job = self.jobs.get_mut(&due.name)?;
         self.metrics.count_pass(&due.name, &last);
         job.interest.learn(&last.report, &self.setup.routes);
@@ -164,21 +164,23 @@ impl Board {
         let merges = last.report.deliveries().filter_map(|one| one.auto_merge.as_ref()?.retry_at);
         let retry =
             merges.min().and_then(|at| Time::from_timestamp_millis(at.as_millisecond() + 1));
-        let has_news =
-            last.report.deliveries().any(|one| matches!(one.action, Verb::Open | Verb::Update));
+        let has_news = last
+            .report
+            .deliveries()
+            .any(|one| matches!(one.action, BranchAction::Open | BranchAction::Update));
         job.retries = if retry.is_some() && !has_news { job.retries + 1 } else { 0 };
         if let Some(time) = retry.filter(|_| job.retries <= MAX_RETRIES) {
-            self.agenda.bring_forward(&due.name, time);
+            self.scheduler.bring_forward(&due.name, time);
         }
         let (heard, now) = (std::mem::take(&mut job.heard), last.finished);
         let before = job.last.replace(last);
         if heard.iter().any(|hint| self.jobs[&due.name].fit(hint) >= self.fit_needed(hint)) {
-            self.agenda.wake(&due.name, now);
+            self.scheduler.wake(&due.name, now);
         }
         before
     }
 
-    pub fn take_listing(&mut self, owner: &str, listing: Vec<Listed>, now: Time) {
+    pub fn take_listing(&mut self, owner: &str, listing: Vec<RepoSummary>, now: Time) {
         if let Some(job) = self.jobs.get_mut(owner).filter(|job| job.listing != listing) {
             job.listing = listing;
             self.arrange(false, now);
@@ -186,12 +188,12 @@ impl Board {
     }
 
     /// Wakes the jobs that a hint concerns, and returns their names.
-    pub fn hear(&mut self, hint: &Hint, now: Time) -> Vec<String> {
+    pub fn hear(&mut self, hint: &WebhookEvent, now: Time) -> Vec<String> {
         let (needed, mut woken) = (self.fit_needed(hint), Vec::new());
         for (name, job) in &mut self.jobs {
-            let is_running = self.agenda.is_running(name);
+            let is_running = self.scheduler.is_running(name);
             if job.fit(hint) >= needed || (is_running && job.heard.len() >= MAX_HEARD) {
-                self.agenda.wake(name, now);
+                self.scheduler.wake(name, now);
                 woken.push(name.clone());
             } else if is_running {
                 job.heard.insert(hint.clone());
@@ -201,12 +203,12 @@ impl Board {
     }
 
     /// A host that no job knows may be another name for one that they do.
-    fn fit_needed(&self, hint: &Hint) -> Fit {
+    fn fit_needed(&self, hint: &WebhookEvent) -> Match {
         let knows_host = |job: &Job| job.interest.has_host(&job.repository, hint);
         if hint.may_use_alias() && !self.jobs.values().any(knows_host) {
-            Fit::Path
+            Match::Path
         } else {
-            Fit::Exact
+            Match::Exact
         }
     }
 
@@ -223,20 +225,20 @@ impl Board {
 }
 
 impl Job {
-    fn new(repository: Repository) -> Self {
+    fn new(repository: RepoConfig) -> Self {
         let (listing, interest, heard) = Default::default();
         Self { repository, last: None, last_success: None, listing, interest, heard, retries: 0 }
     }
 
-    fn fit(&self, hint: &Hint) -> Fit {
+    fn fit(&self, hint: &WebhookEvent) -> Match {
         self.interest.fit(&self.repository, hint)
     }
 }
 
 /// `HOST/PATH`, with `@BRANCH` if the entry names one, and a number if that is still not unique.
-fn names(repositories: &[Repository]) -> Vec<String> {
+fn names(repositories: &[RepoConfig]) -> Vec<String> {
     let mut seen = BTreeMap::<String, usize>::new();
-    let name = |Repository { key, branch, .. }: &Repository| {
+    let name = |RepoConfig { key, branch, .. }: &RepoConfig| {
         let name = branch.as_ref().map_or_else(|| key.clone(), |branch| format!("{key}@{branch}"));
         match *seen.entry(name.clone()).and_modify(|count| *count += 1).or_insert(1) {
             1 => name,

@@ -8,8 +8,8 @@ use serde::ser::SerializeStruct;
 use serde::{Serialize, Serializer};
 
 use super::scheduler::Time;
-use super::state::{Board, Last};
-use crate::domain::pull_request::{AutoMerge, Verb};
+use super::state::{Last, ServerState};
+use crate::domain::pull_request::{AutoMerge, BranchAction};
 use crate::domain::report::Report;
 use crate::domain::types::cron::Zone;
 use crate::domain::types::diagnostic::Diagnostic;
@@ -44,7 +44,7 @@ pub struct JobStatus {
 }
 
 impl Status {
-    pub fn of(board: &Board) -> Self {
+    pub fn of(board: &ServerState) -> Self {
         let jobs = board.jobs.iter().map(|(name, job)| {
             let repository = &job.repository;
             JobStatus {
@@ -53,8 +53,8 @@ impl Status {
                 discovered: repository.discover.as_ref().map(|own| own.count(&job.listing)),
                 schedule: repository.timing.schedule().to_string(),
                 zone: repository.timing.zone,
-                running: board.agenda.is_running(name),
-                next_pass: board.agenda.next_pass(name),
+                running: board.scheduler.is_running(name),
+                next_pass: board.scheduler.next_pass(name),
                 last_success: job.last_success,
                 last: job.last.clone(),
             }
@@ -71,7 +71,7 @@ impl Last {
 
     pub fn open_pulls(&self) -> usize {
         let open = self.report.deliveries().filter(|delivery| {
-            delivery.action != Verb::Close
+            delivery.action != BranchAction::Close
                 && !delivery.auto_merge.as_ref().is_some_and(AutoMerge::is_merged)
         });
         let numbers = open.filter_map(|delivery| Some(delivery.pull_request.as_ref()?.number));

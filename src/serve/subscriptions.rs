@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use super::events::Hint;
-use crate::config::Repository;
+use super::events::WebhookEvent;
+use crate::config::RepoConfig;
 use crate::domain::pull_request::AutoMerge;
 use crate::domain::report::Report;
 use crate::domain::types::image::Image;
@@ -11,7 +11,7 @@ use crate::forge::EVERY_REPOSITORY;
 use crate::versions::oci::Routes;
 
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd, Eq, Ord)]
-pub enum Fit {
+pub enum Match {
     None,
     /// The path is the same, but the host is not.
     Path,
@@ -20,26 +20,26 @@ pub enum Fit {
 
 /// What passes have shown a repository to depend on.
 #[derive(Default)]
-pub struct Interest {
+pub struct Subscriptions {
     /// Under their own names and their mirrors'.
     images: BTreeSet<Image>,
     bases: BTreeSet<String>,
     /// The last pass had no error. After one that had, a push to any branch may be the remedy.
-    is_flawless: bool,
+    has_no_errors: bool,
     /// A pull request is to be merged when its checks and reviews allow.
     awaits_merge: bool,
 }
 
-impl Interest {
+impl Subscriptions {
     pub fn learn(&mut self, report: &Report, routes: &Routes) {
         // A pass that failed may have missed some.
-        self.is_flawless = !report.has_errors();
-        if self.is_flawless {
+        self.has_no_errors = !report.has_errors();
+        if self.has_no_errors {
             (self.images, self.bases) = Default::default();
         }
         let mut merges = report.deliveries().filter_map(|delivery| delivery.auto_merge.as_ref());
         self.awaits_merge =
-            merges.any(AutoMerge::is_due) || (self.awaits_merge && !self.is_flawless);
+            merges.any(AutoMerge::is_due) || (self.awaits_merge && !self.has_no_errors);
         let spellings: BTreeSet<_> =
             report.targets.iter().filter_map(|t| t.image.as_ref()).collect();
         for image in spellings.into_iter().filter_map(|spelling| Image::parse(spelling).ok()) {
@@ -49,51 +49,53 @@ impl Interest {
         self.bases.extend(report.deliveries().map(|delivery| delivery.base.clone()));
     }
 
-    pub fn fit(&self, repository: &Repository, hint: &Hint) -> Fit {
-        let of_project = |one: &Repository| fit_of_project(one, hint);
+    pub fn fit(&self, repository: &RepoConfig, hint: &WebhookEvent) -> Match {
+        let of_project = |one: &RepoConfig| fit_of_project(one, hint);
         let best = match hint {
-            Hint::Image { path, host, .. } => {
+            WebhookEvent::Image { path, host, .. } => {
                 let namesakes = self.images.iter().filter(|image| image.path == *path);
                 namesakes.map(|image| fit_of_host(image.host == *host)).max()
             }
-            Hint::Project { .. } => Some(of_project(repository)),
-            Hint::Verdict { .. } => self.awaits_merge.then(|| of_project(repository)),
-            Hint::Owner { .. } => repository.discover.as_ref().map(|_| of_project(repository)),
-            Hint::Push { .. } if repository.discover.is_some() => None,
-            Hint::Push { branch, is_default, .. } => {
-                let is_home = |one: &&Repository| {
+            WebhookEvent::Project { .. } => Some(of_project(repository)),
+            WebhookEvent::Verdict { .. } => self.awaits_merge.then(|| of_project(repository)),
+            WebhookEvent::Owner { .. } => {
+                repository.discover.as_ref().map(|_| of_project(repository))
+            }
+            WebhookEvent::Push { .. } if repository.discover.is_some() => None,
+            WebhookEvent::Push { branch, is_default, .. } => {
+                let is_home = |one: &&RepoConfig| {
                     one.branch.as_ref().map_or(*is_default, |own| own == branch)
                 };
-                let is_base = !self.is_flawless || self.bases.contains(branch);
+                let is_base = !self.has_no_errors || self.bases.contains(branch);
                 let own = Some(repository).filter(|one| is_base || is_home(one));
-                repository.lenders.iter().filter(is_home).chain(own).map(of_project).max()
+                repository.policy_repos.iter().filter(is_home).chain(own).map(of_project).max()
             }
         };
-        best.unwrap_or(Fit::None)
+        best.unwrap_or(Match::None)
     }
 
     /// Whether the hint's host is a name by which this repository knows a server.
-    pub fn has_host(&self, repository: &Repository, hint: &Hint) -> bool {
+    pub fn has_host(&self, repository: &RepoConfig, hint: &WebhookEvent) -> bool {
         match hint {
-            Hint::Image { host, .. } => self.images.iter().any(|image| image.host == *host),
+            WebhookEvent::Image { host, .. } => self.images.iter().any(|image| image.host == *host),
             _ => repository.host() == hint.place().0,
         }
     }
 }
 
-fn fit_of_host(is_same: bool) -> Fit {
-    if is_same { Fit::Exact } else { Fit::Path }
+fn fit_of_host(is_same: bool) -> Match {
+    if is_same { Match::Exact } else { Match::Path }
 }
 
 /// A key is `HOST/PATH`, and has more before the project's path if its forge lives below one.
-fn fit_of_project(repository: &Repository, hint: &Hint) -> Fit {
+fn fit_of_project(repository: &RepoConfig, hint: &WebhookEvent) -> Match {
     let (host, path) = hint.place();
     let path = match (hint, path.rsplit_once('/')) {
-        (Hint::Owner { .. }, Some((owner, _))) => &format!("{owner}/{EVERY_REPOSITORY}"),
+        (WebhookEvent::Owner { .. }, Some((owner, _))) => &format!("{owner}/{EVERY_REPOSITORY}"),
         _ => path,
     };
     if !repository.key.ends_with(&format!("/{path}")) {
-        return Fit::None;
+        return Match::None;
     }
     fit_of_host(repository.host() == host)
 }

@@ -2,55 +2,56 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::automation::Family;
-use super::context::Outcome;
-use super::execute::{Failure, Writer, forge_failure, git_failure};
-use super::merge::Verdict;
-use super::observed_branch::Lane;
+use super::automation::AutomationSync;
+use super::context::BranchOutcome;
+use super::execute::{BranchWriter, WriteError, forge_failure, git_failure};
+use super::merge::MergeVerdict;
+use super::observed_branch::ObservedBranch;
 use crate::domain::gates::receipt::hashes;
-use crate::domain::plan::{Change, State};
+use crate::domain::plan::{Change, TargetState};
 use crate::domain::pull_request;
 use crate::domain::pull_request::{
-    Action, Body, Context, Decision, Delivery, Evidence, Handover, Observed, Offer, PullLink,
-    Pulls, Sibling, Stop, adopt, bumps, commit_message, decide, inherit, template_warnings,
+    Action, Body, BodyContext, BranchPulls, BranchStatus, Decision, Evidence, ForgeMergeAction,
+    Observed, OtherBranchRecord, Proposal, PullLink, StopReason, bumps, commit_message, decide,
+    inherit, merge_declined, template_warnings,
 };
 use crate::domain::report::AutomationReport;
 use crate::domain::types::diagnostic::Diagnostic;
-use crate::domain::types::forge::Pull;
+use crate::domain::types::forge::PullRequest;
 use crate::domain::types::git::Commit;
 use crate::domain::types::tree::FileEdit;
 
-pub struct Job<'s, 'a> {
-    family: &'s Family<'s, 'a>,
+pub struct BranchSync<'s, 'a> {
+    family: &'s AutomationSync<'s, 'a>,
     /// The records of the automation's branches that were observed, by name.
-    known: &'s BTreeMap<String, Sibling>,
+    known: &'s BTreeMap<String, OtherBranchRecord>,
     /// The policies whose bumps this branch is to have.
     owned: BTreeSet<&'a str>,
     /// It has bumps that go to another branch.
-    gives_up: bool,
-    delivery: Delivery,
+    loses_bumps: bool,
+    delivery: BranchStatus,
     /// Of the offer, once there is one; and what is wrong with the automation's template.
     described: Option<(AutomationReport, Vec<Diagnostic>)>,
     held: Vec<(Change<'a>, String)>,
     warnings: Vec<Diagnostic>,
     /// As the forge last showed it.
-    pull: Option<Pull>,
+    pull: Option<PullRequest>,
 }
 
-impl<'s, 'a> Job<'s, 'a> {
+impl<'s, 'a> BranchSync<'s, 'a> {
     pub fn new(
-        family: &'s Family<'s, 'a>,
+        family: &'s AutomationSync<'s, 'a>,
         branch: &str,
-        known: &'s BTreeMap<String, Sibling>,
+        known: &'s BTreeMap<String, OtherBranchRecord>,
         owned: BTreeSet<&'a str>,
-        gives_up: bool,
+        loses_bumps: bool,
     ) -> Self {
         let (delivery, held, warnings) = (family.delivery(branch), Vec::new(), Vec::new());
         Self {
             family,
             known,
             owned,
-            gives_up,
+            loses_bumps,
             delivery,
             described: None,
             held,
@@ -62,11 +63,11 @@ impl<'s, 'a> Job<'s, 'a> {
     /// Also returns the pull request, if one is or was open.
     pub async fn run(
         mut self,
-        mut lane: Lane,
-        verdict: Option<&Verdict>,
-    ) -> (Outcome<'a>, Option<Pull>) {
-        if let Some(Verdict::Taken(report)) = verdict {
-            return (Outcome::of((**report).clone(), Vec::new()), lane.pulls.open);
+        mut lane: ObservedBranch,
+        verdict: Option<&MergeVerdict>,
+    ) -> (BranchOutcome<'a>, Option<PullRequest>) {
+        if let Some(MergeVerdict::Taken(report)) = verdict {
+            return (BranchOutcome::of((**report).clone(), Vec::new()), lane.pulls.open);
         }
         self.warnings.extend(lane.pulls.warning.take());
         self.pull.clone_from(&lane.pulls.open);
@@ -77,9 +78,9 @@ impl<'s, 'a> Job<'s, 'a> {
             self.describe(&due)
         });
         self.delivery.pull_request = self.pull.as_ref().map(PullLink::from);
-        let mut outcome = Outcome::new(report, self.delivery, self.warnings, failure);
+        let mut outcome = BranchOutcome::new(report, self.delivery, self.warnings, failure);
         outcome.diagnostics.extend(faults);
-        (Outcome { held: self.held, ..outcome }, self.pull)
+        (BranchOutcome { held: self.held, ..outcome }, self.pull)
     }
 
     fn describe(&self, changes: &[Change<'_>]) -> (AutomationReport, Vec<Diagnostic>) {
@@ -87,21 +88,25 @@ impl<'s, 'a> Job<'s, 'a> {
         (AutomationReport::new(automation, changes), template_warnings(automation, changes))
     }
 
-    async fn work(&mut self, lane: Lane, verdict: Option<&Verdict>) -> Result<(), Failure> {
-        let Lane { name, mut pulls, branch } = lane;
-        let Family { site, base, index, automation, .. } = *self.family;
-        if let Some(Verdict::Failed(error)) = verdict
-            && Handover::of(&pulls.memory.record) == Handover::Queued
+    async fn work(
+        &mut self,
+        lane: ObservedBranch,
+        verdict: Option<&MergeVerdict>,
+    ) -> Result<(), WriteError> {
+        let ObservedBranch { name, mut pulls, branch } = lane;
+        let AutomationSync { site, base, index, automation, .. } = *self.family;
+        if let Some(MergeVerdict::Failed(error)) = verdict
+            && ForgeMergeAction::of(&pulls.memory.record) == ForgeMergeAction::Queued
         {
             return Err(error.clone().into());
         }
         let kept = pull_request::kept(base, automation, branch.changes());
         let offer_with =
-            |pulls: &Pulls| Offer::new(base, index, &self.owned, &branch, pulls, &kept);
+            |pulls: &BranchPulls| Proposal::new(base, index, &self.owned, &branch, pulls, &kept);
         let mut offer = offer_with(&pulls);
         if let Some(turn) = self.consult(&name, &offer, &mut pulls).await? {
             offer = offer_with(&pulls);
-            if offer.has_news(&pulls) {
+            if offer.has_new_bump(&pulls) {
                 offer.record.turn = turn;
             }
         }
@@ -111,7 +116,7 @@ impl<'s, 'a> Job<'s, 'a> {
         // A merge relies on checks that ran for these very images.
         let is_renewed = site.forge.is_some()
             && matches!(branch, pull_request::Branch::Clean { .. })
-            && Handover::of(&pulls.memory.record) != Handover::Stopped
+            && ForgeMergeAction::of(&pulls.memory.record) != ForgeMergeAction::Stopped
             && offer.has_new_digest(&branch, &pulls, automation.options.auto_merges());
         let commit = self.commit(&name, &offer, &report.edits, is_renewed).await;
         self.described = Some((report, faults));
@@ -123,29 +128,29 @@ impl<'s, 'a> Job<'s, 'a> {
         };
         self.held = self.family.due.iter().filter(is_held).map(explained).collect();
 
-        let is_outdated = is_renewed || matches!(verdict, Some(Verdict::Behind));
+        let is_outdated = is_renewed || matches!(verdict, Some(MergeVerdict::Behind));
         let observed = (&branch, &pulls, is_outdated);
         let decision = self.decide(&name, observed, &offer, commit?.as_ref()).await;
         self.delivery.describe(decision.verb(pulls.open.is_some()), decision.text);
         self.delivery.auto_merge = decision.auto_merge;
         match decision.stop {
-            Some(Stop::Hold(reason)) => self.delivery.reason = Some(reason),
-            Some(Stop::Error(error)) => return Err(error.into()),
+            Some(StopReason::Hold(reason)) => self.delivery.reason = Some(reason),
+            Some(StopReason::Error(error)) => return Err(error.into()),
             None => {}
         }
         let does = |fits: fn(&Action) -> bool| decision.actions.iter().any(fits);
         let opens = does(|action| matches!(action, Action::Open(_))) && !site.dry_run;
         if opens && !site.is_last_attempt && site.has_moved(base).await? {
-            return Err(Failure::Raced);
+            return Err(WriteError::Raced);
         }
-        let mut writer = Writer::new(site, &name, base.name, self.pull.take());
+        let mut writer = BranchWriter::new(site, &name, base.name, self.pull.take());
         let written = writer.execute(&decision.actions).await;
         self.warnings.append(&mut writer.warnings);
         self.pull = writer.pull;
         let stands = !does(|action| matches!(action, Action::Move { .. }));
         match (verdict, &mut self.delivery.auto_merge) {
-            (Some(Verdict::Failed(error)), _) => return Err(error.clone().into()),
-            (Some(Verdict::Wait(wait)), Some(state)) if stands && state.is_on() => {
+            (Some(MergeVerdict::Failed(error)), _) => return Err(error.clone().into()),
+            (Some(MergeVerdict::Wait(wait)), Some(state)) if stands && state.is_on() => {
                 *state = wait.state.clone();
                 self.warnings.extend(wait.warning.as_deref().cloned());
             }
@@ -160,8 +165,8 @@ impl<'s, 'a> Job<'s, 'a> {
     async fn consult(
         &self,
         name: &str,
-        offer: &Offer<'_>,
-        pulls: &mut Pulls,
+        offer: &Proposal<'_>,
+        pulls: &mut BranchPulls,
     ) -> Result<Option<u64>, Diagnostic> {
         let (site, unsettled) = (self.family.site, offer.unsettled(pulls));
         let mut policies = unsettled.clone();
@@ -169,24 +174,26 @@ impl<'s, 'a> Job<'s, 'a> {
         if site.forge.is_none() || policies.is_empty() {
             return Ok(None);
         }
-        let Family { base, automation, main, .. } = self.family;
-        let homes = |main: String| self.family.former_homes(&main, &unsettled);
-        let mut names = homes(main.clone());
+        let AutomationSync { base, automation, main, .. } = self.family;
+        let branch_for_policy = |main: String| self.family.former_homes(&main, &unsettled);
+        let mut names = branch_for_policy(main.clone());
         names.extend(self.known.keys().cloned());
         names.remove(name);
-        let siblings = self.recall(names, pulls).await?;
-        let turn = adopt(pulls, &siblings, &policies);
+        let siblings = self.load_history(names, pulls).await?;
+        let turn = merge_declined(pulls, &siblings, &policies);
 
-        let names = self.family.overlapping(&unsettled).map(pull_request::name).flat_map(homes);
-        let others = self.recall(names.collect(), pulls).await?;
+        let names =
+            self.family.overlapping(&unsettled).map(pull_request::name).flat_map(branch_for_policy);
+        let others = self.load_history(names.collect(), pulls).await?;
         inherit(pulls, &others, Some(&unsettled));
         let mut gone = Vec::new();
         if !unsettled.is_empty() && pulls.newest().is_none() {
             let orphans = site.orphans(base).await.map_err(forge_failure)?;
             let names = site.former_bases().into_iter();
-            let names = names.flat_map(|name| homes(pull_request::name_on(&name, automation)));
-            gone = self.recall(names.collect(), pulls).await?;
-            gone.extend(orphans.iter().map(Sibling::from));
+            let names =
+                names.flat_map(|name| branch_for_policy(pull_request::name_on(&name, automation)));
+            gone = self.load_history(names.collect(), pulls).await?;
+            gone.extend(orphans.iter().map(OtherBranchRecord::from));
             inherit(pulls, &gone, None);
         }
         let mut all = siblings.iter().chain(&others).chain(&gone);
@@ -195,19 +202,20 @@ impl<'s, 'a> Job<'s, 'a> {
     }
 
     /// The records of these branches. One from a later release stops `own` too.
-    async fn recall(
+    async fn load_history(
         &self,
         names: BTreeSet<String>,
-        own: &mut Pulls,
-    ) -> Result<Vec<Sibling>, Diagnostic> {
+        own: &mut BranchPulls,
+    ) -> Result<Vec<OtherBranchRecord>, Diagnostic> {
         let site = self.family.site;
-        site.prefetch(names.iter().filter(|name| Pulls::among(site, name).open.is_none())).await;
+        site.prefetch(names.iter().filter(|name| BranchPulls::among(site, name).open.is_none()))
+            .await;
         let mut all = Vec::new();
         for name in &names {
-            let mut other = Pulls::among(site, name);
-            other.recall(site, name).await.map_err(forge_failure)?;
+            let mut other = BranchPulls::among(site, name);
+            other.load_history(site, name).await.map_err(forge_failure)?;
             own.newer = own.newer.or(other.newer);
-            all.push(Sibling::from(&other));
+            all.push(OtherBranchRecord::from(&other));
         }
         Ok(all)
     }
@@ -216,24 +224,24 @@ impl<'s, 'a> Job<'s, 'a> {
     async fn decide(
         &self,
         name: &str,
-        (branch, pulls, is_outdated): (&pull_request::Branch, &Pulls, bool),
-        offer: &Offer<'_>,
+        (branch, pulls, is_outdated): (&pull_request::Branch, &BranchPulls, bool),
+        offer: &Proposal<'_>,
         wanted: Option<&Commit>,
     ) -> Decision {
-        let Family { site, base, index, automation, .. } = *self.family;
+        let AutomationSync { site, base, index, automation, .. } = *self.family;
         let is_waiting: BTreeSet<_> =
             base.plan.waiting_of(index).iter().map(|one| &one.target.place).collect();
         let reasons = base.plan.targets_of(index).filter_map(|(target, state)| match state {
-            State::Held(reason) if !is_waiting.contains(&target.place) => Some(*reason),
+            TargetState::Held(reason) if !is_waiting.contains(&target.place) => Some(*reason),
             _ => None,
         });
         let left_alone = &reasons.collect();
         let with = |evidence: Option<&Evidence>| {
             let web = site.forge.and_then(|forge| forge.web());
-            let context = Context { web, commit: base.commit, evidence, left_alone };
-            let (has_forge, gives_up) = (site.forge.is_some(), self.gives_up);
+            let context = BodyContext { web, commit: base.commit, evidence, left_alone };
+            let (has_forge, loses_bumps) = (site.forge.is_some(), self.loses_bumps);
             let observed =
-                Observed { name, branch, pulls, has_forge, gives_up, is_outdated, context };
+                Observed { name, branch, pulls, has_forge, loses_bumps, is_outdated, context };
             decide(automation, offer, wanted, &observed)
         };
         let bare = with(None);
@@ -254,17 +262,18 @@ impl<'s, 'a> Job<'s, 'a> {
     async fn commit(
         &self,
         name: &str,
-        offer: &Offer<'_>,
+        offer: &Proposal<'_>,
         edits: &[FileEdit],
         is_renewed: bool,
     ) -> Result<Option<Commit>, Diagnostic> {
         if edits.is_empty() {
             return Ok(None);
         }
-        let Family { site, base, automation, .. } = *self.family;
+        let AutomationSync { site, base, automation, .. } = *self.family;
         let message = commit_message(automation, &offer.changes);
         let source = site.source_for(base.name);
-        let mut message = pull_request::sealed(&message, (name, base.commit), edits, &source);
+        let mut message =
+            pull_request::with_trailers(&message, (name, base.commit), edits, &source);
         if site.forge.is_none() {
             message +=
                 &pull_request::receipt_trailer(offer.record.checked.iter().map(String::as_str));

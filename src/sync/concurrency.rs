@@ -11,12 +11,12 @@ const DEFAULT: usize = 4;
 
 /// Clones share the bound. Turns go in the order in which they were asked for.
 #[derive(Clone)]
-pub struct Turns {
+pub struct RepoLimiter {
     free: Arc<Semaphore>,
     count: Rc<Cell<usize>>,
 }
 
-impl Turns {
+impl RepoLimiter {
     pub fn new(count: Option<NonZeroU8>) -> Self {
         let turns = Self { free: Arc::new(Semaphore::new(0)), count: Rc::default() };
         turns.resize(count);

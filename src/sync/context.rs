@@ -1,29 +1,29 @@
 //! What the branches of one repository share during an attempt, and what became of each.
 
-use super::closed_pulls::Ledger;
-use super::evidence::Gatherer;
-use super::execute::Failure;
-use super::git_store::Store;
+use super::closed_pulls::ClosedPullCache;
+use super::evidence::EvidenceFetcher;
+use super::execute::WriteError;
+use super::git_store::GitStore;
 use crate::domain::plan::Change;
-use crate::domain::pull_request::{Delivery, Verb};
+use crate::domain::pull_request::{BranchAction, BranchStatus};
 use crate::domain::report::AutomationReport;
 use crate::domain::types::diagnostic::Diagnostic;
-use crate::domain::types::forge::Pull;
+use crate::domain::types::forge::PullRequest;
 use crate::domain::types::git::Refs;
 use crate::domain::types::text::fingerprint;
 use crate::forge::Forge;
 
 /// A repository as one attempt sees it.
-pub struct Site<'a> {
-    pub store: &'a dyn Store,
+pub struct RepoContext<'a> {
+    pub store: &'a dyn GitStore,
     /// Read before any tag was, so a lease on them cannot overwrite a newer choice.
     pub refs: &'a Refs,
     /// `None` for plain git.
     pub forge: Option<&'a dyn Forge>,
-    pub open_pulls: &'a [Pull],
-    pub ledger: Ledger,
+    pub open_pulls: &'a [PullRequest],
+    pub closed_pulls: ClosedPullCache,
     /// `None` leaves evidence out.
-    pub evidence: Option<&'a Gatherer<'a>>,
+    pub evidence: Option<&'a EvidenceFetcher<'a>>,
     pub former_authors: &'a [String],
     /// Where the automations were read. Two sites that differ in it may see different ones.
     pub source: &'a [String],
@@ -32,14 +32,14 @@ pub struct Site<'a> {
     pub is_last_attempt: bool,
 }
 
-impl Site<'_> {
+impl RepoContext<'_> {
     /// The hash with which this site signs its work for a base.
     pub fn source_for(&self, base: &str) -> String {
         fingerprint([base].into_iter().chain(self.source.iter().map(String::as_str)), 8)
     }
 }
 
-pub struct Outcome<'a> {
+pub struct BranchOutcome<'a> {
     pub report: AutomationReport,
     /// Due, but declined or reverted before; each with the words for that.
     pub held: Vec<(Change<'a>, String)>,
@@ -49,20 +49,20 @@ pub struct Outcome<'a> {
     pub raced: bool,
 }
 
-impl Outcome<'_> {
+impl BranchOutcome<'_> {
     pub fn new(
         report: AutomationReport,
-        mut delivery: Delivery,
+        mut delivery: BranchStatus,
         mut diagnostics: Vec<Diagnostic>,
-        failure: Option<Failure>,
+        failure: Option<WriteError>,
     ) -> Self {
-        let raced = matches!(failure, Some(Failure::Raced));
+        let raced = matches!(failure, Some(WriteError::Raced));
         match failure {
             None => {}
-            Some(Failure::Queued) => delivery.hold("its pull request is in the merge queue"),
-            Some(Failure::Raced) => delivery.action = Verb::Fail,
-            Some(Failure::Error(error)) => {
-                delivery.action = Verb::Fail;
+            Some(WriteError::Queued) => delivery.hold("its pull request is in the merge queue"),
+            Some(WriteError::Raced) => delivery.action = BranchAction::Fail,
+            Some(WriteError::Error(error)) => {
+                delivery.action = BranchAction::Fail;
                 diagnostics.push(error);
             }
         }
@@ -76,15 +76,21 @@ impl Outcome<'_> {
 
     pub fn of(report: AutomationReport, diagnostics: Vec<Diagnostic>) -> Self {
         let outcome = Self { report, held: Vec::new(), diagnostics, wrote: false, raced: false };
-        Self { wrote: !matches!(outcome.verb(), Verb::None | Verb::Hold | Verb::Fail), ..outcome }
+        Self {
+            wrote: !matches!(
+                outcome.verb(),
+                BranchAction::None | BranchAction::Hold | BranchAction::Fail
+            ),
+            ..outcome
+        }
     }
 
     pub fn branch(&self) -> &str {
         self.report.delivery.as_ref().map_or("", |delivery| &delivery.branch)
     }
 
-    pub fn verb(&self) -> Verb {
-        self.report.delivery.as_ref().map_or(Verb::None, |delivery| delivery.action)
+    pub fn verb(&self) -> BranchAction {
+        self.report.delivery.as_ref().map_or(BranchAction::None, |delivery| delivery.action)
     }
 
     pub fn has_pull(&self) -> bool {
@@ -93,6 +99,8 @@ impl Outcome<'_> {
 
     /// Whether there is nothing to tell of its branch.
     pub fn is_idle(&self) -> bool {
-        self.verb() == Verb::None && self.report.changes.is_empty() && self.diagnostics.is_empty()
+        self.verb() == BranchAction::None
+            && self.report.changes.is_empty()
+            && self.diagnostics.is_empty()
     }
 }

@@ -4,15 +4,15 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use futures::future::join_all;
 
-use crate::config::Repository;
+use crate::config::RepoConfig;
 use crate::domain::report::{Report, RepositoryReport};
 use crate::domain::types::diagnostic::{Code, Diagnostic, Problem};
-use crate::forge::{Listed, list_repositories};
+use crate::forge::{RepoSummary, list_repositories};
 use crate::sys::http::Http;
 
-pub type Listing = Result<Vec<Listed>, Diagnostic>;
+pub type OwnerListing = Result<Vec<RepoSummary>, Diagnostic>;
 
-pub async fn list(http: &Http, owner: &Repository) -> Listing {
+pub async fn list(http: &Http, owner: &RepoConfig) -> OwnerListing {
     let (Some(discover), Some((address, credential))) = (&owner.discover, owner.credentials()?)
     else {
         return Ok(Vec::new());
@@ -22,7 +22,7 @@ pub async fn list(http: &Http, owner: &Repository) -> Listing {
 }
 
 /// What there is to say about an owner itself.
-pub fn report(owner: &Repository, listing: &Listing) -> Report {
+pub fn report(owner: &RepoConfig, listing: &OwnerListing) -> Report {
     let mut report = Report::empty();
     match listing {
         Err(error) => report.add_diagnostics([error.clone()]),
@@ -42,9 +42,9 @@ pub fn report(owner: &Repository, listing: &Listing) -> Report {
 /// The entries, each owner followed by its repositories. An entry of a repository's own wins. Else
 /// the first that picks it does, whichever listed it, so a late or failed listing changes no settings.
 pub fn expand<'a>(
-    entries: &[Repository],
-    listing_of: impl Fn(usize) -> &'a [Listed],
-) -> Vec<Repository> {
+    entries: &[RepoConfig],
+    listing_of: impl Fn(usize) -> &'a [RepoSummary],
+) -> Vec<RepoConfig> {
     let mut known: BTreeSet<_> = entries.iter().map(|entry| entry.key.clone()).collect();
     let owners: Vec<_> = entries.iter().enumerate().filter(|(_, e)| e.discover.is_some()).collect();
     let mut all = Vec::new();
@@ -62,8 +62,8 @@ pub fn expand<'a>(
     }
     let mut tenants = BTreeMap::<_, Vec<_>>::new();
     for tenant in all.iter().filter(|one| one.discover.is_none()) {
-        for lender in &tenant.lenders {
-            tenants.entry(lender.key.clone()).or_default().push(tenant.url.clone());
+        for policy_repo in &tenant.policy_repos {
+            tenants.entry(policy_repo.key.clone()).or_default().push(tenant.url.clone());
         }
     }
     all.iter_mut().for_each(|one| one.tenants = tenants.get(&one.key).cloned().unwrap_or_default());
@@ -73,9 +73,9 @@ pub fn expand<'a>(
 /// The repositories to serve, and a report for each owner that has a diagnostic.
 pub async fn discover(
     http: &Http,
-    entries: &[Repository],
-) -> (Vec<Repository>, Vec<RepositoryReport>) {
-    let ask = async |entry: &Repository| match entry.discover {
+    entries: &[RepoConfig],
+) -> (Vec<RepoConfig>, Vec<RepositoryReport>) {
+    let ask = async |entry: &RepoConfig| match entry.discover {
         Some(_) => Some(list(http, entry).await),
         None => None,
     };

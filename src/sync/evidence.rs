@@ -7,12 +7,14 @@ use futures::{StreamExt, stream};
 use jiff::Timestamp;
 use tokio::time::{Instant, timeout_at};
 
-use super::evidence_cache::Entry;
-use crate::config::{Repository, SourceForge};
-use crate::domain::policy::Kind;
-use crate::domain::pull_request::{Bump, Evidence, Facts, Labelled, Notes, Origin, Source, Span};
+use super::evidence_cache::NotesEntry;
+use crate::config::{RepoConfig, SourceForge};
+use crate::domain::policy::BumpKind;
+use crate::domain::pull_request::{
+    Evidence, ImageBump, ImageFacts, ImageOrigin, Labelled, Notes, SourceRange, SourceRepository,
+};
 use crate::domain::types::image::Image;
-use crate::domain::types::registry::Details;
+use crate::domain::types::registry::ImageDetails;
 use crate::forge;
 use crate::forge::{Missing, SourceReader};
 use crate::sys::http::Http;
@@ -25,16 +27,16 @@ const AT_ONCE: usize = 16;
 const MAX_DESCRIBED: usize = 150;
 const MAX_COMPARED: usize = 25;
 
-pub struct Gatherer<'a> {
+pub struct EvidenceFetcher<'a> {
     pub http: &'a Http,
     pub registries: &'a Registries,
     /// The one that gets the pull request.
-    pub repository: &'a Repository,
+    pub repository: &'a RepoConfig,
     pub cache_dir: Option<&'a Path>,
 }
 
-impl Gatherer<'_> {
-    pub async fn gather(&self, bumps: &[Bump<'_>]) -> Evidence {
+impl EvidenceFetcher<'_> {
+    pub async fn gather(&self, bumps: &[ImageBump<'_>]) -> Evidence {
         let deadline = Instant::now() + PATIENCE;
         let described: Vec<_> = bumps.iter().take(MAX_DESCRIBED).collect();
         let asks: Vec<_> = described.iter().map(|bump| self.new_image(bump, deadline)).collect();
@@ -52,17 +54,17 @@ impl Gatherer<'_> {
         let origins: Vec<_> = stream::iter(asks).buffered(AT_ONCE).collect().await;
         let mut evidence = Evidence::new(Timestamp::now(), bumps.iter().skip(MAX_DESCRIBED));
         for ((bump, details), origin) in found.into_iter().zip(origins) {
-            let Details { digest, platforms, built, pushed, .. } = details;
-            evidence.add(bump, Facts { digest, platforms, built, pushed, origin });
+            let ImageDetails { digest, platforms, built, pushed, .. } = details;
+            evidence.add(bump, ImageFacts { digest, platforms, built, pushed, origin });
         }
         evidence
     }
 
     /// By its tag, for the time of the push, unless that no longer stands for the pinned digest.
-    async fn new_image(&self, bump: &Bump<'_>, deadline: Instant) -> Option<Details> {
+    async fn new_image(&self, bump: &ImageBump<'_>, deadline: Instant) -> Option<ImageDetails> {
         let image = &bump.bound?.image;
-        let by_tag =
-            crate::domain::pull_request::End { tag: bump.tag(), ..Default::default() }.reference();
+        let by_tag = crate::domain::pull_request::BumpEnd { tag: bump.tag(), ..Default::default() }
+            .reference();
         let tagged = self.details(image, by_tag, deadline).await;
         match (tagged, bump.new.digest) {
             (tagged, None) => tagged,
@@ -71,17 +73,22 @@ impl Gatherer<'_> {
         }
     }
 
-    async fn details(&self, image: &Image, of: Option<String>, by: Instant) -> Option<Details> {
+    async fn details(
+        &self,
+        image: &Image,
+        of: Option<String>,
+        by: Instant,
+    ) -> Option<ImageDetails> {
         let details = timeout_at(by, self.registries.details(image, &of?)).await.ok()?;
         details.inspect_err(|problem| tracing::debug!(problem.cause, "no evidence")).ok()?
     }
 
     async fn origin(
         &self,
-        bump: &Bump<'_>,
-        new: Option<&Details>,
+        bump: &ImageBump<'_>,
+        new: Option<&ImageDetails>,
         deadline: Instant,
-    ) -> Option<Origin> {
+    ) -> Option<ImageOrigin> {
         let (image, new) = (&bump.bound?.image, new?);
         // Git's tag may be that of another image.
         let reference = bump.old.reference().filter(|_| bump.old.name.is_none());
@@ -90,10 +97,10 @@ impl Gatherer<'_> {
             Labelled { details: &old, tag: bump.old.tag },
             Labelled { details: new, tag: bump.tag() },
         ];
-        if bump.kind == Kind::Downgrade {
+        if bump.kind == BumpKind::Downgrade {
             ends.reverse();
         }
-        let span = Span::between(&image.path, &ends)?;
+        let span = SourceRange::between(&image.path, &ends)?;
         let forge = self.repository.source_forge(&span.source.host);
         let digests = ends.map(|end| end.details.digest.as_str());
         let notes = match &forge {
@@ -102,22 +109,22 @@ impl Gatherer<'_> {
             }
             None => None,
         };
-        let is_gitlab = forge.is_some_and(|forge| forge.kind == forge::Kind::GitLab);
-        let Span { source, revisions, .. } = span;
+        let is_gitlab = forge.is_some_and(|forge| forge.kind == forge::ForgeKind::GitLab);
+        let SourceRange { source, revisions, .. } = span;
         let comparison = revisions.map(|[from, to]| {
             let url = source.comparison(&from, &to, is_gitlab);
             ([from, to], url)
         });
         // If the repository lacks those revisions, one of the labels is another image's.
         let notes = notes.transpose().ok()?.flatten();
-        let origin = Origin { name: source.name(), comparison, notes };
+        let origin = ImageOrigin { name: source.name(), comparison, notes };
         (origin.comparison.is_some() || origin.notes.is_some()).then_some(origin)
     }
 
     async fn notes(
         &self,
         forge: &SourceForge,
-        span: &Span,
+        span: &SourceRange,
         image: &Image,
         digests: [&str; 2],
     ) -> Result<Option<Notes>, Missing> {
@@ -125,7 +132,7 @@ impl Gatherer<'_> {
         let versions = span.versions.as_ref().map(|both| both.each_ref().map(String::as_str));
         let name = span.source.name();
         let key = digests.into_iter().chain(versions.into_iter().flatten()).chain([name.as_str()]);
-        let entry = Entry::new(self.cache_dir, key);
+        let entry = NotesEntry::new(self.cache_dir, key);
         if let Some(notes) = entry.get() {
             return Ok(Some(notes));
         }
@@ -147,12 +154,12 @@ impl Gatherer<'_> {
 
     /// A repository whose text everyone who sees the pull request may see. The token goes to its own
     /// forge only; any other is asked without one, so that it tells only what is public.
-    async fn open(&self, forge: &SourceForge, source: &Source) -> Option<SourceReader> {
+    async fn open(&self, forge: &SourceForge, source: &SourceRepository) -> Option<SourceReader> {
         let project = forge.project(&source.path)?;
         let own = self.repository.credentials().ok().flatten();
         let own = own.filter(|(address, _)| address.api == forge.api);
         let tokens = own.map(|(_, credential)| credential.tokens(self.http));
-        let address = forge::Address { kind: forge.kind, api: forge.api.clone(), project };
+        let address = forge::ForgeAddress { kind: forge.kind, api: forge.api.clone(), project };
         let reader = SourceReader::open(self.http, address, tokens).await?;
         let is_cleared = own.is_some_and(|(address, _)| {
             address.project.eq_ignore_ascii_case(reader.name())

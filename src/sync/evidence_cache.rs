@@ -14,9 +14,9 @@ const FORMAT: &str = "notes-1";
 const MAX_RECORD: u64 = 1 << 20;
 
 /// The place of one bump's notes.
-pub struct Entry(Option<PathBuf>);
+pub struct NotesEntry(Option<PathBuf>);
 
-impl Entry {
+impl NotesEntry {
     pub fn new<'a>(cache_dir: Option<&Path>, key: impl IntoIterator<Item = &'a str>) -> Self {
         Self(cache_dir.map(|dir| dir.join(FORMAT).join(fingerprint(key, 32))))
     }

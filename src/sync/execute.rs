@@ -1,36 +1,41 @@
 //! Carries out a decision's actions.
 
-use super::context::Site;
+use super::context::RepoContext;
 use crate::domain::pull_request::{Action, Body, Record};
 use crate::domain::types::diagnostic::{Code, Diagnostic, Problem};
-use crate::domain::types::forge::{Pull, PullState, Revision, Text};
+use crate::domain::types::forge::{PullRequest, PullRequestText, PullRequestUpdate, PullState};
 use crate::forge::{Forge, is_merged_already, refuses_drafts};
 use crate::git::PushError;
 
-pub enum Failure {
+pub enum WriteError {
     Raced,
     /// The branch cannot be changed while a person has it in the merge queue.
     Queued,
     Error(Diagnostic),
 }
 
-impl From<Diagnostic> for Failure {
+impl From<Diagnostic> for WriteError {
     fn from(error: Diagnostic) -> Self {
         Self::Error(error)
     }
 }
 
-pub struct Writer<'a> {
-    pub site: &'a Site<'a>,
+pub struct BranchWriter<'a> {
+    pub site: &'a RepoContext<'a>,
     pub branch: &'a str,
     pub base: &'a str,
     /// As the forge last showed it.
-    pub pull: Option<Pull>,
+    pub pull: Option<PullRequest>,
     pub warnings: Vec<Diagnostic>,
 }
 
-impl<'a> Writer<'a> {
-    pub fn new(site: &'a Site<'a>, branch: &'a str, base: &'a str, pull: Option<Pull>) -> Self {
+impl<'a> BranchWriter<'a> {
+    pub fn new(
+        site: &'a RepoContext<'a>,
+        branch: &'a str,
+        base: &'a str,
+        pull: Option<PullRequest>,
+    ) -> Self {
         Self { site, branch, base, pull, warnings: Vec::new() }
     }
 }
@@ -49,8 +54,8 @@ pub fn git_failure(problem: Problem) -> Diagnostic {
     problem.general(Code::Git)
 }
 
-impl Writer<'_> {
-    pub async fn execute(&mut self, actions: &[Action]) -> Result<(), Failure> {
+impl BranchWriter<'_> {
+    pub async fn execute(&mut self, actions: &[Action]) -> Result<(), WriteError> {
         let _in_hand = super::shutdown::writing().await;
         let Self { site, branch, .. } = *self;
         for action in actions.iter().filter(|_| !site.dry_run) {
@@ -58,15 +63,15 @@ impl Writer<'_> {
                 (Action::Move { from, to }, _) => {
                     let pushed = site.store.push(branch, from.as_deref(), to.as_deref()).await;
                     pushed.map_err(|error| match error {
-                        PushError::Moved => Failure::Raced,
-                        PushError::Queued => Failure::Queued,
+                        PushError::Moved => WriteError::Raced,
+                        PushError::Queued => WriteError::Queued,
                         PushError::Failed(problem) => git_failure(problem).into(),
                     })?;
                     tracing::info!(branch, from, to, "moved the branch");
                 }
                 (Action::Open(text), Some(forge)) => self.open(forge, text).await?,
                 (Action::Revise { number, revision, previous_body }, Some(forge)) => {
-                    self.revise(forge, *number, revision, previous_body).await?;
+                    self.update(forge, *number, revision, previous_body).await?;
                 }
                 (Action::Attach(items), Some(forge)) => self.attach(forge, items).await?,
                 (Action::CancelMerge(number), Some(forge)) => {
@@ -83,51 +88,54 @@ impl Writer<'_> {
         &self,
         forge: &dyn Forge,
         change: impl FnOnce(&mut Record),
-    ) -> Result<(), Failure> {
-        let Some(Pull { number, .. }) = self.pull else { return Ok(()) };
+    ) -> Result<(), WriteError> {
+        let Some(PullRequest { number, .. }) = self.pull else { return Ok(()) };
         let open = forge.open_pulls().await.map_err(forge_failure)?;
         let now = open.into_iter().find(|open| open.number == number);
         if let Some(body) = now.and_then(|open| amended(&open.body, change)) {
-            let revision = Revision { title: None, body, close: false };
-            forge.revise(number, &revision).await.map_err(forge_failure)?;
+            let revision = PullRequestUpdate { title: None, body, close: false };
+            forge.update(number, &revision).await.map_err(forge_failure)?;
         }
         Ok(())
     }
 
-    async fn open(&mut self, forge: &dyn Forge, text: &Text) -> Result<(), Failure> {
+    async fn open(&mut self, forge: &dyn Forge, text: &PullRequestText) -> Result<(), WriteError> {
         let opened = match forge.open(self.branch, self.base, text).await {
             Err(problem) if text.draft && refuses_drafts(&problem) => {
                 let cause = "this repository has no draft pull requests, so it gets a ready one";
                 let problem = Problem::new(cause, "remove `draft` from `.imagebump.yaml`");
                 self.warnings.push(problem.general(Code::RefusedSetting));
-                forge.open(self.branch, self.base, &Text { draft: false, ..text.clone() }).await
+                forge
+                    .open(self.branch, self.base, &PullRequestText { draft: false, ..text.clone() })
+                    .await
             }
             opened => opened,
         };
-        let pull = opened.map_err(forge_failure)?.ok_or(Failure::Raced)?;
+        let pull = opened.map_err(forge_failure)?.ok_or(WriteError::Raced)?;
         tracing::info!(branch = self.branch, url = pull.url, "opened a pull request");
         self.pull = Some(pull);
         Ok(())
     }
 
-    async fn revise(
+    async fn update(
         &mut self,
         forge: &dyn Forge,
         number: u64,
-        revision: &Revision,
+        revision: &PullRequestUpdate,
         previous_body: &str,
-    ) -> Result<(), Failure> {
+    ) -> Result<(), WriteError> {
         let (branch, closed) = (self.branch, revision.close);
-        let pull = match forge.revise(number, revision).await {
+        let pull = match forge.update(number, revision).await {
             Err(problem) if closed && is_merged_already(&problem) => None,
             reply => Some(reply.map_err(forge_failure)?),
         };
         let expected = if closed { PullState::Closed } else { PullState::Open };
         // Whoever finished it meanwhile never saw the new text, so that must not count.
         let Some(pull) = pull.filter(|pull| pull.state == expected) else {
-            let undo = Revision { title: None, body: previous_body.to_owned(), close: false };
-            forge.revise(number, &undo).await.map_err(forge_failure)?;
-            return Err(Failure::Raced);
+            let undo =
+                PullRequestUpdate { title: None, body: previous_body.to_owned(), close: false };
+            forge.update(number, &undo).await.map_err(forge_failure)?;
+            return Err(WriteError::Raced);
         };
         tracing::info!(branch, url = pull.url, closed, "revised a pull request");
         self.pull = Some(pull);

@@ -3,17 +3,17 @@
 use async_trait::async_trait;
 
 use crate::domain::types::diagnostic::Problem;
-use crate::domain::types::git::{Author, Commit, Comparison, Id, Refs, Top};
+use crate::domain::types::git::{Author, Commit, Comparison, ObjectId, Refs, TipCommit};
 use crate::domain::types::tree::FileEdit;
-use crate::git::{Cache, PushError};
+use crate::git::{GitCache, PushError};
 
-/// [`Cache`] describes each. The model test has a store of its own, in memory.
+/// [`GitCache`] describes each. The model test has a store of its own, in memory.
 #[async_trait]
-pub trait Store: Sync {
+pub trait GitStore: Sync {
     /// Where the remote's branches are at this moment.
     async fn refs(&self) -> Result<Refs, Problem>;
 
-    async fn top(&self, tip: &str) -> Result<Top, Problem>;
+    async fn top(&self, tip: &str) -> Result<TipCommit, Problem>;
 
     async fn compare(&self, base: &str, tip: &str) -> Result<Comparison, Problem>;
 
@@ -32,25 +32,25 @@ pub trait Store: Sync {
         branch: &str,
         from: Option<&str>,
         to: Option<&str>,
-    ) -> Result<Option<Id>, PushError>;
+    ) -> Result<Option<ObjectId>, PushError>;
 }
 
 #[async_trait]
-impl Store for Cache {
+impl GitStore for GitCache {
     async fn refs(&self) -> Result<Refs, Problem> {
         self.remote().refs().await
     }
 
-    async fn top(&self, tip: &str) -> Result<Top, Problem> {
-        Cache::top(self, tip).await
+    async fn top(&self, tip: &str) -> Result<TipCommit, Problem> {
+        GitCache::top(self, tip).await
     }
 
     async fn compare(&self, base: &str, tip: &str) -> Result<Comparison, Problem> {
-        Cache::compare(self, base, tip).await
+        GitCache::compare(self, base, tip).await
     }
 
     async fn compare_deeply(&self, base: &str, tip: &str) -> Result<Comparison, Problem> {
-        Cache::compare_deeply(self, base, tip).await
+        GitCache::compare_deeply(self, base, tip).await
     }
 
     async fn commit(
@@ -60,7 +60,7 @@ impl Store for Cache {
         message: &str,
         author: Option<&Author>,
     ) -> Result<Commit, Problem> {
-        Cache::commit(self, parent, edits, message, author).await
+        GitCache::commit(self, parent, edits, message, author).await
     }
 
     async fn push(
@@ -68,7 +68,7 @@ impl Store for Cache {
         branch: &str,
         from: Option<&str>,
         to: Option<&str>,
-    ) -> Result<Option<Id>, PushError> {
-        Cache::push(self, branch, from, to).await
+    ) -> Result<Option<ObjectId>, PushError> {
+        GitCache::push(self, branch, from, to).await
     }
 }

@@ -1,19 +1,19 @@
 //! Adds labels, reviewers and assignees, each once in a pull request's life. The record lists those
 //! that are done, so a pass that dies is finished by the next, and what a person removes stays away.
 
-use super::execute::{Failure, Writer, forge_failure};
+use super::execute::{BranchWriter, WriteError, forge_failure};
 use crate::domain::pull_request::receipt;
 use crate::domain::types::diagnostic::{Code, Problem};
-use crate::domain::types::forge::Attachment;
+use crate::domain::types::forge::LabelOrPerson;
 use crate::forge::{Attached, Forge};
 
-impl Writer<'_> {
+impl BranchWriter<'_> {
     /// One that fails stops no other, and is left for the next pass.
     pub(super) async fn attach(
         &mut self,
         forge: &dyn Forge,
-        items: &[Attachment],
-    ) -> Result<(), Failure> {
+        items: &[LabelOrPerson],
+    ) -> Result<(), WriteError> {
         let Some(pull) = self.pull.clone() else { return Ok(()) };
         let (mut done, mut failure) = (Vec::new(), None);
         for item in items {
@@ -37,10 +37,10 @@ impl Writer<'_> {
 }
 
 /// A reviewer that is no user may be a team.
-async fn add(forge: &dyn Forge, number: u64, item: &Attachment) -> Result<Attached, Problem> {
+async fn add(forge: &dyn Forge, number: u64, item: &LabelOrPerson) -> Result<Attached, Problem> {
     match (forge.attach(number, item).await?, item) {
-        (refusal @ Attached::No(_), Attachment::Reviewer(name)) => {
-            let team = forge.attach(number, &Attachment::Team(name.clone())).await?;
+        (refusal @ Attached::No(_), LabelOrPerson::Reviewer(name)) => {
+            let team = forge.attach(number, &LabelOrPerson::Team(name.clone())).await?;
             Ok(if team == Attached::Yes { team } else { refusal })
         }
         (verdict, _) => Ok(verdict),

@@ -7,15 +7,15 @@ use indicatif::ProgressBar;
 use jiff::Timestamp;
 use tokio::sync::Mutex;
 
-use super::promotion::Origin;
+use super::promotion::FileOrigin;
 use crate::domain::catalog::Catalog;
 use crate::domain::gates::{Age, Answer, Facts, Purpose, Question};
 use crate::domain::plan;
-use crate::domain::plan::{Choices, Offered, Plan, Undated};
+use crate::domain::plan::{Choices, MissingBuildTimes, Offered, Plan};
 use crate::domain::pull_request::template_warnings;
 use crate::domain::types::diagnostic::Problem;
 use crate::domain::types::image::Image;
-use crate::domain::types::registry::{Created, Listing};
+use crate::domain::types::registry::{BuildTime, TagListing};
 use crate::domain::types::tree::Tree;
 use crate::versions::oci::Registries;
 
@@ -26,7 +26,7 @@ const LOOKUPS_AT_ONCE: usize = 128;
 pub async fn make_plan(
     mut catalog: Catalog,
     tree: &Tree,
-    origin: Origin<'_>,
+    origin: FileOrigin<'_>,
     registries: &Registries,
     offered: &Offered,
     progress: &ProgressBar,
@@ -103,7 +103,7 @@ async fn age(
         return Ok(Age::Pushed(time));
     }
     Ok(match registries.built(image, digest.unwrap_or(tag)).await? {
-        Created::Unknown(why) => Age::Unknown(why),
+        BuildTime::Unknown(why) => Age::Unknown(why),
         built => built.time().map_or(Age::Gone, Age::Built),
     })
 }
@@ -116,7 +116,7 @@ pub async fn list(
     offered: &BTreeMap<usize, BTreeSet<String>>,
     registries: &Registries,
     progress: &ProgressBar,
-) -> BTreeMap<Image, Listing> {
+) -> BTreeMap<Image, TagListing> {
     let mut images = BTreeMap::<_, BTreeSet<_>>::new();
     for index in &policies {
         let tags = offered.get(index).into_iter().flatten();
@@ -127,7 +127,7 @@ pub async fn list(
     });
     let mut listings = listings.await.into_iter().collect();
     plan::pay(catalog, &policies, &mut listings);
-    let undated = Undated::new(catalog, policies, &listings);
+    let undated = MissingBuildTimes::new(catalog, policies, &listings);
     let times = ask_all(undated.questions(catalog), progress, |(image, tag)| async move {
         let time = registries.created(&image, &tag).await;
         ((image, tag), time)
@@ -136,7 +136,7 @@ pub async fn list(
     listings
 }
 
-async fn tags(registries: &Registries, image: &Image, offered: BTreeSet<&String>) -> Listing {
+async fn tags(registries: &Registries, image: &Image, offered: BTreeSet<&String>) -> TagListing {
     let mut listed = registries.tags(image).await?;
     for tag in offered {
         if !listed.contains(tag) && registries.manifest(image, tag).await?.is_some() {

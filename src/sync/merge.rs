@@ -8,30 +8,30 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::context::{Outcome, Site};
-use super::execute::{Failure, Writer, forge_failure, git_failure};
+use super::context::{BranchOutcome, RepoContext};
+use super::execute::{BranchWriter, WriteError, forge_failure, git_failure};
 use super::observed_branch;
-use super::observed_branch::Lane;
+use super::observed_branch::ObservedBranch;
 use crate::domain::catalog::{Automation, Target};
 use crate::domain::gates::Purpose;
 use crate::domain::gates::receipt::is_among;
 use crate::domain::plan::{Offered, Plan};
 use crate::domain::pull_request;
 use crate::domain::pull_request::{
-    AutoMerge, Base, Branch, Handover, Merging, Offer, Pulls, Readiness, Verb, Wait, checked_by,
-    new_values, objection, readiness, record_of, wish,
+    AutoMerge, Branch, BranchAction, BranchPulls, ForgeMergeAction, Merging, PlannedBase, Proposal,
+    Readiness, Wait, checked_by, new_values, objection, readiness, record_of, wish,
 };
 use crate::domain::report::AutomationReport;
 use crate::domain::types::diagnostic::Diagnostic;
-use crate::domain::types::forge::{MergeStatus, Mergeable, Pull, Queue};
-use crate::domain::types::git::Id;
+use crate::domain::types::forge::{MergeQueue, MergeStatus, Mergeable, PullRequest};
+use crate::domain::types::git::ObjectId;
 use crate::forge::{Forge, Merge, Merged};
 
 /// Before each further look at a pull request that the forge is still taking in, in milliseconds.
 const PAUSES: [u64; 4] = [250, 750, 2_000, 4_000];
 
 #[derive(Clone)]
-pub enum Verdict {
+pub enum MergeVerdict {
     Wait(Wait),
     /// It is to be rebuilt on the base's tip.
     Behind,
@@ -43,10 +43,10 @@ pub enum Verdict {
 /// By branch, with the commit that each is for. They last for a pass, so that a pull request that
 /// waits is not asked about again after each merge.
 #[derive(Default)]
-pub struct Verdicts(BTreeMap<String, (Id, Verdict)>);
+pub struct MergeVerdicts(BTreeMap<String, (ObjectId, MergeVerdict)>);
 
 /// Why all must be observed anew.
-pub enum Upset {
+pub enum ReplanReason {
     Merged(Box<AutomationReport>),
     /// A pull request's record has changed.
     Noted,
@@ -54,52 +54,55 @@ pub enum Upset {
     Raced(String),
 }
 
-impl Verdicts {
-    pub(super) fn of(&self, branch: &str, tip: Option<&Id>) -> Option<&Verdict> {
+impl MergeVerdicts {
+    pub(super) fn of(&self, branch: &str, tip: Option<&ObjectId>) -> Option<&MergeVerdict> {
         self.0.get(branch).filter(|(commit, _)| Some(commit) == tip).map(|(_, verdict)| verdict)
     }
 
     pub fn has_judged(&self, branch: &str) -> bool {
-        self.0.get(branch).is_some_and(|(_, verdict)| !matches!(verdict, Verdict::Failed(_)))
+        self.0.get(branch).is_some_and(|(_, verdict)| !matches!(verdict, MergeVerdict::Failed(_)))
     }
 
     /// What let a merge go ahead holds only for the attempt that found it.
     pub fn expire(&mut self) {
-        self.0.retain(|_, (_, verdict)| matches!(verdict, Verdict::Wait(_) | Verdict::Failed(_)));
+        self.0.retain(|_, (_, verdict)| {
+            matches!(verdict, MergeVerdict::Wait(_) | MergeVerdict::Failed(_))
+        });
     }
 }
 
 /// Judges the open pull requests of the automations that merge, until one upsets what was observed.
 /// `replan` plans the same base again.
 pub async fn merge_next(
-    site: &Site<'_>,
-    base: &Base<'_>,
-    verdicts: &mut Verdicts,
+    site: &RepoContext<'_>,
+    base: &PlannedBase<'_>,
+    verdicts: &mut MergeVerdicts,
     replan: &impl AsyncFn(&Offered) -> Plan,
-) -> Option<Upset> {
+) -> Option<ReplanReason> {
     let forge = site.forge?;
     for (index, automation) in base.plan.catalog.automations.iter().enumerate() {
         let main = pull_request::name(automation);
         for name in BTreeSet::from_iter(observed_branch::with_open_pulls(site, &main)) {
             let tip = site.refs.branches.get(name);
-            let record = Pulls::among(site, name).open.and_then(|pull| record_of(&pull).ok());
-            let is_queued = record.is_some_and(|record| Handover::of(&record) == Handover::Queued);
+            let record = BranchPulls::among(site, name).open.and_then(|pull| record_of(&pull).ok());
+            let is_queued = record
+                .is_some_and(|record| ForgeMergeAction::of(&record) == ForgeMergeAction::Queued);
             if !(is_queued || automation.options.auto_merges()) || verdicts.of(name, tip).is_some()
             {
                 continue;
             }
             // Where this fails, so does bringing the branch up to date, which reports it.
-            let Ok(lane) = Lane::observe(site, base, name, false).await else { continue };
+            let Ok(lane) = ObservedBranch::observe(site, base, name, false).await else { continue };
             let (Some(pull), Some(tip)) = (&lane.pulls.open, tip) else { continue };
             let candidate =
-                Candidate { site, base, index, automation, forge, lane: &lane, pull, tip };
+                MergeCandidate { site, base, index, automation, forge, lane: &lane, pull, tip };
             let (verdict, upset) = match candidate.settle(replan).await {
                 Ok(settled) => settled,
-                Err(Failure::Error(error)) => (Some(Verdict::Failed(error)), None),
+                Err(WriteError::Error(error)) => (Some(MergeVerdict::Failed(error)), None),
                 Err(_) if site.is_last_attempt => {
-                    (Some(Verdict::Wait(Wait::for_forge(Timestamp::now()))), None)
+                    (Some(MergeVerdict::Wait(Wait::for_forge(Timestamp::now()))), None)
                 }
-                Err(_) => (None, Some(Upset::Raced(name.clone()))),
+                Err(_) => (None, Some(ReplanReason::Raced(name.clone()))),
             };
             verdicts.0.extend(verdict.map(|verdict| (name.clone(), (tip.clone(), verdict))));
             if upset.is_some() {
@@ -110,27 +113,27 @@ pub async fn merge_next(
     None
 }
 
-type Settled = Result<(Option<Verdict>, Option<Upset>), Failure>;
+type Settled = Result<(Option<MergeVerdict>, Option<ReplanReason>), WriteError>;
 
-struct Candidate<'a> {
-    site: &'a Site<'a>,
-    base: &'a Base<'a>,
+struct MergeCandidate<'a> {
+    site: &'a RepoContext<'a>,
+    base: &'a PlannedBase<'a>,
     /// The automation's, in the plan's catalog.
     index: usize,
     automation: &'a Automation,
     forge: &'a dyn Forge,
-    lane: &'a Lane,
-    pull: &'a Pull,
+    lane: &'a ObservedBranch,
+    pull: &'a PullRequest,
     tip: &'a str,
 }
 
-impl Candidate<'_> {
+impl MergeCandidate<'_> {
     async fn settle(&self, replan: &impl AsyncFn(&Offered) -> Plan) -> Settled {
         let options = &self.automation.options;
-        let is_queued = match Handover::of(&self.lane.pulls.memory.record) {
-            Handover::None => false,
-            Handover::Queued => true,
-            Handover::Unsure | Handover::Stopped => return Ok((None, None)),
+        let is_queued = match ForgeMergeAction::of(&self.lane.pulls.memory.record) {
+            ForgeMergeAction::None => false,
+            ForgeMergeAction::Queued => true,
+            ForgeMergeAction::Unsure | ForgeMergeAction::Stopped => return Ok((None, None)),
         };
         if !self.may_qualify() {
             let wait = AutoMerge::off("it no longer qualifies, so it has left the queue").into();
@@ -139,24 +142,24 @@ impl Candidate<'_> {
         let (mut status, now) = (self.status().await?, Timestamp::now());
         if is_queued {
             let judged = match objection(&status) {
-                _ if status.queue != Queue::Entered => Err(Wait::for_forge(now)),
+                _ if status.queue != MergeQueue::Entered => Err(Wait::for_forge(now)),
                 Some(wait) => Err(wait),
                 None => self.recheck(replan).await?,
             };
             return match judged {
-                Ok(report) => Ok((Some(self.taken(report, Verb::None)), None)),
+                Ok(report) => Ok((Some(self.taken(report, BranchAction::None)), None)),
                 Err(wait) => self.dequeue(wait).await,
             };
         }
-        let waits = |wait: Wait| Ok((Some(Verdict::Wait(wait)), None));
-        if status.queue == Queue::Entered {
+        let waits = |wait: Wait| Ok((Some(MergeVerdict::Wait(wait)), None));
+        if status.queue == MergeQueue::Entered {
             return waits(AutoMerge::on("a person has put it in the merge queue").into());
         }
         let top = self.site.store.top(self.tip).await.map_err(git_failure)?;
         let is_current = top.parents == [self.base.commit];
         let behind = || match is_current {
             true => waits(Wait::for_forge(now)),
-            false => Ok((Some(Verdict::Behind), None)),
+            false => Ok((Some(MergeVerdict::Behind), None)),
         };
         let judge = |status: &MergeStatus| readiness(options, status, top.time, now);
         for pause in PAUSES {
@@ -178,18 +181,18 @@ impl Candidate<'_> {
             Ok(report) => report,
             Err(wait) => return waits(wait),
         };
-        let enqueues = status.queue == Queue::Open;
+        let enqueues = status.queue == MergeQueue::Open;
         let merge = Merge { number: self.pull.number, commit: self.tip, method, enqueues };
         match self.merge(merge).await? {
-            Merged::Yes if enqueues => Ok((Some(self.taken(report, Verb::Merge)), None)),
+            Merged::Yes if enqueues => Ok((Some(self.taken(report, BranchAction::Merge)), None)),
             Merged::Yes => {
-                let report = self.describe(report, Verb::Merge, AutoMerge::merged());
+                let report = self.describe(report, BranchAction::Merge, AutoMerge::merged());
                 Ok(match self.site.dry_run {
-                    true => (Some(Verdict::Taken(report.into())), None),
+                    true => (Some(MergeVerdict::Taken(report.into())), None),
                     // The forge may list it as open for a moment longer.
                     false => (
-                        Some(Verdict::Wait(Wait::for_forge(now))),
-                        Some(Upset::Merged(report.into())),
+                        Some(MergeVerdict::Wait(Wait::for_forge(now))),
+                        Some(ReplanReason::Merged(report.into())),
                     ),
                 })
             }
@@ -207,14 +210,18 @@ impl Candidate<'_> {
 
     /// What the branch would be given under a plan, for the policies that it has updates of; and
     /// whether that is what it has.
-    fn with_offer<T>(&self, base: &Base<'_>, work: impl FnOnce(&Offer<'_>, bool) -> T) -> T {
-        let (Lane { branch, pulls, .. }, index) = (self.lane, self.index);
+    fn with_offer<T>(
+        &self,
+        base: &PlannedBase<'_>,
+        work: impl FnOnce(&Proposal<'_>, bool) -> T,
+    ) -> T {
+        let (ObservedBranch { branch, pulls, .. }, index) = (self.lane, self.index);
         let values = new_values(branch.changes());
         let targets = base.plan.targets_of(index).map(|(target, _)| target);
         let moved = Vec::from_iter(targets.filter(|one| values.contains_key(&one.address())));
         let owned = moved.iter().map(|target| target.policy_name.as_str()).collect();
         let kept = pull_request::kept(base, self.automation, branch.changes());
-        let offer = Offer::new(base, index, &owned, branch, pulls, &kept);
+        let offer = Proposal::new(base, index, &owned, branch, pulls, &kept);
         let has = |target: &Target, value: &String| {
             values.get(&target.address()).is_some_and(|all| all.contains(value))
         };
@@ -238,24 +245,24 @@ impl Candidate<'_> {
             })
     }
 
-    async fn status(&self) -> Result<MergeStatus, Failure> {
+    async fn status(&self) -> Result<MergeStatus, WriteError> {
         let status = self.forge.merge_status(self.pull.number, self.tip).await;
         let status = status.map_err(forge_failure)?;
-        (status.is_open && status.base == self.pull.base).then_some(status).ok_or(Failure::Raced)
+        (status.is_open && status.base == self.pull.base).then_some(status).ok_or(WriteError::Raced)
     }
 
     /// The updates, if each passes every gate now and has the digest that the checks ran for.
     async fn recheck(
         &self,
         replan: &impl AsyncFn(&Offered) -> Plan,
-    ) -> Result<Result<AutomationReport, Wait>, Failure> {
+    ) -> Result<Result<AutomationReport, Wait>, WriteError> {
         let Self { site, base, automation, lane, .. } = *self;
         let (values, receipts) =
             (new_values(lane.branch.changes()), lane.pulls.memory.record.checked.clone());
         let offered = Offered { purpose: Purpose::Merge, receipts, values };
         let checked = checked_by(&lane.branch, &lane.pulls);
         let plan = replan(&offered).await;
-        let base = Base { plan: &plan, ..*base };
+        let base = PlannedBase { plan: &plan, ..*base };
         let off = |reason: &str| Err(Wait::from(AutoMerge::off(reason)));
         let judged = self.with_offer(&base, |offer, stands| {
             let mut receipts = offer.changes.iter().map(|change| change.receipt.as_ref());
@@ -266,7 +273,7 @@ impl Candidate<'_> {
                     Err(AutoMerge::waiting("a lookup or a file has failed").into())
                 }
                 _ if !stands => off(held.unwrap_or("its updates are no longer those that are due")),
-                _ if offer.has_news(&lane.pulls) => {
+                _ if offer.has_new_bump(&lane.pulls) => {
                     off("its text does not list all its updates yet")
                 }
                 Merging::Barred(reason) => off(&reason),
@@ -289,24 +296,28 @@ impl Candidate<'_> {
         Ok(Ok(report))
     }
 
-    async fn merge(&self, merge: Merge<'_>) -> Result<Merged, Failure> {
+    async fn merge(&self, merge: Merge<'_>) -> Result<Merged, WriteError> {
         let (Self { site, base, .. }, writer) = (self, self.writer());
         if site.dry_run {
             return Ok(Merged::Yes);
         }
         let _in_hand = super::shutdown::writing().await;
         if merge.enqueues {
-            writer.hand_over(self.forge, Handover::Unsure).await?;
+            writer.hand_over(self.forge, ForgeMergeAction::Unsure).await?;
         }
         let tips = site.store.refs().await.map_err(git_failure)?.branches;
         let mut read = base.inputs.iter().copied().chain([base.name, &self.lane.name]);
         if read.any(|name| tips.get(name) != site.refs.branches.get(name)) {
-            return Err(Failure::Raced);
+            return Err(WriteError::Raced);
         }
         let merged = self.forge.merge(merge).await.map_err(forge_failure)?;
         tracing::info!(url = self.pull.url, merge.enqueues, ?merged, "asked for the merge");
         if merge.enqueues {
-            let now = if merged == Merged::Yes { Handover::Queued } else { Handover::None };
+            let now = if merged == Merged::Yes {
+                ForgeMergeAction::Queued
+            } else {
+                ForgeMergeAction::None
+            };
             writer.hand_over(self.forge, now).await?;
         } else if merged == Merged::Yes {
             // One that stays does no harm, and the forge may be deleting it too.
@@ -320,24 +331,29 @@ impl Candidate<'_> {
         if writes {
             self.writer().call_off(self.forge, true).await?;
         }
-        Ok((Some(Verdict::Wait(wait)), writes.then_some(Upset::Noted)))
+        Ok((Some(MergeVerdict::Wait(wait)), writes.then_some(ReplanReason::Noted)))
     }
 
-    fn writer(&self) -> Writer<'_> {
-        Writer::new(self.site, &self.lane.name, &self.pull.base, Some(self.pull.clone()))
+    fn writer(&self) -> BranchWriter<'_> {
+        BranchWriter::new(self.site, &self.lane.name, &self.pull.base, Some(self.pull.clone()))
     }
 
-    fn taken(&self, report: AutomationReport, verb: Verb) -> Verdict {
-        Verdict::Taken(
+    fn taken(&self, report: AutomationReport, verb: BranchAction) -> MergeVerdict {
+        MergeVerdict::Taken(
             self.describe(report, verb, AutoMerge::on("it is in the merge queue")).into(),
         )
     }
 
-    fn describe(&self, report: AutomationReport, verb: Verb, state: AutoMerge) -> AutomationReport {
+    fn describe(
+        &self,
+        report: AutomationReport,
+        verb: BranchAction,
+        state: AutoMerge,
+    ) -> AutomationReport {
         let mut delivery = observed_branch::delivery(self.site, self.base.name, &self.lane.name);
         (delivery.action, delivery.auto_merge) = (verb, Some(state));
         (delivery.title, delivery.body) =
             (Some(self.pull.title.clone()), Some(self.pull.body.clone()));
-        Outcome::new(report, delivery, Vec::new(), None).report
+        BranchOutcome::new(report, delivery, Vec::new(), None).report
     }
 }

@@ -1,54 +1,67 @@
 //! Merges that the forge would make by itself: from a queue, or through the auto-merge that 0.1.0
 //! turned on. The record notes each before it is asked for, so that a later pass can call it off.
 
-use super::context::Site;
-use super::execute::{Failure, Writer, forge_failure};
-use crate::domain::pull_request::{Handover, Record, is_own, record_of};
+use super::context::RepoContext;
+use super::execute::{BranchWriter, WriteError, forge_failure};
+use crate::domain::pull_request::{ForgeMergeAction, Record, is_own, record_of};
 use crate::domain::types::diagnostic::Diagnostic;
-use crate::domain::types::forge::Pull;
+use crate::domain::types::forge::PullRequest;
 use crate::domain::types::git::BRANCH_PREFIX;
 use crate::domain::types::text::fingerprint;
 use crate::forge::Forge;
 
-impl Writer<'_> {
-    pub(super) async fn hand_over(&self, forge: &dyn Forge, to: Handover) -> Result<(), Failure> {
+impl BranchWriter<'_> {
+    pub(super) async fn hand_over(
+        &self,
+        forge: &dyn Forge,
+        to: ForgeMergeAction,
+    ) -> Result<(), WriteError> {
         self.note(forge, |record| record.auto_merge = to.noted()).await
     }
 
     /// `was_on` says that the forge had agreed. If it has nothing to cancel then, someone else did.
-    pub(super) async fn call_off(&self, forge: &dyn Forge, was_on: bool) -> Result<(), Failure> {
-        let Some(Pull { number, url, .. }) = &self.pull else { return Ok(()) };
+    pub(super) async fn call_off(&self, forge: &dyn Forge, was_on: bool) -> Result<(), WriteError> {
+        let Some(PullRequest { number, url, .. }) = &self.pull else { return Ok(()) };
         let _in_hand = super::shutdown::writing().await;
         let is_stopped = !forge.cancel_merge(*number).await.map_err(forge_failure)? && was_on;
         tracing::info!(url, is_stopped, "the forge will not merge it by itself");
-        self.hand_over(forge, if is_stopped { Handover::Stopped } else { Handover::None }).await
+        self.hand_over(
+            forge,
+            if is_stopped { ForgeMergeAction::Stopped } else { ForgeMergeAction::None },
+        )
+        .await
     }
 }
 
 /// Calls off every merge of which it is not known that it was judged. This comes before the
 /// repository is read, so that no fault in that keeps one on. False if there was none.
-pub async fn disarm(site: &Site<'_>) -> (bool, Vec<Diagnostic>) {
+pub async fn disarm(site: &RepoContext<'_>) -> (bool, Vec<Diagnostic>) {
     call_off_each(site, |pull, record| {
         // How 0.1.0 noted that the forge had turned auto-merge on for a commit.
         let armed = site.refs.branches.get(&pull.head).map(|tip| fingerprint(["on", tip], 8));
-        (Handover::of(record) == Handover::Unsure).then(|| record.auto_merge == armed)
+        (ForgeMergeAction::of(record) == ForgeMergeAction::Unsure)
+            .then(|| record.auto_merge == armed)
     })
     .await
 }
 
 /// Takes out of the queue what this site put there and has not `judged` in this attempt. False if
 /// there was none.
-pub async fn dequeue(site: &Site<'_>, judged: impl Fn(&str) -> bool) -> (bool, Vec<Diagnostic>) {
-    let picks = |pull: &Pull, record: &Record| {
+pub async fn dequeue(
+    site: &RepoContext<'_>,
+    judged: impl Fn(&str) -> bool,
+) -> (bool, Vec<Diagnostic>) {
+    let picks = |pull: &PullRequest, record: &Record| {
         let is_own = record.sources.contains(&site.source_for(&pull.base));
-        (is_own && Handover::of(record) == Handover::Queued && !judged(&pull.head)).then_some(true)
+        (is_own && ForgeMergeAction::of(record) == ForgeMergeAction::Queued && !judged(&pull.head))
+            .then_some(true)
     };
     call_off_each(site, picks).await
 }
 
 async fn call_off_each(
-    site: &Site<'_>,
-    picks: impl Fn(&Pull, &Record) -> Option<bool>,
+    site: &RepoContext<'_>,
+    picks: impl Fn(&PullRequest, &Record) -> Option<bool>,
 ) -> (bool, Vec<Diagnostic>) {
     let (mut any, mut errors) = (false, Vec::new());
     let Some(forge) = site.forge.filter(|_| !site.dry_run) else { return (any, errors) };
@@ -57,8 +70,8 @@ async fn call_off_each(
         let record = is_bots.then(|| record_of(pull).ok()).flatten();
         let Some(was_on) = record.and_then(|record| picks(pull, &record)) else { continue };
         any = true;
-        let writer = Writer::new(site, &pull.head, &pull.base, Some(pull.clone()));
-        if let Err(Failure::Error(mut error)) = writer.call_off(forge, was_on).await {
+        let writer = BranchWriter::new(site, &pull.head, &pull.base, Some(pull.clone()));
+        if let Err(WriteError::Error(mut error)) = writer.call_off(forge, was_on).await {
             error.problem = error.problem.about(format!("pull request {}", pull.number));
             errors.push(error);
         }

@@ -6,74 +6,82 @@
 
 use std::collections::BTreeSet;
 
-use super::context::{Outcome, Site};
-use super::execute::{Failure, Writer, forge_failure, git_failure};
-use crate::domain::flux::Doubts;
+use super::context::{BranchOutcome, RepoContext};
+use super::execute::{BranchWriter, WriteError, forge_failure, git_failure};
+use crate::domain::flux::BlindSpots;
 use crate::domain::pull_request;
 use crate::domain::pull_request::{
-    Action, Block, Body, Branch, Decision, Delivery, Notice, PullLink, Pulls, Record, Stop, Verb,
-    record_of, revise,
+    Action, Body, BodyBlock, Branch, BranchAction, BranchPulls, BranchStatus, Decision, Notice,
+    PullLink, Record, StopReason, record_of, update,
 };
 use crate::domain::report::AutomationReport;
-use crate::domain::types::forge::{Pull, Revision};
+use crate::domain::types::forge::{PullRequest, PullRequestUpdate};
 use crate::domain::types::git::BRANCH_PREFIX;
 
 /// What a pass found in a repository.
-pub struct Census<'a> {
+pub struct LiveAutomations<'a> {
     /// A branch of every automation.
     pub branches: &'a BTreeSet<String>,
     /// The branches that an earlier attempt has dealt with.
     pub done: &'a BTreeSet<String>,
     /// The bases that were read.
     pub bases: &'a [&'a str],
-    pub doubts: &'a Doubts<'a>,
+    pub doubts: &'a BlindSpots<'a>,
     /// Nothing failed. Otherwise a renamed automation may not have taken over all its bumps yet.
-    pub is_flawless: bool,
+    pub has_no_errors: bool,
     /// A closed window keeps an automation, which may be a renamed one, from offering its bumps.
     pub is_deferred: bool,
 }
 
 /// An outcome for each branch that this site wrote for an automation that is not in the census.
-pub async fn sweep(site: &Site<'_>, census: &Census<'_>) -> Vec<Outcome<'static>> {
+pub async fn close_orphans(
+    site: &RepoContext<'_>,
+    live_automations: &LiveAutomations<'_>,
+) -> Vec<BranchOutcome<'static>> {
     let live: BTreeSet<_> =
-        census.branches.iter().map(|name| pull_request::parts(name).0).collect();
+        live_automations.branches.iter().map(|name| pull_request::parts(name).0).collect();
     let mut outcomes = Vec::new();
     for (name, tip) in &site.refs.branches {
         if !name.starts_with(BRANCH_PREFIX)
             || !pull_request::is_well_formed(name)
             || live.contains(pull_request::parts(name).0)
-            || census.done.contains(name)
+            || live_automations.done.contains(name)
         {
             continue;
         }
-        let mut orphan =
-            Orphan { site, census, name, tip, delivery: Delivery::new("", name.clone()) };
+        let mut orphan = Orphan {
+            site,
+            live_automations,
+            name,
+            tip,
+            delivery: BranchStatus::new("", name.clone()),
+        };
         let failure = orphan.clear().await.err();
-        if failure.is_some() || orphan.delivery.action != Verb::None {
+        if failure.is_some() || orphan.delivery.action != BranchAction::None {
             let report = AutomationReport::of_orphan(name);
-            outcomes.push(Outcome::new(report, orphan.delivery, Vec::new(), failure));
+            outcomes.push(BranchOutcome::new(report, orphan.delivery, Vec::new(), failure));
         }
     }
     outcomes
 }
 
 struct Orphan<'a> {
-    site: &'a Site<'a>,
-    census: &'a Census<'a>,
+    site: &'a RepoContext<'a>,
+    live_automations: &'a LiveAutomations<'a>,
     name: &'a str,
     tip: &'a str,
-    delivery: Delivery,
+    delivery: BranchStatus,
 }
 
 impl Orphan<'_> {
-    async fn clear(&mut self) -> Result<(), Failure> {
-        let mut pulls = Pulls::among(self.site, self.name);
+    async fn clear(&mut self) -> Result<(), WriteError> {
+        let mut pulls = BranchPulls::among(self.site, self.name);
         let found = match &pulls.open {
             _ if pulls.foreign.is_some() => None,
             Some(open) => self.signed(open).await?,
             None if self.doubt().is_some() => None,
             None => {
-                pulls.recall(self.site, self.name).await.map_err(forge_failure)?;
+                pulls.load_history(self.site, self.name).await.map_err(forge_failure)?;
                 self.left_over(&pulls).await?
             }
         };
@@ -83,15 +91,15 @@ impl Orphan<'_> {
         self.delivery.describe(decision.verb(pulls.open.is_some()), decision.text);
         self.delivery.pull_request = pulls.open.as_ref().map(PullLink::from);
         self.delivery.base.clone_from(&base);
-        if let Some(Stop::Hold(reason)) = decision.stop {
+        if let Some(StopReason::Hold(reason)) = decision.stop {
             self.delivery.reason = Some(reason);
         }
-        Writer::new(self.site, self.name, &base, pulls.open).execute(&decision.actions).await
+        BranchWriter::new(self.site, self.name, &base, pulls.open).execute(&decision.actions).await
     }
 
     /// This site's source, if the record has it for the pull request's base, or for a name that no
     /// branch has any more. One that a person gave another base has neither.
-    fn source_in(&self, pull: &Pull) -> Option<String> {
+    fn source_in(&self, pull: &PullRequest) -> Option<String> {
         let sources = record_of(pull).ok()?.sources;
         let own =
             |base: &String| Some(self.site.source_for(base)).filter(|one| sources.contains(one));
@@ -99,14 +107,14 @@ impl Orphan<'_> {
     }
 
     /// The base and the branch of a pull request whose record has this site's source.
-    async fn signed(&self, pull: &Pull) -> Result<Option<(String, Branch)>, Failure> {
+    async fn signed(&self, pull: &PullRequest) -> Result<Option<(String, Branch)>, WriteError> {
         let base = self.source_in(pull).and_then(|_| self.site.refs.branches.get(&pull.base));
         let Some(base) = base else { return Ok(None) };
         Ok(Some((pull.base.clone(), self.site.inspect(base, self.tip).await?)))
     }
 
     /// A clean branch without a pull request: on plain git, or after a pass that died.
-    async fn left_over(&self, pulls: &Pulls) -> Result<Option<(String, Branch)>, Failure> {
+    async fn left_over(&self, pulls: &BranchPulls) -> Result<Option<(String, Branch)>, WriteError> {
         if pulls.newer.is_some() || pulls.ended_at(self.tip) {
             return Ok(None);
         }
@@ -116,7 +124,9 @@ impl Orphan<'_> {
             return Ok(Some(found));
         }
         let tips = &self.site.refs.branches;
-        for (name, base) in self.census.bases.iter().filter_map(|&name| tips.get_key_value(name)) {
+        for (name, base) in
+            self.live_automations.bases.iter().filter_map(|&name| tips.get_key_value(name))
+        {
             let comparison = self.site.store.compare(base, self.tip).await;
             let comparison = comparison.map_err(git_failure)?;
             let is_own = (self.site.former_bases().iter().chain([name]))
@@ -132,18 +142,18 @@ impl Orphan<'_> {
     }
 
     fn doubt(&self) -> Option<&'static str> {
-        let Census { doubts, is_flawless, is_deferred, .. } = self.census;
+        let LiveAutomations { doubts, has_no_errors, is_deferred, .. } = self.live_automations;
         let is_foreign = |&(namespace, name): &(&str, &str)| {
             pull_request::is_for(pull_request::parts(self.name).0, namespace, name)
         };
         let foreign = doubts.foreign.iter().any(is_foreign);
         (doubts.general)
             .or(foreign.then_some("one of its name seems to be for another repository"))
-            .or((!is_flawless).then_some("this pass had an error"))
+            .or((!has_no_errors).then_some("this pass had an error"))
             .or(is_deferred.then_some("a `window` is closed"))
     }
 
-    fn decide(&self, branch: &Branch, open: Option<&Pull>) -> Decision {
+    fn decide(&self, branch: &Branch, open: Option<&PullRequest>) -> Decision {
         if let Some(doubt) = self.doubt() {
             return Decision::hold(format!("its automation was not found, but {doubt}"));
         }
@@ -167,11 +177,14 @@ impl Orphan<'_> {
             if body.asks_to_start_over() {
                 record.forget_holds();
             }
-            (body.with(&Block::of_notice(Notice::Orphaned, record.to_comment())), true)
+            (body.with(&BodyBlock::of_notice(Notice::Orphaned, record.to_comment())), true)
         };
-        let revision =
-            Revision { title: None, body: body.unwrap_or_else(|| open.body.clone()), close };
-        decision.text = revise(open, revision, &mut decision.actions);
+        let revision = PullRequestUpdate {
+            title: None,
+            body: body.unwrap_or_else(|| open.body.clone()),
+            close,
+        };
+        decision.text = update(open, revision, &mut decision.actions);
         decision.actions.extend(close.then_some(delete));
         decision
     }

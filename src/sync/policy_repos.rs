@@ -7,34 +7,37 @@ use futures::{StreamExt, stream};
 use super::repository::home_branch;
 use super::run::Pass;
 use super::snapshot::Snapshot;
-use crate::config::Repository;
+use crate::config::RepoConfig;
 use crate::domain::types::diagnostic::{Code, Diagnostic, Problem};
-use crate::git::Cache;
+use crate::git::GitCache;
 
 type Key<'a> = (&'a str, Option<&'a str>);
 
-pub struct Lenders<'a>(BTreeMap<Key<'a>, Result<Snapshot, Problem>>);
+pub struct PolicyRepos<'a>(BTreeMap<Key<'a>, Result<Snapshot, Problem>>);
 
-fn key(lender: &Repository) -> Key<'_> {
-    (&lender.key, lender.branch.as_deref())
+fn key(policy_repo: &RepoConfig) -> Key<'_> {
+    (&policy_repo.key, policy_repo.branch.as_deref())
 }
 
-impl<'a> Lenders<'a> {
-    pub async fn fetch(pass: &Pass, repositories: &'a [Repository]) -> Self {
-        let all = repositories.iter().flat_map(|repository| &repository.lenders);
-        let distinct: BTreeMap<_, _> = all.map(|lender| (key(lender), lender)).collect();
-        let fetches = stream::iter(distinct)
-            .map(|(key, lender)| async move { (key, pass.turns.take(fetch(pass, lender)).await) });
+impl<'a> PolicyRepos<'a> {
+    pub async fn fetch(pass: &Pass, repositories: &'a [RepoConfig]) -> Self {
+        let all = repositories.iter().flat_map(|repository| &repository.policy_repos);
+        let distinct: BTreeMap<_, _> =
+            all.map(|policy_repo| (key(policy_repo), policy_repo)).collect();
+        let fetches = stream::iter(distinct).map(|(key, policy_repo)| async move {
+            (key, pass.turns.take(fetch(pass, policy_repo)).await)
+        });
         Self(fetches.buffer_unordered(pass.turns.count()).collect().await)
     }
 
     /// Without one of them, a repository's policies would seem to be gone. So that is an error.
-    pub fn of(&self, repository: &'a Repository) -> Result<Vec<&Snapshot>, Diagnostic> {
+    pub fn of(&self, repository: &'a RepoConfig) -> Result<Vec<&Snapshot>, Diagnostic> {
         let mut snapshots = Vec::new();
-        for lender in &repository.lenders {
-            let Some(fetched) = self.0.get(&key(lender)) else { continue };
+        for policy_repo in &repository.policy_repos {
+            let Some(fetched) = self.0.get(&key(policy_repo)) else { continue };
             snapshots.push(fetched.as_ref().map_err(|problem| {
-                let subject = format!("cannot read `{}`, which `policiesFrom` names", lender.url);
+                let subject =
+                    format!("cannot read `{}`, which `policiesFrom` names", policy_repo.url);
                 problem.clone().about(subject).general(Code::Git)
             })?);
         }
@@ -42,13 +45,13 @@ impl<'a> Lenders<'a> {
     }
 }
 
-async fn fetch(pass: &Pass, lender: &Repository) -> Result<Snapshot, Problem> {
-    lender.credentials().map_err(|error| error.problem)?;
-    let (remote, refs) = lender.remote(&pass.http).locate().await?;
-    let tip = home_branch(lender, &refs).map_err(|error| error.problem)?;
-    let mut cache = Cache::open(pass.cache_dir.as_deref(), &remote, &refs).await?;
+async fn fetch(pass: &Pass, policy_repo: &RepoConfig) -> Result<Snapshot, Problem> {
+    policy_repo.credentials().map_err(|error| error.problem)?;
+    let (remote, refs) = policy_repo.remote(&pass.http).locate().await?;
+    let tip = home_branch(policy_repo, &refs).map_err(|error| error.problem)?;
+    let mut cache = GitCache::open(pass.cache_dir.as_deref(), &remote, &refs).await?;
     loop {
-        let outcome = Snapshot::of_commit(&cache, tip, &lender.url, &lender.key).await;
+        let outcome = Snapshot::of_commit(&cache, tip, &policy_repo.url, &policy_repo.key).await;
         if !cache.recover(outcome.as_ref().err().as_slice()).await? {
             return outcome;
         }

@@ -4,55 +4,61 @@ use std::path::Path;
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::snapshot::{Extras, Snapshot};
-use crate::config::Repository;
+use super::snapshot::{CliOverrides, Snapshot};
+use crate::config::RepoConfig;
 use crate::domain::catalog::Catalog;
 use crate::domain::flux::Objects;
-use crate::domain::gates::{History, Promotion, Supply};
-use crate::domain::plan::Stock;
+use crate::domain::gates::{DeploymentHistory, Promotion, PromotionSource};
+use crate::domain::plan::DeployedImages;
 use crate::domain::types::diagnostic::{Code, Diagnostic, Problem};
 use crate::domain::types::git::Refs;
-use crate::domain::types::registry::Found;
+use crate::domain::types::registry::ManifestAnswer;
 use crate::forge::Forge;
 use crate::git;
-use crate::git::Cache;
+use crate::git::GitCache;
 
 /// How long a tag stays promotable after its source has moved on.
 const MEMORY: SignedDuration = SignedDuration::from_hours(30 * 24);
 
 /// Where the files that are planned come from.
 #[derive(Clone, Copy)]
-pub enum Origin<'a> {
+pub enum FileOrigin<'a> {
     Folder(&'a Path),
-    Remote(&'a Branches<'a>),
+    Remote(&'a SourceBranches<'a>),
 }
 
 /// All that it takes to read any branch of a repository.
-pub struct Branches<'a> {
-    pub repository: &'a Repository,
-    pub cache: &'a Cache,
+pub struct SourceBranches<'a> {
+    pub repository: &'a RepoConfig,
+    pub cache: &'a GitCache,
     pub refs: &'a Refs,
     pub forge: Option<&'a dyn Forge>,
     /// The branch that holds the Flux objects: its name, files and objects.
     pub home: (&'a str, &'a Snapshot, &'a Objects),
-    pub lenders: &'a [&'a Snapshot],
-    pub extras: &'a Extras,
+    pub policy_repos: &'a [&'a Snapshot],
+    pub extras: &'a CliOverrides,
 }
 
-impl Origin<'_> {
+impl FileOrigin<'_> {
     /// Reads the sources that are on other branches.
     pub(super) async fn supply(self, catalog: &mut Catalog) {
         let Self::Remote(branches) = self else { return };
         for promotion in catalog.promotions.values_mut() {
-            if matches!(promotion.supply, Supply::Elsewhere) {
-                promotion.supply =
-                    branches.stock(promotion).await.map_or_else(Supply::Failed, Supply::Known);
+            if matches!(promotion.supply, PromotionSource::Elsewhere) {
+                promotion.supply = branches
+                    .stock(promotion)
+                    .await
+                    .map_or_else(PromotionSource::Failed, PromotionSource::Known);
             }
         }
     }
 
-    pub(super) async fn history(self, promotion: &Promotion, now: Timestamp) -> Found<History> {
-        let Supply::Known(stock) = &promotion.supply else { return Ok(None) };
+    pub(super) async fn history(
+        self,
+        promotion: &Promotion,
+        now: Timestamp,
+    ) -> ManifestAnswer<DeploymentHistory> {
+        let PromotionSource::Known(stock) = &promotion.supply else { return Ok(None) };
         let soak = promotion.soak.as_ref().map_or(SignedDuration::ZERO, |soak| soak.length);
         let horizon = now.saturating_sub(soak + MEMORY).unwrap_or(Timestamp::MIN);
         let versions = match self {
@@ -65,15 +71,19 @@ impl Origin<'_> {
         Ok(versions.map(|versions| stock.history(&versions)))
     }
 
-    pub(super) async fn merged(self, promotion: &Promotion, commit: &str) -> Found<Timestamp> {
-        let Self::Remote(branches @ Branches { forge: Some(forge), .. }) = self else {
+    pub(super) async fn merged(
+        self,
+        promotion: &Promotion,
+        commit: &str,
+    ) -> ManifestAnswer<Timestamp> {
+        let Self::Remote(branches @ SourceBranches { forge: Some(forge), .. }) = self else {
             return Ok(None);
         };
         forge.merged_at(commit, branches.tip(promotion)?.0).await
     }
 }
 
-impl Branches<'_> {
+impl SourceBranches<'_> {
     fn tip<'a>(&'a self, promotion: &'a Promotion) -> Result<(&'a str, &'a str), Problem> {
         let name = promotion.base.as_deref().unwrap_or(self.home.0);
         let commit = self.refs.branches.get(name).ok_or_else(|| {
@@ -84,13 +94,13 @@ impl Branches<'_> {
         Ok((name, commit))
     }
 
-    async fn stock(&self, promotion: &Promotion) -> Result<Stock, Diagnostic> {
+    async fn stock(&self, promotion: &Promotion) -> Result<DeployedImages, Diagnostic> {
         let (name, commit) = self.tip(promotion).map_err(|p| p.general(Code::InvalidGate))?;
-        let (Repository { url, key, .. }, (home, snapshot, objects)) = (self.repository, self.home);
+        let (RepoConfig { url, key, .. }, (home, snapshot, objects)) = (self.repository, self.home);
         let base = Snapshot::of_commit(self.cache, (name, commit), url, key).await;
         let base = base.map_err(|problem| problem.general(Code::Git))?;
         let own = (name != home && objects.are_followed_on(name))
-            .then(|| snapshot.objects_on(&base, self.lenders, self.extras))
+            .then(|| snapshot.objects_on(&base, self.policy_repos, self.extras))
             .transpose()?;
         let catalog = Catalog::of_source(own.as_ref().unwrap_or(objects), &base.tree, name, home);
         let source = catalog.automations.iter().position(|one| {
@@ -100,6 +110,6 @@ impl Branches<'_> {
             let cause = format!("the branch `{name}` has no automation `{}`", promotion.source);
             Problem::new(cause, "add it there, or correct `promoteFrom`").general(Code::InvalidGate)
         })?;
-        Ok(Stock::of(&catalog, &base.tree, source, None))
+        Ok(DeployedImages::of(&catalog, &base.tree, source, None))
     }
 }

@@ -3,37 +3,37 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::automation::reconcile;
-use super::closed_pulls::Ledger;
-use super::context::{Outcome, Site};
-use super::evidence::Gatherer;
+use super::closed_pulls::ClosedPullCache;
+use super::context::{BranchOutcome, RepoContext};
+use super::evidence::EvidenceFetcher;
 use super::execute::git_failure;
 use super::lookup::make_plan;
-use super::merge::{Upset, Verdicts, merge_next};
+use super::merge::{MergeVerdicts, ReplanReason, merge_next};
 use super::merge_queue::{dequeue, disarm};
-use super::orphans::{Census, sweep};
-use super::promotion::{Branches, Origin};
+use super::orphans::{LiveAutomations, close_orphans};
+use super::promotion::{FileOrigin, SourceBranches};
 use super::run::Pass;
 use super::snapshot::Snapshot;
-use crate::config::Repository;
-use crate::domain::catalog::{Catalog, View};
-use crate::domain::flux::{Doubts, Objects};
+use crate::config::RepoConfig;
+use crate::domain::catalog::{AutomationView, Catalog};
+use crate::domain::flux::{BlindSpots, Objects};
 use crate::domain::plan::Offered;
-use crate::domain::pull_request::{Base, Verb, branch_name};
+use crate::domain::pull_request::{BranchAction, PlannedBase, branch_name};
 use crate::domain::report::{AutomationReport, Report};
 use crate::domain::types::diagnostic::{Code, Diagnostic, Problem};
 use crate::domain::types::git::{BRANCH_PREFIX, Refs};
 use crate::domain::types::tree::Tree;
 use crate::forge;
 use crate::forge::Forge;
-use crate::git::{Cache, Remote};
+use crate::git::{GitCache, Remote};
 use crate::versions::oci::Registries;
 
 /// How often to observe and decide when someone else keeps writing first.
 const ATTEMPTS: usize = 3;
 
-pub type Located = Result<(Remote, Refs), Diagnostic>;
+pub type RemoteRefs = Result<(Remote, Refs), Diagnostic>;
 
-pub async fn locate(pass: &Pass, repository: &Repository) -> Located {
+pub async fn locate(pass: &Pass, repository: &RepoConfig) -> RemoteRefs {
     repository.credentials()?;
     repository.remote(&pass.http).locate().await.map_err(git_failure)
 }
@@ -41,28 +41,28 @@ pub async fn locate(pass: &Pass, repository: &Repository) -> Located {
 pub async fn visit(
     pass: &Pass,
     registries: &Registries,
-    repository: &Repository,
-    located: Located,
-    lenders: Result<Vec<&Snapshot>, Diagnostic>,
+    repository: &RepoConfig,
+    located: RemoteRefs,
+    policy_repos: Result<Vec<&Snapshot>, Diagnostic>,
 ) -> Report {
-    let mut visit = Visit {
+    let mut visit = RepoSync {
         pass,
         registries,
         repository,
-        lenders: lenders.as_deref().unwrap_or_default(),
+        policy_repos: policy_repos.as_deref().unwrap_or_default(),
         done: BTreeMap::new(),
         settled: BTreeMap::new(),
         is_deferred: false,
         report: Report::empty(),
         raced: Vec::new(),
-        verdicts: Verdicts::default(),
+        verdicts: MergeVerdicts::default(),
         merged: Vec::new(),
         attempts: 1,
         has_disarmed: false,
         has_lost_gates: false,
         errors: Vec::new(),
     };
-    let failure = match lenders.clone().and(located) {
+    let failure = match policy_repos.clone().and(located) {
         Ok((remote, refs)) => visit.run(&remote, refs).await.err(),
         Err(error) => Some(error),
     };
@@ -78,7 +78,7 @@ pub async fn visit(
     let (mut report, merged) = (visit.report, visit.merged);
     report.add_diagnostics(lost_races.chain(failure).chain(visit.errors));
     let is_spent = |one: &AutomationReport| {
-        let own = one.delivery.as_ref().filter(|own| own.action == Verb::None);
+        let own = one.delivery.as_ref().filter(|own| own.action == BranchAction::None);
         let mut others = merged.iter().filter_map(|other| other.delivery.as_ref());
         one.changes.is_empty() && own.is_some_and(|own| others.any(|it| it.branch == own.branch))
     };
@@ -87,11 +87,11 @@ pub async fn visit(
     report
 }
 
-struct Visit<'a> {
+struct RepoSync<'a> {
     pass: &'a Pass,
     registries: &'a Registries,
-    repository: &'a Repository,
-    lenders: &'a [&'a Snapshot],
+    repository: &'a RepoConfig,
+    policy_repos: &'a [&'a Snapshot],
     /// By branch, what an earlier attempt wrote.
     done: BTreeMap<String, AutomationReport>,
     /// By its own branch, each automation that an earlier attempt wrote for and had no failure with.
@@ -102,7 +102,7 @@ struct Visit<'a> {
     report: Report,
     /// The branches for which the latest attempt lost a race.
     raced: Vec<String>,
-    verdicts: Verdicts,
+    verdicts: MergeVerdicts,
     merged: Vec<AutomationReport>,
     /// Those that the bot's own writes call for are not counted.
     attempts: usize,
@@ -113,9 +113,9 @@ struct Visit<'a> {
     errors: Vec<Diagnostic>,
 }
 
-impl Visit<'_> {
+impl RepoSync<'_> {
     async fn run(&mut self, remote: &Remote, mut refs: Refs) -> Result<(), Diagnostic> {
-        let mut cache = Cache::open(self.pass.cache_dir.as_deref(), remote, &refs)
+        let mut cache = GitCache::open(self.pass.cache_dir.as_deref(), remote, &refs)
             .await
             .map_err(git_failure)?;
         let mut fresh = None;
@@ -131,9 +131,9 @@ impl Visit<'_> {
                 continue;
             }
             let merged = match outcome? {
-                Some(Upset::Noted) => continue,
-                Some(Upset::Merged(report)) => Some(*report),
-                Some(Upset::Raced(branch)) => {
+                Some(ReplanReason::Noted) => continue,
+                Some(ReplanReason::Merged(report)) => Some(*report),
+                Some(ReplanReason::Raced(branch)) => {
                     self.raced.push(branch);
                     None
                 }
@@ -154,7 +154,7 @@ impl Visit<'_> {
                 name.starts_with(BRANCH_PREFIX) && before.branches.get(name) != Some(tip)
             };
             if delivery.is_none() || refs.branches.iter().any(is_others) {
-                fresh = Some(self.registries.afresh());
+                fresh = Some(self.registries.without_cached_answers());
             }
             if delivery
                 .is_some_and(|it| before.branches.get(&it.base) == refs.branches.get(&it.base))
@@ -168,15 +168,15 @@ impl Visit<'_> {
     /// What the forge would merge by itself is called off, unless this attempt finds it still good.
     async fn attempt(
         &mut self,
-        cache: &Cache,
+        cache: &GitCache,
         refs: &Refs,
         registries: &Registries,
-    ) -> Result<Option<Upset>, Diagnostic> {
+    ) -> Result<Option<ReplanReason>, Diagnostic> {
         (self.report, self.raced) = (Report::empty(), Vec::new());
         self.verdicts.expire();
         let (home, _) = home_branch(self.repository, refs)?;
         let forge = self.connect().await?;
-        cache.sign_through(forge.as_ref().and_then(|forge| forge.notary()));
+        cache.sign_through(forge.as_ref().and_then(|forge| forge.signer()));
         let open_pulls = match &forge {
             Some(forge) => {
                 forge.open_pulls().await.map_err(|problem| problem.general(Code::Forge))?
@@ -185,13 +185,13 @@ impl Visit<'_> {
         };
         let Pass { http, cache_dir, .. } = self.pass;
         let (repository, cache_dir) = (self.repository, cache_dir.as_deref());
-        let gatherer = Gatherer { http, registries, repository, cache_dir };
-        let site = Site {
+        let gatherer = EvidenceFetcher { http, registries, repository, cache_dir };
+        let site = RepoContext {
             store: cache,
             refs,
             forge: forge.as_deref(),
             open_pulls: &open_pulls,
-            ledger: Ledger::default(),
+            closed_pulls: ClosedPullCache::default(),
             evidence: Some(&gatherer),
             former_authors: &self.repository.former_authors,
             source: &self.source(home, refs),
@@ -203,18 +203,18 @@ impl Visit<'_> {
             self.has_disarmed = true;
             self.errors.extend(errors);
             if has_written {
-                return Ok(Some(Upset::Noted));
+                return Ok(Some(ReplanReason::Noted));
             }
         }
         let outcome = self.serve(&site, cache, registries).await;
-        if matches!(outcome, Err(_) | Ok(Some(Upset::Raced(_)))) {
+        if matches!(outcome, Err(_) | Ok(Some(ReplanReason::Raced(_)))) {
             self.dequeue(&site).await;
         }
         outcome
     }
 
     /// True if there was something, so that the list of pull requests is out of date.
-    async fn dequeue(&mut self, site: &Site<'_>) -> bool {
+    async fn dequeue(&mut self, site: &RepoContext<'_>) -> bool {
         let (any, errors) = dequeue(site, |branch| self.verdicts.has_judged(branch)).await;
         self.report.add_diagnostics(errors);
         any
@@ -222,25 +222,25 @@ impl Visit<'_> {
 
     async fn serve(
         &mut self,
-        site: &Site<'_>,
-        cache: &Cache,
+        site: &RepoContext<'_>,
+        cache: &GitCache,
         registries: &Registries,
-    ) -> Result<Option<Upset>, Diagnostic> {
-        let (repository, lenders, refs) = (self.repository, self.lenders, site.refs);
-        let (Repository { url, key, .. }, Pass { extras, progress, .. }) = (repository, self.pass);
+    ) -> Result<Option<ReplanReason>, Diagnostic> {
+        let (repository, policy_repos, refs) = (self.repository, self.policy_repos, site.refs);
+        let (RepoConfig { url, key, .. }, Pass { extras, progress, .. }) = (repository, self.pass);
         let (home, commit) = home_branch(repository, refs)?;
         cache.prefetch(commit, refs).await.map_err(git_failure)?;
         let snapshot =
             Snapshot::of_commit(cache, (home, commit), url, key).await.map_err(git_failure)?;
-        let mut objects = snapshot.objects(lenders, extras)?;
+        let mut objects = snapshot.objects(policy_repos, extras)?;
         objects.excuse(&repository.tenants);
-        let branches = Branches {
+        let branches = SourceBranches {
             repository,
             cache,
             refs,
             forge: site.forge,
             home: (home, &snapshot, &objects),
-            lenders,
+            policy_repos,
             extras,
         };
         let other_bases = objects.other_bases(home);
@@ -248,8 +248,9 @@ impl Visit<'_> {
             [home].into_iter().chain(other_bases.keys().map(String::as_str)).collect();
         let serve =
             async |visit: &mut Self, name: &str, commit: &str, tree: &Tree, objects: &Objects| {
-                let catalog = || Catalog::build(objects, tree, View::Branch { name, home });
-                let (mut own, origin) = (catalog(), Origin::Remote(&branches));
+                let catalog =
+                    || Catalog::build(objects, tree, AutomationView::Branch { name, home });
+                let (mut own, origin) = (catalog(), FileOrigin::Remote(&branches));
                 if name == home {
                     visit.has_lost_gates = own.has_lost_gates;
                 } else if visit.has_lost_gates {
@@ -258,10 +259,17 @@ impl Visit<'_> {
                 let offered = site.offered(commit, &own.automations).await;
                 let plan = make_plan(own, tree, origin, registries, &offered, progress).await;
                 let replan = async |offered: &Offered| {
-                    make_plan(catalog(), tree, origin, &registries.afresh(), offered, progress)
-                        .await
+                    make_plan(
+                        catalog(),
+                        tree,
+                        origin,
+                        &registries.without_cached_answers(),
+                        offered,
+                        progress,
+                    )
+                    .await
                 };
-                let base = Base { name, commit, tree, plan: &plan, inputs: &bases };
+                let base = PlannedBase { name, commit, tree, plan: &plan, inputs: &bases };
                 let upset = match visit.has_lost_gates {
                     true => None,
                     false => merge_next(site, &base, &mut visit.verdicts, &replan).await,
@@ -294,7 +302,7 @@ impl Visit<'_> {
             };
             let own = objects
                 .are_followed_on(name)
-                .then(|| snapshot.objects_on(&base, self.lenders, &self.pass.extras))
+                .then(|| snapshot.objects_on(&base, self.policy_repos, &self.pass.extras))
                 .transpose()?;
             self.report.add_diagnostics(own.iter().flat_map(Objects::errors));
             let upset =
@@ -304,9 +312,9 @@ impl Visit<'_> {
             }
             followed.extend(own);
         }
-        let doubts = followed.iter().map(Objects::doubts).fold(objects.doubts(), Doubts::and);
+        let doubts = followed.iter().map(Objects::doubts).fold(objects.doubts(), BlindSpots::and);
         if !self.dequeue(site).await {
-            self.sweep(site, &doubts, &bases).await;
+            self.close_orphans(site, &doubts, &bases).await;
         }
         Ok(None)
     }
@@ -314,7 +322,7 @@ impl Visit<'_> {
     /// All that decides which automations this entry sees, besides the files.
     fn source(&self, home: &str, refs: &Refs) -> Vec<String> {
         let home = if refs.default.as_deref() == Some(home) { "" } else { home };
-        let lent = self.repository.lenders.iter().map(|Repository { key, branch, .. }| {
+        let lent = self.repository.policy_repos.iter().map(|RepoConfig { key, branch, .. }| {
             format!("{key}@{}", branch.as_deref().unwrap_or_default())
         });
         let others: BTreeSet<_> = lent.chain(self.pass.extras.names()).collect();
@@ -322,7 +330,12 @@ impl Visit<'_> {
     }
 
     /// Clears away what automations that are gone have left.
-    async fn sweep(&mut self, site: &Site<'_>, doubts: &Doubts<'_>, bases: &[&str]) {
+    async fn close_orphans(
+        &mut self,
+        site: &RepoContext<'_>,
+        doubts: &BlindSpots<'_>,
+        bases: &[&str],
+    ) {
         // With other values or another folder, another pass may find automations that this one cannot.
         if self.pass.extras.names().next().is_some() || !self.raced.is_empty() {
             return;
@@ -332,16 +345,24 @@ impl Visit<'_> {
         let earlier = self.done.iter().filter(|(branch, _)| !branches.contains(*branch));
         self.report.automations.extend(earlier.map(|(_, report)| report.clone()));
         let done = &self.done.keys().cloned().collect();
-        let (is_flawless, is_deferred) = (!self.report.has_errors(), self.is_deferred);
-        let census = Census { branches: &branches, done, bases, doubts, is_flawless, is_deferred };
-        for outcome in sweep(site, &census).await {
+        let (has_no_errors, is_deferred) = (!self.report.has_errors(), self.is_deferred);
+        let live_automations = LiveAutomations {
+            branches: &branches,
+            done,
+            bases,
+            doubts,
+            has_no_errors,
+            is_deferred,
+        };
+        for outcome in close_orphans(site, &live_automations).await {
             self.note(outcome);
         }
     }
 
-    fn note(&mut self, mut outcome: Outcome<'_>) {
+    fn note(&mut self, mut outcome: BranchOutcome<'_>) {
         let branch = outcome.branch().to_owned();
-        if let Some(done) = self.done.get(&branch).filter(|_| outcome.verb() == Verb::None) {
+        if let Some(done) = self.done.get(&branch).filter(|_| outcome.verb() == BranchAction::None)
+        {
             outcome.report = done.clone();
         } else if outcome.raced {
             self.raced.push(branch);
@@ -358,7 +379,7 @@ impl Visit<'_> {
         forge.map(Some).map_err(|problem| problem.general(Code::Forge))
     }
 
-    async fn deliver(&mut self, site: &Site<'_>, base: &Base<'_>) {
+    async fn deliver(&mut self, site: &RepoContext<'_>, base: &PlannedBase<'_>) {
         let mut held = Vec::new();
         for (index, automation) in base.plan.catalog.automations.iter().enumerate() {
             let branch = branch_name(automation);
@@ -368,8 +389,8 @@ impl Visit<'_> {
             }
             let outcomes = reconcile(site, base, index, &self.verdicts).await;
             self.is_deferred |= base.plan.closed(index).is_some()
-                && outcomes.iter().any(|one| one.verb() == Verb::Hold && !one.has_pull());
-            let is_sound = |one: &Outcome<'_>| one.verb() != Verb::Fail;
+                && outcomes.iter().any(|one| one.verb() == BranchAction::Hold && !one.has_pull());
+            let is_sound = |one: &BranchOutcome<'_>| one.verb() != BranchAction::Fail;
             if outcomes.iter().any(|one| one.wrote) && outcomes.iter().all(is_sound) {
                 self.settled
                     .insert(branch, outcomes.iter().map(|one| one.report.clone()).collect());
@@ -385,7 +406,7 @@ impl Visit<'_> {
 
 /// The name and tip of the branch that holds the Flux objects.
 pub fn home_branch<'a>(
-    repository: &'a Repository,
+    repository: &'a RepoConfig,
     refs: &'a Refs,
 ) -> Result<(&'a str, &'a str), Diagnostic> {
     let remedy = "name an existing branch with `--branch`, or `branch` in the settings";

@@ -10,12 +10,12 @@ use indicatif::ProgressBar;
 use tokio::sync::OnceCell;
 use tracing::Instrument;
 
-use super::concurrency::Turns;
-use super::policy_repos::Lenders;
+use super::concurrency::RepoLimiter;
+use super::policy_repos::PolicyRepos;
 use super::repository;
-use super::repository::Located;
-use super::snapshot::Extras;
-use crate::config::Repository;
+use super::repository::RemoteRefs;
+use super::snapshot::CliOverrides;
+use crate::config::RepoConfig;
 use crate::domain::report::{Report, RepositoryReport, RunReport};
 use crate::domain::types::collections::grouped;
 use crate::sys::http::Http;
@@ -31,23 +31,23 @@ pub struct Pass {
     pub registries: Registries,
     /// `None` keeps nothing between passes.
     pub cache_dir: Option<PathBuf>,
-    pub extras: Extras,
+    pub extras: CliOverrides,
     pub dry_run: bool,
     pub progress: ProgressBar,
-    pub turns: Turns,
+    pub turns: RepoLimiter,
 }
 
 impl Pass {
     /// One that writes, shows no progress and has no extras.
-    pub fn new(routes: Routes, cache_dir: Option<PathBuf>, turns: Turns) -> Self {
+    pub fn new(routes: Routes, cache_dir: Option<PathBuf>, turns: RepoLimiter) -> Self {
         let http = Http::new(routes.retries);
         let registries = Registries::new(http.clone(), routes).with_cache(cache_dir.clone());
-        let (extras, progress) = (Extras::default(), ProgressBar::hidden());
+        let (extras, progress) = (CliOverrides::default(), ProgressBar::hidden());
         Self { http, registries, cache_dir, extras, dry_run: false, progress, turns }
     }
 
     /// Reports on each repository, in order. One's failure never stops another.
-    pub async fn run(&self, repositories: &[Repository]) -> RunReport {
+    pub async fn run(&self, repositories: &[RepoConfig]) -> RunReport {
         let mut reports = BTreeMap::new();
         self.visit_all(repositories, |position, report| {
             reports.insert(
@@ -62,7 +62,7 @@ impl Pass {
     /// Hands each report to `done` as soon as it is ready, with its repository's position.
     pub async fn visit_all(
         &self,
-        repositories: &[Repository],
+        repositories: &[RepoConfig],
         mut done: impl FnMut(usize, Report),
     ) {
         self.progress.inc_length(repositories.len() as u64);
@@ -72,10 +72,12 @@ impl Pass {
         while let Ok(Some(one)) = tokio::time::timeout(STRAGGLING, located.next()).await {
             prompt.push(one);
         }
-        let (lenders, afresh) = (OnceCell::new(), self.registries.afresh());
-        let prompt = self.visit_wave(repositories, prompt, &self.registries, &lenders);
-        let late =
-            located.collect().map(|late| self.visit_wave(repositories, late, &afresh, &lenders));
+        let (policy_repos, without_cached_answers) =
+            (OnceCell::new(), self.registries.without_cached_answers());
+        let prompt = self.visit_wave(repositories, prompt, &self.registries, &policy_repos);
+        let late = located.collect().map(|late| {
+            self.visit_wave(repositories, late, &without_cached_answers, &policy_repos)
+        });
         let mut reports = pin!(stream::select(prompt, late.flatten_stream()));
         while let Some((position, report)) = reports.next().await {
             self.progress.inc(1);
@@ -86,9 +88,9 @@ impl Pass {
     /// The branches of each repository, with its position, as they come in.
     fn locate_all<'a>(
         &'a self,
-        repositories: &'a [Repository],
-    ) -> impl Stream<Item = (usize, Located)> {
-        let host = |(_, one): &(usize, &'a Repository)| one.host();
+        repositories: &'a [RepoConfig],
+    ) -> impl Stream<Item = (usize, RemoteRefs)> {
+        let host = |(_, one): &(usize, &'a RepoConfig)| one.host();
         let locate =
             move |(position, one)| async move { (position, repository::locate(self, one).await) };
         let hosts = grouped(repositories.iter().enumerate(), host).into_values();
@@ -100,24 +102,27 @@ impl Pass {
     /// Visits those of `repositories` that are in `wave`. They share the answers of `registries`.
     fn visit_wave<'a, 'r>(
         &'a self,
-        repositories: &'r [Repository],
-        mut wave: Vec<(usize, Located)>,
+        repositories: &'r [RepoConfig],
+        mut wave: Vec<(usize, RemoteRefs)>,
         registries: &'a Registries,
-        lenders: &'a OnceCell<Lenders<'r>>,
+        policy_repos: &'a OnceCell<PolicyRepos<'r>>,
     ) -> impl Stream<Item = (usize, Report)> {
         // Those that may have to wait for another repository go last.
-        wave.sort_by_key(|(position, _)| (!repositories[*position].lenders.is_empty(), *position));
-        let visit = move |(position, refs): (usize, Located)| async move {
+        wave.sort_by_key(|(position, _)| {
+            (!repositories[*position].policy_repos.is_empty(), *position)
+        });
+        let visit = move |(position, refs): (usize, RemoteRefs)| async move {
             let repository = &repositories[position];
             let is_empty = refs.as_ref().is_ok_and(|(_, refs)| refs.branches.is_empty());
             if is_empty && repository.found_by.is_some() {
                 return (position, Report::empty());
             }
-            let lent = match repository.lenders[..] {
+            let lent = match repository.policy_repos[..] {
                 [] => Ok(Vec::new()),
-                _ => {
-                    lenders.get_or_init(|| Lenders::fetch(self, repositories)).await.of(repository)
-                }
+                _ => policy_repos
+                    .get_or_init(|| PolicyRepos::fetch(self, repositories))
+                    .await
+                    .of(repository),
             };
             let span = tracing::info_span!("repository", url = repository.url);
             let own =

@@ -2,7 +2,7 @@
 
 use std::str::FromStr;
 
-use crate::config::Repository;
+use crate::config::RepoConfig;
 use crate::domain::types::text::fingerprint;
 
 #[derive(Clone, Copy, Debug)]
@@ -26,7 +26,7 @@ impl FromStr for Shard {
 
 impl Shard {
     /// Depends on the repository's host and path alone, not on what else is configured.
-    pub fn holds(self, repository: &Repository) -> bool {
+    pub fn holds(self, repository: &RepoConfig) -> bool {
         let hash = u64::from_str_radix(&fingerprint([&repository.key], 16), 16).unwrap_or_default();
         hash % self.count == self.index
     }

@@ -11,6 +11,6 @@ pub async fn writing() -> RwLockReadGuard<'static, ()> {
 }
 
 /// Waits for the writes in hand. No other starts until the result is dropped.
-pub async fn drain() -> RwLockWriteGuard<'static, ()> {
+pub async fn wait_for_writes() -> RwLockWriteGuard<'static, ()> {
     WRITES.write().await
 }

@@ -3,69 +3,73 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use crate::domain::catalog::View;
+use crate::domain::catalog::AutomationView;
 use crate::domain::flux;
 use crate::domain::flux::{Checkout, Objects};
 use crate::domain::settings::RepositorySettings;
 use crate::domain::types::diagnostic::{Code, Diagnostic, Problem};
-use crate::domain::types::tree::{Content, FileEdit, Tree, path};
-use crate::domain::types::variables::Supplied;
+use crate::domain::types::tree::{FileContent, FileEdit, Tree, path};
+use crate::domain::types::variables::Variables;
 use crate::git;
-use crate::git::Cache;
+use crate::git::GitCache;
 use crate::sys::folder;
 
 pub struct Snapshot {
     pub tree: Tree,
     /// What stands before its paths when it lends its objects to another repository.
     label: String,
-    origin: git::Origin,
+    origin: git::CheckoutOrigin,
 }
 
 /// What the command line adds to every repository.
 #[derive(Default)]
-pub struct Extras {
-    pub variables: Supplied,
-    pub lenders: Vec<Snapshot>,
+pub struct CliOverrides {
+    pub variables: Variables,
+    pub policy_repos: Vec<Snapshot>,
 }
 
-impl Extras {
+impl CliOverrides {
     pub async fn read(
         variables: &[String],
-        lenders: &[impl AsRef<Path>],
+        policy_repos: &[impl AsRef<Path>],
     ) -> Result<Self, Diagnostic> {
         let mut extras = Self {
             variables: crate::domain::settings::variables_of(variables)?,
-            lenders: Vec::new(),
+            policy_repos: Vec::new(),
         };
-        for dir in lenders {
-            let lender = Snapshot::of_folder(dir.as_ref()).await.and_then(|lender| {
+        for dir in policy_repos {
+            let policy_repo = Snapshot::of_folder(dir.as_ref()).await.and_then(|policy_repo| {
                 let cause = format!("`{}` holds no YAML file", dir.as_ref().display());
-                let is_filled = lender.tree.yaml().next().is_some();
+                let is_filled = policy_repo.tree.yaml().next().is_some();
                 is_filled
-                    .then_some(lender)
+                    .then_some(policy_repo)
                     .ok_or_else(|| Problem::new(cause, "check the repository out there"))
             });
-            let mut lender = lender
+            let mut policy_repo = policy_repo
                 .map_err(|problem| problem.about("`--policies-from`").general(Code::Settings))?;
-            while extras.lenders.iter().any(|other| other.label == lender.label) {
-                lender.label.insert(0, '_');
+            while extras.policy_repos.iter().any(|other| other.label == policy_repo.label) {
+                policy_repo.label.insert(0, '_');
             }
-            extras.lenders.push(lender);
+            extras.policy_repos.push(policy_repo);
         }
         Ok(extras)
     }
 
     /// The names of its lenders and variables. A value could be a secret.
     pub fn names(&self) -> impl Iterator<Item = String> {
-        self.lenders.iter().map(|lender| &lender.label).chain(self.variables.keys()).cloned()
+        self.policy_repos
+            .iter()
+            .map(|policy_repo| &policy_repo.label)
+            .chain(self.variables.keys())
+            .cloned()
     }
 }
 
 impl Snapshot {
     pub async fn of_folder(dir: &Path) -> Result<Self, Problem> {
         let mut tree = folder::read(dir)?;
-        let companions = companions(&tree);
-        folder::add_companions(dir, &mut tree, &companions);
+        let referenced_files = referenced_files(&tree);
+        folder::add_referenced_files(dir, &mut tree, &referenced_files);
         let whole = dir.canonicalize().unwrap_or_default();
         let name = whole.file_name().unwrap_or_default().to_string_lossy();
         Ok(Self { tree, label: format!("{name}:"), origin: git::origin_of(dir).await })
@@ -73,32 +77,32 @@ impl Snapshot {
 
     /// `key` is the host and path of the repository.
     pub async fn of_commit(
-        cache: &Cache,
+        cache: &GitCache,
         (branch, commit): (&str, &str),
         url: &str,
         key: &str,
     ) -> Result<Self, Problem> {
         let mut tree = cache.tree(commit).await?;
-        let companions = companions(&tree);
-        cache.add_companions(commit, &mut tree, &companions).await?;
+        let referenced_files = referenced_files(&tree);
+        cache.add_referenced_files(commit, &mut tree, &referenced_files).await?;
         let mut last: Vec<_> = key.rsplit('/').take(2).collect();
         last.reverse();
         let (urls, branch) = (vec![url.to_owned()], Some(branch.to_owned()));
-        let origin = git::Origin { urls, branch, default_branch: None };
+        let origin = git::CheckoutOrigin { urls, branch, default_branch: None };
         Ok(Self { tree, label: format!("{}:", last.join("/")), origin })
     }
 
     /// For a folder that is to be edited.
-    pub fn view(&self) -> View<'_> {
+    pub fn view(&self) -> AutomationView<'_> {
         let default = self.origin.default_branch.as_deref();
         self.origin
             .branch
             .as_deref()
-            .map_or(View::Folder, |branch| View::Checkout { branch, default })
+            .map_or(AutomationView::Folder, |branch| AutomationView::Checkout { branch, default })
     }
 
     fn checkout<'a>(&'a self, label: &'a str) -> Checkout<'a> {
-        let git::Origin { urls, branch, .. } = &self.origin;
+        let git::CheckoutOrigin { urls, branch, .. } = &self.origin;
         Checkout { tree: &self.tree, label, urls, branch: branch.as_deref() }
     }
 
@@ -107,7 +111,7 @@ impl Snapshot {
         let mut tree = self.tree.clone();
         for FileEdit { file, new, .. } in edits {
             path::ancestors(file).for_each(|folder| tree.add_folder(folder));
-            tree.add_yaml(file, Content::of(new.clone().into_bytes()));
+            tree.add_yaml(file, FileContent::of(new.clone().into_bytes()));
         }
         Self { tree, label: self.label.clone(), origin: self.origin.clone() }
     }
@@ -118,27 +122,31 @@ impl Snapshot {
     }
 
     /// Its objects, with those of `lenders` and of the command line's.
-    pub fn objects(&self, lenders: &[&Self], extras: &Extras) -> Result<Objects, Diagnostic> {
-        self.objects_on(self, lenders, extras)
+    pub fn objects(
+        &self,
+        policy_repos: &[&Self],
+        extras: &CliOverrides,
+    ) -> Result<Objects, Diagnostic> {
+        self.objects_on(self, policy_repos, extras)
     }
 
     /// Those of another of its branches, under this one's settings.
     pub fn objects_on(
         &self,
         branch: &Self,
-        lenders: &[&Self],
-        extras: &Extras,
+        policy_repos: &[&Self],
+        extras: &CliOverrides,
     ) -> Result<Objects, Diagnostic> {
         let settings = RepositorySettings::read(&self.tree)?;
         let variables = settings.variables(&extras.variables);
         let home = branch.checkout("");
-        let lenders = lenders.iter().copied().chain(&extras.lenders);
-        let lent = lenders.clone().map(|lender| lender.checkout(&lender.label));
+        let policy_repos = policy_repos.iter().copied().chain(&extras.policy_repos);
+        let lent = policy_repos.clone().map(|policy_repo| policy_repo.checkout(&policy_repo.label));
         let mut objects =
             Objects::read(&[home].into_iter().chain(lent).collect::<Vec<_>>(), &variables);
         objects.flux_v1 = settings.flux_v1;
         objects.levels = settings.levels().with_keys(&self.tree)?;
-        for Self { tree, label, .. } in lenders {
+        for Self { tree, label, .. } in policy_repos {
             if objects.supplied_by(label).next().is_some() {
                 let levels = RepositorySettings::read(tree);
                 let levels = levels.and_then(|own| own.levels().lent().with_keys(tree));
@@ -154,12 +162,12 @@ impl Snapshot {
 }
 
 /// The files, other than YAML, that overlays and the settings name.
-fn companions(tree: &Tree) -> Vec<String> {
+fn referenced_files(tree: &Tree) -> Vec<String> {
     // A fault in the settings is reported when they are used.
     let levels = RepositorySettings::read(tree).unwrap_or_default().levels();
     let keys = levels
         .key_files()
         .filter(|file| tree.file(file) == Some(file) && tree.bytes(file).is_none());
-    let all: BTreeSet<_> = flux::companions(tree).into_iter().chain(keys.cloned()).collect();
+    let all: BTreeSet<_> = flux::referenced_files(tree).into_iter().chain(keys.cloned()).collect();
     all.into_iter().collect()
 }

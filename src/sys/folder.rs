@@ -8,7 +8,7 @@ use walkdir::WalkDir;
 
 use crate::domain::types::diagnostic::Problem;
 use crate::domain::types::text::Encoding;
-use crate::domain::types::tree::{Content, Intake, MAX_FILE, Tree, path};
+use crate::domain::types::tree::{FileContent, LoadLimits, MAX_FILE, Tree, path};
 
 /// Fails only if `root` itself cannot be read.
 pub fn read(root: &Path) -> Result<Tree, Problem> {
@@ -54,19 +54,19 @@ pub fn read(root: &Path) -> Result<Tree, Problem> {
 }
 
 /// Adds the content of files that are not YAML.
-pub fn add_companions(root: &Path, tree: &mut Tree, files: &[String]) {
+pub fn add_referenced_files(root: &Path, tree: &mut Tree, files: &[String]) {
     for (file, content) in files.iter().zip(contents(root, files, tree.held())) {
         tree.add_companion(file, content);
     }
 }
 
-fn contents(root: &Path, files: &[String], held: u64) -> Vec<Content> {
+fn contents(root: &Path, files: &[String], held: u64) -> Vec<FileContent> {
     let size = |file: &String| match fs::symlink_metadata(root.join(file))? {
         metadata if metadata.is_file() => Ok(metadata.len()),
         _ => Err(io::Error::other("it is not a plain file")),
     };
     let sizes: Vec<_> = files.iter().map(size).collect();
-    let mut intake = Intake::new(sizes.iter().flatten().copied(), held);
+    let mut intake = LoadLimits::new(sizes.iter().flatten().copied(), held);
     let mut read = |file: &str, size: io::Result<u64>| match intake.open(file, size?) {
         Ok(mut reading) => {
             io::copy(&mut fs::File::open(root.join(file))?, &mut reading)?;
@@ -86,9 +86,9 @@ fn relative(root: &Path, path: &Path) -> String {
     parts.map(|part| part.to_string_lossy()).collect::<Vec<_>>().join("/")
 }
 
-fn unreadable(error: io::Error) -> Content {
+fn unreadable(error: io::Error) -> FileContent {
     let remedy = "give this user the right to read it";
-    Content::Unknown(Problem::new(format!("cannot be read: {error}"), remedy))
+    FileContent::Unknown(Problem::new(format!("cannot be read: {error}"), remedy))
 }
 
 /// A settings file or pipe, unless it is too large. UTF-16 is turned into UTF-8, as in a tree.

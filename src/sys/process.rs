@@ -24,9 +24,9 @@ pub fn place(command: &mut Command) {
 
 /// Kills the child's descendants unless it is released. It must be dropped before the child is,
 /// or they are no longer its descendants. Only Linux lists them.
-pub struct Family(Option<u32>);
+pub struct ProcessTreeGuard(Option<u32>);
 
-impl Family {
+impl ProcessTreeGuard {
     pub fn of(child: &Child) -> Self {
         Self(child.id())
     }
@@ -37,7 +37,7 @@ impl Family {
     }
 }
 
-impl Drop for Family {
+impl Drop for ProcessTreeGuard {
     fn drop(&mut self) {
         let Some(child) = self.0 else { return };
         let (all, mut family) = (parents(), vec![child]);

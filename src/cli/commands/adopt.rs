@@ -7,14 +7,14 @@ use futures::future::join_all;
 use super::folder::skipped_files;
 use crate::cli::args::{Adopt, Common};
 use crate::cli::console::Console;
-use crate::cli::output::text::{Outcome, Planned};
-use crate::domain::adopt::{Draft, Ground, Selection};
-use crate::domain::catalog::{Catalog, Inventory, View};
+use crate::cli::output::text::{AdoptionReport, Planned};
+use crate::domain::adopt::{AdoptionSelection, Draft, DraftContext};
+use crate::domain::catalog::{AutomationView, Catalog, Inventory};
 use crate::domain::flux::Objects;
 use crate::domain::types::diagnostic::{Code, Diagnostic, Problem, tidy};
 use crate::domain::types::tree::{Tree, path};
 use crate::domain::{adopt, plan};
-use crate::sync::{Extras, Snapshot, list};
+use crate::sync::{CliOverrides, Snapshot, list};
 use crate::sys::save::save;
 use crate::versions::oci::Registries;
 
@@ -22,7 +22,7 @@ struct Job<'a> {
     args: &'a Adopt,
     /// The one that gets the policies.
     file: String,
-    extras: Extras,
+    extras: CliOverrides,
     snapshot: Snapshot,
     objects: Objects,
     registries: Registries,
@@ -51,7 +51,7 @@ impl<'a> Job<'a> {
     }
 
     fn catalog(&self) -> Catalog {
-        Catalog::build(&self.objects, &self.snapshot.tree, View::Folder)
+        Catalog::build(&self.objects, &self.snapshot.tree, AutomationView::Folder)
     }
 
     /// `None` if there is nothing to adopt. Unless it `needs_automation`, a draft brings its own only
@@ -59,13 +59,13 @@ impl<'a> Job<'a> {
     fn draft(
         &self,
         before: &Catalog,
-        selection: &Selection,
+        selection: &AdoptionSelection,
         needs_automation: bool,
     ) -> Result<Option<Verified>, Problem> {
         if selection.adoptions.is_empty() {
             return Ok(None);
         }
-        let ground = Ground {
+        let ground = DraftContext {
             tree: &self.snapshot.tree,
             objects: &self.objects,
             catalog: before,
@@ -75,7 +75,7 @@ impl<'a> Job<'a> {
             let draft = ground.draft(&selection.adoptions, with_automation)?;
             let edited = self.snapshot.edited(&draft.edits);
             let objects = edited.objects(&[], &self.extras).map_err(|error| error.problem)?;
-            let catalog = Catalog::build(&objects, &edited.tree, View::Folder);
+            let catalog = Catalog::build(&objects, &edited.tree, AutomationView::Folder);
             adopt::verify(before, &catalog, &draft)?;
             Ok(Some(Verified { draft, tree: edited.tree, catalog }))
         };
@@ -86,7 +86,7 @@ impl<'a> Job<'a> {
     }
 
     /// Writes the files if that is asked for, and prints the outcome.
-    fn finish(&self, mut outcome: Outcome, console: &Console) -> bool {
+    fn finish(&self, mut outcome: AdoptionReport, console: &Console) -> bool {
         if self.args.write && !outcome.edits.is_empty() {
             let saved = save(&self.args.folder.dir, &outcome.edits);
             outcome.written = saved.is_ok();
@@ -107,11 +107,12 @@ pub async fn init(args: &Adopt, common: &Common, console: &Console) -> Result<bo
     let lookups =
         images.into_iter().map(async |image| (image.clone(), job.registries.tags(image).await));
     let listings = join_all(lookups).await.into_iter().collect();
-    let selection = Selection::of_unmanaged(&job.snapshot.tree, &unmanaged, &listings);
+    let selection = AdoptionSelection::of_unmanaged(&job.snapshot.tree, &unmanaged, &listings);
     let is_fresh =
         catalog.targets.is_empty() && catalog.automations.iter().all(|one| one.is_implicit());
     let verified = job.draft(&catalog, &selection, is_fresh);
-    let mut outcome = Outcome::new(selection, verified.map(|some| some.map(|one| one.draft)));
+    let mut outcome =
+        AdoptionReport::new(selection, verified.map(|some| some.map(|one| one.draft)));
     outcome.diagnostics.extend(skipped_files(&inventory));
     Ok(job.finish(outcome, console))
 }
@@ -123,7 +124,7 @@ pub async fn migrate(args: &Adopt, common: &Common, console: &Console) -> Result
     let listings =
         list(&mut catalog, active, &Default::default(), registries, &console.progress()).await;
     let before = args.folder.plan(catalog, tree, registries, console).await;
-    let selection = Selection::of_annotated(tree, &before, &listings);
+    let selection = AdoptionSelection::of_annotated(tree, &before, &listings);
     let mut same_plan = None;
     let draft = match job.draft(&before.catalog, &selection, false) {
         Ok(Some(Verified { draft, tree, catalog })) => {
@@ -141,7 +142,7 @@ pub async fn migrate(args: &Adopt, common: &Common, console: &Console) -> Result
         Ok(None) => Ok(None),
         Err(problem) => Err(problem),
     };
-    let mut outcome = Outcome::new(selection, draft);
+    let mut outcome = AdoptionReport::new(selection, draft);
     outcome.same_plan = same_plan;
     outcome.diagnostics.extend_from_slice(&before.diagnostics);
     Ok(job.finish(outcome, console))

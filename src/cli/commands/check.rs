@@ -8,7 +8,7 @@ use crate::cli::output::text::{columns, sections};
 use crate::cli::output::{github_actions, sarif, text};
 use crate::domain::catalog::Inventory;
 use crate::domain::report;
-use crate::domain::report::Findings;
+use crate::domain::report::CheckReport;
 use crate::domain::types::diagnostic::{Diagnostic, tidy};
 use crate::domain::types::text::count;
 
@@ -16,7 +16,7 @@ pub async fn check(args: &Check, common: &Common, console: &Console) -> Result<b
     // Nothing is routed, but a wrong flag is wrong in every command.
     args.folder.registries(common)?;
     let (opened, catalog) = args.folder.open().await?;
-    let mut findings = Findings::of(&catalog);
+    let mut findings = CheckReport::of(&catalog);
     if args.coverage {
         let inventory = Inventory::of(&opened.tree);
         findings.coverage = Some(report::of(&inventory, &catalog));

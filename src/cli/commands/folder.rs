@@ -3,38 +3,39 @@
 use crate::cli::args::{Common, Folder, Supplies};
 use crate::cli::cache_dir;
 use crate::cli::console::Console;
-use crate::config::Settings;
-use crate::domain::catalog::{Catalog, Inventory, View};
+use crate::config::OperatorSettings;
+use crate::domain::catalog::{AutomationView, Catalog, Inventory};
 use crate::domain::plan::Plan;
 use crate::domain::types::diagnostic::{Code, Diagnostic};
 use crate::domain::types::tree::Tree;
-use crate::sync::{Extras, Origin, Snapshot, make_plan};
+use crate::sync::{CliOverrides, FileOrigin, Snapshot, make_plan};
 use crate::sys::http::Http;
 use crate::versions::oci::Registries;
 
 pub struct Opened {
     pub tree: Tree,
-    lenders: Vec<Snapshot>,
+    policy_repos: Vec<Snapshot>,
 }
 
 impl Opened {
     /// The text of a file that a diagnostic names.
     pub fn source(&self, file: &str) -> Option<&str> {
-        self.tree
-            .text(file)
-            .or_else(|| self.lenders.iter().find_map(|lender| lender.lent_text(file)))
+        self.tree.text(file).or_else(|| {
+            self.policy_repos.iter().find_map(|policy_repo| policy_repo.lent_text(file))
+        })
     }
 }
 
 impl Folder {
     pub fn registries(&self, common: &Common) -> Result<Registries, Diagnostic> {
-        let settings = self.config.as_deref().map(Settings::load).transpose()?.unwrap_or_default();
+        let settings =
+            self.config.as_deref().map(OperatorSettings::load).transpose()?.unwrap_or_default();
         let routes = settings.routes(&common.mirror, &common.insecure_registry)?;
         Ok(Registries::new(Http::default(), routes).with_cache(cache_dir(common)))
     }
 
     /// Its files, and what the command line adds to them.
-    pub async fn read(&self) -> Result<(Snapshot, Extras), Diagnostic> {
+    pub async fn read(&self) -> Result<(Snapshot, CliOverrides), Diagnostic> {
         let extras = self.supplies.read().await?;
         let snapshot = Snapshot::of_folder(&self.dir).await;
         Ok((snapshot.map_err(|problem| problem.general(Code::Settings))?, extras))
@@ -42,17 +43,17 @@ impl Folder {
 
     /// With the automations of every base.
     pub async fn open(&self) -> Result<(Opened, Catalog), Diagnostic> {
-        self.open_as(|_| View::Folder).await
+        self.open_as(|_| AutomationView::Folder).await
     }
 
     pub async fn open_as(
         &self,
-        view: fn(&Snapshot) -> View<'_>,
+        view: fn(&Snapshot) -> AutomationView<'_>,
     ) -> Result<(Opened, Catalog), Diagnostic> {
         let (snapshot, extras) = self.read().await?;
         let catalog =
             Catalog::build(&snapshot.objects(&[], &extras)?, &snapshot.tree, view(&snapshot));
-        Ok((Opened { tree: snapshot.tree, lenders: extras.lenders }, catalog))
+        Ok((Opened { tree: snapshot.tree, policy_repos: extras.policy_repos }, catalog))
     }
 
     pub async fn plan(
@@ -63,14 +64,14 @@ impl Folder {
         console: &Console,
     ) -> Plan {
         // A folder has no pull requests, so no bump is on offer.
-        let (origin, offered) = (Origin::Folder(&self.dir), Default::default());
+        let (origin, offered) = (FileOrigin::Folder(&self.dir), Default::default());
         make_plan(catalog, tree, origin, registries, &offered, &console.progress()).await
     }
 }
 
 impl Supplies {
-    pub async fn read(&self) -> Result<Extras, Diagnostic> {
-        Extras::read(&self.var, &self.policies_from).await
+    pub async fn read(&self) -> Result<CliOverrides, Diagnostic> {
+        CliOverrides::read(&self.var, &self.policies_from).await
     }
 }
 

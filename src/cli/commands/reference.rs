@@ -8,7 +8,7 @@ use schemars::{JsonSchema, Schema};
 use serde_json::json;
 
 use crate::cli::args::{Cli, SettingsFile};
-use crate::config::Settings;
+use crate::config::OperatorSettings;
 use crate::domain::settings::RepositorySettings;
 
 pub fn completions(shell: Shell) -> String {
@@ -19,7 +19,7 @@ pub fn completions(shell: Shell) -> String {
 
 pub fn schema(file: SettingsFile) -> Schema {
     match file {
-        SettingsFile::Operator => of::<Settings>("imagebump's settings, for --config"),
+        SettingsFile::Operator => of::<OperatorSettings>("imagebump's settings, for --config"),
         SettingsFile::Repository => of::<RepositorySettings>("A repository's .imagebump.yaml"),
     }
 }

@@ -7,23 +7,23 @@ use crate::cli::console::Console;
 use crate::cli::output::github_actions::Results;
 use crate::cli::output::{github_actions, text};
 use crate::cli::{args, cache_dir};
-use crate::config::{Entry, Settings};
+use crate::config::{OperatorSettings, RepoEntry};
 use crate::domain::types::diagnostic::Diagnostic;
-use crate::serve::Serve;
-use crate::sync::{Pass, Turns, discover};
+use crate::serve::ServeOptions;
+use crate::sync::{Pass, RepoLimiter, discover};
 
 pub async fn run(args: Run, common: &Common, console: &Console) -> Result<bool, Diagnostic> {
     let Run { repo, forge, api_url, branch, config, dry_run, shard, supplies } = args;
     let is_step = common.output == Format::Github;
     let own = || github_actions::own_repository().filter(|_| is_step);
     let settings = match config {
-        Some(path) => Settings::load(&path)?.or_serving(own()),
-        None => Settings::of_one(Entry {
+        Some(path) => OperatorSettings::load(&path)?.or_serving(own()),
+        None => OperatorSettings::of_one(RepoEntry {
             url: repo.unwrap_or_default(),
             forge,
             api_url,
             branch,
-            ..Entry::default()
+            ..RepoEntry::default()
         }),
     };
     let routes = settings.routes(&common.mirror, &common.insecure_registry)?;
@@ -32,7 +32,7 @@ pub async fn run(args: Run, common: &Common, console: &Console) -> Result<bool, 
         extras: supplies.read().await?,
         dry_run,
         progress: console.progress(),
-        ..Pass::new(routes, cache_dir(common), Turns::new(settings.concurrency))
+        ..Pass::new(routes, cache_dir(common), RepoLimiter::new(settings.concurrency))
     };
     let (mut repositories, of_owners) = discover(&pass.http, &entries).await;
     repositories.retain(|repository| shard.is_none_or(|shard| shard.holds(repository)));
@@ -50,6 +50,7 @@ pub async fn run(args: Run, common: &Common, console: &Console) -> Result<bool, 
 pub async fn serve(args: args::Serve, common: &Common) -> Result<bool, Diagnostic> {
     let args::Serve { config, dry_run, shard } = args;
     let (mirrors, insecure) = (common.mirror.clone(), common.insecure_registry.clone());
-    let serve = Serve { config, mirrors, insecure, cache_dir: cache_dir(common), shard, dry_run };
+    let serve =
+        ServeOptions { config, mirrors, insecure, cache_dir: cache_dir(common), shard, dry_run };
     serve.run().await.map(|()| true)
 }

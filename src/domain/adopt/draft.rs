@@ -4,20 +4,20 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Adoption, is_outgrown, manifest};
 use crate::domain::catalog::finders::flux_v1;
-use crate::domain::catalog::{BoundPolicy, Catalog, Target};
+use crate::domain::catalog::{Catalog, ResolvedPolicy, Target};
 use crate::domain::flux::{Name, Objects};
-use crate::domain::policy::Field;
+use crate::domain::policy::RefPart;
 use crate::domain::types::collections::grouped;
 use crate::domain::types::diagnostic::Problem;
 use crate::domain::types::tree::{FileEdit, Tree};
-use crate::domain::yaml::Slot;
+use crate::domain::yaml::Scalar;
 use crate::domain::{catalog, yaml};
 
 const DEFAULT_NAME: &str = "flux-system";
 const MAX_NAME: usize = 50;
 
 /// The repository as it is, and where new objects go.
-pub struct Ground<'a> {
+pub struct DraftContext<'a> {
     pub tree: &'a Tree,
     pub objects: &'a Objects,
     pub catalog: &'a Catalog,
@@ -30,7 +30,7 @@ pub struct Draft {
     pub policies: Vec<String>,
 }
 
-impl Ground<'_> {
+impl DraftContext<'_> {
     /// That of the automation which covers most of them, or else Flux's own.
     fn namespace(&self, adoptions: &[Adoption]) -> &str {
         let named = self.catalog.automations.iter().filter(|one| !one.namespace().is_empty());
@@ -106,13 +106,13 @@ impl Ground<'_> {
     }
 
     /// The marker that an earlier run gave this value, if its policy no longer fits.
-    fn stale_marker(&self, file: &str, slot: &Slot) -> Option<&Target> {
+    fn stale_marker(&self, file: &str, slot: &Scalar) -> Option<&Target> {
         let mut stale = self.catalog.targets.iter().filter(|target| is_outgrown(target));
         stale.find(|target| target.place.file == file && target.slot.offset() == slot.offset())
     }
 
     /// Whether every value of this policy is to get a new one, so that it may be rewritten.
-    fn is_free(&self, bound: &BoundPolicy, adoptions: &[Adoption]) -> bool {
+    fn is_free(&self, bound: &ResolvedPolicy, adoptions: &[Adoption]) -> bool {
         let is_adopted = |target: &Target| {
             let own = adoptions.iter().filter(|one| one.place.file == target.place.file);
             own.flat_map(|one| &one.values).any(|(_, slot)| slot.offset() == target.slot.offset())
@@ -127,7 +127,7 @@ impl Ground<'_> {
         Adoption { place, values, spelling, .. }: &Adoption,
         adoptions: &[Adoption],
         namespace: &str,
-    ) -> Option<(&BoundPolicy, &str)> {
+    ) -> Option<(&ResolvedPolicy, &str)> {
         let target = self.stale_marker(&place.file, &values.first()?.1)?;
         let bound = &self.catalog.policies[target.policy?];
         let name = bound.name.strip_prefix(namespace)?.strip_prefix('/')?;
@@ -181,10 +181,10 @@ impl Ground<'_> {
         for (adoption, policy) in markers {
             for (field, slot) in &adoption.values {
                 let suffix = match field {
-                    Field::Whole => "",
-                    Field::Name => ":name",
-                    Field::Tag => ":tag",
-                    Field::Digest => ":digest",
+                    RefPart::Whole => "",
+                    RefPart::Name => ":name",
+                    RefPart::Tag => ":tag",
+                    RefPart::Digest => ":digest",
                 };
                 let comment = format!(r#"# {{"$imagepolicy": "{policy}{suffix}"}}"#);
                 splices.extend(match self.stale_marker(file, slot) {
@@ -204,7 +204,7 @@ impl Ground<'_> {
 }
 
 /// From the `#` after a value to the end of its line.
-fn marker_after(text: &str, slot: &Slot) -> std::ops::Range<usize> {
+fn marker_after(text: &str, slot: &Scalar) -> std::ops::Range<usize> {
     let start = slot.offset() + slot.value.len();
     let line = text.get(start..).and_then(|rest| rest.lines().next()).unwrap_or_default();
     start + line.find('#').unwrap_or(line.len())..start + line.len()

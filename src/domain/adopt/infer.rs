@@ -1,24 +1,29 @@
 //! Says a tag's form in the words of an ImagePolicy.
 
-use super::recipe::{Ordering, Recipe};
-use crate::domain::policy::{Form, HASH, Piece, is_calendar};
+use super::recipe::{Ordering, PolicyDraft};
+use crate::domain::policy::{Form, HASH, TagPiece, is_calendar};
 
 const NAMES: [&str; 3] = ["major", "minor", "patch"];
 
 /// Only a chart's tag has `_` for the `+` before what takes no part in the order.
-pub fn recipe(image: &str, tag: &str, is_chart: bool, listed: &[String]) -> Result<Recipe, String> {
+pub fn recipe(
+    image: &str,
+    tag: &str,
+    is_chart: bool,
+    listed: &[String],
+) -> Result<PolicyDraft, String> {
     let (bare, build) =
         tag.split_once('_').filter(|_| is_chart).map_or((tag, false), |(it, _)| (it, true));
     let form = Form::of(image, bare, listed)?;
     if form.is_moving() {
-        return Ok(Recipe::new(Ordering::Digest, format!("^{}$", literal(tag)), ""));
+        return Ok(PolicyDraft::new(Ordering::Digest, format!("^{}$", literal(tag)), ""));
     }
-    let counters = form.0.iter().filter(|piece| matches!(piece, Piece::Counter(_))).count();
+    let counters = form.0.iter().filter(|piece| matches!(piece, TagPiece::Counter(_))).count();
     let mut writer = Writer { counters, ..Writer::default() };
     form.0.iter().for_each(|piece| writer.add(piece));
     let is_plain = match &form.0[..] {
-        [Piece::Version(_)] => true,
-        [Piece::Text(prefix), Piece::Version(_)] => prefix == "v",
+        [TagPiece::Version(_)] => true,
+        [TagPiece::Text(prefix), TagPiece::Version(_)] => prefix == "v",
         _ => false,
     };
     let mut recipe = writer.finish(if build { "_.+" } else { "" });
@@ -48,13 +53,13 @@ struct Writer {
 }
 
 impl Writer {
-    fn add(&mut self, piece: &Piece) {
+    fn add(&mut self, piece: &TagPiece) {
         match piece {
-            Piece::Text(text) => self.pattern += &literal(text),
-            Piece::Hash => self.pattern += HASH,
-            Piece::Version(numbers) => self.version(numbers),
-            Piece::Date(text) => self.date(text),
-            Piece::Counter(digits) => self.counter(digits),
+            TagPiece::Text(text) => self.pattern += &literal(text),
+            TagPiece::Hash => self.pattern += HASH,
+            TagPiece::Version(numbers) => self.version(numbers),
+            TagPiece::Date(text) => self.date(text),
+            TagPiece::Counter(digits) => self.counter(digits),
         }
     }
 
@@ -144,13 +149,13 @@ impl Writer {
         }
     }
 
-    fn finish(self, end: &str) -> Recipe {
+    fn finish(self, end: &str) -> PolicyDraft {
         let pattern = format!("^{}{end}$", self.pattern);
         let mut values: Vec<_> =
             self.ranks.iter().flat_map(|(_, values)| values).copied().collect();
         if values.len() == 1 {
             let ordering = if self.is_text { Ordering::Alphabetical } else { Ordering::Numerical };
-            return Recipe::new(ordering, pattern, &self.ranks[0].0);
+            return PolicyDraft::new(ordering, pattern, &self.ranks[0].0);
         }
         let (mut extract, mut count) = (String::new(), 0);
         for (group, own) in &self.ranks {
@@ -164,7 +169,7 @@ impl Writer {
         let upper =
             if self.is_bounded { format!(" <{}.0.0{pre}", values[0] + 1) } else { String::new() };
         let range = format!(">={}.{}.{}{pre}{upper}", values[0], values[1], values[2]);
-        Recipe::new(Ordering::Semver(range), pattern, &extract)
+        PolicyDraft::new(Ordering::Semver(range), pattern, &extract)
     }
 }
 

@@ -1,6 +1,6 @@
 //! The text of Flux's image objects, as current Flux accepts them.
 
-use super::recipe::{Ordering, Recipe};
+use super::recipe::{Ordering, PolicyDraft};
 use crate::domain::flux::{DigestMode, Name, OWN_LABEL};
 use crate::domain::yaml::newline;
 
@@ -30,13 +30,13 @@ pub fn repository(namespace: &str, name: &str, image: &str) -> String {
     )
 }
 
-pub fn policy(namespace: &str, name: &str, repository: &str, recipe: &Recipe) -> String {
+pub fn policy(namespace: &str, name: &str, repository: &str, recipe: &PolicyDraft) -> String {
     let spec = format!("  imageRepositoryRef:\n    name: {repository}\n{}", rule(recipe));
     object("ImagePolicy", namespace, name, &spec)
 }
 
 /// `text` with another recipe in the policy that has this line, and all else as it is.
-pub fn revised(text: &str, line: usize, recipe: &Recipe) -> String {
+pub fn revised(text: &str, line: usize, recipe: &PolicyDraft) -> String {
     const KEYS: [&str; 4] = ["filterTags", "policy", "digestReflectionPolicy", "interval"];
     let (mut new, mut rule) = (String::new(), Some(rule(recipe).replace('\n', newline(text))));
     let (mut is_past, mut is_dropped) = (false, false);
@@ -51,7 +51,7 @@ pub fn revised(text: &str, line: usize, recipe: &Recipe) -> String {
     new
 }
 
-fn rule(recipe: &Recipe) -> String {
+fn rule(recipe: &PolicyDraft) -> String {
     let mut spec = String::new();
     if !recipe.pattern.is_empty() {
         spec += &format!("  filterTags:\n    pattern: {}\n", quoted(&recipe.pattern));

@@ -9,30 +9,32 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-pub use draft::{Draft, Ground};
-use recipe::{Ordering, Recipe};
+pub use draft::{Draft, DraftContext};
+use recipe::{Ordering, PolicyDraft};
 
 use crate::domain::catalog::finders::flux_v1::is_generated;
-use crate::domain::catalog::{BoundPolicy, Catalog, Inventory, Obstacle, Sighting, Spot, Target};
-use crate::domain::plan::{Plan, State};
-use crate::domain::policy::{Field, Parts, Rule, UNKNOWN_FORM};
+use crate::domain::catalog::{
+    Catalog, FoundImage, ImageField, Inventory, ResolvedPolicy, SkipReason, Target,
+};
+use crate::domain::plan::{Plan, TargetState};
+use crate::domain::policy::{Parts, RefPart, Rule, UNKNOWN_FORM};
 use crate::domain::types::collections::grouped;
-use crate::domain::types::diagnostic::{Code, Diagnostic, Place, Problem};
+use crate::domain::types::diagnostic::{Code, Diagnostic, Location, Problem};
 use crate::domain::types::image::Image;
-use crate::domain::types::registry::Listing;
+use crate::domain::types::registry::TagListing;
 use crate::domain::types::tree::Tree;
 use crate::domain::yaml;
-use crate::domain::yaml::Slot;
+use crate::domain::yaml::Scalar;
 
-type Listings = BTreeMap<Image, Listing>;
+type Listings = BTreeMap<Image, TagListing>;
 
 /// An image that is to get markers.
 pub struct Adoption {
-    pub place: Place,
+    pub place: Location,
     pub shown: String,
     spelling: String,
-    values: Vec<(Field, Slot)>,
-    pub recipe: Recipe,
+    values: Vec<(RefPart, Scalar)>,
+    pub recipe: PolicyDraft,
     /// The tag that its policy chooses now.
     pub choice: String,
 }
@@ -47,27 +49,27 @@ pub struct Skip {
 }
 
 #[derive(Default)]
-pub struct Selection {
+pub struct AdoptionSelection {
     pub adoptions: Vec<Adoption>,
     pub skipped: Vec<Skip>,
     pub diagnostics: Vec<Diagnostic>,
 }
 
 /// The images that no marker or annotation points at, and those that have outgrown a guessed policy.
-pub fn unmanaged<'a>(inventory: &'a Inventory, catalog: &Catalog) -> Vec<&'a Sighting> {
-    let is_unmanaged = |one: &&Sighting| catalog.target_of(one).is_none_or(is_outgrown);
+pub fn unmanaged<'a>(inventory: &'a Inventory, catalog: &Catalog) -> Vec<&'a FoundImage> {
+    let is_unmanaged = |one: &&FoundImage| catalog.target_of(one).is_none_or(is_outgrown);
     inventory.sightings.iter().filter(is_unmanaged).collect()
 }
 
 fn is_outgrown(target: &Target) -> bool {
-    target.obstacle == Some(Obstacle::UNACCEPTED)
+    target.obstacle == Some(SkipReason::UNACCEPTED)
 }
 
-impl Selection {
+impl AdoptionSelection {
     /// `listings` holds the image of every sighting that has a spot.
-    pub fn of_unmanaged(tree: &Tree, sightings: &[&Sighting], listings: &Listings) -> Self {
+    pub fn of_unmanaged(tree: &Tree, sightings: &[&FoundImage], listings: &Listings) -> Self {
         let mut selection = Self::default();
-        for Sighting { place, shown, spot, .. } in sightings {
+        for FoundImage { place, shown, spot, .. } in sightings {
             let outcome = spot.as_ref().map_err(String::clone).and_then(|spot| {
                 let listed = listings[&spot.image].as_ref().map_err(|problem| {
                     let subject = format!("cannot list the tags of `{}`", spot.spelling);
@@ -93,11 +95,13 @@ impl Selection {
         images.sort_by_key(|values| &values[0].0.place);
         for values in images {
             let (target, state) =
-                values.iter().find(|(one, _)| one.field != Field::Digest).unwrap_or(&values[0]);
+                values.iter().find(|(one, _)| one.field != RefPart::Digest).unwrap_or(&values[0]);
             let outcome = match (state, plan.policy_of(target)) {
-                (State::Unknown(reason), _) => Err((*reason).to_owned()),
+                (TargetState::Unknown(reason), _) => Err((*reason).to_owned()),
                 // What only a gate holds is managed like any other value.
-                (State::Held(reason), _) if target.obstacle.is_some() => Err((*reason).to_owned()),
+                (TargetState::Held(reason), _) if target.obstacle.is_some() => {
+                    Err((*reason).to_owned())
+                }
                 (_, None) => Err("its annotations cannot be followed".to_owned()),
                 (_, Some(bound)) => {
                     translated(tree, target, bound, listings).map(|(recipe, choice)| {
@@ -112,7 +116,7 @@ impl Selection {
             };
             let name = plan
                 .policy_of(target)
-                .filter(|_| target.field == Field::Tag)
+                .filter(|_| target.field == RefPart::Tag)
                 .map(|bound| format!("{}:", bound.spelling));
             selection.add(
                 tree,
@@ -127,9 +131,9 @@ impl Selection {
     fn add(
         &mut self,
         tree: &Tree,
-        place: &Place,
+        place: &Location,
         shown: &str,
-        outcome: Result<Parcel<'_>, String>,
+        outcome: Result<ProposedAdoption<'_>, String>,
     ) {
         let text = tree.text(&place.file).unwrap_or_default();
         let outcome = outcome.and_then(|parcel| {
@@ -144,7 +148,7 @@ impl Selection {
             Ok((spelling, values, mut recipe, choice)) => {
                 recipe.is_pinned = values
                     .iter()
-                    .any(|(field, slot)| *field == Field::Digest || slot.value.contains('@'));
+                    .any(|(field, slot)| *field == RefPart::Digest || slot.value.contains('@'));
                 self.adoptions.push(Adoption {
                     place,
                     shown,
@@ -162,12 +166,12 @@ impl Selection {
 }
 
 /// An image's spelling, its values, its recipe and the tag that this chooses.
-type Parcel<'a> = (&'a String, Vec<(Field, Slot)>, Recipe, String);
+type ProposedAdoption<'a> = (&'a String, Vec<(RefPart, Scalar)>, PolicyDraft, String);
 
-fn inferred(spot: &Spot, listed: &[String]) -> Result<(Recipe, String), String> {
+fn inferred(spot: &ImageField, listed: &[String]) -> Result<(PolicyDraft, String), String> {
     let recipe = infer::recipe(&spot.spelling, &spot.tag, spot.is_chart, listed)?;
     let holds_digest =
-        |(field, slot): &(Field, Slot)| *field != Field::Tag || slot.value.contains('@');
+        |(field, slot): &(RefPart, Scalar)| *field != RefPart::Tag || slot.value.contains('@');
     if recipe.ordering == Ordering::Digest && !spot.values.iter().any(holds_digest) {
         return Err(format!(
             "`{}` is a moving tag, and there is no digest beside it to follow it by",
@@ -189,9 +193,9 @@ fn inferred(spot: &Spot, listed: &[String]) -> Result<(Recipe, String), String> 
 fn translated(
     tree: &Tree,
     target: &Target,
-    bound: &BoundPolicy,
+    bound: &ResolvedPolicy,
     listings: &Listings,
-) -> Result<(Recipe, String), String> {
+) -> Result<(PolicyDraft, String), String> {
     let Rule::Semver(range) = &bound.policy.rule else {
         return Err("it is ordered by creation time, which Flux v2 cannot do".to_owned());
     };
@@ -202,7 +206,7 @@ fn translated(
     if parts.name.is_some_and(|name| name != bound.spelling) {
         return Err("its registry stands apart, and its tag does not".to_owned());
     }
-    let recipe = Recipe::new(Ordering::Semver(range.to_string()), "", "");
+    let recipe = PolicyDraft::new(Ordering::Semver(range.to_string()), "", "");
     let listed = listings.get(&bound.image).and_then(|listing| listing.as_ref().ok());
     let choice = listed.zip(recipe.policy()).and_then(|(listed, policy)| {
         let choice = policy

@@ -15,7 +15,7 @@ pub enum Ordering {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Recipe {
+pub struct PolicyDraft {
     pub ordering: Ordering,
     /// Empty for no filter.
     pub pattern: String,
@@ -25,7 +25,7 @@ pub struct Recipe {
     pub is_pinned: bool,
 }
 
-impl Recipe {
+impl PolicyDraft {
     pub fn new(ordering: Ordering, pattern: impl Into<String>, extract: &str) -> Self {
         Self { ordering, pattern: pattern.into(), extract: extract.to_owned(), is_pinned: false }
     }
@@ -52,7 +52,7 @@ impl Recipe {
     }
 }
 
-impl std::fmt::Display for Recipe {
+impl std::fmt::Display for PolicyDraft {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match &self.ordering {
             Ordering::Digest => return f.write_str("its digest"),

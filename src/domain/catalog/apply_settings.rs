@@ -1,10 +1,10 @@
 //! Applies `.imagebump.yaml` to a catalog: each automation's options, and what they ignore.
 
 use super::automations::Automation;
-use super::types::{Catalog, Obstacle};
+use super::types::{Catalog, SkipReason};
 use crate::domain::flux::{Name, Objects};
-use crate::domain::settings::{Choice, Levels, Options};
-use crate::domain::types::diagnostic::{Code, Diagnostic, Place, Problem};
+use crate::domain::settings::{AutomationSelector, LayeredOptions, Options};
+use crate::domain::types::diagnostic::{Code, Diagnostic, Location, Problem};
 use crate::domain::types::glob::Glob;
 use crate::domain::types::text::count;
 use crate::domain::types::tree::Tree;
@@ -49,7 +49,7 @@ impl Catalog {
             let others: Vec<_> =
                 target.automations.iter().copied().filter(|one| reason(one).is_none()).collect();
             if others.iter().all(|&other| automations[other].suspended) {
-                target.obstacle = Some(Obstacle::Held(first));
+                target.obstacle = Some(SkipReason::Held(first));
                 ignored += 1;
             } else {
                 target.automations = others;
@@ -63,16 +63,21 @@ impl Catalog {
     }
 
     /// Whether a `match` names an automation of any base.
-    fn has(&self, choice: &Choice, elsewhere: &[Automation]) -> bool {
+    fn has(&self, choice: &AutomationSelector, elsewhere: &[Automation]) -> bool {
         let mut all = self.automations.iter().chain(elsewhere);
         all.any(|one| choice.picks(&one.title, &one.path))
             || elsewhere.iter().any(|one| one.may_be(choice))
     }
 
     /// The same, or one for another repository. One that is broken may cover any value.
-    fn knows(&self, choice: &Choice, objects: &Objects, elsewhere: &[Automation]) -> bool {
+    fn knows(
+        &self,
+        choice: &AutomationSelector,
+        objects: &Objects,
+        elsewhere: &[Automation],
+    ) -> bool {
         let foreign = objects.automations.iter().filter(|one| one.is_foreign());
-        let mut others = foreign.map(|one| &one.id).chain(&objects.lent_elsewhere);
+        let mut others = foreign.map(|one| &one.id).chain(&objects.from_other_policy_repos);
         self.has(choice, elsewhere) || others.any(|id| names(id, &choice.name))
     }
 
@@ -87,7 +92,7 @@ impl Catalog {
         if elsewhere.is_empty() && self.policies.is_empty() {
             return Vec::new();
         }
-        let is_lost = |(choice, options): &(Choice, Options)| {
+        let is_lost = |(choice, options): &(AutomationSelector, Options)| {
             sets_gate(options) && !self.knows(choice, objects, elsewhere)
         };
         let own = objects.levels.automations.iter().filter(|one| is_lost(one));
@@ -95,8 +100,8 @@ impl Catalog {
         let lent = objects.lent_entries().filter(|(_, one)| is_lost(one));
         let errors = Vec::from_iter(lent.map(|((label, levels), (choice, _))| {
             let problem = Problem::new(lost_gate(&choice.written), "correct it in that repository");
-            let Place { file, line } = levels.lines.of_value("match", &choice.written);
-            problem.at(Code::InvalidGate, &Place::new(&format!("{label}{file}"), line))
+            let Location { file, line } = levels.lines.of_value("match", &choice.written);
+            problem.at(Code::InvalidGate, &Location::new(&format!("{label}{file}"), line))
         }));
         if !(own.is_empty() && errors.is_empty()) {
             self.hold_all();
@@ -109,7 +114,7 @@ impl Catalog {
     pub fn hold_all(&mut self) {
         self.has_lost_gates = true;
         for target in &mut self.targets {
-            let obstacle = Obstacle::Unknown("a gate's `match` names no automation");
+            let obstacle = SkipReason::Unknown("a gate's `match` names no automation");
             target.obstacle.get_or_insert(obstacle);
         }
     }
@@ -200,9 +205,13 @@ impl Objects {
     }
 
     /// Each with its lender's label and settings. `default` is the lender's own implicit automation.
-    fn lent_entries(&self) -> impl Iterator<Item = (&(String, Levels), &(Choice, Options))> {
+    fn lent_entries(
+        &self,
+    ) -> impl Iterator<Item = (&(String, LayeredOptions), &(AutomationSelector, Options))> {
         let all = self.lent_levels.iter();
-        let all = all.flat_map(|lender| lender.1.automations.iter().map(move |one| (lender, one)));
+        let all = all.flat_map(|policy_repo| {
+            policy_repo.1.automations.iter().map(move |one| (policy_repo, one))
+        });
         all.filter(|(_, (choice, _))| choice.name != "default")
     }
 }

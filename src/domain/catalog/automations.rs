@@ -2,15 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use crate::domain::flux::{AutomationSpec, Kind, Message, Name, Object, Objects, Selector};
+use crate::domain::flux::{AutomationSpec, Message, Name, Object, ObjectKind, Objects, Selector};
 use crate::domain::settings::Options;
-use crate::domain::types::diagnostic::{Diagnostic, Place};
+use crate::domain::types::diagnostic::{Diagnostic, Location};
 use crate::domain::types::git::Author;
 use crate::domain::types::tree::path;
 
 /// Which automations a tree is the base of.
 #[derive(Clone, Copy)]
-pub enum View<'a> {
+pub enum AutomationView<'a> {
     /// A folder stands for every base.
     Folder,
     /// A checkout does too, unless its branch is an automation's base. `default` is the
@@ -30,13 +30,13 @@ pub struct Automation {
     id: Name,
     pub path: String,
     /// Where `update.path` is set; `None` for the implicit automation.
-    pub place: Option<Place>,
+    pub place: Option<Location>,
     pub author: Option<Author>,
     pub message: Option<Message>,
     /// Where its object starts; `None` for the implicit automation.
-    pub definition: Option<Place>,
+    pub definition: Option<Location>,
     /// In the order of their scopes. None for the implicit automation.
-    pub(super) copies: Vec<Copy>,
+    pub(super) copies: Vec<AutomationCopy>,
     /// In every scope.
     pub suspended: bool,
     /// Its path does not exist, so what it wants is unknown.
@@ -47,7 +47,7 @@ pub struct Automation {
 
 /// What may differ between the scopes that have an automation.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Copy {
+pub struct AutomationCopy {
     pub scope: usize,
     pub selector: Selector,
     pub suspended: bool,
@@ -75,11 +75,13 @@ impl Automation {
         self.id.is_in(Some(namespace))
     }
 
-    pub(super) fn is_on(&self, view: View<'_>) -> bool {
+    pub(super) fn is_on(&self, view: AutomationView<'_>) -> bool {
         match view {
-            View::Folder => true,
-            View::Checkout { branch, default } => self.base.as_deref().or(default) == Some(branch),
-            View::Branch { name, .. } => self.base.as_deref() == Some(name),
+            AutomationView::Folder => true,
+            AutomationView::Checkout { branch, default } => {
+                self.base.as_deref().or(default) == Some(branch)
+            }
+            AutomationView::Branch { name, .. } => self.base.as_deref() == Some(name),
         }
     }
 
@@ -116,8 +118,8 @@ impl Objects {
     pub fn has_any_automation(&self) -> bool {
         !self.automations.is_empty()
             || self.first_automation.is_some()
-            || self.incomplete.contains(&Kind::Automation)
-            || self.withheld.iter().any(|(kind, ..)| *kind == Kind::Automation)
+            || self.incomplete.contains(&ObjectKind::Automation)
+            || self.withheld.iter().any(|(kind, ..)| *kind == ObjectKind::Automation)
     }
 
     /// Whether an automation for this repository may be missing, because it cannot be read.
@@ -125,12 +127,12 @@ impl Objects {
         let is_broken = |one: &Object<AutomationSpec>| {
             one.spec.as_ref().map_or(!one.is_foreign(), |spec| spec.base.is_err())
         };
-        self.incomplete.contains(&Kind::Automation) || self.automations.iter().any(is_broken)
+        self.incomplete.contains(&ObjectKind::Automation) || self.automations.iter().any(is_broken)
     }
 
     /// The branches that automations update, other than `home`, which holds these objects; each with
     /// the place of one such automation.
-    pub fn other_bases(&self, home: &str) -> BTreeMap<String, Place> {
+    pub fn other_bases(&self, home: &str) -> BTreeMap<String, Location> {
         let (automations, _) = collect(self, Some(home));
         let elsewhere =
             automations.into_iter().filter(|a| !a.suspended && a.base.as_deref() != Some(home));
@@ -162,7 +164,7 @@ pub fn collect(objects: &Objects, home: Option<&str>) -> (Vec<Automation>, Vec<D
             author: spec.author.clone(),
             definition: Some(object.place.clone()),
             message: spec.message.clone(),
-            copies: vec![Copy { scope: object.scope, selector, suspended }],
+            copies: vec![AutomationCopy { scope: object.scope, selector, suspended }],
             suspended,
             broken: false,
             options: Options::default(),

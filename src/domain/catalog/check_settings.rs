@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 
 use super::automations::Automation;
-use super::types::{Catalog, Obstacle, Target};
-use crate::domain::gates::{Promotion, Supply};
-use crate::domain::plan::Stock;
-use crate::domain::settings::{Choice, Levels, Options};
+use super::types::{Catalog, SkipReason, Target};
+use crate::domain::gates::{Promotion, PromotionSource};
+use crate::domain::plan::DeployedImages;
+use crate::domain::settings::{AutomationSelector, LayeredOptions, Options};
 use crate::domain::types::diagnostic::{Code, Problem};
 use crate::domain::types::glob::Glob;
 use crate::domain::types::tree::Tree;
@@ -15,12 +15,12 @@ use crate::go::spelling::nearest;
 /// The automations of every base, those of the catalog first.
 struct All<'a> {
     automations: Vec<&'a Automation>,
-    levels: &'a Levels,
+    levels: &'a LayeredOptions,
 }
 
 impl Automation {
     /// The markers of its own base tell the namespace that an automation's file leaves out.
-    pub(super) fn may_be(&self, choice: &Choice) -> bool {
+    pub(super) fn may_be(&self, choice: &AutomationSelector) -> bool {
         let namespace = choice.name.split('/').next().unwrap_or_default();
         self.namespace().is_empty()
             && choice.picks(&format!("{namespace}/{}", self.name()), &self.path)
@@ -38,7 +38,7 @@ fn groups(options: &Options) -> impl Iterator<Item = &Vec<Glob>> {
 
 impl All<'_> {
     /// The position of the automation that this one is promoted from, and its name as written.
-    fn source(&self, position: usize) -> Option<(Choice, Result<usize, Problem>)> {
+    fn source(&self, position: usize) -> Option<(AutomationSelector, Result<usize, Problem>)> {
         let own = self.automations[position];
         let choice = own.options.promote_from.clone()?.0?;
         let found = self.find(&choice);
@@ -50,7 +50,7 @@ impl All<'_> {
         (!is_inherited || found != Ok(position)).then_some((choice, found))
     }
 
-    fn find(&self, choice: &Choice) -> Result<usize, Problem> {
+    fn find(&self, choice: &AutomationSelector) -> Result<usize, Problem> {
         let those = |fits: &dyn Fn(&Automation) -> bool| {
             Vec::from_iter((0..self.automations.len()).filter(|&at| fits(self.automations[at])))
         };
@@ -108,7 +108,12 @@ impl All<'_> {
 
 impl Catalog {
     /// The values of a gate that is wrong become unknown: it may be meant to hold them.
-    pub(super) fn bind_gates(&mut self, levels: &Levels, elsewhere: &[Automation], tree: &Tree) {
+    pub(super) fn bind_gates(
+        &mut self,
+        levels: &LayeredOptions,
+        elsewhere: &[Automation],
+        tree: &Tree,
+    ) {
         let all = All { automations: self.automations.iter().chain(elsewhere).collect(), levels };
         let (mut promotions, mut faults, mut spoilt) = (Vec::new(), Vec::new(), BTreeSet::new());
         for (index, automation) in self.automations.iter().enumerate() {
@@ -148,7 +153,7 @@ impl Catalog {
             }
         }
         let is_any_promoted = levels.all().any(Options::is_promoted);
-        let is_idle = |(choice, own): &(Choice, Options)| {
+        let is_idle = |(choice, own): &(AutomationSelector, Options)| {
             let mut picked = self.automations.iter().filter(|it| choice.picks(&it.title, &it.path));
             own.soak.is_some() && (!is_any_promoted || picked.any(|it| !it.options.is_promoted()))
         };
@@ -161,7 +166,9 @@ impl Catalog {
             faults.push(problem.at(Code::UnmatchedSetting, &levels.lines.of_key(entry, "soak")));
         }
         for at in spoilt {
-            self.targets[at].obstacle.get_or_insert(Obstacle::Unknown("a gate's setting is wrong"));
+            self.targets[at]
+                .obstacle
+                .get_or_insert(SkipReason::Unknown("a gate's setting is wrong"));
         }
         self.promotions.extend(promotions);
         self.diagnostics.extend(faults);
@@ -172,15 +179,15 @@ impl Catalog {
         all: &All<'_>,
         own: usize,
         source: usize,
-        choice: Choice,
+        choice: AutomationSelector,
         tree: &Tree,
     ) -> Promotion {
         let (promoted, Automation { path, base, .. }) =
             (&self.automations[own], all.automations[source]);
-        let stock =
-            (source < self.automations.len()).then(|| Stock::of(self, tree, source, Some(own)));
+        let stock = (source < self.automations.len())
+            .then(|| DeployedImages::of(self, tree, source, Some(own)));
         // In a folder, a base that is not named may well be the other one.
-        let is_here = |stock: &Stock| {
+        let is_here = |stock: &DeployedImages| {
             *base == promoted.base
                 || (base.as_ref().and(promoted.base.as_ref()).is_none()
                     && !stock.files().is_empty())
@@ -191,14 +198,16 @@ impl Catalog {
             path: path.clone(),
             base: base.clone(),
             soak: promoted.options.soak.clone().filter(|soak| !soak.length.is_zero()),
-            supply: stock.filter(is_here).map_or(Supply::Elsewhere, Supply::Known),
+            supply: stock
+                .filter(is_here)
+                .map_or(PromotionSource::Elsewhere, PromotionSource::Known),
         }
     }
 
     /// Why a name under `key` stands for no policy in use, if so.
     fn absence(&self, key: &str, glob: &Glob) -> Option<Problem> {
         let is_real = |one: &&Target| {
-            !one.definitions.is_empty() || matches!(one.obstacle, Some(Obstacle::Unknown(_)))
+            !one.definitions.is_empty() || matches!(one.obstacle, Some(SkipReason::Unknown(_)))
         };
         let names = || self.targets.iter().filter(is_real).map(|one| one.policy_name.as_str());
         if names().any(|name| glob.matches(name)) {

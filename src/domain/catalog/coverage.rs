@@ -3,17 +3,17 @@
 use std::cmp::Reverse;
 use std::collections::HashMap;
 
-use super::automations::{Automation, Copy};
+use super::automations::{Automation, AutomationCopy};
 use super::finders::markers::Marker;
 use crate::domain::flux::envsubst::left_in;
-use crate::domain::flux::{AutomationSpec, Kind, Object, Objects, PolicySpec};
+use crate::domain::flux::{AutomationSpec, Object, ObjectKind, Objects, PolicySpec};
 use crate::domain::types::diagnostic::Problem;
 use crate::domain::types::tree::path;
 
 type Policy = Object<PolicySpec>;
 
 #[derive(Clone, Copy)]
-pub struct Cover<'a> {
+pub struct Coverage<'a> {
     /// An index into the automations that were searched.
     pub automation: usize,
     /// The policy's own scope has the automation.
@@ -27,7 +27,7 @@ pub struct Cover<'a> {
 pub struct Paths(HashMap<String, Vec<usize>>);
 
 /// The automations whose path holds one file, each with its position.
-pub type Reach<'a> = [(usize, &'a Automation)];
+pub type CoveringAutomations<'a> = [(usize, &'a Automation)];
 
 impl Paths {
     pub fn of(automations: &[Automation]) -> Self {
@@ -65,7 +65,7 @@ pub fn may_have_cover(objects: &Objects, marker: &Marker, policy: &Policy) -> bo
 
 /// The automations whose namespace and path fit the marker.
 pub fn in_reach<'a>(
-    reach: &'a Reach<'a>,
+    reach: &'a CoveringAutomations<'a>,
     marker: &'a Marker,
 ) -> impl Iterator<Item = (usize, &'a Automation)> {
     reach.iter().copied().filter(|(_, automation)| automation.serves(&marker.namespace))
@@ -77,7 +77,7 @@ fn usable_copies<'a>(
     automation: &'a Automation,
     marker: &Marker,
     policy: &Policy,
-) -> impl Iterator<Item = &'a Copy> + use<'a> {
+) -> impl Iterator<Item = &'a AutomationCopy> + use<'a> {
     let (scope, has_own) =
         (policy.scope, own_automations(objects, policy.scope, marker).next().is_some());
     let from = |scope| automation.copies.partition_point(|copy| copy.scope < scope);
@@ -90,22 +90,22 @@ fn usable_copies<'a>(
 
 pub fn covers<'a>(
     objects: &Objects,
-    reach: &Reach<'_>,
+    reach: &CoveringAutomations<'_>,
     marker: &Marker,
     policy: &'a Policy,
-) -> Vec<Cover<'a>> {
+) -> Vec<Coverage<'a>> {
     let mut covers = Vec::new();
     for (index, automation) in in_reach(reach, marker) {
-        let implicit = Cover { automation: index, is_own: false, is_active: true, doubt: None };
+        let implicit = Coverage { automation: index, is_own: false, is_active: true, doubt: None };
         covers.extend(automation.is_implicit().then_some(implicit));
-        for Copy { scope, selector, suspended } in
+        for AutomationCopy { scope, selector, suspended } in
             usable_copies(objects, automation, marker, policy)
         {
             let labels = policy.labels.as_ref();
             let mut seen = selector.keys().filter_map(|key| labels?.get_key_value(key));
             let doubt = seen.find_map(|(key, value)| Some((key.as_str(), left_in(value)?)));
             if doubt.is_some() || labels.is_none_or(|labels| selector.matches(labels)) {
-                covers.push(Cover {
+                covers.push(Coverage {
                     is_own: *scope == policy.scope,
                     is_active: !suspended,
                     doubt,
@@ -173,7 +173,7 @@ pub fn why_uncovered(
             "add or repair one; an automation uses only the policies of its own namespace",
         )
     };
-    let absent = objects.why_absent(Kind::Automation, None);
+    let absent = objects.why_absent(ObjectKind::Automation, None);
     let cause = absent.map_or(cause.clone(), |why| format!("{cause}; {why}"));
     Problem::new(format!("this value is not updated: {cause}"), remedy)
 }

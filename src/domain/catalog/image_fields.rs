@@ -1,6 +1,6 @@
 //! Finds the images in an object by their shape: in containers, in Helm values, or at given paths.
 
-use crate::domain::types::diagnostic::{Place, Problem};
+use crate::domain::types::diagnostic::{Location, Problem};
 use crate::domain::types::image::{Image, is_digest, is_tag};
 use crate::domain::types::tree::path;
 use crate::domain::yaml::Node;
@@ -10,7 +10,7 @@ const TOP_NAME: &str = "chart-image";
 
 /// The values that spell one image.
 #[derive(Clone)]
-pub struct Site<'a> {
+pub struct ImageFields<'a> {
     /// Empty for a container without a name.
     pub container: String,
     pub registry: Option<&'a Node>,
@@ -21,15 +21,15 @@ pub struct Site<'a> {
 }
 
 /// Something that stands where an image would, but is none.
-pub struct Misfit {
+pub struct NotAnImage {
     pub container: String,
-    pub place: Place,
+    pub place: Location,
     pub problem: Problem,
 }
 
-pub type Found<'a> = Result<Site<'a>, Misfit>;
+pub type FoundFields<'a> = Result<ImageFields<'a>, NotAnImage>;
 
-impl<'a> Site<'a> {
+impl<'a> ImageFields<'a> {
     /// The value that a new tag goes into.
     pub fn tagged(&self) -> &'a Node {
         self.tag.unwrap_or(self.image)
@@ -60,18 +60,18 @@ impl<'a> Site<'a> {
     }
 }
 
-fn misfit(container: &str, node: &Node, what: &str) -> Misfit {
+fn misfit(container: &str, node: &Node, what: &str) -> NotAnImage {
     let remedy = match node.text() {
         Some(_) if !node.is_null() => "put it in quotes",
         _ => "make it a string",
     };
     let problem = Problem::new(format!("`{what}` is not a string"), remedy);
-    Misfit { container: container.to_owned(), place: node.place(), problem }
+    NotAnImage { container: container.to_owned(), place: node.place(), problem }
 }
 
 /// The image that a map spells: `image: NAME`, or `image: {repository: NAME}`. Beside the name may
 /// stand `registry`, `tag` and `digest`.
-pub fn in_map<'a>(container: &str, map: &'a Node) -> Option<Found<'a>> {
+pub fn in_map<'a>(container: &str, map: &'a Node) -> Option<FoundFields<'a>> {
     let image = map.get("image")?;
     let (parts, key) = if image.is_map() { (image, "repository") } else { (map, "image") };
     let image = parts.get(key)?;
@@ -81,7 +81,7 @@ pub fn in_map<'a>(container: &str, map: &'a Node) -> Option<Found<'a>> {
     if lacks_tag {
         let problem =
             Problem::new("it has no tag, so the chart decides", "add `tag` beside `repository`");
-        return Some(Err(Misfit {
+        return Some(Err(NotAnImage {
             container: container.to_owned(),
             place: image.place(),
             problem,
@@ -97,7 +97,7 @@ pub fn at_keys<'a>(
     parts: &'a Node,
     key: &str,
     [registry_key, tag_key, digest_key]: [Option<&str>; 3],
-) -> Found<'a> {
+) -> FoundFields<'a> {
     let image = parts.get(key).unwrap_or(parts);
     let (registry, tag) =
         (registry_key.and_then(|it| parts.get(it)), tag_key.and_then(|it| parts.entry(it)));
@@ -107,7 +107,7 @@ pub fn at_keys<'a>(
             return Err(misfit(container, node, key));
         }
     }
-    Ok(Site {
+    Ok(ImageFields {
         container: container.to_owned(),
         registry,
         image,
@@ -126,21 +126,21 @@ fn pin<'a>(
     container: &str,
     parts: &'a Node,
     key: Option<&str>,
-) -> Result<Option<&'a Node>, Misfit> {
+) -> Result<Option<&'a Node>, NotAnImage> {
     match key.and_then(|key| Some((key, parts.get(key)?))) {
         Some((key, node)) if !node.text().is_some_and(is_digest) => {
             let problem = Problem::new(
                 format!("`{key}` pins it, but not as `sha256:…`"),
                 "remove it, or pin the tag as `TAG@sha256:…`",
             );
-            Err(Misfit { container: container.to_owned(), place: node.place(), problem })
+            Err(NotAnImage { container: container.to_owned(), place: node.place(), problem })
         }
         found => Ok(found.map(|(_, node)| node)),
     }
 }
 
 /// Those of every `containers` and `initContainers` list, at any depth.
-pub fn in_containers(node: &Node) -> Vec<Found<'_>> {
+pub fn in_containers(node: &Node) -> Vec<FoundFields<'_>> {
     let mut found: Vec<_> = node.items().into_iter().flatten().flat_map(in_containers).collect();
     for (key, value) in node.entries() {
         if matches!(key.text(), Some("containers" | "initContainers")) {
@@ -159,7 +159,7 @@ pub fn is_release(object: &Node) -> bool {
 }
 
 /// Those that Flux v1 sees in a release's values: at the top, and in each map directly below.
-pub fn in_values(values: &Node) -> Vec<Found<'_>> {
+pub fn in_values(values: &Node) -> Vec<FoundFields<'_>> {
     let below = values.entries().into_iter().filter_map(|(key, map)| in_map(key.text()?, map));
     in_map(TOP_NAME, values).into_iter().chain(below).collect()
 }
@@ -170,7 +170,7 @@ pub fn at_paths<'a>(
     root: Option<&'a Node>,
     image: &Node,
     [registry, tag]: [Option<&Node>; 2],
-) -> Found<'a> {
+) -> FoundFields<'a> {
     let step = |node: &'a Node, key: &str| match node.items() {
         Some(mut items) => items.nth(key.parse().ok()?),
         None => node.entry(key),
@@ -185,7 +185,7 @@ pub fn at_paths<'a>(
         match reach(text) {
             Some(node) if node.is_string() => Ok(node),
             Some(node) => Err(misfit(container, node, text)),
-            None => Err(Misfit {
+            None => Err(NotAnImage {
                 container: container.to_owned(),
                 place: path.place(),
                 problem: Problem::new(
@@ -196,7 +196,13 @@ pub fn at_paths<'a>(
         }
     };
     let (registry, tag) = (registry.map(follow).transpose()?, tag.map(follow).transpose()?);
-    Ok(Site { container: container.to_owned(), registry, image: follow(image)?, tag, digest })
+    Ok(ImageFields {
+        container: container.to_owned(),
+        registry,
+        image: follow(image)?,
+        tag,
+        digest,
+    })
 }
 
 /// How a value spells the version of a Helm chart. A registry stores a `+` in it as `_`.

@@ -3,14 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::automations::Automation;
-use super::finders::markers::{Candidate, Marker};
-use super::policies::BoundPolicy;
+use super::finders::markers::{Marker, PolicyCandidate};
+use super::policies::ResolvedPolicy;
 use super::types::Target;
-use crate::domain::flux::{Kind, Name, Objects};
-use crate::domain::policy::{Field, Part, Parts, role_of_key};
-use crate::domain::settings::Levels;
+use crate::domain::flux::{Name, ObjectKind, Objects};
+use crate::domain::policy::{KeyMeaning, Parts, RefPart, role_of_key};
+use crate::domain::settings::LayeredOptions;
 use crate::domain::types::cron::Cron;
-use crate::domain::types::diagnostic::{Code, Diagnostic, Place, Problem};
+use crate::domain::types::diagnostic::{Code, Diagnostic, Location, Problem};
 use crate::domain::types::image::Image;
 use crate::domain::types::tree::{Tree, path};
 use crate::go::spelling::nearest;
@@ -39,7 +39,7 @@ pub fn unknown_policy(objects: &Objects, marker: &Marker, suggests: bool) -> Dia
         true => "define it or correct the marker; if another repository has it, name that in `policiesFrom` or `--policies-from`".to_owned(),
         false => format!("define it, or did you mean {}?", meant.join(" or ")),
     };
-    let why = objects.why_absent(Kind::Policy, Some(&marker.id()));
+    let why = objects.why_absent(ObjectKind::Policy, Some(&marker.id()));
     let why = why.map(|why| format!("; {why}")).unwrap_or_default();
     let cause =
         format!("no ImagePolicy `{}:{}` in this repository{why}", marker.namespace, marker.name);
@@ -50,7 +50,7 @@ pub fn unknown_policy(objects: &Objects, marker: &Marker, suggests: bool) -> Dia
 pub fn hidden_policy(
     objects: &Objects,
     marker: &Marker,
-    candidates: &[Candidate<'_>],
+    candidates: &[PolicyCandidate<'_>],
 ) -> Option<Diagnostic> {
     let used = candidates.first().filter(|_| candidates.iter().all(|one| !one.policy.is_home))?;
     let id = marker.id();
@@ -107,7 +107,7 @@ pub fn left(automation: &Automation, branch: &str) -> Option<Diagnostic> {
     Some(problem.at(Code::SeveralBases, automation.definition.as_ref()?))
 }
 
-pub fn encrypted(value: &Place) -> Diagnostic {
+pub fn encrypted(value: &Location) -> Diagnostic {
     Problem::new(
         "this value is not updated: SOPS encrypted the file, and its checksum covers every value",
         "move the value to a file that is not encrypted",
@@ -117,18 +117,18 @@ pub fn encrypted(value: &Place) -> Diagnostic {
 
 pub fn image_on_tag_key(marker: &Marker) -> Option<Diagnostic> {
     let key = &marker.slot.key;
-    let is_tag_key = matches!(role_of_key(key), Some((_, Part::Tag)));
+    let is_tag_key = matches!(role_of_key(key), Some((_, KeyMeaning::Tag)));
     let problem = Problem::new(
         format!(
             "this marker writes a whole image reference, but `{key}` looks like the key of a tag"
         ),
         format!("for the tag alone, write `{}:{}:tag`", marker.namespace, marker.name),
     );
-    (is_tag_key && marker.field == Field::Whole)
+    (is_tag_key && marker.field == RefPart::Whole)
         .then(|| problem.at(Code::ImageOnTagKey, &marker.place))
 }
 
-pub fn other_image(marker: &Marker, policy: &BoundPolicy) -> Option<Diagnostic> {
+pub fn other_image(marker: &Marker, policy: &ResolvedPolicy) -> Option<Diagnostic> {
     let parts = Parts::of(marker.field, &marker.slot.value);
     let name = parts.tag.and(parts.name)?;
     let problem = Problem::new(
@@ -180,7 +180,7 @@ fn folder_meant<'t>(wanted: &str, file: &str, tree: &'t Tree) -> Option<&'t str>
 }
 
 /// A line that names one minute, as a schedule would, leaves a pass no time to meet it.
-pub fn narrow_windows(levels: &Levels) -> Vec<Diagnostic> {
+pub fn narrow_windows(levels: &LayeredOptions) -> Vec<Diagnostic> {
     let lines = levels.all().flat_map(|options| options.window_lines());
     let warn = |line: &Cron| {
         let problem = Problem::new(

@@ -13,8 +13,8 @@ mod policies;
 mod types;
 mod value_key;
 
-pub use automations::{Automation, View};
-pub use inventory::{Inventory, Sighting, Spot};
-pub use policies::BoundPolicy;
-pub use types::{Catalog, Definition, Obstacle, Origin, PAST_BUDGET, Target};
+pub use automations::{Automation, AutomationView};
+pub use inventory::{FoundImage, ImageField, Inventory};
+pub use policies::ResolvedPolicy;
+pub use types::{Catalog, Definition, PAST_BUDGET, SkipReason, Target, TargetOrigin};
 pub use value_key::values as addressed_values;

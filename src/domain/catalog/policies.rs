@@ -1,12 +1,12 @@
 //! Joins an ImagePolicy with its ImageRepository.
 
 use crate::domain::flux::{
-    DigestMode, Kind, Name, Namespace, Object, Objects, PolicySpec, RepositorySpec,
+    DigestMode, Name, Namespace, Object, ObjectKind, Objects, PolicySpec, RepositorySpec,
 };
 use crate::domain::policy::Policy;
-use crate::domain::types::cloud_provider::Provider;
+use crate::domain::types::cloud_provider::CloudProvider;
 use crate::domain::types::collections::narrow;
-use crate::domain::types::diagnostic::{Code, Diagnostic, Place, Problem};
+use crate::domain::types::diagnostic::{Code, Diagnostic, Location, Problem};
 use crate::domain::types::image::Image;
 use crate::go::spelling::nearest;
 
@@ -15,18 +15,18 @@ const NAME_LABEL: &str = "kubernetes.io/metadata.name";
 
 /// All that choosing a value needs.
 #[derive(Clone, Debug)]
-pub struct BoundPolicy {
+pub struct ResolvedPolicy {
     /// `NS/NAME`.
     pub name: String,
-    pub place: Place,
-    pub repository_place: Place,
+    pub place: Location,
+    pub repository_place: Location,
     /// Where the rule and the filter were last set, which may be in a patch.
-    pub rule_place: Place,
-    pub filter_place: Option<Place>,
+    pub rule_place: Location,
+    pub filter_place: Option<Location>,
     /// The image as the ImageRepository spells it.
     pub spelling: String,
     pub image: Image,
-    pub provider: Option<Provider>,
+    pub provider: Option<CloudProvider>,
     pub policy: Policy,
     pub digest: DigestMode,
     /// The policy or its repository is suspended.
@@ -35,7 +35,7 @@ pub struct BoundPolicy {
     pub is_guessed: bool,
 }
 
-impl BoundPolicy {
+impl ResolvedPolicy {
     pub fn title(&self) -> String {
         format!(
             "{} `{}`",
@@ -45,7 +45,7 @@ impl BoundPolicy {
     }
 
     /// Where its parts are written.
-    pub(super) fn places(&self) -> [Option<&Place>; 4] {
+    pub(super) fn places(&self) -> [Option<&Location>; 4] {
         [
             Some(&self.place),
             Some(&self.repository_place),
@@ -69,7 +69,7 @@ pub fn bind(
     namespace: Option<&str>,
     may_suggest: &mut dyn FnMut() -> bool,
     warnings: &mut Vec<Diagnostic>,
-) -> Result<BoundPolicy, Vec<Diagnostic>> {
+) -> Result<ResolvedPolicy, Vec<Diagnostic>> {
     let spec = policy.spec.as_ref().ok_or_else(|| policy.findings.clone())?;
     warnings.extend_from_slice(&policy.findings);
     let fault = |problem: Problem, code| {
@@ -111,7 +111,7 @@ pub fn bind(
         return Err(fault(problem, Code::ForbiddenReference));
     }
     warnings.extend_from_slice(&first.findings);
-    Ok(BoundPolicy {
+    Ok(ResolvedPolicy {
         name: format!("{}/{}", namespace.unwrap_or("default"), policy.id.name),
         place: policy.place.clone(),
         repository_place: first.place.clone(),
@@ -169,7 +169,7 @@ fn absence(
         _ => "define it, or correct `imageRepositoryRef`, which `namePrefix` does not rewrite"
             .to_owned(),
     };
-    let why = objects.why_absent(Kind::Repository, Some(wanted));
+    let why = objects.why_absent(ObjectKind::Repository, Some(wanted));
     let why = why.map(|why| format!("; {why}")).unwrap_or_default();
     Problem::new(format!("there is no ImageRepository `{written}`{why}"), remedy)
 }
@@ -187,7 +187,7 @@ fn admits(objects: &Objects, scope: usize, repository: &RepositorySpec, namespac
             |one: &&Namespace| one.labels.get(key).is_some_and(|own| may_equal(own, value));
         match key.as_str() {
             NAME_LABEL => may_equal(value, namespace),
-            _ if key.starts_with(Kind::Kustomization.group()) => true,
+            _ if key.starts_with(ObjectKind::Kustomization.group()) => true,
             _ => definitions.is_empty() || definitions.iter().any(has_label),
         }
     };

@@ -2,20 +2,20 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::automations::{Automation, View};
-use super::finders::markers::{Host, Resolver, Role};
+use super::automations::{Automation, AutomationView};
+use super::finders::markers::{MarkerResolver, OwnerObject, Role};
 use super::finders::{flux_v1, markers};
 use super::image_fields::ChartSpelling;
-use super::inventory::Sighting;
-use super::policies::BoundPolicy;
+use super::inventory::FoundImage;
+use super::policies::ResolvedPolicy;
 use super::{automations, lints, value_key};
 use crate::domain::flux::Objects;
 use crate::domain::gates::Promotion;
-use crate::domain::policy::Field;
+use crate::domain::policy::RefPart;
 use crate::domain::types::budget::Budget;
-use crate::domain::types::diagnostic::{Diagnostic, Place};
+use crate::domain::types::diagnostic::{Diagnostic, Location};
 use crate::domain::types::tree::Tree;
-use crate::domain::yaml::Slot;
+use crate::domain::yaml::Scalar;
 
 pub const PAST_BUDGET: &str = "the repository is past its budget of work";
 
@@ -26,7 +26,7 @@ pub struct Catalog {
     /// The branch that was read; `None` for a folder.
     pub base: Option<String>,
     pub automations: Vec<Automation>,
-    pub policies: Vec<BoundPolicy>,
+    pub policies: Vec<ResolvedPolicy>,
     /// Every ImagePolicy of every scope, used or not, whole or broken.
     pub definitions: Vec<Definition>,
     /// In file order.
@@ -47,7 +47,7 @@ pub struct Definition {
     /// `None` if nothing sets one, so that it matches any.
     pub namespace: Option<String>,
     pub name: String,
-    pub place: Place,
+    pub place: Location,
     /// Such as ``cluster `clusters/prod` ``.
     pub scope: String,
     /// An index into the catalog's policies, or what is wrong with it.
@@ -57,11 +57,11 @@ pub struct Definition {
 /// A value that a policy manages.
 #[derive(Debug)]
 pub struct Target {
-    pub place: Place,
-    pub slot: Slot,
-    pub field: Field,
-    pub host: Host,
-    pub origin: Origin,
+    pub place: Location,
+    pub slot: Scalar,
+    pub field: RefPart,
+    pub host: OwnerObject,
+    pub origin: TargetOrigin,
     /// `NS/NAME`.
     pub policy_name: String,
     /// An index into the catalog's policies.
@@ -71,12 +71,12 @@ pub struct Target {
     /// Indexes into the catalog's automations, the most specific first.
     pub automations: Vec<usize>,
     /// Set whenever `policy` is not.
-    pub obstacle: Option<Obstacle>,
+    pub obstacle: Option<SkipReason>,
 }
 
 /// How a target was declared.
 #[derive(Debug)]
-pub enum Origin {
+pub enum TargetOrigin {
     Marker { chart: Option<ChartSpelling>, role: Role },
     Annotation { address: String },
 }
@@ -86,43 +86,45 @@ impl Target {
     pub fn of_line(file: &str, line: usize, text: &str) -> Option<Self> {
         let marker = markers::read(file, text.trim().as_bytes()).ok()?.markers.pop()?;
         Some(Self {
-            place: Place::new(file, line),
+            place: Location::new(file, line),
             policy_name: marker.policy(),
             slot: marker.slot,
             field: marker.field,
             host: marker.host,
-            origin: Origin::Marker { chart: marker.chart, role: marker.role },
+            origin: TargetOrigin::Marker { chart: marker.chart, role: marker.role },
             policy: None,
             definitions: Vec::new(),
             automations: Vec::new(),
-            obstacle: Some(Obstacle::Unknown("its file cannot be read")),
+            obstacle: Some(SkipReason::Unknown("its file cannot be read")),
         })
     }
 
     /// What it goes by among [`addressed_values`](super::addressed_values), in any version of its file.
     pub fn address(&self) -> String {
         match &self.origin {
-            Origin::Marker { .. } => value_key::of_marker(&self.policy_name, self.field),
-            Origin::Annotation { address } => address.clone(),
+            TargetOrigin::Marker { .. } => value_key::of_marker(&self.policy_name, self.field),
+            TargetOrigin::Annotation { address } => address.clone(),
         }
     }
 
     /// Then the image's name stays as the value has it, which may be without its registry.
     pub fn is_annotated(&self) -> bool {
-        matches!(self.origin, Origin::Annotation { .. })
+        matches!(self.origin, TargetOrigin::Annotation { .. })
     }
 
     pub fn role(&self) -> Role {
         match self.origin {
-            Origin::Marker { role, .. } => role,
-            Origin::Annotation { .. } => Role::Other,
+            TargetOrigin::Marker { role, .. } => role,
+            TargetOrigin::Annotation { .. } => Role::Other,
         }
     }
 
     /// A tag as this value spells it.
     pub fn spelt(&self, tag: &str) -> String {
         match self.origin {
-            Origin::Marker { chart: Some(ChartSpelling::Version), .. } => tag.replace('_', "+"),
+            TargetOrigin::Marker { chart: Some(ChartSpelling::Version), .. } => {
+                tag.replace('_', "+")
+            }
             _ => tag.to_owned(),
         }
     }
@@ -130,14 +132,14 @@ impl Target {
 
 /// Why no value is chosen for a target.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Obstacle {
+pub enum SkipReason {
     /// The repository says that it stays.
     Held(&'static str),
     /// Something failed, so it may well be due.
     Unknown(&'static str),
 }
 
-impl Obstacle {
+impl SkipReason {
     pub const UNACCEPTED: Self =
         Self::Held("the policy that `init` guessed does not accept its tag");
     pub(super) const ENCRYPTED: Self = Self::Held("SOPS encrypted the file");
@@ -146,23 +148,30 @@ impl Obstacle {
 
 impl Catalog {
     /// The targets in `tree`, under `objects`, which may come from another branch.
-    pub fn build(objects: &Objects, tree: &Tree, view: View<'_>) -> Self {
+    pub fn build(objects: &Objects, tree: &Tree, view: AutomationView<'_>) -> Self {
         Self::build_with(objects, tree, view, false)
     }
 
     /// Of the branch `name`, with its suspended automations: they can still be promoted from.
     pub fn of_source(objects: &Objects, tree: &Tree, name: &str, home: &str) -> Self {
-        Self::build_with(objects, tree, View::Branch { name, home }, true)
+        Self::build_with(objects, tree, AutomationView::Branch { name, home }, true)
     }
 
-    fn build_with(objects: &Objects, tree: &Tree, view: View<'_>, is_source: bool) -> Self {
+    fn build_with(
+        objects: &Objects,
+        tree: &Tree,
+        view: AutomationView<'_>,
+        is_source: bool,
+    ) -> Self {
         let (base, home, is_home) = match view {
-            View::Folder | View::Checkout { .. } => (None, None, true),
-            View::Branch { name, home } => (Some(name.to_owned()), Some(home), name == home),
+            AutomationView::Folder | AutomationView::Checkout { .. } => (None, None, true),
+            AutomationView::Branch { name, home } => {
+                (Some(name.to_owned()), Some(home), name == home)
+            }
         };
         let (all, faults) = automations::collect(objects, home);
         let is_no_base = home.is_none() && !all.iter().any(|one| one.is_on(view));
-        let view = if is_no_base { View::Folder } else { view };
+        let view = if is_no_base { AutomationView::Folder } else { view };
         // A suspended automation is reported with the home branch: its own base is not fetched.
         let here = |a: &Automation| if a.suspended && !is_source { is_home } else { a.is_on(view) };
         let (automations, mut elsewhere): (_, Vec<_>) = all.into_iter().partition(here);
@@ -175,7 +184,7 @@ impl Catalog {
             if home.is_some() { &mut catalog.diagnostics } else { &mut catalog.lints }
                 .extend(faults);
         }
-        if let View::Checkout { branch, .. } = view {
+        if let AutomationView::Checkout { branch, .. } = view {
             catalog.diagnostics.extend(elsewhere.iter().filter_map(|one| lints::left(one, branch)));
         }
         // Of another branch, only what its automations cover is our business.
@@ -185,13 +194,14 @@ impl Catalog {
             tree.skipped().filter(|warning| warning.file.as_deref().is_some_and(matters)).collect();
         let files: Vec<_> = tree.updatable().filter(|(file, _)| matters(file)).collect();
         catalog.diagnostics.extend(skipped);
-        let mut resolver = Resolver::new(objects, &mut catalog, &elsewhere);
+        let mut resolver = MarkerResolver::new(objects, &mut catalog, &elsewhere);
         files.into_iter().for_each(|(file, content)| resolver.add_file(file, content));
         resolver.finish(is_home);
         catalog.name_automations();
         catalog.check_paths(tree);
         catalog.lints.extend(lints::unused_policies(objects, &catalog.targets));
-        let base = flux_v1::Base { objects, elsewhere: &elsewhere, home: is_home.then_some(home) };
+        let base =
+            flux_v1::BaseBranch { objects, elsewhere: &elsewhere, home: is_home.then_some(home) };
         flux_v1::add(&mut catalog, tree, &base);
         catalog.apply(objects, &mut elsewhere);
         catalog.hold_unaccepted();
@@ -214,12 +224,12 @@ impl Catalog {
         self.diagnostics = vec![error];
         self.lints.clear();
         for target in &mut self.targets {
-            target.obstacle = Some(Obstacle::Unknown(PAST_BUDGET));
+            target.obstacle = Some(SkipReason::Unknown(PAST_BUDGET));
         }
     }
 
     /// The target that has the value with an image's tag.
-    pub fn target_of(&self, image: &Sighting) -> Option<&Target> {
+    pub fn target_of(&self, image: &FoundImage) -> Option<&Target> {
         let from = self.targets.partition_point(|target| target.place < image.place);
         let mut on_line =
             self.targets[from..].iter().take_while(|target| target.place == image.place);

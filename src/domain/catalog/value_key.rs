@@ -1,9 +1,9 @@
 //! Names each value of a file by where it is, such that the name outlasts edits around it.
 
 use super::finders::markers;
-use super::finders::markers::Host;
+use super::finders::markers::OwnerObject;
 use crate::domain::flux::unpacked;
-use crate::domain::policy::Field;
+use crate::domain::policy::RefPart;
 use crate::domain::yaml;
 use crate::domain::yaml::{Node, Parsed};
 
@@ -21,14 +21,14 @@ pub fn of(parsed: &Parsed) -> Vec<(String, &Node)> {
     }
     let mut found = Vec::new();
     for object in parsed.documents.iter().flat_map(|root| unpacked(root)) {
-        let Host { kind, name, namespace, .. } = Host::of(object);
+        let OwnerObject { kind, name, namespace, .. } = OwnerObject::of(object);
         walk(format!("{kind} {namespace}/{name} "), object, &mut found);
     }
     found
 }
 
 /// What [`Target::address`](super::Target::address) gives for a marked value.
-pub fn of_marker(policy: &str, field: Field) -> String {
+pub fn of_marker(policy: &str, field: RefPart) -> String {
     format!("{policy} {field:?}")
 }
 

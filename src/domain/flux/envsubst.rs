@@ -10,7 +10,7 @@ const MAX_LENGTH: usize = 1 << 20;
 const MAX_TRIMMED: usize = 4096;
 const MAX_NESTING: usize = 16;
 
-pub enum Value<'a> {
+pub enum VariableValue<'a> {
     Set(&'a str),
     Unset,
     /// Unset for all that Git says, so a default comes first, but a person gave it a value.
@@ -20,7 +20,7 @@ pub enum Value<'a> {
 }
 
 /// Expands what can be known, and leaves every other `${…}` as it is written.
-pub fn expand<'a>(text: &str, lookup: &dyn Fn(&str) -> Value<'a>) -> String {
+pub fn expand<'a>(text: &str, lookup: &dyn Fn(&str) -> VariableValue<'a>) -> String {
     expand_at(text, lookup, 0)
 }
 
@@ -74,7 +74,7 @@ fn split_name(body: &str) -> (&str, &str) {
     body.split_at(body.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(body.len()))
 }
 
-fn expand_at<'a>(text: &str, lookup: &dyn Fn(&str) -> Value<'a>, nesting: usize) -> String {
+fn expand_at<'a>(text: &str, lookup: &dyn Fn(&str) -> VariableValue<'a>, nesting: usize) -> String {
     let mut expanded = String::new();
     for piece in pieces(text, nesting == 0) {
         match piece {
@@ -89,7 +89,11 @@ fn expand_at<'a>(text: &str, lookup: &dyn Fn(&str) -> Value<'a>, nesting: usize)
     expanded
 }
 
-fn evaluate<'a>(body: &str, lookup: &dyn Fn(&str) -> Value<'a>, nesting: usize) -> Option<String> {
+fn evaluate<'a>(
+    body: &str,
+    lookup: &dyn Fn(&str) -> VariableValue<'a>,
+    nesting: usize,
+) -> Option<String> {
     let argument = |text: &str| expand_at(text, lookup, nesting + 1);
     // An operand is text or one reference, never a mix.
     let known = |text: &str| {
@@ -102,11 +106,14 @@ fn evaluate<'a>(body: &str, lookup: &dyn Fn(&str) -> Value<'a>, nesting: usize) 
     let default = [":=", ":-", ":+", ":?", "="].iter().find_map(|op| operation.strip_prefix(op));
     let value = match (lookup(name), default) {
         _ if name.is_empty() => return None,
-        (Value::Unset | Value::Supplied(_) | Value::Set(""), Some(default)) => {
+        (
+            VariableValue::Unset | VariableValue::Supplied(_) | VariableValue::Set(""),
+            Some(default),
+        ) => {
             return Some(argument(default));
         }
-        (Value::Set(value) | Value::Supplied(value), _) => value,
-        (Value::Unset | Value::Unknown, _) => return None,
+        (VariableValue::Set(value) | VariableValue::Supplied(value), _) => value,
+        (VariableValue::Unset | VariableValue::Unknown, _) => return None,
     };
     let (first, others) = value.split_at(value.chars().next().map_or(0, char::len_utf8));
     match (operation, operation.split_at_checked(1)) {
@@ -221,13 +228,13 @@ mod tests {
 
     fn expanded(text: &str) -> String {
         expand(text, &|name| match name {
-            "v" => Value::Set("ab-cd.ab"),
-            "path" => Value::Set("a/b/c"),
-            "UP" => Value::Set("ÉCOLE"),
-            "n" => Value::Set("2"),
-            "empty" => Value::Set(""),
-            "secret" => Value::Unknown,
-            _ => Value::Unset,
+            "v" => VariableValue::Set("ab-cd.ab"),
+            "path" => VariableValue::Set("a/b/c"),
+            "UP" => VariableValue::Set("ÉCOLE"),
+            "n" => VariableValue::Set("2"),
+            "empty" => VariableValue::Set(""),
+            "secret" => VariableValue::Unknown,
+            _ => VariableValue::Unset,
         })
     }
 

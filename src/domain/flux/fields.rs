@@ -5,13 +5,13 @@ use std::collections::BTreeMap;
 use super::envsubst::{left_in, unknown_variable};
 use super::kind::Name;
 use super::patterns::Patterns;
-use crate::domain::types::diagnostic::{Code, Place, Problem};
+use crate::domain::types::diagnostic::{Code, Location, Problem};
 use crate::domain::types::text::shorten;
 use crate::domain::yaml::Node;
 use crate::go::regexp::Pattern;
 
-pub struct Fault {
-    pub place: Place,
+pub struct FieldError {
+    pub place: Location,
     pub problem: Problem,
     /// `None` for the code of the object's kind.
     pub code: Option<Code>,
@@ -35,7 +35,7 @@ impl<'a> Fields<'a> {
         Self { node: Ok(Some(node)), path: String::new(), nearest: node, reason, patterns }
     }
 
-    pub fn place(&self) -> Place {
+    pub fn place(&self) -> Location {
         self.nearest.place()
     }
 
@@ -62,53 +62,53 @@ impl<'a> Fields<'a> {
     }
 
     /// `cause` continues a sentence that starts with the field's path.
-    pub fn fault(&self, cause: &str, remedy: impl Into<String>) -> Fault {
+    pub fn fault(&self, cause: &str, remedy: impl Into<String>) -> FieldError {
         let problem = Problem::new(format!("`{}` {cause}", self.path), remedy);
-        Fault { place: self.place(), problem, code: None }
+        FieldError { place: self.place(), problem, code: None }
     }
 
-    fn node(&self) -> Result<Option<&'a Node>, Fault> {
-        self.node.clone().map_err(|problem| Fault { place: self.place(), problem, code: None })
+    fn node(&self) -> Result<Option<&'a Node>, FieldError> {
+        self.node.clone().map_err(|problem| FieldError { place: self.place(), problem, code: None })
     }
 
-    pub fn is_present(&self) -> Result<bool, Fault> {
+    pub fn is_present(&self) -> Result<bool, FieldError> {
         Ok(self.node()?.is_some())
     }
 
     /// The text, variables and all.
-    pub fn raw(&self) -> Result<Option<&'a str>, Fault> {
+    pub fn raw(&self) -> Result<Option<&'a str>, FieldError> {
         let wrong = || self.fault("is not a string", "write one value, in quotes");
         self.node()?.map(|node| node.text().ok_or_else(wrong)).transpose()
     }
 
-    fn text(&self) -> Result<Option<&'a str>, Fault> {
+    fn text(&self) -> Result<Option<&'a str>, FieldError> {
         let text = self.raw()?;
         let Some(name) = text.and_then(left_in) else { return Ok(text) };
         let problem = unknown_variable(&self.path, name, self.reason);
-        Err(Fault { place: self.place(), problem, code: Some(Code::UnknownVariable) })
+        Err(FieldError { place: self.place(), problem, code: Some(Code::UnknownVariable) })
     }
 
     /// The text, unless it is absent or empty.
-    pub fn filled(&self) -> Result<Option<&'a str>, Fault> {
+    pub fn filled(&self) -> Result<Option<&'a str>, FieldError> {
         Ok(self.text()?.filter(|text| !text.is_empty()))
     }
 
-    pub fn required(&self) -> Result<&'a str, Fault> {
+    pub fn required(&self) -> Result<&'a str, FieldError> {
         self.filled()?.ok_or_else(|| self.missing())
     }
 
-    pub fn missing(&self) -> Fault {
+    pub fn missing(&self) -> FieldError {
         self.fault("is missing", "add it, in this file or with a patch")
     }
 
-    pub fn flag(&self) -> Result<bool, Fault> {
+    pub fn flag(&self) -> Result<bool, FieldError> {
         let wrong = || self.fault("is not a boolean", "write `true` or `false`, without quotes");
         self.text()?;
         self.node()?.map_or(Ok(false), |node| node.boolean().ok_or_else(wrong))
     }
 
     /// The meaning of the field's word, if it has one.
-    pub fn one_of<T: Copy>(&self, choices: &[(&str, T)]) -> Result<Option<T>, Fault> {
+    pub fn one_of<T: Copy>(&self, choices: &[(&str, T)]) -> Result<Option<T>, FieldError> {
         let Some(word) = self.filled()? else { return Ok(None) };
         let meaning = choices.iter().find(|(known, _)| *known == word).ok_or_else(|| {
             let known: Vec<_> = choices.iter().map(|(known, _)| format!("`{known}`")).collect();
@@ -117,7 +117,7 @@ impl<'a> Fields<'a> {
         Ok(Some(meaning.1))
     }
 
-    pub fn pattern(&self) -> Result<Pattern, Fault> {
+    pub fn pattern(&self) -> Result<Pattern, FieldError> {
         let source = self.text()?.unwrap_or_default();
         self.patterns.compile(source, || self.place()).map_err(|reason| {
             let cause = format!("has the invalid pattern `{}`: {reason}", shorten(source, 400));
@@ -125,7 +125,7 @@ impl<'a> Fields<'a> {
         })
     }
 
-    pub fn list(&self) -> Result<Vec<Self>, Fault> {
+    pub fn list(&self) -> Result<Vec<Self>, FieldError> {
         let Some(node) = self.node()? else { return Ok(Vec::new()) };
         let items =
             node.items().ok_or_else(|| self.fault("is not a list", "start each item with `- `"))?;
@@ -138,23 +138,23 @@ impl<'a> Fields<'a> {
         Ok(items.enumerate().map(item).collect())
     }
 
-    pub fn texts(&self) -> Result<Vec<String>, Fault> {
+    pub fn texts(&self) -> Result<Vec<String>, FieldError> {
         self.list()?.iter().map(|item| Ok(item.text()?.unwrap_or_default().to_owned())).collect()
     }
 
-    pub fn strings(&self) -> Result<BTreeMap<String, String>, Fault> {
+    pub fn strings(&self) -> Result<BTreeMap<String, String>, FieldError> {
         self.map_of(Self::text)
     }
 
     /// The same, variables and all.
-    pub fn raw_strings(&self) -> Result<BTreeMap<String, String>, Fault> {
+    pub fn raw_strings(&self) -> Result<BTreeMap<String, String>, FieldError> {
         self.map_of(Self::raw)
     }
 
     fn map_of(
         &self,
-        read: fn(&Self) -> Result<Option<&'a str>, Fault>,
-    ) -> Result<BTreeMap<String, String>, Fault> {
+        read: fn(&Self) -> Result<Option<&'a str>, FieldError>,
+    ) -> Result<BTreeMap<String, String>, FieldError> {
         self.get("").node()?;
         let entries = self.node()?.map(Node::entries).unwrap_or_default();
         let mut by_key = BTreeMap::<_, Vec<_>>::new();
@@ -168,7 +168,7 @@ impl<'a> Fields<'a> {
     }
 
     /// The `name` and `namespace` in this map.
-    pub fn name(&self) -> Result<Name, Fault> {
+    pub fn name(&self) -> Result<Name, FieldError> {
         let namespace = self.get("namespace").filled()?.map(str::to_owned);
         Ok(Name { namespace, name: self.get("name").required()?.to_owned() })
     }

@@ -6,7 +6,7 @@ use crate::domain::yaml::Node;
 use crate::go::spelling::nearest;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Kind {
+pub enum ObjectKind {
     Repository,
     Policy,
     Automation,
@@ -23,7 +23,7 @@ pub enum Kind {
     Namespace,
 }
 
-impl Kind {
+impl ObjectKind {
     pub const IMAGE: [Self; 3] = [Self::Repository, Self::Policy, Self::Automation];
     pub const ALL: [Self; 13] = [
         Self::Repository,

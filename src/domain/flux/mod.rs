@@ -10,14 +10,14 @@ mod patterns;
 mod selector;
 
 pub use clusters::{Checkout, Scope};
-pub use kind::{Kind, Name};
+pub use kind::{Name, ObjectKind};
 pub use kustomize::build::Build;
 pub use kustomize::files::{Files, is_chart_template, unpacked};
 pub use kustomize::overlay::Overlay;
 pub use kustomize::replacements::of as replacements;
-pub use kustomize::{Builder, companions};
+pub use kustomize::{KustomizeBuilder, referenced_files};
 pub use objects::automation::{AutomationSpec, Message};
-pub use objects::blind_spots::Doubts;
+pub use objects::blind_spots::BlindSpots;
 pub use objects::policy::{DigestMode, PolicySpec};
 pub use objects::repository::RepositorySpec;
 pub use objects::{Namespace, OWN_LABEL, OWNER, Object, Objects, sort_unused};

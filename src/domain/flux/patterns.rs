@@ -3,8 +3,8 @@
 use std::cell::RefCell;
 use std::collections::HashMap;
 
-use crate::domain::types::budget::{Budget, Work};
-use crate::domain::types::diagnostic::Place;
+use crate::domain::types::budget::{Budget, WorkKind};
+use crate::domain::types::diagnostic::Location;
 use crate::go::regexp::Pattern;
 
 /// A pattern for tags compiles to a few KiB, but twenty characters can take a thousand times that.
@@ -24,11 +24,11 @@ impl Patterns {
         Self { budget: budget.clone(), ..Self::default() }
     }
 
-    pub fn compile(&self, source: &str, place: impl Fn() -> Place) -> Result<Pattern, String> {
+    pub fn compile(&self, source: &str, place: impl Fn() -> Location) -> Result<Pattern, String> {
         let compile = || {
             let mut outcome = Err("the repository is past its budget".to_owned());
             for (limit, price) in SIZES {
-                if !self.budget.spend(Work::PatternByte, price, &place) {
+                if !self.budget.spend(WorkKind::PatternByte, price, &place) {
                     break;
                 }
                 outcome = Pattern::within(source, limit);

@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 use std::collections::BTreeMap;
 
-use super::fields::{Fault, Fields};
+use super::fields::{FieldError, Fields};
 
 /// The default selects everything.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -35,7 +35,7 @@ impl Values {
 }
 
 impl Selector {
-    pub fn read(selector: &Fields<'_>) -> Result<Self, Fault> {
+    pub fn read(selector: &Fields<'_>) -> Result<Self, FieldError> {
         let labels = selector.get("matchLabels").strings()?.into_iter();
         let equal = |(key, value)| {
             Ok(Requirement { key, values: Values::Listed(vec![value]), negated: false })
@@ -105,7 +105,7 @@ impl Requirement {
         Some(Self { key: key.to_owned(), values, negated })
     }
 
-    fn read(expression: &Fields<'_>) -> Result<Self, Fault> {
+    fn read(expression: &Fields<'_>) -> Result<Self, FieldError> {
         let (operator, field) = (expression.get("operator"), expression.get("values"));
         let meaning = operator.one_of(&[
             ("In", (true, false)),

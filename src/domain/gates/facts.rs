@@ -5,10 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 
 use super::Hold;
-use super::promotion::History;
+use super::promotion::DeploymentHistory;
 use crate::domain::types::diagnostic::{Diagnostic, Problem};
 use crate::domain::types::image::Image;
-use crate::domain::types::registry::{Found, Manifest, Platforms, Proof, Signatures};
+use crate::domain::types::registry::{
+    DigestAnswer, ImagePlatforms, ManifestAnswer, Signature, Signatures,
+};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Question {
@@ -18,7 +20,7 @@ pub enum Question {
     /// Of a tag, and of the digest that is to stand for it.
     Age(Image, String, Option<String>),
     /// Of a digest: all, or only the one that a receipt points to.
-    Signatures(Image, String, Option<Proof>),
+    Signatures(Image, String, Option<Signature>),
     /// Of the source that the automation with this index is promoted from.
     History(usize),
     /// When a pull request brought a commit to that source's branch.
@@ -26,14 +28,14 @@ pub enum Question {
 }
 
 pub enum Answer {
-    Manifest(Manifest),
-    Platforms(Found<Platforms>),
+    Manifest(DigestAnswer),
+    Platforms(ManifestAnswer<ImagePlatforms>),
     Age(Result<Age, Problem>),
     Signatures(Signatures),
     /// `None` for a folder that is no git checkout.
-    History(Found<History>),
+    History(ManifestAnswer<DeploymentHistory>),
     /// `None` if none did, or there is no forge to ask.
-    Merged(Found<Timestamp>),
+    Merged(ManifestAnswer<Timestamp>),
 }
 
 pub enum Age {
@@ -45,8 +47,8 @@ pub enum Age {
 }
 
 /// Why a candidate goes no further.
-pub enum Stop {
-    Ask(Vec<Question>),
+pub enum Blocked {
+    Needs(Vec<Question>),
     Hold(Hold),
     /// The policy's own lookup failed.
     Failed(Diagnostic),
@@ -81,17 +83,21 @@ macro_rules! answer {
         let question = Question::$kind($($part),*);
         match $facts.answers.get(&question) {
             Some(Answer::$kind(answer)) => Ok(answer),
-            _ => Err(Stop::Ask(vec![question])),
+            _ => Err(Blocked::Needs(vec![question])),
         }
     }};
 }
 
 impl Facts {
-    pub fn manifest(&self, image: &Image, reference: &str) -> Result<&Manifest, Stop> {
+    pub fn manifest(&self, image: &Image, reference: &str) -> Result<&DigestAnswer, Blocked> {
         answer!(self, Manifest(image.clone(), reference.to_owned()))
     }
 
-    pub(super) fn platforms(&self, image: &Image, of: &str) -> Result<&Found<Platforms>, Stop> {
+    pub(super) fn platforms(
+        &self,
+        image: &Image,
+        of: &str,
+    ) -> Result<&ManifestAnswer<ImagePlatforms>, Blocked> {
         answer!(self, Platforms(image.clone(), of.to_owned()))
     }
 
@@ -100,7 +106,7 @@ impl Facts {
         image: &Image,
         tag: &str,
         digest: Option<&str>,
-    ) -> Result<&Result<Age, Problem>, Stop> {
+    ) -> Result<&Result<Age, Problem>, Blocked> {
         answer!(self, Age(image.clone(), tag.to_owned(), digest.map(str::to_owned)))
     }
 
@@ -108,21 +114,28 @@ impl Facts {
         &self,
         image: &Image,
         digest: &str,
-        only: Option<&Proof>,
-    ) -> Result<&Signatures, Stop> {
+        only: Option<&Signature>,
+    ) -> Result<&Signatures, Blocked> {
         answer!(self, Signatures(image.clone(), digest.to_owned(), only.cloned()))
     }
 
-    pub(super) fn history(&self, automation: usize) -> Result<&Found<History>, Stop> {
+    pub(super) fn history(
+        &self,
+        automation: usize,
+    ) -> Result<&ManifestAnswer<DeploymentHistory>, Blocked> {
         answer!(self, History(automation))
     }
 
-    pub(super) fn merged(&self, automation: usize, id: &str) -> Result<&Found<Timestamp>, Stop> {
+    pub(super) fn merged(
+        &self,
+        automation: usize,
+        id: &str,
+    ) -> Result<&ManifestAnswer<Timestamp>, Blocked> {
         answer!(self, Merged(automation, id.to_owned()))
     }
 }
 
-impl Stop {
+impl Blocked {
     /// Every result; or all the questions at once, so that they are asked at the same time; or else
     /// the first other stop.
     pub fn all<T>(results: impl IntoIterator<Item = Result<T, Self>>) -> Result<Vec<T>, Self> {
@@ -130,12 +143,12 @@ impl Stop {
         for result in results {
             match result {
                 Ok(one) => done.push(one),
-                Err(Self::Ask(mut more)) => questions.append(&mut more),
+                Err(Self::Needs(mut more)) => questions.append(&mut more),
                 Err(stop) => other = other.or(Some(stop)),
             }
         }
         match other {
-            _ if !questions.is_empty() => Err(Self::Ask(questions)),
+            _ if !questions.is_empty() => Err(Self::Needs(questions)),
             Some(stop) => Err(stop),
             None => Ok(done),
         }

@@ -10,15 +10,15 @@ mod signature;
 
 use std::collections::BTreeSet;
 
-pub use facts::{Age, Answer, Facts, Purpose, Question, Stop};
-pub use promotion::history::History;
-pub use promotion::{Promotion, Supply};
+pub use facts::{Age, Answer, Blocked, Facts, Purpose, Question};
+pub use promotion::history::DeploymentHistory;
+pub use promotion::{Promotion, PromotionSource};
 use receipt::Receipt;
 pub use signature::keys::PublicKeys;
 
-use crate::domain::catalog::{BoundPolicy, Catalog, Target};
+use crate::domain::catalog::{Catalog, ResolvedPolicy, Target};
 use crate::domain::policy::Parts;
-use crate::domain::settings::{Platforms, Span};
+use crate::domain::settings::{HumanDuration, Platforms};
 use crate::domain::types::collections::grouped;
 use crate::domain::types::diagnostic::{Code, Diagnostic, Problem};
 use crate::domain::types::image::Image;
@@ -27,10 +27,10 @@ use crate::domain::types::text::fingerprint;
 /// The gates of the values that one policy has in the same automations. They must pass those of
 /// each of these automations.
 pub struct Gates<'a> {
-    bound: &'a BoundPolicy,
+    bound: &'a ResolvedPolicy,
     facts: &'a Facts,
     platforms: Platforms,
-    pub minimum_age: Option<&'a Span>,
+    pub minimum_age: Option<&'a HumanDuration>,
     /// The digests that the values have now.
     pinned: BTreeSet<String>,
     /// Each with the index of the automation that it is for.
@@ -75,7 +75,7 @@ pub struct Passed {
 }
 
 /// A candidate, as the values would have it.
-pub struct Bump<'a> {
+pub struct Candidate<'a> {
     pub tag: &'a str,
     /// The one that a value pins, or that the source of a promotion has.
     pub digest: Option<&'a str>,
@@ -84,8 +84,8 @@ pub struct Bump<'a> {
 }
 
 impl Gate {
-    pub fn holds<T>(self, reason: String) -> Result<T, Stop> {
-        Err(Stop::Hold(Hold { gate: self, reason }))
+    pub fn holds<T>(self, reason: String) -> Result<T, Blocked> {
+        Err(Blocked::Hold(Hold { gate: self, reason }))
     }
 
     /// What ends the hold, if time does not.
@@ -108,7 +108,7 @@ impl<'a> Gates<'a> {
     /// `targets` have the policy `bound`, and all the same automations.
     pub fn new(
         catalog: &'a Catalog,
-        bound: &'a BoundPolicy,
+        bound: &'a ResolvedPolicy,
         targets: &[&Target],
         facts: &'a Facts,
     ) -> Self {
@@ -129,7 +129,7 @@ impl<'a> Gates<'a> {
         });
         let signers: Vec<Vec<_>> =
             signers.map(|level| level.into_iter().map(|signer| &signer.keys).collect()).collect();
-        let seconds = |span: Option<&Span>| span.map_or(0, |span| span.length.as_secs());
+        let seconds = |span: Option<&HumanDuration>| span.map_or(0, |span| span.length.as_secs());
         let settings =
             [format!("{} {} {}", bound.image, !platforms.is_off(), seconds(minimum_age))];
         let sources = promotions
@@ -149,7 +149,7 @@ impl<'a> Gates<'a> {
     }
 
     /// Whether any gate is set, besides the one that is on by default.
-    pub fn are_strict(&self) -> bool {
+    pub fn has_opt_in_gate(&self) -> bool {
         self.minimum_age.is_some() || self.verifies() || self.source().is_some()
     }
 
@@ -183,7 +183,7 @@ impl<'a> Gates<'a> {
     }
 
     /// The gates that ask the registry. A receipt for the same digest spares most of the requests.
-    pub fn check(&self, bump: &Bump<'_>) -> Result<Passed, Stop> {
+    pub fn check(&self, bump: &Candidate<'_>) -> Result<Passed, Blocked> {
         let (tag, mut digest) = (bump.tag, bump.digest.map(str::to_owned));
         if digest.is_none() && (self.is_offered(tag) || self.verifies()) {
             digest = match self.facts.manifest(&self.bound.image, tag)? {
@@ -206,7 +206,7 @@ impl<'a> Gates<'a> {
             proofs = self.check_signatures(tag, digest, &known)?;
             passed.notes.push(format!("{tag} is signed by a key of `verify`"));
         }
-        if passed.unchecked.is_none() && (digest.is_some() || self.are_strict()) {
+        if passed.unchecked.is_none() && (digest.is_some() || self.has_opt_in_gate()) {
             let checked = (tag, digest.as_deref());
             passed.receipt = Some(receipt::write(&self.subject, checked, &passed.lost, &proofs));
         }
@@ -214,13 +214,13 @@ impl<'a> Gates<'a> {
     }
 
     /// Passes a tag on the receipt that its pull request has.
-    fn as_offered(&self, tag: &str) -> Result<Passed, Stop> {
+    fn as_offered(&self, tag: &str) -> Result<Passed, Blocked> {
         let Some(receipt) = self.receipts(tag).next() else { return Ok(Passed::default()) };
         let passed = self.by_receipt(tag, &receipt)?.reviewed(tag);
         Ok(Passed { receipt: Some(receipt.text.to_owned()), ..passed })
     }
 
-    fn by_receipt(&self, tag: &str, receipt: &Receipt<'_>) -> Result<Passed, Stop> {
+    fn by_receipt(&self, tag: &str, receipt: &Receipt<'_>) -> Result<Passed, Blocked> {
         let lost = receipt.lost();
         self.check_loss(tag, &lost)?;
         Ok(Passed { lost, ..Passed::default() })
@@ -229,9 +229,9 @@ impl<'a> Gates<'a> {
     /// Age and platforms. The answer has the digest that was checked, if that is known.
     fn check_image(
         &self,
-        bump: &Bump<'_>,
+        bump: &Candidate<'_>,
         mut digest: Option<String>,
-    ) -> Result<(Passed, Option<String>), Stop> {
+    ) -> Result<(Passed, Option<String>), Blocked> {
         let mut passed = Passed::default();
         passed.notes.extend(self.check_age(bump.tag, bump.digest)?);
         if self.checks_platforms() {
@@ -247,10 +247,10 @@ impl<'a> Gates<'a> {
     }
 
     /// A failure is never a hold.
-    fn unsure(&self, tag: &str, problem: &Problem) -> Stop {
+    fn unsure(&self, tag: &str, problem: &Problem) -> Blocked {
         let Self { bound, .. } = self;
         let subject = format!("cannot check `{}:{tag}` for {}", bound.spelling, bound.title());
-        Stop::Unsure(problem.clone().about(subject).at(Code::Registry, &bound.place))
+        Blocked::Unsure(problem.clone().about(subject).at(Code::Registry, &bound.place))
     }
 }
 
@@ -261,7 +261,7 @@ impl Passed {
     }
 }
 
-pub fn missing<T>(tag: &str) -> Result<T, Stop> {
+pub fn missing<T>(tag: &str) -> Result<T, Blocked> {
     Gate::Platforms.holds(format!("the registry has no manifest for {tag}"))
 }
 

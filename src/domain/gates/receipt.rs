@@ -8,7 +8,7 @@
 use std::collections::BTreeSet;
 
 use crate::domain::types::image::is_digest;
-use crate::domain::types::registry::Proof;
+use crate::domain::types::registry::Signature;
 use crate::domain::types::text::fingerprint;
 
 const DIGITS: usize = 16;
@@ -52,12 +52,12 @@ pub fn write(
     subject: &str,
     (tag, digest): (&str, Option<&str>),
     lost: &BTreeSet<String>,
-    proofs: &[Proof],
+    proofs: &[Signature],
 ) -> String {
     let mut start = fingerprint([subject, tag], DIGITS) + &fingerprint(digest, DIGITS);
     start.extend(lost.iter().flat_map(|name| ["+", name]));
     let mut text = start.clone();
-    for Proof { manifest, blob, signature } in proofs {
+    for Signature { manifest, blob, signature } in proofs {
         let manifest = manifest.as_deref().unwrap_or_default().trim_start_matches(SHA256);
         let signature = signature.as_deref().unwrap_or_default().trim_end_matches('=');
         text += &format!(".{manifest}.{}.{signature}", blob.trim_start_matches(SHA256));
@@ -84,12 +84,12 @@ impl<'a> Receipt<'a> {
         without_proofs(self.text).split('+').skip(1).map(str::to_owned).collect()
     }
 
-    pub fn proofs(&self) -> Vec<Proof> {
+    pub fn proofs(&self) -> Vec<Signature> {
         let parts: Vec<_> = self.text.split('.').skip(1).collect();
         let digest = |hex: &str| Some(format!("{SHA256}{hex}")).filter(|text| is_digest(text));
         let proof = |[manifest, blob, signature]: &[&str; 3]| {
             let signature = (!signature.is_empty()).then(|| (*signature).to_owned());
-            Some(Proof { manifest: digest(manifest), blob: digest(blob)?, signature })
+            Some(Signature { manifest: digest(manifest), blob: digest(blob)?, signature })
         };
         parts.as_chunks().0.iter().map_while(proof).collect()
     }

@@ -3,19 +3,19 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, OnceLock};
 
-use super::new_values::{Solver, parts};
-use super::search::{Anchor, Found, search};
+use super::new_values::{ValueWriter, parts};
+use super::search::{PinnedPolicy, SearchResult, search};
 use super::selection::Selection;
-use super::target_group::Lane;
+use super::target_group::TargetGroup;
 use super::together::groups;
-use super::{Ruling, State};
-use crate::domain::catalog::{BoundPolicy, Catalog, Obstacle, Target};
-use crate::domain::gates::{Facts, Gates, Question, Stop};
+use super::{GateResult, TargetState};
+use crate::domain::catalog::{Catalog, ResolvedPolicy, SkipReason, Target};
+use crate::domain::gates::{Blocked, Facts, Gates, Question};
 use crate::domain::policy::{Policy, Rule};
-use crate::domain::types::budget::Work;
+use crate::domain::types::budget::WorkKind;
 use crate::domain::types::diagnostic::{Code, Diagnostic};
 use crate::domain::types::image::Image;
-use crate::domain::types::registry::Listing;
+use crate::domain::types::registry::TagListing;
 use crate::domain::types::text::count;
 
 /// How many tags are asked whether a stale digest is theirs.
@@ -35,7 +35,7 @@ pub fn active(catalog: &Catalog) -> BTreeSet<usize> {
 fn twins(catalog: &Catalog, policies: &BTreeSet<usize>) -> BTreeMap<usize, usize> {
     let mut firsts = BTreeMap::<_, usize>::new();
     let twin = |&index: &usize| {
-        let BoundPolicy { image, policy, .. } = &catalog.policies[index];
+        let ResolvedPolicy { image, policy, .. } = &catalog.policies[index];
         let filter = policy.filter.as_ref().map(|it| (it.pattern.to_string(), &it.extract));
         let first = *firsts.entry((image, policy.rule.to_string(), filter)).or_insert(index);
         (index, if catalog.policies[first].policy == *policy { first } else { index })
@@ -47,13 +47,13 @@ fn twins(catalog: &Catalog, policies: &BTreeSet<usize>) -> BTreeMap<usize, usize
 pub fn pay(
     catalog: &mut Catalog,
     policies: &BTreeSet<usize>,
-    listings: &mut BTreeMap<Image, Listing>,
+    listings: &mut BTreeMap<Image, TagListing>,
 ) {
     for index in twins(catalog, policies).into_values().collect::<BTreeSet<_>>() {
         let bound = &catalog.policies[index];
         let tags = listings[&bound.image].as_ref().map_or(0, |tags| tags.len());
         let work = tags.saturating_mul(bound.policy.weight());
-        catalog.budget.spend(Work::Comparison, work, || bound.place.clone());
+        catalog.budget.spend(WorkKind::Comparison, work, || bound.place.clone());
     }
     if let Some(refusal) = catalog.budget.refusal() {
         listings.values_mut().for_each(|listing| *listing = Err(refusal.problem.clone()));
@@ -62,10 +62,10 @@ pub fn pay(
 }
 
 /// Each policy's tag, by the policy's index in the catalog.
-pub struct Choices(BTreeMap<usize, Result<Choice, Diagnostic>>);
+pub struct Choices(BTreeMap<usize, Result<ChosenTag, Diagnostic>>);
 
 #[derive(Clone)]
-pub struct Choice {
+pub struct ChosenTag {
     pub(super) tag: String,
     pub(super) listed: Arc<[String]>,
     /// The same, even if only some may be chosen.
@@ -76,8 +76,8 @@ pub struct Choice {
     by_version: OnceLock<BTreeMap<String, String>>,
 }
 
-impl Choice {
-    pub fn new(bound: &BoundPolicy, listing: &Listing) -> Result<Self, Diagnostic> {
+impl ChosenTag {
+    pub fn new(bound: &ResolvedPolicy, listing: &TagListing) -> Result<Self, Diagnostic> {
         let listed = listing.clone().map_err(|problem| {
             let subject = format!("cannot list the tags of `{}`", bound.spelling);
             let problem = bound.provider.into_iter().fold(problem, |p, cloud| cloud.advise(p));
@@ -133,40 +133,40 @@ impl Choice {
     }
 }
 
-pub struct Outcome {
-    pub(super) states: Vec<State>,
+pub struct PlanResult {
+    pub(super) states: Vec<TargetState>,
     pub(super) selections: Vec<Selection>,
-    pub(super) rulings: Vec<Ruling>,
+    pub(super) rulings: Vec<GateResult>,
     pub(super) diagnostics: Vec<Diagnostic>,
 }
 
 /// What becomes of the targets of a group, by their index, and the warnings about them.
-type Decided = (Vec<(usize, (State, Selection, Ruling))>, Vec<Diagnostic>);
+type Decided = (Vec<(usize, (TargetState, Selection, GateResult))>, Vec<Diagnostic>);
 
 impl Choices {
     /// `listings` holds the image of every [`active`] policy.
-    pub fn new(catalog: &Catalog, listings: &BTreeMap<Image, Listing>) -> Self {
+    pub fn new(catalog: &Catalog, listings: &BTreeMap<Image, TagListing>) -> Self {
         Self::among(catalog, listings, &BTreeMap::new())
     }
 
     /// A policy for which `only` has tags sees no others.
     pub fn among(
         catalog: &Catalog,
-        listings: &BTreeMap<Image, Listing>,
+        listings: &BTreeMap<Image, TagListing>,
         only: &BTreeMap<usize, BTreeSet<String>>,
     ) -> Self {
-        let mut choices = BTreeMap::<_, Result<Choice, _>>::new();
+        let mut choices = BTreeMap::<_, Result<ChosenTag, _>>::new();
         for (index, twin) in twins(catalog, &active(catalog)) {
             let bound = &catalog.policies[index];
             let listing = &listings[&bound.image];
             let choice = match (listing, only.get(&index), choices.get(&twin)) {
                 (Ok(all), Some(only), _) if !only.is_empty() => {
                     let some = all.iter().filter(|tag| only.contains(*tag)).cloned().collect();
-                    Choice::new(bound, &Ok(some))
-                        .map(|choice| Choice { all: all.clone(), ..choice })
+                    ChosenTag::new(bound, &Ok(some))
+                        .map(|choice| ChosenTag { all: all.clone(), ..choice })
                 }
                 (.., Some(Ok(same))) if Arc::ptr_eq(&same.listed, &same.all) => Ok(same.clone()),
-                _ => Choice::new(bound, listing),
+                _ => ChosenTag::new(bound, listing),
             };
             choices.insert(index, choice);
         }
@@ -174,15 +174,19 @@ impl Choices {
     }
 
     /// The state of every target, or else what to ask before trying again.
-    pub fn decide(&self, catalog: &Catalog, facts: &Facts) -> Result<Outcome, BTreeSet<Question>> {
+    pub fn decide(
+        &self,
+        catalog: &Catalog,
+        facts: &Facts,
+    ) -> Result<PlanResult, BTreeSet<Question>> {
         let first_state = |target: &Target| match target.obstacle {
-            Some(Obstacle::Held(reason)) => State::Held(reason),
-            Some(Obstacle::Unknown(reason)) => State::Unknown(reason),
-            None => State::Unknown("the policy gave no result"),
+            Some(SkipReason::Held(reason)) => TargetState::Held(reason),
+            Some(SkipReason::Unknown(reason)) => TargetState::Unknown(reason),
+            None => TargetState::Unknown("the policy gave no result"),
         };
-        let mut states: Vec<State> = catalog.targets.iter().map(first_state).collect();
+        let mut states: Vec<TargetState> = catalog.targets.iter().map(first_state).collect();
         let mut selections = vec![Selection::default(); states.len()];
-        let mut rulings = vec![Ruling::default(); states.len()];
+        let mut rulings = vec![GateResult::default(); states.len()];
         let mut diagnostics: Vec<_> =
             self.0.values().filter_map(|one| one.as_ref().err()).cloned().collect();
         let (mut questions, mut failed, mut decided) =
@@ -194,21 +198,21 @@ impl Choices {
                 (group.len() > 1).then_some("a policy of its `together` gave no result");
             match self.decide_group(catalog, facts, &group) {
                 Ok(one) => decided.extend(one.map(|one| (group.len() > 1, one))),
-                Err(Stop::Ask(more)) => questions.extend(more),
-                Err(Stop::Failed(error)) => {
+                Err(Blocked::Needs(more)) => questions.extend(more),
+                Err(Blocked::Failed(error)) => {
                     failed.extend(open().map(|&at| catalog.targets[at].policy));
                     diagnostics.push(error);
                 }
-                Err(Stop::Unsure(error)) => {
+                Err(Blocked::Unsure(error)) => {
                     doubt = Some("a gate could not be checked");
                     diagnostics.push(error);
                 }
                 // The search has taken every hold.
-                Err(Stop::Hold(_)) => {}
+                Err(Blocked::Hold(_)) => {}
             }
             doubt
                 .into_iter()
-                .for_each(|why| open().for_each(|&at| states[at] = State::Unknown(why)));
+                .for_each(|why| open().for_each(|&at| states[at] = TargetState::Unknown(why)));
         }
         if !questions.is_empty() {
             return Err(questions);
@@ -221,10 +225,10 @@ impl Choices {
             diagnostics.append(&mut warnings);
             for (at, (state, selection, ruling)) in targets {
                 (states[at], selections[at]) = (state, selection);
-                rulings[at] = Ruling { together: is_joint.then_some(number), ..ruling };
+                rulings[at] = GateResult { together: is_joint.then_some(number), ..ruling };
             }
         }
-        Ok(Outcome { states, selections, rulings, diagnostics })
+        Ok(PlanResult { states, selections, rulings, diagnostics })
     }
 
     /// `None` if a policy of the group has failed.
@@ -233,7 +237,7 @@ impl Choices {
         catalog: &Catalog,
         facts: &Facts,
         group: &[Vec<usize>],
-    ) -> Result<Option<Decided>, Stop> {
+    ) -> Result<Option<Decided>, Blocked> {
         let (mut lanes, mut members, mut anchors) = (Vec::new(), Vec::new(), Vec::new());
         for indexes in group {
             let peers: Vec<_> = indexes.iter().map(|&at| &catalog.targets[at]).collect();
@@ -243,37 +247,41 @@ impl Choices {
                 (None, Some(bound), Some(Ok(choice))) => {
                     let gates = Gates::new(catalog, bound, &peers, facts);
                     let holds_missing = gates.checks_platforms();
-                    lanes.push(Lane {
-                        solver: Solver { bound, choice, peers, facts, holds_missing },
+                    lanes.push(TargetGroup {
+                        value_writer: ValueWriter { bound, choice, peers, facts, holds_missing },
                         gates,
                     });
                     members.push(indexes);
                 }
-                (Some(Obstacle::Held(reason)), ..) if group.len() > 1 => {
+                (Some(SkipReason::Held(reason)), ..) if group.len() > 1 => {
                     let tags = peers.iter().filter_map(|one| parts(one).tag);
                     let versions =
                         tags.filter_map(|tag| Some(bound?.policy.version(tag))).collect();
-                    anchors.push(Anchor { policy: policy_name, reason, versions });
+                    anchors.push(PinnedPolicy { policy: policy_name, reason, versions });
                 }
                 _ => return Ok(None),
             }
         }
-        let Found { offers, holds } = search(&lanes, &anchors)?;
+        let SearchResult { offers, holds } = search(&lanes, &anchors)?;
         let mut decided = Vec::new();
         let mut warnings = Vec::from_iter(offers.iter().flatten().filter_map(|one| one.warning()));
         for (at, lane) in lanes.iter().enumerate() {
             let mut own = lane.conclude(offers[at].as_ref(), &holds[at])?;
             Selection::share(own.iter_mut().map(|(_, selection, _)| selection));
-            let shown = lane.solver.peers.iter().zip(&mut own).filter(|(target, (state, ..))| {
-                matches!(state, State::Bump { .. }) && shows_images(catalog, target)
-            });
-            Stop::all(shown.map(|(_, (_, selection, _))| lane.solver.complete(selection)))?;
-            let states = lane.solver.peers.iter().zip(&own);
+            let shown =
+                lane.value_writer.peers.iter().zip(&mut own).filter(|(target, (state, ..))| {
+                    matches!(state, TargetState::Bump { .. }) && shows_images(catalog, target)
+                });
+            Blocked::all(
+                shown.map(|(_, (_, selection, _))| lane.value_writer.complete(selection)),
+            )?;
+            let states = lane.value_writer.peers.iter().zip(&own);
             warnings.extend(
-                states.filter_map(|(target, (state, ..))| lane.solver.lasting(target, state)),
+                states.filter_map(|(target, (state, ..))| lane.value_writer.lasting(target, state)),
             );
             let waiting = own.iter().position(|(.., ruling)| ruling.wait.is_some());
-            warnings.extend(lane.lasting(waiting.map(|at| lane.solver.peers[at]), &holds[at]));
+            warnings
+                .extend(lane.lasting(waiting.map(|at| lane.value_writer.peers[at]), &holds[at]));
             decided.extend(members[at].iter().copied().zip(own));
         }
         Ok(Some((decided, warnings)))

@@ -2,17 +2,17 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::domain::catalog::{Catalog, Obstacle, addressed_values};
-use crate::domain::gates::History;
-use crate::domain::policy::{Field, Parts};
+use crate::domain::catalog::{Catalog, SkipReason, addressed_values};
+use crate::domain::gates::DeploymentHistory;
+use crate::domain::policy::{Parts, RefPart};
 use crate::domain::types::collections::grouped;
 use crate::domain::types::diagnostic::Code;
-use crate::domain::types::git::Version;
+use crate::domain::types::git::FileVersion;
 use crate::domain::types::image::{Image, is_digest, is_tag};
 use crate::domain::types::tree::Tree;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Holding {
+pub struct DeployedImage {
     pub image: Image,
     /// `None` where only a digest is managed.
     pub tag: Option<String>,
@@ -20,10 +20,10 @@ pub struct Holding {
 }
 
 #[derive(Debug, Default)]
-pub struct Stock {
+pub struct DeployedImages {
     /// By file.
-    spots: BTreeMap<String, Vec<Spot>>,
-    pub holdings: BTreeSet<Holding>,
+    spots: BTreeMap<String, Vec<ManagedValue>>,
+    pub holdings: BTreeSet<DeployedImage>,
     /// A file that cannot be read, or a path that is missing.
     pub unread: Option<String>,
     /// The file of a value whose image is not known.
@@ -32,16 +32,16 @@ pub struct Stock {
 
 /// A managed value, such that it can be found in any version of its file.
 #[derive(Debug, PartialEq)]
-struct Spot {
+struct ManagedValue {
     policy: String,
     address: String,
-    field: Field,
+    field: RefPart,
     image: Image,
     /// Then the value may name the image without its registry.
     is_annotated: bool,
 }
 
-impl Stock {
+impl DeployedImages {
     /// Of the automation `source`, less the values that `promoted` covers too.
     pub fn of(catalog: &Catalog, tree: &Tree, source: usize, promoted: Option<usize>) -> Self {
         let automation = &catalog.automations[source];
@@ -63,13 +63,13 @@ impl Stock {
             }
             let Some(bound) = target.policy.map(|index| &catalog.policies[index]) else {
                 if target.definitions.is_empty()
-                    || matches!(target.obstacle, Some(Obstacle::Unknown(_)))
+                    || matches!(target.obstacle, Some(SkipReason::Unknown(_)))
                 {
                     stock.unresolved = Some(target.place.file.clone());
                 }
                 continue;
             };
-            let spot = Spot {
+            let spot = ManagedValue {
                 policy: target.policy_name.clone(),
                 address: target.address(),
                 field: target.field,
@@ -93,15 +93,15 @@ impl Stock {
     }
 
     /// `versions` are of [`Self::files`], newest first.
-    pub fn history(&self, versions: &[Version]) -> History {
+    pub fn history(&self, versions: &[FileVersion]) -> DeploymentHistory {
         let oldest_first = versions.iter().rev();
-        History::new(oldest_first.filter_map(|version| {
+        DeploymentHistory::new(oldest_first.filter_map(|version| {
             Some((version, holdings(self.spots.get(&version.file)?, &version.bytes)))
         }))
     }
 }
 
-fn holdings(spots: &[Spot], file: &[u8]) -> BTreeSet<Holding> {
+fn holdings(spots: &[ManagedValue], file: &[u8]) -> BTreeSet<DeployedImage> {
     let values = grouped(addressed_values(file), |(address, _)| address.clone());
     let mut found = BTreeSet::new();
     for ((_, image), spots) in grouped(spots, |spot| (&spot.policy, &spot.image)) {
@@ -112,8 +112,8 @@ fn holdings(spots: &[Spot], file: &[u8]) -> BTreeSet<Holding> {
                 let digest = digest.filter(|digest| is_digest(digest));
                 let is_own = |name| spot.is_annotated || Image::parse(name).as_ref() == Ok(image);
                 match spot.field {
-                    Field::Name => is_other |= !name.is_some_and(is_own),
-                    Field::Digest => digests.extend(digest),
+                    RefPart::Name => is_other |= !name.is_some_and(is_own),
+                    RefPart::Digest => digests.extend(digest),
                     _ if !name.is_none_or(is_own) => {}
                     _ => tags.extend(tag.filter(|tag| is_tag(tag)).map(|tag| (Some(tag), digest))),
                 }
@@ -123,7 +123,7 @@ fn holdings(spots: &[Spot], file: &[u8]) -> BTreeSet<Holding> {
             tags.extend(digests.iter().map(|digest| (None, Some(*digest))));
         }
         let beside = digests.first().copied().filter(|_| digests.len() == 1 && tags.len() == 1);
-        found.extend(tags.into_iter().filter(|_| !is_other).map(|(tag, digest)| Holding {
+        found.extend(tags.into_iter().filter(|_| !is_other).map(|(tag, digest)| DeployedImage {
             image: image.clone(),
             // A chart's version has `+` where its tag has `_`.
             tag: tag.map(|tag| tag.replace('+', "_")),

@@ -7,20 +7,20 @@ use crate::domain::types::collections::grouped;
 use crate::domain::types::diagnostic::{Code, Diagnostic, Problem};
 use crate::domain::types::tree::{FileEdit, Tree};
 use crate::domain::yaml;
-use crate::domain::yaml::Edit;
+use crate::domain::yaml::ScalarEdit;
 
 /// What came of trying a plan's edits.
 #[derive(Default)]
-pub struct Trial {
+pub struct EditResult {
     /// The edits that fail verification, by file and policy. A policy's values in a file stand or
     /// fall together, and take no others with them.
     pub refused: BTreeMap<(String, String), Diagnostic>,
-    pub verified: Verified,
+    pub verified: VerifiedEdits,
 }
 
 /// By file, the values that were set and the text that this gave. Verifying reads a file three times.
 #[derive(Default)]
-pub struct Verified(BTreeMap<String, (Values, String)>);
+pub struct VerifiedEdits(BTreeMap<String, (Values, String)>);
 
 /// Each new value, with the offset of the one that it replaces.
 type Values = Vec<(usize, String)>;
@@ -44,8 +44,8 @@ impl Plan {
     }
 }
 
-pub fn try_edits(tree: &Tree, changes: &[Change<'_>]) -> Trial {
-    let Trial { mut refused, mut verified } = Trial::default();
+pub fn try_edits(tree: &Tree, changes: &[Change<'_>]) -> EditResult {
+    let EditResult { mut refused, mut verified } = EditResult::default();
     for (file, changes) in by_file(changes) {
         if let Ok(FileEdit { file, new, .. }) = edit_file(tree, &changes) {
             verified.0.insert(file, (values(&changes), new));
@@ -58,7 +58,7 @@ pub fn try_edits(tree: &Tree, changes: &[Change<'_>]) -> Trial {
             }
         }
     }
-    Trial { refused, verified }
+    EditResult { refused, verified }
 }
 
 /// By halving, since each try reads the whole file.
@@ -79,7 +79,7 @@ fn edit_file(tree: &Tree, changes: &[&Change<'_>]) -> Result<FileEdit, Diagnosti
     let place = &changes[0].target.place;
     let old = tree.text(&place.file).unwrap_or_default();
     let edits: Vec<_> =
-        changes.iter().map(|c| Edit { slot: &c.target.slot, value: &c.new }).collect();
+        changes.iter().map(|c| ScalarEdit { slot: &c.target.slot, value: &c.new }).collect();
     let new = yaml::edit(old, &edits).map_err(|reason| {
         Problem::new(
             format!(

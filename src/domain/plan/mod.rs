@@ -14,20 +14,20 @@ mod window;
 
 use std::collections::BTreeSet;
 
-use choices::Outcome;
-pub use choices::{Choice, Choices, active, pay};
-pub use deployed::{Holding, Stock};
-use edits::{Trial, Verified};
+use choices::PlanResult;
+pub use choices::{Choices, ChosenTag, active, pay};
+pub use deployed::{DeployedImage, DeployedImages};
+use edits::{EditResult, VerifiedEdits};
 pub use offered::{Offered, focus};
 pub use selection::Selection;
-pub use times::Undated;
+pub use times::MissingBuildTimes;
 
-use crate::domain::catalog::{BoundPolicy, Catalog, PAST_BUDGET, Target};
+use crate::domain::catalog::{Catalog, PAST_BUDGET, ResolvedPolicy, Target};
 use crate::domain::types::diagnostic::Diagnostic;
 use crate::domain::types::tree::Tree;
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum State {
+pub enum TargetState {
     Bump {
         new: String,
         downgrade: bool,
@@ -42,16 +42,16 @@ pub enum State {
 pub struct Plan {
     pub catalog: Catalog,
     /// One for each of the catalog's targets.
-    states: Vec<State>,
+    states: Vec<TargetState>,
     /// Likewise.
     selections: Vec<Selection>,
     /// Likewise.
-    rulings: Vec<Ruling>,
+    rulings: Vec<GateResult>,
     /// For each of its automations, why its window is closed.
     closed: Vec<Option<String>>,
     /// The files in which an edit failed verification.
     unverified: Vec<String>,
-    verified: Verified,
+    verified: VerifiedEdits,
     /// For each of its automations, the positions of its targets.
     covered: Vec<Vec<usize>>,
     pub diagnostics: Vec<Diagnostic>,
@@ -62,7 +62,7 @@ pub struct Plan {
 pub struct Change<'a> {
     pub target: &'a Target,
     /// `None` only for a bump that is kept while its policy cannot be read.
-    pub policy: Option<&'a BoundPolicy>,
+    pub policy: Option<&'a ResolvedPolicy>,
     pub new: String,
     pub downgrade: bool,
     pub selection: Selection,
@@ -78,7 +78,7 @@ pub struct Change<'a> {
 
 /// What the gates say about a target.
 #[derive(Clone, Debug, Default)]
-pub struct Ruling {
+pub struct GateResult {
     /// The value that the policy wants, and why it is not offered.
     pub wait: Option<(String, String)>,
     /// What the gates found for the bump that is offered.
@@ -93,9 +93,9 @@ pub struct Ruling {
 
 /// A bump that a gate holds. An older candidate may be offered meanwhile.
 #[derive(Clone, Copy, Debug)]
-pub struct Waiting<'a> {
+pub struct HeldBump<'a> {
     pub target: &'a Target,
-    pub policy: &'a BoundPolicy,
+    pub policy: &'a ResolvedPolicy,
     pub wanted: &'a str,
     /// Plain text, which stays the same from pass to pass.
     pub reason: &'a str,
@@ -109,8 +109,8 @@ impl Change<'_> {
 
 impl Plan {
     /// Tries every edit, so that a bump in a plan is one that can be written.
-    pub fn new(mut catalog: Catalog, tree: &Tree, outcome: Outcome) -> Self {
-        let Outcome { states, selections, rulings, mut diagnostics } = outcome;
+    pub fn new(mut catalog: Catalog, tree: &Tree, outcome: PlanResult) -> Self {
+        let PlanResult { states, selections, rulings, mut diagnostics } = outcome;
         diagnostics.append(&mut catalog.diagnostics);
         let mut covered = vec![Vec::new(); catalog.automations.len()];
         for (at, target) in catalog.targets.iter().enumerate() {
@@ -124,10 +124,10 @@ impl Plan {
             rulings,
             closed: Vec::new(),
             unverified: Vec::new(),
-            verified: Verified::default(),
+            verified: VerifiedEdits::default(),
             diagnostics,
         };
-        let Trial { refused, verified } = edits::try_edits(tree, &plan.all_changes());
+        let EditResult { refused, verified } = edits::try_edits(tree, &plan.all_changes());
         plan.verified = verified;
         let is_refused = |target: &Target| {
             refused.contains_key(&(target.place.file.clone(), target.policy_name.clone()))
@@ -135,15 +135,17 @@ impl Plan {
         let changes = plan.all_changes().into_iter().filter(|change| is_refused(change.target));
         let spoilt: BTreeSet<_> = changes.filter_map(|change| change.together).collect();
         let all = plan.catalog.targets.iter().zip(&mut plan.states).zip(&mut plan.rulings);
-        for ((target, state), ruling) in all.filter(|((_, s), _)| matches!(s, State::Bump { .. })) {
+        for ((target, state), ruling) in
+            all.filter(|((_, s), _)| matches!(s, TargetState::Bump { .. }))
+        {
             *state = match ruling.together {
-                _ if is_refused(target) => State::Unknown("the edit could not be verified"),
+                _ if is_refused(target) => TargetState::Unknown("the edit could not be verified"),
                 Some(group) if spoilt.contains(&group) => {
-                    State::Unknown("an edit of its `together` could not be verified")
+                    TargetState::Unknown("an edit of its `together` could not be verified")
                 }
                 _ => continue,
             };
-            *ruling = Ruling::default();
+            *ruling = GateResult::default();
         }
         (plan.unverified, diagnostics) =
             refused.into_iter().map(|((file, _), error)| (file, error)).unzip();
@@ -154,8 +156,8 @@ impl Plan {
     /// Leaves every value unknown if the budget has run out.
     pub fn refuse_past_budget(&mut self) {
         if let Some(error) = self.catalog.budget.refusal() {
-            self.states.fill(State::Unknown(PAST_BUDGET));
-            self.rulings.fill(Ruling::default());
+            self.states.fill(TargetState::Unknown(PAST_BUDGET));
+            self.rulings.fill(GateResult::default());
             self.diagnostics = vec![error];
         }
     }
@@ -165,30 +167,30 @@ impl Plan {
         self.catalog.unread.iter().chain(&self.unverified).map(String::as_str)
     }
 
-    pub fn targets(&self) -> impl Iterator<Item = (&Target, &State)> {
+    pub fn targets(&self) -> impl Iterator<Item = (&Target, &TargetState)> {
         self.catalog.targets.iter().zip(&self.states)
     }
 
     /// The targets of the catalog's automation with this index.
-    pub fn targets_of(&self, automation: usize) -> impl Iterator<Item = (&Target, &State)> {
+    pub fn targets_of(&self, automation: usize) -> impl Iterator<Item = (&Target, &TargetState)> {
         self.covered[automation].iter().map(|&at| (&self.catalog.targets[at], &self.states[at]))
     }
 
     /// One for each of [`Self::targets`].
-    pub fn rulings(&self) -> &[Ruling] {
+    pub fn rulings(&self) -> &[GateResult] {
         &self.rulings
     }
 
-    pub fn waiting_of<'a>(&'a self, automation: usize) -> Vec<Waiting<'a>> {
-        let waiting = |(target, ruling): (&'a Target, &'a Ruling)| {
+    pub fn waiting_of<'a>(&'a self, automation: usize) -> Vec<HeldBump<'a>> {
+        let waiting = |(target, ruling): (&'a Target, &'a GateResult)| {
             let (wanted, reason) = ruling.wait.as_ref()?;
-            Some(Waiting { target, policy: self.policy_of(target)?, wanted, reason })
+            Some(HeldBump { target, policy: self.policy_of(target)?, wanted, reason })
         };
         let own = self.covered[automation].iter();
         own.map(|&at| (&self.catalog.targets[at], &self.rulings[at])).filter_map(waiting).collect()
     }
 
-    pub fn policy_of(&self, target: &Target) -> Option<&BoundPolicy> {
+    pub fn policy_of(&self, target: &Target) -> Option<&ResolvedPolicy> {
         self.catalog.policies.get(target.policy?)
     }
 
@@ -207,7 +209,7 @@ impl Plan {
 
     fn bumps(&self, among: impl Iterator<Item = usize>) -> Vec<Change<'_>> {
         let change = |index: usize| match (&self.catalog.targets[index], &self.states[index]) {
-            (target, State::Bump { new, downgrade }) => Some(Change {
+            (target, TargetState::Bump { new, downgrade }) => Some(Change {
                 target,
                 policy: self.policy_of(target),
                 new: new.clone(),

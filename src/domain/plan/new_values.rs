@@ -2,26 +2,26 @@
 
 use std::cmp::Ordering;
 
-use super::State;
-use super::choices::Choice;
+use super::TargetState;
+use super::choices::ChosenTag;
 use super::selection::Selection;
 use crate::domain::catalog::finders::markers::Role;
-use crate::domain::catalog::{BoundPolicy, Origin, Target};
+use crate::domain::catalog::{ResolvedPolicy, Target, TargetOrigin};
 use crate::domain::flux::DigestMode;
-use crate::domain::gates::{Facts, Stop, missing};
-use crate::domain::policy::{Field, Parts, Rule};
+use crate::domain::gates::{Blocked, Facts, missing};
+use crate::domain::policy::{Parts, RefPart, Rule};
 use crate::domain::types::collections::grouped;
 use crate::domain::types::diagnostic::{Code, Diagnostic, Problem};
 use crate::domain::types::image::{Image, is_digest, is_tag};
 
-pub const STRAY_DIGEST: State = State::Held("its digest is not that of its tag");
+pub const STRAY_DIGEST: TargetState = TargetState::Held("its digest is not that of its tag");
 
-pub const UNORDERED: State = State::Held("its later tags differ only by a commit hash");
+pub const UNORDERED: TargetState = TargetState::Held("its later tags differ only by a commit hash");
 
 /// For the targets that one policy has in the same automations.
-pub struct Solver<'a> {
-    pub bound: &'a BoundPolicy,
-    pub choice: &'a Choice,
+pub struct ValueWriter<'a> {
+    pub bound: &'a ResolvedPolicy,
+    pub choice: &'a ChosenTag,
     pub peers: Vec<&'a Target>,
     pub facts: &'a Facts,
     /// Whether a tag without a manifest is a hold, and no error.
@@ -29,7 +29,7 @@ pub struct Solver<'a> {
 }
 
 /// A candidate, and how the gates want it written.
-pub struct Pick<'a> {
+pub struct PickedTag<'a> {
     pub tag: &'a str,
     /// In place of the one that the registry has for the tag.
     pub digest: Option<&'a str>,
@@ -55,19 +55,23 @@ fn share_map(one: &Target, other: &Target) -> bool {
     share_document(one, other) && one.slot.parent == other.slot.parent
 }
 
-impl<'a> Solver<'a> {
-    pub fn state(&self, target: &'a Target, pick: &Pick<'a>) -> Result<(State, Selection), Stop> {
+impl<'a> ValueWriter<'a> {
+    pub fn state(
+        &self,
+        target: &'a Target,
+        pick: &PickedTag<'a>,
+    ) -> Result<(TargetState, Selection), Blocked> {
         let (old, mut chosen, mut digest) = (parts(target), None, None);
-        let mut unchanged = State::Current;
-        if target.field != Field::Name {
+        let mut unchanged = TargetState::Current;
+        if target.field != RefPart::Name {
             let (current, takes) = (self.current_tag(target), self.takes(target, pick)?);
             if !takes && pick.is_strict {
-                return Ok((State::Current, Selection::new(current, old.digest)));
+                return Ok((TargetState::Current, Selection::new(current, old.digest)));
             }
             let tag = current.filter(|_| !takes).unwrap_or(pick.tag);
             chosen = Some(tag);
             let keeps_image = || target.is_annotated() || self.keeps_image(target);
-            let reflects = target.field == Field::Whole && self.bound.digest != DigestMode::Never;
+            let reflects = target.field == RefPart::Whole && self.bound.digest != DigestMode::Never;
             let pins = pick.pins
                 && self.is_pinned_here(target)
                 && (current != Some(tag) || !keeps_image());
@@ -79,7 +83,7 @@ impl<'a> Solver<'a> {
                 {
                     // Someone has changed the tag alone, or else the tag has moved since.
                     let recent = self.choice.recent(&self.bound.policy).iter();
-                    match Stop::all(recent.map(|other| self.manifest(other)))?.contains(&kept) {
+                    match Blocked::all(recent.map(|other| self.manifest(other)))?.contains(&kept) {
                         true => kept = None,
                         false => unchanged = STRAY_DIGEST,
                     }
@@ -92,7 +96,7 @@ impl<'a> Solver<'a> {
             new => {
                 let downgrade =
                     old.downgrades_to(&Parts::of(target.field, &new), &self.bound.policy);
-                State::Bump { new, downgrade }
+                TargetState::Bump { new, downgrade }
             }
         };
         Ok((state, Selection::new(chosen, digest)))
@@ -100,15 +104,15 @@ impl<'a> Solver<'a> {
 
     fn written(&self, target: &Target, tag: Option<&str>, digest: Option<&str>) -> String {
         let (old, tag) = (parts(target), tag.map(|tag| target.spelt(tag)));
-        let has_name = matches!(target.field, Field::Whole | Field::Name);
+        let has_name = matches!(target.field, RefPart::Whole | RefPart::Name);
         let own = has_name.then_some(self.bound.spelling.as_str());
         let name = if target.is_annotated() { old.name } else { own };
-        let tag = tag.as_deref().filter(|_| target.field != Field::Digest);
+        let tag = tag.as_deref().filter(|_| target.field != RefPart::Digest);
         Parts { name, tag, digest, ..old }.to_string()
     }
 
     /// The warning for a value whose state is one of this module's holds.
-    pub fn lasting(&self, target: &'a Target, state: &State) -> Option<Diagnostic> {
+    pub fn lasting(&self, target: &'a Target, state: &TargetState) -> Option<Diagnostic> {
         let problem = match *state {
             STRAY_DIGEST => self.stray_digest(target),
             UNORDERED => Problem::new(
@@ -134,12 +138,12 @@ impl<'a> Solver<'a> {
 
     /// The value for a tag whose digest is not known. For a digest, the tag stands in.
     pub fn unpinned(&self, target: &Target, tag: &str) -> String {
-        self.written(target, Some(tag), (target.field == Field::Digest).then_some(tag))
+        self.written(target, Some(tag), (target.field == RefPart::Digest).then_some(tag))
     }
 
     /// Adds what the policy selects but none of its values holds. Only a message needs that digest,
     /// so a failed lookup stops nothing.
-    pub fn complete(&self, selection: &mut Selection) -> Result<(), Stop> {
+    pub fn complete(&self, selection: &mut Selection) -> Result<(), Blocked> {
         let tag = selection.tag.get_or_insert_with(|| self.choice.tag.clone());
         if selection.digest.is_none() && self.bound.digest != DigestMode::Never {
             selection.digest =
@@ -150,13 +154,13 @@ impl<'a> Solver<'a> {
 
     /// Whether a value of its own holds the digest for this tag. A digest goes with the nearest tags.
     pub fn has_digest_beside(&self, target: &Target) -> bool {
-        let digests = || self.peers.iter().filter(|one| one.field == Field::Digest);
-        let is_tag = |one: &Target| one.field == Field::Tag && one.role() != Role::Label;
+        let digests = || self.peers.iter().filter(|one| one.field == RefPart::Digest);
+        let is_tag = |one: &Target| one.field == RefPart::Tag && one.role() != Role::Label;
         let is_for = |digest: &&Target| match target.role() {
             Role::Label => share_document(digest, target),
             _ => self.nearest(digest, is_tag).into_iter().any(|one| std::ptr::eq(one, target)),
         };
-        target.field == Field::Tag
+        target.field == RefPart::Tag
             && (digests().any(|one| share_map(one, target)) || digests().any(is_for))
     }
 
@@ -165,11 +169,13 @@ impl<'a> Solver<'a> {
     fn is_pinned_here(&self, target: &Target) -> bool {
         let is_repeated = |one: &&Target| match target.role() {
             Role::Remark => {
-                share_document(one, target) && one.field != Field::Name && one.role() == Role::Other
+                share_document(one, target)
+                    && one.field != RefPart::Name
+                    && one.role() == Role::Other
             }
-            _ => one.field == Field::Whole && share_map(one, target),
+            _ => one.field == RefPart::Whole && share_map(one, target),
         };
-        target.field != Field::Tag
+        target.field != RefPart::Tag
             || !(is_chart(target)
                 || target.role() == Role::Label
                 || self.has_digest_beside(target)
@@ -179,13 +185,13 @@ impl<'a> Solver<'a> {
     /// The tags and digests that are pulled under this name.
     pub fn partners(&self, name: &Target) -> Vec<&'a Target> {
         self.nearest(name, |one| {
-            matches!(one.field, Field::Tag | Field::Digest) && one.role() != Role::Label
+            matches!(one.field, RefPart::Tag | RefPart::Digest) && one.role() != Role::Label
         })
     }
 
     /// Whether this is a name with no tag or digest in its document.
     pub fn is_lone_name(&self, target: &Target) -> bool {
-        target.field == Field::Name
+        target.field == RefPart::Name
             && !self.partners(target).iter().any(|one| share_document(one, target))
     }
 
@@ -195,7 +201,7 @@ impl<'a> Solver<'a> {
 
     /// The tag in Git: the value's own, or for a digest the one that stands beside it.
     pub fn current_tag(&self, target: &'a Target) -> Option<&'a str> {
-        if target.field != Field::Digest {
+        if target.field != RefPart::Digest {
             return parts(target).tag;
         }
         let beside = self
@@ -237,7 +243,7 @@ impl<'a> Solver<'a> {
         let peers = self
             .peers
             .iter()
-            .filter(|other| other.field != Field::Whole || other.place.file == target.place.file)
+            .filter(|other| other.field != RefPart::Whole || other.place.file == target.place.file)
             .filter(|other| fits(other));
         let closest = grouped(peers, |other| closeness(other)).pop_last().map(|(_, peers)| peers);
         closest.unwrap_or_default().into_iter().copied().collect()
@@ -259,7 +265,7 @@ impl<'a> Solver<'a> {
 
     /// Whether a value gets the candidate's tag, rather than keeping its own. It goes back only to
     /// the policy's own choice.
-    pub fn takes(&self, target: &'a Target, pick: &Pick<'a>) -> Result<bool, Stop> {
+    pub fn takes(&self, target: &'a Target, pick: &PickedTag<'a>) -> Result<bool, Blocked> {
         let (policy, chosen) = (&self.bound.policy, self.choice.tag.as_str());
         // Where the value has no place in the order, any other candidate may be a step back. An
         // offer counts only if it cannot have been made for another value.
@@ -292,7 +298,7 @@ impl<'a> Solver<'a> {
         Ok(!(pick.never_back || (is_unlisted && self.manifest(&stored)?.is_some())))
     }
 
-    pub fn digest(&self, tag: &str) -> Result<&'a str, Stop> {
+    pub fn digest(&self, tag: &str) -> Result<&'a str, Blocked> {
         match self.manifest(tag)? {
             Some(digest) => Ok(digest),
             None if self.holds_missing => missing(tag),
@@ -306,18 +312,18 @@ impl<'a> Solver<'a> {
         }
     }
 
-    pub fn manifest(&self, tag: &str) -> Result<Option<&'a str>, Stop> {
+    pub fn manifest(&self, tag: &str) -> Result<Option<&'a str>, Blocked> {
         let answer = self.facts.manifest(&self.bound.image, tag)?.as_ref();
         answer.map(Option::as_deref).map_err(|problem| self.failure(tag, problem.clone()))
     }
 
-    fn failure(&self, tag: &str, problem: Problem) -> Stop {
+    fn failure(&self, tag: &str, problem: Problem) -> Blocked {
         let subject =
             format!("cannot look up `{}:{tag}` for {}", self.bound.spelling, self.bound.title());
-        Stop::Failed(problem.about(subject).at(Code::Registry, &self.bound.place))
+        Blocked::Failed(problem.about(subject).at(Code::Registry, &self.bound.place))
     }
 }
 
 fn is_chart(target: &Target) -> bool {
-    matches!(target.origin, Origin::Marker { chart: Some(_), .. })
+    matches!(target.origin, TargetOrigin::Marker { chart: Some(_), .. })
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::together::groups;
-use crate::domain::catalog::{Catalog, Obstacle};
+use crate::domain::catalog::{Catalog, SkipReason};
 use crate::domain::gates::Purpose;
 use crate::domain::policy::Parts;
 use crate::domain::types::image::is_tag;
@@ -38,7 +38,7 @@ pub fn focus(catalog: &mut Catalog, is_wanted: impl Fn(usize) -> bool) {
         let members = || group.iter().flatten().copied();
         if !members().any(|at| catalog.targets[at].policy.is_some_and(&is_wanted)) {
             for at in members() {
-                catalog.targets[at].obstacle.get_or_insert(Obstacle::Held("it is not on offer"));
+                catalog.targets[at].obstacle.get_or_insert(SkipReason::Held("it is not on offer"));
             }
         }
     }

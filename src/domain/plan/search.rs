@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use super::target_group::{Lane, Offer, Trial};
-use crate::domain::gates::{Gate, Hold, Question, Stop};
+use super::target_group::{AcceptedCandidate, CandidateResult, TargetGroup};
+use crate::domain::gates::{Blocked, Gate, Hold, Question};
 
 /// After so many candidates that cost requests and will not pass by waiting, only one that is on
 /// offer is tried.
@@ -12,37 +12,40 @@ const MAX_FAULTY: usize = 10;
 const MAX_AHEAD: usize = 32;
 
 /// A policy of a group that stays, whatever the others do.
-pub struct Anchor<'a> {
+pub struct PinnedPolicy<'a> {
     pub policy: &'a str,
     pub reason: &'a str,
     pub versions: BTreeSet<String>,
 }
 
 /// For each lane.
-pub struct Found {
-    pub offers: Vec<Option<Offer>>,
+pub struct SearchResult {
+    pub offers: Vec<Option<AcceptedCandidate>>,
     /// The first of each gate.
     pub holds: Vec<Vec<Hold>>,
 }
 
 struct Search<'s, 'a> {
-    lanes: &'s [Lane<'a>],
-    anchors: &'s [Anchor<'a>],
+    lanes: &'s [TargetGroup<'a>],
+    anchors: &'s [PinnedPolicy<'a>],
     holds: Vec<Vec<Hold>>,
     faulty: usize,
     young: usize,
 }
 
 /// The first lane's policy gives the order.
-pub fn search<'a>(lanes: &[Lane<'a>], anchors: &[Anchor<'a>]) -> Result<Found, Stop> {
+pub fn search<'a>(
+    lanes: &[TargetGroup<'a>],
+    anchors: &[PinnedPolicy<'a>],
+) -> Result<SearchResult, Blocked> {
     let holds = lanes.iter().map(|_| Vec::new()).collect();
     let mut search = Search { lanes, anchors, holds, faulty: 0, young: 0 };
     let offers = search.run()?.unwrap_or_else(|| lanes.iter().map(|_| None).collect());
-    Ok(Found { offers, holds: search.holds })
+    Ok(SearchResult { offers, holds: search.holds })
 }
 
 impl<'a> Search<'_, 'a> {
-    fn run(&mut self) -> Result<Option<Vec<Option<Offer>>>, Stop> {
+    fn run(&mut self) -> Result<Option<Vec<Option<AcceptedCandidate>>>, Blocked> {
         let Some(leader) = self.lanes.first() else { return Ok(None) };
         for at in 1..self.lanes.len() {
             self.note_absence(at, self.lanes[at].winner());
@@ -51,7 +54,7 @@ impl<'a> Search<'_, 'a> {
             return Ok(Some(offers));
         }
         let is_comparable = leader.is_comparable();
-        let others = leader.solver.choice.runners_up(&leader.solver.bound.policy);
+        let others = leader.value_writer.choice.runners_up(&leader.value_writer.bound.policy);
         for (rank, tag) in others.iter().enumerate() {
             match leader.is_behind(tag)? {
                 true if is_comparable => break,
@@ -66,17 +69,17 @@ impl<'a> Search<'_, 'a> {
             }
             match self.attempt(tag) {
                 Ok(None) => {}
-                Err(Stop::Ask(mut questions)) => {
+                Err(Blocked::Needs(mut questions)) => {
                     // The more were too young, the more of the next will be.
                     let next =
                         others[rank + 1..].iter().take(self.young.saturating_sub(1).min(MAX_AHEAD));
                     for tag in next.take_while(|tag| matches!(leader.is_behind(tag), Ok(false))) {
-                        if let Err(Stop::Ask(mut more)) = leader.attempt(tag) {
+                        if let Err(Blocked::Needs(mut more)) = leader.attempt(tag) {
                             more.retain(|one| matches!(one, Question::Age(..)));
                             questions.append(&mut more);
                         }
                     }
-                    return Err(Stop::Ask(questions));
+                    return Err(Blocked::Needs(questions));
                 }
                 outcome => return outcome,
             }
@@ -85,27 +88,29 @@ impl<'a> Search<'_, 'a> {
     }
 
     /// The tag of a lane that has the same version as the leader's `tag`.
-    fn counterpart(&self, lane: &Lane<'a>, tag: &'a str) -> Option<&'a str> {
+    fn counterpart(&self, lane: &TargetGroup<'a>, tag: &'a str) -> Option<&'a str> {
         let leader = &self.lanes[0];
         if std::ptr::eq(lane, leader) {
             return Some(tag);
         }
-        lane.solver
-            .choice
-            .of_version(&lane.solver.bound.policy, &leader.solver.bound.policy.version(tag))
+        lane.value_writer.choice.of_version(
+            &lane.value_writer.bound.policy,
+            &leader.value_writer.bound.policy.version(tag),
+        )
     }
 
-    fn is_offered(&self, lane: &Lane<'a>, tag: &'a str) -> bool {
+    fn is_offered(&self, lane: &TargetGroup<'a>, tag: &'a str) -> bool {
         self.counterpart(lane, tag).is_some_and(|tag| lane.gates.is_offered(tag))
     }
 
     /// Notes the first policy of the group that lacks the version of this lane's `tag`, if any.
     fn note_absence(&mut self, at: usize, tag: &str) -> bool {
-        let version = self.lanes[at].solver.bound.policy.version(tag);
+        let version = self.lanes[at].value_writer.bound.policy.version(tag);
         let mut others = self.lanes.iter().enumerate().filter(|(other, _)| *other != at);
-        let lacking = others.find_map(|(_, Lane { solver, .. })| {
-            let lacks = solver.choice.of_version(&solver.bound.policy, &version).is_none();
-            lacks.then(|| format!("`{}`, which has no such version", solver.bound.name))
+        let lacking = others.find_map(|(_, TargetGroup { value_writer, .. })| {
+            let lacks =
+                value_writer.choice.of_version(&value_writer.bound.policy, &version).is_none();
+            lacks.then(|| format!("`{}`, which has no such version", value_writer.bound.name))
         });
         let fixed = self.anchors.iter().find(|one| !one.versions.contains(&version));
         let fixed = fixed.map(|one| format!("`{}`, which stays: {}", one.policy, one.reason));
@@ -124,28 +129,28 @@ impl<'a> Search<'_, 'a> {
     }
 
     /// Each lane's offer, if all can have the version of the leader's `tag`.
-    fn attempt(&mut self, tag: &'a str) -> Result<Option<Vec<Option<Offer>>>, Stop> {
+    fn attempt(&mut self, tag: &'a str) -> Result<Option<Vec<Option<AcceptedCandidate>>>, Blocked> {
         let (lanes, is_group) = (self.lanes, self.lanes.len() + self.anchors.len() > 1);
         if is_group && self.note_absence(0, tag) {
             return Ok(None);
         }
         let tags: Vec<_> = lanes.iter().filter_map(|lane| self.counterpart(lane, tag)).collect();
         let trials =
-            Stop::all(lanes.iter().zip(&tags).map(|(lane, tag)| match lane.attempt(tag) {
-                Err(Stop::Hold(hold)) => Ok(Err(hold)),
+            Blocked::all(lanes.iter().zip(&tags).map(|(lane, tag)| match lane.attempt(tag) {
+                Err(Blocked::Hold(hold)) => Ok(Err(hold)),
                 trial => trial.map(Ok),
             }))?;
         let (mut offers, mut obstacle) = (Vec::new(), None);
         for (at, trial) in trials.into_iter().enumerate() {
-            let name = &lanes[at].solver.bound.name;
+            let name = &lanes[at].value_writer.bound.name;
             match trial {
-                Ok(Trial::Passed(offer)) => offers.push((at, Some(*offer))),
-                Ok(Trial::Stands) => offers.push((at, None)),
-                Ok(Trial::Behind) if !is_group => offers.push((at, None)),
-                Ok(Trial::Behind) if !lanes[at].is_comparable() => {
+                Ok(CandidateResult::Passed(offer)) => offers.push((at, Some(*offer))),
+                Ok(CandidateResult::Stands) => offers.push((at, None)),
+                Ok(CandidateResult::Behind) if !is_group => offers.push((at, None)),
+                Ok(CandidateResult::Behind) if !lanes[at].is_comparable() => {
                     obstacle = Some(format!("`{name}`, for which that may be a step back"))
                 }
-                Ok(Trial::Behind) => {
+                Ok(CandidateResult::Behind) => {
                     obstacle = Some(format!("`{name}`, which is past that version"))
                 }
                 Err(hold) => {

@@ -3,81 +3,86 @@
 use std::cmp::Ordering;
 use std::collections::BTreeSet;
 
-use super::new_values::{Pick, STRAY_DIGEST, Solver, UNORDERED, parts};
+use super::new_values::{PickedTag, STRAY_DIGEST, UNORDERED, ValueWriter, parts};
 use super::selection::Selection;
-use super::{Ruling, State};
+use super::{GateResult, TargetState};
 use crate::domain::catalog::Target;
-use crate::domain::gates::{Bump, Gate, Gates, Hold, Passed, Stop, missing};
-use crate::domain::policy::Field;
+use crate::domain::gates::{Blocked, Candidate, Gate, Gates, Hold, Passed, missing};
+use crate::domain::policy::RefPart;
 use crate::domain::types::diagnostic::{Code, Diagnostic, Problem};
 use crate::domain::types::image::{Image, is_digest, is_tag};
 use crate::domain::types::text::{printable, shorten};
 
-pub struct Lane<'a> {
-    pub solver: Solver<'a>,
+pub struct TargetGroup<'a> {
+    pub value_writer: ValueWriter<'a>,
     pub gates: Gates<'a>,
 }
 
 /// A candidate that no gate holds.
-pub enum Trial {
-    Passed(Box<Offer>),
+pub enum CandidateResult {
+    Passed(Box<AcceptedCandidate>),
     /// The values have it already.
     Stands,
     /// They all have something newer.
     Behind,
 }
 
-pub struct Offer {
+pub struct AcceptedCandidate {
     /// One for each value.
-    states: Vec<(State, Selection)>,
+    states: Vec<(TargetState, Selection)>,
     passed: Passed,
 }
 
-fn is_bump((state, _): &(State, Selection)) -> bool {
-    matches!(state, State::Bump { .. })
+fn is_bump((state, _): &(TargetState, Selection)) -> bool {
+    matches!(state, TargetState::Bump { .. })
 }
 
-impl<'a> Lane<'a> {
+impl<'a> TargetGroup<'a> {
     pub fn winner(&self) -> &'a str {
-        &self.solver.choice.tag
+        &self.value_writer.choice.tag
     }
 
-    fn pick(&self, tag: &'a str) -> Pick<'a> {
-        Pick {
+    fn pick(&self, tag: &'a str) -> PickedTag<'a> {
+        PickedTag {
             tag,
             digest: None,
             pins: self.gates.verifies(),
-            is_strict: self.gates.are_strict() || tag != self.winner(),
+            is_strict: self.gates.has_opt_in_gate() || tag != self.winner(),
             never_back: self.gates.minimum_age.is_some(),
             is_offered: self.gates.is_offered(tag),
         }
     }
 
-    fn states(&self, pick: &Pick<'a>) -> Result<Vec<(State, Selection)>, Stop> {
-        Stop::all(self.solver.peers.iter().map(|target| match self.is_stuck(target, pick)? {
-            true => Ok((State::Current, Selection::default())),
-            false => self.solver.state(target, pick),
+    fn states(&self, pick: &PickedTag<'a>) -> Result<Vec<(TargetState, Selection)>, Blocked> {
+        Blocked::all(self.value_writer.peers.iter().map(|target| {
+            match self.is_stuck(target, pick)? {
+                true => Ok((TargetState::Current, Selection::default())),
+                false => self.value_writer.state(target, pick),
+            }
         }))
     }
 
     /// Whether this is a name that must stay: with the new one, it would pull what no gate has seen.
-    fn is_stuck(&self, target: &'a Target, pick: &Pick<'a>) -> Result<bool, Stop> {
-        let solver = &self.solver;
-        if target.field != Field::Name || !pick.is_strict || solver.keeps_image(target) {
+    fn is_stuck(&self, target: &'a Target, pick: &PickedTag<'a>) -> Result<bool, Blocked> {
+        let value_writer = &self.value_writer;
+        if target.field != RefPart::Name || !pick.is_strict || value_writer.keeps_image(target) {
             return Ok(false);
         }
-        let takes = solver.partners(target).into_iter().map(|one| solver.takes(one, pick));
-        Ok(Stop::all(takes)?.contains(&false) || (pick.pins && solver.is_lone_name(target)))
+        let takes =
+            value_writer.partners(target).into_iter().map(|one| value_writer.takes(one, pick));
+        Ok(Blocked::all(takes)?.contains(&false)
+            || (pick.pins && value_writer.is_lone_name(target)))
     }
 
     /// A tag of the new image must not be written under a name that stays.
-    fn check_names(&self, pick: &Pick<'a>) -> Result<(), Stop> {
-        for &name in &self.solver.peers {
+    fn check_names(&self, pick: &PickedTag<'a>) -> Result<(), Blocked> {
+        for &name in &self.value_writer.peers {
             if !self.is_stuck(name, pick)? {
                 continue;
             }
-            let partners = self.solver.partners(name).into_iter();
-            if Stop::all(partners.map(|one| self.solver.takes(one, pick)))?.contains(&true) {
+            let partners = self.value_writer.partners(name).into_iter();
+            if Blocked::all(partners.map(|one| self.value_writer.takes(one, pick)))?.contains(&true)
+            {
                 return Gate::Together.holds(format!(
                     "{} needs the image's new name, which not every tag under that name can follow",
                     pick.tag
@@ -88,8 +93,8 @@ impl<'a> Lane<'a> {
     }
 
     /// A pull request keeps a bump that passed, rather than take a newer one that may not.
-    fn check_unchecked(&self, tag: &str) -> Result<(), Stop> {
-        let others = self.solver.choice.runners_up(&self.solver.bound.policy);
+    fn check_unchecked(&self, tag: &str) -> Result<(), Blocked> {
+        let others = self.value_writer.choice.runners_up(&self.value_writer.bound.policy);
         let older = others.iter().position(|one| one == tag).map_or(0, |at| at + 1);
         match others[older..].iter().find(|one| self.gates.is_offered(one)) {
             Some(offered) => Gate::Unchecked.holds(format!(
@@ -100,76 +105,85 @@ impl<'a> Lane<'a> {
     }
 
     /// The values, names aside, that would end up with the candidate's tag.
-    fn takers(&self, pick: &Pick<'a>) -> Result<Vec<&'a Target>, Stop> {
-        let own = self.solver.peers.iter().filter(|target| target.field != Field::Name);
-        let takes = own.map(|&target| Ok(self.solver.takes(target, pick)?.then_some(target)));
-        Ok(Stop::all(takes)?.into_iter().flatten().collect())
+    fn targets_taking_tag(&self, pick: &PickedTag<'a>) -> Result<Vec<&'a Target>, Blocked> {
+        let own = self.value_writer.peers.iter().filter(|target| target.field != RefPart::Name);
+        let takes = own.map(|&target| Ok(self.value_writer.takes(target, pick)?.then_some(target)));
+        Ok(Blocked::all(takes)?.into_iter().flatten().collect())
     }
 
-    pub fn is_behind(&self, tag: &'a str) -> Result<bool, Stop> {
-        Ok(tag != self.winner() && self.takers(&self.pick(tag))?.is_empty())
+    pub fn is_behind(&self, tag: &'a str) -> Result<bool, Blocked> {
+        Ok(tag != self.winner() && self.targets_taking_tag(&self.pick(tag))?.is_empty())
     }
 
     /// Whether a candidate can be placed before or after each tag in Git.
     pub fn is_comparable(&self) -> bool {
-        let mut own = self.solver.peers.iter().filter(|one| one.field != Field::Name);
-        own.all(|one| self.solver.order(one, self.winner()).is_some())
+        let mut own = self.value_writer.peers.iter().filter(|one| one.field != RefPart::Name);
+        own.all(|one| self.value_writer.order(one, self.winner()).is_some())
     }
 
     /// Asks as little as it can: the gates that cost no request come first.
-    pub fn attempt(&self, tag: &'a str) -> Result<Trial, Stop> {
-        let (mut pick, Self { solver, gates }) = (self.pick(tag), self);
-        let takers = self.takers(&pick)?;
-        if takers.is_empty() {
-            let only_names = solver.peers.iter().all(|target| target.field == Field::Name);
+    pub fn attempt(&self, tag: &'a str) -> Result<CandidateResult, Blocked> {
+        let (mut pick, Self { value_writer, gates }) = (self.pick(tag), self);
+        let targets_taking_tag = self.targets_taking_tag(&pick)?;
+        if targets_taking_tag.is_empty() {
+            let only_names = value_writer.peers.iter().all(|target| target.field == RefPart::Name);
             if pick.is_strict && !only_names {
-                return Ok(Trial::Behind);
+                return Ok(CandidateResult::Behind);
             }
-            let offer = Offer { states: self.states(&pick)?, passed: Passed::default() };
-            return Ok(Trial::Passed(offer.into()));
+            let offer =
+                AcceptedCandidate { states: self.states(&pick)?, passed: Passed::default() };
+            return Ok(CandidateResult::Passed(offer.into()));
         }
         let has_tag =
-            |one: &&Target| solver.current_tag(one).is_none_or(|own| own == one.spelt(tag));
-        if takers.iter().all(has_tag) && !self.states(&pick)?.iter().any(is_bump) {
-            return Ok(Trial::Stands);
+            |one: &&Target| value_writer.current_tag(one).is_none_or(|own| own == one.spelt(tag));
+        if targets_taking_tag.iter().all(has_tag) && !self.states(&pick)?.iter().any(is_bump) {
+            return Ok(CandidateResult::Stands);
         }
-        pick.digest =
-            gates.check_promotion(tag, takers.iter().any(|one| one.field != Field::Digest))?;
+        pick.digest = gates.check_promotion(
+            tag,
+            targets_taking_tag.iter().any(|one| one.field != RefPart::Digest),
+        )?;
         self.check_names(&pick)?;
         if !pick.is_offered {
             gates.check_age(tag, pick.digest)?;
         }
         let states = self.states(&pick)?;
         if !states.iter().any(is_bump) {
-            return Ok(Trial::Stands);
+            return Ok(CandidateResult::Stands);
         }
-        if pick.pins && takers.iter().any(|target| solver.cannot_pin(target)) {
+        if pick.pins && targets_taking_tag.iter().any(|target| value_writer.cannot_pin(target)) {
             return Gate::Signature.holds(format!(
                 "{tag} cannot be pinned, as `verify` demands: a chart's version needs a `:digest` marker beside it"
             ));
         }
-        let repins = |(one, (_, new)): (&&'a Target, &(State, Selection))| {
+        let repins = |(one, (_, new)): (&&'a Target, &(TargetState, Selection))| {
             let old = parts(one).digest.filter(|old| is_digest(old));
             has_tag(one) && old.zip(new.digest.as_deref()).is_some_and(|(old, new)| old != new)
         };
-        if pick.digest.is_none() && solver.peers.iter().zip(&states).any(repins) {
+        if pick.digest.is_none() && value_writer.peers.iter().zip(&states).any(repins) {
             gates.check_unpinned_soak(tag)?;
         }
         let is_pinned = states.iter().any(|(_, selection)| selection.digest.is_some());
         let digest = match pick.digest {
             Some(promoted) => Some(self.check_promoted(tag, promoted, is_pinned)?),
-            None => is_pinned.then(|| solver.digest(tag)).transpose()?,
+            None => is_pinned.then(|| value_writer.digest(tag)).transpose()?,
         };
-        let passed = gates.check(&Bump { tag, digest, old: self.old(&takers, &states) })?;
+        let passed =
+            gates.check(&Candidate { tag, digest, old: self.old(&targets_taking_tag, &states) })?;
         if passed.unchecked.is_some() {
             self.check_unchecked(tag)?;
         }
-        Ok(Trial::Passed(Offer { states, passed }.into()))
+        Ok(CandidateResult::Passed(AcceptedCandidate { states, passed }.into()))
     }
 
     /// The digest that a source has must exist, and be what the values would pull.
-    fn check_promoted(&self, tag: &str, digest: &'a str, is_pinned: bool) -> Result<&'a str, Stop> {
-        match self.solver.manifest(if is_pinned { digest } else { tag })? {
+    fn check_promoted(
+        &self,
+        tag: &str,
+        digest: &'a str,
+        is_pinned: bool,
+    ) -> Result<&'a str, Blocked> {
+        match self.value_writer.manifest(if is_pinned { digest } else { tag })? {
             Some(found) if found == digest => Ok(digest),
             None => missing(tag),
             Some(_) => Gate::Promotion.holds(format!(
@@ -182,19 +196,20 @@ impl<'a> Lane<'a> {
     /// What the values that move pull today: a digest, else a tag.
     fn old(
         &self,
-        takers: &[&'a Target],
-        states: &[(State, Selection)],
+        targets_taking_tag: &[&'a Target],
+        states: &[(TargetState, Selection)],
     ) -> BTreeSet<(Image, String)> {
-        let moving = self.solver.peers.iter().zip(states).filter(|(_, state)| is_bump(state));
-        let moving =
-            moving.filter(|(one, _)| takers.iter().any(|other| std::ptr::eq(**one, *other)));
+        let moving = self.value_writer.peers.iter().zip(states).filter(|(_, state)| is_bump(state));
+        let moving = moving
+            .filter(|(one, _)| targets_taking_tag.iter().any(|other| std::ptr::eq(**one, *other)));
         let reference = |(target, _): (&&'a Target, _)| {
             let own = parts(target);
-            let tag = own.tag.filter(|_| !self.solver.has_digest_beside(target));
+            let tag = own.tag.filter(|_| !self.value_writer.has_digest_beside(target));
             let digest = own.digest.filter(|digest| is_digest(digest));
-            let tag = tag.or_else(|| self.solver.current_tag(target).filter(|_| own.tag.is_none()));
+            let tag =
+                tag.or_else(|| self.value_writer.current_tag(target).filter(|_| own.tag.is_none()));
             let reference = digest.or(tag.filter(|tag| is_tag(tag)))?;
-            Some((self.solver.current_image(target), reference.replace('+', "_")))
+            Some((self.value_writer.current_image(target), reference.replace('+', "_")))
         };
         moving.filter_map(reference).collect()
     }
@@ -203,32 +218,38 @@ impl<'a> Lane<'a> {
     /// the candidates.
     pub fn conclude(
         &self,
-        offer: Option<&Offer>,
+        offer: Option<&AcceptedCandidate>,
         holds: &[Hold],
-    ) -> Result<Vec<(State, Selection, Ruling)>, Stop> {
-        let ideal = Pick { never_back: false, ..self.pick(self.winner()) };
+    ) -> Result<Vec<(TargetState, Selection, GateResult)>, Blocked> {
+        let ideal = PickedTag { never_back: false, ..self.pick(self.winner()) };
         let conclude = |(at, &target): (usize, &&'a Target)| {
-            let ideal_state = self.solver.state(target, &ideal);
+            let ideal_state = self.value_writer.state(target, &ideal);
             let is_stray = ideal_state.as_ref().is_ok_and(|(state, _)| *state == STRAY_DIGEST);
             let (wanted, is_back) = match ideal_state {
-                Ok((State::Bump { new, downgrade }, _)) => (Some(new), downgrade),
+                Ok((TargetState::Bump { new, downgrade }, _)) => (Some(new), downgrade),
                 Ok(_) => (None, false),
                 // Its digest is not to be had.
-                Err(Stop::Hold(_)) => (Some(self.solver.unpinned(target, ideal.tag)), false),
+                Err(Blocked::Hold(_)) => {
+                    (Some(self.value_writer.unpinned(target, ideal.tag)), false)
+                }
                 Err(stop) => return Err(stop),
             };
-            let (state, selection) =
-                offer.map_or((State::Current, Selection::default()), |one| one.states[at].clone());
-            let is_behind = self.solver.order(target, ideal.tag).is_some_and(Ordering::is_lt);
+            let (state, selection) = offer
+                .map_or((TargetState::Current, Selection::default()), |one| one.states[at].clone());
+            let is_behind = self.value_writer.order(target, ideal.tag).is_some_and(Ordering::is_lt);
             let state = match state {
-                State::Current if is_stray => STRAY_DIGEST,
-                State::Current if is_behind && self.solver.is_unordered(target, ideal.tag) => {
+                TargetState::Current if is_stray => STRAY_DIGEST,
+                TargetState::Current
+                    if is_behind && self.value_writer.is_unordered(target, ideal.tag) =>
+                {
                     UNORDERED
                 }
                 state => state,
             };
-            let mut ruling = Ruling::default();
-            if let (State::Bump { .. }, Some(Offer { passed, .. })) = (&state, offer) {
+            let mut ruling = GateResult::default();
+            if let (TargetState::Bump { .. }, Some(AcceptedCandidate { passed, .. })) =
+                (&state, offer)
+            {
                 ruling.passed.clone_from(&passed.notes);
                 ruling.receipt.clone_from(&passed.receipt);
                 ruling.unchecked = passed.unchecked.is_some();
@@ -236,22 +257,26 @@ impl<'a> Lane<'a> {
                 ruling.is_offered = passed
                     .receipt
                     .as_ref()
-                    .is_some_and(|one| self.solver.facts.receipts.contains(one));
+                    .is_some_and(|one| self.value_writer.facts.receipts.contains(one));
             }
             let is_met =
-                |wanted: &String| matches!(&state, State::Bump { new, .. } if new == wanted);
+                |wanted: &String| matches!(&state, TargetState::Bump { new, .. } if new == wanted);
             ruling.wait = wanted
                 .filter(|one| !is_met(one))
                 .map(|one| (one, self.reason(target, holds, is_back)));
             let is_held = ruling.wait.is_some() && offer.is_none();
-            Ok((if is_held { State::Held("a gate holds it") } else { state }, selection, ruling))
+            Ok((
+                if is_held { TargetState::Held("a gate holds it") } else { state },
+                selection,
+                ruling,
+            ))
         };
-        Stop::all(self.solver.peers.iter().enumerate().map(conclude))
+        Blocked::all(self.value_writer.peers.iter().enumerate().map(conclude))
     }
 
     /// Someone may have put that tag there on purpose.
     fn unaccepted(&self, target: &'a Target) -> Option<String> {
-        let (tag, bound) = (self.solver.current_tag(target)?, self.solver.bound);
+        let (tag, bound) = (self.value_writer.current_tag(target)?, self.value_writer.bound);
         let shown = shorten(&printable(tag), 128);
         (!bound.policy.accepts(&tag.replace('+', "_")))
             .then(|| format!("`{}` does not accept the current tag, {shown}", bound.name))
@@ -261,7 +286,7 @@ impl<'a> Lane<'a> {
     pub fn lasting(&self, waiting: Option<&Target>, holds: &[Hold]) -> Vec<Diagnostic> {
         let warning = |Hold { gate, reason }: &Hold| {
             let problem = Problem::new(reason, gate.way_out()?);
-            let subject = format!("an update of `{}` is held", self.solver.bound.spelling);
+            let subject = format!("an update of `{}` is held", self.value_writer.bound.spelling);
             Some(problem.about(subject).at(Code::LastingHold, &waiting?.place))
         };
         holds.iter().filter_map(warning).collect()
@@ -270,7 +295,7 @@ impl<'a> Lane<'a> {
     fn reason(&self, target: &'a Target, holds: &[Hold], is_back: bool) -> String {
         let (winner, reasons) = (self.winner(), holds.iter().map(|hold| hold.reason.as_str()));
         match self.gates.source() {
-            _ if self.gates.verifies() && self.solver.is_lone_name(target) => {
+            _ if self.gates.verifies() && self.value_writer.is_lone_name(target) => {
                 "`verify` cannot check a new name with no `:tag` or `:digest` marker beside it"
                     .to_owned()
             }
@@ -278,7 +303,7 @@ impl<'a> Lane<'a> {
                 format!("{winner} is older than the current tag, and `minimumAge` never goes back")
             }
             _ if !holds.is_empty() => Vec::from_iter(reasons).join("; "),
-            _ if target.field == Field::Name => "the name waits for the tag beside it".to_owned(),
+            _ if target.field == RefPart::Name => "the name waits for the tag beside it".to_owned(),
             Some(source) => {
                 format!("{winner} waits for `promoteFrom`: `{source}` does not have this digest")
             }
@@ -289,7 +314,7 @@ impl<'a> Lane<'a> {
     }
 }
 
-impl Offer {
+impl AcceptedCandidate {
     pub fn warning(&self) -> Option<Diagnostic> {
         self.passed.unchecked.clone()
     }

@@ -6,17 +6,17 @@ use crate::domain::catalog::Catalog;
 use crate::domain::policy::{Parts, Rule};
 use crate::domain::types::diagnostic::Problem;
 use crate::domain::types::image::Image;
-use crate::domain::types::registry::{Created, Listing};
+use crate::domain::types::registry::{BuildTime, TagListing};
 
 /// By a policy's index in the catalog, its tags.
-pub struct Undated(BTreeMap<usize, BTreeSet<String>>);
+pub struct MissingBuildTimes(BTreeMap<usize, BTreeSet<String>>);
 
-impl Undated {
+impl MissingBuildTimes {
     /// The tags that match, and the tag in Git if it would: a listing can trail a push.
     pub fn new(
         catalog: &Catalog,
         policies: impl IntoIterator<Item = usize>,
-        listings: &BTreeMap<Image, Listing>,
+        listings: &BTreeMap<Image, TagListing>,
     ) -> Self {
         let by_time = policies
             .into_iter()
@@ -47,7 +47,7 @@ impl Undated {
     pub fn date(
         self,
         catalog: &mut Catalog,
-        answers: &BTreeMap<(Image, String), Result<Created, Problem>>,
+        answers: &BTreeMap<(Image, String), Result<BuildTime, Problem>>,
     ) {
         for (index, tags) in self.0 {
             let bound = &mut catalog.policies[index];
@@ -60,14 +60,14 @@ impl Undated {
     }
 }
 
-fn meaning(created: Created) -> Result<i64, Problem> {
+fn meaning(created: BuildTime) -> Result<i64, Problem> {
     match created {
-        Created::At(time) => Ok(time),
-        Created::Unknown(why) => Err(Problem::new(
+        BuildTime::At(time) => Ok(time),
+        BuildTime::Unknown(why) => Err(Problem::new(
             why,
             "narrow the filter to leave it out, build with a real time, or order by version with `semver:`",
         )),
-        Created::Gone => Err(Problem::new(
+        BuildTime::Gone => Err(Problem::new(
             "the registry has no such image",
             "if it is the tag in Git, replace that with one that exists; else narrow the filter",
         )),

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::domain::catalog::{Catalog, Obstacle, Target};
+use crate::domain::catalog::{Catalog, SkipReason, Target};
 use crate::domain::types::collections::{grouped, narrow};
 
 /// Each lane is the indexes of targets with one policy, the same automations and the same obstacle.
@@ -11,7 +11,7 @@ use crate::domain::types::collections::{grouped, narrow};
 pub fn groups(catalog: &Catalog) -> Vec<Vec<Vec<usize>>> {
     let key = |&index: &usize| {
         let Target { policy_name, policy, automations, obstacle, .. } = &catalog.targets[index];
-        (policy_name, policy, automations, obstacle.map(|one| matches!(one, Obstacle::Held(_))))
+        (policy_name, policy, automations, obstacle.map(|one| matches!(one, SkipReason::Held(_))))
     };
     let lanes: Vec<_> = grouped(0..catalog.targets.len(), key).into_values().collect();
     let first = |lane: usize| &catalog.targets[lanes[lane][0]];
@@ -36,7 +36,7 @@ pub fn groups(catalog: &Catalog) -> Vec<Vec<Vec<usize>>> {
                 narrow(&mut own, |&other| is_near(other));
                 // An ignored copy of a value does not stop the others.
                 narrow(&mut own, |&other| {
-                    !matches!(first(other).obstacle, Some(Obstacle::Held(_)))
+                    !matches!(first(other).obstacle, Some(SkipReason::Held(_)))
                 });
                 let pair = |other| (!is_near(other), stage(lane).max(stage(other)), lane, other);
                 pairs.extend(own.into_iter().map(pair));

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use chrono::{DateTime, Utc};
 
-use super::{Plan, Ruling, State};
+use super::{GateResult, Plan, TargetState};
 use crate::domain::catalog::Target;
 use crate::domain::gates::Purpose;
 
@@ -21,7 +21,9 @@ impl Plan {
         let mut groups = BTreeMap::new();
         for ((target, state), ruling) in self.targets().zip(&self.rulings) {
             let closed = windows(target).into_iter().flatten().next();
-            if let (State::Bump { .. }, Some(group), Some(why)) = (state, ruling.together, closed) {
+            if let (TargetState::Bump { .. }, Some(group), Some(why)) =
+                (state, ruling.together, closed)
+            {
                 let partner = &target.policy_name;
                 groups.entry(group).or_insert_with(|| {
                     format!("it moves only `together` with `{partner}`, where {why}")
@@ -30,15 +32,18 @@ impl Plan {
         }
         let judged = self.states.iter_mut().zip(&mut self.rulings);
         for (target, (state, ruling)) in self.catalog.targets.iter().zip(judged) {
-            let State::Bump { new, .. } = state else { continue };
+            let TargetState::Bump { new, .. } = state else { continue };
             let windows = windows(target);
             if purpose != Purpose::Merge && ruling.is_offered && windows.contains(&None) {
                 continue;
             }
             let own = windows.into_iter().flatten().next();
             if let Some(reason) = own.or_else(|| groups.get(&ruling.together?)) {
-                *ruling = Ruling { wait: Some((new.clone(), reason.clone())), ..Ruling::default() };
-                *state = State::Held("the `window` is closed");
+                *ruling = GateResult {
+                    wait: Some((new.clone(), reason.clone())),
+                    ..GateResult::default()
+                };
+                *state = TargetState::Held("the `window` is closed");
             }
         }
         self

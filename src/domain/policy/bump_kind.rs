@@ -15,7 +15,7 @@ use regex::Regex;
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
 )]
 #[serde(rename_all = "lowercase")]
-pub enum Kind {
+pub enum BumpKind {
     /// The tag stays, and its digest changes.
     Digest,
     /// The tags have no version, or differ only after its third number.
@@ -61,7 +61,7 @@ pub fn version(tag: &str) -> Option<[u64; 3]> {
     Some(numbers)
 }
 
-impl Kind {
+impl BumpKind {
     /// Of a step forward between two different tags.
     pub fn between(old: &str, new: &str, policy: Option<&Policy>) -> Self {
         let filter = policy.and_then(|policy| policy.filter.as_ref());
@@ -95,7 +95,7 @@ impl Kind {
     }
 }
 
-impl fmt::Display for Kind {
+impl fmt::Display for BumpKind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::Digest => "digest",
@@ -110,7 +110,7 @@ impl fmt::Display for Kind {
 
 #[cfg(test)]
 mod tests {
-    use super::Kind::*;
+    use super::BumpKind::*;
     use super::*;
     use crate::domain::policy::Order;
 
@@ -141,8 +141,8 @@ mod tests {
             ("latest", "1.0.0", Major),
             ("", "main-1", Major),
         ] {
-            assert_eq!(Kind::between(old, new, Some(&policy)), kind, "{old} to {new}");
+            assert_eq!(BumpKind::between(old, new, Some(&policy)), kind, "{old} to {new}");
         }
-        assert_eq!(Kind::between("main-1", "main-2", None), Major);
+        assert_eq!(BumpKind::between("main-1", "main-2", None), Major);
     }
 }

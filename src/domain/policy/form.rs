@@ -30,7 +30,7 @@ const PRERELEASES: &str = "alpha beta rc pre preview dev snapshot";
 const MANY: usize = 6;
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Piece {
+pub enum TagPiece {
     Text(String),
     Hash,
     /// The numbers of a version, as they are written.
@@ -42,7 +42,7 @@ pub enum Piece {
 
 /// A tag without a version, date or counter is a moving one.
 #[derive(Debug, PartialEq)]
-pub struct Form(pub Vec<Piece>);
+pub struct Form(pub Vec<TagPiece>);
 
 /// Whether a version starts with a year, which is no promise of compatibility.
 pub fn is_calendar(numbers: &[String]) -> bool {
@@ -55,7 +55,7 @@ impl Form {
     /// The form, or why no tag can be said to continue this one. `listed` are the image's tags.
     pub fn of(image: &str, tag: &str, listed: &[String]) -> Result<Self, String> {
         if tag.ends_with("-latest") {
-            return Ok(Self(vec![Piece::Text(tag.to_owned())]));
+            return Ok(Self(vec![TagPiece::Text(tag.to_owned())]));
         }
         let core = version(tag, image).or_else(|| date(tag));
         let (span, core) = core.map_or((0..0, None), |(span, piece)| (span, Some(piece)));
@@ -68,7 +68,7 @@ impl Form {
         if core.is_none() && LETTERED.is_match(tag) {
             return Err("letters follow its version, so it may be a prerelease".to_owned());
         }
-        if is_prerelease && matches!(core, Some(Piece::Version(_))) {
+        if is_prerelease && matches!(core, Some(TagPiece::Version(_))) {
             return Err(
                 "it is a prerelease, and which ones may follow is for a person to say".to_owned()
             );
@@ -78,17 +78,19 @@ impl Form {
         pieces.extend(reader.pieces(span.end..tag.len(), true)?);
         let form = Self(pieces);
         match form.is_moving() {
-            true if form.0.contains(&Piece::Hash) => Err("commit hashes have no order".to_owned()),
+            true if form.0.contains(&TagPiece::Hash) => {
+                Err("commit hashes have no order".to_owned())
+            }
             _ => Ok(form),
         }
     }
 
     pub fn is_moving(&self) -> bool {
-        self.0.iter().all(|piece| matches!(piece, Piece::Text(_) | Piece::Hash))
+        self.0.iter().all(|piece| matches!(piece, TagPiece::Text(_) | TagPiece::Hash))
     }
 }
 
-type Found = (std::ops::Range<usize>, Piece);
+type Found = (std::ops::Range<usize>, TagPiece);
 
 /// The first dotted number that is no system's. A full one after a system's name will do if there
 /// is no other.
@@ -114,7 +116,7 @@ fn version(tag: &str, image: &str) -> Option<Found> {
         ))
     });
     all.min_by_key(|(is_systems, ..)| *is_systems)
-        .map(|(_, span, numbers)| (span, Piece::Version(numbers)))
+        .map(|(_, span, numbers)| (span, TagPiece::Version(numbers)))
 }
 
 /// Such as the `.Final` of a Java release. The `.x` of `1.2.x` makes a moving tag.
@@ -132,7 +134,7 @@ fn date(tag: &str) -> Option<Found> {
         )
     });
     let found = DATE.captures(tag)?.get(1)?;
-    Some((found.range(), Piece::Date(found.as_str().to_owned())))
+    Some((found.range(), TagPiece::Date(found.as_str().to_owned())))
 }
 
 fn is_among(word: &str, words: &str) -> bool {
@@ -177,13 +179,17 @@ enum Before<'a> {
 }
 
 impl Reader<'_> {
-    fn pieces(&self, span: std::ops::Range<usize>, is_after: bool) -> Result<Vec<Piece>, String> {
+    fn pieces(
+        &self,
+        span: std::ops::Range<usize>,
+        is_after: bool,
+    ) -> Result<Vec<TagPiece>, String> {
         let mut before = if is_after && self.has_core { Before::Count } else { Before::Nothing };
         let (mut pieces, mut start) = (Vec::new(), span.start);
         for part in self.tag[span].split_inclusive(['-', '_', '.']) {
             let word = part.trim_end_matches(['-', '_', '.']);
             let (name, digits) = word.split_at(stem(word).len());
-            let text = |text: &str| Piece::Text(text.to_owned());
+            let text = |text: &str| TagPiece::Text(text.to_owned());
             if is_hash(word)
                 || (is_hex(word)
                     && self
@@ -191,13 +197,13 @@ impl Reader<'_> {
                         .iter()
                         .any(|it| is_hash(it) && it.len() == word.len()))
             {
-                pieces.extend([text(if word.starts_with('g') { "g" } else { "" }), Piece::Hash]);
+                pieces.extend([text(if word.starts_with('g') { "g" } else { "" }), TagPiece::Hash]);
                 before = Before::Count;
             } else if digits.is_empty() {
                 pieces.push(text(word));
                 before = if word.is_empty() { before } else { Before::Word(word) };
             } else if is_after && self.counts(start, name, digits, before)? {
-                pieces.extend([text(name), Piece::Counter(digits.to_owned())]);
+                pieces.extend([text(name), TagPiece::Counter(digits.to_owned())]);
                 before = Before::Count;
             } else {
                 pieces.push(text(word));
@@ -206,7 +212,7 @@ impl Reader<'_> {
             pieces.push(text(&part[word.len()..]));
             start += part.len();
         }
-        pieces.retain(|piece| *piece != Piece::Text(String::new()));
+        pieces.retain(|piece| *piece != TagPiece::Text(String::new()));
         Ok(pieces)
     }
 

@@ -18,19 +18,19 @@ const BEST: usize = 5;
 #[serde(rename_all = "camelCase")]
 pub struct Funnel {
     pub listed: usize,
-    pub excluded: Group,
-    pub filtered_out: Group,
-    pub unparsable: Group,
-    pub out_of_range: Group,
+    pub excluded: FunnelStep,
+    pub filtered_out: FunnelStep,
+    pub unparsable: FunnelStep,
+    pub out_of_range: FunnelStep,
     /// Its examples are the best, in order.
-    pub candidates: Group,
+    pub candidates: FunnelStep,
     pub winner: Option<String>,
     /// What would give a winner, or a newer one.
     pub hints: Vec<Hint>,
 }
 
 #[derive(Debug, Serialize)]
-pub struct Group {
+pub struct FunnelStep {
     pub count: usize,
     pub examples: Vec<String>,
 }
@@ -135,7 +135,7 @@ impl<'a> Sifted<'a> {
 impl Policy {
     pub fn funnel(&self, tags: &[String]) -> Funnel {
         let sifted = Sifted::new(self, tags, self.pick(tags.iter().map(String::as_str)));
-        let group = |count, examples: Vec<&str>| Group {
+        let group = |count, examples: Vec<&str>| FunnelStep {
             count,
             examples: examples.into_iter().map(str::to_owned).collect(),
         };

@@ -15,13 +15,13 @@ use std::borrow::Cow;
 use std::cmp::{Ordering, Reverse};
 use std::fmt;
 
-pub use bump_kind::{Kind, version};
+pub use bump_kind::{BumpKind, version};
 pub use filter::Filter;
 use flux_v1::Times;
-pub use form::{Form, Piece, UNKNOWN as UNKNOWN_FORM, is_calendar};
-pub use funnel::{Funnel, Group};
+pub use form::{Form, TagPiece, UNKNOWN as UNKNOWN_FORM, is_calendar};
+pub use funnel::{Funnel, FunnelStep};
 pub use hints::{Hint, Setting};
-pub use reference::{Field, Part, Parts, has_host, role_of_key, words};
+pub use reference::{KeyMeaning, Parts, RefPart, has_host, role_of_key, words};
 
 use crate::domain::types::diagnostic::Problem;
 use crate::go::regexp::Pattern;

@@ -6,7 +6,7 @@ use super::Policy;
 
 /// The part of an image reference that a value holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Field {
+pub enum RefPart {
     Whole,
     Name,
     Tag,
@@ -38,7 +38,7 @@ fn default_start(text: &str) -> Option<usize> {
 }
 
 impl<'a> Parts<'a> {
-    pub fn of(field: Field, value: &'a str) -> Self {
+    pub fn of(field: RefPart, value: &'a str) -> Self {
         // Not every `=` ends a key: `${TAG:=1.0.0}` has none.
         let is_key =
             |part: &&str| part.ends_with('=') && !part.contains(['$', '{', '}', ':', ',', '@']);
@@ -56,10 +56,10 @@ impl<'a> Parts<'a> {
             |text: &'a str| text.split_once('@').map_or((text, None), |(a, b)| (a, Some(b)));
         let (unpinned, digest) = pinned(rest);
         match field {
-            Field::Name => Self { name: Some(rest), ..none },
-            Field::Digest => Self { digest: Some(rest), ..none },
-            Field::Tag => Self { tag: Some(unpinned), digest, ..none },
-            Field::Whole => {
+            RefPart::Name => Self { name: Some(rest), ..none },
+            RefPart::Digest => Self { digest: Some(rest), ..none },
+            RefPart::Tag => Self { tag: Some(unpinned), digest, ..none },
+            RefPart::Whole => {
                 let around_tag =
                     rest.rfind(":${").and_then(|at| Some((at, default_start(&rest[at + 1..])?)));
                 if let Some((at, length)) = around_tag {
@@ -109,7 +109,7 @@ pub fn has_host(name: &str) -> bool {
 
 /// What a key says that its value is.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Part {
+pub enum KeyMeaning {
     Registry,
     /// A name, with or without its tag.
     Name,
@@ -137,25 +137,25 @@ pub fn words(key: &str) -> Vec<String> {
 
 /// The part that a key names, and the stem that tells its image from others in the same map. The
 /// stem of `image`, `imageTag` and `digest` is empty, and that of `sweeperImage` is `sweeper`.
-pub fn role_of_key(key: &str) -> Option<(String, Part)> {
+pub fn role_of_key(key: &str) -> Option<(String, KeyMeaning)> {
     let mut words = words(key);
     let last = words.pop()?;
     let is_of_image = words.pop_if(|word| word == "image" || word == "new").is_some();
     let part = match last.as_str() {
-        "image" => Part::Name,
+        "image" => KeyMeaning::Name,
         "name" if is_of_image => {
             if key == "newName" {
-                Part::Repository
+                KeyMeaning::Repository
             } else {
-                Part::Name
+                KeyMeaning::Name
             }
         }
-        "repository" => Part::Repository,
-        "repo" if is_of_image => Part::Repository,
-        "registry" | "hub" => Part::Registry,
-        "hash" | "shasum" | "checksum" if is_of_image || words.is_empty() => Part::Digest,
-        "tag" | "version" => Part::Tag,
-        "digest" | "sha" | "sha256" => Part::Digest,
+        "repository" => KeyMeaning::Repository,
+        "repo" if is_of_image => KeyMeaning::Repository,
+        "registry" | "hub" => KeyMeaning::Registry,
+        "hash" | "shasum" | "checksum" if is_of_image || words.is_empty() => KeyMeaning::Digest,
+        "tag" | "version" => KeyMeaning::Tag,
+        "digest" | "sha" | "sha256" => KeyMeaning::Digest,
         _ => return None,
     };
     Some((words.join("-"), part))
@@ -168,13 +168,13 @@ mod tests {
     #[test]
     fn what_stands_around_an_image_is_kept() {
         for (field, old, new) in [
-            (Field::Whole, "docker://h/a:1", "docker://h/b:2@d"),
-            (Field::Whole, "--image=oci://h:5000/a:1@c", "--image=oci://h/b:2@d"),
-            (Field::Whole, "${IMAGE:-h/a:1}", "${IMAGE:-h/b:2@d}"),
-            (Field::Whole, "A=${IMAGE-docker://h/a:1}", "A=${IMAGE-docker://h/b:2@d}"),
-            (Field::Whole, "h/a:${TAG:=1@c}", "h/b:${TAG:=2@d}"),
-            (Field::Tag, "${TAG:-1}", "${TAG:-2@d}"),
-            (Field::Tag, "${TAG:-}", "${TAG:-2@d}"),
+            (RefPart::Whole, "docker://h/a:1", "docker://h/b:2@d"),
+            (RefPart::Whole, "--image=oci://h:5000/a:1@c", "--image=oci://h/b:2@d"),
+            (RefPart::Whole, "${IMAGE:-h/a:1}", "${IMAGE:-h/b:2@d}"),
+            (RefPart::Whole, "A=${IMAGE-docker://h/a:1}", "A=${IMAGE-docker://h/b:2@d}"),
+            (RefPart::Whole, "h/a:${TAG:=1@c}", "h/b:${TAG:=2@d}"),
+            (RefPart::Tag, "${TAG:-1}", "${TAG:-2@d}"),
+            (RefPart::Tag, "${TAG:-}", "${TAG:-2@d}"),
         ] {
             let parts = Parts::of(field, old);
             assert_eq!(parts.to_string(), old);
@@ -186,13 +186,13 @@ mod tests {
     #[test]
     fn a_key_names_a_part_of_one_image() {
         for (keys, role) in [
-            ("image imageName IMAGE", Some(("", Part::Name))),
-            ("repository newName imageRepo", Some(("", Part::Repository))),
-            ("tag newTag imageTag image_version", Some(("", Part::Tag))),
-            ("digest imageDigest sha256 imageSHA", Some(("", Part::Digest))),
-            ("hub imageRegistry", Some(("", Part::Registry))),
-            ("sweeperImage SWEEPER_IMAGE", Some(("sweeper", Part::Name))),
-            ("sweeperImageTag sweeper-tag", Some(("sweeper", Part::Tag))),
+            ("image imageName IMAGE", Some(("", KeyMeaning::Name))),
+            ("repository newName imageRepo", Some(("", KeyMeaning::Repository))),
+            ("tag newTag imageTag image_version", Some(("", KeyMeaning::Tag))),
+            ("digest imageDigest sha256 imageSHA", Some(("", KeyMeaning::Digest))),
+            ("hub imageRegistry", Some(("", KeyMeaning::Registry))),
+            ("sweeperImage SWEEPER_IMAGE", Some(("sweeper", KeyMeaning::Name))),
+            ("sweeperImageTag sweeper-tag", Some(("sweeper", KeyMeaning::Tag))),
             ("name repo montag images imagePullPolicy", None),
         ] {
             for key in keys.split(' ') {

@@ -4,7 +4,7 @@ use super::record::{Record, hash};
 
 /// What a record's `autoMerge` says.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Handover {
+pub enum ForgeMergeAction {
     None,
     /// The forge may have been asked to merge it.
     Unsure,
@@ -17,7 +17,7 @@ pub enum Handover {
 pub const STOPPED: &str = "it was taken out of the merge queue, or its auto-merge was turned off; \
                            merge it by hand, or wait for the next update";
 
-impl Handover {
+impl ForgeMergeAction {
     pub fn of(record: &Record) -> Self {
         let known = [Self::None, Self::Queued, Self::Stopped];
         known.into_iter().find(|one| one.noted() == record.auto_merge).unwrap_or(Self::Unsure)

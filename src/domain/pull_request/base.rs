@@ -4,7 +4,7 @@ use crate::domain::plan::Plan;
 use crate::domain::types::tree::Tree;
 
 /// A base branch and the plan for it.
-pub struct Base<'a> {
+pub struct PlannedBase<'a> {
     pub name: &'a str,
     pub commit: &'a str,
     pub tree: &'a Tree,
@@ -13,7 +13,7 @@ pub struct Base<'a> {
     pub inputs: &'a [&'a str],
 }
 
-impl<'a> Base<'a> {
+impl<'a> PlannedBase<'a> {
     /// Why nothing is written or merged now for the automation with this index.
     pub fn pause(&self, index: usize) -> Option<&'a str> {
         match &self.plan.catalog.automations[index] {

@@ -8,10 +8,10 @@ use std::collections::BTreeSet;
 use crate::domain::catalog::Automation;
 use crate::domain::gates::receipt::is_receipt;
 use crate::domain::types::diagnostic::Problem;
-use crate::domain::types::git::{BRANCH_PREFIX, Comparison, FileChange, Id};
+use crate::domain::types::git::{BRANCH_PREFIX, Comparison, FileChange, ObjectId};
 use crate::domain::types::text::{fingerprint, printable};
 use crate::domain::types::tree::FileEdit;
-use crate::sync::Store;
+use crate::sync::GitStore;
 
 const TRAILER_PREFIX: &str = "Imagebump-";
 const BASE_TRAILER: &str = "Imagebump-Base: ";
@@ -25,26 +25,26 @@ const MAX_SLUG: usize = 60;
 pub enum Branch {
     Absent,
     /// Where a pull request that a person finished ended. The forge keeps its commits.
-    Spent {
-        tip: Id,
+    Finished {
+        tip: ObjectId,
     },
     /// It holds nothing but the bot's edits.
     Clean {
-        tip: Id,
+        tip: ObjectId,
         changes: Vec<FileChange>,
-        merged_tree: Option<Id>,
+        merged_tree: Option<ObjectId>,
         /// The branch that its commit names. 0.1.0 named none.
         made_for: Option<String>,
         /// The receipts that its commit names.
         checked: BTreeSet<String>,
     },
     Edited {
-        tip: Id,
+        tip: ObjectId,
     },
 }
 
 impl Branch {
-    pub async fn inspect(store: &dyn Store, base: &str, tip: &str) -> Result<Self, Problem> {
+    pub async fn inspect(store: &dyn GitStore, base: &str, tip: &str) -> Result<Self, Problem> {
         let mut branch = Self::judge(tip, store.compare(base, tip).await?);
         if matches!(branch, Self::Edited { .. }) {
             branch = Self::judge(tip, store.compare_deeply(base, tip).await?);
@@ -91,10 +91,10 @@ impl Branch {
         }
     }
 
-    pub fn tip(&self) -> Option<&Id> {
+    pub fn tip(&self) -> Option<&ObjectId> {
         match self {
             Self::Absent => None,
-            Self::Spent { tip } | Self::Clean { tip, .. } | Self::Edited { tip } => Some(tip),
+            Self::Finished { tip } | Self::Clean { tip, .. } | Self::Edited { tip } => Some(tip),
         }
     }
 
@@ -162,7 +162,7 @@ pub fn slug(text: &str, limit: usize) -> String {
 
 /// `message` and the trailers, as the commit holds them. A template wrote it, so its control
 /// characters are spelt out, and a line that could pass for one of the trailers is quoted.
-pub fn sealed(
+pub fn with_trailers(
     message: &str,
     (branch, base_commit): (&str, &str),
     edits: &[FileEdit],

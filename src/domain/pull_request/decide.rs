@@ -1,19 +1,19 @@
 //! The life cycle, as one pure function.
 
-use super::actions::{Action, Decision, revise};
-use super::auto_merge::{Handover, STOPPED};
+use super::actions::{Action, Decision, update};
+use super::auto_merge::{ForgeMergeAction, STOPPED};
 use super::branch::Branch;
-use super::history::{Pulls, record_of};
+use super::history::{BranchPulls, record_of};
 use super::labels::{receipt, wanted};
-use super::proposal::Offer;
+use super::proposal::Proposal;
 use super::qualify::wish;
 use super::record::{Record, hash};
 use super::split;
 use super::status::AutoMerge;
-use super::text::{Block, Body, Context, Merging, Notice, title};
+use super::text::{Body, BodyBlock, BodyContext, Merging, Notice, title};
 use crate::domain::catalog::Automation;
 use crate::domain::types::diagnostic::Code;
-use crate::domain::types::forge::{Pull, Revision, Text};
+use crate::domain::types::forge::{PullRequest, PullRequestText, PullRequestUpdate};
 use crate::domain::types::git::Commit;
 
 /// On GitLab and Gitea these make a draft, so they are state, not wording.
@@ -23,19 +23,19 @@ pub struct Observed<'a> {
     /// The branch's name.
     pub name: &'a str,
     pub branch: &'a Branch,
-    pub pulls: &'a Pulls,
+    pub pulls: &'a BranchPulls,
     pub has_forge: bool,
     /// Bumps of this branch go to another of the automation's.
-    pub gives_up: bool,
+    pub loses_bumps: bool,
     /// It gets a new commit even if the one that it has merges to the same files.
     pub is_outdated: bool,
-    pub context: Context<'a>,
+    pub context: BodyContext<'a>,
 }
 
 /// `wanted` is the base with the offer's changes; `None` if there are none.
 pub fn decide(
     automation: &Automation,
-    offer: &Offer<'_>,
+    offer: &Proposal<'_>,
     wanted: Option<&Commit>,
     observed: &Observed<'_>,
 ) -> Decision {
@@ -49,7 +49,7 @@ pub fn decide(
 
 struct Situation<'a> {
     automation: &'a Automation,
-    offer: &'a Offer<'a>,
+    offer: &'a Proposal<'a>,
     observed: &'a Observed<'a>,
 }
 
@@ -57,7 +57,7 @@ impl Situation<'_> {
     /// What keeps the bot from touching the branch, if anything does.
     fn obstacle(&self) -> Option<Decision> {
         let Observed { name, branch, pulls, .. } = self.observed;
-        if let Some(Pull { number, author, .. }) = &pulls.foreign {
+        if let Some(PullRequest { number, author, .. }) = &pulls.foreign {
             let cause = format!(
                 "pull request {number} from `{name}` was opened by `{}`, not by this token",
                 author.login
@@ -99,7 +99,7 @@ impl Situation<'_> {
     fn propose(&self, commit: &Commit) -> Decision {
         let Observed { branch, pulls, has_forge, .. } = self.observed;
         let pushes = !branch.merges_to(&commit.tree) || self.observed.is_outdated;
-        let is_stopped = Handover::of(&pulls.memory.record) == Handover::Stopped
+        let is_stopped = ForgeMergeAction::of(&pulls.memory.record) == ForgeMergeAction::Stopped
             && !(pushes || pulls.memory.start_over);
         let merging = match wish(&self.automation.options, self.offer) {
             _ if !has_forge => Merging::Off,
@@ -114,7 +114,7 @@ impl Situation<'_> {
             title(self.automation, &self.offer.changes, split::word(self.observed.name));
         let mut record = self.completed(Record {
             title: hash(&own_title),
-            auto_merge: Handover::Stopped.noted().filter(|_| is_stopped),
+            auto_merge: ForgeMergeAction::Stopped.noted().filter(|_| is_stopped),
             ..self.offer.record.clone()
         });
         let auto_merge = match &merging {
@@ -123,13 +123,13 @@ impl Situation<'_> {
             Merging::Wanted => Some(AutoMerge::of_new_commit()),
         };
         let block =
-            |record: &Record| Block { merging: &merging, ..self.block(Notice::None, record) };
+            |record: &Record| BodyBlock { merging: &merging, ..self.block(Notice::None, record) };
         let Some(open) = &pulls.open else {
             let body = Body::of("").with(&block(&record)).unwrap_or_default();
             let options = &self.automation.options;
             let draft = options.draft == Some(true)
                 || (options.auto_merges() && pulls.memory.follows_draft);
-            let text = Text { title: own_title, body, draft };
+            let text = PullRequestText { title: own_title, body, draft };
             if *has_forge {
                 actions.push(Action::Open(text.clone()));
                 actions.extend(self.attach(&record));
@@ -141,7 +141,7 @@ impl Situation<'_> {
         if !retitle && wording != own_title {
             record.title = self.remembered_title();
         }
-        let revision = Revision {
+        let revision = PullRequestUpdate {
             title: retitle.then(|| format!("{draft}{own_title}")),
             body: Body::of(&open.body).with(&block(&record)).unwrap_or_else(|| open.body.clone()),
             close: false,
@@ -149,11 +149,11 @@ impl Situation<'_> {
         let text = if actions.is_empty() && self.can_wait(&record) {
             None
         } else {
-            revise(open, revision, &mut actions)
+            update(open, revision, &mut actions)
         };
         actions.extend(self.attach(&record));
         let unchanged =
-            || Text { title: open.title.clone(), body: open.body.clone(), draft: false };
+            || PullRequestText { title: open.title.clone(), body: open.body.clone(), draft: false };
         Decision { actions, stop: None, text: Some(text.unwrap_or_else(unchanged)), auto_merge }
     }
 
@@ -161,7 +161,7 @@ impl Situation<'_> {
     /// settings must tell.
     fn cancel_merge(&self) -> Option<Action> {
         let open = self.observed.pulls.open.as_ref()?;
-        let is_unsure = |record| Handover::of(&record) == Handover::Unsure;
+        let is_unsure = |record| ForgeMergeAction::of(&record) == ForgeMergeAction::Unsure;
         let may_be_on = record_of(open).map_or(self.automation.options.auto_merges(), is_unsure);
         may_be_on.then_some(Action::CancelMerge(open.number))
     }
@@ -182,17 +182,17 @@ impl Situation<'_> {
                 });
                 let notice = match branch {
                     Branch::Edited { .. } => Notice::Discarded,
-                    _ if self.observed.gives_up => Notice::Moved,
+                    _ if self.observed.loses_bumps => Notice::Moved,
                     _ => Notice::Withdrawn,
                 };
                 let body = Body::of(&open.body).with(&self.block(notice, &record));
-                let revision = Revision {
+                let revision = PullRequestUpdate {
                     title: None,
                     body: body.unwrap_or_else(|| open.body.clone()),
                     close: true,
                 };
                 let mut actions = Vec::from_iter(self.cancel_merge());
-                let text = revise(open, revision, &mut actions);
+                let text = update(open, revision, &mut actions);
                 actions.push(delete());
                 Decision { actions, text, ..Decision::default() }
             }
@@ -208,7 +208,7 @@ impl Situation<'_> {
     }
 
     /// The branch is a person's now. The record keeps the offers that they have seen on it.
-    fn pause(&self, open: &Pull) -> Decision {
+    fn pause(&self, open: &PullRequest) -> Decision {
         let record = self.completed(Record {
             paused: true,
             auto_merge: None,
@@ -217,14 +217,20 @@ impl Situation<'_> {
             ..self.observed.pulls.memory.record.clone()
         });
         let (offered, waiting) = self.offer.split_by(&record);
-        let block =
-            Block { offered: &offered, waiting: &waiting, ..self.block(Notice::Paused, &record) };
+        let block = BodyBlock {
+            offered: &offered,
+            waiting: &waiting,
+            ..self.block(Notice::Paused, &record)
+        };
         let mut decision =
             Decision::hold("the branch was edited by hand; merge it, or tick \"Start over\"");
         decision.actions.extend(self.cancel_merge());
         if let Some(body) = Body::of(&open.body).with(&block).filter(|_| !self.can_wait(&record)) {
-            decision.text =
-                revise(open, Revision { title: None, body, close: false }, &mut decision.actions);
+            decision.text = update(
+                open,
+                PullRequestUpdate { title: None, body, close: false },
+                &mut decision.actions,
+            );
         }
         decision.actions.extend(self.attach(&record));
         decision
@@ -260,9 +266,9 @@ impl Situation<'_> {
             .unwrap_or_else(|| hash(""))
     }
 
-    fn block(&self, notice: Notice, record: &Record) -> Block<'_> {
-        let Offer { changes, held, held_by, gated, unchecked, .. } = self.offer;
-        Block {
+    fn block(&self, notice: Notice, record: &Record) -> BodyBlock<'_> {
+        let Proposal { changes, held, held_by, gated, unchecked, .. } = self.offer;
+        BodyBlock {
             automation: Some(self.automation),
             notice,
             offered: changes,

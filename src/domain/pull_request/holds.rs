@@ -2,8 +2,8 @@
 
 use std::cmp::{Ordering, Reverse};
 
-use super::policy_changes::Share;
-use super::record::{Mark, Record};
+use super::policy_changes::PolicyChanges;
+use super::record::{Record, VersionHash};
 use crate::domain::policy::Policy;
 
 /// For one policy. Beyond that the oldest ends.
@@ -29,7 +29,7 @@ impl Record {
     }
 
     /// `None` for what is no step forward, even if the same version once was.
-    pub fn note_tag(&mut self, mark: &Mark, tag: Option<&String>) {
+    pub fn note_tag(&mut self, mark: &VersionHash, tag: Option<&String>) {
         self.tags.remove(mark);
         let tag = tag.filter(|_| self.tags.len() < MAX_NOTES);
         self.tags.extend(tag.map(|tag| (mark.clone(), tag.clone())));
@@ -52,9 +52,9 @@ impl Record {
     /// that one `is_selected`.
     pub fn end_holds(
         &mut self,
-        own: &Mark,
-        (share, policy): (&Share<'_, '_>, &Policy),
-        is_selected: impl Fn(&Mark) -> bool,
+        own: &VersionHash,
+        (share, policy): (&PolicyChanges<'_, '_>, &Policy),
+        is_selected: impl Fn(&VersionHash) -> bool,
     ) {
         let is_passed = |tag: &String| {
             let mut places = share.tags().map(|now| policy.place(now, tag)).peekable();

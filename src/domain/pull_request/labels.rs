@@ -1,25 +1,25 @@
 //! Which labels, reviewers and assignees a pull request should have.
 
 use crate::domain::settings::{Names, Options};
-use crate::domain::types::forge::Attachment;
+use crate::domain::types::forge::LabelOrPerson;
 use crate::domain::types::text::fingerprint;
 
-pub fn wanted(options: &Options) -> Vec<Attachment> {
+pub fn wanted(options: &Options) -> Vec<LabelOrPerson> {
     fn each(names: Option<&Names>) -> impl Iterator<Item = &str> {
         names.into_iter().flat_map(|names| &names.0).map(String::as_str)
     }
     let account = |name: &str| name.trim_start_matches('@').to_owned();
     let reviewer = |name: &str| match name.rsplit_once('/') {
-        Some((_, team)) => Attachment::Team(team.to_owned()),
-        None => Attachment::Reviewer(account(name)),
+        Some((_, team)) => LabelOrPerson::Team(team.to_owned()),
+        None => LabelOrPerson::Reviewer(account(name)),
     };
-    let labels = each(options.labels.as_ref()).map(|name| Attachment::Label(name.to_owned()));
+    let labels = each(options.labels.as_ref()).map(|name| LabelOrPerson::Label(name.to_owned()));
     let assignees =
-        each(options.assignees.as_ref()).map(|name| Attachment::Assignee(account(name)));
+        each(options.assignees.as_ref()).map(|name| LabelOrPerson::Assignee(account(name)));
     labels.chain(each(options.reviewers.as_ref()).map(reviewer)).chain(assignees).collect()
 }
 
 /// What the record holds for one that is done.
-pub fn receipt(item: &Attachment) -> String {
+pub fn receipt(item: &LabelOrPerson) -> String {
     fingerprint(item.parts(), 8)
 }

@@ -3,29 +3,29 @@
 use std::collections::BTreeSet;
 
 use crate::domain::catalog::Target;
-use crate::domain::plan::{Change, State};
-use crate::domain::policy::{Field, Parts};
+use crate::domain::plan::{Change, TargetState};
+use crate::domain::policy::{Parts, RefPart};
 use crate::domain::types::collections::grouped;
 use crate::domain::types::image::is_tag;
 
-pub struct Share<'a, 'b> {
+pub struct PolicyChanges<'a, 'b> {
     pub policy: &'a str,
-    pub targets: &'b [(&'b Target, &'b State)],
+    pub targets: &'b [(&'b Target, &'b TargetState)],
     pub changes: &'b [Change<'a>],
     /// Its bumps are for this branch.
     pub is_owned: bool,
 }
 
-pub fn is_unknown(state: &State) -> bool {
-    matches!(state, State::Unknown(_))
+pub fn is_unknown(state: &TargetState) -> bool {
+    matches!(state, TargetState::Unknown(_))
 }
 
-impl Share<'_, '_> {
+impl PolicyChanges<'_, '_> {
     /// Whether the base has what the policy selects, anywhere.
     pub fn is_in_use(&self) -> bool {
-        let only_names = self.changes.iter().all(|change| change.target.field == Field::Name);
-        let counts = |target: &Target| target.field != Field::Name || only_names;
-        self.targets.iter().any(|(target, state)| **state == State::Current && counts(target))
+        let only_names = self.changes.iter().all(|change| change.target.field == RefPart::Name);
+        let counts = |target: &Target| target.field != RefPart::Name || only_names;
+        self.targets.iter().any(|(target, state)| **state == TargetState::Current && counts(target))
     }
 
     /// Those that the base has.
@@ -46,7 +46,8 @@ impl Share<'_, '_> {
     /// The tags and digests that the targets end up with, so that a kept bump has the mark it had.
     /// After a failure they may differ. Then the planner's bumps count first, and kept ones next.
     pub fn selection(&self) -> BTreeSet<&str> {
-        let has_bump = self.targets.iter().any(|(_, state)| matches!(state, State::Bump { .. }));
+        let has_bump =
+            self.targets.iter().any(|(_, state)| matches!(state, TargetState::Bump { .. }));
         let (mut tags, mut digests) = (Vec::new(), Vec::new());
         for (target, state) in self.targets {
             let change = self.changes.iter().find(|change| std::ptr::eq(change.target, *target));

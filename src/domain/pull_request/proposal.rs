@@ -3,16 +3,16 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::base::Base;
+use super::base::PlannedBase;
 use super::branch::Branch;
-use super::history::Pulls;
+use super::history::BranchPulls;
 use super::keep;
-use super::keep::{Line, carried, moves};
-use super::policy_changes::{Share, is_unknown};
-use super::record::{Mark, Record, hash, is_plain};
-use crate::domain::catalog::{BoundPolicy, Target};
+use super::keep::{Line, kept_bumps, moves};
+use super::policy_changes::{PolicyChanges, is_unknown};
+use super::record::{Record, VersionHash, hash, is_plain};
+use crate::domain::catalog::{ResolvedPolicy, Target};
 use crate::domain::gates::receipt::{has_bump, is_among, without_proofs};
-use crate::domain::plan::{Change, State, Waiting};
+use crate::domain::plan::{Change, HeldBump, TargetState};
 use crate::domain::types::collections::grouped;
 use crate::domain::types::diagnostic::Diagnostic;
 use crate::domain::types::text::fingerprint;
@@ -21,15 +21,15 @@ use crate::domain::types::tree::FileEdit;
 /// In a record. Without its receipt a bump is checked again in each pass.
 const MAX_RECEIPT_BYTES: usize = 16_000;
 
-static UNREAD: State = State::Unknown("its file cannot be read");
+static UNREAD: TargetState = TargetState::Unknown("its file cannot be read");
 
-pub struct Offer<'a> {
+pub struct Proposal<'a> {
     pub changes: Vec<Change<'a>>,
     pub held: Vec<Change<'a>>,
     /// For a policy that is held, the pull request in which that was decided.
     pub held_by: BTreeMap<&'a str, u64>,
     /// What gates hold.
-    pub gated: Vec<Waiting<'a>>,
+    pub gated: Vec<HeldBump<'a>>,
     /// The policies whose changes the platform check could not judge.
     pub unchecked: BTreeSet<&'a str>,
     /// A change is only kept from the branch, because its lookup or its file fails.
@@ -39,7 +39,7 @@ pub struct Offer<'a> {
     /// The offers and the holds that still apply. The title's hash is the one remembered.
     pub record: Record,
     /// What each policy selects, by its name.
-    marks: BTreeMap<&'a str, Mark>,
+    marks: BTreeMap<&'a str, VersionHash>,
     /// Something failed, so more may be due than is known.
     pub uncertain: bool,
     /// A file of the base that cannot be edited, and in which the branch may have bumps that a
@@ -52,32 +52,32 @@ pub struct Offer<'a> {
 
 /// The receipts of the images that a branch's checks ran for. Where the commit names none, the open
 /// pull request does.
-pub fn checked_by<'a>(branch: &'a Branch, pulls: &'a Pulls) -> &'a BTreeSet<String> {
+pub fn checked_by<'a>(branch: &'a Branch, pulls: &'a BranchPulls) -> &'a BTreeSet<String> {
     match branch {
         Branch::Clean { checked, .. } if !checked.is_empty() || pulls.open.is_none() => checked,
         _ => &pulls.memory.record.checked,
     }
 }
 
-impl<'a> Offer<'a> {
+impl<'a> Proposal<'a> {
     pub fn new(
-        base: &Base<'a>,
+        base: &PlannedBase<'a>,
         automation: usize,
         owned: &BTreeSet<&str>,
         branch: &Branch,
-        pulls: &Pulls,
+        pulls: &BranchPulls,
         kept: &'a Result<Vec<Line>, &'a str>,
     ) -> Self {
         let (plan, memory) = (base.plan, &pulls.memory.record);
         let has_unread =
             keep::uneditable(base, &plan.catalog.automations[automation]).next().is_some();
         let mut in_force: Vec<_> = plan.targets_of(automation).collect();
-        in_force.retain(|(_, state)| !matches!(state, State::Held(_)));
+        in_force.retain(|(_, state)| !matches!(state, TargetState::Held(_)));
         let kept_lines = kept.as_deref().unwrap_or_default();
         let is_owned = |policy: &str| {
             owned.contains(policy) || kept_lines.iter().any(|l| l.target.policy_name == policy)
         };
-        let is_lost = |(target, state): &(&Target, &State)| {
+        let is_lost = |(target, state): &(&Target, &TargetState)| {
             is_unknown(state) && is_owned(&target.policy_name)
         };
         let mut offer = Self {
@@ -98,13 +98,14 @@ impl<'a> Offer<'a> {
         in_force.extend(offer.kept.iter().map(|line| (&line.target, &UNREAD)));
         let moves = if offer.uncertain { moves(branch.changes()) } else { Vec::new() };
         let mut due = plan.changes_of(automation);
-        let carried = carried(base, automation, &moves, offer.kept);
-        let is_carried: BTreeSet<_> = carried.iter().map(|change| &change.target.place).collect();
-        due.extend(carried);
+        let kept_bumps = kept_bumps(base, automation, &moves, offer.kept);
+        let is_carried: BTreeSet<_> =
+            kept_bumps.iter().map(|change| &change.target.place).collect();
+        due.extend(kept_bumps);
         let due = grouped(due, |change| change.target.policy_name.as_str());
         for (policy, targets) in &grouped(in_force, |(target, _)| target.policy_name.as_str()) {
             let changes = due.get(policy).map(Vec::as_slice).unwrap_or_default();
-            let share = Share { policy, targets, changes, is_owned: is_owned(policy) };
+            let share = PolicyChanges { policy, targets, changes, is_owned: is_owned(policy) };
             let in_doubt = has_unread || targets.iter().any(|(_, state)| is_unknown(state));
             // Whether a hold applies can depend on what failed, so none takes a bump off the table.
             let stays = |change: &Change<'_>| {
@@ -116,7 +117,7 @@ impl<'a> Offer<'a> {
             offer.add(&share, bound, memory, in_doubt, stays);
         }
         offer.hold_together();
-        if offer.has_news(pulls) {
+        if offer.has_new_bump(pulls) {
             offer.record.base = Some(base.name.to_owned()).filter(|name| is_plain(name));
         }
         offer.changes.sort_by_key(|change| &change.target.place);
@@ -163,18 +164,18 @@ impl<'a> Offer<'a> {
         }
     }
 
-    pub fn note_gated(&mut self, gated: Vec<Waiting<'a>>) {
-        let each = |one: &Waiting<'_>| fingerprint([&*one.target.policy_name, one.reason], 8);
+    pub fn note_gated(&mut self, gated: Vec<HeldBump<'a>>) {
+        let each = |one: &HeldBump<'_>| fingerprint([&*one.target.policy_name, one.reason], 8);
         self.record.gated = gated.iter().map(each).collect();
         self.gated = gated;
     }
 
-    fn mark_of(&self, change: &Change<'_>) -> Option<&Mark> {
+    fn mark_of(&self, change: &Change<'_>) -> Option<&VersionHash> {
         self.marks.get(change.target.policy_name.as_str())
     }
 
     /// The marks of the changes that the open pull request does not offer yet.
-    fn news(&self, pulls: &Pulls) -> impl Iterator<Item = &Mark> {
+    fn news(&self, pulls: &BranchPulls) -> impl Iterator<Item = &VersionHash> {
         let marks = self.changes.iter().filter_map(|change| self.mark_of(change));
         marks.filter(|mark| !pulls.memory.record.offered.contains(mark))
     }
@@ -185,7 +186,12 @@ impl<'a> Offer<'a> {
 
     /// Whether an update has another digest than the one that the branch's checks ran for; or, if
     /// it `must_be_known`, one that they may not have run for.
-    pub fn has_new_digest(&self, branch: &Branch, pulls: &Pulls, must_be_known: bool) -> bool {
+    pub fn has_new_digest(
+        &self,
+        branch: &Branch,
+        pulls: &BranchPulls,
+        must_be_known: bool,
+    ) -> bool {
         let checked = checked_by(branch, pulls);
         self.receipts()
             .any(|one| !is_among(one, checked) && (must_be_known || has_bump(one, checked)))
@@ -196,13 +202,13 @@ impl<'a> Offer<'a> {
         self.changes.iter().any(|one| self.merged_before.contains(one.target.policy_name.as_str()))
     }
 
-    pub fn has_news(&self, pulls: &Pulls) -> bool {
+    pub fn has_new_bump(&self, pulls: &BranchPulls) -> bool {
         self.news(pulls).next().is_some()
     }
 
     /// The hashes of the policies of which another branch may know better: those that are new here,
     /// and those that seem reverted.
-    pub fn unsettled(&self, pulls: &Pulls) -> BTreeSet<String> {
+    pub fn unsettled(&self, pulls: &BranchPulls) -> BTreeSet<String> {
         let held = self.held.iter().filter_map(|change| self.mark_of(change));
         let reverted = held.filter(|mark| mark.peers(&self.record.merged).next().is_some());
         let marks = self.news(pulls).chain(reverted).map(|mark| mark.policy().to_owned());
@@ -210,7 +216,7 @@ impl<'a> Offer<'a> {
     }
 
     /// Why a policy is held, or all are, and the way out. It completes "it was".
-    pub fn held_reason(&self, policy: Option<&str>, pulls: &Pulls) -> String {
+    pub fn held_reason(&self, policy: Option<&str>, pulls: &BranchPulls) -> String {
         let own = self.held_by.iter().filter(|(name, _)| policy.is_none_or(|one| one == **name));
         let ruled = own.map(|(_, number)| *number).max();
         let place = ruled.map_or("before".to_owned(), |number| format!("in pull request {number}"));
@@ -230,8 +236,8 @@ impl<'a> Offer<'a> {
 
     fn add(
         &mut self,
-        share: &Share<'a, '_>,
-        bound: Option<&BoundPolicy>,
+        share: &PolicyChanges<'a, '_>,
+        bound: Option<&ResolvedPolicy>,
         memory: &Record,
         in_doubt: bool,
         stays: impl Fn(&Change<'_>) -> bool,
@@ -239,11 +245,11 @@ impl<'a> Offer<'a> {
         // A mark that was made while the policy could not be read lacks the image.
         let (selection, image) = (share.selection(), bound.map(|bound| bound.spelling.as_str()));
         let [mark, bare] = [image, None].map(|image| {
-            Mark::new(share.policy, image.into_iter().chain(selection.iter().copied()))
+            VersionHash::new(share.policy, image.into_iter().chain(selection.iter().copied()))
         });
         // A version is the same under another digest, or with other values beside it.
         let tag = share.next_tag();
-        let fits = |held: &Mark| {
+        let fits = |held: &VersionHash| {
             image.is_none()
                 || [&mark, &bare].contains(&held)
                 || (tag.is_some() && memory.tags.get(held) == tag.as_ref())
@@ -274,7 +280,7 @@ impl<'a> Offer<'a> {
 
     /// Whether one record offers the same as the other and has no news, as far as can be told.
     pub fn sees_no_difference(&self, one: &Record, other: &Record) -> bool {
-        let essence = |mark: &Mark| {
+        let essence = |mark: &VersionHash| {
             let is_known = !self.unread_policies.contains(mark.policy());
             (mark.policy().to_owned(), is_known.then(|| mark.clone()))
         };
@@ -287,7 +293,10 @@ impl<'a> Offer<'a> {
     }
 
     /// The files as the branch should have them, in path order.
-    pub fn edits(&self, Base { tree, plan, .. }: &Base<'_>) -> Result<Vec<FileEdit>, Diagnostic> {
+    pub fn edits(
+        &self,
+        PlannedBase { tree, plan, .. }: &PlannedBase<'_>,
+    ) -> Result<Vec<FileEdit>, Diagnostic> {
         if self.stuck_on.is_some() {
             return Ok(Vec::new());
         }

@@ -3,12 +3,12 @@
 use jiff::{SignedDuration, Timestamp};
 
 use super::evidence::bumps;
-use super::proposal::Offer;
+use super::proposal::Proposal;
 use super::status::AutoMerge;
 use super::text::Merging;
 use crate::domain::settings::Options;
 use crate::domain::types::diagnostic::{Code, Diagnostic, Problem};
-use crate::domain::types::forge::{Checks, MergeMethod, MergeStatus, Mergeable, Queue};
+use crate::domain::types::forge::{CheckState, MergeMethod, MergeQueue, MergeStatus, Mergeable};
 
 /// Where no check is required, how long the slow ones get to appear.
 const GRACE: SignedDuration = SignedDuration::from_secs(60);
@@ -50,7 +50,7 @@ impl Wait {
 }
 
 /// What the settings say to these updates.
-pub fn wish(options: &Options, offer: &Offer<'_>) -> Merging {
+pub fn wish(options: &Options, offer: &Proposal<'_>) -> Merging {
     if !options.auto_merges() {
         return Merging::Off;
     }
@@ -76,7 +76,7 @@ pub fn objection(status: &MergeStatus) -> Option<Wait> {
     let reason = match status {
         MergeStatus { is_draft: true, .. } => "the pull request is a draft",
         MergeStatus { changes_requested: true, .. } => "a reviewer has requested changes",
-        MergeStatus { checks: Checks::Failed, .. } => "a check has failed",
+        MergeStatus { checks: CheckState::Failed, .. } => "a check has failed",
         _ => return None,
     };
     Some(AutoMerge::waiting(reason).into())
@@ -95,7 +95,8 @@ pub fn readiness(
         return Readiness::Behind;
     }
     let is_unguarded = !requires_checks && options.auto_merge_without_checks != Some(true);
-    let awaits_checks = *checks == Checks::Pending || (*checks == Checks::None && *requires_checks);
+    let awaits_checks =
+        *checks == CheckState::Pending || (*checks == CheckState::None && *requires_checks);
     let ripe = made.saturating_add(GRACE).unwrap_or(Timestamp::MAX);
     let method = match options.merge_method {
         Some(wanted) => methods.iter().find(|one| **one == wanted),
@@ -108,23 +109,23 @@ pub fn readiness(
             "its checks have not ended after a day",
             "start them, or merge it by hand; what a workflow's own token pushes starts no workflow",
         ),
-        (_, Checks::Pending, _) => AutoMerge::on("its checks are running").into(),
+        (_, CheckState::Pending, _) => AutoMerge::on("its checks are running").into(),
         _ if awaits_checks => AutoMerge::on("its checks have not started").into(),
         _ if !requires_checks && now < ripe => {
             let state = AutoMerge::on("checks get a minute to appear");
             AutoMerge { retry_at: Some(ripe), ..state }.into()
         }
-        (_, Checks::None, _) if is_unguarded => Wait::lasting(
+        (_, CheckState::None, _) if is_unguarded => Wait::lasting(
             AutoMerge::waiting,
             "the commit has no checks, and `autoMergeWithoutChecks` is not set",
             "run a check on the bot's branches, set that key, or merge it by hand",
         ),
-        (_, Checks::Unreadable, _) if is_unguarded => Wait::lasting(
+        (_, CheckState::Unreadable, _) if is_unguarded => Wait::lasting(
             AutoMerge::waiting,
             "the token may not read the checks, and the base branch requires none",
             "let it read Checks and Commit statuses, or require a check on the base branch",
         ),
-        _ if status.queue == Queue::Useless => Wait::lasting(
+        _ if status.queue == MergeQueue::Useless => Wait::lasting(
             AutoMerge::refused,
             "what a workflow's own token enqueues starts no checks, so it would block the queue",
             "give the bot a GitHub App or a personal access token, or enqueue it by hand",

@@ -19,9 +19,9 @@ const DIGITS: usize = 8;
 pub struct Record {
     /// The hash of the last title that the bot wrote.
     pub title: String,
-    pub offered: BTreeSet<Mark>,
-    pub declined: BTreeSet<Mark>,
-    pub merged: BTreeSet<Mark>,
+    pub offered: BTreeSet<VersionHash>,
+    pub declined: BTreeSet<VersionHash>,
+    pub merged: BTreeSet<VersionHash>,
     /// The block says that the branch is edited.
     pub paused: bool,
     /// The hash of each site that has read the automation.
@@ -47,10 +47,10 @@ pub struct Record {
     pub turn: u64,
     /// For a mark that was a step forward, the tag that it went to.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub tags: BTreeMap<Mark, String>,
+    pub tags: BTreeMap<VersionHash, String>,
     /// For a hold, the pull request that it comes from.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub pulls: BTreeMap<Mark, u64>,
+    pub pulls: BTreeMap<VersionHash, u64>,
     /// The name that the base had. It counts only if `sources` agrees.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub base: Option<String>,
@@ -67,7 +67,7 @@ fn is_zero(number: &u64) -> bool {
 
 /// What a policy selects: the hash of its name, then that of the image, tags and digests.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Mark(String);
+pub struct VersionHash(String);
 
 #[derive(Debug, PartialEq)]
 pub enum Unreadable {
@@ -82,7 +82,7 @@ struct Versioned<'a> {
     record: &'a Record,
 }
 
-impl Mark {
+impl VersionHash {
     pub fn new<'a>(policy: &str, selection: impl IntoIterator<Item = &'a str>) -> Self {
         Self(hash(policy) + &fingerprint(selection, DIGITS))
     }
@@ -98,8 +98,11 @@ impl Mark {
     }
 }
 
-fn of_policy<'a>(all: &'a BTreeSet<Mark>, policy: &'a str) -> impl Iterator<Item = &'a Mark> {
-    all.range(Mark(policy.to_owned())..).take_while(move |mark| mark.policy() == policy)
+fn of_policy<'a>(
+    all: &'a BTreeSet<VersionHash>,
+    policy: &'a str,
+) -> impl Iterator<Item = &'a VersionHash> {
+    all.range(VersionHash(policy.to_owned())..).take_while(move |mark| mark.policy() == policy)
 }
 
 pub fn hash(text: &str) -> String {
@@ -155,7 +158,8 @@ impl Record {
     }
 
     pub fn to_comment(&self) -> String {
-        let is_held = |mark: &Mark| self.declined.contains(mark) || self.merged.contains(mark);
+        let is_held =
+            |mark: &VersionHash| self.declined.contains(mark) || self.merged.contains(mark);
         let mut record = self.clone();
         record.tags.retain(|mark, _| is_held(mark) || self.offered.contains(mark));
         record.pulls.retain(|mark, _| is_held(mark));
@@ -174,7 +178,8 @@ mod tests {
     /// Open pull requests carry this. The hashes come from `sha256sum`, by the manual's description.
     #[test]
     fn the_stored_format_stays_as_it_is() {
-        let offered = BTreeSet::from([Mark::new("flux-system/web", ["ghcr.io/acme/web", "1.1.0"])]);
+        let offered =
+            BTreeSet::from([VersionHash::new("flux-system/web", ["ghcr.io/acme/web", "1.1.0"])]);
         let record = Record { title: hash("Update"), offered, ..Record::default() };
         assert_eq!(record.to_comment(), STORED);
         assert_eq!(Record::find(&format!("text\r\n{STORED}\r\nmore")), Ok(record));

@@ -3,17 +3,17 @@
 use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
 
-use crate::domain::types::forge::{Pull, Text};
+use crate::domain::types::forge::{PullRequest, PullRequestText};
 
 /// What `run` did for an automation, or in a dry run would do.
 #[derive(Clone, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Delivery {
+pub struct BranchStatus {
     pub base: String,
     pub branch: String,
     /// What follows the automation's own branch in that name, if `split` made it.
     pub part: Option<String>,
-    pub action: Verb,
+    pub action: BranchAction,
     /// Why the action is `hold`.
     pub reason: Option<String>,
     pub pull_request: Option<PullLink>,
@@ -25,7 +25,7 @@ pub struct Delivery {
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Verb {
+pub enum BranchAction {
     None,
     Open,
     Update,
@@ -56,14 +56,14 @@ pub struct AutoMerge {
     pub retry_at: Option<Timestamp>,
 }
 
-impl Delivery {
+impl BranchStatus {
     pub fn new(base: &str, branch: String) -> Self {
         let base = base.to_owned();
         Self {
             base,
             branch,
             part: None,
-            action: Verb::None,
+            action: BranchAction::None,
             reason: None,
             pull_request: None,
             title: None,
@@ -73,17 +73,17 @@ impl Delivery {
     }
 
     pub fn hold(&mut self, reason: &str) {
-        (self.action, self.reason) = (Verb::Hold, Some(reason.to_owned()));
+        (self.action, self.reason) = (BranchAction::Hold, Some(reason.to_owned()));
     }
 
-    pub fn describe(&mut self, action: Verb, text: Option<Text>) {
+    pub fn describe(&mut self, action: BranchAction, text: Option<PullRequestText>) {
         self.action = action;
         (self.title, self.body) = text.map(|text| (text.title, text.body)).unzip();
     }
 }
 
-impl From<&Pull> for PullLink {
-    fn from(pull: &Pull) -> Self {
+impl From<&PullRequest> for PullLink {
+    fn from(pull: &PullRequest) -> Self {
         Self { number: pull.number, url: pull.url.clone() }
     }
 }

@@ -8,17 +8,20 @@ use std::ptr;
 
 use serde::Serialize;
 
-pub use check::Findings;
+pub use check::CheckReport;
 pub use check::coverage::{Covered, of};
-pub use check::page::Page;
+pub use check::page::SourceLines;
 pub use explain::inquiry::Inquiry;
 pub use explain::subject::Subject;
-pub use explain::{DefinitionEntry, Explanation, Location, PolicyEntry, Spec, Standing, Value};
+pub use explain::{
+    DefinitionEntry, ExplainedLocation, ExplainedValue, Explanation, PolicyEntry, PolicySummary,
+    TagStanding,
+};
 
 use crate::domain::catalog::{Automation, Target};
-use crate::domain::plan::{Change, Plan, Ruling, State};
-use crate::domain::policy::Kind;
-use crate::domain::pull_request::{Delivery, bumps, commit_message, template_warnings};
+use crate::domain::plan::{Change, GateResult, Plan, TargetState};
+use crate::domain::policy::BumpKind;
+use crate::domain::pull_request::{BranchStatus, bumps, commit_message, template_warnings};
 use crate::domain::types::diagnostic::{Diagnostic, tidy};
 use crate::domain::types::tree::FileEdit;
 
@@ -40,7 +43,7 @@ pub struct TargetReport {
     pub image: Option<String>,
     pub automation: Option<String>,
     pub value: String,
-    pub state: TargetState,
+    pub state: ReportedState,
     /// Why it is held or unknown; or for a bump, why a newer value waits.
     pub reason: Option<String>,
     /// The value of a bump, or the one that a gate or a decline holds back.
@@ -59,7 +62,7 @@ pub struct TargetReport {
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum TargetState {
+pub enum ReportedState {
     Bump,
     Current,
     Held,
@@ -74,7 +77,7 @@ pub struct AutomationReport {
     pub commit_message: Option<String>,
     pub changes: Vec<ChangeReport>,
     #[serde(flatten)]
-    pub delivery: Option<Delivery>,
+    pub delivery: Option<BranchStatus>,
     /// The files as the branch has them.
     #[serde(skip)]
     pub edits: Vec<FileEdit>,
@@ -89,7 +92,7 @@ pub struct ChangeReport {
     pub old: String,
     pub new: String,
     pub downgrade: bool,
-    pub kind: Kind,
+    pub kind: BumpKind,
 }
 
 #[derive(Serialize)]
@@ -107,7 +110,7 @@ pub struct RepositoryReport {
     pub report: Report,
 }
 
-impl TargetState {
+impl ReportedState {
     pub const ALL: [Self; 4] = [Self::Bump, Self::Current, Self::Held, Self::Unknown];
 }
 
@@ -153,11 +156,11 @@ impl Report {
         tidy(&mut self.diagnostics);
     }
 
-    pub fn count(&self, state: TargetState) -> usize {
+    pub fn count(&self, state: ReportedState) -> usize {
         self.targets.iter().filter(|target| target.state == state).count()
     }
 
-    pub fn deliveries(&self) -> impl Iterator<Item = &Delivery> {
+    pub fn deliveries(&self) -> impl Iterator<Item = &BranchStatus> {
         self.automations.iter().filter_map(|automation| automation.delivery.as_ref())
     }
 
@@ -170,23 +173,23 @@ impl TargetReport {
     fn new(
         plan: &Plan,
         target: &Target,
-        state: &State,
-        ruling: &Ruling,
+        state: &TargetState,
+        ruling: &GateResult,
         hold: Option<String>,
     ) -> Self {
         let (waiting, why) = ruling.wait.clone().unzip();
         let wanted = match state {
-            State::Bump { new, .. } => Some(new.clone()),
+            TargetState::Bump { new, .. } => Some(new.clone()),
             _ => waiting.clone(),
         };
-        let is_gated = why.is_some() && !matches!(state, State::Bump { .. });
+        let is_gated = why.is_some() && !matches!(state, TargetState::Bump { .. });
         let (state, reason) = match state {
-            _ if hold.is_some() => (TargetState::Held, hold),
-            State::Bump { .. } => (TargetState::Bump, why),
-            State::Current | State::Held(_) if is_gated => (TargetState::Held, why),
-            State::Current => (TargetState::Current, None),
-            State::Held(reason) => (TargetState::Held, Some((*reason).to_owned())),
-            State::Unknown(reason) => (TargetState::Unknown, Some((*reason).to_owned())),
+            _ if hold.is_some() => (ReportedState::Held, hold),
+            TargetState::Bump { .. } => (ReportedState::Bump, why),
+            TargetState::Current | TargetState::Held(_) if is_gated => (ReportedState::Held, why),
+            TargetState::Current => (ReportedState::Current, None),
+            TargetState::Held(reason) => (ReportedState::Held, Some((*reason).to_owned())),
+            TargetState::Unknown(reason) => (ReportedState::Unknown, Some((*reason).to_owned())),
         };
         let automation = target.automations.first().map(|&index| &plan.catalog.automations[index]);
         Self {
@@ -221,7 +224,7 @@ impl AutomationReport {
             old: change.old().to_owned(),
             new: change.new.clone(),
             downgrade: change.downgrade,
-            kind: kinds.get(&ptr::from_ref(change.target)).copied().unwrap_or(Kind::Major),
+            kind: kinds.get(&ptr::from_ref(change.target)).copied().unwrap_or(BumpKind::Major),
         };
         Self {
             name: automation.title.clone(),

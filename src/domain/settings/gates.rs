@@ -10,9 +10,9 @@ use serde::{Deserialize, Deserializer};
 use serde_json::{Value, json};
 
 use super::layers::PolicyPattern;
-use super::location::Lines;
+use super::location::SettingLines;
 use super::reader::folded;
-use super::{Choice, Options};
+use super::{AutomationSelector, Options};
 use crate::domain::gates::PublicKeys;
 use crate::domain::types::diagnostic::{Code, Diagnostic, Problem};
 use crate::domain::types::duration;
@@ -24,14 +24,14 @@ const LONGEST: SignedDuration = SignedDuration::from_hours(100 * 366 * 24);
 
 /// A length of time, such as `72h`, `3d` or `1h30m`.
 #[derive(Clone, Debug)]
-pub struct Span {
+pub struct HumanDuration {
     pub length: SignedDuration,
     written: String,
 }
 
 /// The automation that must have a value first. `false` is none.
 #[derive(Clone, Debug)]
-pub struct PromoteFrom(pub Option<Choice>);
+pub struct PromoteFrom(pub Option<AutomationSelector>);
 
 /// The platforms whose loss holds a tag. `false` checks nothing.
 #[derive(Clone, Debug, PartialEq, JsonSchema)]
@@ -129,13 +129,13 @@ impl Options {
     }
 }
 
-impl fmt::Display for Span {
+impl fmt::Display for HumanDuration {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.written)
     }
 }
 
-impl TryFrom<Value> for Span {
+impl TryFrom<Value> for HumanDuration {
     type Error = String;
 
     fn try_from(value: Value) -> Result<Self, String> {
@@ -245,7 +245,7 @@ impl Verify {
     }
 
     /// `tree` holds [`Self::files`], as far as they exist.
-    pub(super) fn load(&mut self, tree: &Tree, lines: &Lines) -> Result<(), Diagnostic> {
+    pub(super) fn load(&mut self, tree: &Tree, lines: &SettingLines) -> Result<(), Diagnostic> {
         for Signer { keys, file, .. } in &mut self.0 {
             let Some(file) = file else { continue };
             let text = tree.text(file).ok_or("is no plain text file of this repository");
@@ -282,7 +282,7 @@ macro_rules! settings {
 }
 
 settings! {
-    Span: json!([{"type": "string", "pattern": "^(0|( *[0-9.]+ *[A-Za-z]+)+)$"}, {"const": 0}]),
+    HumanDuration: json!([{"type": "string", "pattern": "^(0|( *[0-9.]+ *[A-Za-z]+)+)$"}, {"const": 0}]),
     PromoteFrom: json!([{"type": "string"}, {"const": false}]),
     Together: json!([names_schema(), {"type": "array", "items": names_schema()}]),
     Verify: json!([signer_schema(), {"type": "array", "items": signer_schema()}, {"const": false}]),

@@ -11,12 +11,12 @@ use crate::domain::types::tree::path;
 
 /// How an automation's value for a key combines with the repository's.
 pub trait Layer: Clone {
-    fn lay(&mut self, upper: &Self);
+    fn override_with(&mut self, upper: &Self);
 }
 
 /// A value that is set replaces the one below it.
 impl<T: Clone> Layer for Option<T> {
-    fn lay(&mut self, upper: &Self) {
+    fn override_with(&mut self, upper: &Self) {
         if upper.is_some() {
             self.clone_from(upper);
         }
@@ -53,7 +53,7 @@ pub struct Ignore {
 
 /// These add up: an automation's list must not release what the repository's holds.
 impl Layer for Ignore {
-    fn lay(&mut self, upper: &Self) {
+    fn override_with(&mut self, upper: &Self) {
         self.policies.extend_from_slice(&upper.policies);
         self.paths.extend_from_slice(&upper.paths);
     }

@@ -6,7 +6,7 @@ use schemars::{JsonSchema, schema_for};
 
 use super::reader::folded;
 use super::{RepositorySettings, parse};
-use crate::domain::types::diagnostic::{Code, Diagnostic, Place, Problem};
+use crate::domain::types::diagnostic::{Code, Diagnostic, Location, Problem};
 use crate::domain::types::tree::{Tree, path};
 use crate::domain::yaml::Node;
 
@@ -88,13 +88,13 @@ pub fn top_level_keys<T: JsonSchema>() -> BTreeSet<String> {
 
 /// The lines of a file's settings, as its parser gave them.
 #[derive(Clone, Debug, Default)]
-pub struct Lines {
+pub struct SettingLines {
     file: Option<String>,
     /// The position in `automations`, the setting, a key or value in it, and its line.
     all: Vec<(Option<usize>, String, String, usize)>,
 }
 
-impl Lines {
+impl SettingLines {
     pub fn of(root: &Node) -> Self {
         let mut lines = Self { file: Some(root.place().file), all: Vec::new() };
         lines.add_level(None, root);
@@ -126,21 +126,21 @@ impl Lines {
     }
 
     /// Of a setting, at the top or in an entry of `automations`.
-    pub fn of_key(&self, entry: Option<usize>, setting: &str) -> Place {
+    pub fn of_key(&self, entry: Option<usize>, setting: &str) -> Location {
         self.find(setting, |own, _| own == entry)
     }
 
     /// Of the first such value in a setting.
-    pub fn of_value(&self, setting: &str, value: &str) -> Place {
+    pub fn of_value(&self, setting: &str, value: &str) -> Location {
         self.find(setting, |_, own| {
             own == value.trim() || path::clean(own).is_some_and(|it| it == value)
         })
     }
 
-    fn find(&self, setting: &str, fits: impl Fn(Option<usize>, &str) -> bool) -> Place {
+    fn find(&self, setting: &str, fits: impl Fn(Option<usize>, &str) -> bool) -> Location {
         let setting = folded(setting);
         let found =
             self.all.iter().find(|(entry, own, text, _)| *own == setting && fits(*entry, text));
-        Place::new(self.file(), found.map_or(1, |(.., line)| *line))
+        Location::new(self.file(), found.map_or(1, |(.., line)| *line))
     }
 }

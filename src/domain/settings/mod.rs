@@ -11,11 +11,11 @@ mod tighten;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-pub use gates::{Platforms, Span};
+pub use gates::{HumanDuration, Platforms};
 use gates::{PromoteFrom, Together, Verify};
 use layers::{Ignore, Layer};
 pub use layers::{Names, PathPattern};
-use location::Lines;
+use location::SettingLines;
 pub use location::has_settings_name;
 #[cfg(test)]
 pub use location::{OPERATOR_KEYS, top_level_keys};
@@ -27,7 +27,7 @@ use crate::domain::types::cron::Zone;
 use crate::domain::types::diagnostic::{Code, Diagnostic, Problem};
 use crate::domain::types::forge::MergeMethod;
 use crate::domain::types::tree::{Tree, path};
-use crate::domain::types::variables::Supplied;
+use crate::domain::types::variables::Variables;
 
 /// Declares each key once. serde's `flatten` would share keys too, but cannot refuse unknown ones.
 macro_rules! keys {
@@ -44,7 +44,7 @@ macro_rules! keys {
             /// Settings for single automations, over the repository's.
             automations: Option<Vec<Entry>>,
             #[serde(skip)]
-            lines: Lines,
+            lines: SettingLines,
             $($(#[$meta])* $key: $type,)*
         }
 
@@ -53,7 +53,7 @@ macro_rules! keys {
         struct Entry {
             /// The automation, as NS/NAME or NS/NAME@UPDATE-PATH.
             #[serde(rename = "match")]
-            choice: Choice,
+            choice: AutomationSelector,
             $($(#[$meta])* #[serde(default)] $key: $type,)*
         }
 
@@ -64,15 +64,15 @@ macro_rules! keys {
         }
 
         impl Layer for Options {
-            fn lay(&mut self, upper: &Self) {
-                $(self.$key.lay(&upper.$key);)*
+            fn override_with(&mut self, upper: &Self) {
+                $(self.$key.override_with(&upper.$key);)*
             }
         }
 
         impl RepositorySettings {
-            pub fn levels(&self) -> Levels {
+            pub fn levels(&self) -> LayeredOptions {
                 let level = |entry: &Entry| (entry.choice.clone(), Options { $($key: entry.$key.clone(),)* });
-                Levels {
+                LayeredOptions {
                     repository: Options { $($key: self.$key.clone(),)* },
                     automations: self.automations.iter().flatten().map(level).collect(),
                     lines: self.lines.clone(),
@@ -86,7 +86,7 @@ keys! {
     repository {
         /// postBuild variables to which Git gives no value.
         #[schemars(extend("additionalProperties" = {"type": ["string", "number", "boolean"]}))]
-        variables: Option<Supplied>,
+        variables: Option<Variables>,
         /// Whether Flux v1 annotations count in a repository that has ImagePolicies.
         flux_v1: Option<bool>,
     }
@@ -116,11 +116,11 @@ keys! {
         /// The platforms whose loss holds a tag. `true`, the default, is linux/amd64 and linux/arm64.
         platforms: Option<Platforms>,
         /// How old an image must be before it is offered, such as `72h`.
-        minimum_age: Option<Span>,
+        minimum_age: Option<HumanDuration>,
         /// The automation that must have a tag on its base branch first, as NAMESPACE/NAME.
         promote_from: Option<PromoteFrom>,
         /// How long the automation of `promoteFrom` must have had it, such as `24h`.
-        soak: Option<Span>,
+        soak: Option<HumanDuration>,
         /// Policies that move only to the same version: one list, or a list of lists.
         together: Option<Together>,
         /// The cosign public key that must have signed an image's digest.
@@ -132,13 +132,13 @@ keys! {
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
 #[schemars(with = "String")]
-pub struct Choice {
+pub struct AutomationSelector {
     pub written: String,
     pub name: String,
     path: Option<String>,
 }
 
-impl TryFrom<String> for Choice {
+impl TryFrom<String> for AutomationSelector {
     type Error = String;
 
     fn try_from(written: String) -> Result<Self, String> {
@@ -149,20 +149,20 @@ impl TryFrom<String> for Choice {
     }
 }
 
-impl Choice {
+impl AutomationSelector {
     pub fn picks(&self, name: &str, path: &str) -> bool {
         self.name == name && self.path.as_deref().is_none_or(|own| own == path)
     }
 }
 
 #[derive(Debug, Default)]
-pub struct Levels {
+pub struct LayeredOptions {
     repository: Options,
-    pub automations: Vec<(Choice, Options)>,
-    pub lines: Lines,
+    pub automations: Vec<(AutomationSelector, Options)>,
+    pub lines: SettingLines,
 }
 
-impl Levels {
+impl LayeredOptions {
     /// The options of an automation: the repository's, over them those of the entries with its name,
     /// and over those the ones with its path too.
     pub fn of(&self, name: &str, path: &str) -> Options {
@@ -171,7 +171,7 @@ impl Levels {
         entries.sort_by_key(|(choice, _)| choice.path.is_some());
         let mut options = self.repository.clone();
         for (_, upper) in entries {
-            options.lay(upper);
+            options.override_with(upper);
         }
         options
     }
@@ -219,8 +219,8 @@ impl RepositorySettings {
         let bytes = content.map_err(|problem| problem.clone().in_file(Code::Settings, name))?;
         let root = parse::document(name, bytes)?;
         let remedy = "correct it, or upgrade imagebump; docs/settings.md lists the settings";
-        let settings = Self { lines: Lines::of(&root), ..parse::parse(&root, remedy)? };
-        for name in settings.variables.iter().flat_map(Supplied::keys) {
+        let settings = Self { lines: SettingLines::of(&root), ..parse::parse(&root, remedy)? };
+        for name in settings.variables.iter().flat_map(Variables::keys) {
             let place = || settings.lines.of_value("variables", name);
             check_name(name).map_err(|it| it.about("`variables`").at(Code::Settings, &place()))?;
         }
@@ -228,14 +228,14 @@ impl RepositorySettings {
     }
 
     /// The file's variables, and over them those of the command line.
-    pub fn variables(&self, flags: &Supplied) -> Supplied {
+    pub fn variables(&self, flags: &Variables) -> Variables {
         let all = self.variables.iter().flatten().chain(flags);
         all.map(|(name, value)| (name.clone(), value.replace('\n', ""))).collect()
     }
 }
 
 /// Reads `NAME=VALUE` flags. No error repeats a value.
-pub fn variables_of(flags: &[String]) -> Result<Supplied, Diagnostic> {
+pub fn variables_of(flags: &[String]) -> Result<Variables, Diagnostic> {
     let read = |flag: &String| {
         let (name, value) = flag
             .split_once('=')

@@ -3,15 +3,15 @@
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer};
 
-use super::reader::Reader;
-use crate::domain::types::diagnostic::{Code, Diagnostic, Place, Problem};
+use super::reader::SettingsReader;
+use crate::domain::types::diagnostic::{Code, Diagnostic, Location, Problem};
 use crate::domain::yaml;
 use crate::domain::yaml::Node;
 
 /// The file's one document. A file of nothing but comments has an empty one.
 pub fn document(file: &str, bytes: &[u8]) -> Result<Node, Diagnostic> {
     let fault = |cause: String, remedy, line| {
-        Problem::new(cause, remedy).at(Code::Settings, &Place::new(file, line))
+        Problem::new(cause, remedy).at(Code::Settings, &Location::new(file, line))
     };
     let text = str::from_utf8(bytes).ok().filter(|text| !text.contains('\0')).ok_or_else(|| {
         let cause = "the file is not UTF-8 or UTF-16";
@@ -37,10 +37,10 @@ pub fn document(file: &str, bytes: &[u8]) -> Result<Node, Diagnostic> {
 }
 
 pub fn parse<T: DeserializeOwned>(root: &Node, remedy: &str) -> Result<T, Diagnostic> {
-    T::deserialize(Reader(root)).map_err(|error| {
+    T::deserialize(SettingsReader(root)).map_err(|error| {
         let remedy =
             error.suggestion.map_or(remedy.to_owned(), |it| format!("did you mean `{it}`?"));
-        let place = Place { line: error.line.unwrap_or(root.line), ..root.place() };
+        let place = Location { line: error.line.unwrap_or(root.line), ..root.place() };
         Problem::new(error.to_string(), remedy).at(Code::Settings, &place)
     })
 }

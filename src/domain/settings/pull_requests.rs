@@ -8,7 +8,7 @@ use serde::{Deserialize, Deserializer};
 
 use super::Options;
 use super::reader::{folded, switch};
-use crate::domain::policy::Kind;
+use crate::domain::policy::BumpKind;
 use crate::domain::types::cron::{Cron, Zone};
 
 /// Which bumps get a pull request of their own.
@@ -27,7 +27,7 @@ pub enum Split {
 /// The value of `autoMerge`.
 #[derive(Clone, Debug, JsonSchema)]
 #[schemars(with = "MergedKindsForm")]
-pub struct MergedKinds(Vec<Kind>);
+pub struct MergedKinds(Vec<BumpKind>);
 
 impl MergedKinds {
     pub(super) fn within(mut self, other: &Self) -> Self {
@@ -41,8 +41,8 @@ impl MergedKinds {
 #[schemars(untagged)]
 #[expect(dead_code, reason = "it only describes the forms that `MergedKinds` reads")]
 enum MergedKindsForm {
-    One(Kind),
-    Many(Vec<Kind>),
+    One(BumpKind),
+    Many(Vec<BumpKind>),
     #[schemars(extend("const" = false))]
     Off(bool),
 }
@@ -50,7 +50,7 @@ enum MergedKindsForm {
 impl<'de> Deserialize<'de> for MergedKinds {
     fn deserialize<D: Deserializer<'de>>(field: D) -> Result<Self, D::Error> {
         let words = Vec::<String>::deserialize(field)?;
-        let kind = |word: &String| Kind::deserialize(StrDeserializer::new(&folded(word)));
+        let kind = |word: &String| BumpKind::deserialize(StrDeserializer::new(&folded(word)));
         match words.first().filter(|_| words.len() == 1).and_then(|word| switch(word)) {
             Some(true) => Err(D::Error::custom(
                 "`true` names no kind of change, as `autoMerge: [patch]` does",
@@ -87,7 +87,7 @@ impl<'de> Deserialize<'de> for Window {
 
 impl Options {
     /// The kinds of `autoMerge`; none if it is off.
-    pub fn merged_kinds(&self) -> &[Kind] {
+    pub fn merged_kinds(&self) -> &[BumpKind] {
         self.auto_merge.as_ref().map_or(&[], |kinds| &kinds.0)
     }
 
@@ -97,7 +97,7 @@ impl Options {
 
     /// Leaves of auto-merge only what would be left if `entry` were laid over these too.
     pub fn merge_within(&mut self, entry: &Self) {
-        let is_allowed = |kind: &Kind| {
+        let is_allowed = |kind: &BumpKind| {
             entry.draft != Some(true)
                 && entry.auto_merge.as_ref().is_none_or(|kinds| kinds.0.contains(kind))
         };

@@ -93,9 +93,9 @@ pub fn switch(word: &str) -> Option<bool> {
     }
 }
 
-pub struct Reader<'a>(pub &'a Node);
+pub struct SettingsReader<'a>(pub &'a Node);
 
-impl Reader<'_> {
+impl SettingsReader<'_> {
     /// `known` are the keys of a struct.
     fn entries<'de, V: Visitor<'de>>(
         &self,
@@ -103,7 +103,7 @@ impl Reader<'_> {
         visitor: V,
     ) -> Result<V::Value, Error> {
         if !self.0.is_map() && !self.0.is_null() {
-            return Reader(self.0).deserialize_any(visitor);
+            return SettingsReader(self.0).deserialize_any(visitor);
         }
         let entries = self.0.entries().into_iter();
         visitor.visit_map(Entries { entries, known, seen: BTreeSet::new(), next: None })
@@ -122,7 +122,7 @@ macro_rules! counts {
     )*};
 }
 
-impl<'de> Deserializer<'de> for Reader<'_> {
+impl<'de> Deserializer<'de> for SettingsReader<'_> {
     type Error = Error;
 
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
@@ -185,7 +185,7 @@ impl<'de> Deserializer<'de> for Reader<'_> {
         match self.0.text() {
             // In `policiesFrom`, an address stands for the map that has nothing else.
             Some(_) if name == "Lender" && !self.0.is_null() => {
-                Reader(&self.0.map([(self.0.string("url"), self.0.clone())]))
+                SettingsReader(&self.0.map([(self.0.string("url"), self.0.clone())]))
                     .entries(known, visitor)
             }
             // serde would take the items of a list for the fields, in their order.
@@ -231,7 +231,7 @@ impl<'de> de::SeqAccess<'de> for Items<'_> {
         let located = |error: Error| {
             if self.is_list { error.below(&format!("[{index}]"), item.line) } else { error }
         };
-        seed.deserialize(Reader(item)).map(Some).map_err(located)
+        seed.deserialize(SettingsReader(item)).map(Some).map_err(located)
     }
 }
 
@@ -264,6 +264,6 @@ impl<'de> de::MapAccess<'de> for Entries<'_> {
     fn next_value_seed<V: DeserializeSeed<'de>>(&mut self, seed: V) -> Result<V::Value, Error> {
         let (name, line, value) =
             self.next.take().ok_or_else(|| de::Error::custom("a key is missing"))?;
-        seed.deserialize(Reader(value)).map_err(|error| error.below(name, line))
+        seed.deserialize(SettingsReader(value)).map_err(|error| error.below(name, line))
     }
 }

@@ -2,7 +2,7 @@
 //! repository can only tighten them.
 
 use super::Options;
-use super::gates::{Signer, Span, Together, Verify};
+use super::gates::{HumanDuration, Signer, Together, Verify};
 use super::layers::{Layer, Names};
 
 /// The enforced one, the own one, or what `both` makes of the two.
@@ -45,9 +45,11 @@ impl Options {
         join(&mut self.auto_merge_without_checks, auto_merge_without_checks, |a, b| a && b);
         join(&mut self.merge_method, merge_method, |_, other| other);
         self.add_window(enforced);
-        self.ignore.lay(ignore);
+        self.ignore.override_with(ignore);
         join(&mut self.platforms, platforms, |own, other| own.and(&other));
-        let longer = |own: Span, other: Span| if own.length > other.length { own } else { other };
+        let longer = |own: HumanDuration, other: HumanDuration| {
+            if own.length > other.length { own } else { other }
+        };
         join(&mut self.minimum_age, minimum_age, longer);
         join(&mut self.soak, soak, longer);
         join(&mut self.promote_from, promote_from, |own, it| if it.0.is_some() { it } else { own });

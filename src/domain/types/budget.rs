@@ -4,13 +4,13 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 
-use super::diagnostic::{Code, Diagnostic, Place, Problem};
+use super::diagnostic::{Code, Diagnostic, Location, Problem};
 
 /// A unit is about a nanosecond of a release build.
 const LIMIT: usize = 4_000_000_000;
 
 #[derive(Clone, Copy)]
-pub enum Work {
+pub enum WorkKind {
     /// One object goes through one overlay or Kustomization.
     Object,
     /// One byte of a compiled pattern. Its price also bounds the memory that patterns hold.
@@ -20,7 +20,7 @@ pub enum Work {
     TemplateStep,
 }
 
-impl Work {
+impl WorkKind {
     fn price(self) -> usize {
         match self {
             Self::Object => 8_000,
@@ -55,17 +55,17 @@ impl Work {
 
 /// Its clones share one account.
 #[derive(Clone, Debug, Default)]
-pub struct Budget(Arc<Account>);
+pub struct Budget(Arc<Spending>);
 
 #[derive(Debug, Default)]
-struct Account {
+struct Spending {
     spent: AtomicUsize,
     refusal: OnceLock<Diagnostic>,
 }
 
 impl Budget {
     /// Counts work for a place, and says whether it may be done.
-    pub fn spend(&self, work: Work, amount: usize, place: impl FnOnce() -> Place) -> bool {
+    pub fn spend(&self, work: WorkKind, amount: usize, place: impl FnOnce() -> Location) -> bool {
         let cost = amount.saturating_mul(work.price()).min(LIMIT + 1);
         if !self.is_spent() && self.0.spent.fetch_add(cost, Ordering::Relaxed) + cost > LIMIT {
             self.0.refusal.get_or_init(|| work.problem().at(Code::BuildLimit, &place()));
@@ -85,6 +85,6 @@ impl Budget {
     /// What is left, as an account of its own. A pass that plans twice pays once.
     pub fn remainder(&self) -> Self {
         let spent = self.0.spent.load(Ordering::Relaxed).into();
-        Self(Arc::new(Account { spent, refusal: self.0.refusal.clone() }))
+        Self(Arc::new(Spending { spent, refusal: self.0.refusal.clone() }))
     }
 }

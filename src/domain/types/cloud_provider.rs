@@ -4,12 +4,12 @@ use super::diagnostic::Problem;
 use crate::versions::oci::NO_LOGIN;
 
 #[derive(Clone, Copy, Debug)]
-pub struct Provider {
+pub struct CloudProvider {
     name: &'static str,
     helper: &'static str,
 }
 
-impl Provider {
+impl CloudProvider {
     /// `None` for `generic`.
     pub fn named(name: &str) -> Option<Self> {
         let all = [("aws", "ecr-login"), ("gcp", "gcr"), ("azure", "acr-env")];

@@ -129,19 +129,19 @@ codes! {
 
 /// A line of a file. Paths are relative to the repository and lines count from 1.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Place {
+pub struct Location {
     pub file: String,
     pub line: usize,
 }
 
-impl Place {
+impl Location {
     pub fn new(file: &str, line: usize) -> Self {
         let file = file.to_owned();
         Self { file, line }
     }
 }
 
-impl fmt::Display for Place {
+impl fmt::Display for Location {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}:{}", self.file, self.line)
     }
@@ -165,7 +165,7 @@ impl Problem {
         self
     }
 
-    pub fn at(self, code: Code, place: &Place) -> Diagnostic {
+    pub fn at(self, code: Code, place: &Location) -> Diagnostic {
         Diagnostic { line: Some(place.line), ..self.in_file(code, &place.file) }
     }
 

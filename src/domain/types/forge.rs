@@ -15,7 +15,7 @@ pub enum MergeMethod {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Attachment {
+pub enum LabelOrPerson {
     Label(String),
     Reviewer(String),
     /// A team's name without its organization's, to review.
@@ -23,7 +23,7 @@ pub enum Attachment {
     Assignee(String),
 }
 
-impl Attachment {
+impl LabelOrPerson {
     /// Its kind and name.
     pub fn parts(&self) -> [&str; 2] {
         match self {
@@ -35,7 +35,7 @@ impl Attachment {
     }
 }
 
-impl fmt::Display for Attachment {
+impl fmt::Display for LabelOrPerson {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let [kind, name] = self.parts();
         write!(f, "the {kind} `{name}`")
@@ -44,7 +44,7 @@ impl fmt::Display for Attachment {
 
 /// Of one commit. The sum of several is the greatest.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Checks {
+pub enum CheckState {
     #[default]
     None,
     /// The token may not read some, so there may be any number.
@@ -70,7 +70,7 @@ pub enum Mergeable {
 
 /// GitHub's merge queue, or GitLab's merge train.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub enum Queue {
+pub enum MergeQueue {
     #[default]
     None,
     Open,
@@ -85,11 +85,11 @@ pub struct MergeStatus {
     pub base: String,
     pub is_draft: bool,
     pub changes_requested: bool,
-    pub checks: Checks,
+    pub checks: CheckState,
     /// The base does not let a commit in before some check has passed.
     pub requires_checks: bool,
     pub mergeable: Mergeable,
-    pub queue: Queue,
+    pub queue: MergeQueue,
     /// Those that the base allows, the preferred one first.
     pub methods: Vec<MergeMethod>,
 }
@@ -109,7 +109,7 @@ pub enum PullState {
 }
 
 #[derive(Clone, Debug)]
-pub struct Pull {
+pub struct PullRequest {
     pub number: u64,
     pub url: String,
     pub state: PullState,
@@ -125,13 +125,13 @@ pub struct Pull {
 }
 
 /// The pull requests that were opened last.
-pub struct Latest {
-    pub pulls: Vec<Pull>,
+pub struct LatestPulls {
+    pub pulls: Vec<PullRequest>,
     pub are_all: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Text {
+pub struct PullRequestText {
     pub title: String,
     pub body: String,
     /// Whether it is opened as a draft.
@@ -140,7 +140,7 @@ pub struct Text {
 
 /// What to change in a pull request.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Revision {
+pub struct PullRequestUpdate {
     pub title: Option<String>,
     pub body: String,
     pub close: bool,
@@ -154,7 +154,7 @@ pub struct Release {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Commits {
+pub struct CommitRange {
     /// Newest first.
     pub subjects: Vec<String>,
     pub total: usize,

@@ -12,8 +12,8 @@ pub struct Author {
 
 #[derive(Clone, Debug)]
 pub struct Commit {
-    pub id: Id,
-    pub tree: Id,
+    pub id: ObjectId,
+    pub tree: ObjectId,
 }
 
 #[derive(Default)]
@@ -24,13 +24,13 @@ pub struct Comparison {
     /// existing YAML files, or if the two have no common history.
     pub changes: Option<Vec<FileChange>>,
     /// The tree that merging would give, unless they conflict.
-    pub merged_tree: Option<Id>,
+    pub merged_tree: Option<ObjectId>,
 }
 
 /// A branch's latest commit.
-pub struct Top {
-    pub parents: Vec<Id>,
-    pub tree: Id,
+pub struct TipCommit {
+    pub parents: Vec<ObjectId>,
+    pub tree: ObjectId,
     /// The committer's.
     pub time: Timestamp,
     pub message: String,
@@ -44,7 +44,7 @@ pub struct FileChange {
 }
 
 /// An object's name, in hex.
-pub type Id = String;
+pub type ObjectId = String;
 
 /// Every branch that the bot writes starts with this.
 pub const BRANCH_PREFIX: &str = "imagebump/";
@@ -52,13 +52,13 @@ pub const BRANCH_PREFIX: &str = "imagebump/";
 /// The branches at one moment.
 pub struct Refs {
     pub default: Option<String>,
-    pub branches: BTreeMap<String, Id>,
+    pub branches: BTreeMap<String, ObjectId>,
 }
 
-pub struct Version {
+pub struct FileVersion {
     pub file: String,
     /// The commit that made it, and its time.
-    pub commit: Id,
+    pub commit: ObjectId,
     pub time: Timestamp,
     /// Empty where the file is deleted or too large.
     pub bytes: Vec<u8>,

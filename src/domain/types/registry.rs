@@ -8,11 +8,11 @@ use jiff::Timestamp;
 use super::diagnostic::Problem;
 
 /// `None` if the registry has no such manifest.
-pub type Found<T> = Result<Option<T>, Problem>;
+pub type ManifestAnswer<T> = Result<Option<T>, Problem>;
 
 /// All its text comes from whoever published the image.
 #[derive(Clone, Debug)]
-pub struct Details {
+pub struct ImageDetails {
     pub digest: String,
     /// Each as `OS/ARCHITECTURE[/VARIANT]`. A chart or another artifact has none.
     pub platforms: Vec<String>,
@@ -25,7 +25,7 @@ pub struct Details {
     pub pushed: Option<Timestamp>,
 }
 
-impl Details {
+impl ImageDetails {
     /// The annotation or else the label `org.opencontainers.image.NAME`.
     pub fn label(&self, name: &str) -> Option<&str> {
         let key = format!("org.opencontainers.image.{name}");
@@ -34,14 +34,14 @@ impl Details {
 }
 
 #[derive(Clone, Debug)]
-pub struct Platforms {
+pub struct ImagePlatforms {
     pub digest: String,
     pub names: Vec<String>,
 }
 
 /// When an image was built.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Created {
+pub enum BuildTime {
     /// Unix nanoseconds.
     At(i64),
     /// Why not, as a clause about the tag: "it has no creation time".
@@ -50,7 +50,7 @@ pub enum Created {
     Gone,
 }
 
-impl Created {
+impl BuildTime {
     pub fn time(&self) -> Option<Timestamp> {
         match self {
             Self::At(nanos) => Timestamp::from_nanosecond((*nanos).into()).ok(),
@@ -60,17 +60,17 @@ impl Created {
 }
 
 /// Every tag of an image, or why they are not known.
-pub type Listing = Result<Arc<[String]>, Problem>;
+pub type TagListing = Result<Arc<[String]>, Problem>;
 
 /// The digest of a tag, or `None` if the registry has no such tag.
-pub type Manifest = Result<Option<String>, Problem>;
+pub type DigestAnswer = Result<Option<String>, Problem>;
 
 /// What the statement in a bundle says, if it is a signature and no attestation.
 pub const SIGNING_PREDICATE: &str = "https://sigstore.dev/cosign/sign/v1";
 
 /// Where a signature is.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Proof {
+pub struct Signature {
     /// The digest of a referrer; `None` for the signature tag.
     pub manifest: Option<String>,
     /// The digest of the payload or bundle.
@@ -79,14 +79,14 @@ pub struct Proof {
     pub signature: Option<String>,
 }
 
-pub struct Signed {
-    pub proof: Proof,
+pub struct SignedStatement {
+    pub proof: Signature,
     pub blob: Vec<u8>,
 }
 
 #[derive(Default)]
 pub struct Signatures {
-    pub found: Vec<Signed>,
+    pub found: Vec<SignedStatement>,
     /// Why there may be more.
     pub problem: Option<Problem>,
 }

@@ -3,4 +3,4 @@
 use std::collections::BTreeMap;
 
 /// The variables that a person gave, for what Git does not hold.
-pub type Supplied = BTreeMap<String, String>;
+pub type Variables = BTreeMap<String, String>;

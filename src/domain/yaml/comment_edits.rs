@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::Slot;
+use super::Scalar;
 use super::node::Node;
 use super::parse::parse;
 
@@ -22,7 +22,11 @@ pub fn newline(text: &str) -> &'static str {
 }
 
 /// Makes `comment` the one after a value. A comment that stands there moves to a line above.
-pub fn comment_after(text: &str, slot: &Slot, comment: &str) -> Result<Vec<Splice>, &'static str> {
+pub fn comment_after(
+    text: &str,
+    slot: &Scalar,
+    comment: &str,
+) -> Result<Vec<Splice>, &'static str> {
     let line = line_around(text, slot.span.start);
     if slot.style.is_block() || slot.span.end > line.end {
         return Err("the value is not on one line with its key");

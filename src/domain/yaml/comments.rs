@@ -3,8 +3,8 @@
 use std::ops::Range;
 use std::sync::LazyLock;
 
-use super::parse::{Parsed, Value, parse};
-use super::{Slot, Style};
+use super::parse::{Parsed, ParsedValue, parse};
+use super::{Scalar, Style};
 use crate::domain::types::text::regex;
 use regex::Regex;
 
@@ -22,7 +22,7 @@ pub struct Comment {
 
 #[derive(Debug)]
 pub enum Anchorage {
-    On(Slot),
+    On(Scalar),
     /// No scalar value stands where the comment would refer to one.
     Nothing,
     /// Its value lies under the second of two equal keys.
@@ -35,11 +35,16 @@ pub enum Anchorage {
 
 /// The comments that contain `needle`, in file order; and the values with a key in every stream
 /// that was searched for them.
-pub fn comments_with(needle: &str, text: &str, parsed: &Parsed) -> (Vec<Comment>, Vec<Slot>) {
+pub fn comments_with(needle: &str, text: &str, parsed: &Parsed) -> (Vec<Comment>, Vec<Scalar>) {
     search(needle, text, parsed, 0)
 }
 
-fn search(needle: &str, text: &str, parsed: &Parsed, nesting: usize) -> (Vec<Comment>, Vec<Slot>) {
+fn search(
+    needle: &str,
+    text: &str,
+    parsed: &Parsed,
+    nesting: usize,
+) -> (Vec<Comment>, Vec<Scalar>) {
     let mut found = Vec::new();
     let mut slots = parsed.keyed();
     for (index, span) in parsed.comments.iter().enumerate() {
@@ -51,7 +56,7 @@ fn search(needle: &str, text: &str, parsed: &Parsed, nesting: usize) -> (Vec<Com
         let anchorage = match value {
             None => Anchorage::Nothing,
             Some(value) if value.shadowed => Anchorage::RepeatedKey,
-            Some(Value { slot, .. })
+            Some(ParsedValue { slot, .. })
                 if slot.style.is_block()
                     && (spans_lines(text, slot) || slot.value.contains(needle)) =>
             {
@@ -75,7 +80,7 @@ fn search(needle: &str, text: &str, parsed: &Parsed, nesting: usize) -> (Vec<Com
     (found, slots)
 }
 
-fn spans_lines(text: &str, slot: &Slot) -> bool {
+fn spans_lines(text: &str, slot: &Scalar) -> bool {
     text[slot.span.clone()].contains(['\n', '\r'])
 }
 
@@ -90,7 +95,7 @@ fn adjoins(text: &str, gap: Range<usize>) -> bool {
 }
 
 /// The value before a comment on its line, or the block whose header it ends.
-fn beside<'a>(text: &str, parsed: &'a Parsed, comment: &Range<usize>) -> Option<&'a Value> {
+fn beside<'a>(text: &str, parsed: &'a Parsed, comment: &Range<usize>) -> Option<&'a ParsedValue> {
     let next = parsed.values.partition_point(|value| value.slot.span.start < comment.start);
     let before = parsed.values[..next].last();
     before.filter(|value| adjoins(text, value.slot.span.end..comment.start)).or_else(|| {
@@ -100,7 +105,7 @@ fn beside<'a>(text: &str, parsed: &'a Parsed, comment: &Range<usize>) -> Option<
 }
 
 /// The list item or lone value on the line after a comment, if that has no other comment.
-fn below<'a>(text: &str, parsed: &'a Parsed, index: usize) -> Option<&'a Value> {
+fn below<'a>(text: &str, parsed: &'a Parsed, index: usize) -> Option<&'a ParsedValue> {
     static LEAD_IN: LazyLock<Regex> =
         LazyLock::new(|| regex(r"^(\r\n|\r|\n)[ \t]*(-[ \t]+)?([&!][^ \t\r\n]*[ \t]+)*$"));
     let comment = &parsed.comments[index];
@@ -120,9 +125,9 @@ fn below<'a>(text: &str, parsed: &'a Parsed, index: usize) -> Option<&'a Value> 
 fn embedded(
     needle: &str,
     text: &str,
-    block: &Value,
+    block: &ParsedValue,
     nesting: usize,
-) -> Option<(Vec<Comment>, Vec<Slot>)> {
+) -> Option<(Vec<Comment>, Vec<Scalar>)> {
     if block.slot.style != Style::Literal || block.shadowed || nesting == MAX_NESTED_BLOCKS {
         return None;
     }
@@ -140,7 +145,7 @@ fn embedded(
         let line = inside.partition_point(|&start| start <= offset).checked_sub(1)?;
         Some(block.slot.span.start + outside[line] + offset - inside[line])
     };
-    let place = |slot: &mut Slot| {
+    let place = |slot: &mut Scalar| {
         slot.span = outer(slot.span.start)?..outer(slot.span.end)?;
         slot.parent = outer(slot.parent).unwrap_or(block.slot.span.start);
         slot.document = block.slot.document;

@@ -7,17 +7,17 @@ use std::rc::Rc;
 use serde_json::Value;
 
 use super::Style;
-use super::node::{Kind, Node, VALUE_SIZE};
+use super::node::{Node, NodeKind, VALUE_SIZE};
 use super::parse::MAX_DEPTH;
 
 /// Kubernetes stores no object of over 1.5 MiB.
 const MAX_OBJECT: usize = 4 << 20;
 
 impl Node {
-    pub(super) fn new(file: Rc<str>, line: usize, kind: Kind) -> Self {
+    pub(super) fn new(file: Rc<str>, line: usize, kind: NodeKind) -> Self {
         let (children, own) = match &kind {
-            Kind::List(children) | Kind::Map(children) => (&children[..], VALUE_SIZE),
-            Kind::Scalar { text, .. } => (&[][..], VALUE_SIZE + text.len()),
+            NodeKind::List(children) | NodeKind::Map(children) => (&children[..], VALUE_SIZE),
+            NodeKind::Scalar { text, .. } => (&[][..], VALUE_SIZE + text.len()),
         };
         let depth = 1 + children.iter().map(|child| child.depth).max().unwrap_or(0);
         let size = children.iter().fold(own, |size, child| size.saturating_add(child.size));
@@ -26,7 +26,7 @@ impl Node {
 
     /// Nothing but a place, at which to make nodes.
     pub fn blank(file: &str, line: usize) -> Self {
-        Self::new(file.into(), line, Kind::Map(Vec::new()))
+        Self::new(file.into(), line, NodeKind::Map(Vec::new()))
     }
 
     /// Whether it has grown beyond what an object can be.
@@ -34,31 +34,31 @@ impl Node {
         self.depth > MAX_DEPTH || self.size > MAX_OBJECT
     }
 
-    fn here(&self, kind: Kind) -> Self {
+    fn here(&self, kind: NodeKind) -> Self {
         Self::new(Rc::clone(&self.file), self.line, kind)
     }
 
     /// A string at this node's place.
     pub fn string(&self, text: impl Into<String>) -> Self {
-        let is_literal = matches!(self.kind, Kind::Scalar { style: Style::Literal, .. });
+        let is_literal = matches!(self.kind, NodeKind::Scalar { style: Style::Literal, .. });
         let style = if is_literal { Style::Literal } else { Style::DoubleQuoted };
-        self.here(Kind::Scalar { text: text.into(), style, start: 0 })
+        self.here(NodeKind::Scalar { text: text.into(), style, start: 0 })
     }
 
     /// A scalar without quotes at this node's place: its text decides its type.
     pub fn unquoted(&self, text: impl Into<String>) -> Self {
-        self.here(Kind::Scalar { text: text.into(), style: Style::Plain, start: 0 })
+        self.here(NodeKind::Scalar { text: text.into(), style: Style::Plain, start: 0 })
     }
 
     /// A list at this node's place.
     pub fn list(&self, items: impl IntoIterator<Item = Node>) -> Self {
-        self.here(Kind::List(items.into_iter().map(Rc::new).collect()))
+        self.here(NodeKind::List(items.into_iter().map(Rc::new).collect()))
     }
 
     /// A map at this node's place.
     pub fn map(&self, entries: impl IntoIterator<Item = (Node, Node)>) -> Self {
         let children = entries.into_iter().flat_map(|(key, value)| [key, value]);
-        self.here(Kind::Map(children.map(Rc::new).collect()))
+        self.here(NodeKind::Map(children.map(Rc::new).collect()))
     }
 
     /// The same data as nodes, all at this node's place.
@@ -78,7 +78,7 @@ impl Node {
             Some(index) => children[2 * index + 1] = Rc::new(value),
             None => children.extend([key.clone(), value].map(Rc::new)),
         }
-        self.here(Kind::Map(children))
+        self.here(NodeKind::Map(children))
     }
 
     /// This map with many keys set, in one pass. A key without a value is removed.
@@ -100,7 +100,7 @@ impl Node {
                 }
             }
         }
-        self.here(Kind::Map(pairs.into_iter().flatten().flatten().collect()))
+        self.here(NodeKind::Map(pairs.into_iter().flatten().flatten().collect()))
     }
 
     /// This map with a value set at the end of some keys. New keys and maps get the value's place.
@@ -113,18 +113,22 @@ impl Node {
 
     pub fn without(&self, key: &str) -> Self {
         let kept = self.pairs().into_iter().filter(|[name, _]| name.text() != Some(key));
-        self.here(Kind::Map(kept.flatten().cloned().collect()))
+        self.here(NodeKind::Map(kept.flatten().cloned().collect()))
     }
 
     /// A copy in which `change` has replaced scalars, keys too. `None` if it replaced none.
     pub fn rewritten(&self, change: &mut impl FnMut(&Node) -> Option<Node>) -> Option<Self> {
-        let (Kind::List(children) | Kind::Map(children)) = &self.kind else { return change(self) };
+        let (NodeKind::List(children) | NodeKind::Map(children)) = &self.kind else {
+            return change(self);
+        };
         let mut copy = None;
         for (index, child) in children.iter().enumerate() {
             if let Some(changed) = child.rewritten(change) {
                 copy.get_or_insert_with(|| children.clone())[index] = Rc::new(changed);
             }
         }
-        copy.map(|copy| self.here(if self.is_map() { Kind::Map(copy) } else { Kind::List(copy) }))
+        copy.map(|copy| {
+            self.here(if self.is_map() { NodeKind::Map(copy) } else { NodeKind::List(copy) })
+        })
     }
 }

@@ -7,15 +7,15 @@ use memchr::memmem;
 use super::node::Node;
 use super::parse::Parsed;
 use super::{Lines, parse};
-use crate::domain::types::diagnostic::{Code, Diagnostic, Place, Problem};
+use crate::domain::types::diagnostic::{Code, Diagnostic, Location, Problem};
 use crate::domain::types::text::is_wide;
 
-pub struct Source<'a> {
+pub struct YamlFile<'a> {
     pub text: &'a str,
     pub parsed: Parsed,
 }
 
-impl<'a> Source<'a> {
+impl<'a> YamlFile<'a> {
     pub fn open(file: &str, bytes: &'a [u8]) -> Result<Self, Diagnostic> {
         let text = text_of(file, bytes)?;
         let parsed = parse::parse_file(file, text).map_err(|error| {
@@ -54,7 +54,7 @@ pub fn text_of<'a>(file: &str, bytes: &'a [u8]) -> Result<&'a str, Diagnostic> {
 
 fn fault(file: &str, line: usize, cause: &str, remedy: &str) -> Diagnostic {
     Problem::new(cause, format!("{remedy}; until then nothing in this file is used"))
-        .at(Code::InvalidYaml, &Place::new(file, line))
+        .at(Code::InvalidYaml, &Location::new(file, line))
 }
 
 /// A file's bytes, such that its ASCII can be searched even if it is UTF-32 or damaged UTF-16.

@@ -14,11 +14,11 @@ use std::ops::Range;
 
 pub use comment_edits::{Splice, comment_after, holds_the_same, newline, spliced, without_lines};
 pub use comments::{Anchorage, Comment, MAX_NESTED_BLOCKS, comments_with};
-pub use file::{Source, mentions, narrowed, text_of};
+pub use file::{YamlFile, mentions, narrowed, text_of};
 pub use node::Node;
 pub use parse::{Parsed, parse_file, parse_inner};
 pub use quoting::{needs_quotes, stays_plain};
-pub use splice::{Edit, edit};
+pub use splice::{ScalarEdit, edit};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Style {
@@ -37,7 +37,7 @@ impl Style {
 
 /// A scalar value that an edit can replace.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Slot {
+pub struct Scalar {
     /// The text without quotes; of a block, without the blank space around it.
     pub value: String,
     /// Empty for an item of a list.
@@ -54,7 +54,7 @@ pub struct Slot {
     pub document: usize,
 }
 
-impl Slot {
+impl Scalar {
     pub fn offset(&self) -> usize {
         self.span.start
     }

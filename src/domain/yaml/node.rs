@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
 use super::Style;
-use crate::domain::types::diagnostic::Place;
+use crate::domain::types::diagnostic::Location;
 
 /// What a value counts as, besides its text.
 pub const VALUE_SIZE: usize = 32;
@@ -13,7 +13,7 @@ pub const VALUE_SIZE: usize = 32;
 pub struct Node {
     pub(super) file: Rc<str>,
     pub line: usize,
-    pub(super) kind: Kind,
+    pub(super) kind: NodeKind,
     /// Levels and bytes from here down, with aliases expanded.
     pub(super) depth: usize,
     pub(super) size: usize,
@@ -21,7 +21,7 @@ pub struct Node {
 
 /// An alias shares the node of its anchor.
 #[derive(Clone, Debug)]
-pub enum Kind {
+pub enum NodeKind {
     Scalar {
         text: String,
         style: Style,
@@ -33,8 +33,8 @@ pub enum Kind {
 }
 
 impl Node {
-    pub fn place(&self) -> Place {
-        Place::new(&self.file, self.line)
+    pub fn place(&self) -> Location {
+        Location::new(&self.file, self.line)
     }
 
     /// The bytes of its texts plus 32 for each value, with aliases expanded.
@@ -45,14 +45,14 @@ impl Node {
     /// A scalar's text as written: `1.10` stays `1.10`.
     pub fn text(&self) -> Option<&str> {
         match &self.kind {
-            Kind::Scalar { text, .. } => Some(text),
+            NodeKind::Scalar { text, .. } => Some(text),
             _ => None,
         }
     }
 
     fn plain(&self) -> Option<&str> {
         match &self.kind {
-            Kind::Scalar { text, style: Style::Plain, .. } => Some(text),
+            NodeKind::Scalar { text, style: Style::Plain, .. } => Some(text),
             _ => None,
         }
     }
@@ -78,20 +78,20 @@ impl Node {
     /// The offset of a scalar in the text that it was parsed from.
     pub fn start(&self) -> usize {
         match self.kind {
-            Kind::Scalar { start, .. } => start,
+            NodeKind::Scalar { start, .. } => start,
             _ => 0,
         }
     }
 
     pub fn items(&self) -> Option<impl Iterator<Item = &Node>> {
         match &self.kind {
-            Kind::List(items) => Some(items.iter().map(Rc::as_ref)),
+            NodeKind::List(items) => Some(items.iter().map(Rc::as_ref)),
             _ => None,
         }
     }
 
     pub fn is_map(&self) -> bool {
-        matches!(self.kind, Kind::Map(_))
+        matches!(self.kind, NodeKind::Map(_))
     }
 
     /// A map's keys and values, followed by those that `<<` merges in.
@@ -101,7 +101,7 @@ impl Node {
 
     fn own_pairs(&self) -> &[[Rc<Node>; 2]] {
         match &self.kind {
-            Kind::Map(children) => children.as_chunks().0,
+            NodeKind::Map(children) => children.as_chunks().0,
             _ => &[],
         }
     }
@@ -114,7 +114,7 @@ impl Node {
     fn merged(&self) -> impl Iterator<Item = &Node> {
         let merges = self.own_pairs().iter().filter(|[key, _]| key.plain() == Some("<<"));
         let sources = merges.flat_map(|[_, merged]| match &merged.kind {
-            Kind::List(maps) => maps.as_slice(),
+            NodeKind::List(maps) => maps.as_slice(),
             _ => std::slice::from_ref(merged),
         });
         sources.map(Rc::as_ref)
@@ -192,10 +192,10 @@ impl Node {
     /// Whether the two hold the same, wherever and however they are written.
     pub fn equals(&self, other: &Self) -> bool {
         match (&self.kind, &other.kind) {
-            (Kind::List(own), Kind::List(others)) => {
+            (NodeKind::List(own), NodeKind::List(others)) => {
                 own.len() == others.len() && own.iter().zip(others).all(|(a, b)| a.equals(b))
             }
-            (Kind::Map(_), Kind::Map(_)) => {
+            (NodeKind::Map(_), NodeKind::Map(_)) => {
                 let (own, others) = (self.entries(), other.by_key());
                 let is_shared = |(key, value): &(&Node, &Node)| {
                     key.text().and_then(|key| others.get(key)).is_some_and(|v| v.equals(value))
@@ -209,8 +209,8 @@ impl Node {
     /// Whether any key or value in it passes the test.
     pub fn has_text(&self, test: &impl Fn(&str) -> bool) -> bool {
         match &self.kind {
-            Kind::Scalar { text, .. } => test(text),
-            Kind::List(children) | Kind::Map(children) => {
+            NodeKind::Scalar { text, .. } => test(text),
+            NodeKind::List(children) | NodeKind::Map(children) => {
                 children.iter().any(|child| child.has_text(test))
             }
         }

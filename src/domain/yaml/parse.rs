@@ -6,8 +6,8 @@ use std::rc::Rc;
 
 use granit_parser::{ErrorKind, Event, Options, Parser, ScalarStyle, Span};
 
-use super::node::{Kind, Node, VALUE_SIZE};
-use super::{Slot, Style};
+use super::node::{Node, NodeKind, VALUE_SIZE};
+use super::{Scalar, Style};
 
 pub const MAX_DEPTH: usize = 120;
 /// Of a stream, by [`Node::size`].
@@ -30,7 +30,7 @@ pub struct SyntaxError {
 pub struct Parsed {
     pub documents: Vec<Rc<Node>>,
     /// The scalar values of maps and lists, in file order.
-    pub(super) values: Vec<Value>,
+    pub(super) values: Vec<ParsedValue>,
     /// Each from its `#` to the end of the line, in file order.
     pub(super) comments: Vec<Range<usize>>,
 }
@@ -38,7 +38,7 @@ pub struct Parsed {
 impl Parsed {
     /// Each scalar under every key that it has: by an alias or `<<` too, and by the `name` beside a
     /// `value` in a list. Those of one map or list have the same parent.
-    pub fn keyed(&self) -> Vec<Slot> {
+    pub fn keyed(&self) -> Vec<Scalar> {
         let (mut found, mut open) =
             (Vec::new(), Vec::from_iter(self.documents.iter().map(|it| &**it)));
         while let Some(node) = open.pop() {
@@ -49,7 +49,7 @@ impl Parsed {
             let parent = pairs.first().map_or(0, |(key, _)| key.start());
             found.extend(pairs.iter().filter_map(|(key, value)| {
                 let slot = self.slot(value).filter(|slot| !slot.style.is_block())?;
-                Some(Slot { key: key.text()?.to_owned(), parent, ..slot.clone() })
+                Some(Scalar { key: key.text()?.to_owned(), parent, ..slot.clone() })
             }));
             open.extend(entries.iter().map(|(_, value)| *value).chain(items));
         }
@@ -57,7 +57,7 @@ impl Parsed {
     }
 
     /// Where a scalar of these documents is written. For an alias, that is at its anchor.
-    pub fn slot(&self, scalar: &Node) -> Option<&Slot> {
+    pub fn slot(&self, scalar: &Node) -> Option<&Scalar> {
         let at =
             self.values.binary_search_by_key(&scalar.start(), |value| value.node.start()).ok()?;
         Some(&self.values[at])
@@ -66,8 +66,8 @@ impl Parsed {
     }
 }
 
-pub struct Value {
-    pub slot: Slot,
+pub struct ParsedValue {
+    pub slot: Scalar,
     pub node: Rc<Node>,
     /// It lies under the second of two equal keys.
     pub shadowed: bool,
@@ -84,7 +84,7 @@ pub fn parse_file(file: &str, text: &str) -> Result<Parsed, SyntaxError> {
 
 /// The documents in a scalar's text. Their nodes have their places in the scalar's file.
 pub fn parse_inner(scalar: &Node) -> Result<Vec<Rc<Node>>, SyntaxError> {
-    let keeps_lines = matches!(scalar.kind, Kind::Scalar { style: Style::Literal, .. });
+    let keeps_lines = matches!(scalar.kind, NodeKind::Scalar { style: Style::Literal, .. });
     let line = |inner: usize| scalar.line + if keeps_lines { inner.saturating_sub(1) } else { 0 };
     let parsed = read(scalar.text().unwrap_or_default(), Rc::clone(&scalar.file), &line)?;
     Ok(parsed.documents)
@@ -182,7 +182,7 @@ impl Builder<'_> {
                     ScalarStyle::Folded { .. } => Style::Folded,
                     _ => return Err("a scalar has an unknown style".to_owned()),
                 };
-                let kind = Kind::Scalar { text: value.into_owned(), style, start: bytes.start };
+                let kind = NodeKind::Scalar { text: value.into_owned(), style, start: bytes.start };
                 let node = Rc::new(Node::new(Rc::clone(&self.file), line, kind));
                 self.size += node.size;
                 self.note_value(&node, style, bytes);
@@ -232,7 +232,7 @@ impl Builder<'_> {
         if span.is_empty() || self.open.iter().any(Collection::awaits_key) {
             return;
         }
-        let slot = Slot {
+        let slot = Scalar {
             value: value.to_owned(),
             key: parent
                 .children
@@ -248,14 +248,14 @@ impl Builder<'_> {
             document: self.parsed.documents.len(),
         };
         let shadowed = self.open.iter().any(|open| open.key_is_repeated);
-        self.parsed.values.push(Value { slot, node: Rc::clone(node), shadowed });
+        self.parsed.values.push(ParsedValue { slot, node: Rc::clone(node), shadowed });
     }
 
     fn close(&mut self) {
         let Some(Collection { is_map, line, anchor, children, .. }) = self.open.pop() else {
             return;
         };
-        let kind = if is_map { Kind::Map(children) } else { Kind::List(children) };
+        let kind = if is_map { NodeKind::Map(children) } else { NodeKind::List(children) };
         let node = Node::new(Rc::clone(&self.file), line, kind);
         self.size += VALUE_SIZE;
         self.attach(Rc::new(node), anchor);

@@ -4,16 +4,16 @@ use std::ops::Range;
 
 use super::quoting::needs_quotes;
 use super::verify::verify;
-use super::{Slot, Style};
+use super::{Scalar, Style};
 
 #[derive(Clone, Copy, Debug)]
-pub struct Edit<'a> {
-    pub slot: &'a Slot,
+pub struct ScalarEdit<'a> {
+    pub slot: &'a Scalar,
     pub value: &'a str,
 }
 
 /// The text with the edits made, once a second parser agrees that nothing else changed.
-pub fn edit(text: &str, edits: &[Edit<'_>]) -> Result<String, String> {
+pub fn edit(text: &str, edits: &[ScalarEdit<'_>]) -> Result<String, String> {
     let mut patches = Vec::new();
     for edit in edits {
         patches.push(patch(text, edit).ok_or("the value is not where it was found")?);
@@ -32,7 +32,10 @@ pub fn edit(text: &str, edits: &[Edit<'_>]) -> Result<String, String> {
 }
 
 /// The bytes to replace, and with what.
-fn patch(text: &str, Edit { slot, value }: &Edit<'_>) -> Option<(Range<usize>, String)> {
+fn patch(
+    text: &str,
+    ScalarEdit { slot, value }: &ScalarEdit<'_>,
+) -> Option<(Range<usize>, String)> {
     let quoted = matches!(slot.style, Style::SingleQuoted | Style::DoubleQuoted);
     let inside = slot.span.start + usize::from(quoted)..slot.span.end - usize::from(quoted);
     let raw = text.get(inside.clone())?;

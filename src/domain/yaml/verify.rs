@@ -6,12 +6,12 @@ use std::fmt;
 use serde::Deserialize;
 use serde::de::{Deserializer, EnumAccess, MapAccess, SeqAccess, VariantAccess, Visitor};
 
-use super::node::{Kind, Node};
+use super::node::{Node, NodeKind};
 use super::parse::parse;
-use super::splice::Edit;
+use super::splice::ScalarEdit;
 use crate::domain::types::text::without_bom;
 
-pub fn verify(before: &str, after: &str, edits: &[Edit<'_>]) -> Result<(), String> {
+pub fn verify(before: &str, after: &str, edits: &[ScalarEdit<'_>]) -> Result<(), String> {
     verify_stream(before, after, edits, 0)
 }
 
@@ -19,7 +19,7 @@ pub fn verify(before: &str, after: &str, edits: &[Edit<'_>]) -> Result<(), Strin
 fn verify_stream(
     before: &str,
     after: &str,
-    edits: &[Edit<'_>],
+    edits: &[ScalarEdit<'_>],
     nesting: usize,
 ) -> Result<(), String> {
     let guide = parse(before).map_err(|error| error.message)?.documents;
@@ -45,22 +45,22 @@ fn compare(
     node: &Node,
     old: &Data,
     new: &Data,
-    edits: &[Edit<'_>],
+    edits: &[ScalarEdit<'_>],
     nesting: usize,
 ) -> Result<(), String> {
     let as_intended = match (&node.kind, old, new) {
         (_, Data::Tagged(old_tag, old), Data::Tagged(new_tag, new)) if old_tag == new_tag => {
             return compare(node, old, new, edits, nesting);
         }
-        (Kind::List(nodes), Data::List(old), Data::List(new))
-        | (Kind::Map(nodes), Data::Map(old), Data::Map(new))
+        (NodeKind::List(nodes), Data::List(old), Data::List(new))
+        | (NodeKind::Map(nodes), Data::Map(old), Data::Map(new))
             if nodes.len() == old.len() && old.len() == new.len() =>
         {
             let mut children = nodes.iter().zip(old.iter().zip(new));
             return children
                 .try_for_each(|(node, (old, new))| compare(node, old, new, edits, nesting));
         }
-        (Kind::Scalar { start, .. }, ..) => {
+        (NodeKind::Scalar { start, .. }, ..) => {
             let first = edits.partition_point(|edit| edit.slot.route.get(nesting) < Some(start));
             let end = edits.partition_point(|edit| edit.slot.route.get(nesting) <= Some(start));
             let here = &edits[first..end];
@@ -71,7 +71,7 @@ fn compare(
                 {
                     return verify_stream(old, new, here, nesting + 1);
                 }
-                (Some(Edit { slot, value }), Data::Text(old), Data::Text(new))
+                (Some(ScalarEdit { slot, value }), Data::Text(old), Data::Text(new))
                     if slot.style.is_block() =>
                 {
                     *new == old.replacen(&slot.value, value, 1)
@@ -164,7 +164,7 @@ mod tests {
     fn only_the_intended_difference_passes() {
         let before = "tag: &t v1\ncopy: *t\nother: v1\n";
         let parsed = parse(before).unwrap();
-        let edits = [Edit { slot: &parsed.values[0].slot, value: "1.10" }];
+        let edits = [ScalarEdit { slot: &parsed.values[0].slot, value: "1.10" }];
         let passes = |after| verify(before, after, &edits).is_ok();
         assert!(passes("tag: &t '1.10'\ncopy: *t\nother: v1\n"));
         for after in [

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::Gitea;
 use crate::domain::types::diagnostic::Problem;
-use crate::domain::types::forge::{Checks, MergeMethod, MergeStatus, Mergeable, Queue};
+use crate::domain::types::forge::{CheckState, MergeMethod, MergeQueue, MergeStatus, Mergeable};
 use crate::forge::api::encoded;
 use crate::forge::merge::{CANCEL, Merge, Merged, first_merge, items, text};
 
@@ -63,7 +63,7 @@ impl Gitea {
             checks,
             requires_checks: !required.is_empty(),
             mergeable: match () {
-                _ if reviews.is_none() || checks == Checks::Unreadable => {
+                _ if reviews.is_none() || checks == CheckState::Unreadable => {
                     no("the token may not read its reviews and checks")
                 }
                 _ if rules["required_approvals"].as_u64() > Some(approvals) => {
@@ -74,16 +74,16 @@ impl Gitea {
                 }
                 _ => Mergeable::Yes,
             },
-            queue: Queue::None,
+            queue: MergeQueue::None,
             methods: self.styles.iter().map(|(_, method)| *method).collect(),
         })
     }
 
     /// A required one that has not reported is pending. Each of `required` is a glob.
-    async fn checks(&self, commit: &str, required: &[&str]) -> Result<Checks, Problem> {
+    async fn checks(&self, commit: &str, required: &[&str]) -> Result<CheckState, Problem> {
         let path = self.path(&format!("commits/{commit}/status"));
         let Some(all) = self.api.items("read the checks", &path, Some("statuses")).await? else {
-            return Ok(Checks::Unreadable);
+            return Ok(CheckState::Unreadable);
         };
         let is_missing = |pattern: &&str| {
             let start = pattern.split(['*', '?', '[', '{', '\\']).next().unwrap_or_default();
@@ -92,11 +92,11 @@ impl Gitea {
             !all.iter().any(|check| fits(text(&check["context"])))
         };
         let states = all.iter().map(|check| match text(&check["status"]) {
-            "success" | "skipped" => Checks::Passed,
-            "pending" => Checks::Pending,
-            _ => Checks::Failed,
+            "success" | "skipped" => CheckState::Passed,
+            "pending" => CheckState::Pending,
+            _ => CheckState::Failed,
         });
-        let missing = required.iter().any(is_missing).then_some(Checks::Pending);
+        let missing = required.iter().any(is_missing).then_some(CheckState::Pending);
         Ok(states.chain(missing).max().unwrap_or_default())
     }
 

@@ -13,11 +13,12 @@ use tokio::sync::OnceCell;
 use super::api::{Api, revision_json};
 use super::attachment::Attached;
 use super::merge::{Merge, Merged};
-use super::web::Web;
-use super::{Forge, Kind};
+use super::web::FileUrls;
+use super::{Forge, ForgeKind};
 use crate::domain::types::diagnostic::Problem;
 use crate::domain::types::forge::{
-    Account, Attachment, Latest, MergeMethod, MergeStatus, Pull, PullState, Revision, Text,
+    Account, LabelOrPerson, LatestPulls, MergeMethod, MergeStatus, PullRequest, PullRequestText,
+    PullRequestUpdate, PullState,
 };
 
 const PAGE_SIZE: usize = 50;
@@ -27,10 +28,10 @@ pub struct Gitea {
     /// `OWNER/NAME` as it is now: the URL's may be from before a rename.
     project: String,
     account: Account,
-    web: Option<Web>,
+    web: Option<FileUrls>,
     styles: Vec<(&'static str, MergeMethod)>,
     /// Gitea cannot filter by branch, so one list serves every automation.
-    closed: OnceCell<Vec<Pull>>,
+    closed: OnceCell<Vec<PullRequest>>,
 }
 
 #[derive(Deserialize)]
@@ -42,7 +43,7 @@ struct Repository {
 }
 
 #[derive(Deserialize)]
-struct PullRequest {
+struct PullReply {
     number: u64,
     html_url: String,
     state: String,
@@ -64,8 +65,8 @@ struct End {
     repo_id: i64,
 }
 
-impl From<PullRequest> for Pull {
-    fn from(pull: PullRequest) -> Self {
+impl From<PullReply> for PullRequest {
+    fn from(pull: PullReply) -> Self {
         Self {
             number: pull.number,
             url: pull.html_url,
@@ -91,7 +92,7 @@ impl Gitea {
         let account = api.fetch("find the token's account", "user").await?;
         let Repository { full_name: project, html_url, settings } =
             api.fetch("find the repository", &format!("repos/{project}")).await?;
-        let web = Web::new(Kind::Gitea, html_url.as_deref());
+        let web = FileUrls::new(ForgeKind::Gitea, html_url.as_deref());
         Ok(Self {
             api,
             project,
@@ -119,14 +120,14 @@ impl Gitea {
         self.get("read the pull request", &format!("pulls/{number}")).await
     }
 
-    async fn list(&self, filter: &[(&str, &str)]) -> Result<Vec<Pull>, Problem> {
+    async fn list(&self, filter: &[(&str, &str)]) -> Result<Vec<PullRequest>, Problem> {
         let page = |number| {
             let request = self.request(Method::GET, "pulls").query(filter);
             self.api.send(request.query(&[("limit", PAGE_SIZE), ("page", number)]))
         };
         // A pull request that Gitea cannot describe is null in the list.
-        let pulls: Vec<Option<PullRequest>> = self.api.pages(PAGE_SIZE, page).await?;
-        Ok(pulls.into_iter().flatten().map(Pull::from).collect())
+        let pulls: Vec<Option<PullReply>> = self.api.pages(PAGE_SIZE, page).await?;
+        Ok(pulls.into_iter().flatten().map(PullRequest::from).collect())
     }
 }
 
@@ -136,28 +137,33 @@ impl Forge for Gitea {
         &self.account
     }
 
-    async fn open_pulls(&self) -> Result<Vec<Pull>, Problem> {
+    async fn open_pulls(&self) -> Result<Vec<PullRequest>, Problem> {
         self.list(&[("state", "open")]).await
     }
 
-    async fn finished_pulls(&self, _branch: &str) -> Result<Vec<Pull>, Problem> {
+    async fn finished_pulls(&self, _branch: &str) -> Result<Vec<PullRequest>, Problem> {
         let filter = [("state", "closed"), ("poster", self.account.login.as_str())];
         self.closed.get_or_try_init(|| self.list(&filter)).await.cloned()
     }
 
-    async fn open(&self, head: &str, base: &str, text: &Text) -> Result<Option<Pull>, Problem> {
+    async fn open(
+        &self,
+        head: &str,
+        base: &str,
+        text: &PullRequestText,
+    ) -> Result<Option<PullRequest>, Problem> {
         let title = format!("{}{}", if text.draft { "WIP: " } else { "" }, text.title);
         let body = json!({ "head": head, "base": base, "title": title, "body": text.body });
         let post = || self.api.send(self.request(Method::POST, "pulls").json(&body));
-        self.api.create::<PullRequest, _>(self, (head, base, text), post).await
+        self.api.create::<PullReply, _>(self, (head, base, text), post).await
     }
 
-    fn web(&self) -> Option<&Web> {
+    fn web(&self) -> Option<&FileUrls> {
         self.web.as_ref()
     }
 
-    async fn latest_pulls(&self) -> Result<Latest, Problem> {
-        Ok(Latest { pulls: self.finished_pulls("").await?, are_all: true })
+    async fn latest_pulls(&self) -> Result<LatestPulls, Problem> {
+        Ok(LatestPulls { pulls: self.finished_pulls("").await?, are_all: true })
     }
 
     async fn merge_status(&self, number: u64, commit: &str) -> Result<MergeStatus, Problem> {
@@ -176,13 +182,17 @@ impl Forge for Gitea {
         self.landed(commit, base).await
     }
 
-    async fn attach(&self, number: u64, item: &Attachment) -> Result<Attached, Problem> {
+    async fn attach(&self, number: u64, item: &LabelOrPerson) -> Result<Attached, Problem> {
         self.add(number, item).await
     }
 
-    async fn revise(&self, number: u64, revision: &Revision) -> Result<Pull, Problem> {
+    async fn update(
+        &self,
+        number: u64,
+        revision: &PullRequestUpdate,
+    ) -> Result<PullRequest, Problem> {
         let request = self.request(Method::PATCH, &format!("pulls/{number}"));
         let reply = self.api.send(request.json(&revision_json(revision))).await?;
-        self.api.read::<PullRequest>("edit the pull request", &reply).map(Pull::from)
+        self.api.read::<PullReply>("edit the pull request", &reply).map(PullRequest::from)
     }
 }

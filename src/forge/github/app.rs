@@ -15,10 +15,10 @@ use serde_json::{Value, json};
 use tokio::sync::Mutex;
 
 use crate::domain::types::diagnostic::Problem;
-use crate::forge::Address;
+use crate::forge::ForgeAddress;
 use crate::forge::api::Api;
 use crate::forge::listing::EVERY_REPOSITORY;
-use crate::forge::reply::Reply;
+use crate::forge::reply::ForgeReply;
 use crate::sys::http::Http;
 use crate::sys::secret::{Secret, Tokens};
 
@@ -43,7 +43,7 @@ struct Right {
 }
 
 #[derive(Clone)]
-pub enum Credential {
+pub enum ForgeCredential {
     Token(Secret),
     App(Arc<Installation>),
 }
@@ -57,7 +57,7 @@ pub struct App {
 /// An App on one repository, or on all of an owner's, which it may then only list.
 pub struct Installation {
     app: App,
-    address: Address,
+    address: ForgeAddress,
     rights: &'static [Right],
     minted: Mutex<Option<Minted>>,
 }
@@ -73,7 +73,7 @@ struct Mint {
     http: Http,
 }
 
-impl Credential {
+impl ForgeCredential {
     pub fn tokens(&self, http: &Http) -> Arc<dyn Tokens> {
         match self {
             Self::Token(secret) => Arc::new(secret.clone()),
@@ -103,7 +103,7 @@ impl Credential {
 
     fn for_project(&self, project: &str, rights: &'static [Right]) -> Self {
         let Self::App(own) = self else { return self.clone() };
-        let address = Address { project: project.to_owned(), ..own.address.clone() };
+        let address = ForgeAddress { project: project.to_owned(), ..own.address.clone() };
         let app = own.app.clone();
         Self::App(Arc::new(Installation { app, address, rights, minted: None.into() }))
     }
@@ -120,9 +120,14 @@ impl App {
         Ok(Self { id: id.to_owned(), key })
     }
 
-    pub fn on(self, address: &Address) -> Credential {
+    pub fn on(self, address: &ForgeAddress) -> ForgeCredential {
         let (address, minted) = (address.clone(), None.into());
-        Credential::App(Arc::new(Installation { app: self, address, rights: &TO_SERVE, minted }))
+        ForgeCredential::App(Arc::new(Installation {
+            app: self,
+            address,
+            rights: &TO_SERVE,
+            minted,
+        }))
     }
 
     /// Valid from a minute ago for ten minutes, which allows for a clock that is a little off.
@@ -241,7 +246,7 @@ impl Installation {
         &self,
         api: &Api,
         task: &str,
-        reply: &Reply,
+        reply: &ForgeReply,
     ) -> Result<T, Problem> {
         let project = &self.address.project;
         api.read(task, reply).map_err(|problem| {

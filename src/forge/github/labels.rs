@@ -5,25 +5,25 @@ use serde_json::{Value, json};
 
 use super::{GitHub, send};
 use crate::domain::types::diagnostic::Problem;
-use crate::domain::types::forge::Attachment;
+use crate::domain::types::forge::LabelOrPerson;
 use crate::forge::attachment::{Attached, has};
 use crate::forge::reply::TOO_EARLY;
 
 impl GitHub {
-    pub(super) async fn add(&self, number: u64, item: &Attachment) -> Result<Attached, Problem> {
+    pub(super) async fn add(&self, number: u64, item: &LabelOrPerson) -> Result<Attached, Problem> {
         let [_, name] = item.parts();
         let (collection, route, key) = match item {
-            Attachment::Label(_) => ("issues", "labels", "labels"),
-            Attachment::Assignee(_) => ("issues", "assignees", "assignees"),
-            Attachment::Reviewer(_) => ("pulls", "requested_reviewers", "reviewers"),
-            Attachment::Team(_) => ("pulls", "requested_reviewers", "team_reviewers"),
+            LabelOrPerson::Label(_) => ("issues", "labels", "labels"),
+            LabelOrPerson::Assignee(_) => ("issues", "assignees", "assignees"),
+            LabelOrPerson::Reviewer(_) => ("pulls", "requested_reviewers", "reviewers"),
+            LabelOrPerson::Team(_) => ("pulls", "requested_reviewers", "team_reviewers"),
         };
         let shows = |json: &Value| match item {
-            Attachment::Label(_) => has(json, "name", name),
-            Attachment::Assignee(_) => has(&json["assignees"], "login", name),
-            Attachment::Reviewer(_) => has(&json["requested_reviewers"], "login", name),
+            LabelOrPerson::Label(_) => has(json, "name", name),
+            LabelOrPerson::Assignee(_) => has(&json["assignees"], "login", name),
+            LabelOrPerson::Reviewer(_) => has(&json["requested_reviewers"], "login", name),
             // A team may hand the review on to its members at once.
-            Attachment::Team(_) => true,
+            LabelOrPerson::Team(_) => true,
         };
         let path = format!("/repos/{}/{collection}/{number}/{route}", self.project);
         let body = Some(json!({ key: [name] }));

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::{GitHub, graphql};
 use crate::domain::types::diagnostic::Problem;
-use crate::domain::types::forge::{Checks, MergeMethod, MergeStatus, Mergeable, Queue};
+use crate::domain::types::forge::{CheckState, MergeMethod, MergeQueue, MergeStatus, Mergeable};
 use crate::domain::types::text::excerpt;
 use crate::forge::api::encoded;
 use crate::forge::merge::{CANCEL, CANCEL_BY_HAND, MERGE, Merge, Merged, first_merge, items, text};
@@ -52,33 +52,33 @@ fn errors(answer: &Value, token: &SecretString) -> Option<String> {
     Some(excerpt(&messages.join("; "), &[token.expose_secret()]))
 }
 
-fn of_run(run: &Value) -> Checks {
+fn of_run(run: &Value) -> CheckState {
     match text(&run["conclusion"]) {
-        _ if run["status"] != "completed" => Checks::Pending,
-        "success" | "skipped" | "neutral" => Checks::Passed,
-        _ => Checks::Failed,
+        _ if run["status"] != "completed" => CheckState::Pending,
+        "success" | "skipped" | "neutral" => CheckState::Passed,
+        _ => CheckState::Failed,
     }
 }
 
 /// A workflow has no run while it waits for its turn or if it cannot start, and its later jobs have
 /// none until the earlier ones end. But every other App gets a suite too, which stays queued and
 /// empty if it has nothing to check.
-fn of_suite(suite: &Value) -> Checks {
+fn of_suite(suite: &Value) -> CheckState {
     let is_real = suite["latest_check_runs_count"].as_u64() > Some(0)
         || suite["app"]["slug"] == "github-actions";
     match text(&suite["conclusion"]) {
-        _ if !is_real => Checks::None,
-        _ if suite["status"] != "completed" => Checks::Pending,
-        "failure" | "startup_failure" | "action_required" | "timed_out" => Checks::Failed,
-        _ => Checks::None,
+        _ if !is_real => CheckState::None,
+        _ if suite["status"] != "completed" => CheckState::Pending,
+        "failure" | "startup_failure" | "action_required" | "timed_out" => CheckState::Failed,
+        _ => CheckState::None,
     }
 }
 
-fn of_status(status: &Value) -> Checks {
+fn of_status(status: &Value) -> CheckState {
     match text(&status["state"]) {
-        "success" => Checks::Passed,
-        "pending" => Checks::Pending,
-        _ => Checks::Failed,
+        "success" => CheckState::Passed,
+        "pending" => CheckState::Pending,
+        _ => CheckState::Failed,
     }
 }
 
@@ -138,27 +138,27 @@ impl GitHub {
                 _ => no("the rules of the base branch do not allow it yet"),
             },
             queue: match () {
-                _ if pull["isInMergeQueue"] == true => Queue::Entered,
-                _ if pull["isMergeQueueEnabled"] != true => Queue::None,
-                _ if self.account.login == WORKFLOW_ACCOUNT => Queue::Useless,
-                _ => Queue::Open,
+                _ if pull["isInMergeQueue"] == true => MergeQueue::Entered,
+                _ if pull["isMergeQueueEnabled"] != true => MergeQueue::None,
+                _ if self.account.login == WORKFLOW_ACCOUNT => MergeQueue::Useless,
+                _ => MergeQueue::Open,
             },
             methods: methods(&self.settings, protection, &rules),
         })
     }
 
-    async fn checks(&self, commit: &str) -> Result<Checks, Problem> {
+    async fn checks(&self, commit: &str) -> Result<CheckState, Problem> {
         let kinds = [
-            ("check-runs", "check_runs", of_run as fn(&Value) -> Checks),
+            ("check-runs", "check_runs", of_run as fn(&Value) -> CheckState),
             ("check-suites", "check_suites", of_suite),
             ("status", "statuses", of_status),
         ];
-        let mut sum = Checks::None;
+        let mut sum = CheckState::None;
         for (route, key, state) in kinds {
             let path = self.path(&format!("commits/{commit}/{route}"));
             sum = match self.api.items("read the checks", &path, Some(key)).await? {
-                Some(all) => all.iter().map(state).fold(sum, Checks::max),
-                None => sum.max(Checks::Unreadable),
+                Some(all) => all.iter().map(state).fold(sum, CheckState::max),
+                None => sum.max(CheckState::Unreadable),
             };
         }
         Ok(sum)
@@ -211,12 +211,12 @@ mod tests {
     #[test]
     fn a_workflow_counts_before_it_has_a_run_and_an_idle_app_does_not() {
         for (app, runs, status, conclusion, checks) in [
-            ("github-actions", 0, "queued", None, Checks::Pending),
-            ("github-actions", 0, "completed", Some("startup_failure"), Checks::Failed),
-            ("github-actions", 0, "completed", Some("action_required"), Checks::Failed),
-            ("github-actions", 2, "completed", Some("success"), Checks::None),
-            ("other", 0, "queued", None, Checks::None),
-            ("other", 1, "in_progress", None, Checks::Pending),
+            ("github-actions", 0, "queued", None, CheckState::Pending),
+            ("github-actions", 0, "completed", Some("startup_failure"), CheckState::Failed),
+            ("github-actions", 0, "completed", Some("action_required"), CheckState::Failed),
+            ("github-actions", 2, "completed", Some("success"), CheckState::None),
+            ("other", 0, "queued", None, CheckState::None),
+            ("other", 1, "in_progress", None, CheckState::Pending),
         ] {
             let suite = json!({
                 "app": {"slug": app}, "latest_check_runs_count": runs,

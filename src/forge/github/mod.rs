@@ -20,21 +20,22 @@ use octocrab::service::middleware::retry::RetryConfig;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-pub use app::Credential;
+pub use app::ForgeCredential;
 pub use rate_limit::turn;
-use signed_commits::GitHubNotary;
+use signed_commits::GitHubSigner;
 
 use super::api::{Api, encoded, revision_json};
 use super::attachment::Attached;
 use super::merge::{Merge, Merged};
-use super::reply::{Lost, Reply};
-use super::web::Web;
-use super::{Forge, Kind};
+use super::reply::{ForgeReply, TransportError};
+use super::web::FileUrls;
+use super::{Forge, ForgeKind};
 use crate::domain::types::diagnostic::Problem;
 use crate::domain::types::forge::{
-    Account, Attachment, Latest, MergeStatus, Pull, PullState, Revision, Text,
+    Account, LabelOrPerson, LatestPulls, MergeStatus, PullRequest, PullRequestText,
+    PullRequestUpdate, PullState,
 };
-use crate::git::Notary;
+use crate::git::CommitSigner;
 
 const PAGE_SIZE: usize = 100;
 
@@ -44,7 +45,7 @@ pub struct GitHub {
     /// `OWNER/NAME` as it is now: the URL's may be from before a rename.
     project: String,
     account: Account,
-    web: Option<Web>,
+    web: Option<FileUrls>,
     /// The repository, as GitHub describes it.
     settings: Value,
 }
@@ -56,7 +57,7 @@ struct Repository {
 }
 
 #[derive(Deserialize)]
-struct PullRequest {
+struct PullReply {
     number: u64,
     html_url: String,
     state: String,
@@ -80,8 +81,8 @@ struct End {
     repo: Option<Repository>,
 }
 
-impl From<PullRequest> for Pull {
-    fn from(pull: PullRequest) -> Self {
+impl From<PullReply> for PullRequest {
+    fn from(pull: PullReply) -> Self {
         let repositories = pull.head.repo.zip(pull.base.repo);
         Self {
             number: pull.number,
@@ -111,7 +112,7 @@ impl GitHub {
         let repository: Repository = api.read("find the repository", &reply)?;
         let project = repository.full_name.unwrap_or_else(|| project.to_owned());
         let about: Value = api.read("find the repository", &reply)?;
-        let web = Web::new(Kind::GitHub, about["html_url"].as_str());
+        let web = FileUrls::new(ForgeKind::GitHub, about["html_url"].as_str());
         Ok(Self { api, rest, project, account, web, settings: about })
     }
 
@@ -121,18 +122,18 @@ impl GitHub {
         method: Method,
         tail: &str,
         body: Option<Value>,
-    ) -> Result<Reply, Problem> {
+    ) -> Result<ForgeReply, Problem> {
         let path = format!("/repos/{}/pulls{tail}", self.project);
         send(&self.api, &self.rest, method, &path, body).await
     }
 
-    async fn list(&self, filter: &str) -> Result<Vec<Pull>, Problem> {
+    async fn list(&self, filter: &str) -> Result<Vec<PullRequest>, Problem> {
         let page = |number| async move {
             let query = format!("?{filter}&per_page={PAGE_SIZE}&page={number}");
             self.pulls(Method::GET, &query, None).await
         };
-        let pulls: Vec<PullRequest> = self.api.pages(PAGE_SIZE, page).await?;
-        Ok(pulls.into_iter().map(Pull::from).collect())
+        let pulls: Vec<PullReply> = self.api.pages(PAGE_SIZE, page).await?;
+        Ok(pulls.into_iter().map(PullRequest::from).collect())
     }
 }
 
@@ -142,38 +143,43 @@ impl Forge for GitHub {
         &self.account
     }
 
-    fn notary(&self) -> Option<Arc<dyn Notary>> {
+    fn signer(&self) -> Option<Arc<dyn CommitSigner>> {
         let (api, project) = (self.api.clone(), self.project.clone());
         let is_app = self.account.login.ends_with("[bot]");
-        is_app.then(|| Arc::new(GitHubNotary { api, project }) as _)
+        is_app.then(|| Arc::new(GitHubSigner { api, project }) as _)
     }
 
-    async fn open_pulls(&self) -> Result<Vec<Pull>, Problem> {
+    async fn open_pulls(&self) -> Result<Vec<PullRequest>, Problem> {
         self.list("state=open").await
     }
 
-    async fn finished_pulls(&self, branch: &str) -> Result<Vec<Pull>, Problem> {
+    async fn finished_pulls(&self, branch: &str) -> Result<Vec<PullRequest>, Problem> {
         // Without the owner, GitHub ignores the filter.
         let owner = self.project.split('/').next().unwrap_or_default();
         let head = encoded(&format!("{owner}:{branch}"));
         self.list(&format!("state=closed&head={head}")).await
     }
 
-    async fn open(&self, head: &str, base: &str, text: &Text) -> Result<Option<Pull>, Problem> {
-        let Text { title, body, draft } = text;
+    async fn open(
+        &self,
+        head: &str,
+        base: &str,
+        text: &PullRequestText,
+    ) -> Result<Option<PullRequest>, Problem> {
+        let PullRequestText { title, body, draft } = text;
         let body =
             json!({ "head": head, "base": base, "title": title, "body": body, "draft": draft });
         let post = || self.pulls(Method::POST, "", Some(body.clone()));
-        self.api.create::<PullRequest, _>(self, (head, base, text), post).await
+        self.api.create::<PullReply, _>(self, (head, base, text), post).await
     }
 
-    fn web(&self) -> Option<&Web> {
+    fn web(&self) -> Option<&FileUrls> {
         self.web.as_ref()
     }
 
-    async fn latest_pulls(&self) -> Result<Latest, Problem> {
+    async fn latest_pulls(&self) -> Result<LatestPulls, Problem> {
         let page = format!("?state=closed&per_page={PAGE_SIZE}");
-        self.api.first_page::<PullRequest>(PAGE_SIZE, &self.pulls(Method::GET, &page, None).await?)
+        self.api.first_page::<PullReply>(PAGE_SIZE, &self.pulls(Method::GET, &page, None).await?)
     }
 
     async fn merge_status(&self, number: u64, commit: &str) -> Result<MergeStatus, Problem> {
@@ -192,14 +198,18 @@ impl Forge for GitHub {
         self.landed(commit, base).await
     }
 
-    async fn attach(&self, number: u64, item: &Attachment) -> Result<Attached, Problem> {
+    async fn attach(&self, number: u64, item: &LabelOrPerson) -> Result<Attached, Problem> {
         self.add(number, item).await
     }
 
-    async fn revise(&self, number: u64, revision: &Revision) -> Result<Pull, Problem> {
+    async fn update(
+        &self,
+        number: u64,
+        revision: &PullRequestUpdate,
+    ) -> Result<PullRequest, Problem> {
         let reply =
             self.pulls(Method::PATCH, &format!("/{number}"), Some(revision_json(revision))).await?;
-        self.api.read::<PullRequest>("edit the pull request", &reply).map(Pull::from)
+        self.api.read::<PullReply>("edit the pull request", &reply).map(PullRequest::from)
     }
 }
 
@@ -209,7 +219,7 @@ fn octocrab(api: &Api, root: &str) -> Result<Octocrab, Problem> {
     let built = builder
         .base_uri(root.trim_end_matches('/'))
         .and_then(|b| b.build_with_reqwest(api.client.clone()));
-    built.map_err(|error| api.unreachable(&Lost::of(&error)))
+    built.map_err(|error| api.unreachable(&TransportError::of(&error)))
 }
 
 /// App and workflow tokens may not ask for `/user`, but GraphQL tells them who they are.
@@ -231,7 +241,7 @@ async fn account(api: &Api, rest: &Octocrab) -> Result<Account, Problem> {
     api.read(TASK, &user)
 }
 
-async fn graphql(api: &Api, query: Value) -> Result<Reply, Problem> {
+async fn graphql(api: &Api, query: Value) -> Result<ForgeReply, Problem> {
     // Enterprise Server has GraphQL beside `/api/v3`, not below it.
     let root = api.root.as_str().trim_end_matches('/').trim_end_matches("/v3");
     send(api, &octocrab(api, root)?, Method::POST, "/graphql", Some(query)).await
@@ -243,7 +253,7 @@ async fn send(
     method: Method,
     path: &str,
     body: Option<Value>,
-) -> Result<Reply, Problem> {
+) -> Result<ForgeReply, Problem> {
     let attempt = |login| {
         let request = Request::builder()
             .method(&method)
@@ -253,7 +263,8 @@ async fn send(
         let request = octocrab.build_request(request, body.as_ref());
         async move {
             let response = async { octocrab.execute(request?).await }.await;
-            Reply::read(response.map_err(|error| Lost::of(&error))?.map(Body::new)).await
+            ForgeReply::read(response.map_err(|error| TransportError::of(&error))?.map(Body::new))
+                .await
         }
     };
     api.exchange(&method, path, attempt).await

@@ -14,18 +14,18 @@ const GAP: Duration = Duration::from_secs(1);
 const REST: Duration = Duration::from_secs(60);
 
 /// By host, and for the whole process: the limits know nothing of passes and repositories.
-static PACES: Mutex<BTreeMap<String, Arc<Queue<Pace>>>> = Mutex::new(BTreeMap::new());
+static PACES: Mutex<BTreeMap<String, Arc<Queue<WriteLimiter>>>> = Mutex::new(BTreeMap::new());
 
 #[derive(Default)]
-struct Pace {
+struct WriteLimiter {
     writes: usize,
     last: Option<Instant>,
 }
 
 /// No other write goes to the host until this is dropped.
-pub struct Turn(OwnedMutexGuard<Pace>);
+pub struct WritePermit(OwnedMutexGuard<WriteLimiter>);
 
-impl Pace {
+impl WriteLimiter {
     /// Counts a write, and says how long it must wait.
     fn admit(&mut self, now: Instant) -> Duration {
         let idle = self.last.map_or(REST, |last| now.saturating_duration_since(last));
@@ -34,13 +34,13 @@ impl Pace {
     }
 }
 
-impl Drop for Turn {
+impl Drop for WritePermit {
     fn drop(&mut self) {
         self.0.last = Some(Instant::now());
     }
 }
 
-pub async fn turn(host: &str) -> Turn {
+pub async fn turn(host: &str) -> WritePermit {
     let queue = {
         let mut paces = PACES.lock().unwrap_or_else(PoisonError::into_inner);
         paces.entry(host.to_owned()).or_default().clone()
@@ -51,7 +51,7 @@ pub async fn turn(host: &str) -> Turn {
         tracing::debug!(host, ?pause, "pacing a write");
         tokio::time::sleep(pause).await;
     }
-    Turn(pace)
+    WritePermit(pace)
 }
 
 #[cfg(test)]
@@ -60,7 +60,7 @@ mod tests {
 
     #[test]
     fn after_a_burst_writes_are_a_second_apart_until_a_minute_is_quiet() {
-        let (mut pace, mut now) = (Pace::default(), Instant::now());
+        let (mut pace, mut now) = (WriteLimiter::default(), Instant::now());
         let mut write = |after_ms| {
             now += Duration::from_millis(after_ms);
             let pause = pace.admit(now);

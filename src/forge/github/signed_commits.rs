@@ -11,9 +11,9 @@ use serde_json::{Value, json};
 
 use crate::domain::types::diagnostic::Problem;
 use crate::forge::api::Api;
-use crate::git::{Draft, Notarized, Notary};
+use crate::git::{CommitSigner, SignedCommit, UnsignedCommit};
 
-pub struct GitHubNotary {
+pub struct GitHubSigner {
     pub api: Api,
     pub project: String,
 }
@@ -30,7 +30,7 @@ struct Verification {
     signature: Option<String>,
 }
 
-impl GitHubNotary {
+impl GitHubSigner {
     async fn make<T: DeserializeOwned>(&self, kind: &str, body: Value) -> Result<T, Problem> {
         let path = format!("repos/{}/git/{kind}s", self.project);
         let reply = self.api.send(self.api.request(Method::POST, &path).json(&body)).await?;
@@ -39,8 +39,8 @@ impl GitHubNotary {
 }
 
 #[async_trait]
-impl Notary for GitHubNotary {
-    async fn commit(&self, draft: &Draft) -> Result<Notarized, Problem> {
+impl CommitSigner for GitHubSigner {
+    async fn commit(&self, draft: &UnsignedCommit) -> Result<SignedCommit, Problem> {
         let mut files = Vec::new();
         for file in &draft.files {
             let mut entry = json!({ "path": file.path, "mode": file.mode, "type": "blob" });
@@ -61,6 +61,6 @@ impl Notary for GitHubNotary {
             json!({ "message": draft.message, "tree": tree.sha, "parents": [draft.parent] });
         let Object { sha, verification } = self.make("commit", commit).await?;
         let signed = verification.and_then(|proof| proof.payload.zip(proof.signature));
-        Ok(Notarized { id: sha, signed })
+        Ok(SignedCommit { id: sha, signed })
     }
 }

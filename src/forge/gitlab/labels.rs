@@ -6,32 +6,32 @@ use serde_json::Value;
 
 use super::{GitLab, User, unbuildable};
 use crate::domain::types::diagnostic::Problem;
-use crate::domain::types::forge::Attachment;
+use crate::domain::types::forge::LabelOrPerson;
 use crate::forge::attachment::{Attached, each, has};
 
 impl GitLab {
-    pub(super) async fn add(&self, number: u64, item: &Attachment) -> Result<Attached, Problem> {
+    pub(super) async fn add(&self, number: u64, item: &LabelOrPerson) -> Result<Attached, Problem> {
         let refuse = |why: &str| Ok(Attached::No(format!("cannot add {item}: {why}")));
         let mut edit = EditMergeRequest::builder();
         edit.project(self.project).merge_request(number);
         let list = match item {
-            Attachment::Team(_) => return refuse("GitLab has no teams as reviewers"),
-            Attachment::Label(name) if name.contains(',') => {
+            LabelOrPerson::Team(_) => return refuse("GitLab has no teams as reviewers"),
+            LabelOrPerson::Label(name) if name.contains(',') => {
                 return refuse("GitLab allows no comma in a label");
             }
-            Attachment::Label(_) => "labels",
-            Attachment::Reviewer(_) => "reviewers",
-            Attachment::Assignee(_) => "assignees",
+            LabelOrPerson::Label(_) => "labels",
+            LabelOrPerson::Reviewer(_) => "reviewers",
+            LabelOrPerson::Assignee(_) => "assignees",
         };
         let [_, name] = item.parts();
-        if let Attachment::Label(_) = item {
+        if let LabelOrPerson::Label(_) = item {
             edit.add_label(name);
         } else {
             let Some(ids) = self.ids_with(number, list, name).await? else {
                 return refuse("GitLab has no such user");
             };
             match item {
-                Attachment::Reviewer(_) => edit.reviewers(ids.into_iter()),
+                LabelOrPerson::Reviewer(_) => edit.reviewers(ids.into_iter()),
                 _ => edit.assignees(ids.into_iter()),
             };
         }

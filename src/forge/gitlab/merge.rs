@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::GitLab;
 use crate::domain::types::diagnostic::Problem;
-use crate::domain::types::forge::{Checks, MergeMethod, MergeStatus, Mergeable, Queue};
+use crate::domain::types::forge::{CheckState, MergeMethod, MergeQueue, MergeStatus, Mergeable};
 use crate::domain::types::text::excerpt;
 use crate::forge::merge::{CANCEL, CANCEL_BY_HAND, Merge, Merged, first_merge, items, text};
 
@@ -18,12 +18,12 @@ fn is_armed(request: &Value) -> bool {
 
 /// Of a pipeline or a job. A pipeline that is `manual` waits for a person; a job that is may be
 /// optional, and its pipeline tells.
-fn state(check: &Value, is_job: bool) -> Checks {
+fn state(check: &Value, is_job: bool) -> CheckState {
     match text(&check["status"]) {
-        "success" | "skipped" => Checks::Passed,
-        "manual" if is_job => Checks::Passed,
-        "failed" | "canceled" | "canceling" => Checks::Failed,
-        _ => Checks::Pending,
+        "success" | "skipped" => CheckState::Passed,
+        "manual" if is_job => CheckState::Passed,
+        "failed" | "canceled" | "canceling" => CheckState::Failed,
+        _ => CheckState::Pending,
     }
 }
 
@@ -87,26 +87,26 @@ impl GitLab {
         })
     }
 
-    async fn train(&self, number: u64) -> Result<Queue, Problem> {
+    async fn train(&self, number: u64) -> Result<MergeQueue, Problem> {
         if self.settings["merge_trains_enabled"] != true
             || self.settings["merge_pipelines_enabled"] == false
         {
-            return Ok(Queue::None);
+            return Ok(MergeQueue::None);
         }
         let car = self.path(&format!("merge_trains/merge_requests/{number}"));
         let car = self.api.optional("read the merge train", &car).await?;
-        Ok(if car.is_null() { Queue::Open } else { Queue::Entered })
+        Ok(if car.is_null() { MergeQueue::Open } else { MergeQueue::Entered })
     }
 
     /// A pipeline succeeds although a job with `allow_failure` has failed, so the jobs are read too.
-    async fn checks(&self, pipeline: &Value, commit: &str) -> Result<Checks, Problem> {
+    async fn checks(&self, pipeline: &Value, commit: &str) -> Result<CheckState, Problem> {
         let ran_on = self.commit_of(pipeline, commit).await?;
-        let mut sum = ran_on.map_or(Checks::None, |_| state(pipeline, false));
+        let mut sum = ran_on.map_or(CheckState::None, |_| state(pipeline, false));
         for sha in [commit].into_iter().chain(ran_on.filter(|sha| *sha != commit)) {
             let path = self.path(&format!("repository/commits/{sha}/statuses"));
             let jobs = self.api.items("read the checks", &path, None).await?;
             // GitLab's verdict leaves out a pipeline that is not required, so it cannot stand in.
-            let unread = if sum == Checks::None { Checks::Pending } else { sum };
+            let unread = if sum == CheckState::None { CheckState::Pending } else { sum };
             let jobs = jobs.map(|all| all.iter().map(|job| state(job, true)).max());
             sum = sum.max(jobs.map_or(unread, Option::unwrap_or_default));
         }

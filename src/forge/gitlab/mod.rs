@@ -20,12 +20,13 @@ use url::Url;
 use super::api::Api;
 use super::attachment::Attached;
 use super::merge::{Merge, Merged};
-use super::reply::Reply;
-use super::web::Web;
-use super::{Forge, Kind};
+use super::reply::ForgeReply;
+use super::web::FileUrls;
+use super::{Forge, ForgeKind};
 use crate::domain::types::diagnostic::Problem;
 use crate::domain::types::forge::{
-    Account, Attachment, Latest, MergeStatus, Pull, PullState, Revision, Text,
+    Account, LabelOrPerson, LatestPulls, MergeStatus, PullRequest, PullRequestText,
+    PullRequestUpdate, PullState,
 };
 
 const PAGE_SIZE: usize = 100;
@@ -34,7 +35,7 @@ pub struct GitLab {
     api: Api,
     project: u64,
     account: Account,
-    web: Option<Web>,
+    web: Option<FileUrls>,
     /// The project, as GitLab describes it.
     settings: Value,
 }
@@ -75,7 +76,7 @@ impl From<User> for Account {
     }
 }
 
-impl From<MergeRequest> for Pull {
+impl From<MergeRequest> for PullRequest {
     fn from(request: MergeRequest) -> Self {
         Self {
             number: request.iid,
@@ -114,7 +115,7 @@ impl GitLab {
         let endpoint = Project::builder().project(project).build().map_err(unbuildable)?;
         let reply = forge.send(&endpoint, None).await?;
         let Description { id, web_url } = forge.api.read("find the project", &reply)?;
-        (forge.project, forge.web) = (id, Web::new(Kind::GitLab, web_url.as_deref()));
+        (forge.project, forge.web) = (id, FileUrls::new(ForgeKind::GitLab, web_url.as_deref()));
         forge.settings = forge.api.read("find the project", &reply)?;
         Ok(forge)
     }
@@ -123,7 +124,7 @@ impl GitLab {
         &self,
         endpoint: &(impl Endpoint + Sync),
         page: Option<usize>,
-    ) -> Result<Reply, Problem> {
+    ) -> Result<ForgeReply, Problem> {
         let mut url = Url::parse(&self.api.url(&endpoint.endpoint())).map_err(unbuildable)?;
         endpoint.parameters().add_to_url(&mut url);
         let mut request = self.api.client.request(endpoint.method(), url);
@@ -136,10 +137,10 @@ impl GitLab {
         self.api.send(request).await
     }
 
-    async fn list(&self, endpoint: MergeRequests<'_>) -> Result<Vec<Pull>, Problem> {
+    async fn list(&self, endpoint: MergeRequests<'_>) -> Result<Vec<PullRequest>, Problem> {
         let page = |number| self.send(&endpoint, Some(number));
         let requests: Vec<MergeRequest> = self.api.pages(PAGE_SIZE, page).await?;
-        Ok(requests.into_iter().map(Pull::from).collect())
+        Ok(requests.into_iter().map(PullRequest::from).collect())
     }
 }
 
@@ -149,18 +150,23 @@ impl Forge for GitLab {
         &self.account
     }
 
-    async fn open_pulls(&self) -> Result<Vec<Pull>, Problem> {
+    async fn open_pulls(&self) -> Result<Vec<PullRequest>, Problem> {
         let endpoint =
             MergeRequests::builder().project(self.project).state(MergeRequestState::Opened).build();
         self.list(endpoint.map_err(unbuildable)?).await
     }
 
-    async fn finished_pulls(&self, branch: &str) -> Result<Vec<Pull>, Problem> {
+    async fn finished_pulls(&self, branch: &str) -> Result<Vec<PullRequest>, Problem> {
         let endpoint = MergeRequests::builder().project(self.project).source_branch(branch).build();
         self.list(endpoint.map_err(unbuildable)?).await
     }
 
-    async fn open(&self, head: &str, base: &str, text: &Text) -> Result<Option<Pull>, Problem> {
+    async fn open(
+        &self,
+        head: &str,
+        base: &str,
+        text: &PullRequestText,
+    ) -> Result<Option<PullRequest>, Problem> {
         let mut endpoint = CreateMergeRequest::builder();
         endpoint
             .project(self.project)
@@ -174,11 +180,11 @@ impl Forge for GitLab {
         self.api.create::<MergeRequest, _>(self, (head, base, text), post).await
     }
 
-    fn web(&self) -> Option<&Web> {
+    fn web(&self) -> Option<&FileUrls> {
         self.web.as_ref()
     }
 
-    async fn latest_pulls(&self) -> Result<Latest, Problem> {
+    async fn latest_pulls(&self) -> Result<LatestPulls, Problem> {
         let endpoint = MergeRequests::builder().project(self.project).build();
         let reply = self.send(&endpoint.map_err(unbuildable)?, Some(1)).await?;
         self.api.first_page::<MergeRequest>(PAGE_SIZE, &reply)
@@ -200,11 +206,15 @@ impl Forge for GitLab {
         self.landed(commit, base).await
     }
 
-    async fn attach(&self, number: u64, item: &Attachment) -> Result<Attached, Problem> {
+    async fn attach(&self, number: u64, item: &LabelOrPerson) -> Result<Attached, Problem> {
         self.add(number, item).await
     }
 
-    async fn revise(&self, number: u64, revision: &Revision) -> Result<Pull, Problem> {
+    async fn update(
+        &self,
+        number: u64,
+        revision: &PullRequestUpdate,
+    ) -> Result<PullRequest, Problem> {
         let mut endpoint = EditMergeRequest::builder();
         endpoint.project(self.project).merge_request(number).description(&revision.body);
         if let Some(title) = &revision.title {
@@ -214,6 +224,6 @@ impl Forge for GitLab {
             endpoint.state_event(MergeRequestStateEvent::Close);
         }
         let reply = self.send(&endpoint.build().map_err(unbuildable)?, None).await?;
-        self.api.read::<MergeRequest>("edit the merge request", &reply).map(Pull::from)
+        self.api.read::<MergeRequest>("edit the merge request", &reply).map(PullRequest::from)
     }
 }

@@ -3,7 +3,7 @@
 
 use std::cell::Cell;
 
-use super::fault::{Fault, Outcome};
+use super::fault::{TemplateFault, TemplateResult};
 
 pub const MAX_SOURCE: usize = 64 << 10;
 pub const MAX_OUTPUT: usize = 256 << 10;
@@ -17,15 +17,15 @@ const BYTES_PER_STEP: usize = 16;
 const ITEM_BYTES: usize = 32;
 
 #[derive(Default)]
-pub struct Budget {
+pub struct RunBudget {
     steps: Cell<usize>,
     memory: Cell<usize>,
 }
 
-impl Budget {
-    pub fn step(&self, steps: usize) -> Outcome<()> {
+impl RunBudget {
+    pub fn step(&self, steps: usize) -> TemplateResult<()> {
         spend(&self.steps, steps, MAX_STEPS)
-            .ok_or_else(|| Fault::limit(format!("it takes more than {MAX_STEPS} steps")))
+            .ok_or_else(|| TemplateFault::limit(format!("it takes more than {MAX_STEPS} steps")))
     }
 
     /// What has been used, with memory counted as steps.
@@ -33,35 +33,36 @@ impl Budget {
         self.steps.get().min(MAX_STEPS) + self.memory.get().min(MAX_MEMORY) / (4 * BYTES_PER_STEP)
     }
 
-    pub fn read(&self, text: &str) -> Outcome<()> {
+    pub fn read(&self, text: &str) -> TemplateResult<()> {
         self.step(1 + text.len() / BYTES_PER_STEP)
     }
 
     /// Comes before any allocation that can be many times larger than what it is made from.
-    pub fn allocate(&self, bytes: usize) -> Outcome<()> {
-        spend(&self.memory, bytes, MAX_MEMORY)
-            .ok_or_else(|| Fault::limit(format!("its values take over {} MiB", MAX_MEMORY >> 20)))
+    pub fn allocate(&self, bytes: usize) -> TemplateResult<()> {
+        spend(&self.memory, bytes, MAX_MEMORY).ok_or_else(|| {
+            TemplateFault::limit(format!("its values take over {} MiB", MAX_MEMORY >> 20))
+        })
     }
 
-    pub fn allocate_items(&self, items: usize) -> Outcome<()> {
+    pub fn allocate_items(&self, items: usize) -> TemplateResult<()> {
         self.allocate(items.saturating_mul(ITEM_BYTES))
     }
 
-    pub fn append(&self, output: &mut String, text: &str) -> Outcome<()> {
+    pub fn append(&self, output: &mut String, text: &str) -> TemplateResult<()> {
         self.allocate(text.len())?;
         output.push_str(text);
         Ok(())
     }
 
     /// One step into something nested. Returns the new depth.
-    pub fn descend(&self, depth: usize) -> Outcome<usize> {
+    pub fn descend(&self, depth: usize) -> TemplateResult<usize> {
         self.step(1)?;
         if depth < MAX_DEPTH { Ok(depth + 1) } else { Err(too_deep()) }
     }
 }
 
-pub fn too_deep() -> Fault {
-    Fault::limit(format!("it nests more than {MAX_DEPTH} levels deep"))
+pub fn too_deep() -> TemplateFault {
+    TemplateFault::limit(format!("it nests more than {MAX_DEPTH} levels deep"))
 }
 
 fn spend(used: &Cell<usize>, amount: usize, limit: usize) -> Option<()> {

@@ -2,19 +2,19 @@
 
 use gotmpl::parse::{BranchNode, Expr, ListNode, Node, Number, PipeNode, SmolStr, TemplateNode};
 
-use super::budget::{Budget, MAX_OUTPUT};
-use super::fault::{Fault, Outcome};
-use super::functions::Patterns;
+use super::budget::{MAX_OUTPUT, RunBudget};
+use super::fault::{TemplateFault, TemplateResult};
+use super::functions::PatternCache;
 use super::syntax::Template;
 use super::value::Value;
 use super::{functions, operator, printf};
 
-pub fn run(template: &Template, data: &Value) -> Outcome<String> {
+pub fn run(template: &Template, data: &Value) -> TemplateResult<String> {
     let mut machine = Machine {
         template,
         data,
-        budget: Budget::default(),
-        patterns: Patterns::default(),
+        budget: RunBudget::default(),
+        patterns: PatternCache::default(),
         variables: vec![("$", data.clone())],
         depth: 0,
         output: String::new(),
@@ -34,8 +34,8 @@ enum Flow {
 struct Machine<'t> {
     template: &'t Template,
     data: &'t Value,
-    budget: Budget,
-    patterns: Patterns,
+    budget: RunBudget,
+    patterns: PatternCache,
     /// The innermost last.
     variables: Vec<(&'t str, Value)>,
     depth: usize,
@@ -43,7 +43,7 @@ struct Machine<'t> {
 }
 
 impl<'t> Machine<'t> {
-    fn list(&mut self, list: &'t ListNode, dot: &Value) -> Outcome<Flow> {
+    fn list(&mut self, list: &'t ListNode, dot: &Value) -> TemplateResult<Flow> {
         self.depth = self.budget.descend(self.depth)?;
         let mut flow = Flow::Onward;
         for node in &list.nodes {
@@ -56,7 +56,7 @@ impl<'t> Machine<'t> {
         Ok(flow)
     }
 
-    fn node(&mut self, node: &'t Node, dot: &Value) -> Outcome<Flow> {
+    fn node(&mut self, node: &'t Node, dot: &Value) -> TemplateResult<Flow> {
         self.budget.step(1)?;
         let onward = |()| Flow::Onward;
         let scope = self.variables.len();
@@ -79,15 +79,18 @@ impl<'t> Machine<'t> {
         flow.map_err(|fault| fault.on(at.line))
     }
 
-    fn write(&mut self, text: &str) -> Outcome<()> {
+    fn write(&mut self, text: &str) -> TemplateResult<()> {
         if self.output.len() + text.len() > MAX_OUTPUT {
-            return Err(Fault::limit(format!("its result is over {} KiB", MAX_OUTPUT >> 10)));
+            return Err(TemplateFault::limit(format!(
+                "its result is over {} KiB",
+                MAX_OUTPUT >> 10
+            )));
         }
         self.output += text;
         Ok(())
     }
 
-    fn action(&mut self, pipe: &'t PipeNode, dot: &Value) -> Outcome<()> {
+    fn action(&mut self, pipe: &'t PipeNode, dot: &Value) -> TemplateResult<()> {
         match self.declare(pipe, dot)? {
             _ if !pipe.decl.is_empty() => Ok(()),
             Value::Nil => self.write("<no value>"),
@@ -95,7 +98,12 @@ impl<'t> Machine<'t> {
         }
     }
 
-    fn choose(&mut self, branch: &'t BranchNode, dot: &Value, moves_dot: bool) -> Outcome<Flow> {
+    fn choose(
+        &mut self,
+        branch: &'t BranchNode,
+        dot: &Value,
+        moves_dot: bool,
+    ) -> TemplateResult<Flow> {
         let value = self.declare(&branch.pipe, dot)?;
         if value.is_true() {
             self.list(&branch.body, if moves_dot { &value } else { dot })
@@ -104,11 +112,11 @@ impl<'t> Machine<'t> {
         }
     }
 
-    fn otherwise(&mut self, branch: &'t BranchNode, dot: &Value) -> Outcome<Flow> {
+    fn otherwise(&mut self, branch: &'t BranchNode, dot: &Value) -> TemplateResult<Flow> {
         branch.else_body.as_ref().map_or(Ok(Flow::Onward), |list| self.list(list, dot))
     }
 
-    fn range(&mut self, branch: &'t BranchNode, dot: &Value) -> Outcome<Flow> {
+    fn range(&mut self, branch: &'t BranchNode, dot: &Value) -> TemplateResult<Flow> {
         let (subject, names) = (self.declare(&branch.pipe, dot)?, &branch.pipe.decl);
         let rounds: Box<dyn Iterator<Item = (Value, Value)>> = match &subject {
             Value::List(list) => Box::new((0_usize..).map(Value::from).zip(list.iter().cloned())),
@@ -118,7 +126,12 @@ impl<'t> Machine<'t> {
             Value::Dict(_) | Value::Table(_) | Value::Nil => {
                 Box::new(subject.pairs(&self.budget)?.into_iter())
             }
-            other => return Err(Fault::misuse(format!("`range` cannot go over {}", other.noun()))),
+            other => {
+                return Err(TemplateFault::misuse(format!(
+                    "`range` cannot go over {}",
+                    other.noun()
+                )));
+            }
         };
         let mut rounds = rounds.peekable();
         if rounds.peek().is_none() {
@@ -139,10 +152,10 @@ impl<'t> Machine<'t> {
         Ok(Flow::Onward)
     }
 
-    fn include(&mut self, call: &'t TemplateNode, dot: &Value) -> Outcome<()> {
+    fn include(&mut self, call: &'t TemplateNode, dot: &Value) -> TemplateResult<()> {
         self.budget.read(&call.name)?;
         let body = self.template.definitions.get(&call.name).ok_or_else(|| {
-            Fault::misuse(format!("no template is named `{}`", call.name))
+            TemplateFault::misuse(format!("no template is named `{}`", call.name))
                 .remedy("add a `define` of that name")
         })?;
         let dot = call.pipe.as_ref().map_or(Ok(Value::Nil), |pipe| self.pipe(pipe, dot))?;
@@ -153,7 +166,7 @@ impl<'t> Machine<'t> {
     }
 
     /// Evaluates a pipeline and gives its value to the variables before it.
-    fn declare(&mut self, pipe: &'t PipeNode, dot: &Value) -> Outcome<Value> {
+    fn declare(&mut self, pipe: &'t PipeNode, dot: &Value) -> TemplateResult<Value> {
         let value = self.pipe(pipe, dot)?;
         for name in &pipe.decl {
             if pipe.is_assign {
@@ -166,22 +179,22 @@ impl<'t> Machine<'t> {
         Ok(value)
     }
 
-    fn variable(&mut self, name: &str) -> Outcome<&mut Value> {
+    fn variable(&mut self, name: &str) -> TemplateResult<&mut Value> {
         self.budget.step(self.variables.len() * (16 + name.len()) / 256)?;
         let found = self.variables.iter_mut().rev().find(|(own, _)| *own == name);
         found
             .map(|(_, value)| value)
-            .ok_or_else(|| Fault::misuse(format!("the variable `{name}` is not declared")))
+            .ok_or_else(|| TemplateFault::misuse(format!("the variable `{name}` is not declared")))
     }
 
-    fn pipe(&mut self, pipe: &'t PipeNode, dot: &Value) -> Outcome<Value> {
+    fn pipe(&mut self, pipe: &'t PipeNode, dot: &Value) -> TemplateResult<Value> {
         let mut piped = None;
         for command in &pipe.commands {
             let value = match &command.args[..] {
                 [Expr::Identifier(_, name), operands @ ..] => self.call(name, operands, piped, dot),
-                [Expr::Nil(_)] => Err(Fault::misuse("`nil` is not a command")),
+                [Expr::Nil(_)] => Err(TemplateFault::misuse("`nil` is not a command")),
                 [operand] if piped.is_none() => self.operand(operand, dot),
-                _ => Err(Fault::misuse("only a function can take arguments")),
+                _ => Err(TemplateFault::misuse("only a function can take arguments")),
             };
             piped = Some(value.map_err(|fault| fault.on(command.pos.line))?);
         }
@@ -194,7 +207,7 @@ impl<'t> Machine<'t> {
         operands: &'t [Expr],
         piped: Option<Value>,
         dot: &Value,
-    ) -> Outcome<Value> {
+    ) -> TemplateResult<Value> {
         let mut arguments = Vec::new();
         for operand in operands {
             let value = self.operand(operand, dot)?;
@@ -211,7 +224,7 @@ impl<'t> Machine<'t> {
         functions::call(name, &arguments, &self.budget, &self.patterns)
     }
 
-    fn operand(&mut self, operand: &'t Expr, dot: &Value) -> Outcome<Value> {
+    fn operand(&mut self, operand: &'t Expr, dot: &Value) -> TemplateResult<Value> {
         self.budget.step(1)?;
         match operand {
             Expr::Dot(_) => Ok(dot.clone()),
@@ -221,7 +234,7 @@ impl<'t> Machine<'t> {
             Expr::Number(_, Number::Int(value)) => Ok((*value).into()),
             Expr::Number(_, Number::Float(value)) => Ok((*value).into()),
             Expr::Number(_, Number::Uint(value)) => {
-                Err(Fault::misuse(format!("{value} is too large for an integer")))
+                Err(TemplateFault::misuse(format!("{value} is too large for an integer")))
             }
             Expr::Identifier(_, name) => self.call(name, &[], None, dot),
             Expr::Field(_, path) => self.follow(dot.clone(), path),
@@ -242,12 +255,12 @@ impl<'t> Machine<'t> {
         }
     }
 
-    fn follow(&self, start: Value, path: &[SmolStr]) -> Outcome<Value> {
+    fn follow(&self, start: Value, path: &[SmolStr]) -> TemplateResult<Value> {
         path.iter().try_fold(start, |value, name| {
             self.budget.read(name)?;
             match &value {
                 Value::Dict(dict) if self.template.is_operators && dict.get(name).is_none() => {
-                    Err(Fault::value(format!("there is no input `{name}`")))
+                    Err(TemplateFault::value(format!("there is no input `{name}`")))
                 }
                 value => field(value, name),
             }
@@ -255,8 +268,8 @@ impl<'t> Machine<'t> {
     }
 }
 
-fn field(value: &Value, name: &str) -> Outcome<Value> {
-    let unknown = || Fault::misuse(format!("{} has no field `.{name}`", value.noun()));
+fn field(value: &Value, name: &str) -> TemplateResult<Value> {
+    let unknown = || TemplateFault::misuse(format!("{} has no field `.{name}`", value.noun()));
     match value {
         Value::Nil => Ok(Value::Nil),
         Value::Dict(dict) => Ok(dict.get(name).unwrap_or_default()),

@@ -1,7 +1,7 @@
 //! Why a template gives no text.
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Kind {
+pub enum TemplateErrorKind {
     /// Found without running the template.
     Parse,
     /// A mistake whatever the data, such as a field that no change has.
@@ -12,34 +12,38 @@ pub enum Kind {
 }
 
 #[derive(Clone, Debug)]
-pub struct Fault {
-    pub kind: Kind,
+pub struct TemplateFault {
+    pub kind: TemplateErrorKind,
     /// Within the template, from 1.
     pub line: Option<usize>,
     pub cause: String,
     pub remedy: String,
 }
 
-pub type Outcome<T> = Result<T, Fault>;
+pub type TemplateResult<T> = Result<T, TemplateFault>;
 
-impl Fault {
+impl TemplateFault {
     pub(super) fn parse(cause: impl Into<String>) -> Self {
-        Self::new(Kind::Parse, cause, "write it in the syntax of Go's text/template")
+        Self::new(TemplateErrorKind::Parse, cause, "write it in the syntax of Go's text/template")
     }
 
     pub(super) fn misuse(cause: impl Into<String>) -> Self {
-        Self::new(Kind::Misuse, cause, "correct that action")
+        Self::new(TemplateErrorKind::Misuse, cause, "correct that action")
     }
 
     pub(super) fn value(cause: impl Into<String>) -> Self {
-        Self::new(Kind::Value, cause, "correct that action, or guard it with `if`")
+        Self::new(TemplateErrorKind::Value, cause, "correct that action, or guard it with `if`")
     }
 
     pub(super) fn limit(cause: impl Into<String>) -> Self {
-        Self::new(Kind::Limit, cause, "make the template simpler or its result shorter")
+        Self::new(
+            TemplateErrorKind::Limit,
+            cause,
+            "make the template simpler or its result shorter",
+        )
     }
 
-    fn new(kind: Kind, cause: impl Into<String>, remedy: &str) -> Self {
+    fn new(kind: TemplateErrorKind, cause: impl Into<String>, remedy: &str) -> Self {
         Self { kind, line: None, cause: cause.into(), remedy: remedy.to_owned() }
     }
 

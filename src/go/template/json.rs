@@ -2,30 +2,31 @@
 
 use serde_json::Value as Json;
 
-use super::budget::Budget;
-use super::fault::{Fault, Outcome};
+use super::budget::RunBudget;
+use super::fault::{TemplateFault, TemplateResult};
 use super::quoting;
 use super::value::Value;
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Style {
+pub enum JsonStyle {
     Compact,
     Pretty,
     /// Compact, with `<`, `>` and `&` as they are.
     Raw,
 }
 
-pub fn encode(value: &Value, style: Style, budget: &Budget) -> Outcome<String> {
+pub fn encode(value: &Value, style: JsonStyle, budget: &RunBudget) -> TemplateResult<String> {
     let mut encoder = Encoder { style, budget, output: String::new() };
     encoder.value(value, 0)?;
     Ok(encoder.output)
 }
 
-pub fn decode(text: &str, budget: &Budget) -> Outcome<Value> {
+pub fn decode(text: &str, budget: &RunBudget) -> TemplateResult<Value> {
     // A dictionary of one entry takes a few bytes here, and hundreds in memory.
     budget.allocate_items(text.len().saturating_mul(4))?;
     let json = serde_json::from_str(text);
-    json.map(convert).map_err(|error| Fault::value(format!("the text is not JSON: {error}")))
+    json.map(convert)
+        .map_err(|error| TemplateFault::value(format!("the text is not JSON: {error}")))
 }
 
 /// Its reader has limited the depth.
@@ -43,17 +44,17 @@ pub fn convert(json: Json) -> Value {
 }
 
 struct Encoder<'a> {
-    style: Style,
-    budget: &'a Budget,
+    style: JsonStyle,
+    budget: &'a RunBudget,
     output: String,
 }
 
 impl Encoder<'_> {
-    fn push(&mut self, text: &str) -> Outcome<()> {
+    fn push(&mut self, text: &str) -> TemplateResult<()> {
         self.budget.append(&mut self.output, text)
     }
 
-    fn value(&mut self, value: &Value, depth: usize) -> Outcome<()> {
+    fn value(&mut self, value: &Value, depth: usize) -> TemplateResult<()> {
         self.budget.descend(depth)?;
         match value {
             Value::Nil => self.push("null"),
@@ -73,14 +74,14 @@ impl Encoder<'_> {
                 self.group(["{", "}"], members.iter().map(|(k, v)| (Some(*k), v)), depth)
             }
             Value::Float(_) | Value::Table(_) => {
-                Err(Fault::value(format!("{} has no form in JSON", value.noun())))
+                Err(TemplateFault::value(format!("{} has no form in JSON", value.noun())))
             }
         }
     }
 
-    fn text(&mut self, text: &str) -> Outcome<()> {
+    fn text(&mut self, text: &str) -> TemplateResult<()> {
         self.budget.step(text.len())?;
-        self.push(&quoting::json(text, self.style != Style::Raw))
+        self.push(&quoting::json(text, self.style != JsonStyle::Raw))
     }
 
     fn group<'v>(
@@ -88,8 +89,8 @@ impl Encoder<'_> {
         [open, close]: [&str; 2],
         members: impl ExactSizeIterator<Item = (Option<&'v str>, &'v Value)>,
         depth: usize,
-    ) -> Outcome<()> {
-        let pretty = self.style == Style::Pretty && members.len() > 0;
+    ) -> TemplateResult<()> {
+        let pretty = self.style == JsonStyle::Pretty && members.len() > 0;
         let indent =
             |depth| if pretty { format!("\n{}", "  ".repeat(depth)) } else { String::new() };
         self.push(open)?;

@@ -17,7 +17,7 @@ mod scan;
 mod syntax;
 mod value;
 
-pub use fault::{Fault, Kind};
+pub use fault::{TemplateErrorKind, TemplateFault};
 pub use operator::pieces as operator_pieces;
 pub use syntax::Template;
 pub use value::{Members, Struct, Value};

@@ -1,10 +1,10 @@
 //! The Flux operator's dialect, for ResourceSets: `<<` and `>>` as delimiters, a few more
 //! functions, and a missing key as an error.
 
-use super::budget::Budget;
-use super::fault::{Fault, Outcome};
+use super::budget::RunBudget;
+use super::fault::{TemplateFault, TemplateResult};
 use super::json;
-use super::json::Style;
+use super::json::JsonStyle;
 use super::value::Value;
 
 pub const FUNCTIONS: [&str; 5] = ["inputs", "toYaml", "mustToYaml", "slugify", "bool"];
@@ -32,8 +32,13 @@ pub fn translated(source: &str) -> String {
     pieces(source).into_iter().enumerate().map(piece).collect()
 }
 
-pub fn call(name: &str, arguments: &[Value], inputs: &Value, budget: &Budget) -> Outcome<Value> {
-    let unsupported = || Fault::value(format!("`{name}` is not supported for this value"));
+pub fn call(
+    name: &str,
+    arguments: &[Value],
+    inputs: &Value,
+    budget: &RunBudget,
+) -> TemplateResult<Value> {
+    let unsupported = || TemplateFault::value(format!("`{name}` is not supported for this value"));
     match (name, arguments) {
         ("inputs", []) => Ok(inputs.clone()),
         ("bool", [Value::Bool(value)]) => Ok((*value).into()),
@@ -45,7 +50,7 @@ pub fn call(name: &str, arguments: &[Value], inputs: &Value, budget: &Budget) ->
             slug(text).map(Value::from).ok_or_else(unsupported)
         }
         ("toYaml" | "mustToYaml", [value]) => {
-            let data = serde_json::from_str(&json::encode(value, Style::Raw, budget)?).ok();
+            let data = serde_json::from_str(&json::encode(value, JsonStyle::Raw, budget)?).ok();
             let text = data.and_then(|data: serde_json::Value| serde_yaml::to_string(&data).ok());
             Ok(text.ok_or_else(unsupported)?.trim_end().into())
         }

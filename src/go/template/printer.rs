@@ -1,13 +1,13 @@
 //! Writes one value for one verb of Go's `fmt`.
 
-use super::budget::Budget;
-use super::fault::Outcome;
+use super::budget::RunBudget;
+use super::fault::TemplateResult;
 use super::value::Value;
 use super::{numbers, quoting};
 
 /// The flags, width and precision between `%` and the verb.
 #[derive(Default)]
-pub struct Spec {
+pub struct FormatSpec {
     pub plus: bool,
     pub left: bool,
     pub sharp: bool,
@@ -18,16 +18,16 @@ pub struct Spec {
 }
 
 pub struct Printer<'a> {
-    budget: &'a Budget,
+    budget: &'a RunBudget,
     pub output: String,
 }
 
 impl<'a> Printer<'a> {
-    pub fn new(budget: &'a Budget) -> Self {
+    pub fn new(budget: &'a RunBudget) -> Self {
         Self { budget, output: String::new() }
     }
 
-    pub fn push(&mut self, text: &str) -> Outcome<()> {
+    pub fn push(&mut self, text: &str) -> TemplateResult<()> {
         self.budget.append(&mut self.output, text)
     }
 
@@ -35,8 +35,8 @@ impl<'a> Printer<'a> {
         &mut self,
         items: &[T],
         separator: &str,
-        print: impl Fn(&mut Self, &T) -> Outcome<()>,
-    ) -> Outcome<()> {
+        print: impl Fn(&mut Self, &T) -> TemplateResult<()>,
+    ) -> TemplateResult<()> {
         items.iter().enumerate().try_for_each(|(index, item)| {
             self.push(if index == 0 { "" } else { separator })?;
             print(self, item)
@@ -44,7 +44,13 @@ impl<'a> Printer<'a> {
     }
 
     /// The verb and the width apply to each item of a list, map or struct.
-    pub fn value(&mut self, value: &Value, spec: &Spec, verb: char, depth: usize) -> Outcome<()> {
+    pub fn value(
+        &mut self,
+        value: &Value,
+        spec: &FormatSpec,
+        verb: char,
+        depth: usize,
+    ) -> TemplateResult<()> {
         let inner = self.budget.descend(depth)?;
         match (value, verb) {
             (Value::Nil, _) if depth > 0 => self.push("<nil>"),
@@ -96,14 +102,14 @@ impl<'a> Printer<'a> {
         }
     }
 
-    pub fn typed(&mut self, value: &Value, spec: &Spec) -> Outcome<()> {
+    pub fn typed(&mut self, value: &Value, spec: &FormatSpec) -> TemplateResult<()> {
         if !value.is_nil() {
             self.push(&format!("{}=", type_name(value)))?;
         }
         self.value(value, spec, 'v', 0)
     }
 
-    fn text(&mut self, text: &str, spec: &Spec, verb: char) -> Outcome<()> {
+    fn text(&mut self, text: &str, spec: &FormatSpec, verb: char) -> TemplateResult<()> {
         self.budget.read(text)?;
         let limit = spec.precision.unwrap_or(usize::MAX);
         let cut = text.char_indices().nth(limit).map_or(text, |(end, _)| &text[..end]);
@@ -130,7 +136,7 @@ impl<'a> Printer<'a> {
         }
     }
 
-    fn integer(&mut self, value: i64, spec: &Spec, verb: char) -> Outcome<()> {
+    fn integer(&mut self, value: i64, spec: &FormatSpec, verb: char) -> TemplateResult<()> {
         let magnitude = value.unsigned_abs();
         let (prefix, digits) = match verb {
             _ if value == 0 && spec.precision == Some(0) => ("", String::new()),
@@ -146,11 +152,11 @@ impl<'a> Printer<'a> {
             if spec.zero && !spec.left { spec.width.saturating_sub(sign.len()) } else { 0 };
         let least = spec.precision.unwrap_or(filled);
         let prefix = if spec.sharp || verb == 'O' { prefix } else { "" };
-        self.pad(sign, &format!("{prefix}{digits:0>least$}"), &Spec { zero: false, ..*spec })
+        self.pad(sign, &format!("{prefix}{digits:0>least$}"), &FormatSpec { zero: false, ..*spec })
     }
 
-    fn float(&mut self, value: f64, spec: &Spec, verb: char) -> Outcome<()> {
-        let unfilled = Spec { zero: false, ..*spec };
+    fn float(&mut self, value: f64, spec: &FormatSpec, verb: char) -> TemplateResult<()> {
+        let unfilled = FormatSpec { zero: false, ..*spec };
         if value.is_nan() {
             return self.pad("", "NaN", &unfilled);
         }
@@ -164,19 +170,19 @@ impl<'a> Printer<'a> {
         self.pad(sign(value.is_sign_negative(), spec, verb), &cased(digits, verb), spec)
     }
 
-    fn pad(&mut self, sign: &str, text: &str, spec: &Spec) -> Outcome<()> {
+    fn pad(&mut self, sign: &str, text: &str, spec: &FormatSpec) -> TemplateResult<()> {
         let missing = spec.width.saturating_sub(sign.len() + text.chars().count());
         let fill = if spec.zero && !spec.left { "0" } else { " " }.repeat(missing);
         let parts = match spec {
-            Spec { left: true, .. } => [sign, text, &fill],
-            Spec { zero: true, .. } => [sign, &fill, text],
+            FormatSpec { left: true, .. } => [sign, text, &fill],
+            FormatSpec { zero: true, .. } => [sign, &fill, text],
             _ => [&fill, sign, text],
         };
         parts.into_iter().try_for_each(|part| self.push(part))
     }
 }
 
-fn character(code: i64, spec: &Spec, verb: char) -> String {
+fn character(code: i64, spec: &FormatSpec, verb: char) -> String {
     let c = u32::try_from(code).ok().and_then(char::from_u32).unwrap_or('\u{fffd}');
     match verb {
         'U' => format!("U+{code:04X}"),
@@ -185,11 +191,11 @@ fn character(code: i64, spec: &Spec, verb: char) -> String {
     }
 }
 
-fn sign(negative: bool, spec: &Spec, verb: char) -> &'static str {
+fn sign(negative: bool, spec: &FormatSpec, verb: char) -> &'static str {
     match spec {
         _ if negative => "-",
-        Spec { plus: true, .. } if verb != 'v' => "+",
-        Spec { space: true, .. } => " ",
+        FormatSpec { plus: true, .. } if verb != 'v' => "+",
+        FormatSpec { space: true, .. } => " ",
         _ => "",
     }
 }

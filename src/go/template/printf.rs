@@ -1,31 +1,31 @@
 //! Go's `fmt`, with its notes on a wrong format, such as `%!d(string=a)`.
 
-use super::budget::Budget;
-use super::fault::{Fault, Outcome};
-use super::printer::{Printer, Spec};
+use super::budget::RunBudget;
+use super::fault::{TemplateFault, TemplateResult};
+use super::printer::{FormatSpec, Printer};
 use super::value::Value;
 
 const MAX_WIDTH: usize = 10_000;
 
 /// `%v`.
-pub fn show(value: &Value, budget: &Budget) -> Outcome<String> {
+pub fn show(value: &Value, budget: &RunBudget) -> TemplateResult<String> {
     print(std::slice::from_ref(value), false, budget)
 }
 
 /// `Sprint`, which puts a space only between two values that are not strings, unless `spaced`.
-pub fn print(values: &[Value], spaced: bool, budget: &Budget) -> Outcome<String> {
+pub fn print(values: &[Value], spaced: bool, budget: &RunBudget) -> TemplateResult<String> {
     let mut printer = Printer::new(budget);
     let is_text = |index: usize| matches!(values[index], Value::Text(_));
     for (index, value) in values.iter().enumerate() {
         if index > 0 && (spaced || !(is_text(index - 1) || is_text(index))) {
             printer.push(" ")?;
         }
-        printer.value(value, &Spec::default(), 'v', 0)?;
+        printer.value(value, &FormatSpec::default(), 'v', 0)?;
     }
     Ok(printer.output)
 }
 
-pub fn printf(format: &str, values: &[Value], budget: &Budget) -> Outcome<String> {
+pub fn printf(format: &str, values: &[Value], budget: &RunBudget) -> TemplateResult<String> {
     let mut printer = Printer::new(budget);
     let mut reader = Reader { rest: format, values, next: 0, reordered: false, bad_index: false };
     while let Some((text, rest)) = reader.rest.split_once('%') {
@@ -46,7 +46,9 @@ pub fn printf(format: &str, values: &[Value], budget: &Budget) -> Outcome<String
     printer.push(reader.rest)?;
     if !reader.reordered && reader.next < values.len() {
         printer.push("%!(EXTRA ")?;
-        printer.each(&values[reader.next..], ", ", |p, value| p.typed(value, &Spec::default()))?;
+        printer.each(&values[reader.next..], ", ", |p, value| {
+            p.typed(value, &FormatSpec::default())
+        })?;
         printer.push(")")?;
     }
     Ok(printer.output)
@@ -79,14 +81,14 @@ impl Reader<'_> {
     }
 
     /// All between `%` and the verb.
-    fn spec(&mut self, printer: &mut Printer<'_>) -> Outcome<Spec> {
+    fn spec(&mut self, printer: &mut Printer<'_>) -> TemplateResult<FormatSpec> {
         self.bad_index = false;
         let flags = self.take_while(|c| "+-# 0".contains(c));
         let [plus, left, sharp, space, zero] = ['+', '-', '#', ' ', '0'].map(|c| flags.contains(c));
         let width = self.number(printer, "%!(BADWIDTH)")?.unwrap_or(0);
         let precision = if self.eat('.') { self.number(printer, "%!(BADPREC)")? } else { None };
         self.index();
-        Ok(Spec {
+        Ok(FormatSpec {
             plus,
             left: left || width < 0,
             sharp,
@@ -98,7 +100,11 @@ impl Reader<'_> {
     }
 
     /// Digits, or `*` for the next value.
-    fn number(&mut self, printer: &mut Printer<'_>, complaint: &str) -> Outcome<Option<i64>> {
+    fn number(
+        &mut self,
+        printer: &mut Printer<'_>,
+        complaint: &str,
+    ) -> TemplateResult<Option<i64>> {
         self.index();
         let number = if self.eat('*') {
             let value = self.values.get(self.next);
@@ -114,7 +120,7 @@ impl Reader<'_> {
             }
         };
         if number.unsigned_abs() > MAX_WIDTH as u64 {
-            return Err(Fault::limit(format!("a width or precision is over {MAX_WIDTH}")));
+            return Err(TemplateFault::limit(format!("a width or precision is over {MAX_WIDTH}")));
         }
         Ok(Some(number))
     }

@@ -6,7 +6,7 @@
 use std::sync::LazyLock;
 
 use super::budget::{MAX_DEPTH, MAX_SOURCE, too_deep};
-use super::fault::{Fault, Outcome};
+use super::fault::{TemplateFault, TemplateResult};
 use regex::Regex;
 
 const SPACE: [char; 4] = [' ', '\t', '\r', '\n'];
@@ -32,9 +32,9 @@ struct Block<'a> {
 
 /// The same template without trim markers. Trimmed space moves into its action, so that every
 /// line keeps its number.
-pub fn prepare(source: &str) -> Outcome<String> {
+pub fn prepare(source: &str) -> TemplateResult<String> {
     if source.len() > MAX_SOURCE {
-        return Err(Fault::limit(format!("it is longer than {} KiB", MAX_SOURCE >> 10)));
+        return Err(TemplateFault::limit(format!("it is longer than {} KiB", MAX_SOURCE >> 10)));
     }
     let (mut prepared, mut blocks) = (String::new(), Vec::new());
     let (mut rest, mut line) = (source, 1);
@@ -58,17 +58,19 @@ pub fn prepare(source: &str) -> Outcome<String> {
         line += inside.matches('\n').count() + gap.matches('\n').count();
     }
     match blocks.pop() {
-        Some(Block { keyword, line, .. }) => Err(Fault::parse(format!("`{keyword}` has no `end`"))
-            .remedy("close it with `{{ end }}`")
-            .on(line)),
+        Some(Block { keyword, line, .. }) => {
+            Err(TemplateFault::parse(format!("`{keyword}` has no `end`"))
+                .remedy("close it with `{{ end }}`")
+                .on(line))
+        }
         None => Ok(prepared + rest),
     }
 }
 
 /// Of an action, up to its closing braces.
-fn length(action: &str) -> Outcome<usize> {
+fn length(action: &str) -> TemplateResult<usize> {
     let bad_comment = || {
-        Fault::parse("a comment must fill its action")
+        TemplateFault::parse("a comment must fill its action")
             .remedy("write `{{/* … */}}` or `{{- /* … */ -}}`")
     };
     if let Some(comment) = action.strip_prefix("/*") {
@@ -79,12 +81,18 @@ fn length(action: &str) -> Outcome<usize> {
     let mut rest = action;
     while !rest.starts_with("}}") {
         let taken = match rest.chars().next() {
-            None => return Err(Fault::parse("an action is not closed").remedy("end it with `}}`")),
+            None => {
+                return Err(
+                    TemplateFault::parse("an action is not closed").remedy("end it with `}}`")
+                );
+            }
             Some('/') if rest.starts_with("/*") => return Err(bad_comment()),
             Some('"' | '\'' | '`') => {
                 QUOTED.find(rest).map(|found| found.end()).ok_or_else(|| {
-                    Fault::parse("a string is not closed, or has an escape that Go does not know")
-                        .remedy("close it, and double each backslash or use backquotes")
+                    TemplateFault::parse(
+                        "a string is not closed, or has an escape that Go does not know",
+                    )
+                    .remedy("close it, and double each backslash or use backquotes")
                 })?
             }
             Some(other) => other.len_utf8(),
@@ -94,17 +102,16 @@ fn length(action: &str) -> Outcome<usize> {
     Ok(action.len() - rest.len())
 }
 
-fn nest<'a>(blocks: &mut Vec<Block<'a>>, action: &'a str, line: usize) -> Outcome<()> {
+fn nest<'a>(blocks: &mut Vec<Block<'a>>, action: &'a str, line: usize) -> TemplateResult<()> {
     let (keyword, rest) = first_word(action);
     let stray = || {
-        Fault::parse(format!("this `{keyword}` belongs to no block"))
+        TemplateFault::parse(format!("this `{keyword}` belongs to no block"))
             .remedy("remove it, or add the `if`, `range` or `with` that it is for")
     };
     match keyword {
         "define" if !blocks.is_empty() => {
-            return Err(
-                Fault::parse("`define` is inside a block").remedy("move it to the top level")
-            );
+            return Err(TemplateFault::parse("`define` is inside a block")
+                .remedy("move it to the top level"));
         }
         "if" | "range" | "with" | "define" | "block" => {
             let depth = blocks.last().map_or(0, |outer| outer.depth) + 1;
@@ -120,7 +127,7 @@ fn nest<'a>(blocks: &mut Vec<Block<'a>>, action: &'a str, line: usize) -> Outcom
                 next if next == block.keyword && next != "range" => block.depth += 1,
                 next => {
                     let cause = format!("`else {next}` cannot follow `{}`", block.keyword);
-                    return Err(Fault::parse(cause));
+                    return Err(TemplateFault::parse(cause));
                 }
             }
         }

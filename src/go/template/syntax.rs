@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use gotmpl::TemplateError;
 use gotmpl::parse::{BranchNode, Expr, ListNode, Node, Parser, PipeNode, SmolStr};
 
-use super::fault::{Fault, Outcome};
+use super::fault::{TemplateFault, TemplateResult};
 use super::value::Value;
 use super::{eval, functions, json, operator, scan};
 
@@ -24,16 +24,16 @@ pub struct Template {
 
 impl Template {
     /// The error is never empty, and names each unknown function once.
-    pub fn parse(source: &str) -> Result<Self, Vec<Fault>> {
+    pub fn parse(source: &str) -> Result<Self, Vec<TemplateFault>> {
         Self::read(source, false)
     }
 
     /// In the dialect of a ResourceSet.
-    pub fn parse_for_operator(source: &str) -> Outcome<Self> {
+    pub fn parse_for_operator(source: &str) -> TemplateResult<Self> {
         Self::read(&operator::translated(source), true).map_err(|mut all| all.swap_remove(0))
     }
 
-    fn read(source: &str, is_operators: bool) -> Result<Self, Vec<Fault>> {
+    fn read(source: &str, is_operators: bool) -> Result<Self, Vec<TemplateFault>> {
         let source = scan::prepare(source).map_err(|fault| vec![fault])?;
         let (body, defined) = Parser::new(&source, "{{", "}}")
             .and_then(Parser::parse)
@@ -46,7 +46,7 @@ impl Template {
             if definitions.get(&definition.name).is_none_or(ListNode::is_empty_tree) {
                 definitions.insert(definition.name, definition.body);
             } else if !definition.body.is_empty_tree() {
-                let fault = Fault::parse(format!("`{}` is defined twice", definition.name));
+                let fault = TemplateFault::parse(format!("`{}` is defined twice", definition.name));
                 walk.report(fault.remedy("rename or remove one"), definition.pos.line);
             }
         }
@@ -56,11 +56,11 @@ impl Template {
         if faults.is_empty() { Ok(template) } else { Err(faults) }
     }
 
-    pub fn render(&self, data: &Value) -> Outcome<String> {
+    pub fn render(&self, data: &Value) -> TemplateResult<String> {
         eval::run(self, data)
     }
 
-    pub fn render_inputs(&self, inputs: &serde_json::Value) -> Outcome<String> {
+    pub fn render_inputs(&self, inputs: &serde_json::Value) -> TemplateResult<String> {
         eval::run(self, &json::convert(inputs.clone()))
     }
 
@@ -70,12 +70,12 @@ impl Template {
     }
 }
 
-fn translate(error: TemplateError) -> Fault {
+fn translate(error: TemplateError) -> TemplateFault {
     match error {
         TemplateError::Parse { line, message, .. } | TemplateError::Lex { line, message, .. } => {
-            Fault { line: (line > 0).then_some(line), ..Fault::parse(message) }
+            TemplateFault { line: (line > 0).then_some(line), ..TemplateFault::parse(message) }
         }
-        other => Fault::parse(other.to_string()),
+        other => TemplateFault::parse(other.to_string()),
     }
 }
 
@@ -85,12 +85,12 @@ struct Walk {
     in_range: bool,
     is_operators: bool,
     unknown: BTreeSet<SmolStr>,
-    faults: Vec<Fault>,
+    faults: Vec<TemplateFault>,
     old_field: Option<(&'static str, usize)>,
 }
 
 impl Walk {
-    fn report(&mut self, fault: Fault, line: usize) {
+    fn report(&mut self, fault: TemplateFault, line: usize) {
         if self.faults.len() < MAX_FAULTS {
             self.faults.push(fault.on(line));
         }
@@ -106,7 +106,7 @@ impl Walk {
                 Node::Range(branch) => self.branch(branch, true),
                 Node::Template(call) => call.pipe.iter().for_each(|pipe| self.pipe(pipe)),
                 Node::Break(at) | Node::Continue(at) if !self.in_range => {
-                    let fault = Fault::parse("`break` or `continue` is outside a `range`");
+                    let fault = TemplateFault::parse("`break` or `continue` is outside a `range`");
                     self.report(fault.remedy("remove it"), at.line);
                 }
                 Node::Text(_) | Node::Define(_) | Node::Break(_) | Node::Continue(_) => {}
@@ -162,7 +162,7 @@ impl Walk {
 
     fn variable(&mut self, name: &SmolStr, line: usize) {
         if name != "$" && !self.variables.contains(name) && self.unknown.insert(name.clone()) {
-            let fault = Fault::parse(format!("the variable `{name}` is not declared"));
+            let fault = TemplateFault::parse(format!("the variable `{name}` is not declared"));
             self.report(fault.remedy("declare it with `:=`, in this block or one around it"), line);
         }
     }

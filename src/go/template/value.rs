@@ -7,8 +7,8 @@ use std::ops::Deref;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use super::budget::Budget;
-use super::fault::{Fault, Outcome};
+use super::budget::RunBudget;
+use super::fault::{TemplateFault, TemplateResult};
 
 #[derive(Clone, Default)]
 pub enum Value {
@@ -109,7 +109,7 @@ impl Value {
     }
 
     /// The keys and values of either kind of map, in key order.
-    pub fn pairs(&self, budget: &Budget) -> Outcome<Vec<(Value, Value)>> {
+    pub fn pairs(&self, budget: &RunBudget) -> TemplateResult<Vec<(Value, Value)>> {
         budget.step(self.length().unwrap_or(0))?;
         Ok(match self {
             Self::Dict(dict) => {
@@ -121,11 +121,11 @@ impl Value {
     }
 
     /// Go's `reflect.DeepEqual`.
-    pub fn equals(&self, other: &Self, budget: &Budget) -> Outcome<bool> {
+    pub fn equals(&self, other: &Self, budget: &RunBudget) -> TemplateResult<bool> {
         self.equals_at(other, budget, 0)
     }
 
-    fn equals_at(&self, other: &Self, budget: &Budget, depth: usize) -> Outcome<bool> {
+    fn equals_at(&self, other: &Self, budget: &RunBudget, depth: usize) -> TemplateResult<bool> {
         let depth = budget.descend(depth)?;
         match (self, other) {
             _ if self.noun() != other.noun() || self.length() != other.length() => Ok(false),
@@ -145,7 +145,7 @@ impl Value {
     }
 
     /// All that lies directly inside, keys included.
-    fn parts(&self, budget: &Budget) -> Outcome<Vec<Value>> {
+    fn parts(&self, budget: &RunBudget) -> TemplateResult<Vec<Value>> {
         Ok(match self {
             Self::List(list) => budget.step(list.len()).map(|()| list.to_vec())?,
             Self::Struct(own) => own.fields.iter().map(|(_, value)| value.clone()).collect(),
@@ -156,7 +156,7 @@ impl Value {
         })
     }
 
-    fn holds(&self, dict: &Dict, budget: &Budget, depth: usize) -> Outcome<bool> {
+    fn holds(&self, dict: &Dict, budget: &RunBudget, depth: usize) -> TemplateResult<bool> {
         let depth = budget.descend(depth)?;
         if matches!(self, Self::Dict(own) if std::ptr::eq(&**own, dict)) {
             return Ok(true);
@@ -176,7 +176,7 @@ impl Dict {
     }
 
     /// A copy, so that the dictionary may change while the caller goes through it.
-    pub fn entries(&self, budget: &Budget) -> Outcome<Vec<(Arc<str>, Value)>> {
+    pub fn entries(&self, budget: &RunBudget) -> TemplateResult<Vec<(Arc<str>, Value)>> {
         let entries = self.entries.borrow();
         let copy = |(key, value): (&Arc<str>, &Value)| {
             budget.read(key).map(|()| (key.clone(), value.clone()))
@@ -185,9 +185,9 @@ impl Dict {
     }
 
     /// Refuses a cycle, which would never be freed.
-    pub fn set(&self, key: Arc<str>, value: Value, budget: &Budget) -> Outcome<()> {
+    pub fn set(&self, key: Arc<str>, value: Value, budget: &RunBudget) -> TemplateResult<()> {
         if value.holds(self, budget, 0)? {
-            return Err(Fault::value("a dictionary cannot hold itself"));
+            return Err(TemplateFault::value("a dictionary cannot hold itself"));
         }
         budget.allocate_items(2)?;
         self.entries.borrow_mut().insert(key, value);

@@ -12,22 +12,22 @@ use super::git::tree_id;
 use super::rules;
 use super::world::{Act, Request, World, automation_of, is_ticked, shown};
 use crate::domain::plan::Offered;
-use crate::domain::pull_request::{Base, branch_name};
+use crate::domain::pull_request::{PlannedBase, branch_name};
 use crate::domain::types::diagnostic::{Diagnostic, Problem};
 use crate::domain::types::forge::{
-    Account, Attachment, Checks, Latest, MergeMethod, MergeStatus, Mergeable, Pull, PullState,
-    Revision, Text,
+    Account, CheckState, LabelOrPerson, LatestPulls, MergeMethod, MergeStatus, Mergeable,
+    PullRequest, PullRequestText, PullRequestUpdate, PullState,
 };
-use crate::domain::types::git::{Author, BRANCH_PREFIX, Commit, Comparison, Refs, Top};
+use crate::domain::types::git::{Author, BRANCH_PREFIX, Commit, Comparison, Refs, TipCommit};
 use crate::domain::types::tree::FileEdit;
-use crate::forge::{Attached, Forge, Merge, Merged, Web};
+use crate::forge::{Attached, FileUrls, Forge, Merge, Merged};
 use crate::git::PushError;
 use crate::sync::automation::reconcile;
-use crate::sync::closed_pulls::Ledger;
-use crate::sync::context::Site;
-use crate::sync::git_store::Store;
-use crate::sync::merge::{Upset, Verdicts, merge_next};
-use crate::sync::orphans::{Census, sweep};
+use crate::sync::closed_pulls::ClosedPullCache;
+use crate::sync::context::RepoContext;
+use crate::sync::git_store::GitStore;
+use crate::sync::merge::{MergeVerdicts, ReplanReason, merge_next};
+use crate::sync::orphans::{LiveAutomations, close_orphans};
 
 const ATTEMPTS: usize = 3;
 
@@ -62,12 +62,12 @@ pub fn pass(planner: &mut Planner, world: &World, fate: Fate) -> Trace {
     let trace = Trace { world, writes: 0, removed: false, merges: 0, breaches };
     let account = Account { id: None, login: "bot".to_owned() };
     let server = Server { trace: Mutex::new(trace), fate, account };
-    let (mut verdicts, mut attempts) = (Verdicts::default(), 1);
+    let (mut verdicts, mut attempts) = (MergeVerdicts::default(), 1);
     loop {
         let is_last = attempts == ATTEMPTS;
         match server.attempt(planner, &mut verdicts, is_last).now_or_never().unwrap() {
-            Some(Upset::Merged(_) | Upset::Noted) => {}
-            Some(Upset::Raced(_)) if !is_last => attempts += 1,
+            Some(ReplanReason::Merged(_) | ReplanReason::Noted) => {}
+            Some(ReplanReason::Raced(_)) if !is_last => attempts += 1,
             _ => return server.trace.into_inner().unwrap(),
         }
     }
@@ -78,17 +78,17 @@ impl Server {
     async fn attempt(
         &self,
         planner: &mut Planner,
-        verdicts: &mut Verdicts,
+        verdicts: &mut MergeVerdicts,
         is_last_attempt: bool,
-    ) -> Option<Upset> {
+    ) -> Option<ReplanReason> {
         verdicts.expire();
         let (refs, world) = (self.refs().await.unwrap(), self.trace().world.clone());
-        let site = Site {
+        let site = RepoContext {
             store: self,
             refs: &refs,
             forge: Some(self),
             open_pulls: &self.open_pulls().await.unwrap(),
-            ledger: Ledger::default(),
+            closed_pulls: ClosedPullCache::default(),
             evidence: None,
             former_authors: &[],
             source: &[],
@@ -98,17 +98,17 @@ impl Server {
         let (read, commit) = (planner.read(world.base()), &refs.branches["main"]);
         let offered = site.offered(commit, &read.catalog().automations).await;
         let plan = &planner.plan(world.base(), &world.images, &offered);
-        let base = Base { name: "main", commit, tree: &read.tree, plan, inputs: &[] };
+        let base = PlannedBase { name: "main", commit, tree: &read.tree, plan, inputs: &[] };
         let replan =
             async |offered: &Offered| make_plan(&read, &self.trace().world.images, offered);
         if let Some(upset) = merge_next(&site, &base, verdicts, &replan).await {
             return Some(upset);
         }
-        let raced = Upset::Raced(String::new());
-        let mut is_flawless = !plan.diagnostics.iter().any(Diagnostic::is_error);
+        let raced = ReplanReason::Raced(String::new());
+        let mut has_no_errors = !plan.diagnostics.iter().any(Diagnostic::is_error);
         for index in 0..plan.catalog.automations.len() {
             let outcomes = reconcile(&site, &base, index, verdicts).await;
-            is_flawless &=
+            has_no_errors &=
                 !outcomes.iter().flat_map(|one| &one.diagnostics).any(Diagnostic::is_error);
             if outcomes.iter().any(|outcome| outcome.raced) {
                 return Some(raced);
@@ -116,15 +116,19 @@ impl Server {
         }
         let branches: BTreeSet<_> = plan.catalog.automations.iter().map(branch_name).collect();
         let doubts = &read.objects.doubts();
-        let census = Census {
+        let live_automations = LiveAutomations {
             branches: &branches,
             done: &BTreeSet::new(),
             bases: &["main"],
             doubts,
-            is_flawless,
+            has_no_errors,
             is_deferred: false,
         };
-        sweep(&site, &census).await.iter().any(|outcome| outcome.raced).then_some(raced)
+        close_orphans(&site, &live_automations)
+            .await
+            .iter()
+            .any(|outcome| outcome.raced)
+            .then_some(raced)
     }
 
     fn trace(&self) -> MutexGuard<'_, Trace> {
@@ -152,7 +156,7 @@ fn id(text: &str) -> usize {
 }
 
 #[async_trait]
-impl Store for Server {
+impl GitStore for Server {
     async fn refs(&self) -> Result<Refs, Problem> {
         let world = &self.trace().world;
         let tips = world.branches.iter().map(|(name, &tip)| (name.as_str(), tip));
@@ -161,7 +165,7 @@ impl Store for Server {
         Ok(Refs { default: Some("main".to_owned()), branches })
     }
 
-    async fn top(&self, tip: &str) -> Result<Top, Problem> {
+    async fn top(&self, tip: &str) -> Result<TipCommit, Problem> {
         Ok(self.trace().world.history.top(id(tip)))
     }
 
@@ -219,21 +223,26 @@ impl Forge for Server {
         &self.account
     }
 
-    async fn open_pulls(&self) -> Result<Vec<Pull>, Problem> {
+    async fn open_pulls(&self) -> Result<Vec<PullRequest>, Problem> {
         Ok(self.trace().world.open().map(|request| request.pull.clone()).collect())
     }
 
-    async fn finished_pulls(&self, _: &str) -> Result<Vec<Pull>, Problem> {
+    async fn finished_pulls(&self, _: &str) -> Result<Vec<PullRequest>, Problem> {
         let all = self.trace().world.requests.iter().map(|request| request.pull.clone()).collect();
         if matches!(self.fate, Fate::CannotListFinished) { Err(down()) } else { Ok(all) }
     }
 
-    async fn open(&self, head: &str, base: &str, text: &Text) -> Result<Option<Pull>, Problem> {
+    async fn open(
+        &self,
+        head: &str,
+        base: &str,
+        text: &PullRequestText,
+    ) -> Result<Option<PullRequest>, Problem> {
         let world = &mut self.write()?.world;
         if world.open().any(|request| request.pull.head == head) {
             return Ok(None);
         }
-        let pull = Pull {
+        let pull = PullRequest {
             number: world.requests.len() as u64,
             url: String::new(),
             state: PullState::Open,
@@ -260,7 +269,11 @@ impl Forge for Server {
         Ok(Some(pull))
     }
 
-    async fn revise(&self, number: u64, revision: &Revision) -> Result<Pull, Problem> {
+    async fn update(
+        &self,
+        number: u64,
+        revision: &PullRequestUpdate,
+    ) -> Result<PullRequest, Problem> {
         let Trace { world, removed, .. } = &mut *self.write()?;
         let Request { pull, has_shown, .. } = &mut world.requests[number as usize];
         let tip = world.branches.get(&pull.head).copied();
@@ -278,21 +291,21 @@ impl Forge for Server {
         Ok(pull.clone())
     }
 
-    fn web(&self) -> Option<&Web> {
+    fn web(&self) -> Option<&FileUrls> {
         None
     }
 
-    async fn latest_pulls(&self) -> Result<Latest, Problem> {
-        Ok(Latest { pulls: self.finished_pulls("").await?, are_all: true })
+    async fn latest_pulls(&self) -> Result<LatestPulls, Problem> {
+        Ok(LatestPulls { pulls: self.finished_pulls("").await?, are_all: true })
     }
 
     async fn merge_status(&self, number: u64, commit: &str) -> Result<MergeStatus, Problem> {
         let world = &self.trace().world;
         let Request { pull, .. } = &world.requests[number as usize];
         let checks = match world.checks.get(&id(commit)) {
-            Some(Some(_)) => Checks::Passed,
-            Some(None) => Checks::Failed,
-            None => Checks::Pending,
+            Some(Some(_)) => CheckState::Passed,
+            Some(None) => CheckState::Failed,
+            None => CheckState::Pending,
         };
         Ok(MergeStatus {
             is_open: pull.state == PullState::Open,
@@ -330,7 +343,7 @@ impl Forge for Server {
         Ok(None)
     }
 
-    async fn attach(&self, number: u64, _: &Attachment) -> Result<Attached, Problem> {
+    async fn attach(&self, number: u64, _: &LabelOrPerson) -> Result<Attached, Problem> {
         self.write()?.world.requests[number as usize].has_label = true;
         Ok(Attached::Yes)
     }

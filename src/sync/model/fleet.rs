@@ -4,16 +4,16 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::rc::Rc;
 
 use super::git::{Files, tree_id};
-use crate::domain::catalog::{Catalog, View};
+use crate::domain::catalog::{AutomationView, Catalog};
 use crate::domain::flux::{Checkout, Objects};
 use crate::domain::gates::{Answer, Facts, Purpose, Question};
 use crate::domain::plan;
 use crate::domain::plan::{Choices, Offered, Plan};
 use crate::domain::settings::RepositorySettings;
 use crate::domain::types::diagnostic::Problem;
-use crate::domain::types::registry::Platforms;
-use crate::domain::types::tree::{Content, Tree};
-use crate::domain::types::variables::Supplied;
+use crate::domain::types::registry::ImagePlatforms;
+use crate::domain::types::tree::{FileContent, Tree};
+use crate::domain::types::variables::Variables;
 
 pub const IMAGES: [&str; 2] = ["web", "api"];
 pub const APPS: [&str; 2] = ["apps/a.yaml", "apps/b.yaml"];
@@ -123,7 +123,11 @@ pub struct Read {
 
 impl Read {
     pub fn catalog(&self) -> Catalog {
-        Catalog::build(&self.objects, &self.tree, View::Branch { name: "main", home: "main" })
+        Catalog::build(
+            &self.objects,
+            &self.tree,
+            AutomationView::Branch { name: "main", home: "main" },
+        )
     }
 }
 
@@ -141,13 +145,13 @@ impl Planner {
         let mut tree = Tree::default();
         ["apps", "flux"].into_iter().for_each(|folder| tree.add_folder(folder));
         for (file, text) in files.iter().filter(|(file, _)| file.ends_with(".yaml")) {
-            tree.add_yaml(file, Content::of(text.clone()));
+            tree.add_yaml(file, FileContent::of(text.clone()));
         }
         let key =
             [POLICIES[0], POLICIES[1], AUTOMATION, SETTINGS].map(|file| &*files[file]).concat();
         let objects = Rc::clone(self.objects.entry(key).or_insert_with(|| {
             let checkout = Checkout { tree: &tree, label: "", urls: &[], branch: None };
-            let mut objects = Objects::read(&[checkout], &Supplied::default());
+            let mut objects = Objects::read(&[checkout], &Variables::default());
             objects.levels = RepositorySettings::read(&tree).unwrap().levels();
             Rc::new(objects)
         }));
@@ -189,7 +193,7 @@ pub fn make_plan(read: &Read, images: &[Image; 2], offered: &Offered) -> Plan {
         let answer = match &question {
             Question::Manifest(image, of) => Answer::Manifest(named(&image.path).digest(of)),
             Question::Platforms(image, of) => {
-                let bare = |digest| Platforms { digest, names: Vec::new() };
+                let bare = |digest| ImagePlatforms { digest, names: Vec::new() };
                 let digest = match of.starts_with("sha256:") {
                     true => Ok(Some(of.clone())),
                     false => named(&image.path).digest(of),

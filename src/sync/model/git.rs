@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use crate::domain::types::git::{Comparison, FileChange, Top};
+use crate::domain::types::git::{Comparison, FileChange, TipCommit};
 
 pub type Files = BTreeMap<String, String>;
 
@@ -42,10 +42,15 @@ impl History {
         &self.0[id].files
     }
 
-    pub fn top(&self, id: usize) -> Top {
+    pub fn top(&self, id: usize) -> TipCommit {
         let Commit { parents, files, message, .. } = &*self.0[id];
         let parents = parents.iter().map(usize::to_string).collect();
-        Top { parents, tree: tree_id(files), time: Timestamp::UNIX_EPOCH, message: message.clone() }
+        TipCommit {
+            parents,
+            tree: tree_id(files),
+            time: Timestamp::UNIX_EPOCH,
+            message: message.clone(),
+        }
     }
 
     fn ancestry(&self, id: usize) -> BTreeSet<usize> {

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::fleet;
 use super::fleet::{APPS, AUTOMATION, ENDS, IMAGES, Image, POLICIES, SLOTS};
 use super::git::{Files, History};
-use crate::domain::types::forge::{Pull, PullState};
+use crate::domain::types::forge::{PullRequest, PullState};
 
 pub const OWN_TITLE: &str = "A person's title";
 pub const OWN_TEXT: &str = "A person's text\n\n";
@@ -54,7 +54,7 @@ pub enum Act {
 
 #[derive(Clone)]
 pub struct Request {
-    pub pull: Pull,
+    pub pull: PullRequest,
     pub has_label: bool,
     /// All that it has offered. While it is paused, the table may leave out some that the branch has.
     pub has_shown: BTreeSet<(usize, u8)>,
@@ -101,12 +101,12 @@ pub fn automation_of(branch: &str) -> &str {
     branch.split("--").next().unwrap()
 }
 
-pub fn is_ticked(pull: &Pull) -> bool {
+pub fn is_ticked(pull: &PullRequest) -> bool {
     pull.body.contains("- [x]")
 }
 
 /// The image and new minor version in each row of the table of offers.
-pub fn shown(pull: &Pull) -> BTreeSet<(usize, u8)> {
+pub fn shown(pull: &PullRequest) -> BTreeSet<(usize, u8)> {
     let offers = pull.body.split("**Waiting**").next().unwrap().split("**Held**").next().unwrap();
     let row = |line: &str| {
         let first = line.strip_prefix("| ")?.split(" |").next()?;

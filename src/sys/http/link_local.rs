@@ -75,9 +75,9 @@ pub async fn look_up(name: String) -> io::Result<Vec<SocketAddr>> {
 }
 
 /// The client connects to what this returns, so a name cannot change between check and use.
-pub struct Resolver;
+pub struct GuardedResolver;
 
-impl Resolve for Resolver {
+impl Resolve for GuardedResolver {
     fn resolve(&self, name: Name) -> Resolving {
         Box::pin(async move {
             let addresses = usable(look_up(name.as_str().to_owned()).await?)?;

@@ -14,7 +14,7 @@ use url::{Host, Url};
 
 pub use link_local::{LinkLocal, is_link_local, look_up, names_link_local};
 
-use super::retry::{Policy as RetryPolicy, Retries};
+use super::retry::{Retries, RetryPolicy};
 use crate::domain::types::diagnostic::Problem;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -118,7 +118,7 @@ fn builder() -> ClientBuilder {
         .user_agent(concat!("imagebump/", env!("CARGO_PKG_VERSION")))
         .connect_timeout(CONNECT_TIMEOUT)
         .timeout(REQUEST_TIMEOUT)
-        .dns_resolver(link_local::Resolver)
+        .dns_resolver(link_local::GuardedResolver)
         .redirect(within_origin)
 }
 

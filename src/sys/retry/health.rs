@@ -8,7 +8,7 @@ pub struct Health {
     doubt: Duration,
     /// The silence at which the host is given up. It leaves time to end within the budget.
     limit: Duration,
-    silence: Duration,
+    time_without_answer: Duration,
     /// When `silence` was last brought up to date.
     as_of: Instant,
     /// The number of calls in progress, by subject.
@@ -24,7 +24,7 @@ impl Health {
         Self {
             doubt: budget / 3 * 2,
             limit: budget / 10 * 9,
-            silence: Duration::ZERO,
+            time_without_answer: Duration::ZERO,
             as_of: now,
             waiting: HashMap::new(),
             lost: HashSet::new(),
@@ -47,7 +47,7 @@ impl Health {
     }
 
     pub fn answered(&mut self, now: Instant) {
-        (self.silence, self.as_of) = (Duration::ZERO, now);
+        (self.time_without_answer, self.as_of) = (Duration::ZERO, now);
     }
 
     /// Counts time that was spent on `subject` off the clock.
@@ -58,10 +58,11 @@ impl Health {
     }
 
     /// `None` once `subject` or the whole host is given up.
-    pub fn patience(&mut self, subject: &str, now: Instant) -> Option<Duration> {
+    pub fn time_left(&mut self, subject: &str, now: Instant) -> Option<Duration> {
         self.advance(now);
-        let next = if self.silence < self.doubt { self.doubt } else { self.limit };
-        (!self.down && !self.lost.contains(subject)).then(|| next.saturating_sub(self.silence))
+        let next = if self.time_without_answer < self.doubt { self.doubt } else { self.limit };
+        (!self.down && !self.lost.contains(subject))
+            .then(|| next.saturating_sub(self.time_without_answer))
     }
 
     pub fn limit(&mut self, length: Duration, now: Instant) {
@@ -81,13 +82,13 @@ impl Health {
 
     /// The first stage is never skipped, so one subject alone cannot bring the host down.
     fn add(&mut self, spent: Duration) {
-        let before = self.silence;
-        self.silence = before.saturating_add(spent);
-        if before < self.doubt && self.silence >= self.doubt {
-            self.silence = self.doubt;
+        let before = self.time_without_answer;
+        self.time_without_answer = before.saturating_add(spent);
+        if before < self.doubt && self.time_without_answer >= self.doubt {
+            self.time_without_answer = self.doubt;
             self.lost.extend(self.waiting.keys().cloned());
         }
-        self.down |= self.silence >= self.limit;
+        self.down |= self.time_without_answer >= self.limit;
     }
 }
 
@@ -106,7 +107,7 @@ mod tests {
         let mut now = 0;
         for image in (0..1000).map(|n| n.to_string()) {
             health.enter(&image, at(now));
-            while let Some(left) = health.patience(&image, at(now)) {
+            while let Some(left) = health.time_left(&image, at(now)) {
                 now += left.as_secs();
             }
             health.leave(&image, at(now));
@@ -119,12 +120,12 @@ mod tests {
         let (mut health, at) = start();
         health.enter("hangs", at(0));
         health.enter("hangs too", at(0));
-        assert_eq!(health.patience("hangs", at(100)), None);
+        assert_eq!(health.time_left("hangs", at(100)), None);
         health.enter("works", at(500));
-        assert_eq!(health.patience("works", at(501)), Some(Duration::from_secs(6)));
+        assert_eq!(health.time_left("works", at(501)), Some(Duration::from_secs(6)));
         health.answered(at(501));
-        assert_eq!(health.patience("works", at(501)), Some(Duration::from_secs(20)));
-        assert_eq!(health.patience("hangs too", at(501)), None);
+        assert_eq!(health.time_left("works", at(501)), Some(Duration::from_secs(20)));
+        assert_eq!(health.time_left("hangs too", at(501)), None);
     }
 
     #[test]
@@ -132,7 +133,7 @@ mod tests {
         let (mut health, at) = start();
         health.enter("a", at(0));
         for now in (19..1000).step_by(19) {
-            assert!(health.patience("a", at(now)).is_some());
+            assert!(health.time_left("a", at(now)).is_some());
             health.answered(at(now));
         }
     }

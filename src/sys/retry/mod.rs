@@ -15,13 +15,13 @@ use std::time::{Duration, Instant, SystemTime};
 use reqwest::header::{DATE, HeaderMap, RETRY_AFTER};
 
 use health::Health;
-pub use policy::Policy;
+pub use policy::RetryPolicy;
 
 use crate::domain::types::diagnostic::Problem;
 
 /// What the caller makes of one attempt's outcome.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Verdict {
+pub enum RetryDecision {
     /// Final, and the host works. A refusal such as 404 is an answer too.
     Answered,
     /// Final, and no sign that the host works: a bad certificate, a write that may have happened.
@@ -34,7 +34,7 @@ pub enum Verdict {
     Limited(Duration),
 }
 
-impl Verdict {
+impl RetryDecision {
     /// For the reply to a request that is safe to repeat.
     pub fn of_reply(status: u16, headers: &HeaderMap) -> Self {
         match status {
@@ -60,18 +60,18 @@ pub fn retry_after(headers: &HeaderMap) -> Option<Duration> {
 /// What one pass knows of its hosts. Clones share it; the next pass needs a new one.
 #[derive(Clone, Default)]
 pub struct Retries {
-    policy: Policy,
-    hosts: Arc<Mutex<HashMap<String, Host>>>,
+    policy: RetryPolicy,
+    hosts: Arc<Mutex<HashMap<String, HostRetries>>>,
 }
 
 impl Retries {
-    pub fn new(policy: Policy) -> Self {
+    pub fn new(policy: RetryPolicy) -> Self {
         Self { policy, hosts: Arc::default() }
     }
 
     /// `name` appears in messages.
-    pub fn host(&self, name: &str) -> Host {
-        let new = || Host {
+    pub fn host(&self, name: &str) -> HostRetries {
+        let new = || HostRetries {
             name: name.into(),
             policy: self.policy,
             health: Arc::new(Mutex::new(Health::new(self.policy.host_timeout, Instant::now()))),
@@ -81,13 +81,13 @@ impl Retries {
 }
 
 #[derive(Clone)]
-pub struct Host {
+pub struct HostRetries {
     name: Arc<str>,
-    policy: Policy,
+    policy: RetryPolicy,
     health: Arc<Mutex<Health>>,
 }
 
-impl Host {
+impl HostRetries {
     /// The outcome of the last attempt, good or bad. The error says that time ran out: an attempt
     /// may then have been dropped half way, so a child process needs `kill_on_drop`, and a write
     /// may have happened. Wait for any semaphore before this, not inside `attempt`.
@@ -95,16 +95,16 @@ impl Host {
         &self,
         subject: &str,
         attempt: impl FnMut() -> F,
-        judge: impl Fn(&T) -> Verdict,
+        judge: impl Fn(&T) -> RetryDecision,
     ) -> Result<T, Problem> {
         let _waiting = Waiting::new(self, subject);
         let timeout = self.policy.request_timeout;
         let attempts =
             self.repeat(subject, (timeout, "requestTimeout"), attempt, |outcome, _| judge(outcome));
-        self.patience(subject)?;
-        let silence = async {
+        self.time_left(subject)?;
+        let time_without_answer = async {
             loop {
-                match self.patience(subject) {
+                match self.time_left(subject) {
                     Ok(left) => tokio::time::sleep(left).await,
                     Err(problem) => break problem,
                 }
@@ -113,28 +113,28 @@ impl Host {
         tokio::select! {
             biased;
             outcome = attempts => outcome,
-            problem = silence => Err(problem),
+            problem = time_without_answer => Err(problem),
         }
     }
 
-    /// As [`Host::call`], for work that may rightly take minutes with no sign of life, such as a
+    /// As [`HostRetries::call`], for work that may rightly take minutes with no sign of life, such as a
     /// fetch. It has `transferTimeout`, and counts as silence only once it has failed.
     pub async fn transfer<T, F: Future<Output = T>>(
         &self,
         subject: &str,
         attempt: impl FnMut() -> F,
-        judge: impl Fn(&T) -> Verdict,
+        judge: impl Fn(&T) -> RetryDecision,
     ) -> Result<T, Problem> {
         let charge = |took| lock(&self.health).charge(subject, took, Instant::now());
         let timeout = self.policy.transfer_timeout;
         let judge = |outcome: &T, took| {
             let verdict = judge(outcome);
-            if verdict != Verdict::Answered {
+            if verdict != RetryDecision::Answered {
                 charge(took);
             }
             verdict
         };
-        self.patience(subject)?;
+        self.time_left(subject)?;
         let started = Instant::now();
         let outcome = self.repeat(subject, (timeout, "transferTimeout"), attempt, judge).await;
         outcome.inspect_err(|_| charge(started.elapsed()))
@@ -155,11 +155,11 @@ impl Host {
         subject: &str,
         (timeout, setting): (Duration, &str),
         mut attempt: impl FnMut() -> F,
-        judge: impl Fn(&T, Duration) -> Verdict,
+        judge: impl Fn(&T, Duration) -> RetryDecision,
     ) -> Result<T, Problem> {
         let mut tries = 0;
         loop {
-            self.sit_out_limit(subject).await?;
+            self.wait_for_rate_limit(subject).await?;
             let started = Instant::now();
             let outcome = tokio::time::timeout(timeout, attempt()).await.map_err(|_| {
                 Problem::new(
@@ -170,19 +170,19 @@ impl Host {
             tries += 1;
             let backoff = self.policy.backoff(tries, fastrand::f64());
             let pause = match judge(&outcome, started.elapsed()) {
-                Verdict::Answered => {
+                RetryDecision::Answered => {
                     self.is_alive();
                     return Ok(outcome);
                 }
-                Verdict::Failed => return Ok(outcome),
-                Verdict::Retry => backoff,
-                Verdict::RetryAfter(asked) => asked.saturating_add(backoff / 8),
-                Verdict::Limited(asked) => {
+                RetryDecision::Failed => return Ok(outcome),
+                RetryDecision::Retry => backoff,
+                RetryDecision::RetryAfter(asked) => asked.saturating_add(backoff / 8),
+                RetryDecision::Limited(asked) => {
                     lock(&self.health).limit(asked, Instant::now());
                     asked.saturating_add(backoff / 8)
                 }
             };
-            let fits = self.patience(subject).is_ok_and(|left| pause < left);
+            let fits = self.time_left(subject).is_ok_and(|left| pause < left);
             if tries >= self.policy.tries.get() || !fits {
                 return Ok(outcome);
             }
@@ -191,13 +191,13 @@ impl Host {
         }
     }
 
-    async fn sit_out_limit(&self, subject: &str) -> Result<(), Problem> {
+    async fn wait_for_rate_limit(&self, subject: &str) -> Result<(), Problem> {
         loop {
             let wait = lock(&self.health).limited_for(Instant::now());
             if wait.is_zero() {
                 return Ok(());
             }
-            if wait >= self.patience(subject)? {
+            if wait >= self.time_left(subject)? {
                 return Err(Problem::new(
                     format!("{}'s rate limit lasts {}s more", self.name, wait.as_secs() + 1),
                     "run again then, or raise `retries.hostTimeout` to wait for it",
@@ -208,8 +208,8 @@ impl Host {
     }
 
     /// How much more silence a call about `subject` may bear.
-    fn patience(&self, subject: &str) -> Result<Duration, Problem> {
-        lock(&self.health).patience(subject, Instant::now()).ok_or_else(|| {
+    fn time_left(&self, subject: &str) -> Result<Duration, Problem> {
+        lock(&self.health).time_left(subject, Instant::now()).ok_or_else(|| {
             Problem::new(
                 format!("{} gave no good answer in time, and is not asked again", self.name),
                 "check the host, the network and the proxy, and run again; if the host is just \
@@ -220,10 +220,10 @@ impl Host {
 }
 
 /// Keeps the host's clock running, until the call ends or is dropped.
-struct Waiting<'a>(&'a Host, &'a str);
+struct Waiting<'a>(&'a HostRetries, &'a str);
 
 impl<'a> Waiting<'a> {
-    fn new(host: &'a Host, subject: &'a str) -> Self {
+    fn new(host: &'a HostRetries, subject: &'a str) -> Self {
         lock(&host.health).enter(subject, Instant::now());
         Self(host, subject)
     }
@@ -246,11 +246,11 @@ mod tests {
 
     use super::*;
 
-    fn host(settings: &str) -> Host {
+    fn host(settings: &str) -> HostRetries {
         Retries::new(serde_yaml::from_str(settings).unwrap()).host("h.test")
     }
 
-    async fn tries(host: &Host, verdict: Verdict) -> Result<u32, Problem> {
+    async fn tries(host: &HostRetries, verdict: RetryDecision) -> Result<u32, Problem> {
         let count = Cell::new(0);
         host.call("a", || ready(count.replace(count.get() + 1) + 1), |_| verdict).await
     }
@@ -259,22 +259,24 @@ mod tests {
     async fn only_a_fault_that_may_pass_soon_is_tried_again() {
         let (host, hour) = (host("{pause: 1ms, tries: 4}"), Duration::from_secs(3600));
         for (verdict, expected) in [
-            (Verdict::Answered, 1),
-            (Verdict::Failed, 1),
-            (Verdict::Retry, 4),
-            (Verdict::RetryAfter(Duration::ZERO), 4),
-            (Verdict::RetryAfter(Duration::MAX), 1),
-            (Verdict::Limited(Duration::from_millis(1)), 4),
-            (Verdict::Limited(hour), 1),
+            (RetryDecision::Answered, 1),
+            (RetryDecision::Failed, 1),
+            (RetryDecision::Retry, 4),
+            (RetryDecision::RetryAfter(Duration::ZERO), 4),
+            (RetryDecision::RetryAfter(Duration::MAX), 1),
+            (RetryDecision::Limited(Duration::from_millis(1)), 4),
+            (RetryDecision::Limited(hour), 1),
         ] {
             assert_eq!(tries(&host, verdict).await, Ok(expected), "{verdict:?}");
         }
-        assert!(tries(&host, Verdict::Answered).await.unwrap_err().cause.contains("rate limit"));
+        assert!(
+            tries(&host, RetryDecision::Answered).await.unwrap_err().cause.contains("rate limit")
+        );
     }
 
     #[tokio::test]
     async fn what_hangs_is_dropped() {
-        let answered = |_: &()| Verdict::Answered;
+        let answered = |_: &()| RetryDecision::Answered;
         let silent = host("hostTimeout: 10ms").call("a", pending, answered).await;
         assert!(silent.unwrap_err().cause.contains("h.test gave no good answer"));
         let slow = host("transferTimeout: 10ms").transfer("a", pending, answered).await;

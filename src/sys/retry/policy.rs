@@ -11,7 +11,7 @@ const LONGEST: Duration = Duration::from_secs(24 * 3600);
 
 #[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
-pub struct Policy {
+pub struct RetryPolicy {
     /// The first attempt counts.
     pub tries: NonZeroU32,
     /// The longest first pause. Each next one is four times as long.
@@ -32,7 +32,7 @@ pub struct Policy {
     pub transfer_timeout: Duration,
 }
 
-impl Default for Policy {
+impl Default for RetryPolicy {
     fn default() -> Self {
         Self {
             tries: NonZeroU32::MIN.saturating_add(2),
@@ -44,7 +44,7 @@ impl Default for Policy {
     }
 }
 
-impl Policy {
+impl RetryPolicy {
     /// The pause after `tries` attempts. `chance`, from 0 to 1, spreads it over its upper half.
     pub(super) fn backoff(&self, tries: u32, chance: f64) -> Duration {
         let full = self.pause.saturating_mul(4_u32.saturating_pow(tries.saturating_sub(1)));
@@ -65,7 +65,8 @@ mod tests {
 
     #[test]
     fn pauses_grow_with_jitter_up_to_a_ceiling() {
-        let range = |tries| [0.0, 1.0].map(|c| Policy::default().backoff(tries, c).as_millis());
+        let range =
+            |tries| [0.0, 1.0].map(|c| RetryPolicy::default().backoff(tries, c).as_millis());
         assert_eq!([1, 2, 99].map(range), [[125, 250], [500, 1000], [3750, 7500]]);
     }
 }

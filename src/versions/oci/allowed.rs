@@ -6,7 +6,7 @@ use crate::domain::types::image::{Image, canonical_host, is_host};
 
 /// `HOST[:PORT][/PATH]`, where HOST may start with `*.`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Allowed {
+pub struct AllowedRegistries {
     host: String,
     /// Whether it stands for the hosts below `host`.
     is_domain: bool,
@@ -14,7 +14,7 @@ pub struct Allowed {
     path: String,
 }
 
-impl FromStr for Allowed {
+impl FromStr for AllowedRegistries {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
@@ -30,7 +30,7 @@ impl FromStr for Allowed {
     }
 }
 
-impl Allowed {
+impl AllowedRegistries {
     pub fn admits(&self, image: &Image) -> bool {
         let host = match image.host.strip_suffix(&self.host) {
             Some(front) if self.is_domain => front.ends_with('.'),
@@ -54,12 +54,12 @@ mod tests {
             ("*.corp.test:5000", "a.corp.test:5000/x", "a.corp.test/x a.corp.test:15000/x"),
             ("index.docker.io/library", "redis docker.io/redis", "acme/web"),
         ] {
-            let allowed: Allowed = entry.parse().unwrap();
+            let allowed: AllowedRegistries = entry.parse().unwrap();
             let admits = |image| allowed.admits(&Image::parse(image).unwrap());
             assert!(inside.split(' ').all(admits) && !outside.split(' ').any(admits), "{entry}");
         }
         for entry in ["", "*", "https://ghcr.io", "ghcr.io/acme/*", "a.*.test", "u:p@ghcr.io"] {
-            assert!(entry.parse::<Allowed>().is_err(), "{entry}");
+            assert!(entry.parse::<AllowedRegistries>().is_err(), "{entry}");
         }
     }
 }

@@ -11,7 +11,7 @@ use super::login::lock;
 const FIRST: usize = 16;
 const WIDEST: usize = 64;
 
-pub struct Window {
+pub struct AdaptiveConcurrency {
     free: Semaphore,
     size: Mutex<Size>,
 }
@@ -26,13 +26,13 @@ struct Size {
     answers: usize,
 }
 
-pub struct Turn<'a> {
-    window: &'a Window,
+pub struct LookupPermit<'a> {
+    window: &'a AdaptiveConcurrency,
     /// When it began. A burst of refusals is one cut.
     cuts: usize,
 }
 
-impl Window {
+impl AdaptiveConcurrency {
     pub fn new(ceiling: Option<NonZeroU8>) -> Self {
         let (wanted, ceiling) =
             ceiling.map_or((FIRST, WIDEST), |n| (n.get().into(), n.get().into()));
@@ -40,12 +40,12 @@ impl Window {
         Self { free: Semaphore::new(wanted), size: Mutex::new(size) }
     }
 
-    pub async fn turn(&self) -> Turn<'_> {
+    pub async fn turn(&self) -> LookupPermit<'_> {
         // It is never closed.
         if let Ok(permit) = self.free.acquire().await {
             permit.forget();
         }
-        Turn { window: self, cuts: lock(&self.size).cuts }
+        LookupPermit { window: self, cuts: lock(&self.size).cuts }
     }
 
     fn change(&self, change: impl FnOnce(&mut Size)) {
@@ -59,7 +59,7 @@ impl Window {
     }
 }
 
-impl Turn<'_> {
+impl LookupPermit<'_> {
     /// It doubles with each round of answers, and once it has been cut it gains one.
     pub fn was_answered(&self) {
         self.window.change(|size| {
@@ -80,7 +80,7 @@ impl Turn<'_> {
     }
 }
 
-impl Drop for Turn<'_> {
+impl Drop for LookupPermit<'_> {
     fn drop(&mut self) {
         self.window.change(|size| size.turns -= 1);
     }
@@ -92,16 +92,16 @@ mod tests {
 
     use super::*;
 
-    fn all_of(window: &Window) -> Vec<Turn<'_>> {
+    fn all_of(window: &AdaptiveConcurrency) -> Vec<LookupPermit<'_>> {
         std::iter::from_fn(|| window.turn().now_or_never()).collect()
     }
 
     #[test]
     fn it_doubles_to_its_ceiling_halves_once_for_a_burst_and_then_grows_slowly() {
-        let fine: fn(&Turn) = |turn| turn.was_answered();
-        let throttled: fn(&Turn) = |turn| turn.was_throttled();
+        let fine: fn(&LookupPermit) = |turn| turn.was_answered();
+        let throttled: fn(&LookupPermit) = |turn| turn.was_throttled();
         let widths = |ceiling| {
-            let window = Window::new(NonZeroU8::new(ceiling));
+            let window = AdaptiveConcurrency::new(NonZeroU8::new(ceiling));
             [fine, fine, fine, throttled, throttled, fine, fine].map(|reply| {
                 let turns = all_of(&window);
                 turns.iter().for_each(reply);

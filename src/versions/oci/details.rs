@@ -2,20 +2,20 @@
 
 use std::sync::Arc;
 
-use super::manifest::Content;
-use super::manifest_summary::{Outline, Step};
+use super::manifest::ContentKind;
+use super::manifest_summary::{ManifestLink, ManifestSummary};
 use super::metadata::Metadata;
 use super::{Registries, manifest, metadata};
 use crate::domain::types::diagnostic::Problem;
 use crate::domain::types::image::{Image, is_digest};
-use crate::domain::types::registry::{Created, Details, Found, Platforms};
+use crate::domain::types::registry::{BuildTime, ImageDetails, ImagePlatforms, ManifestAnswer};
 
 impl Registries {
     /// `reference` is a tag or a digest. A push time that cannot be had is left out.
-    pub async fn details(&self, image: &Image, reference: &str) -> Found<Details> {
+    pub async fn details(&self, image: &Image, reference: &str) -> ManifestAnswer<ImageDetails> {
         let Some(digest) = self.digest_of(image, reference).await? else { return Ok(None) };
         let Some(metadata) = self.metadata(image, &digest).await? else { return Ok(None) };
-        Ok(Some(Details {
+        Ok(Some(ImageDetails {
             digest,
             platforms: metadata.platforms.clone(),
             labels: metadata.labels.clone(),
@@ -26,7 +26,11 @@ impl Registries {
     }
 
     /// One request for an index, and two for a single image.
-    pub async fn platforms(&self, image: &Image, reference: &str) -> Found<Platforms> {
+    pub async fn platforms(
+        &self,
+        image: &Image,
+        reference: &str,
+    ) -> ManifestAnswer<ImagePlatforms> {
         // A HEAD saves the GET only if the manifest may be on disk.
         let asks_head = is_digest(reference)
             || self.manifests.peek(&(image.clone(), reference.to_owned())).is_some()
@@ -41,30 +45,34 @@ impl Registries {
         if !is_digest(reference) {
             self.store.see(image, reference);
         }
-        let names = if outline.platforms.is_empty() && !matches!(outline.next, Step::End(_)) {
+        let names = if outline.platforms.is_empty() && !matches!(outline.next, ManifestLink::End(_))
+        {
             let metadata = self.metadata(image, &digest).await?;
             metadata.map(|found| found.platforms.clone()).unwrap_or_default()
         } else {
             outline.platforms.clone()
         };
-        Ok(Some(Platforms { digest, names }))
+        Ok(Some(ImagePlatforms { digest, names }))
     }
 
     /// As Flux v1 orders by it. The tag's digest is asked for in each pass, so a moved tag is noticed.
-    pub async fn created(&self, image: &Image, tag: &str) -> Result<Created, Problem> {
-        let Some(digest) = self.digest_of(image, tag).await? else { return Ok(Created::Gone) };
-        Ok(self.metadata(image, &digest).await?.map_or(Created::Gone, |found| found.created(image)))
+    pub async fn created(&self, image: &Image, tag: &str) -> Result<BuildTime, Problem> {
+        let Some(digest) = self.digest_of(image, tag).await? else { return Ok(BuildTime::Gone) };
+        Ok(self
+            .metadata(image, &digest)
+            .await?
+            .map_or(BuildTime::Gone, |found| found.created(image)))
     }
 
     /// The build time of an image, or the `created` annotation of a chart.
-    pub async fn built(&self, image: &Image, reference: &str) -> Result<Created, Problem> {
+    pub async fn built(&self, image: &Image, reference: &str) -> Result<BuildTime, Problem> {
         let Some(digest) = self.digest_of(image, reference).await? else {
-            return Ok(Created::Gone);
+            return Ok(BuildTime::Gone);
         };
-        Ok(self.metadata(image, &digest).await?.map_or(Created::Gone, |found| found.built()))
+        Ok(self.metadata(image, &digest).await?.map_or(BuildTime::Gone, |found| found.built()))
     }
 
-    async fn digest_of(&self, image: &Image, reference: &str) -> Found<String> {
+    async fn digest_of(&self, image: &Image, reference: &str) -> ManifestAnswer<String> {
         match self.downloads.peek(&(image.clone(), reference.to_owned())) {
             _ if is_digest(reference) => Ok(Some(reference.to_owned())),
             Some(known) => known,
@@ -73,11 +81,11 @@ impl Registries {
     }
 
     /// Gets a manifest by its tag, keeps its outline and returns its digest.
-    pub(super) async fn download(&self, image: &Image, tag: &str) -> Found<String> {
+    pub(super) async fn download(&self, image: &Image, tag: &str) -> ManifestAnswer<String> {
         let ask = async {
             let session = self.session(image).await?;
             let found = manifest::of_tag(&session.lookup(&image.path).await, tag).await?;
-            let found = found.map(|(digest, body)| (digest, Arc::new(Outline::of(&body))));
+            let found = found.map(|(digest, body)| (digest, Arc::new(ManifestSummary::of(&body))));
             let Some((digest, outline)) = found else { return Ok(None) };
             self.outlines.get((image.clone(), digest.clone()), async { Ok(Some(outline)) }).await?;
             Ok(Some(digest))
@@ -85,20 +93,20 @@ impl Registries {
         self.downloads.get((image.clone(), tag.to_owned()), ask).await
     }
 
-    async fn outline(&self, image: &Image, digest: &str) -> Found<Arc<Outline>> {
+    async fn outline(&self, image: &Image, digest: &str) -> ManifestAnswer<Arc<ManifestSummary>> {
         let read = async {
             if let Some(known) = self.store.outline(digest) {
                 return Ok(Some(Arc::new(known)));
             }
             let session = self.session(image).await?;
             let lookup = session.lookup(&image.path).await;
-            let body = manifest::content(&lookup, Content::Manifest, digest).await?;
-            Ok(body.map(|body| Arc::new(Outline::of(&body))))
+            let body = manifest::content(&lookup, ContentKind::Manifest, digest).await?;
+            Ok(body.map(|body| Arc::new(ManifestSummary::of(&body))))
         };
         self.outlines.get((image.clone(), digest.to_owned()), read).await
     }
 
-    async fn metadata(&self, image: &Image, digest: &str) -> Found<Arc<Metadata>> {
+    async fn metadata(&self, image: &Image, digest: &str) -> ManifestAnswer<Arc<Metadata>> {
         let read = async {
             if let Some(known) = self.store.get(digest) {
                 return Ok(Some(Arc::new(known)));

@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use url::{Host, Url};
 
-use super::allowed::Allowed;
+use super::allowed::AllowedRegistries;
 use super::hosts::HostSettings;
 use super::transport::link_local;
 use crate::domain::types::diagnostic::Problem;
@@ -57,10 +57,10 @@ pub struct Routes {
     /// By `host_key` of the host that is asked, which for a mirrored registry is the mirror.
     pub hosts: BTreeMap<String, HostSettings>,
     /// `None` allows all.
-    pub allowed: Option<Vec<Allowed>>,
+    pub allowed: Option<Vec<AllowedRegistries>>,
     /// No login and no client certificate is used.
     pub(super) is_anonymous: bool,
-    pub retries: retry::Policy,
+    pub retries: retry::RetryPolicy,
 }
 
 impl Routes {

@@ -8,7 +8,7 @@ use reqwest::{Certificate, Identity};
 use secrecy::{ExposeSecret, SecretString};
 use url::Url;
 
-use super::login::{Credential, Source};
+use super::login::{RegistryCredential, Source};
 use crate::domain::types::diagnostic::Problem;
 use crate::domain::types::text::without_bom;
 use crate::sys::http::{Custom, Proxy};
@@ -25,9 +25,9 @@ pub struct HostSettings {
 
 #[derive(Clone, Debug)]
 pub enum LoginSetting {
-    Password { user: String, password: Secret },
-    IdentityToken(Secret),
-    RegistryToken(Secret),
+    Password { user: String, password: SecretSetting },
+    IdentityToken(SecretSetting),
+    RegistryToken(SecretSetting),
     Helper(String),
 }
 
@@ -36,17 +36,17 @@ pub enum ProxySetting {
     Direct,
     Url(Url),
     /// A URL that holds a login.
-    Secret(Secret),
+    Secret(SecretSetting),
 }
 
 /// Where a secret is kept, and the key that says so.
 #[derive(Clone, Debug)]
-pub enum Secret {
+pub enum SecretSetting {
     Variable(String, String),
     File(String, PathBuf),
 }
 
-impl Secret {
+impl SecretSetting {
     /// People paste the secret itself in place of its name or path, so neither is repeated.
     fn read(&self) -> Result<SecretString, Problem> {
         let (key, text) = match self {
@@ -76,10 +76,14 @@ impl HostSettings {
             None => return Ok(Source::Docker),
             Some(LoginSetting::Helper(name)) => return Ok(Source::Helper(name.clone())),
             Some(LoginSetting::Password { user, password }) => {
-                Credential::Password { user: user.clone(), password: password.read()? }
+                RegistryCredential::Password { user: user.clone(), password: password.read()? }
             }
-            Some(LoginSetting::IdentityToken(token)) => Credential::IdentityToken(token.read()?),
-            Some(LoginSetting::RegistryToken(token)) => Credential::RegistryToken(token.read()?),
+            Some(LoginSetting::IdentityToken(token)) => {
+                RegistryCredential::IdentityToken(token.read()?)
+            }
+            Some(LoginSetting::RegistryToken(token)) => {
+                RegistryCredential::RegistryToken(token.read()?)
+            }
         }))
     }
 

@@ -12,16 +12,16 @@ use tokio::sync::{OnceCell, SemaphorePermit};
 use url::Url;
 
 use super::clients::Trust;
-use super::concurrency::Turn;
+use super::concurrency::LookupPermit;
 use super::login;
 use super::login::{Challenge, Grant, lock};
 use super::memory_limit::SMALL;
 use super::session::Session;
-use super::transport::{Fault, Incoming, Reply, judge};
+use super::transport::{Incoming, RegistryReply, RequestError, judge};
 use crate::domain::types::diagnostic::Problem;
 use crate::domain::types::text::authority;
 use crate::sys::http::MAX_REDIRECTS;
-use crate::sys::retry::Verdict;
+use crate::sys::retry::RetryDecision;
 
 /// So much more of a reply shows that the host is alive.
 const STEP: usize = 64 << 10;
@@ -41,7 +41,7 @@ pub struct Lookup<'a> {
     pub session: &'a Session,
     pub path: &'a str,
     /// Held from first to last, so that one who has `large` never waits for one who wants it.
-    turn: Turn<'a>,
+    turn: LookupPermit<'a>,
     large: OnceCell<Option<SemaphorePermit<'a>>>,
     /// The bytes of the replies so far.
     read: AtomicUsize,
@@ -49,7 +49,7 @@ pub struct Lookup<'a> {
 }
 
 impl<'a> Lookup<'a> {
-    pub fn new(session: &'a Session, path: &'a str, turn: Turn<'a>) -> Self {
+    pub fn new(session: &'a Session, path: &'a str, turn: LookupPermit<'a>) -> Self {
         let (large, read, sent) = (OnceCell::new(), AtomicUsize::new(0), Mutex::default());
         Self { session, path, turn, large, read, sent }
     }
@@ -71,17 +71,18 @@ impl<'a> Lookup<'a> {
         method: Method,
         url: &Url,
         want: Want<'_>,
-    ) -> Result<Reply, Problem> {
+    ) -> Result<RegistryReply, Problem> {
         let attempt = || async {
             let outcome = self.follow(&method, url, want).await;
-            match judge(&outcome, Reply::verdict) {
-                Verdict::Answered => self.turn.was_answered(),
-                Verdict::Failed => {}
+            match judge(&outcome, RegistryReply::verdict) {
+                RetryDecision::Answered => self.turn.was_answered(),
+                RetryDecision::Failed => {}
                 _ => self.turn.was_throttled(),
             }
             outcome
         };
-        let call = self.session.health.call(self.path, attempt, |o| judge(o, Reply::verdict));
+        let call =
+            self.session.health.call(self.path, attempt, |o| judge(o, RegistryReply::verdict));
         let reply = Box::pin(call).await?.map_err(|fault| fault.problem)?;
         if self.read.fetch_add(reply.body.len(), Relaxed) + reply.body.len() > SMALL {
             self.widen().await?;
@@ -90,7 +91,7 @@ impl<'a> Lookup<'a> {
     }
 
     /// Explains a reply that is not the one hoped for.
-    pub fn refusal(&self, reply: &Reply) -> Problem {
+    pub fn refusal(&self, reply: &RegistryReply) -> Problem {
         self.session.login.refusal(reply, &lock(&self.sent))
     }
 
@@ -103,7 +104,12 @@ impl<'a> Lookup<'a> {
         )
     }
 
-    async fn follow(&self, method: &Method, url: &Url, want: Want<'_>) -> Result<Reply, Fault> {
+    async fn follow(
+        &self,
+        method: &Method,
+        url: &Url,
+        want: Want<'_>,
+    ) -> Result<RegistryReply, RequestError> {
         let mut url = url.clone();
         for _ in 0..MAX_REDIRECTS {
             let reply = self.authorised(method, &url, want).await?;
@@ -120,7 +126,12 @@ impl<'a> Lookup<'a> {
     }
 
     /// Credentials and tokens stay with the registry's origin; any other is answered anonymously.
-    async fn authorised(&self, method: &Method, url: &Url, want: Want<'_>) -> Result<Reply, Fault> {
+    async fn authorised(
+        &self,
+        method: &Method,
+        url: &Url,
+        want: Want<'_>,
+    ) -> Result<RegistryReply, RequestError> {
         let at_home = url.origin() == self.session.root.origin();
         let trust = if at_home { Trust::Home } else { Trust::Stranger };
         let known = if at_home { self.known_grant().await } else { None };
@@ -140,8 +151,9 @@ impl<'a> Lookup<'a> {
     async fn known_grant(&self) -> Option<Grant> {
         let slot = self.session.login.slot(self.path);
         let mut slot = slot.lock().await;
-        if let (None, Some(greeting)) = (&*slot, &self.session.greeting) {
-            *slot = self.answer(greeting, Trust::Home).await.ok()?.map(|grant| (None, grant));
+        if let (None, Some(initial_challenge)) = (&*slot, &self.session.initial_challenge) {
+            *slot =
+                self.answer(initial_challenge, Trust::Home).await.ok()?.map(|grant| (None, grant));
         }
         slot.as_ref().map(|(_, grant)| grant.clone())
     }
@@ -151,7 +163,7 @@ impl<'a> Lookup<'a> {
         &self,
         challenge: &Challenge,
         refused: Option<&Grant>,
-    ) -> Result<Option<Grant>, Fault> {
+    ) -> Result<Option<Grant>, RequestError> {
         let (slot, wanted) = (self.session.login.slot(self.path), challenge.scope());
         let mut slot = slot.lock().await;
         if !slot.as_ref().is_some_and(|(scope, grant)| *scope == wanted && !is_same(grant, refused))
@@ -161,13 +173,20 @@ impl<'a> Lookup<'a> {
         Ok(slot.as_ref().map(|(_, grant)| grant.clone()))
     }
 
-    async fn answer(&self, challenge: &Challenge, trust: Trust) -> Result<Option<Grant>, Fault> {
+    async fn answer(
+        &self,
+        challenge: &Challenge,
+        trust: Trust,
+    ) -> Result<Option<Grant>, RequestError> {
         let Session { login, clients, .. } = self.session;
         let credential = if trust == Trust::Home { login.credential().await } else { None };
         let Challenge::Bearer(service) = challenge else { return Ok(login::basic(credential)) };
         self.session.check_referral("asks for a login at", &service.realm)?;
         service.grant(clients, trust, self.path, credential).await?.map(Some).map_err(|reply| {
-            Fault { problem: self.refusal(&reply).about("no token"), verdict: reply.verdict() }
+            RequestError {
+                problem: self.refusal(&reply).about("no token"),
+                verdict: reply.verdict(),
+            }
         })
     }
 
@@ -178,7 +197,7 @@ impl<'a> Lookup<'a> {
         trust: Trust,
         grant: Option<&Grant>,
         want: Want<'_>,
-    ) -> Result<Reply, Fault> {
+    ) -> Result<RegistryReply, RequestError> {
         let request = self.session.clients.request(method.clone(), url, trust).await?;
         let mut request = request.header(ACCEPT, want.accept);
         if let Some(grant) = grant {

@@ -9,10 +9,10 @@ use serde_json::Value;
 use sha2::{Digest, Sha256, Sha384, Sha512};
 
 use super::lookup::{Lookup, Want};
-use super::transport::Reply;
+use super::transport::RegistryReply;
 use crate::domain::types::diagnostic::Problem;
 use crate::domain::types::image::is_digest;
-use crate::domain::types::registry::Manifest;
+use crate::domain::types::registry::DigestAnswer;
 use crate::domain::types::text::sha256_hex;
 
 /// With fewer, a registry may answer with the digest of one platform, or of a converted manifest.
@@ -27,7 +27,7 @@ const MEDIA_TYPES: [&str; 4] = [
 const MAX_MIB: usize = 4;
 
 /// `None` if the registry has no such thing.
-fn found(lookup: &Lookup<'_>, reply: Reply) -> Result<Option<Reply>, Problem> {
+fn found(lookup: &Lookup<'_>, reply: RegistryReply) -> Result<Option<RegistryReply>, Problem> {
     match reply.status {
         status if status.is_success() => Ok(Some(reply)),
         StatusCode::NOT_FOUND => Ok(None),
@@ -37,14 +37,14 @@ fn found(lookup: &Lookup<'_>, reply: Reply) -> Result<Option<Reply>, Problem> {
 
 /// `None` if there is no such manifest; else its digest, if the registry names it.
 pub async fn head(lookup: &Lookup<'_>, tag: &str) -> Result<Option<Option<String>>, Problem> {
-    let named = |head: Reply| {
+    let named = |head: RegistryReply| {
         head.header("docker-content-digest").filter(|digest| is_digest(digest)).map(str::to_owned)
     };
     Ok(ask(lookup, Method::HEAD, tag).await?.map(named))
 }
 
 /// HEAD comes first, because Docker Hub counts a GET as a pull.
-pub async fn digest(lookup: &Lookup<'_>, tag: &str) -> Manifest {
+pub async fn digest(lookup: &Lookup<'_>, tag: &str) -> DigestAnswer {
     match head(lookup, tag).await? {
         Some(None) => Ok(of_tag(lookup, tag).await?.map(|(digest, _)| digest)),
         named => Ok(named.flatten()),
@@ -67,13 +67,17 @@ pub async fn of_tag(lookup: &Lookup<'_>, tag: &str) -> Result<Option<(String, Va
     Ok(Some((named.map_or_else(summed, str::to_owned), manifest)))
 }
 
-async fn ask(lookup: &Lookup<'_>, method: Method, tag: &str) -> Result<Option<Reply>, Problem> {
+async fn ask(
+    lookup: &Lookup<'_>,
+    method: Method,
+    tag: &str,
+) -> Result<Option<RegistryReply>, Problem> {
     let (url, accept) = (lookup.url(&format!("manifests/{tag}")), MEDIA_TYPES.join(", "));
     found(lookup, lookup.request(method, &url, Want { accept: &accept, max_mib: MAX_MIB }).await?)
 }
 
 #[derive(Clone, Copy)]
-pub enum Content {
+pub enum ContentKind {
     Manifest,
     Blob,
 }
@@ -81,7 +85,7 @@ pub enum Content {
 /// The JSON that has this digest, or `None` if the registry lacks it. What is not JSON is null.
 pub async fn content(
     lookup: &Lookup<'_>,
-    content: Content,
+    content: ContentKind,
     digest: &str,
 ) -> Result<Option<Value>, Problem> {
     let body = bytes(lookup, content, digest).await?;
@@ -90,7 +94,7 @@ pub async fn content(
 
 pub async fn bytes(
     lookup: &Lookup<'_>,
-    content: Content,
+    content: ContentKind,
     digest: &str,
 ) -> Result<Option<Vec<u8>>, Problem> {
     let fault = |what: String| {
@@ -101,14 +105,14 @@ pub async fn bytes(
         return Err(fault("a manifest that names a part without a valid digest".to_owned()));
     }
     let (folder, accept) = match content {
-        Content::Manifest => ("manifests", MEDIA_TYPES.join(", ")),
-        Content::Blob => ("blobs", "*/*".to_owned()),
+        ContentKind::Manifest => ("manifests", MEDIA_TYPES.join(", ")),
+        ContentKind::Blob => ("blobs", "*/*".to_owned()),
     };
     let url = lookup.url(&format!("{folder}/{digest}"));
     let reply = lookup.request(Method::GET, &url, Want { accept: &accept, max_mib: MAX_MIB });
     let Some(reply) = found(lookup, reply.await?)? else { return Ok(None) };
     let is_unverifiable = || {
-        matches!(content, Content::Manifest)
+        matches!(content, ContentKind::Manifest)
             && is_legacy(&serde_json::from_slice(&reply.body).unwrap_or_default())
     };
     if !has_digest(&reply.body, digest) && !is_unverifiable() {

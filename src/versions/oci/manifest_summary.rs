@@ -17,23 +17,23 @@ const MAX_TEXT: usize = 1024;
 ///
 /// A new field needs a new `store::FORMAT`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Outline {
+pub struct ManifestSummary {
     /// Each as `OS/ARCHITECTURE[/VARIANT]`. A single image has its platform in its config.
     pub platforms: Vec<String>,
     pub annotations: BTreeMap<String, String>,
-    pub next: Step,
+    pub next: ManifestLink,
 }
 
 /// Where a manifest leads, by digest.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Step {
+pub enum ManifestLink {
     Manifest(String),
     Config(String),
-    End(Kind),
+    End(ManifestKind),
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub enum Kind {
+pub enum ManifestKind {
     Image,
     EmptyIndex,
     Legacy,
@@ -41,14 +41,14 @@ pub enum Kind {
     Other,
 }
 
-impl Outline {
+impl ManifestSummary {
     pub fn of(body: &Value) -> Self {
         let digest =
             |descriptor: &Value| short(&descriptor["digest"]).unwrap_or_default().to_owned();
         let mut platforms = Vec::new();
         let next = if is_legacy(body) {
             platforms.extend(short(&body["architecture"]).map(|name| format!("linux/{name}")));
-            Step::End(Kind::Legacy)
+            ManifestLink::End(ManifestKind::Legacy)
         } else if let Some(entries) = body["manifests"].as_array() {
             let images = || entries.iter().filter(|entry| !is_attestation(entry));
             platforms.extend(images().filter_map(|one| platform(&one["platform"])).take(MAX_KEPT));
@@ -56,18 +56,20 @@ impl Outline {
                 entry["platform"]["os"] == "linux" && entry["platform"]["architecture"] == "amd64"
             };
             let chosen = images().find(is_usual).or_else(|| images().next());
-            chosen.map_or(Step::End(Kind::EmptyIndex), |entry| Step::Manifest(digest(entry)))
+            chosen.map_or(ManifestLink::End(ManifestKind::EmptyIndex), |entry| {
+                ManifestLink::Manifest(digest(entry))
+            })
         } else if CONFIG_TYPES.iter().any(|known| body["config"]["mediaType"] == *known) {
-            Step::Config(digest(&body["config"]))
+            ManifestLink::Config(digest(&body["config"]))
         } else {
-            Step::End(Kind::Other)
+            ManifestLink::End(ManifestKind::Other)
         };
         Self { platforms, annotations: labels(&body["annotations"]), next }
     }
 
     /// Whether what it was read from could be checked against its digest.
     pub fn is_verified(&self) -> bool {
-        self.next != Step::End(Kind::Legacy)
+        self.next != ManifestLink::End(ManifestKind::Legacy)
     }
 }
 

@@ -13,12 +13,12 @@ pub const MAX_KEPT_MIB: usize = 384;
 /// What a `String` takes beside its text.
 const OVERHEAD: usize = 40;
 
-pub struct Room {
+pub struct MemoryLimit {
     large: Semaphore,
     kept: AtomicUsize,
 }
 
-impl Room {
+impl MemoryLimit {
     pub fn new() -> Self {
         Self { large: Semaphore::new(LARGE_AT_ONCE), kept: AtomicUsize::new(0) }
     }
@@ -44,14 +44,14 @@ mod tests {
 
     #[test]
     fn long_listings_share_a_ceiling_and_short_ones_go_on() {
-        let room = Room::new();
+        let room = MemoryLimit::new();
         assert_eq!((0..100).filter(|_| room.keep(100_000, 2_000_000)).count(), 67);
         assert!(room.keep(5000, 100_000));
     }
 
     #[test]
     fn large_lookups_take_turns() {
-        let room = Room::new();
+        let room = MemoryLimit::new();
         let mut turns: Vec<_> = (0..9).filter_map(|_| room.widen().now_or_never()).collect();
         assert_eq!(turns.len(), LARGE_AT_ONCE);
         turns.pop();

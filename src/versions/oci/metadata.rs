@@ -8,11 +8,13 @@ use serde_json::Value;
 
 use super::lookup::Lookup;
 use super::manifest;
-use super::manifest::Content;
-use super::manifest_summary::{Kind, Outline, Step, labels, platform, short};
+use super::manifest::ContentKind;
+use super::manifest_summary::{
+    ManifestKind, ManifestLink, ManifestSummary, labels, platform, short,
+};
 use crate::domain::types::diagnostic::Problem;
 use crate::domain::types::image::{DOCKER_HUB, Image};
-use crate::domain::types::registry::Created;
+use crate::domain::types::registry::BuildTime;
 
 const MAX_NESTED_INDEXES: usize = 3;
 /// 2 January 1980. Reproducible builds claim the year 1, 1970 or the first day of 1980.
@@ -23,7 +25,7 @@ const FIRST_REAL_SECOND: i64 = 315_619_200;
 /// A new field needs a new `store::FORMAT`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Metadata {
-    kind: Kind,
+    kind: ManifestKind,
     /// Each as `OS/ARCHITECTURE[/VARIANT]`.
     pub(super) platforms: Vec<String>,
     created: Option<String>,
@@ -38,24 +40,30 @@ pub struct Metadata {
 impl Metadata {
     /// Whether all that it was read from matched its digest.
     pub fn is_verified(&self) -> bool {
-        self.kind != Kind::Legacy
+        self.kind != ManifestKind::Legacy
     }
 
     /// A chart has no config with a time. A label is not used: it may be the base image's.
-    pub fn built(&self) -> Created {
+    pub fn built(&self) -> BuildTime {
         let annotated = self.annotations.get("org.opencontainers.image.created");
         match (time_of(self.created.as_deref().unwrap_or_default()), annotated) {
-            (Created::Unknown(_), Some(text)) if self.kind != Kind::Image => time_of(text),
+            (BuildTime::Unknown(_), Some(text)) if self.kind != ManifestKind::Image => {
+                time_of(text)
+            }
             (own, _) => own,
         }
     }
 
-    pub fn created(&self, image: &Image) -> Created {
+    pub fn created(&self, image: &Image) -> BuildTime {
         match self.kind {
-            Kind::Image => {}
-            Kind::EmptyIndex => return Created::Unknown("its index has no image for any platform"),
-            Kind::Legacy => return Created::Unknown("its manifest has the obsolete schema 1"),
-            Kind::Other => return Created::Unknown("it is not a container image"),
+            ManifestKind::Image => {}
+            ManifestKind::EmptyIndex => {
+                return BuildTime::Unknown("its index has no image for any platform");
+            }
+            ManifestKind::Legacy => {
+                return BuildTime::Unknown("its manifest has the obsolete schema 1");
+            }
+            ManifestKind::Other => return BuildTime::Unknown("it is not a container image"),
         }
         let trusts_labels = image.host == DOCKER_HUB
             && ["weaveworks/", "fluxcd/"].iter().any(|owner| image.path.starts_with(owner));
@@ -63,43 +71,43 @@ impl Metadata {
             .iter()
             .filter_map(|label| self.builder_labels.get(*label).filter(|_| trusts_labels))
             .map(|text| time_of(text))
-            .find(|time| matches!(time, Created::At(_)));
+            .find(|time| matches!(time, BuildTime::At(_)));
         labelled.unwrap_or_else(|| time_of(self.created.as_deref().unwrap_or_default()))
     }
 }
 
-fn time_of(text: &str) -> Created {
+fn time_of(text: &str) -> BuildTime {
     match text.parse::<Timestamp>() {
-        _ if text.is_empty() => Created::Unknown("it has no creation time"),
+        _ if text.is_empty() => BuildTime::Unknown("it has no creation time"),
         Ok(time) if time.as_second() < FIRST_REAL_SECOND => {
-            Created::Unknown("its creation time is zero, as in a reproducible build")
+            BuildTime::Unknown("its creation time is zero, as in a reproducible build")
         }
         time => time
             .ok()
             .and_then(|time| time.as_nanosecond().try_into().ok())
-            .map_or(Created::Unknown("its creation time is not a valid time"), Created::At),
+            .map_or(BuildTime::Unknown("its creation time is not a valid time"), BuildTime::At),
     }
 }
 
 /// Follows an image's top manifest to its config.
-pub async fn fetch(lookup: &Lookup<'_>, top: &Outline) -> Result<Metadata, Problem> {
+pub async fn fetch(lookup: &Lookup<'_>, top: &ManifestSummary) -> Result<Metadata, Problem> {
     let (mut found, mut outline) = (Metadata::default(), top.clone());
     for _ in 0..=MAX_NESTED_INDEXES {
         found.platforms.append(&mut outline.platforms);
         outline.annotations.append(&mut found.annotations);
         found.annotations = outline.annotations;
         match outline.next {
-            Step::End(kind) => return Ok(Metadata { kind, ..found }),
-            Step::Manifest(next) => {
-                outline = Outline::of(&part(lookup, Content::Manifest, &next).await?)
+            ManifestLink::End(kind) => return Ok(Metadata { kind, ..found }),
+            ManifestLink::Manifest(next) => {
+                outline = ManifestSummary::of(&part(lookup, ContentKind::Manifest, &next).await?)
             }
-            Step::Config(blob) => {
-                let config = part(lookup, Content::Blob, &blob).await?;
+            ManifestLink::Config(blob) => {
+                let config = part(lookup, ContentKind::Blob, &blob).await?;
                 if found.platforms.is_empty() {
                     found.platforms.extend(platform(&config));
                 }
                 return Ok(Metadata {
-                    kind: Kind::Image,
+                    kind: ManifestKind::Image,
                     created: short(&config["created"]).map(str::to_owned),
                     labels: labels(&config["config"]["Labels"]),
                     builder_labels: labels(&config["container_config"]["Labels"]),
@@ -111,7 +119,7 @@ pub async fn fetch(lookup: &Lookup<'_>, top: &Outline) -> Result<Metadata, Probl
     Ok(found)
 }
 
-async fn part(lookup: &Lookup<'_>, content: Content, digest: &str) -> Result<Value, Problem> {
+async fn part(lookup: &Lookup<'_>, content: ContentKind, digest: &str) -> Result<Value, Problem> {
     manifest::content(lookup, content, digest).await?.ok_or_else(|| {
         let cause = format!("{} lacks {digest}, which is part of the image", lookup.host());
         Problem::new(cause, "push the image again, or delete its tag")
@@ -124,7 +132,10 @@ mod tests {
 
     #[test]
     fn a_placeholder_time_is_unknown_not_old() {
-        assert_eq!(time_of("2001-09-09T03:46:40.5+02:00"), Created::At(1_000_000_000_500_000_000));
+        assert_eq!(
+            time_of("2001-09-09T03:46:40.5+02:00"),
+            BuildTime::At(1_000_000_000_500_000_000)
+        );
         for (text, why) in [
             ("", "no creation time"),
             ("0001-01-01T00:00:00Z", "zero"),
@@ -133,7 +144,7 @@ mod tests {
             ("9000-01-01T00:00:00Z", "not a valid"),
             ("yesterday", "not a valid"),
         ] {
-            assert!(matches!(time_of(text), Created::Unknown(w) if w.contains(why)), "{text}");
+            assert!(matches!(time_of(text), BuildTime::Unknown(w) if w.contains(why)), "{text}");
         }
     }
 
@@ -141,7 +152,7 @@ mod tests {
     fn labels_give_the_time_of_fluxs_own_images_only() {
         let (built, labelled) = ("2020-01-01T00:00:00Z", "2021-01-01T00:00:00Z");
         let metadata = Metadata {
-            kind: Kind::Image,
+            kind: ManifestKind::Image,
             created: Some(built.to_owned()),
             builder_labels: [("org.label-schema.build-date".into(), labelled.into())].into(),
             ..Metadata::default()

@@ -30,48 +30,51 @@ use std::sync::{Arc, Mutex, PoisonError};
 use tokio::sync::OnceCell;
 use url::Url;
 
-pub use allowed::Allowed;
+pub use allowed::AllowedRegistries;
 pub use endpoint::{Mirror, Routes};
-pub use hosts::{HostSettings, LoginSetting, ProxySetting, Secret, proxy_url};
+pub use hosts::{HostSettings, LoginSetting, ProxySetting, SecretSetting, proxy_url};
 pub use login::NO_LOGIN;
 pub use login::helper::is_helper;
-use manifest_summary::Outline;
-use memory_limit::Room;
+use manifest_summary::ManifestSummary;
+use memory_limit::MemoryLimit;
 use metadata::Metadata;
-use session::{Session, Shared};
-use store::Store;
+use session::{Session, SharedLimits};
+use store::MetadataCache;
 
 use crate::domain::types::diagnostic::Problem;
 use crate::domain::types::image::Image;
-use crate::domain::types::registry::{Found, Listing, Manifest};
+use crate::domain::types::registry::{DigestAnswer, ManifestAnswer, TagListing};
 use crate::sys::http::Http;
 use crate::sys::retry::Retries;
 
 /// Remembers its answers, so one value serves one pass.
 pub struct Registries {
-    shared: Arc<Shared>,
+    shared: Arc<SharedLimits>,
     /// By the addresses that are tried, so the registries behind one mirror share its limits.
     sessions: Memo<Vec<Url>, Result<Arc<Session>, Problem>>,
-    listings: Memo<Image, tags::Listed>,
-    manifests: Memo<(Image, String), Manifest>,
+    listings: Memo<Image, tags::ListedTags>,
+    manifests: Memo<(Image, String), DigestAnswer>,
     /// The digests of the tags whose manifests were fetched without a HEAD.
-    downloads: Memo<(Image, String), Manifest>,
-    push_times: Memo<(Image, String), Found<jiff::Timestamp>>,
+    downloads: Memo<(Image, String), DigestAnswer>,
+    push_times: Memo<(Image, String), ManifestAnswer<jiff::Timestamp>>,
     /// By digest, as is the next.
-    outlines: Memo<(Image, String), Found<Arc<Outline>>>,
-    metadata: Memo<(Image, String), Found<Arc<Metadata>>>,
-    store: Store,
+    outlines: Memo<(Image, String), ManifestAnswer<Arc<ManifestSummary>>>,
+    metadata: Memo<(Image, String), ManifestAnswer<Arc<Metadata>>>,
+    store: MetadataCache,
     /// By their own `allowedRegistries`; those without get no login.
-    limited: Mutex<HashMap<Option<Vec<Allowed>>, Arc<Self>>>,
+    limited: Mutex<HashMap<Option<Vec<AllowedRegistries>>, Arc<Self>>>,
 }
 
 impl Registries {
     pub fn new(http: Http, routes: Routes) -> Self {
-        let (retries, room) = (Retries::new(routes.retries), Room::new());
-        Self::sharing(Arc::new(Shared { http, routes, retries, room }), Store::default())
+        let (retries, room) = (Retries::new(routes.retries), MemoryLimit::new());
+        Self::sharing(
+            Arc::new(SharedLimits { http, routes, retries, room }),
+            MetadataCache::default(),
+        )
     }
 
-    fn sharing(shared: Arc<Shared>, store: Store) -> Self {
+    fn sharing(shared: Arc<SharedLimits>, store: MetadataCache) -> Self {
         Self {
             shared,
             sessions: Memo::new(),
@@ -88,18 +91,22 @@ impl Registries {
 
     /// Keeps what never changes below `dir`, for later passes.
     pub fn with_cache(self, dir: Option<PathBuf>) -> Self {
-        Self { store: Store::new(dir), ..self }
+        Self { store: MetadataCache::new(dir), ..self }
     }
 
     /// The same registries, with no answer remembered. It is for use within a pass: a host that
     /// was given up stays so.
-    pub fn afresh(&self) -> Self {
+    pub fn without_cached_answers(&self) -> Self {
         self.with_routes(self.shared.routes.clone())
     }
 
     /// Those of a repository that has its own `allowed`, or that anyone may have made and so gets
     /// no login unless some list bounds what it can ask for. They share no answer with others.
-    pub fn limited(&self, allowed: Option<&[Allowed]>, is_discovered: bool) -> Option<Arc<Self>> {
+    pub fn limited(
+        &self,
+        allowed: Option<&[AllowedRegistries]>,
+        is_discovered: bool,
+    ) -> Option<Arc<Self>> {
         let (routes, allowed) = (&self.shared.routes, allowed.map(<[_]>::to_vec));
         if allowed.is_none() && (!is_discovered || routes.allowed.is_some()) {
             return None;
@@ -115,22 +122,22 @@ impl Registries {
     fn with_routes(&self, routes: Routes) -> Self {
         let (http, retries) = (self.shared.http.clone(), self.shared.retries.clone());
         Self::sharing(
-            Arc::new(Shared { http, routes, retries, room: Room::new() }),
+            Arc::new(SharedLimits { http, routes, retries, room: MemoryLimit::new() }),
             self.store.clone(),
         )
     }
 
-    pub async fn tags(&self, image: &Image) -> Listing {
+    pub async fn tags(&self, image: &Image) -> TagListing {
         self.listing(image).await.map(|(tags, _)| tags)
     }
 
-    async fn listing(&self, image: &Image) -> tags::Listed {
+    async fn listing(&self, image: &Image) -> tags::ListedTags {
         let list =
             async { tags::list(&self.session(image).await?.lookup(&image.path).await).await };
         self.listings.get(image.clone(), list).await
     }
 
-    pub async fn manifest(&self, image: &Image, tag: &str) -> Manifest {
+    pub async fn manifest(&self, image: &Image, tag: &str) -> DigestAnswer {
         let ask = async {
             let session = self.session(image).await?;
             let named = manifest::head(&session.lookup(&image.path).await, tag).await?;

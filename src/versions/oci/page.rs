@@ -9,7 +9,7 @@ use serde::de::{Deserializer, SeqAccess, Visitor};
 use crate::domain::types::image::is_tag;
 
 #[derive(Default)]
-pub struct Page {
+pub struct TagPage {
     /// The valid tags, each followed by a newline.
     pub lines: String,
     /// Of all names, valid or not.
@@ -23,18 +23,18 @@ struct Body {
     name: Option<String>,
     /// Null, or even absent, when there are none.
     #[serde(default, deserialize_with = "present")]
-    tags: Option<Option<Page>>,
+    tags: Option<Option<TagPage>>,
 }
 
 /// It is copied only if it has an escape.
 #[derive(Deserialize)]
 struct Name<'a>(#[serde(borrow)] Cow<'a, str>);
 
-fn present<'de, D: Deserializer<'de>>(field: D) -> Result<Option<Option<Page>>, D::Error> {
+fn present<'de, D: Deserializer<'de>>(field: D) -> Result<Option<Option<TagPage>>, D::Error> {
     Option::deserialize(field).map(Some)
 }
 
-impl Page {
+impl TagPage {
     /// `None` if it is not a list of tags.
     pub fn read(body: &[u8]) -> Option<Self> {
         match serde_json::from_slice(body).ok()? {
@@ -44,13 +44,13 @@ impl Page {
     }
 }
 
-impl<'de> Deserialize<'de> for Page {
+impl<'de> Deserialize<'de> for TagPage {
     fn deserialize<D: Deserializer<'de>>(list: D) -> Result<Self, D::Error> {
         list.deserialize_seq(Self::default())
     }
 }
 
-impl<'de> Visitor<'de> for Page {
+impl<'de> Visitor<'de> for TagPage {
     type Value = Self;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::Registries;
 use super::lookup::{Lookup, Want};
 use crate::domain::types::image::{DOCKER_HUB, Image, is_tag};
-use crate::domain::types::registry::Found;
+use crate::domain::types::registry::ManifestAnswer;
 
 const HUB_API: &str = "hub.docker.com";
 
@@ -46,7 +46,7 @@ pub fn listed(page: &[u8]) -> PushTimes {
 
 impl Registries {
     /// `None` where the registry does not tell.
-    pub async fn pushed(&self, image: &Image, tag: &str) -> Found<Timestamp> {
+    pub async fn pushed(&self, image: &Image, tag: &str) -> ManifestAnswer<Timestamp> {
         if !is_tag(tag) {
             return Ok(None);
         }
@@ -68,7 +68,7 @@ impl Registries {
 }
 
 /// A private repository gives 404.
-async fn on_hub(lookup: &Lookup<'_>, tag: &str) -> Found<Timestamp> {
+async fn on_hub(lookup: &Lookup<'_>, tag: &str) -> ManifestAnswer<Timestamp> {
     let (url, want) =
         (lookup.url(&format!("tags/{tag}")), Want { accept: "application/json", max_mib: 1 });
     let reply = lookup.request(Method::GET, &url, want).await?;

@@ -7,43 +7,43 @@ use reqwest::{Method, StatusCode};
 use url::Url;
 
 use super::clients::{Clients, Trust};
-use super::concurrency::Window;
+use super::concurrency::AdaptiveConcurrency;
 use super::endpoint::Routes;
-use super::login::{Challenge, Login, Source};
+use super::login::{Challenge, RegistryLogin, Source};
 use super::lookup::Lookup;
-use super::memory_limit::Room;
-use super::transport::{Fault, Incoming, Reply, UNREACHABLE, judge};
+use super::memory_limit::MemoryLimit;
+use super::transport::{Incoming, RegistryReply, RequestError, UNREACHABLE, judge};
 use crate::domain::types::diagnostic::Problem;
 use crate::domain::types::text::authority;
 use crate::sys::http::Http;
 use crate::sys::retry;
-use crate::sys::retry::{Retries, Verdict};
+use crate::sys::retry::{Retries, RetryDecision};
 
 /// What the registries of one pass have in common.
-pub struct Shared {
+pub struct SharedLimits {
     pub http: Http,
     pub routes: Routes,
     pub retries: Retries,
-    pub room: Room,
+    pub room: MemoryLimit,
 }
 
 pub struct Session {
-    pub shared: Arc<Shared>,
+    pub shared: Arc<SharedLimits>,
     /// Ends in `/v2/`.
     pub root: Url,
     /// What `/v2/` asked for. It saves each repository a refused request.
-    pub greeting: Option<Challenge>,
+    pub initial_challenge: Option<Challenge>,
     pub clients: Clients,
-    pub login: Login,
-    pub health: retry::Host,
+    pub login: RegistryLogin,
+    pub health: retry::HostRetries,
     /// How often it has passed a limit on size.
     pub excesses: AtomicUsize,
-    window: Window,
+    window: AdaptiveConcurrency,
 }
 
 impl Session {
     /// Finds which of `roots` answers. A host that is down fails here, once for all its images.
-    pub async fn open(shared: Arc<Shared>, roots: &[Url]) -> Result<Self, Problem> {
+    pub async fn open(shared: Arc<SharedLimits>, roots: &[Url]) -> Result<Self, Problem> {
         let host = roots.first().map(authority).unwrap_or_default();
         let (settings, policy) = (shared.routes.settings(&host), shared.routes.retries);
         let about = |problem: Problem| problem.about(format!("`registries.{host}`"));
@@ -57,17 +57,18 @@ impl Session {
         let ping = health.call("", || ping(&clients, roots), |o| judge(o, |(_, r)| r.verdict()));
         let (root, reply) = ping.await?.map_err(|fault| fault.problem)?;
         // The scope in this challenge can be a placeholder.
-        let mut greeting = Challenge::of(&reply);
-        if let Some(Challenge::Bearer(service)) = &mut greeting {
+        let mut initial_challenge = Challenge::of(&reply);
+        if let Some(Challenge::Bearer(service)) = &mut initial_challenge {
             service.scope = None;
         }
-        let login = Login::new(host, source, policy.host_timeout / 2);
-        if greeting.is_some() {
+        let login = RegistryLogin::new(host, source, policy.host_timeout / 2);
+        if initial_challenge.is_some() {
             // Here, a slow helper is not taken for a silent registry.
             login.credential().await;
         }
-        let (window, excesses) = (Window::new(settings.concurrency), AtomicUsize::new(0));
-        Ok(Self { shared, root, greeting, clients, login, health, excesses, window })
+        let (window, excesses) =
+            (AdaptiveConcurrency::new(settings.concurrency), AtomicUsize::new(0));
+        Ok(Self { shared, root, initial_challenge, clients, login, health, excesses, window })
     }
 
     /// Waits for a turn to ask about the repository at `path`.
@@ -88,8 +89,8 @@ impl Session {
     }
 }
 
-async fn ping(clients: &Clients, roots: &[Url]) -> Result<(Url, Reply), Fault> {
-    let (mut causes, mut verdict) = (Vec::new(), Verdict::Failed);
+async fn ping(clients: &Clients, roots: &[Url]) -> Result<(Url, RegistryReply), RequestError> {
+    let (mut causes, mut verdict) = (Vec::new(), RetryDecision::Failed);
     for root in roots {
         let request = clients.request(Method::GET, root, Trust::Home).await?;
         match async { Incoming::start(root, request).await?.short().await }.await {
@@ -107,5 +108,5 @@ async fn ping(clients: &Clients, roots: &[Url]) -> Result<(Url, Reply), Fault> {
         "{UNREACHABLE}; for plain HTTP, `insecure: true` is not enough: pass \
          `--insecure-registry HOST`"
     );
-    Err(Fault { problem: Problem::new(causes.join("; "), remedy), verdict })
+    Err(RequestError { problem: Problem::new(causes.join("; "), remedy), verdict })
 }

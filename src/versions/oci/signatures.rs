@@ -5,11 +5,11 @@ use reqwest::Method;
 use serde_json::Value;
 
 use super::lookup::{Lookup, Want};
-use super::manifest::Content;
+use super::manifest::ContentKind;
 use super::{Registries, manifest};
 use crate::domain::types::diagnostic::Problem;
 use crate::domain::types::image::{Image, is_digest};
-use crate::domain::types::registry::{Proof, SIGNING_PREDICATE, Signatures, Signed};
+use crate::domain::types::registry::{SIGNING_PREDICATE, Signature, Signatures, SignedStatement};
 use crate::sys::http::next_link;
 
 const SIGNATURE: &str = "dev.cosignproject.cosign/signature";
@@ -27,7 +27,7 @@ impl Registries {
         &self,
         image: &Image,
         digest: &str,
-        only: Option<&Proof>,
+        only: Option<&Signature>,
     ) -> Signatures {
         let session = match self.session(image).await {
             Ok(session) => session,
@@ -46,7 +46,7 @@ impl Registries {
 struct Search<'a, 's> {
     lookup: &'a Lookup<'s>,
     digest: &'a str,
-    found: Vec<Signed>,
+    found: Vec<SignedStatement>,
     asked: usize,
 }
 
@@ -56,7 +56,7 @@ impl Search<'_, '_> {
     }
 
     /// A blob outlasts a signature that was deleted, so its manifest is asked for too.
-    async fn again(&mut self, proof: &Proof) -> Result<(), Problem> {
+    async fn again(&mut self, proof: &Signature) -> Result<(), Problem> {
         let reference = proof.manifest.clone().unwrap_or_else(|| self.tag(".sig"));
         match manifest::head(self.lookup, &reference).await? {
             Some(_) => self.fetch(proof.clone()).await,
@@ -75,7 +75,7 @@ impl Search<'_, '_> {
         let mut referrers = Vec::new();
         let listed = self.list_referrers(&mut referrers).await;
         if let Some(digest) = manifest::digest(self.lookup, &self.tag("")).await? {
-            let index = manifest::content(self.lookup, Content::Manifest, &digest).await?;
+            let index = manifest::content(self.lookup, ContentKind::Manifest, &digest).await?;
             referrers.extend(signers_in(&index.unwrap_or_default()));
         }
         for referrer in referrers {
@@ -102,18 +102,18 @@ impl Search<'_, '_> {
 
     async fn read(&mut self, digest: &str, is_referrer: bool) -> Result<(), Problem> {
         self.spend()?;
-        let body = manifest::content(self.lookup, Content::Manifest, digest).await?;
+        let body = manifest::content(self.lookup, ContentKind::Manifest, digest).await?;
         for proof in proofs_in(body.unwrap_or_default(), is_referrer.then_some(digest)) {
             self.fetch(proof).await?;
         }
         Ok(())
     }
 
-    async fn fetch(&mut self, proof: Proof) -> Result<(), Problem> {
+    async fn fetch(&mut self, proof: Signature) -> Result<(), Problem> {
         self.spend()?;
-        let blob = manifest::bytes(self.lookup, Content::Blob, &proof.blob).await?;
+        let blob = manifest::bytes(self.lookup, ContentKind::Blob, &proof.blob).await?;
         let blob = blob.filter(|blob| blob.len() <= MAX_BLOB);
-        self.found.extend(blob.map(|blob| Signed { proof, blob }));
+        self.found.extend(blob.map(|blob| SignedStatement { proof, blob }));
         Ok(())
     }
 
@@ -140,13 +140,13 @@ fn signers_in(index: &Value) -> Vec<String> {
 }
 
 /// The newest first.
-fn proofs_in(manifest: Value, referrer: Option<&str>) -> Vec<Proof> {
+fn proofs_in(manifest: Value, referrer: Option<&str>) -> Vec<Signature> {
     let proof = |layer: &Value| {
         let signature = layer["annotations"][SIGNATURE].as_str().map(str::to_owned);
         let is_bundle = layer["mediaType"].as_str().is_some_and(|t| t.starts_with(BUNDLE_TYPE));
         let is_small = layer["size"].as_u64().is_some_and(|size| size <= MAX_BLOB as u64);
         let blob = digest_in(layer).filter(|_| is_small && (is_bundle || signature.is_some()))?;
-        Some(Proof { manifest: referrer.map(str::to_owned), blob, signature })
+        Some(Signature { manifest: referrer.map(str::to_owned), blob, signature })
     };
     manifest["layers"].as_array().into_iter().flatten().rev().filter_map(proof).collect()
 }

@@ -8,7 +8,7 @@ use std::{fs, io};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::manifest_summary::Outline;
+use super::manifest_summary::ManifestSummary;
 use super::metadata::Metadata;
 use crate::domain::types::image::Image;
 use crate::domain::types::text::fingerprint;
@@ -18,11 +18,11 @@ const FORMAT: &str = "images-2";
 const MAX_RECORD: u64 = 1 << 20;
 
 #[derive(Clone, Default)]
-pub struct Store {
+pub struct MetadataCache {
     folder: Option<PathBuf>,
 }
 
-impl Store {
+impl MetadataCache {
     pub fn new(cache_dir: Option<PathBuf>) -> Self {
         Self { folder: cache_dir.map(|dir| dir.join(FORMAT)) }
     }
@@ -37,11 +37,11 @@ impl Store {
         }
     }
 
-    pub fn outline(&self, digest: &str) -> Option<Outline> {
+    pub fn outline(&self, digest: &str) -> Option<ManifestSummary> {
         self.read(&format!("outline:{digest}"))
     }
 
-    pub fn put_outline(&self, digest: &str, outline: &Outline) {
+    pub fn put_outline(&self, digest: &str, outline: &ManifestSummary) {
         if outline.is_verified() && self.outline(digest).is_none() {
             self.keep(&format!("outline:{digest}"), outline);
         }
@@ -110,7 +110,8 @@ mod tests {
     #[test]
     fn only_an_intact_record_under_its_own_name_is_believed() {
         let dir = tempfile::tempdir().unwrap();
-        let (store, folder) = (Store::new(Some(dir.path().into())), dir.path().join(FORMAT));
+        let (store, folder) =
+            (MetadataCache::new(Some(dir.path().into())), dir.path().join(FORMAT));
         store.put("sha256:a", &Metadata::default());
         assert_eq!(store.get("sha256:a"), Some(Metadata::default()));
 
@@ -124,7 +125,7 @@ mod tests {
         store.put("sha256:a", &Metadata::default());
         assert_eq!(store.get("sha256:a"), Some(Metadata::default()));
 
-        let unwritable = Store::new(Some(folder.join("sha256-a")));
+        let unwritable = MetadataCache::new(Some(folder.join("sha256-a")));
         unwritable.put("sha256:a", &Metadata::default());
         assert_eq!(unwritable.get("sha256:a"), None);
     }

@@ -9,10 +9,10 @@ use url::Url;
 
 use super::lookup::{Lookup, Want};
 use super::memory_limit::MAX_KEPT_MIB;
-use super::page::Page;
+use super::page::TagPage;
 use super::pushed;
 use super::pushed::PushTimes;
-use super::transport::Reply;
+use super::transport::RegistryReply;
 use crate::domain::types::diagnostic::Problem;
 use crate::domain::types::text::fingerprint;
 use crate::sys::http::next_link;
@@ -26,12 +26,12 @@ const MAX_IDLE_PAGES: usize = 100;
 const MAX_LISTING_MIB: usize = 128;
 
 /// Every tag, and the push times that came with them.
-pub type Listed = Result<(Arc<[String]>, Arc<PushTimes>), Problem>;
+pub type ListedTags = Result<(Arc<[String]>, Arc<PushTimes>), Problem>;
 
 /// The pages so far.
 #[derive(Default)]
 struct Pages {
-    all: Page,
+    all: TagPage,
     number: usize,
     bytes: usize,
     /// How many in a row were empty, or ended as the one before.
@@ -39,7 +39,7 @@ struct Pages {
 }
 
 impl Pages {
-    fn add(&mut self, page: Page, bytes: usize) {
+    fn add(&mut self, page: TagPage, bytes: usize) {
         let moved = page.last.is_some() && page.last != self.all.last;
         self.idle = if moved { 0 } else { self.idle + 1 };
         self.all.lines += &page.lines;
@@ -63,7 +63,7 @@ impl Pages {
     }
 }
 
-pub async fn list(lookup: &Lookup<'_>) -> Listed {
+pub async fn list(lookup: &Lookup<'_>) -> ListedTags {
     let mut first = lookup.url("tags/list");
     first.set_query(Some(&format!("n={PAGE_SIZE}")));
     let partial = |how: &str| {
@@ -118,7 +118,7 @@ pub async fn list(lookup: &Lookup<'_>) -> Listed {
     finish(lookup, &pages.all, times)
 }
 
-fn finish(lookup: &Lookup<'_>, all: &Page, times: PushTimes) -> Listed {
+fn finish(lookup: &Lookup<'_>, all: &TagPage, times: PushTimes) -> ListedTags {
     let (host, path) = (lookup.host(), lookup.path);
     let bytes = all.lines.len() + times.keys().map(String::len).sum::<usize>();
     if !lookup.session.shared.room.keep(all.count + times.len(), bytes) {
@@ -135,22 +135,22 @@ fn finish(lookup: &Lookup<'_>, all: &Page, times: PushTimes) -> Listed {
     Ok((sorted(all).into_iter().map(str::to_owned).collect(), Arc::new(times)))
 }
 
-fn sorted(page: &Page) -> Vec<&str> {
+fn sorted(page: &TagPage) -> Vec<&str> {
     let mut tags: Vec<_> = page.lines.lines().collect();
     tags.sort_unstable();
     tags.dedup();
     tags
 }
 
-fn content(page: &Page) -> String {
+fn content(page: &TagPage) -> String {
     fingerprint(sorted(page), 32)
 }
 
-fn read_page(lookup: &Lookup<'_>, reply: &Reply) -> Result<Page, Problem> {
+fn read_page(lookup: &Lookup<'_>, reply: &RegistryReply) -> Result<TagPage, Problem> {
     if !reply.status.is_success() {
         return Err(lookup.refusal(reply));
     }
-    Page::read(&reply.body).ok_or_else(|| {
+    TagPage::read(&reply.body).ok_or_else(|| {
         Problem::new(
             format!("the answer from {} is not a list of tags", lookup.host()),
             "check that this host is a container registry, and that no login page stands before it",
@@ -195,7 +195,7 @@ mod tests {
             let mut pages = Pages::default();
             while pages.excess().is_none() {
                 let last = (count > 0).then(|| pages.number.to_string());
-                pages.add(Page { count, last, ..Page::default() }, bytes);
+                pages.add(TagPage { count, last, ..TagPage::default() }, bytes);
             }
             assert_eq!(pages.number, last_page);
             assert!(pages.excess().unwrap().contains(words));

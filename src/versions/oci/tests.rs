@@ -8,7 +8,7 @@ use axum::response::IntoResponse;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::domain::types::registry::Created;
+use crate::domain::types::registry::BuildTime;
 use crate::domain::types::text::sha256_hex;
 
 #[derive(Default)]
@@ -45,8 +45,8 @@ impl Served {
     }
 }
 
-fn at(second: i64) -> Result<Created, Problem> {
-    Ok(Created::At((1_000_000_000 + second) * 1_000_000_000))
+fn at(second: i64) -> Result<BuildTime, Problem> {
+    Ok(BuildTime::At((1_000_000_000 + second) * 1_000_000_000))
 }
 
 async fn serve(served: &Arc<Mutex<Served>>) -> Routes {
@@ -76,7 +76,7 @@ async fn a_time_is_read_once_and_only_from_what_matches_its_digest() {
     let registries = Registries::new(Http::default(), serve(&served).await)
         .with_cache(Some(cache.path().to_owned()));
     let image = Image::parse("r.test/web").unwrap();
-    let created = async |tag| registries.afresh().created(&image, tag).await;
+    let created = async |tag| registries.without_cached_answers().created(&image, tag).await;
     let served = || served.lock().unwrap();
 
     served().index("usual", &[("windows", "amd64", 0), ("linux", "arm", 1), ("linux", "amd64", 2)]);
@@ -93,9 +93,9 @@ async fn a_time_is_read_once_and_only_from_what_matches_its_digest() {
     );
     served().add("ancient", &json!({"schemaVersion": 1}));
     for tag in ["attested", "chart", "ancient"] {
-        assert!(matches!(created(tag).await, Ok(Created::Unknown(_))), "{tag}");
+        assert!(matches!(created(tag).await, Ok(BuildTime::Unknown(_))), "{tag}");
     }
-    assert_eq!(created("absent").await, Ok(Created::Gone));
+    assert_eq!(created("absent").await, Ok(BuildTime::Gone));
 
     let digest = served().image("tampered", 4);
     served().contents.get_mut(&digest).unwrap().1.push(' ');
@@ -109,7 +109,7 @@ async fn each_pass_reads_the_secret_again_and_none_reaches_the_cache() {
     let (served, folder) = (Arc::default(), tempfile::tempdir().unwrap());
     let (file, cache) = (folder.path().join("token"), folder.path().join("cache"));
     let (mut routes, image) = (serve(&served).await, Image::parse("r.test/web").unwrap());
-    let login = Some(LoginSetting::RegistryToken(Secret::File(String::new(), file.clone())));
+    let login = Some(LoginSetting::RegistryToken(SecretSetting::File(String::new(), file.clone())));
     let host = crate::domain::types::text::authority(&routes.admit(&image).unwrap()[0]);
     routes.hosts.insert(host, HostSettings { login, ..HostSettings::default() });
     for (second, login) in [(1, "Bearer s3cret-1"), (2, "Bearer s3cret-2")] {

@@ -11,14 +11,14 @@ use url::Url;
 use crate::domain::types::diagnostic::Problem;
 use crate::domain::types::text::{authority, excerpt};
 use crate::sys::http::{LinkLocal, describe};
-use crate::sys::retry::Verdict;
+use crate::sys::retry::RetryDecision;
 
 /// Of a token or a refusal, no more is read.
 const MAX_SHORT_REPLY: usize = 256 << 10;
 pub const UNREACHABLE: &str = "check the host's name, the network and the proxy; a private CA \
      needs `caFile`, and a client certificate `certFile`, under `registries` in `--config`";
 
-pub struct Reply {
+pub struct RegistryReply {
     pub url: Url,
     pub status: StatusCode,
     pub headers: HeaderMap,
@@ -26,23 +26,26 @@ pub struct Reply {
 }
 
 /// Why an attempt has no reply to show.
-pub struct Fault {
+pub struct RequestError {
     pub problem: Problem,
-    pub verdict: Verdict,
+    pub verdict: RetryDecision,
 }
 
 /// The host answered, with something that asking again will not change.
-impl From<Problem> for Fault {
+impl From<Problem> for RequestError {
     fn from(problem: Problem) -> Self {
-        Self { problem, verdict: Verdict::Answered }
+        Self { problem, verdict: RetryDecision::Answered }
     }
 }
 
-pub fn judge<T>(outcome: &Result<T, Fault>, verdict: impl Fn(&T) -> Verdict) -> Verdict {
+pub fn judge<T>(
+    outcome: &Result<T, RequestError>,
+    verdict: impl Fn(&T) -> RetryDecision,
+) -> RetryDecision {
     outcome.as_ref().map_or_else(|fault| fault.verdict, verdict)
 }
 
-impl Reply {
+impl RegistryReply {
     pub fn header(&self, name: &str) -> Option<&str> {
         self.headers.get(name)?.to_str().ok()
     }
@@ -63,9 +66,9 @@ impl Reply {
                 == Some("0")
     }
 
-    pub fn verdict(&self) -> Verdict {
-        match Verdict::of_reply(self.status.as_u16(), &self.headers) {
-            Verdict::Retry if self.is_spent() => Verdict::Failed,
+    pub fn verdict(&self) -> RetryDecision {
+        match RetryDecision::of_reply(self.status.as_u16(), &self.headers) {
+            RetryDecision::Retry if self.is_spent() => RetryDecision::Failed,
             verdict => verdict,
         }
     }
@@ -74,19 +77,19 @@ impl Reply {
 /// A reply whose body is yet to be read.
 pub struct Incoming {
     response: Response,
-    pub reply: Reply,
+    pub reply: RegistryReply,
 }
 
 impl Incoming {
-    pub async fn start(url: &Url, request: RequestBuilder) -> Result<Self, Fault> {
+    pub async fn start(url: &Url, request: RequestBuilder) -> Result<Self, RequestError> {
         let mut response = request.send().await.map_err(|error| broken(url, &error))?;
         let (url, status) = (response.url().clone(), response.status());
         let headers = std::mem::take(response.headers_mut());
-        Ok(Self { response, reply: Reply { url, status, headers, body: Vec::new() } })
+        Ok(Self { response, reply: RegistryReply { url, status, headers, body: Vec::new() } })
     }
 
     /// Reads until the body is longer than `size`. False if it ended before.
-    pub async fn exceeds(&mut self, size: usize) -> Result<bool, Fault> {
+    pub async fn exceeds(&mut self, size: usize) -> Result<bool, RequestError> {
         while self.reply.body.len() <= size {
             match self.response.chunk().await.map_err(|error| broken(&self.reply.url, &error))? {
                 Some(chunk) => self.reply.body.extend_from_slice(&chunk),
@@ -97,7 +100,7 @@ impl Incoming {
     }
 
     /// The reply, with its body cut off if it is longer than any token or refusal.
-    pub async fn short(mut self) -> Result<Reply, Fault> {
+    pub async fn short(mut self) -> Result<RegistryReply, RequestError> {
         self.exceeds(MAX_SHORT_REPLY).await?;
         Ok(self.reply)
     }
@@ -110,7 +113,7 @@ pub fn link_local(url: &Url) -> Problem {
     )
 }
 
-fn broken(url: &Url, error: &reqwest::Error) -> Fault {
+fn broken(url: &Url, error: &reqwest::Error) -> RequestError {
     // An I/O error hides the error that it wraps from `source`.
     let mut causes = std::iter::successors(Some(error as &(dyn Error + 'static)), |&cause| {
         match cause.downcast_ref::<io::Error>() {
@@ -119,7 +122,7 @@ fn broken(url: &Url, error: &reqwest::Error) -> Fault {
         }
     });
     if causes.clone().any(<dyn Error>::is::<LinkLocal>) {
-        return Fault { problem: link_local(url), verdict: Verdict::Failed };
+        return RequestError { problem: link_local(url), verdict: RetryDecision::Failed };
     }
     let is_tls = causes.any(|cause| {
         cause.downcast_ref::<io::Error>().is_some_and(|e| e.kind() == io::ErrorKind::InvalidData)
@@ -128,6 +131,6 @@ fn broken(url: &Url, error: &reqwest::Error) -> Fault {
     // The error's own words hold the URL, whose query can be signed.
     let why = error.source().map_or_else(|| "the request failed".to_owned(), describe);
     let cause = format!("no answer from {}://{}: {why}", url.scheme(), authority(url));
-    let verdict = if lasts { Verdict::Failed } else { Verdict::Retry };
-    Fault { problem: Problem::new(cause, UNREACHABLE), verdict }
+    let verdict = if lasts { RetryDecision::Failed } else { RetryDecision::Retry };
+    RequestError { problem: Problem::new(cause, UNREACHABLE), verdict }
 }

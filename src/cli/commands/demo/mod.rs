@@ -4,11 +4,11 @@ mod registry;
 
 use indicatif::ProgressBar;
 
-use crate::config::{Entry, Settings};
+use crate::config::{OperatorSettings, RepoEntry};
 use crate::domain::report::RunReport;
 use crate::domain::types::diagnostic::{Code, Diagnostic, Problem};
 use crate::git::create_repository;
-use crate::sync::{Pass, Turns};
+use crate::sync::{Pass, RepoLimiter};
 
 macro_rules! example {
     ($($file:literal),*) => { [$(($file, include_str!(concat!("../../../../examples/fleet/", $file)))),*] };
@@ -28,10 +28,12 @@ pub async fn run(progress: ProgressBar) -> Result<RunReport, Diagnostic> {
         let cause = format!("cannot start the example's registry: {error}");
         Problem::new(cause, "allow listening on 127.0.0.1").general(Code::Registry)
     })?;
-    let settings =
-        Settings::of_one(Entry { url: remote.display().to_string(), ..Entry::default() });
+    let settings = OperatorSettings::of_one(RepoEntry {
+        url: remote.display().to_string(),
+        ..RepoEntry::default()
+    });
     let routes = settings.routes(&[format!("*=http://{registry}")], &[])?;
     let cache_dir = Some(scratch.path().join("cache"));
-    let pass = Pass { progress, ..Pass::new(routes, cache_dir, Turns::new(None)) };
+    let pass = Pass { progress, ..Pass::new(routes, cache_dir, RepoLimiter::new(None)) };
     Ok(pass.run(&settings.repositories(|_| None)?).await)
 }

@@ -13,19 +13,19 @@ use std::{env, io};
 pub use log::{Defused, defuse, start_masking};
 pub use results::Results;
 
-use crate::config::{Entry, ForgeName};
+use crate::config::{ForgeName, RepoEntry};
 
 fn variable(name: &str) -> Option<String> {
     env::var(name).ok().filter(|value| !value.is_empty())
 }
 
 /// The repository that the workflow is in.
-pub fn own_repository() -> Option<Entry> {
-    Some(Entry {
+pub fn own_repository() -> Option<RepoEntry> {
+    Some(RepoEntry {
         url: format!("{}/{}", variable("GITHUB_SERVER_URL")?, variable("GITHUB_REPOSITORY")?),
         forge: Some(ForgeName::Github),
         api_url: variable("GITHUB_API_URL"),
-        ..Entry::default()
+        ..RepoEntry::default()
     })
 }
 

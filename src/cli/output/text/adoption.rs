@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::diff::diff;
 use super::table::columns;
 use super::{diagnostic, sections};
-use crate::domain::adopt::{Draft, Selection, Skip};
+use crate::domain::adopt::{AdoptionSelection, Draft, Skip};
 use crate::domain::settings::has_settings_name;
 use crate::domain::types::diagnostic::{Code, Diagnostic, Problem};
 use crate::domain::types::text::{count, printable};
@@ -16,7 +16,7 @@ const VERSION: u32 = 1;
 /// Its JSON form is part of the interface.
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Outcome {
+pub struct AdoptionReport {
     version: u32,
     pub written: bool,
     adopted: Vec<Adopted>,
@@ -47,9 +47,9 @@ pub struct Planned {
     pub new: String,
 }
 
-impl Outcome {
-    pub fn new(selection: Selection, draft: Result<Option<Draft>, Problem>) -> Self {
-        let Selection { adoptions, skipped, diagnostics } = selection;
+impl AdoptionReport {
+    pub fn new(selection: AdoptionSelection, draft: Result<Option<Draft>, Problem>) -> Self {
+        let AdoptionSelection { adoptions, skipped, diagnostics } = selection;
         let mut outcome = Self { version: VERSION, skipped, diagnostics, ..Self::default() };
         match draft {
             Ok(None) => {}

@@ -3,9 +3,10 @@
 use anstyle::Style;
 
 use super::{BOLD, UNSEEN_HOLDS, diagnostic, paint, sections};
-use crate::domain::policy::{Funnel, Group, Hint, Setting};
+use crate::domain::policy::{Funnel, FunnelStep, Hint, Setting};
 use crate::domain::report::{
-    DefinitionEntry, Explanation, Location, PolicyEntry, Spec, Standing, TargetState, Value,
+    DefinitionEntry, ExplainedLocation, ExplainedValue, Explanation, PolicyEntry, PolicySummary,
+    ReportedState, TagStanding,
 };
 use crate::domain::types::text::printable;
 
@@ -34,12 +35,15 @@ fn styled_row(label: &str, style: Style, text: &str) -> String {
     format!("  {label:<14}{}\n", paint(style, text))
 }
 
-fn place(Location { file, line }: &Location) -> String {
+fn place(ExplainedLocation { file, line }: &ExplainedLocation) -> String {
     format!("{file}:{line}")
 }
 
 /// Where the definitions have one of their parts, each place once.
-fn places(entry: &PolicyEntry, part: impl Fn(&DefinitionEntry) -> Option<&Location>) -> String {
+fn places(
+    entry: &PolicyEntry,
+    part: impl Fn(&DefinitionEntry) -> Option<&ExplainedLocation>,
+) -> String {
     let mut all: Vec<_> = entry.definitions.iter().filter_map(part).map(place).collect();
     all.sort();
     all.dedup();
@@ -56,7 +60,7 @@ fn title(policies: &[PolicyEntry], index: usize) -> String {
     }
 }
 
-fn value(value: &Value, policies: &[PolicyEntry]) -> String {
+fn value(value: &ExplainedValue, policies: &[PolicyEntry]) -> String {
     let target = &value.target;
     let mut text = paint(BOLD, &format!("Value {}:{}", target.file, target.line)) + "\n";
     text += &row("value", &format!("{}{}", target.value, remark(value)));
@@ -80,38 +84,38 @@ fn value(value: &Value, policies: &[PolicyEntry]) -> String {
 }
 
 /// Why the value's own tag is no candidate, if it is none.
-fn remark(value: &Value) -> &'static str {
+fn remark(value: &ExplainedValue) -> &'static str {
     match value.standing {
-        None | Some(Standing::Candidate) => "",
-        Some(Standing::Unlisted) if value.target.state == TargetState::Current => {
+        None | Some(TagStanding::Candidate) => "",
+        Some(TagStanding::Unlisted) if value.target.state == ReportedState::Current => {
             " (not listed, but the registry has it)"
         }
-        Some(Standing::Unlisted) => " (the registry does not list this tag)",
-        Some(Standing::Excluded) => " (this tag is excluded)",
-        Some(Standing::FilteredOut) => " (this tag is filtered out)",
-        Some(Standing::Unparsable) => " (this tag is unparsable)",
-        Some(Standing::OutOfRange) => " (this tag is out of range)",
+        Some(TagStanding::Unlisted) => " (the registry does not list this tag)",
+        Some(TagStanding::Excluded) => " (this tag is excluded)",
+        Some(TagStanding::FilteredOut) => " (this tag is filtered out)",
+        Some(TagStanding::Unparsable) => " (this tag is unparsable)",
+        Some(TagStanding::OutOfRange) => " (this tag is out of range)",
     }
 }
 
 /// The rows that say what the gates found, and what becomes of the value.
-fn result(value: &Value) -> String {
+fn result(value: &ExplainedValue) -> String {
     let target = &value.target;
     let (new, reason) =
         (value.new.as_deref().unwrap_or_default(), target.reason.as_deref().unwrap_or_default());
     let result = match target.state {
-        TargetState::Bump if value.downgrade => format!("bump to {new}, a downgrade"),
-        TargetState::Bump => format!("bump to {new}"),
-        TargetState::Current => "current".to_owned(),
-        TargetState::Held => format!("held, because {reason}"),
-        TargetState::Unknown => format!("unknown, because {reason}"),
+        ReportedState::Bump if value.downgrade => format!("bump to {new}, a downgrade"),
+        ReportedState::Bump => format!("bump to {new}"),
+        ReportedState::Current => "current".to_owned(),
+        ReportedState::Held => format!("held, because {reason}"),
+        ReportedState::Unknown => format!("unknown, because {reason}"),
     };
     let mut text: String = target.passed.iter().map(|note| row("passed", note)).collect();
     if target.unchecked {
         text += &row("unchecked", "the registry would not answer the platform check");
     }
     match (&target.waiting, target.state) {
-        (Some(newer), TargetState::Bump) => {
+        (Some(newer), ReportedState::Bump) => {
             text += &row("held", &format!("{newer}, because {reason}"))
         }
         (Some(wanted), _) => text += &row("wanted", wanted),
@@ -125,7 +129,8 @@ fn policy(title: &str, entry: &PolicyEntry) -> String {
     for definition in &entry.definitions {
         text += &row("defined for", &format!("{} ({})", definition.scope, place(&definition.at)));
     }
-    let Some(Spec { image, exclusions, pattern, extract, rule, suspended }) = &entry.spec else {
+    let Some(PolicySummary { image, exclusions, pattern, extract, rule, suspended }) = &entry.spec
+    else {
         return text + &styled_row("winner", BOLD, "none, because the policy is broken");
     };
     text += &row("image", &format!("{image} ({})", places(entry, |d| d.repository.as_ref())));
@@ -147,7 +152,7 @@ fn policy(title: &str, entry: &PolicyEntry) -> String {
 
 fn funnel(funnel: &Funnel) -> String {
     let width = funnel.listed.to_string().len();
-    let step = |label: &str, Group { count, examples }: &Group| {
+    let step = |label: &str, FunnelStep { count, examples }: &FunnelStep| {
         let more = if *count > examples.len() { ", …" } else { "" };
         row(label, format!("{count:>width$}  {}{more}", examples.join(", ")).trim_end())
     };

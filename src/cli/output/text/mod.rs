@@ -9,15 +9,15 @@ mod table;
 
 use anstyle::{AnsiColor, Style};
 
-pub use adoption::{Outcome, Planned};
+pub use adoption::{AdoptionReport, Planned};
 use diff::diff;
 pub use snippets::describe;
 pub use table::columns;
 use table::table;
 
 use crate::domain::catalog::Automation;
-use crate::domain::pull_request::{AutoMerge, Verb};
-use crate::domain::report::{AutomationReport, Report, RepositoryReport, RunReport, TargetState};
+use crate::domain::pull_request::{AutoMerge, BranchAction};
+use crate::domain::report::{AutomationReport, Report, ReportedState, RepositoryReport, RunReport};
 use crate::domain::types::diagnostic::{Diagnostic, Severity};
 use crate::domain::types::text::{count, printable};
 use crate::domain::types::tree::FileEdit;
@@ -131,10 +131,10 @@ fn summary(report: &Report) -> String {
         return "No value has a working `$imagepolicy` marker or annotation. `imagebump init` writes markers.\n".to_owned();
     }
     let states = [
-        (TargetState::Bump, "behind"),
-        (TargetState::Current, "up to date"),
-        (TargetState::Held, "held"),
-        (TargetState::Unknown, "unknown"),
+        (ReportedState::Bump, "behind"),
+        (ReportedState::Current, "up to date"),
+        (ReportedState::Held, "held"),
+        (ReportedState::Unknown, "unknown"),
     ];
     let counted = states.map(|(state, label)| (report.count(state), label));
     let parts: Vec<_> =
@@ -153,34 +153,36 @@ fn action(automation: &AutomationReport, dry_run: bool) -> String {
     let did =
         |would: &str, done: &str| if dry_run { format!("would {would}") } else { done.to_owned() };
     let what = match delivery.action {
-        Verb::None if automation.changes.is_empty() => "nothing to offer".to_owned(),
-        Verb::None => format!("{subject} is up to date"),
-        Verb::Open => {
+        BranchAction::None if automation.changes.is_empty() => "nothing to offer".to_owned(),
+        BranchAction::None => format!("{subject} is up to date"),
+        BranchAction::Open => {
             let pull = pull.as_deref().unwrap_or("a pull request");
             format!("{} {pull} from {branch} into `{}`", did("open", "opened"), delivery.base)
         }
-        Verb::Update => format!("{} {subject}", did("update", "updated")),
-        Verb::Close => {
+        BranchAction::Update => format!("{} {subject}", did("update", "updated")),
+        BranchAction::Close => {
             format!("{} {subject}, as it has nothing left to offer", did("close", "closed"))
         }
-        Verb::Merge if delivery.auto_merge.as_ref().is_some_and(AutoMerge::is_on) => {
+        BranchAction::Merge if delivery.auto_merge.as_ref().is_some_and(AutoMerge::is_on) => {
             format!("{} {subject}", did("enqueue", "enqueued"))
         }
-        Verb::Merge => format!("{} {subject} into `{}`", did("merge", "merged"), delivery.base),
-        Verb::Push => {
+        BranchAction::Merge => {
+            format!("{} {subject} into `{}`", did("merge", "merged"), delivery.base)
+        }
+        BranchAction::Push => {
             format!("{} {branch}, to merge into `{}`", did("push", "pushed"), delivery.base)
         }
-        Verb::Delete => {
+        BranchAction::Delete => {
             format!("{} {branch}, as it has nothing left to offer", did("delete", "deleted"))
         }
-        Verb::Hold => {
+        BranchAction::Hold => {
             let pull = pull.map(|pull| format!("; see {pull}")).unwrap_or_default();
             format!("held, because {}{pull}", delivery.reason.as_deref().unwrap_or_default())
         }
-        Verb::Fail => "failed".to_owned(),
+        BranchAction::Fail => "failed".to_owned(),
     };
     let what = match &delivery.auto_merge {
-        _ if delivery.action == Verb::Merge => what,
+        _ if delivery.action == BranchAction::Merge => what,
         Some(AutoMerge { state, reason: Some(why), .. }) => {
             format!("{what}; auto-merge is {state}: {why}")
         }

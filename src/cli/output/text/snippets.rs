@@ -3,7 +3,7 @@
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 
 use super::{sections, style_of};
-use crate::domain::report::{Findings, Page};
+use crate::domain::report::{CheckReport, SourceLines};
 use crate::domain::types::diagnostic::{Diagnostic, Severity};
 use crate::domain::types::text::{count, printable};
 
@@ -11,7 +11,7 @@ use crate::domain::types::text::{count, printable};
 const WIDTH: usize = 4096;
 
 pub fn describe<'a>(
-    findings: &Findings<'_>,
+    findings: &CheckReport<'_>,
     strict: bool,
     source: impl Fn(&str) -> Option<&'a str>,
 ) -> String {
@@ -23,7 +23,7 @@ pub fn describe<'a>(
     let mut parts = Vec::new();
     for of_file in findings.diagnostics.chunk_by(|a, b| a.file == b.file) {
         let file = of_file[0].file.as_deref();
-        let page = file.and_then(|file| Some(Page::new(file, source(file)?)));
+        let page = file.and_then(|file| Some(SourceLines::new(file, source(file)?)));
         let render = |diagnostic| renderer.render(&[group(diagnostic, page.as_ref())]) + "\n";
         parts.extend(of_file.iter().map(render));
     }
@@ -31,7 +31,7 @@ pub fn describe<'a>(
     sections(parts)
 }
 
-fn group(diagnostic: &Diagnostic, page: Option<&Page<'_>>) -> Group<'static> {
+fn group(diagnostic: &Diagnostic, page: Option<&SourceLines<'_>>) -> Group<'static> {
     let Diagnostic { file, line, code, problem } = diagnostic;
     let level = match code.severity() {
         Severity::Error => Level::ERROR,
@@ -53,7 +53,7 @@ fn group(diagnostic: &Diagnostic, page: Option<&Page<'_>>) -> Group<'static> {
     located.element(Level::HELP.message(printable(&problem.remedy)))
 }
 
-fn summary(findings: &Findings<'_>, strict: bool) -> String {
+fn summary(findings: &CheckReport<'_>, strict: bool) -> String {
     let counts = [Severity::Error, Severity::Warning, Severity::Note]
         .map(|severity| (findings.count(severity), severity.as_str()));
     let found: Vec<_> =

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use comfy_table::{Table, presets};
 
 use super::{BOLD, paint};
-use crate::domain::report::{ChangeReport, Report, TargetReport, TargetState};
+use crate::domain::report::{ChangeReport, Report, ReportedState, TargetReport};
 use crate::domain::types::text::{printable, regex};
 use regex::Regex;
 
@@ -37,19 +37,19 @@ pub fn table(report: &Report) -> Option<String> {
 fn prospect(target: &TargetReport, change: Option<&ChangeReport>) -> Option<String> {
     let reason = target.reason.as_deref().unwrap_or_default();
     Some(match (target.state, change) {
-        (TargetState::Held, _) => format!("held: {reason}"),
-        (TargetState::Unknown, None) => format!("unknown: {reason}"),
-        (TargetState::Unknown, Some(change)) => {
+        (ReportedState::Held, _) => format!("held: {reason}"),
+        (ReportedState::Unknown, None) => format!("unknown: {reason}"),
+        (ReportedState::Unknown, Some(change)) => {
             format!("{} (kept: {reason})", brief(target, &change.new))
         }
-        (TargetState::Bump, Some(change)) => {
+        (ReportedState::Bump, Some(change)) => {
             let downgrade = if change.downgrade { " (downgrade)" } else { "" };
             let unchecked = if target.unchecked { " (unchecked)" } else { "" };
             let held =
                 target.reason.as_ref().map(|why| format!(" (held: {why})")).unwrap_or_default();
             format!("{}{downgrade}{unchecked}{held}", brief(target, &change.new))
         }
-        (TargetState::Current | TargetState::Bump, _) => return None,
+        (ReportedState::Current | ReportedState::Bump, _) => return None,
     })
 }
 

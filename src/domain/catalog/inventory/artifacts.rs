@@ -2,17 +2,17 @@
 
 use std::collections::BTreeSet;
 
-use super::reader::Reader;
-use super::{Sighting, Spot};
+use super::reader::ImageReader;
+use super::{FoundImage, ImageField};
 use crate::domain::catalog::image_fields;
 use crate::domain::flux::Name;
-use crate::domain::policy::Field;
+use crate::domain::policy::RefPart;
 use crate::domain::types::image::{Image, is_digest, is_tag};
 use crate::domain::yaml::Node;
 
-impl Reader<'_> {
+impl ImageReader<'_> {
     /// The tag of an OCIRepository.
-    pub fn artifact(&self, object: &Node) -> Option<Sighting> {
+    pub fn artifact(&self, object: &Node) -> Option<FoundImage> {
         let url = object
             .text_at("spec.url")
             .filter(|_| object.text_at("kind") == Some("OCIRepository"))?;
@@ -27,7 +27,7 @@ impl Reader<'_> {
     }
 
     /// The version of a HelmRelease's chart, if an OCI registry holds it.
-    pub fn chart(&self, object: &Node) -> Option<Sighting> {
+    pub fn chart(&self, object: &Node) -> Option<FoundImage> {
         let chart = object.at("spec.chart.spec").filter(|_| image_fields::is_release(object))?;
         let source = Name::at(chart, "sourceRef").seen_from(object.text_at("metadata.namespace"));
         let named = self.context.chart_registries.iter().filter(|(id, _)| id.matches(&source));
@@ -43,7 +43,7 @@ impl Reader<'_> {
         url: &str,
         chart: Option<&str>,
         version: Option<&Node>,
-    ) -> Option<Sighting> {
+    ) -> Option<FoundImage> {
         Some(self.in_registry(
             &format!("{}/{}", url.trim_end_matches('/'), chart?),
             version?,
@@ -58,7 +58,7 @@ impl Reader<'_> {
         node: &Node,
         digest: Option<&Node>,
         objection: Option<&str>,
-    ) -> Sighting {
+    ) -> FoundImage {
         let written = node.text().unwrap_or_default();
         let tag = written.replace('+', "_");
         let is_range = !is_tag(&tag) || tag.split('.').any(|part| part.eq_ignore_ascii_case("x"));
@@ -66,9 +66,9 @@ impl Reader<'_> {
             objection.or(is_range.then_some("it is a range, which Flux follows by itself"));
         let spot =
             Image::parse(spelling).map_err(|why| format!("`{spelling}` {why}")).and_then(|image| {
-                let values =
-                    self.values(objection, [(Field::Tag, Some(node)), (Field::Digest, digest)])?;
-                Ok(Spot { spelling: spelling.to_owned(), image, tag, is_chart: true, values })
+                let values = self
+                    .values(objection, [(RefPart::Tag, Some(node)), (RefPart::Digest, digest)])?;
+                Ok(ImageField { spelling: spelling.to_owned(), image, tag, is_chart: true, values })
             });
         self.at(node, format!("{spelling}:{written}"), spot)
     }

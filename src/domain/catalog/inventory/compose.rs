@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::domain::policy::{Field, Parts, has_host};
+use crate::domain::policy::{Parts, RefPart, has_host};
 use crate::domain::types::image::Image;
 use crate::domain::types::tree::path;
 use crate::domain::yaml::Node;
@@ -77,6 +77,6 @@ impl Builds {
 }
 
 fn key(file: &str, image: &Node) -> Option<(Option<String>, Image)> {
-    let name = Parts::of(Field::Whole, image.text()?).name?;
+    let name = Parts::of(RefPart::Whole, image.text()?).name?;
     Some((has_host(name).then(|| path::parent(file).to_owned()), Image::parse(name).ok()?))
 }

@@ -10,49 +10,49 @@ use std::collections::BTreeMap;
 
 use compose::Builds;
 use overrides::Overrides;
-use reader::Reader;
+use reader::ImageReader;
 
 use super::finders::flux_v1::is_generated;
 use super::finders::markers::Neighbours;
 use crate::domain::flux::{Name, is_chart_template, unpacked};
-use crate::domain::policy::Field;
-use crate::domain::types::diagnostic::{Diagnostic, Place};
+use crate::domain::policy::RefPart;
+use crate::domain::types::diagnostic::{Diagnostic, Location};
 use crate::domain::types::image::Image;
 use crate::domain::types::tree::{Tree, path};
-use crate::domain::yaml::{Node, Slot, Source, mentions};
+use crate::domain::yaml::{Node, Scalar, YamlFile, mentions};
 
-pub struct Sighting {
+pub struct FoundImage {
     /// Of the value that holds the tag.
-    pub place: Place,
+    pub place: Location,
     pub offset: Option<usize>,
     /// The image as it is written, with its tag.
     pub shown: String,
     /// Or why no marker can manage it.
-    pub spot: Result<Spot, String>,
+    pub spot: Result<ImageField, String>,
 }
 
 /// An image that markers could manage.
-pub struct Spot {
+pub struct ImageField {
     pub spelling: String,
     pub image: Image,
     /// As the registry has it.
     pub tag: String,
     pub is_chart: bool,
     /// The value with the tag, and the one with the digest if it has its own.
-    pub values: Vec<(Field, Slot)>,
+    pub values: Vec<(RefPart, Scalar)>,
 }
 
 #[derive(Default)]
 pub struct Inventory {
     /// In file order.
-    pub sightings: Vec<Sighting>,
+    pub sightings: Vec<FoundImage>,
     /// The files that may name images but do not parse.
     pub unread: Vec<Diagnostic>,
 }
 
 /// What one file says about the images of another.
 #[derive(Default)]
-struct Context<'t> {
+struct FileContext<'t> {
     /// The address of each HelmRepository in an OCI registry.
     chart_registries: Vec<(Name, String)>,
     /// By folder, each file of values there that gives images a registry, and its key.
@@ -86,13 +86,13 @@ impl Inventory {
             .iter()
             .any(|word| mentions(bytes, word));
             if may_matter && !is_hidden && !is_chart_template(tree, file) {
-                match Source::open(file, bytes) {
+                match YamlFile::open(file, bytes) {
                     Ok(source) => drop(sources.insert(file, source)),
                     Err(error) => inventory.unread.extend(mentions(bytes, "mage").then_some(error)),
                 }
             }
         }
-        let mut context = Context::default();
+        let mut context = FileContext::default();
         let all = sources
             .iter()
             .flat_map(|(file, source)| objects(source).into_iter().map(move |one| (*file, one)));
@@ -110,7 +110,7 @@ impl Inventory {
                 _ => None,
             };
             let neighbours = &Neighbours::new(source.parsed.keyed());
-            let reader = Reader { file, source, context: &context, neighbours, objection };
+            let reader = ImageReader { file, source, context: &context, neighbours, objection };
             let mut found: Vec<_> =
                 objects(source).into_iter().flat_map(|object| reader.read(object)).collect();
             // Of two readings of one value, an objection wins.
@@ -133,7 +133,7 @@ impl Inventory {
     }
 }
 
-fn objects<'a>(source: &'a Source<'_>) -> Vec<&'a Node> {
+fn objects<'a>(source: &'a YamlFile<'_>) -> Vec<&'a Node> {
     source.parsed.documents.iter().flat_map(|root| unpacked(root)).collect()
 }
 
@@ -155,7 +155,7 @@ fn is_values_file(file: &str) -> bool {
     path::name(file).contains("values")
 }
 
-impl<'t> Context<'t> {
+impl<'t> FileContext<'t> {
     /// A key elsewhere that may give a registry to the images of a document. Files of values lie
     /// over one another, and a chart hands its `global` down to the charts inside it.
     fn registry_key(&self, file: &str, object: &Node) -> Option<String> {

@@ -2,8 +2,8 @@
 //! and its digest.
 
 use crate::domain::catalog::image_fields;
-use crate::domain::catalog::image_fields::{Found, Site};
-use crate::domain::policy::{Part, has_host, role_of_key, words};
+use crate::domain::catalog::image_fields::{FoundFields, ImageFields};
+use crate::domain::policy::{KeyMeaning, has_host, role_of_key, words};
 use crate::domain::yaml::Node;
 
 /// The keys under which a registry that is a map has its address.
@@ -11,12 +11,12 @@ const ADDRESSES: &str = "url host server address name";
 
 /// An image of a map, and why it may not be the one that it seems to be.
 pub struct Named<'a> {
-    pub found: Found<'a>,
+    pub found: FoundFields<'a>,
     pub doubt: Option<String>,
 }
 
 /// The keys of a map that name a part of an image, each with its stem and part.
-fn roles(map: &Node) -> Vec<(&str, String, Part)> {
+fn roles(map: &Node) -> Vec<(&str, String, KeyMeaning)> {
     let keys = map.entries().into_iter().filter_map(|(key, _)| key.text());
     let keys = keys.filter(|key| !key.contains('/'));
     keys.filter_map(|key| role_of_key(key).map(|(stem, part)| (key, stem, part))).collect()
@@ -30,7 +30,7 @@ pub fn registry_key(map: &Node) -> Option<String> {
         let named = ADDRESSES.split(' ').find_map(|inner| text(value, inner));
         let address = text(map, key).or(named).filter(|it| !is_docker_hub(it));
         match role_of_key(key) {
-            Some((_, Part::Registry)) if text(map, key).is_some() => address.is_some(),
+            Some((_, KeyMeaning::Registry)) if text(map, key).is_some() => address.is_some(),
             // Such a key often holds something else, so its value must look the part.
             _ if has("registry") || (has("prefix") && has("image repository repo")) => {
                 address.is_some_and(is_address)
@@ -47,7 +47,9 @@ pub fn registry_key(map: &Node) -> Option<String> {
 /// The path of such a key at any depth of a chart's values, if it stands beside no image of its own.
 /// Only the chart knows which images it is for.
 pub fn shared_registry_key(values: &Node) -> Option<String> {
-    let is_name = |(.., part): &(&str, String, Part)| matches!(part, Part::Name | Part::Repository);
+    let is_name = |(.., part): &(&str, String, KeyMeaning)| {
+        matches!(part, KeyMeaning::Name | KeyMeaning::Repository)
+    };
     let has_image = values.get("name").and(values.get("tag")).is_some()
         || roles(values).iter().any(|role| is_name(role) && text(values, role.0).is_some());
     let own = registry_key(values).filter(|_| !has_image);
@@ -76,25 +78,28 @@ fn text<'a>(map: &'a Node, key: &str) -> Option<&'a str> {
 /// The image whose name is at `key` of a map. `above` is a key further out that gives a registry.
 pub fn at_key<'a>(map: &'a Node, key: &str, above: Option<&str>) -> Named<'a> {
     let (roles, stem) = (roles(map), role_of_key(key).map(|(stem, _)| stem).unwrap_or_default());
-    let is_name = |part: &Part| matches!(part, Part::Name | Part::Repository);
+    let is_name = |part: &KeyMeaning| matches!(part, KeyMeaning::Name | KeyMeaning::Repository);
     let has_rival =
         roles.iter().any(|(other, stem, part)| *other != key && stem.is_empty() && is_name(part));
-    let with = |wanted: Part, stem: &str| -> Vec<_> {
+    let with = |wanted: KeyMeaning, stem: &str| -> Vec<_> {
         let fitting = roles.iter().filter(|(_, own, part)| own == stem && *part == wanted);
         // A bare `version` is more often the chart's or the program's.
         let fitting = fitting.map(|(key, ..)| *key).filter(|key| *key != "version");
         fitting
             .filter(|key| {
-                wanted == Part::Tag
+                wanted == KeyMeaning::Tag
                     || map.get(key).is_some_and(|it| it.text().is_some_and(|text| !text.is_empty()))
             })
             .collect()
     };
-    let (tags, registries, mut digests) =
-        (with(Part::Tag, &stem), with(Part::Registry, &stem), with(Part::Digest, &stem));
+    let (tags, registries, mut digests) = (
+        with(KeyMeaning::Tag, &stem),
+        with(KeyMeaning::Registry, &stem),
+        with(KeyMeaning::Digest, &stem),
+    );
     let mut sharer = None;
     if digests.is_empty() && !has_rival {
-        digests = with(Part::Digest, "");
+        digests = with(KeyMeaning::Digest, "");
         let mut others = roles.iter().filter(|(_, own, part)| *own != stem && is_name(part));
         sharer = others.next().zip(digests.first().copied()).filter(|_| !stem.is_empty());
     }
@@ -108,7 +113,7 @@ pub fn at_key<'a>(map: &'a Node, key: &str, above: Option<&str>) -> Named<'a> {
             && stem.is_empty()
             && text(map, other).is_some()
     });
-    let is_apart = |site: &Site<'_>| site.registry.is_some();
+    let is_apart = |site: &ImageFields<'_>| site.registry.is_some();
     let doubt = match (
         [tags, digests, registries].iter().find(|keys| keys.len() > 1),
         unused.as_deref().or(above),

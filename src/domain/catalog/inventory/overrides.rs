@@ -2,24 +2,24 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use crate::domain::flux::{Build, Builder, Files, Overlay, replacements};
-use crate::domain::policy::{Field, Parts};
+use crate::domain::flux::{Build, Files, KustomizeBuilder, Overlay, replacements};
+use crate::domain::policy::{Parts, RefPart};
 use crate::domain::types::budget::Budget;
-use crate::domain::types::diagnostic::Place;
+use crate::domain::types::diagnostic::Location;
 use crate::domain::types::tree::{Tree, path};
 use crate::domain::yaml::Node;
 use crate::go::regexp::Pattern;
 
 /// One entry of `images`, or the target of a replacement that writes an image.
 struct Override {
-    place: Place,
-    reach: Reach,
+    place: Location,
+    reach: OverrideMatch,
     /// What it does, unless that is to set the version.
     change: Option<String>,
     sets_version: bool,
 }
 
-enum Reach {
+enum OverrideMatch {
     /// Kustomize takes a name for a pattern.
     Name(String, Option<Pattern>),
     Objects(Node),
@@ -27,14 +27,14 @@ enum Reach {
 
 /// Something that applies `images` to files.
 #[derive(Default)]
-struct Layer<'t> {
+struct OverrideLayer<'t> {
     files: BTreeSet<&'t str>,
     overrides: Vec<Override>,
 }
 
 #[derive(Default)]
 pub struct Overrides<'t> {
-    layers: Vec<Layer<'t>>,
+    layers: Vec<OverrideLayer<'t>>,
     /// For each build that nothing else includes, its layers.
     builds: Vec<Vec<usize>>,
     /// By file, the builds that read it.
@@ -48,7 +48,7 @@ impl Override {
             Some(text) => text.split_once('=').unwrap_or((text, text)),
             None => (entry.text_at("name")?, entry.text_at("newName").unwrap_or_default()),
         };
-        let (old, new) = (Parts::of(Field::Whole, old), Parts::of(Field::Whole, new));
+        let (old, new) = (Parts::of(RefPart::Whole, old), Parts::of(RefPart::Whole, new));
         let has_version = entry.get("newTag").or(entry.get("digest")).is_some();
         let name = old.name?;
         let pattern =
@@ -57,7 +57,7 @@ impl Override {
         let renamed = renamed.map(|new| format!("renames it to `{new}`; set `newTag` there"));
         Some(Self {
             place: entry.place(),
-            reach: Reach::Name(name.to_owned(), pattern.and_then(Result::ok)),
+            reach: OverrideMatch::Name(name.to_owned(), pattern.and_then(Result::ok)),
             change: renamed
                 .or(entry.text_at("tagSuffix").map(|it| format!("adds `{it}` to its tag"))),
             sets_version: has_version || new.tag.or(new.digest).is_some(),
@@ -66,7 +66,8 @@ impl Override {
 
     fn of_target(target: &Node) -> Option<Self> {
         target.items_at("fieldPaths").filter_map(Node::text).find(|it| it.ends_with(".image"))?;
-        let (reach, change) = (Reach::Objects(target.get("select")?.clone()), "replaces it");
+        let (reach, change) =
+            (OverrideMatch::Objects(target.get("select")?.clone()), "replaces it");
         Some(Self {
             place: target.place(),
             reach,
@@ -79,10 +80,10 @@ impl Override {
     fn applies(&self, image: &str, holder: &Node) -> bool {
         self.place != holder.place()
             && match &self.reach {
-                Reach::Name(name, pattern) => {
+                OverrideMatch::Name(name, pattern) => {
                     name == image || pattern.as_ref().is_some_and(|it| it.is_match(image))
                 }
-                Reach::Objects(select) => {
+                OverrideMatch::Objects(select) => {
                     [("kind", "kind"), ("name", "metadata.name")].iter().all(|(key, own)| {
                         select.text_at(key).is_none_or(|it| holder.text_at(own) == Some(it))
                     })
@@ -113,11 +114,12 @@ fn of_overlay(files: &Files<'_>, folder: &str, overlay: &Overlay) -> Vec<Overrid
 impl<'t> Overrides<'t> {
     /// `appliers` are the folders that Flux or Argo CD build, each with the `images` that it adds.
     pub fn new(tree: &'t Tree, appliers: &[(String, Vec<Node>)]) -> Self {
-        let mut builder = Builder::new(Files::new(tree, "", &[]), &Budget::default());
+        let mut builder = KustomizeBuilder::new(Files::new(tree, "", &[]), &Budget::default());
         let (overlays, mut all) = (builder.files.overlays.clone(), Self::default());
         let files = builder.files.unfiltered();
         let mut add = |folder: &str, overrides| {
-            all.layers.push(Layer { files: builder.build(folder).reads.clone(), overrides });
+            all.layers
+                .push(OverrideLayer { files: builder.build(folder).reads.clone(), overrides });
             all.layers.len() - 1
         };
         let (mut by_file, mut listed) = (BTreeMap::new(), BTreeSet::new());

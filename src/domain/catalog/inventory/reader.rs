@@ -2,29 +2,31 @@
 
 use super::naming::Named;
 use super::overrides::post_rendered;
-use super::{Context, Sighting, Spot, application_sources, compose, image_entries, naming};
+use super::{
+    FileContext, FoundImage, ImageField, application_sources, compose, image_entries, naming,
+};
 use crate::domain::catalog::finders::flux_v1;
 use crate::domain::catalog::finders::markers::Neighbours;
 use crate::domain::catalog::image_fields;
-use crate::domain::catalog::image_fields::{Found, Site};
-use crate::domain::flux::Kind;
-use crate::domain::policy::{Field, Part, role_of_key};
+use crate::domain::catalog::image_fields::{FoundFields, ImageFields};
+use crate::domain::flux::ObjectKind;
+use crate::domain::policy::{KeyMeaning, RefPart, role_of_key};
 use crate::domain::types::image::{Image, is_digest};
 use crate::domain::yaml;
-use crate::domain::yaml::{Node, Slot, Source};
+use crate::domain::yaml::{Node, Scalar, YamlFile};
 
 #[derive(Clone, Copy)]
-pub struct Reader<'a> {
+pub struct ImageReader<'a> {
     pub file: &'a str,
-    pub source: &'a Source<'a>,
-    pub context: &'a Context<'a>,
+    pub source: &'a YamlFile<'a>,
+    pub context: &'a FileContext<'a>,
     pub neighbours: &'a Neighbours,
     /// Why no image here can get a marker.
     pub objection: Option<&'static str>,
 }
 
-impl Reader<'_> {
-    pub fn read(&self, object: &Node) -> Vec<Sighting> {
+impl ImageReader<'_> {
+    pub fn read(&self, object: &Node) -> Vec<FoundImage> {
         let values = object.at("spec.values").unwrap_or(object);
         let moved = values
             .text_at("global.imageRegistry")
@@ -33,8 +35,8 @@ impl Reader<'_> {
             .search(object)
     }
 
-    fn search(&self, object: &Node) -> Vec<Sighting> {
-        if Kind::of(object).is_some_and(Kind::is_image)
+    fn search(&self, object: &Node) -> Vec<FoundImage> {
+        if ObjectKind::of(object).is_some_and(ObjectKind::is_image)
             || object.text_at("kind") == Some("CustomResourceDefinition")
         {
             return Vec::new();
@@ -55,7 +57,7 @@ impl Reader<'_> {
                     || entry.get("digest").is_some()
                     || image.text().is_some_and(|text| text.contains(':'))
             };
-            let site = image.filter(says_version).map(|image| Site {
+            let site = image.filter(says_version).map(|image| ImageFields {
                 container: String::new(),
                 registry: None,
                 image,
@@ -84,7 +86,7 @@ impl Reader<'_> {
     }
 
     /// One source of an Argo CD Application.
-    fn application(&self, source: &Node, found: &mut Vec<Sighting>) {
+    fn application(&self, source: &Node, found: &mut Vec<FoundImage>) {
         let url = source
             .text_at("repoURL")
             .map(|url| url.trim_start_matches("oci://"))
@@ -97,7 +99,7 @@ impl Reader<'_> {
             let text = entry.text().unwrap_or_default();
             let (old, new) = text.split_once('=').unwrap_or(("", text));
             let image = entry.string(new);
-            let site = Site {
+            let site = ImageFields {
                 container: String::new(),
                 registry: None,
                 image: &image,
@@ -109,9 +111,11 @@ impl Reader<'_> {
                     let objection = old
                         .contains([':', '@'])
                         .then_some("the name before its `=` has a tag or port");
-                    let values = self
-                        .values(objection, [(Field::Whole, Some(entry)), (Field::Digest, None)])?;
-                    Ok(Spot {
+                    let values = self.values(
+                        objection,
+                        [(RefPart::Whole, Some(entry)), (RefPart::Digest, None)],
+                    )?;
+                    Ok(ImageField {
                         spelling,
                         image,
                         tag: tag.ok_or("it has no tag")?.to_owned(),
@@ -139,7 +143,7 @@ impl Reader<'_> {
 
     /// Helm values and custom resources have images at any depth. Only what has a tag counts
     /// there: many an `image` is a picture. `above` is a key further out that gives a registry.
-    fn anywhere(&self, node: &Node, above: Option<&str>, found: &mut Vec<Sighting>) {
+    fn anywhere(&self, node: &Node, above: Option<&str>, found: &mut Vec<FoundImage>) {
         let sighting = |Named { found, doubt }, objection: Option<&str>| {
             self.sighting(found, objection.or(doubt.as_deref()))
         };
@@ -151,7 +155,8 @@ impl Reader<'_> {
         for (key, value) in node.entries() {
             let names_image = |key: &&str| {
                 let is_part = |(_, part)| {
-                    part == Part::Name || (part == Part::Repository && key.contains("mage"))
+                    part == KeyMeaning::Name
+                        || (part == KeyMeaning::Repository && key.contains("mage"))
                 };
                 !key.contains('/') && role_of_key(key).is_some_and(is_part)
             };
@@ -193,22 +198,22 @@ impl Reader<'_> {
     /// For a value that the `images` of a kustomization can change. `holder` is its object or entry.
     fn sighting_under_images(
         &self,
-        found: Found<'_>,
+        found: FoundFields<'_>,
         objection: Option<&str>,
         holder: &Node,
-    ) -> Sighting {
+    ) -> FoundImage {
         let name = found.as_ref().ok().and_then(|site| site.reference().ok());
         let overrides = &self.context.overrides;
         let changed = name.and_then(|(name, ..)| overrides.objection(&name, self.file, holder));
         self.sighting(found, objection.or(changed.as_deref()))
     }
 
-    fn sighting(&self, found: Found<'_>, objection: Option<&str>) -> Sighting {
+    fn sighting(&self, found: FoundFields<'_>, objection: Option<&str>) -> FoundImage {
         let site = match found {
             Ok(site) => site,
             Err(misfit) => {
                 let spot = Err(format!("{}: {}", misfit.problem.cause, misfit.problem.remedy));
-                return Sighting {
+                return FoundImage {
                     place: misfit.place,
                     offset: None,
                     shown: misfit.container,
@@ -234,12 +239,12 @@ impl Reader<'_> {
                     (_, None, Some(_)) => Some("its registry stands apart, and its tag does not"),
                     _ => None,
                 });
-                let field = if site.tag.is_some() { Field::Tag } else { Field::Whole };
+                let field = if site.tag.is_some() { RefPart::Tag } else { RefPart::Whole };
                 let values = self.values(
                     objection,
-                    [(field, Some(site.tagged())), (Field::Digest, site.digest)],
+                    [(field, Some(site.tagged())), (RefPart::Digest, site.digest)],
                 )?;
-                Ok(Spot {
+                Ok(ImageField {
                     spelling,
                     image,
                     tag: tag.unwrap_or("latest").to_owned(),
@@ -250,10 +255,10 @@ impl Reader<'_> {
         self.at(site.tagged(), shown, spot)
     }
 
-    pub fn at(&self, node: &Node, shown: String, spot: Result<Spot, String>) -> Sighting {
-        Sighting {
+    pub fn at(&self, node: &Node, shown: String, spot: Result<ImageField, String>) -> FoundImage {
+        FoundImage {
             place: node.place(),
-            offset: self.source.parsed.slot(node).map(Slot::offset),
+            offset: self.source.parsed.slot(node).map(Scalar::offset),
             shown,
             spot,
         }
@@ -262,14 +267,14 @@ impl Reader<'_> {
     pub fn values(
         &self,
         objection: Option<&str>,
-        nodes: [(Field, Option<&Node>); 2],
-    ) -> Result<Vec<(Field, Slot)>, String> {
+        nodes: [(RefPart, Option<&Node>); 2],
+    ) -> Result<Vec<(RefPart, Scalar)>, String> {
         let objection = self.objection.or(objection);
         let slots = nodes
             .into_iter()
             .filter_map(|(field, node)| Some((field, self.source.parsed.slot(node?))));
         let values = slots.map(|(field, slot)| Some((field, slot?.clone()))).collect::<Option<_>>();
-        let values: Vec<(_, Slot)> =
+        let values: Vec<(_, Scalar)> =
             objection.map_or(values.ok_or("its key is given twice"), Err)?;
         let marks =
             values.iter().map(|(field, it)| (it.offset(), (String::new(), *field))).collect();

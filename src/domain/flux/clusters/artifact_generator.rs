@@ -5,8 +5,8 @@ use std::rc::Rc;
 use globset::GlobSet;
 use serde_json::json;
 
-use crate::domain::flux::kind::Kind;
-use crate::domain::flux::kustomize::{Copy, Resource, glob, unknown_key};
+use crate::domain::flux::kind::ObjectKind;
+use crate::domain::flux::kustomize::{ArtifactCopy, Resource, glob, unknown_key};
 use crate::domain::types::tree::path;
 use crate::domain::yaml::Node;
 
@@ -18,8 +18,8 @@ pub fn generated(generator: &Resource) -> Vec<Resource> {
     let Some(spec) = generator.node().get("spec") else { return Vec::new() };
     let made = |entry: &Node| {
         let outline = entry.json(&json!({
-            "apiVersion": format!("{}/v1", Kind::ExternalArtifact.group()),
-            "kind": Kind::ExternalArtifact.name(),
+            "apiVersion": format!("{}/v1", ObjectKind::ExternalArtifact.group()),
+            "kind": ObjectKind::ExternalArtifact.name(),
             "metadata": {"name": entry.text_at("name"), "namespace": generator.id().namespace},
         }));
         let spec = entry.with_at(&["sources"], spec.get("sources")?.clone());
@@ -27,7 +27,7 @@ pub fn generated(generator: &Resource) -> Vec<Resource> {
     };
     let mut all: Vec<_> = spec.items_at("artifacts").filter_map(made).collect();
     for fault in generator.faults.iter().chain(&unknown_key(spec, KEYS)) {
-        all.iter_mut().for_each(|one| one.spoil(fault));
+        all.iter_mut().for_each(|one| one.mark_unknown(fault));
     }
     all
 }
@@ -40,7 +40,12 @@ pub fn literal_folder(pattern: &str) -> Option<String> {
 
 /// As the generator copies: `dir/**` loses its folder, any other pattern keeps its whole path, and
 /// a plain path is copied as by `cp -r`.
-pub fn copy(entry: &Node, pattern: &str, to: &str, is_file: impl Fn(&str) -> bool) -> Option<Copy> {
+pub fn copy(
+    entry: &Node,
+    pattern: &str,
+    to: &str,
+    is_file: impl Fn(&str) -> bool,
+) -> Option<ArtifactCopy> {
     let (from, into) = (literal_folder(pattern)?, path::clean(to)?);
     let is_plain = !pattern.contains(WILDCARDS);
     let is_content = path::clean(pattern)? == path::join(&from, "**")?;
@@ -60,5 +65,9 @@ pub fn copy(entry: &Node, pattern: &str, to: &str, is_file: impl Fn(&str) -> boo
         inside.into_iter().chain([one.to_owned()])
     });
     let only = if is_plain || is_content { None } else { Some(set(vec![path::clean(pattern)?])?) };
-    Some(Copy { only, except: set(excluded.collect())?, ..Copy::new(Rc::default(), &from, &into) })
+    Some(ArtifactCopy {
+        only,
+        except: set(excluded.collect())?,
+        ..ArtifactCopy::new(Rc::default(), &from, &into)
+    })
 }

@@ -7,11 +7,13 @@ use super::Checkout;
 use super::artifact_generator::{copy, literal_folder};
 use super::roots::{source_at, source_of};
 use super::round::{Round, Start};
-use super::sources::Sources;
+use super::sources::GitSources;
 use crate::domain::flux::envsubst::left_in;
-use crate::domain::flux::kind::{Kind, Name};
-use crate::domain::flux::kustomize::{Artifact, Copy, Ignore, Resource, ignore_files, unknown_key};
-use crate::domain::types::diagnostic::{Code, Diagnostic, Place, Problem};
+use crate::domain::flux::kind::{Name, ObjectKind};
+use crate::domain::flux::kustomize::{
+    Artifact, ArtifactCopy, Resource, SourceIgnore, ignore_files, unknown_key,
+};
+use crate::domain::types::diagnostic::{Code, Diagnostic, Location, Problem};
 use crate::domain::types::tree::path;
 use crate::domain::yaml::Node;
 
@@ -45,7 +47,7 @@ struct Reference<'a> {
 
 pub struct Artifacts<'w, 't> {
     checkouts: &'w [Checkout<'t>],
-    sources: &'w Sources,
+    sources: &'w GitSources,
     ignore_files: Vec<Vec<&'t str>>,
     /// By repository and the text of their rules, so that equal sources share their builds.
     filtered: HashMap<(usize, String), Result<Rc<Artifact>, Diagnostic>>,
@@ -59,7 +61,7 @@ fn unseen(what: String, at: &Node) -> Diagnostic {
 }
 
 impl<'w, 't> Artifacts<'w, 't> {
-    pub fn new(checkouts: &'w [Checkout<'t>], sources: &'w Sources) -> Self {
+    pub fn new(checkouts: &'w [Checkout<'t>], sources: &'w GitSources) -> Self {
         let ignore_files = checkouts.iter().map(|checkout| ignore_files(checkout.tree)).collect();
         Self { checkouts, sources, ignore_files, filtered: HashMap::new(), lookups: 0 }
     }
@@ -78,7 +80,7 @@ impl<'w, 't> Artifacts<'w, 't> {
     }
 
     /// The rule that leaves a file out, if every GitRepository that was followed does so.
-    pub fn rule_against(&mut self, repository: usize, file: &str) -> Option<Place> {
+    pub fn rule_against(&mut self, repository: usize, file: &str) -> Option<Location> {
         if !self.filtered.keys().any(|(own, _)| *own == repository) {
             self.filtered(repository, None).ok()?;
         }
@@ -100,7 +102,8 @@ impl<'w, 't> Artifacts<'w, 't> {
             sparse.chain(spec.and_then(|it| it.get("ignore"))).map(Node::text).collect();
         let (Checkout { tree, label, .. }, files) =
             (self.checkouts[repository], &self.ignore_files[repository]);
-        let read = || Ok(Rc::new(Artifact::Repository(Ignore::read(tree, label, files, spec)?)));
+        let read =
+            || Ok(Rc::new(Artifact::Repository(SourceIgnore::read(tree, label, files, spec)?)));
         self.filtered.entry((repository, format!("{rules:?}"))).or_insert_with(read).clone()
     }
 
@@ -126,10 +129,10 @@ impl<'w, 't> Artifacts<'w, 't> {
             let (kind, id) = source_of(&root.kustomization);
             kind == wanted.kind && id.matches(&wanted.id)
         });
-        if wanted.kind == Kind::Source.name() {
+        if wanted.kind == ObjectKind::Source.name() {
             let mut found = match root {
                 Some(root) => root.sources.clone(),
-                None => round.find(Kind::Source, &wanted.id),
+                None => round.find(ObjectKind::Source, &wanted.id),
             };
             if found.is_empty() {
                 let near = self.sources.nearest(&wanted.id, &wanted.user.place().file, |_| true);
@@ -145,9 +148,9 @@ impl<'w, 't> Artifacts<'w, 't> {
             return Some(self.whole(root.repository, None));
         }
         let is_generated = |one: &Resource| one.node().at("spec.copy").is_some();
-        if wanted.kind == Kind::ExternalArtifact.name()
+        if wanted.kind == ObjectKind::ExternalArtifact.name()
             && let Some(made) =
-                round.find(Kind::ExternalArtifact, &wanted.id).into_iter().find(is_generated)
+                round.find(ObjectKind::ExternalArtifact, &wanted.id).into_iter().find(is_generated)
         {
             return self.copies(round, &made, home, depth);
         }
@@ -155,7 +158,7 @@ impl<'w, 't> Artifacts<'w, 't> {
         if wanted.folder == path::ROOT || !self.checkouts[home].tree.is_folder(wanted.folder) {
             return None;
         }
-        let found = round.find(Kind::OciRepository, &wanted.id);
+        let found = round.find(ObjectKind::OciRepository, &wanted.id);
         let urls = found.iter().filter_map(|source| source.node().text_at("spec.url"));
         let is_named = urls.into_iter().any(|url| self.sources.is_named_after(url, home));
         Some(Placed { is_presumed: !is_named, ..self.whole(home, None) })
@@ -188,7 +191,7 @@ impl<'w, 't> Artifacts<'w, 't> {
             own,
             spec,
             format!("{} is another repository", source.title()),
-            Copy::new(Rc::default(), path::ROOT, path::ROOT),
+            ArtifactCopy::new(Rc::default(), path::ROOT, path::ROOT),
         )];
         for entry in spec.items_at("include") {
             let id = Name::at(entry, "repository").seen_from(source.id().namespace.as_deref());
@@ -196,11 +199,12 @@ impl<'w, 't> Artifacts<'w, 't> {
             let (from, to) = (cleaned("fromPath", "")?, cleaned("toPath", &id.name)?);
             let what = format!("{} includes `{id}`, which is not at hand", source.title());
             // One that Git does not define is no second name for this repository.
-            let is_defined = !round.find(Kind::Source, &id).is_empty()
+            let is_defined = !round.find(ObjectKind::Source, &id).is_empty()
                 || !self.sources.nearest(&id, &entry.place().file, |_| true).is_empty();
-            let wanted = Reference { user: entry, kind: Kind::Source.name(), id, folder: &from };
+            let wanted =
+                Reference { user: entry, kind: ObjectKind::Source.name(), id, folder: &from };
             let placed = is_defined.then(|| self.place(round, &wanted, home, depth + 1)).flatten();
-            parts.push((placed, entry, what, Copy::new(Rc::default(), &from, &to)));
+            parts.push((placed, entry, what, ArtifactCopy::new(Rc::default(), &from, &to)));
         }
         joined(parts).map(|placed| Placed { is_whole: owner.is_some(), ..placed })
     }
@@ -285,7 +289,7 @@ pub fn branch_of(reference: &Node) -> Option<&str> {
 }
 
 /// Each part has its files if they are at hand, its place, what to say if not, and its paths.
-fn joined(parts: Vec<(Option<Placed>, &Node, String, Copy)>) -> Option<Placed> {
+fn joined(parts: Vec<(Option<Placed>, &Node, String, ArtifactCopy)>) -> Option<Placed> {
     let repository = parts.iter().find_map(|(placed, ..)| placed.as_ref())?.repository;
     let (mut faults, mut is_presumed, mut copies) = (Vec::new(), false, Vec::new());
     for (placed, at, what, copy) in parts {
@@ -297,7 +301,7 @@ fn joined(parts: Vec<(Option<Placed>, &Node, String, Copy)>) -> Option<Placed> {
             }
             None => Rc::new(Artifact::Unseen(unseen(what, at))),
         };
-        copies.push(Copy { source, ..copy });
+        copies.push(ArtifactCopy { source, ..copy });
     }
     let artifact = Rc::new(Artifact::Copies(copies));
     Some(Placed { repository, artifact, faults, is_whole: false, is_presumed })

@@ -1,9 +1,9 @@
 //! Which repository an automation updates.
 
 use super::round::{Applied, Start, Walk};
-use super::sources::Sources;
+use super::sources::GitSources;
 use super::{Checkout, HOME, sources};
-use crate::domain::flux::kind::Kind;
+use crate::domain::flux::kind::ObjectKind;
 use crate::domain::flux::kustomize::Resource;
 use crate::domain::types::tree::path;
 
@@ -25,14 +25,14 @@ pub struct Link {
 /// `is_free` says which GitRepositories of other scopes it may take if its own has none.
 pub fn link(
     checkouts: &[Checkout<'_>],
-    sources: &Sources,
+    sources: &GitSources,
     (start, walk): (Start<'_, '_>, &Walk<'_>),
     automation: &Applied,
     is_free: impl Fn(&Resource) -> bool,
 ) -> Link {
     let Applied { resource, repository, .. } = automation;
     let wanted = sources::reference(resource).unwrap_or_default();
-    let mut found = walk.objects.named(Kind::Source, &wanted);
+    let mut found = walk.objects.named(ObjectKind::Source, &wanted);
     if found.is_empty() {
         found = sources.nearest(&wanted, &resource.place().file, is_free);
     }

@@ -23,18 +23,18 @@ pub use link::{Destination, Link};
 use roots::Root;
 pub use round::Applied;
 use round::{Start, Walk};
-use sources::Sources;
+use sources::GitSources;
 pub use sources::key_of_url;
 use units::Unit;
 use unseen::Unseen;
 use walk::Walker;
 
-use super::kind::{Kind, Name};
-use super::kustomize::{Builder, Files, Resource};
-use crate::domain::types::budget::{Budget, Work};
-use crate::domain::types::diagnostic::{Diagnostic, Place};
+use super::kind::{Name, ObjectKind};
+use super::kustomize::{Files, KustomizeBuilder, Resource};
+use crate::domain::types::budget::{Budget, WorkKind};
+use crate::domain::types::diagnostic::{Diagnostic, Location};
 use crate::domain::types::tree::Tree;
-use crate::domain::types::variables::Supplied;
+use crate::domain::types::variables::Variables;
 use crate::domain::yaml::mentions;
 
 /// The position of the repository that is being updated. Others only lend their objects.
@@ -59,7 +59,7 @@ pub struct Checkout<'a> {
 pub struct Scope {
     /// Such as ``cluster `clusters/prod` ``.
     pub title: String,
-    pub standing: Standing,
+    pub standing: ScopeLikelihood,
     /// The branch that a cluster follows, if Git says.
     pub branch: Option<String>,
     repository: usize,
@@ -72,7 +72,7 @@ pub struct Scope {
 
 /// How likely a scope is to be in use, the least first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Standing {
+pub enum ScopeLikelihood {
     /// Files that their folder's kustomization leaves out.
     Unlisted,
     Fragment,
@@ -81,13 +81,14 @@ pub enum Standing {
 
 impl Scope {
     pub fn is_cluster(&self) -> bool {
-        self.standing == Standing::Cluster
+        self.standing == ScopeLikelihood::Cluster
     }
 
     /// Whether it may use an ImageRepository or an automation of another scope. A cluster has all
     /// of its own repository's objects that it will get.
-    pub fn may_borrow(&self, lender: &Self) -> bool {
-        (!self.is_cluster() || self.repository != lender.repository) && !lender.is_open_ended
+    pub fn may_borrow(&self, policy_repo: &Self) -> bool {
+        (!self.is_cluster() || self.repository != policy_repo.repository)
+            && !policy_repo.is_open_ended
     }
 }
 
@@ -109,23 +110,24 @@ pub struct Layout {
     /// The image objects that Flux is told not to apply, each with the reason as its fault.
     pub withheld: Vec<Resource>,
     /// Where a file of the home repository has an automation, whether or not a scope gets it.
-    pub first_automation: Option<Place>,
+    pub first_automation: Option<Location>,
     /// A GitRepository that stands for the home repository.
     pub home_source: Option<Name>,
 }
 
 /// If the budget runs out, builds are cut short and nothing in the result can be trusted.
-pub fn discover<'t>(checkouts: &[Checkout<'t>], supplied: &Supplied, budget: &Budget) -> Layout {
+pub fn discover<'t>(checkouts: &[Checkout<'t>], supplied: &Variables, budget: &Budget) -> Layout {
     let wanted = wanted_kinds(checkouts);
     let files = |checkout: &Checkout<'t>| Files::new(checkout.tree, checkout.label, &wanted);
-    let mut builders: Vec<_> = checkouts.iter().map(|it| Builder::new(files(it), budget)).collect();
+    let mut builders: Vec<_> =
+        checkouts.iter().map(|it| KustomizeBuilder::new(files(it), budget)).collect();
     let mut full_builders: Vec<_> =
-        builders.iter().map(|b| Builder::new(b.files.unfiltered(), budget)).collect();
+        builders.iter().map(|b| KustomizeBuilder::new(b.files.unfiltered(), budget)).collect();
     let units: Vec<_> =
         builders.iter_mut().enumerate().flat_map(|(i, b)| units::of(i, b)).collect();
     let mut roots: Vec<_> =
         units.iter().flat_map(|u| roots::of_unit(u, &mut builders[u.repository])).collect();
-    let sources = Sources::new(checkouts, &units, &roots);
+    let sources = GitSources::new(checkouts, &units, &roots);
     roots.retain(|root| !root.is_doubtful || is_own(root, &sources));
     let mut walker = Walker {
         builders: &mut builders,
@@ -150,7 +152,7 @@ pub fn discover<'t>(checkouts: &[Checkout<'t>], supplied: &Supplied, budget: &Bu
     let in_clusters: BTreeSet<_> = clusters
         .iter()
         .flat_map(|(_, walk)| walk.objects.iter())
-        .filter(|applied| applied.resource.is(Kind::Source))
+        .filter(|applied| applied.resource.is(ObjectKind::Source))
         .map(|applied| applied.resource.place())
         .collect();
     for (start, walk) in clusters.into_iter().chain(fragments) {
@@ -159,7 +161,7 @@ pub fn discover<'t>(checkouts: &[Checkout<'t>], supplied: &Supplied, budget: &Bu
             matches!(start, Start::Unit(_)) || !in_clusters.contains(&source.place())
         };
         let links = walk.objects.iter().map(|applied| {
-            let is_automation = applied.resource.is(Kind::Automation);
+            let is_automation = applied.resource.is(ObjectKind::Automation);
             is_automation.then(|| link(checkouts, &sources, (start, &walk), applied, is_free))
         });
         layout.add(checkouts, start, links.collect(), walk);
@@ -181,7 +183,7 @@ fn doubt_unseen<'t>(
     let shared = walker.units.iter().filter(|it| reached.contains(&(it.repository, it.witness)));
     let (shared, mut all): (Vec<_>, _) = (shared.collect(), Vec::new());
     let is_paid = |unit: &Unit<'_>| {
-        walker.budget.spend(Work::Comparison, LOOK, || Place::new(unit.witness, 1))
+        walker.budget.spend(WorkKind::Comparison, LOOK, || Location::new(unit.witness, 1))
     };
     for (_, walk) in clusters {
         for one in std::mem::take(&mut walk.unseen) {
@@ -219,27 +221,28 @@ fn ignored(
 }
 
 /// Kubernetes' own kinds matter only to a repository that refers to them. Flux's CRDs do not.
-fn wanted_kinds(checkouts: &[Checkout<'_>]) -> Vec<Kind> {
+fn wanted_kinds(checkouts: &[Checkout<'_>]) -> Vec<ObjectKind> {
     let any_has = |word| {
         let mut files = checkouts.iter().flat_map(|checkout| checkout.tree.yaml());
         let uses = |bytes| mentions(bytes, word) && !mentions(bytes, "openAPIV3Schema");
         files.any(|(_, content)| content.is_ok_and(uses))
     };
     let (has_variables, has_access_lists) = (any_has("substituteFrom"), any_has("accessFrom"));
-    let is_on_artifact =
-        |bytes| mentions(bytes, Kind::Kustomization.group()) && mentions(bytes, "OCIRepository");
+    let is_on_artifact = |bytes| {
+        mentions(bytes, ObjectKind::Kustomization.group()) && mentions(bytes, "OCIRepository")
+    };
     let mut files = checkouts.iter().flat_map(|checkout| checkout.tree.yaml());
     let has_artifacts = files.any(|(_, content)| content.is_ok_and(is_on_artifact));
-    let is_wanted = |kind: &Kind| match kind {
-        Kind::ConfigMap | Kind::Secret => has_variables,
-        Kind::Namespace => has_access_lists,
-        Kind::OciRepository => has_artifacts,
+    let is_wanted = |kind: &ObjectKind| match kind {
+        ObjectKind::ConfigMap | ObjectKind::Secret => has_variables,
+        ObjectKind::Namespace => has_access_lists,
+        ObjectKind::OciRepository => has_artifacts,
         _ => true,
     };
-    Kind::ALL.into_iter().filter(is_wanted).collect()
+    ObjectKind::ALL.into_iter().filter(is_wanted).collect()
 }
 
-fn is_own(root: &Root, sources: &Sources) -> bool {
+fn is_own(root: &Root, sources: &GitSources) -> bool {
     let is_own =
         |source: &Resource| sources.owner(source, root.repository) == Some(root.repository);
     sources::reference(&root.kustomization).is_some()
@@ -300,13 +303,13 @@ impl Layout {
         walk: Walk<'_>,
     ) {
         let (standing, repository, folder) = match start {
-            Start::Root(root) => (Standing::Cluster, root.repository, root.path.as_str()),
+            Start::Root(root) => (ScopeLikelihood::Cluster, root.repository, root.path.as_str()),
             Start::Unit(unit) if unit.is_unlisted => {
-                (Standing::Unlisted, unit.repository, unit.folder)
+                (ScopeLikelihood::Unlisted, unit.repository, unit.folder)
             }
-            Start::Unit(unit) => (Standing::Fragment, unit.repository, unit.folder),
+            Start::Unit(unit) => (ScopeLikelihood::Fragment, unit.repository, unit.folder),
         };
-        let what = if standing == Standing::Cluster { "cluster" } else { "folder" };
+        let what = if standing == ScopeLikelihood::Cluster { "cluster" } else { "folder" };
         let title = format!("{what} `{}{folder}`", checkouts[repository].label);
         let branch = start.root().and_then(Root::branch).map(str::to_owned);
         // What a Kustomization sends to another cluster has names of its own.

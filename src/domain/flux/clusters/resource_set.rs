@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use crate::domain::flux::kind::Kind;
+use crate::domain::flux::kind::ObjectKind;
 use crate::domain::flux::kustomize::{Resource, implied, traces, unknown_key};
-use crate::domain::types::budget::{Budget, Work};
+use crate::domain::types::budget::{Budget, WorkKind};
 use crate::domain::types::diagnostic::{Code, Diagnostic, Problem};
 use crate::domain::yaml;
 use crate::domain::yaml::Node;
@@ -28,7 +28,7 @@ pub fn objects(set: &Resource, budget: &Budget) -> Vec<Resource> {
     let mut made = Vec::new();
     for input in inputs.iter().map(Ok).chain(doubt.as_ref().map(Err)) {
         for template in &templates {
-            if !budget.spend(Work::Object, 1 + template.size() / 512, || set.place()) {
+            if !budget.spend(WorkKind::Object, 1 + template.size() / 512, || set.place()) {
                 return Vec::new();
             }
             made.extend(match input.map(|input| rendered(template, input, budget)) {
@@ -39,7 +39,7 @@ pub fn objects(set: &Resource, budget: &Budget) -> Vec<Resource> {
         }
     }
     if let Some(warning) = unknown_key(spec, KEYS) {
-        made.iter_mut().for_each(|resource| resource.spoil(&warning));
+        made.iter_mut().for_each(|resource| resource.mark_unknown(&warning));
         made.extend(traces::inside(&spec.without("resources").without("resourcesTemplate"), false));
     }
     let mut seen = BTreeSet::new();
@@ -99,7 +99,7 @@ fn rendered(template: &Node, inputs: &Value, budget: &Budget) -> Result<Vec<Node
         let failed = |cause| format!("its template fails: {cause}");
         let template = Template::parse_for_operator(source).map_err(|fault| failed(fault.cause))?;
         let text = template.render_inputs(inputs);
-        let is_paid = budget.spend(Work::TemplateStep, template.steps(), || node.place());
+        let is_paid = budget.spend(WorkKind::TemplateStep, template.steps(), || node.place());
         text.map_err(|fault| failed(fault.cause))
             .and_then(|text| is_paid.then_some(text).ok_or_else(String::new))
     };
@@ -154,7 +154,7 @@ fn outlines(template: &Node, warning: &Diagnostic) -> Vec<Resource> {
         }
     };
     let mut made: Vec<_> = documents.iter().flat_map(resources).collect();
-    made.retain(|resource| !resource.is(Kind::Namespace));
-    made.iter_mut().for_each(|resource| resource.spoil(warning));
+    made.retain(|resource| !resource.is(ObjectKind::Namespace));
+    made.iter_mut().for_each(|resource| resource.mark_unknown(warning));
     made
 }

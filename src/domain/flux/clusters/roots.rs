@@ -3,8 +3,8 @@
 use serde_json::json;
 
 use super::units::Unit;
-use crate::domain::flux::kind::{Kind, Name};
-use crate::domain::flux::kustomize::{Build, Builder, Overlay, Resource};
+use crate::domain::flux::kind::{Name, ObjectKind};
+use crate::domain::flux::kustomize::{Build, KustomizeBuilder, Overlay, Resource};
 use crate::domain::types::tree::path;
 use crate::domain::yaml::Node;
 
@@ -37,33 +37,37 @@ pub fn source_of(kustomization: &Resource) -> (&str, Name) {
     let namespace = kustomization.id().namespace.as_deref();
     match kustomization.node().at("spec.sourceRef") {
         Some(reference) => source_at(reference, namespace),
-        None => (Kind::Source.name(), Name::default().seen_from(namespace)),
+        None => (ObjectKind::Source.name(), Name::default().seen_from(namespace)),
     }
 }
 
 /// The same for a reference, as seen from a namespace.
 pub fn source_at<'a>(reference: &'a Node, namespace: Option<&str>) -> (&'a str, Name) {
-    let kind = reference.text_at("kind").unwrap_or(Kind::Source.name());
+    let kind = reference.text_at("kind").unwrap_or(ObjectKind::Source.name());
     (kind, Name::of(reference).seen_from(namespace))
 }
 
 pub fn is_same(one: &Resource, other: &Resource) -> bool {
-    other.is(Kind::Kustomization) && one.id().matches(other.id()) && path_of(one) == path_of(other)
+    other.is(ObjectKind::Kustomization)
+        && one.id().matches(other.id())
+        && path_of(one) == path_of(other)
 }
 
 /// Every root that a unit defines. Several may share a path.
-pub fn of_unit<'t>(unit: &Unit<'t>, builder: &mut Builder<'t>) -> Vec<Root> {
+pub fn of_unit<'t>(unit: &Unit<'t>, builder: &mut KustomizeBuilder<'t>) -> Vec<Root> {
     let mut roots = Vec::new();
     for resource in &unit.build.resources {
-        let made = resource.is(Kind::Instance).then(|| synced(resource, builder)).flatten();
+        let made = resource.is(ObjectKind::Instance).then(|| synced(resource, builder)).flatten();
         let objects = made.as_ref().unwrap_or(&unit.build.resources);
         let kustomization = made.as_ref().and_then(|made| made.first()).unwrap_or(resource);
-        let Some(path) = path_of(kustomization).filter(|_| kustomization.is(Kind::Kustomization))
+        let Some(path) =
+            path_of(kustomization).filter(|_| kustomization.is(ObjectKind::Kustomization))
         else {
             continue;
         };
         // The root of an OCI artifact or a bucket may be any folder.
-        let is_placed = path != path::ROOT || source_of(kustomization).0 == Kind::Source.name();
+        let is_placed =
+            path != path::ROOT || source_of(kustomization).0 == ObjectKind::Source.name();
         let exists = is_placed && builder.files.tree.is_folder(&path);
         let file = resource.place().file;
         let is_bootstrap = is_placed && file.rsplit(['/', ':']).next() == Some(BOOTSTRAP_FILE);
@@ -72,7 +76,8 @@ pub fn of_unit<'t>(unit: &Unit<'t>, builder: &mut Builder<'t>) -> Vec<Root> {
             || builder.build(&path).resources.iter().any(|r| is_same(kustomization, r));
         if is_declared || (exists && applies_itself()) {
             let (_, source) = source_of(kustomization);
-            let sources = objects.iter().filter(|r| r.is(Kind::Source) && r.id().matches(&source));
+            let sources =
+                objects.iter().filter(|r| r.is(ObjectKind::Source) && r.id().matches(&source));
             roots.push(Root {
                 repository: unit.repository,
                 is_doubtful: !is_declared && path == path::ROOT,
@@ -86,9 +91,9 @@ pub fn of_unit<'t>(unit: &Unit<'t>, builder: &mut Builder<'t>) -> Vec<Root> {
 }
 
 /// The Kustomization and the GitRepository that the Flux operator makes for a FluxInstance.
-fn synced<'t>(instance: &Resource, builder: &Builder<'t>) -> Option<Vec<Resource>> {
+fn synced<'t>(instance: &Resource, builder: &KustomizeBuilder<'t>) -> Option<Vec<Resource>> {
     let sync = instance.node().at("spec.sync")?;
-    let source_kind = sync.text_at("kind").unwrap_or(Kind::Source.name());
+    let source_kind = sync.text_at("kind").unwrap_or(ObjectKind::Source.name());
     let namespace = instance.id().namespace.as_deref().unwrap_or("flux-system");
     let name = sync.text_at("name").unwrap_or(namespace);
     let reference = sync.text_at("ref").map(|name| match name.starts_with("refs/") {
@@ -97,8 +102,8 @@ fn synced<'t>(instance: &Resource, builder: &Builder<'t>) -> Option<Vec<Resource
     });
     let source = json!({"kind": source_kind, "name": name});
     let specs = [
-        (Kind::Kustomization, json!({"path": sync.text_at("path"), "sourceRef": source})),
-        (Kind::Source, json!({"url": sync.text_at("url"), "ref": reference})),
+        (ObjectKind::Kustomization, json!({"path": sync.text_at("path"), "sourceRef": source})),
+        (ObjectKind::Source, json!({"url": sync.text_at("url"), "ref": reference})),
     ];
     let resources = specs.map(|(kind, spec)| {
         let mut made = Resource::new(sync.json(&json!({
@@ -111,7 +116,9 @@ fn synced<'t>(instance: &Resource, builder: &Builder<'t>) -> Option<Vec<Resource
         made
     });
     let mut build = Build { resources: resources.into(), ..Build::default() };
-    build.resources.retain(|made| !made.is(Kind::Source) || source_kind == Kind::Source.name());
+    build
+        .resources
+        .retain(|made| !made.is(ObjectKind::Source) || source_kind == ObjectKind::Source.name());
     if let Some(overlay) = instance.node().at("spec.kustomize").map(Overlay::of_flux) {
         overlay
             .patches

@@ -6,9 +6,9 @@ use std::ops::Deref;
 use super::roots::{Root, is_same};
 use super::units::Unit;
 use super::unseen::Unseen;
-use super::variables::Variables;
+use super::variables::PostBuild;
 use super::{HOME, artifact_generator, withheld};
-use crate::domain::flux::kind::{Kind, Name};
+use crate::domain::flux::kind::{Name, ObjectKind};
 use crate::domain::flux::kustomize::{Build, Resource};
 use crate::domain::types::diagnostic::{Code, Diagnostic, Problem};
 
@@ -24,14 +24,14 @@ pub struct Applied {
     /// The Secret or ConfigMap of the `kubeConfig` that sends it to another cluster.
     pub remote: Option<String>,
     /// The Kustomization or ResourceSet that applies it, if Git shows one.
-    pub owner: Option<(Kind, Name)>,
+    pub owner: Option<(ObjectKind, Name)>,
 }
 
 /// The objects of a walk, in order, and found by name.
 #[derive(Default)]
 pub struct Collected {
     all: Vec<Applied>,
-    by_name: HashMap<(Option<Kind>, String), Vec<usize>>,
+    by_name: HashMap<(Option<ObjectKind>, String), Vec<usize>>,
 }
 
 impl Collected {
@@ -41,7 +41,7 @@ impl Collected {
         self.all.push(applied);
     }
 
-    pub fn named(&self, kind: Kind, id: &Name) -> Vec<&Resource> {
+    pub fn named(&self, kind: ObjectKind, id: &Name) -> Vec<&Resource> {
         let indexes = self.by_name.get(&(Some(kind), id.name.clone())).into_iter().flatten();
         indexes.map(|&index| &self.all[index].resource).filter(|it| it.id().matches(id)).collect()
     }
@@ -83,7 +83,7 @@ pub struct Walk<'t> {
     /// The path of one of its Kustomizations is unknown, so any unit may belong to it.
     pub is_open_ended: bool,
     /// Each object that was looked for, with what was found.
-    pub lookups: Vec<(Kind, Name, Vec<Resource>)>,
+    pub lookups: Vec<(ObjectKind, Name, Vec<Resource>)>,
 }
 
 #[derive(Clone, Copy)]
@@ -125,7 +125,7 @@ impl Round<'_, '_> {
         &mut self,
         repository: usize,
         mut resource: Resource,
-        variables: &Variables<'_>,
+        variables: &PostBuild<'_>,
         chain: &[usize],
     ) {
         if resource.is_local() {
@@ -134,24 +134,25 @@ impl Round<'_, '_> {
         let reason = variables.apply(&mut resource);
         let owner = chain.last().map(|&index| &self.walk.objects[index].resource);
         let owner = owner.and_then(|owner| Some((owner.kind()?, owner.id().clone())));
-        let is_operators = matches!(owner, Some((Kind::ResourceSet, _)));
+        let is_operators = matches!(owner, Some((ObjectKind::ResourceSet, _)));
         if let Some(note) = withheld::by_switch(&resource, is_operators) {
             // Flux leaves such an object as the cluster has it, if it has one.
             match resource.kind() {
-                Some(Kind::Source | Kind::Namespace) => {}
-                _ if is_operators || resource.is(Kind::Automation) => {
+                Some(ObjectKind::Source | ObjectKind::Namespace) => {}
+                _ if is_operators || resource.is(ObjectKind::Automation) => {
                     resource.faults = vec![note];
                     return self.walk.withheld.push(resource);
                 }
-                _ => resource.spoil(&note),
+                _ => resource.mark_unknown(&note),
             }
         }
-        if resource.is(Kind::ArtifactGenerator) {
+        if resource.is(ObjectKind::ArtifactGenerator) {
             for made in artifact_generator::generated(&resource) {
                 self.add(repository, made, variables, chain);
             }
         }
-        let applies = resource.is(Kind::Kustomization) || resource.is(Kind::ResourceSet);
+        let applies =
+            resource.is(ObjectKind::Kustomization) || resource.is(ObjectKind::ResourceSet);
         if applies && self.is_new(&resource, chain) {
             self.queue.push_back((self.walk.objects.len(), chain.to_vec()));
         }
@@ -190,7 +191,7 @@ impl Round<'_, '_> {
         repeats.is_none() && !namesakes.iter().flatten().any(is_twin)
     }
 
-    pub fn find(&mut self, kind: Kind, id: &Name) -> Vec<Resource> {
+    pub fn find(&mut self, kind: ObjectKind, id: &Name) -> Vec<Resource> {
         let earlier = self.earlier.named(kind, id);
         let found = if earlier.is_empty() { self.walk.objects.named(kind, id) } else { earlier };
         let found: Vec<_> = found.into_iter().cloned().collect();

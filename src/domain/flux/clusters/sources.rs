@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use super::roots::{Root, path_of, source_of};
 use super::units::Unit;
 use super::{Checkout, HOME};
-use crate::domain::flux::kind::{Kind, Name};
+use crate::domain::flux::kind::{Name, ObjectKind};
 use crate::domain::flux::kustomize::Resource;
-use crate::domain::types::diagnostic::Place;
+use crate::domain::types::diagnostic::Location;
 use crate::domain::types::tree::path;
 
 /// What servers put before a repository's path in their HTTP addresses only.
@@ -48,27 +48,33 @@ pub fn reference(object: &Resource) -> Option<Name> {
     let (node, namespace) = (object.node(), object.id().namespace.as_deref());
     let (kind, source) = source_of(object);
     let flat = Name::at(node, "spec.checkout.gitRepositoryRef").seen_from(namespace);
-    (kind == Kind::Source.name()).then_some(if source.name.is_empty() { flat } else { source })
+    (kind == ObjectKind::Source.name()).then_some(if source.name.is_empty() {
+        flat
+    } else {
+        source
+    })
 }
 
 #[derive(Default)]
-pub struct Sources {
+pub struct GitSources {
     /// The repository that each key stands for.
     owners: BTreeMap<String, usize>,
     /// The GitRepositories of all units, by name and then by each folder above their file.
     by_folder: HashMap<String, HashMap<String, Vec<usize>>>,
     all: Vec<Resource>,
     /// By place, the keys that hold a variable.
-    unexpanded: BTreeMap<Place, String>,
+    unexpanded: BTreeMap<Location, String>,
     /// Whether anything says what the home repository is called.
     pub knows_home: bool,
 }
 
-impl Sources {
+impl GitSources {
     pub fn new(checkouts: &[Checkout<'_>], units: &[Unit<'_>], roots: &[Root]) -> Self {
         let resources = units.iter().flat_map(|unit| &unit.build.resources);
         let mut sources = Self::default();
-        resources.filter(|resource| resource.is(Kind::Source)).for_each(|one| sources.add(one));
+        resources
+            .filter(|resource| resource.is(ObjectKind::Source))
+            .for_each(|one| sources.add(one));
         for (index, checkout) in checkouts.iter().enumerate() {
             checkout.urls.iter().for_each(|url| sources.claim(key_of_url(url), index));
         }
@@ -134,7 +140,7 @@ impl Sources {
     /// that is named but not defined counts as a second.
     fn claim_only_one(&mut self, checkouts: &[Checkout<'_>], units: &[Unit<'_>]) {
         let own = units.iter().filter(|unit| unit.repository == HOME);
-        let own = own.flat_map(|unit| &unit.build.resources).filter(|r| r.is(Kind::Source));
+        let own = own.flat_map(|unit| &unit.build.resources).filter(|r| r.is(ObjectKind::Source));
         let keys: BTreeSet<_> = own.filter_map(key).collect();
         let users = usages(units, |unit| unit.repository == HOME);
         let are_all_defined = users.iter().all(|(user, _)| !self.near(user).is_empty());
@@ -198,8 +204,8 @@ fn usages<'a>(
     let resources = units.iter().filter(|unit| counts(unit)).flat_map(|unit| &unit.build.resources);
     let usage = |resource: &'a Resource| {
         let path = match resource.kind()? {
-            Kind::Kustomization => path_of(resource),
-            Kind::Automation => {
+            ObjectKind::Kustomization => path_of(resource),
+            ObjectKind::Automation => {
                 path::clean(resource.node().text_at("spec.update.path").unwrap_or_default())
             }
             _ => return None,

@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
-use crate::domain::flux::kustomize::{Build, Builder};
+use crate::domain::flux::kustomize::{Build, KustomizeBuilder};
 use crate::domain::types::tree::path;
 
 pub struct Unit<'t> {
@@ -17,7 +17,7 @@ pub struct Unit<'t> {
     pub is_unlisted: bool,
 }
 
-pub fn of<'t>(repository: usize, builder: &mut Builder<'t>) -> Vec<Unit<'t>> {
+pub fn of<'t>(repository: usize, builder: &mut KustomizeBuilder<'t>) -> Vec<Unit<'t>> {
     let overlays = Rc::clone(&builder.files.overlays);
     let listed = overlays.iter().flat_map(|(folder, (_, overlay))| {
         overlay.needs().filter_map(|entry| path::join(folder, entry))

@@ -8,9 +8,9 @@ use super::roots::{path_of, source_of};
 use super::round::{Applied, Walk};
 use super::units::Unit;
 use crate::domain::flux::envsubst::left_in;
-use crate::domain::flux::kind::Kind;
+use crate::domain::flux::kind::ObjectKind;
 use crate::domain::flux::kustomize::{
-    Artifact, Build, Builder, Overlay, Resource, STEERING, traces,
+    Artifact, Build, KustomizeBuilder, Overlay, Resource, STEERING, traces,
 };
 use crate::domain::types::diagnostic::{Code, Diagnostic, Problem};
 use crate::domain::types::tree::{Tree, path};
@@ -68,9 +68,13 @@ impl<'t> Unseen<'t> {
     }
 
     /// The objects of a unit that it could change, unless the unit is beyond its reach.
-    fn changed(&self, unit: &Unit<'t>, builder: &mut Builder<'t>) -> Option<Vec<Resource>> {
+    fn changed(
+        &self,
+        unit: &Unit<'t>,
+        builder: &mut KustomizeBuilder<'t>,
+    ) -> Option<Vec<Resource>> {
         let all = &unit.build.resources;
-        let matters = |one: &Resource| one.is_image_object() || one.is(Kind::Kustomization);
+        let matters = |one: &Resource| one.is_image_object() || one.is(ObjectKind::Kustomization);
         if unit.repository != self.repository || !all.iter().any(matters) {
             return None;
         }
@@ -107,22 +111,22 @@ impl<'t> Unseen<'t> {
     }
 
     /// `walk` starts from `unit`, which no cluster is known to reach.
-    pub fn doubt(&self, unit: &Unit<'t>, walk: &mut Walk<'t>, builder: &mut Builder<'t>) {
+    pub fn doubt(&self, unit: &Unit<'t>, walk: &mut Walk<'t>, builder: &mut KustomizeBuilder<'t>) {
         let Some(changed) = self.changed(unit, builder).filter(|_| !self.is_in(walk)) else {
             return;
         };
-        let is_all = changed.iter().any(|it| it.is(Kind::Kustomization));
+        let is_all = changed.iter().any(|it| it.is(ObjectKind::Kustomization));
         let places: BTreeSet<_> = changed.iter().map(Resource::place).collect();
         for applied in walk.objects.iter_mut().filter(|it| it.resource.is_image_object()) {
             if is_all || places.contains(&applied.resource.place()) {
-                applied.resource.spoil(&self.warning);
+                applied.resource.mark_unknown(&self.warning);
             }
         }
     }
 
     /// `walk` is the cluster that it stands in, and another cluster reaches `unit`. Both may get the
     /// unit then, so this one gets its objects as unknown, and the other keeps its own.
-    pub fn share(&self, unit: &Unit<'t>, walk: &mut Walk<'t>, builder: &mut Builder<'t>) {
+    pub fn share(&self, unit: &Unit<'t>, walk: &mut Walk<'t>, builder: &mut KustomizeBuilder<'t>) {
         let is_known = walk.reads.contains(&(unit.repository, unit.witness));
         let changed = (!is_known).then(|| self.changed(unit, builder)).flatten();
         if !changed.is_some_and(|all| all.iter().any(Resource::is_image_object)) {
@@ -134,7 +138,7 @@ impl<'t> Unseen<'t> {
                 .kind()
                 .is_some_and(|kind| walk.objects.named(kind, resource.id()).is_empty())
             {
-                resource.spoil(&self.warning);
+                resource.mark_unknown(&self.warning);
                 let (repository, (reason, remote, owner)) = (unit.repository, Default::default());
                 walk.objects.push(Applied { resource, repository, reason, remote, owner });
             }
@@ -156,7 +160,7 @@ pub fn warning(kustomization: &Resource) -> Diagnostic {
 /// The objects of `folder` that a Kustomization would change, if its path were `root`.
 fn changed_by(
     kustomization: &Resource,
-    builder: &mut Builder<'_>,
+    builder: &mut KustomizeBuilder<'_>,
     root: &str,
     folder: &str,
 ) -> Vec<Resource> {
@@ -175,7 +179,11 @@ fn changed_by(
 
 /// The objects that an overlay's patches and components change in a way that matters, as they
 /// would be without them.
-pub fn changes(builder: &mut Builder<'_>, folder: &str, overlay: &Overlay) -> Vec<Resource> {
+pub fn changes(
+    builder: &mut KustomizeBuilder<'_>,
+    folder: &str,
+    overlay: &Overlay,
+) -> Vec<Resource> {
     let plain = builder.build_under(folder, &overlay.without_changes());
     let changed: Rc<Build<'_>> = builder.build_under(folder, overlay);
     let by_place: std::collections::BTreeMap<_, _> =
@@ -189,7 +197,7 @@ pub fn changes(builder: &mut Builder<'_>, folder: &str, overlay: &Overlay) -> Ve
             (old, new) => old.is_some() != new.is_some(),
         };
         match old.kind() {
-            Some(Kind::Kustomization) => {
+            Some(ObjectKind::Kustomization) => {
                 new.is_none_or(|new| STEERING.iter().any(|part| differs(new, part)))
             }
             _ => old.is_image_object() && new.is_none_or(|new| !new.node().equals(old.node())),

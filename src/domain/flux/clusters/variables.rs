@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 
 use crate::domain::flux::envsubst;
-use crate::domain::flux::envsubst::{Value, unknown_variable};
-use crate::domain::flux::kind::{Kind, Name};
+use crate::domain::flux::envsubst::{VariableValue, unknown_variable};
+use crate::domain::flux::kind::{Name, ObjectKind};
 use crate::domain::flux::kustomize::Resource;
 use crate::domain::types::diagnostic::{Code, Problem};
-use crate::domain::types::variables::Supplied;
+use crate::domain::types::variables::Variables;
 use crate::domain::yaml;
 use crate::domain::yaml::Node;
 
@@ -16,11 +16,11 @@ const MAX_GROWTH: usize = 1 << 20;
 const SWITCH: &str = "kustomize.toolkit.fluxcd.io/substitute";
 
 /// `None` for a variable that is set to something that Git does not show.
-pub type Values = BTreeMap<String, Option<String>>;
+pub type VariableValues = BTreeMap<String, Option<String>>;
 
-pub struct Variables<'a> {
-    values: Values,
-    supplied: &'a Supplied,
+pub struct PostBuild<'a> {
+    values: VariableValues,
+    supplied: &'a Variables,
     /// Whether Git holds every source, so that a variable that none sets is unset.
     is_complete: bool,
     /// Whether Flux substitutes. `None` if what applies the objects is not known.
@@ -30,22 +30,24 @@ pub struct Variables<'a> {
 }
 
 /// The kind and name of each entry of `substituteFrom`.
-pub fn sources(kustomization: &Resource) -> impl Iterator<Item = (Kind, Name)> {
+pub fn sources(kustomization: &Resource) -> impl Iterator<Item = (ObjectKind, Name)> {
     kustomization.node().items_at("spec.postBuild.substituteFrom").map(|entry| {
-        let is_secret = entry.text_at("kind") == Some(Kind::Secret.name());
+        let is_secret = entry.text_at("kind") == Some(ObjectKind::Secret.name());
         let name = entry.text_at("name").unwrap_or_default().to_owned();
         let id = Name { namespace: kustomization.id().namespace.clone(), name };
-        (if is_secret { Kind::Secret } else { Kind::ConfigMap }, id)
+        (if is_secret { ObjectKind::Secret } else { ObjectKind::ConfigMap }, id)
     })
 }
 
 /// What the copies of one ConfigMap or Secret set; `None` if there is none that can be read. A
 /// Secret gives only its keys, so that no secret can end up in a report.
-pub fn values_of(copies: &[&Resource]) -> Option<Values> {
-    let of_one = |source: &Resource| -> Values {
+pub fn values_of(copies: &[&Resource]) -> Option<VariableValues> {
+    let of_one = |source: &Resource| -> VariableValues {
         let texts = source.node().texts_at("data").chain(source.node().texts_at("stringData"));
         texts
-            .map(|(key, text)| (key.to_owned(), shown(text).filter(|_| !source.is(Kind::Secret))))
+            .map(|(key, text)| {
+                (key.to_owned(), shown(text).filter(|_| !source.is(ObjectKind::Secret)))
+            })
             .collect()
     };
     if copies.iter().any(|source| source.is_guess || !source.faults.is_empty()) {
@@ -63,14 +65,15 @@ fn shown(text: &str) -> Option<String> {
     (!text.starts_with("ENC[") && !text.contains("${")).then(|| text.replace('\n', ""))
 }
 
-impl<'a> Variables<'a> {
+impl<'a> PostBuild<'a> {
     /// `found` has what each of its [`sources`] holds.
     pub fn of(
         kustomization: &Resource,
-        found: Vec<Option<Values>>,
-        supplied: &'a Supplied,
+        found: Vec<Option<VariableValues>>,
+        supplied: &'a Variables,
     ) -> Self {
-        let (node, mut values, mut absent) = (kustomization.node(), Values::new(), Vec::new());
+        let (node, mut values, mut absent) =
+            (kustomization.node(), VariableValues::new(), Vec::new());
         for ((kind, id), found) in sources(kustomization).zip(found) {
             match found {
                 Some(found) => values.extend(found),
@@ -98,31 +101,44 @@ impl<'a> Variables<'a> {
     }
 
     /// For objects that no Kustomization in Git applies.
-    pub fn unknown(supplied: &'a Supplied) -> Self {
+    pub fn unknown(supplied: &'a Variables) -> Self {
         let reason = "no Kustomization in this repository applies the file".to_owned();
-        Self { values: Values::new(), supplied, is_complete: false, is_active: None, reason }
+        Self {
+            values: VariableValues::new(),
+            supplied,
+            is_complete: false,
+            is_active: None,
+            reason,
+        }
     }
 
     /// For objects that are applied as they are made.
-    pub fn none(maker: &Resource, supplied: &'a Supplied) -> Self {
+    pub fn none(maker: &Resource, supplied: &'a Variables) -> Self {
         let reason = format!("Git gives it no value in {} at {}", maker.title(), maker.place());
-        Self { values: Values::new(), supplied, is_complete: false, is_active: Some(false), reason }
+        Self {
+            values: VariableValues::new(),
+            supplied,
+            is_complete: false,
+            is_active: Some(false),
+            reason,
+        }
     }
 
-    fn lookup(&self, name: &str) -> Value<'_> {
+    fn lookup(&self, name: &str) -> VariableValue<'_> {
         let own = self.values.get(name);
         let is_unset = own.is_none() && self.is_complete;
         match (own.and_then(Option::as_ref), self.supplied.get(name)) {
-            (None, Some(value)) if is_unset => Value::Supplied(value),
-            (Some(value), _) | (None, Some(value)) => Value::Set(value),
-            (None, None) if is_unset => Value::Unset,
-            (None, None) => Value::Unknown,
+            (None, Some(value)) if is_unset => VariableValue::Supplied(value),
+            (Some(value), _) | (None, Some(value)) => VariableValue::Set(value),
+            (None, None) if is_unset => VariableValue::Unset,
+            (None, None) => VariableValue::Unknown,
         }
     }
 
     /// Substitutes in one object. Returns why a variable that is left in it has no value.
     pub fn apply(&self, resource: &mut Resource) -> Option<String> {
-        if resource.is(Kind::Secret) || !resource.node().has_text(&|text| text.contains('$')) {
+        if resource.is(ObjectKind::Secret) || !resource.node().has_text(&|text| text.contains('$'))
+        {
             return None;
         }
         let is_off =
@@ -147,7 +163,7 @@ impl<'a> Variables<'a> {
             Some(_) if growth > MAX_GROWTH => {
                 let cause = format!("its variables add over {} MiB to it", MAX_GROWTH >> 20);
                 let problem = Problem::new(cause, "make them shorter").about(resource.title());
-                resource.spoil(&problem.at(Code::BuildLimit, &resource.place()));
+                resource.mark_unknown(&problem.at(Code::BuildLimit, &resource.place()));
             }
             Some(node) => resource.replace(node),
             None => {}
@@ -176,8 +192,9 @@ impl<'a> Variables<'a> {
         let node = resource.node();
         let Some(extract) = node.at("spec.filterTags.extract") else { return };
         let names = || envsubst::references(extract.text().unwrap_or_default());
-        let is_known =
-            |name: &&str| matches!(self.lookup(name), Value::Set(_) | Value::Supplied(_));
+        let is_known = |name: &&str| {
+            matches!(self.lookup(name), VariableValue::Set(_) | VariableValue::Supplied(_))
+        };
         let (code, problem) = if !is_active {
             let Some(group) = escaped_group(node) else { return };
             let cause =
@@ -198,7 +215,7 @@ impl<'a> Variables<'a> {
             (Code::UnknownVariable, unknown_variable("spec.filterTags.extract", name, &self.reason))
         };
         let fault = problem.about(resource.title()).at(code, &extract.place());
-        resource.spoil(&fault);
+        resource.mark_unknown(&fault);
     }
 }
 

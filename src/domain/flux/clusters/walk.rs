@@ -7,15 +7,17 @@ use super::roots::{path_of, source_of};
 use super::round::{Applied, Collected, Round, Start, Walk};
 use super::units::Unit;
 use super::unseen::Unseen;
-use super::variables::{Values, Variables};
+use super::variables::{PostBuild, VariableValues};
 use super::{resource_set, unseen, variables};
 use crate::domain::flux::envsubst::{left_in, unknown_variable};
-use crate::domain::flux::kind::{Kind, Name};
-use crate::domain::flux::kustomize::{Builder, Overlay, Resource, past_limit, unknown_key};
-use crate::domain::types::budget::{Budget, Work};
+use crate::domain::flux::kind::{Name, ObjectKind};
+use crate::domain::flux::kustomize::{
+    KustomizeBuilder, Overlay, Resource, past_limit, unknown_key,
+};
+use crate::domain::types::budget::{Budget, WorkKind};
 use crate::domain::types::diagnostic::{Code, Diagnostic, Problem};
 use crate::domain::types::tree::path;
-use crate::domain::types::variables::Supplied;
+use crate::domain::types::variables::Variables;
 use crate::domain::yaml::Node;
 
 /// Those of a Kustomization's `spec` that are applied, and those that change no object.
@@ -33,13 +35,13 @@ const MAX_ROUNDS: usize = 6;
 const MAX_COPIES: usize = 2_000;
 
 pub struct Walker<'w, 't> {
-    pub builders: &'w mut [Builder<'t>],
+    pub builders: &'w mut [KustomizeBuilder<'t>],
     /// The same, with objects of every kind.
-    pub full_builders: &'w mut [Builder<'t>],
+    pub full_builders: &'w mut [KustomizeBuilder<'t>],
     pub units: &'w [Unit<'t>],
     pub artifacts: Artifacts<'w, 't>,
     pub budget: &'w Budget,
-    pub supplied: &'w Supplied,
+    pub supplied: &'w Variables,
     /// The folders of the clusters, which no fragment walks into.
     pub taken: BTreeSet<(usize, String)>,
 }
@@ -49,7 +51,7 @@ impl<'t> Walker<'_, 't> {
         let mut walk = Walk::default();
         for _ in 0..MAX_ROUNDS {
             walk = self.round(start, walk.objects);
-            let is_settled = |(kind, id, seen): &(Kind, Name, Vec<Resource>)| {
+            let is_settled = |(kind, id, seen): &(ObjectKind, Name, Vec<Resource>)| {
                 let now = walk.objects.named(*kind, id);
                 now.len() == seen.len()
                     && now.iter().zip(seen).all(|(a, b)| a.node().equals(b.node()))
@@ -63,7 +65,7 @@ impl<'t> Walker<'_, 't> {
 
     fn round(&mut self, start: Start<'_, 't>, earlier: Collected) -> Walk<'t> {
         let mut round = Round { start, walk: Walk::default(), earlier, queue: VecDeque::new() };
-        let unknown = Variables::unknown(self.supplied);
+        let unknown = PostBuild::unknown(self.supplied);
         match start {
             Start::Root(root) => {
                 round.add(root.repository, root.kustomization.clone(), &unknown, &[])
@@ -81,26 +83,27 @@ impl<'t> Walker<'_, 't> {
             let place = round.walk.objects[index].resource.place();
             let id = round.walk.objects[index].resource.id().clone();
             // What one template makes shares its place.
-            let is_made = matches!(round.walk.objects[index].owner, Some((Kind::ResourceSet, _)));
+            let is_made =
+                matches!(round.walk.objects[index].owner, Some((ObjectKind::ResourceSet, _)));
             let is_copy = !followed.insert((place.clone(), is_made.then_some(id)));
             copies += usize::from(is_copy);
             if is_copy && copies > MAX_COPIES {
                 let cause = format!("one cluster has over {MAX_COPIES} copies of Kustomizations");
                 excess.get_or_insert_with(|| past_limit(cause, &place));
-            } else if round.walk.objects[index].resource.is(Kind::ResourceSet) {
+            } else if round.walk.objects[index].resource.is(ObjectKind::ResourceSet) {
                 self.expand(&mut round, index, &chain);
             } else {
                 self.follow(&mut round, index, &chain);
             }
         }
         if let Some(error) = excess {
-            round.walk.objects.iter_mut().for_each(|applied| applied.resource.spoil(&error));
+            round.walk.objects.iter_mut().for_each(|applied| applied.resource.mark_unknown(&error));
             round.walk.is_damaged = true;
             round.walk.diagnostics.push(error);
         }
         if let Start::Root(root) = start {
             for source in &root.sources {
-                if round.walk.objects.named(Kind::Source, source.id()).is_empty() {
+                if round.walk.objects.named(ObjectKind::Source, source.id()).is_empty() {
                     round.add(root.repository, source.clone(), &unknown, &[]);
                 }
             }
@@ -119,10 +122,10 @@ impl<'t> Walker<'_, 't> {
         let (mut overlay, chain) = (Overlay::of_flux(spec), [above, &[index]].concat());
         let Some(placed) = self.artifacts.of(round, &kustomization, home) else {
             // An artifact may be made from this repository, which Git does not show.
-            if source_of(&kustomization).0 != Kind::Source.name() {
+            if source_of(&kustomization).0 != ObjectKind::Source.name() {
                 round.walk.unseen.extend(Unseen::under(home, &kustomization));
             }
-            let unknown = Variables::unknown(self.supplied);
+            let unknown = PostBuild::unknown(self.supplied);
             let traces = overlay.traces(&self.builders[home].files);
             return traces.into_iter().for_each(|one| round.add(home, one, &unknown, &chain));
         };
@@ -140,7 +143,7 @@ impl<'t> Walker<'_, 't> {
                 || path.and_then(|entry| path::join(&folder, entry)).is_none_or(may_exist)
         });
         let build = builder.build_under(&folder, &overlay);
-        if !self.budget.spend(Work::Object, build.weight() + 1, || kustomization.place()) {
+        if !self.budget.spend(WorkKind::Object, build.weight() + 1, || kustomization.place()) {
             return;
         }
         let remote = round.remote(&chain);
@@ -170,13 +173,13 @@ impl<'t> Walker<'_, 't> {
         round.walk.folders.extend(placed.is_whole.then_some((repository, folder)));
         let found =
             variables::sources(&kustomization).map(|(kind, id)| self.values(round, kind, &id));
-        let variables = Variables::of(&kustomization, found.collect(), self.supplied);
+        let variables = PostBuild::of(&kustomization, found.collect(), self.supplied);
         let faults = [&kustomization.faults, &placed.faults].into_iter().flatten().cloned();
         let faults: Vec<_> =
             faults.chain(unknown_key(spec, KEYS).filter(|_| !kustomization.is_guess)).collect();
         for mut resource in build.resources.iter().cloned() {
             if !doubted.is_empty() && doubted.contains(&resource.place()) {
-                resource.spoil(&unseen::warning(&kustomization));
+                resource.mark_unknown(&unseen::warning(&kustomization));
             }
             round.add(repository, inheriting(resource, spec, &faults), &variables, &chain);
         }
@@ -186,7 +189,7 @@ impl<'t> Walker<'_, 't> {
         let Applied { resource, repository, .. } = &round.walk.objects[index];
         let (set, repository, chain) = (resource.clone(), *repository, [above, &[index]].concat());
         let Some(spec) = set.node().get("spec") else { return };
-        let variables = Variables::none(&set, self.supplied);
+        let variables = PostBuild::none(&set, self.supplied);
         for resource in resource_set::objects(&set, self.budget) {
             round.add(repository, inheriting(resource, spec, &set.faults), &variables, &chain);
         }
@@ -238,7 +241,12 @@ impl<'t> Walker<'_, 't> {
     }
 
     /// A fragment may be a cluster without bootstrap files, which applies the units below it too.
-    fn values(&self, round: &mut Round<'_, 't>, kind: Kind, id: &Name) -> Option<Values> {
+    fn values(
+        &self,
+        round: &mut Round<'_, 't>,
+        kind: ObjectKind,
+        id: &Name,
+    ) -> Option<VariableValues> {
         let applied = round.find(kind, id);
         let mut found: Vec<_> = applied.iter().collect();
         if let (Start::Unit(top), true) = (round.start, found.is_empty()) {
@@ -254,7 +262,7 @@ impl<'t> Walker<'_, 't> {
 
 /// An object with the faults and the `commonMetadata` of what applies it.
 fn inheriting(mut resource: Resource, spec: &Node, faults: &[Diagnostic]) -> Resource {
-    faults.iter().for_each(|fault| resource.spoil(fault));
+    faults.iter().for_each(|fault| resource.mark_unknown(fault));
     for section in ["labels", "annotations"] {
         let pairs = spec.get("commonMetadata").and_then(|all| all.get(section));
         pairs.inspect(|pairs| resource.add_metadata(section, pairs));

@@ -1,9 +1,9 @@
 //! Objects that are in Git, but that Flux is told not to apply.
 
-use crate::domain::flux::kind::Kind;
+use crate::domain::flux::kind::ObjectKind;
 use crate::domain::flux::kustomize::Resource;
 use crate::domain::flux::objects::OWN_LABEL;
-use crate::domain::types::diagnostic::{Code, Diagnostic, Place, Problem};
+use crate::domain::types::diagnostic::{Code, Diagnostic, Location, Problem};
 
 /// The labels and annotations that make Flux and its operator pass an object over.
 const SWITCHES: [(&str, &str); 3] = [
@@ -17,13 +17,13 @@ pub fn by_switch(resource: &Resource, is_operators: bool) -> Option<Diagnostic> 
     let node = resource.node();
     let mut pairs = node.texts_at("metadata.labels").chain(node.texts_at("metadata.annotations"));
     let (key, value) = pairs.find(|(key, value)| {
-        let is_theirs = key.starts_with(Kind::ResourceSet.group()) == is_operators;
+        let is_theirs = key.starts_with(ObjectKind::ResourceSet.group()) == is_operators;
         is_theirs && SWITCHES.iter().any(|(own, off)| own == key && off.eq_ignore_ascii_case(value))
     })?;
     note(resource, &format!("it has `{key}: {value}`"))
 }
 
-pub fn by_rule(resource: &Resource, rule: &Place) -> Option<Diagnostic> {
+pub fn by_rule(resource: &Resource, rule: &Location) -> Option<Diagnostic> {
     note(resource, &format!("{rule} leaves its file out"))
 }
 

@@ -7,20 +7,20 @@ use std::rc::Rc;
 
 use globset::GlobSet;
 
-use super::ignore::Ignore;
+use super::ignore::SourceIgnore;
 use crate::domain::types::diagnostic::Diagnostic;
 use crate::domain::types::tree::{Tree, path};
 
 pub enum Artifact {
-    Repository(Ignore),
+    Repository(SourceIgnore),
     /// With the warning for what depends on its files.
     Unseen(Diagnostic),
     /// Later ones overwrite earlier ones.
-    Copies(Vec<Copy>),
+    Copies(Vec<ArtifactCopy>),
 }
 
 /// A file or folder of another artifact, under a new path.
-pub struct Copy {
+pub struct ArtifactCopy {
     pub source: Rc<Artifact>,
     pub from: String,
     pub to: String,
@@ -31,11 +31,11 @@ pub struct Copy {
 
 impl Default for Artifact {
     fn default() -> Self {
-        Self::Repository(Ignore::default())
+        Self::Repository(SourceIgnore::default())
     }
 }
 
-impl Copy {
+impl ArtifactCopy {
     pub fn new(source: Rc<Artifact>, from: &str, to: &str) -> Self {
         let (from, to) = (from.to_owned(), to.to_owned());
         Self { source, from, to, only: None, except: GlobSet::empty() }

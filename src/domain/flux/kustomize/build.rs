@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use super::files::Files;
 use super::overlay::Overlay;
 use super::resource::Resource;
-use super::target::Target;
+use super::target::PatchTarget;
 use super::{target, traces};
-use crate::domain::flux::kind::Kind;
+use crate::domain::flux::kind::ObjectKind;
 use crate::domain::types::diagnostic::{Code, Diagnostic, Problem, tidy};
 use crate::domain::types::tree::path;
 use crate::domain::yaml;
@@ -71,9 +71,11 @@ impl<'t> Build<'t> {
 
     /// Takes a patch, or its target, that found no object as a sign of one that is not seen.
     pub fn note_patched(&mut self, patch: &Node) {
-        let Some(target) = Target::read(patch).ok().filter(|_| self.is_partial) else { return };
+        let Some(target) = PatchTarget::read(patch).ok().filter(|_| self.is_partial) else {
+            return;
+        };
         let how = "is patched here, but comes from outside this repository";
-        let kinds = Kind::IMAGE.into_iter().filter(|kind| target.asks_for(*kind));
+        let kinds = ObjectKind::IMAGE.into_iter().filter(|kind| target.asks_for(*kind));
         self.resources.extend(kinds.map(|kind| traces::patched(kind, patch, how)));
     }
 
@@ -172,12 +174,12 @@ impl<'t> Build<'t> {
         (0..self.resources.len()).filter(|&index| test(&self.resources[index])).collect()
     }
 
-    pub fn spoil(&mut self, positions: &[usize], fault: &Diagnostic) {
-        positions.iter().for_each(|&index| self.resources[index].spoil(fault));
+    pub fn mark_unknown(&mut self, positions: &[usize], fault: &Diagnostic) {
+        positions.iter().for_each(|&index| self.resources[index].mark_unknown(fault));
     }
 
     pub fn spoil_all(&mut self, fault: &Diagnostic) {
-        self.resources.iter_mut().for_each(|resource| resource.spoil(fault));
+        self.resources.iter_mut().for_each(|resource| resource.mark_unknown(fault));
     }
 
     /// Sets the namespace, name affixes, labels and annotations.
@@ -189,7 +191,7 @@ impl<'t> Build<'t> {
                 resource.remember_id();
             }
             match &overlay.namespace {
-                Some(new) if resource.is(Kind::Namespace) => {
+                Some(new) if resource.is(ObjectKind::Namespace) => {
                     resource.set(&["metadata", "name"], new.clone())
                 }
                 Some(new) if target::is_namespaced(resource) => {

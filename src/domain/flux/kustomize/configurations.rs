@@ -1,7 +1,7 @@
 //! `configurations`: more fields for kustomize's own transformers to change.
 
 use super::build::Build;
-use super::field_path::{Change, write_through};
+use super::field_path::{FieldUpdate, write_through};
 use super::files::Files;
 use super::overlay::Overlay;
 use super::resource::Resource;
@@ -18,13 +18,13 @@ pub fn is_for(spec: &Node, resource: &Resource) -> bool {
 }
 
 /// The object with the field of a spec changed; `None` if it has no such field.
-pub fn changed(spec: &Node, resource: &Resource, change: Change<'_>) -> Option<Node> {
+pub fn changed(spec: &Node, resource: &Resource, change: FieldUpdate<'_>) -> Option<Node> {
     let keys: Vec<_> = spec.text_at("path")?.trim_start_matches('/').split('/').collect();
     let node = Some(resource.node()).filter(|_| is_for(spec, resource) && !resource.is_guess)?;
     write_through(Some(node), &keys, spec.is_true("create").then_some(spec), change)
 }
 
-pub fn change_all(build: &mut Build<'_>, spec: &Node, change: Change<'_>) {
+pub fn change_all(build: &mut Build<'_>, spec: &Node, change: FieldUpdate<'_>) {
     for resource in &mut build.resources {
         changed(spec, resource, change).into_iter().for_each(|new| resource.replace(new));
     }
@@ -95,7 +95,7 @@ fn doubt_image(build: &mut Build<'_>, spec: &Node, image: &Node) {
                 resource.title()
             );
             let problem = Problem::new(cause, "make the change with `patches`");
-            resource.spoil(&problem.at(Code::UnsupportedTransformer, &image.place()));
+            resource.mark_unknown(&problem.at(Code::UnsupportedTransformer, &image.place()));
         }
     }
 }
@@ -139,7 +139,7 @@ fn follow(referrer: &mut Resource, spec: &Node, renamed: &[Resource]) {
     if is_ambiguous.get() {
         let cause = format!("a reference in {} fits several renamed objects", referrer.title());
         let problem = Problem::new(cause, "set the reference with `patches`");
-        referrer.spoil(&problem.at(Code::UnsupportedTransformer, &spec.place()));
+        referrer.mark_unknown(&problem.at(Code::UnsupportedTransformer, &spec.place()));
     }
     referrer.replace(new);
 }

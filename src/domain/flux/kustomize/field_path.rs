@@ -4,7 +4,7 @@ use crate::domain::yaml::Node;
 use crate::go::regexp::Pattern;
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Step {
+pub enum PathStep {
     /// A key of a map, or a position in a list.
     Key(String),
     /// `[key=value]`: the items with that value. Without a key, the item is the value.
@@ -13,7 +13,7 @@ pub enum Step {
 }
 
 /// Such as `spec.items.[name=web].labels.[a.b/c]`.
-pub fn dotted(path: &str) -> Vec<Step> {
+pub fn dotted(path: &str) -> Vec<PathStep> {
     let mut parts = Vec::<String>::new();
     for part in path.trim_start_matches('.').split('.') {
         match parts.last_mut() {
@@ -28,23 +28,25 @@ pub fn dotted(path: &str) -> Vec<Step> {
     }
     let step = |part: String| match part.strip_prefix('[').and_then(|it| it.strip_suffix(']')) {
         Some(inside) => match inside.split_once('=') {
-            Some((key, value)) => Step::Where(key.to_owned(), value.to_owned()),
-            None => Step::Key(inside.to_owned()),
+            Some((key, value)) => PathStep::Where(key.to_owned(), value.to_owned()),
+            None => PathStep::Key(inside.to_owned()),
         },
-        None if part == "*" => Step::Every,
-        None => Step::Key(part),
+        None if part == "*" => PathStep::Every,
+        None => PathStep::Key(part),
     };
     parts.into_iter().map(step).collect()
 }
 
 /// The first value at a path.
-pub fn read<'a>(node: &'a Node, steps: &[Step]) -> Option<&'a Node> {
+pub fn read<'a>(node: &'a Node, steps: &[PathStep]) -> Option<&'a Node> {
     steps.iter().try_fold(node, |node, step| match (step, node.items()) {
-        (Step::Key(key), None) => node.get(key),
-        (Step::Key(key), Some(items)) if key == "-" => items.last(),
-        (Step::Key(key), Some(mut items)) => items.nth(key.parse().ok()?),
-        (Step::Where(key, value), items) => items?.find(|item| compared(item, key) == Some(value)),
-        (Step::Every, _) => None,
+        (PathStep::Key(key), None) => node.get(key),
+        (PathStep::Key(key), Some(items)) if key == "-" => items.last(),
+        (PathStep::Key(key), Some(mut items)) => items.nth(key.parse().ok()?),
+        (PathStep::Where(key, value), items) => {
+            items?.find(|item| compared(item, key) == Some(value))
+        }
+        (PathStep::Every, _) => None,
     })
 }
 
@@ -53,15 +55,15 @@ fn compared<'a>(item: &'a Node, key: &str) -> Option<&'a str> {
 }
 
 /// Gives the new value of a field from its old one, if it has one.
-pub type Change<'a> = &'a dyn Fn(Option<&Node>) -> Option<Node>;
+pub type FieldUpdate<'a> = &'a dyn Fn(Option<&Node>) -> Option<Node>;
 
 /// `node` with every value at a path changed; `None` if there is none, or `change` fails. With
 /// `create`, missing fields are made at that place.
 pub fn write(
     node: Option<&Node>,
-    steps: &[Step],
+    steps: &[PathStep],
     create: Option<&Node>,
-    change: Change<'_>,
+    change: FieldUpdate<'_>,
 ) -> Option<Node> {
     let Some((step, rest)) = steps.split_first() else {
         return node.or(create).and_then(|_| change(node));
@@ -70,7 +72,7 @@ pub fn write(
     let at = node.or(create)?;
     let mut items: Vec<_> = node.and_then(Node::items).into_iter().flatten().cloned().collect();
     let chosen: Vec<_> = match step {
-        Step::Key(key) => match key.parse::<usize>() {
+        PathStep::Key(key) => match key.parse::<usize>() {
             Ok(index) if node.is_none_or(|node| node.items().is_some()) => vec![index],
             Ok(_) => return None,
             Err(_) => {
@@ -80,8 +82,8 @@ pub fn write(
             }
         },
         _ if node.is_some_and(|node| node.items().is_none()) => return None,
-        Step::Every => (0..items.len()).collect(),
-        Step::Where(key, value) => {
+        PathStep::Every => (0..items.len()).collect(),
+        PathStep::Where(key, value) => {
             // Here kustomize takes the value for a pattern, which any part of the text may match.
             let pattern = Pattern::small(value).ok()?;
             let fits = |item| compared(item, key).is_some_and(|text| pattern.is_match(text));
@@ -111,7 +113,7 @@ pub fn write_through(
     node: Option<&Node>,
     keys: &[&str],
     create: Option<&Node>,
-    change: Change<'_>,
+    change: FieldUpdate<'_>,
 ) -> Option<Node> {
     if let Some((list, items)) = node.zip(node.and_then(Node::items)) {
         let changed = |item| write_through(Some(item), keys, create, change);

@@ -12,10 +12,10 @@ use super::overlay::Overlay;
 use super::replacements;
 use super::resource::Resource;
 use super::{traces, unread};
-use crate::domain::flux::kind::Kind;
-use crate::domain::types::diagnostic::{Code, Diagnostic, Place, Problem};
+use crate::domain::flux::kind::ObjectKind;
+use crate::domain::types::diagnostic::{Code, Diagnostic, Location, Problem};
 use crate::domain::types::tree::{Tree, path};
-use crate::domain::yaml::{Node, Source, mentions, narrowed};
+use crate::domain::yaml::{Node, YamlFile, mentions, narrowed};
 
 /// Of the objects that are kept, by [`Node::size`].
 const MAX_KEPT: usize = 128 << 20;
@@ -27,7 +27,7 @@ pub struct Files<'t> {
     /// What the paths of a build are paths of.
     pub artifact: Rc<Artifact>,
     /// `None` keeps objects of every kind.
-    wanted: Option<Vec<Kind>>,
+    wanted: Option<Vec<ObjectKind>>,
     /// The kinds that are kept only because `replacements` read from them; `None` for all.
     sources: Option<BTreeSet<String>>,
     /// By folder, the path and content of its kustomization file.
@@ -37,7 +37,7 @@ pub struct Files<'t> {
 }
 
 impl<'t> Files<'t> {
-    pub fn new(tree: &'t Tree, label: &'t str, wanted: &[Kind]) -> Self {
+    pub fn new(tree: &'t Tree, label: &'t str, wanted: &[ObjectKind]) -> Self {
         let mut overlays = BTreeMap::new();
         let linked = tree.linked_yaml().filter_map(|(link, file)| Some((link, tree.bytes(file)?)));
         for (file, content) in tree.yaml().chain(linked) {
@@ -108,9 +108,10 @@ impl<'t> Files<'t> {
     }
 
     /// Where the first automation stands among the files that were read, applied or not.
-    pub fn first_automation(&self) -> Option<Place> {
+    pub fn first_automation(&self) -> Option<Location> {
         let all = self.resources.borrow();
-        let automations = all.values().flat_map(|it| it.iter()).filter(|r| r.is(Kind::Automation));
+        let automations =
+            all.values().flat_map(|it| it.iter()).filter(|r| r.is(ObjectKind::Automation));
         automations.map(Resource::place).min()
     }
 
@@ -120,14 +121,14 @@ impl<'t> Files<'t> {
     }
 
     /// Whether an object belongs in the result of a build.
-    pub fn wants(&self, kind: Option<Kind>) -> bool {
+    pub fn wants(&self, kind: Option<ObjectKind>) -> bool {
         self.wanted.as_ref().is_none_or(|wanted| kind.is_some_and(|kind| wanted.contains(&kind)))
     }
 
     /// Whether it is needed on the way there.
     pub fn keeps(&self, object: &Node) -> bool {
         let is_source = |kind| self.sources.as_ref().is_none_or(|all| all.contains(kind));
-        self.wants(Kind::of(object)) || object.text_at("kind").is_some_and(is_source)
+        self.wants(ObjectKind::of(object)) || object.text_at("kind").is_some_and(is_source)
     }
 
     pub fn may_matter(&self, file: &str) -> bool {
@@ -141,7 +142,7 @@ impl<'t> Files<'t> {
         let of_flux = has("fluxcd.");
         // Flux's CRDs name every kind, and are long.
         let is_near = has("image.toolkit.")
-            || Kind::IMAGE.iter().any(|kind| declares(bytes, kind.name()))
+            || ObjectKind::IMAGE.iter().any(|kind| declares(bytes, kind.name()))
             || traces::may_have_key(bytes)
             || (has("instance:") && has("sync:"));
         (is_near && !has("openAPIV3Schema"))
@@ -160,8 +161,8 @@ impl<'t> Files<'t> {
         content.map_err(|problem| problem.in_file(Code::UnreadableFile, &self.shown(file)))
     }
 
-    pub fn open(&self, file: &str) -> Result<Source<'t>, Diagnostic> {
-        Source::open(&self.shown(file), self.bytes(file)?)
+    pub fn open(&self, file: &str) -> Result<YamlFile<'t>, Diagnostic> {
+        YamlFile::open(&self.shown(file), self.bytes(file)?)
     }
 
     /// What a file that cannot be opened seems to hold.
@@ -187,7 +188,7 @@ impl<'t> Files<'t> {
         };
         let is_sops = source.is_sops();
         let objects = source.parsed.documents.iter().flat_map(|root| unpacked(root));
-        let resource = |node: &Node| match Kind::of(node) {
+        let resource = |node: &Node| match ObjectKind::of(node) {
             Some(kind) if is_sops && kind.is_image() => {
                 let cause = format!("this {} is not used: SOPS encrypted its file", kind.name());
                 let problem = Problem::new(cause, "move it to a file that is not encrypted");
@@ -214,7 +215,7 @@ impl<'t> Files<'t> {
         let bytes = self.tree.searchable(file);
         let has = |word: &str| bytes.is_none_or(|bytes| mentions(bytes, word));
         let at = Node::blank(&self.shown(file), error.line.unwrap_or(1));
-        let kinds = Kind::IMAGE.into_iter().chain([Kind::Source]);
+        let kinds = ObjectKind::IMAGE.into_iter().chain([ObjectKind::Source]);
         let nameless = kinds.filter(|kind| has(kind.group()) && has(kind.name()));
         let nameless = nameless.map(|kind| traces::stand_in(kind, &at, error.clone()));
         let outlines = self.guesses(file, error).into_iter();
@@ -227,7 +228,7 @@ impl<'t> Files<'t> {
         let how = "stands in this Helm template, which is not rendered";
         let stand_in = |kind| {
             let mut made = traces::unread(kind, &at, how);
-            for fault in made.faults.iter_mut().filter(|_| kind == Kind::Automation) {
+            for fault in made.faults.iter_mut().filter(|_| kind == ObjectKind::Automation) {
                 (fault.code, fault.line) = (Code::SkippedFile, None);
             }
             made
@@ -242,7 +243,8 @@ pub fn implied(document: &Node, is_values: bool) -> Vec<Resource> {
         return vec![meant];
     }
     // The other kinds are understood, with their patches and templates.
-    if !matches!(Kind::of(document), None | Some(Kind::ConfigMap | Kind::Secret)) {
+    if !matches!(ObjectKind::of(document), None | Some(ObjectKind::ConfigMap | ObjectKind::Secret))
+    {
         return Vec::new();
     }
     traces::inside(document, is_values).into_iter().chain(instance(document)).collect()
@@ -254,8 +256,8 @@ fn instance(document: &Node) -> Option<Resource> {
     spec.at("sync.url")?;
     let namespace = ["spec.targetNamespace", "metadata.namespace"].map(|at| document.text_at(at));
     let outline = serde_json::json!({
-        "apiVersion": format!("{}/v1", Kind::Instance.group()),
-        "kind": Kind::Instance.name(),
+        "apiVersion": format!("{}/v1", ObjectKind::Instance.group()),
+        "kind": ObjectKind::Instance.name(),
         "metadata": {"name": "flux", "namespace": namespace.into_iter().flatten().next()},
     });
     Some(Resource::new(spec.json(&outline).with_at(&["spec"], spec.clone())))
@@ -264,7 +266,7 @@ fn instance(document: &Node) -> Option<Resource> {
 /// A stand-in for an image object that a slip hides. The implicit automation, say, must not take
 /// the place of one that is narrower or suspended.
 fn misspelt(object: &Node) -> Option<Resource> {
-    let kind = Kind::nearly_of(object)?;
+    let kind = ObjectKind::nearly_of(object)?;
     let api = format!("{}/v1", kind.group());
     let problem = Problem::new(
         format!(

@@ -10,7 +10,7 @@ use super::files::Files;
 use super::overlay::Overlay;
 use super::resource::Resource;
 use super::target;
-use crate::domain::flux::kind::Kind;
+use crate::domain::flux::kind::ObjectKind;
 use crate::domain::types::diagnostic::{Code, Diagnostic, Problem};
 use crate::domain::types::text::{is_wide, without_bom};
 use crate::domain::yaml::{Node, text_of};
@@ -40,7 +40,8 @@ pub fn needs(generator: &Node) -> impl Iterator<Item = &str> {
 }
 
 pub fn generate<'t>(build: &mut Build<'t>, files: &Files<'t>, folder: &str, overlay: &Overlay) {
-    for (key, kind) in [("configMapGenerator", Kind::ConfigMap), ("secretGenerator", Kind::Secret)]
+    for (key, kind) in
+        [("configMapGenerator", ObjectKind::ConfigMap), ("secretGenerator", ObjectKind::Secret)]
     {
         for generator in overlay.list(key) {
             let outline = generator.json(&json!({
@@ -49,7 +50,8 @@ pub fn generate<'t>(build: &mut Build<'t>, files: &Files<'t>, folder: &str, over
                 "metadata": {"name": generator.text_at("name"), "namespace": generator.text_at("namespace")},
             }));
             // A secret's files are never opened.
-            let data = (kind == Kind::ConfigMap).then(|| data(build, files, folder, generator));
+            let data =
+                (kind == ObjectKind::ConfigMap).then(|| data(build, files, folder, generator));
             if !files.keeps(&outline) {
                 continue;
             }
@@ -125,7 +127,7 @@ fn fail(build: &mut Build<'_>, positions: &[usize], generator: &Node, cause: &st
     let name = generator.text_at("name").unwrap_or_default();
     let cause = format!("the generator `{name}` {cause}, so kustomize fails the build");
     let warning = Problem::new(cause, remedy).at(Code::FailedGenerator, &generator.place());
-    build.spoil(positions, &warning);
+    build.mark_unknown(positions, &warning);
     build.diagnostics.push(warning);
 }
 

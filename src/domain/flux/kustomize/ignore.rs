@@ -2,7 +2,7 @@
 
 use globset::{Glob, GlobBuilder, GlobSet};
 
-use crate::domain::types::diagnostic::{Code, Diagnostic, Place, Problem};
+use crate::domain::types::diagnostic::{Code, Diagnostic, Location, Problem};
 use crate::domain::types::text::without_bom;
 use crate::domain::types::tree::{Tree, path};
 use crate::domain::yaml::Node;
@@ -13,10 +13,10 @@ const MAX_RULES: usize = 2_000;
 /// Rules in the syntax of `.gitignore`. Unlike in git, the last that matches a file or any folder
 /// above it decides, so `!` brings back a file whose folder is left out.
 #[derive(Default)]
-pub struct Ignore {
+pub struct SourceIgnore {
     globs: GlobSet,
     /// For each glob, where it leaves files out; `None` if it brings them back.
-    places: Vec<Option<Place>>,
+    places: Vec<Option<Location>>,
 }
 
 /// The `.sourceignore` files, those of outer folders first.
@@ -31,7 +31,7 @@ pub fn glob(pattern: &str) -> Option<Glob> {
     GlobBuilder::new(pattern).literal_separator(true).backslash_escape(true).build().ok()
 }
 
-impl Ignore {
+impl SourceIgnore {
     /// `files` are the [`files`] of `tree`, and `spec` is a GitRepository's. `label` stands before
     /// the paths of diagnostics.
     pub fn read(
@@ -49,7 +49,9 @@ impl Ignore {
             })?;
             let lines = without_bom(text).lines().zip(1..);
             let folder = path::parent(file);
-            rules.extend(lines.map(|(line, at)| (folder, line.to_owned(), Place::new(&shown, at))));
+            rules.extend(
+                lines.map(|(line, at)| (folder, line.to_owned(), Location::new(&shown, at))),
+            );
         }
         if let Some(text) = spec.and_then(|spec| spec.get("ignore")) {
             let lines = text.text().unwrap_or_default().lines();
@@ -66,11 +68,11 @@ impl Ignore {
         Self::of(&rules)
     }
 
-    fn of(rules: &[(&str, String, Place)]) -> Result<Self, Diagnostic> {
+    fn of(rules: &[(&str, String, Location)]) -> Result<Self, Diagnostic> {
         let too_many = || {
             let problem = Problem::new("the rules that ignore files are too many", "shorten them");
             let place = rules.last().map(|(.., place)| place.clone());
-            problem.at(Code::UnseenSource, &place.unwrap_or_else(|| Place::new(FILE, 1)))
+            problem.at(Code::UnseenSource, &place.unwrap_or_else(|| Location::new(FILE, 1)))
         };
         let (mut globs, mut places) = (GlobSet::builder(), Vec::new());
         for (folder, line, place) in rules {
@@ -99,7 +101,7 @@ impl Ignore {
     }
 
     /// The rule that leaves a file out.
-    pub fn rule_against(&self, file: &str) -> Option<&Place> {
+    pub fn rule_against(&self, file: &str) -> Option<&Location> {
         let last = (!self.places.is_empty()).then(|| self.globs.matches(file).pop())??;
         self.places[last].as_ref()
     }
@@ -127,8 +129,8 @@ mod tests {
             ("clusters", "/prod", true),
             ("clusters/dev", "*", false),
         ] {
-            let rule = |line: &str| (folder, line.to_owned(), Place::new(FILE, 1));
-            let ignore = Ignore::of(&Vec::from_iter(rules.split('\n').map(rule))).unwrap();
+            let rule = |line: &str| (folder, line.to_owned(), Location::new(FILE, 1));
+            let ignore = SourceIgnore::of(&Vec::from_iter(rules.split('\n').map(rule))).unwrap();
             let rule = ignore.rule_against("clusters/prod/old/a.yaml");
             assert_eq!(rule.is_some(), is_ignored, "{rules:?} in {folder}");
         }

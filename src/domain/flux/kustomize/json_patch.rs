@@ -1,6 +1,6 @@
 //! A JSON patch (RFC 6902) on nodes, which keep their places; a crate's JSON values would not.
 
-use crate::domain::types::diagnostic::Place;
+use crate::domain::types::diagnostic::Location;
 use crate::domain::yaml::Node;
 
 /// Each copies the map or list that it changes.
@@ -14,7 +14,7 @@ enum Step<'a> {
 }
 
 /// The patched object, or the place of the operation that fails and the reason.
-pub fn apply(object: &Node, operations: &Node) -> Result<Node, (Place, String)> {
+pub fn apply(object: &Node, operations: &Node) -> Result<Node, (Location, String)> {
     if let Some(excess) = operations.items().and_then(|mut all| all.nth(MAX_OPERATIONS)) {
         return Err((excess.place(), format!("it has over {MAX_OPERATIONS} operations")));
     }

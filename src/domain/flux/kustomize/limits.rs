@@ -4,8 +4,8 @@ use std::collections::{BTreeSet, HashSet};
 
 use super::build::Build;
 use super::resource::Resource;
-use crate::domain::flux::kind::Kind;
-use crate::domain::types::diagnostic::{Code, Diagnostic, Place, Problem};
+use crate::domain::flux::kind::ObjectKind;
+use crate::domain::types::diagnostic::{Code, Diagnostic, Location, Problem};
 
 /// Of one build.
 pub const MAX_WEIGHT: usize = 50_000;
@@ -15,7 +15,7 @@ const BYTES_PER_OBJECT: usize = 4 << 10;
 /// Real ones hold dashboards and scripts.
 const BYTES_PER_CONFIG_MAP: usize = 64 << 10;
 
-pub fn past_limit(cause: String, place: &Place) -> Diagnostic {
+pub fn past_limit(cause: String, place: &Location) -> Diagnostic {
     let remedy = "find what is included many times; until then nothing that this builds is used";
     Problem::new(cause, remedy).at(Code::BuildLimit, place)
 }
@@ -25,14 +25,14 @@ impl Build<'_> {
     pub fn weight(&self) -> usize {
         let weight = |one: &Resource| {
             let unit =
-                if one.is(Kind::ConfigMap) { BYTES_PER_CONFIG_MAP } else { BYTES_PER_OBJECT };
+                if one.is(ObjectKind::ConfigMap) { BYTES_PER_CONFIG_MAP } else { BYTES_PER_OBJECT };
             1 + one.node().size() / unit + one.every_id().count() / 4
         };
         self.resources.iter().map(weight).sum()
     }
 
     /// Past a limit it keeps one spoiled copy of each object, so that they are unknown, not absent.
-    pub(super) fn keep_within_limits(&mut self, place: impl FnOnce() -> Place) {
+    pub(super) fn keep_within_limits(&mut self, place: impl FnOnce() -> Location) {
         let cause = match &self.excess {
             Some(error) => return self.cut(error.clone()),
             None if self.components > MAX_COMPONENTS => {
@@ -61,7 +61,7 @@ impl Build<'_> {
     fn cut(&mut self, error: Diagnostic) {
         let mut seen = HashSet::new();
         self.resources.retain(|one| {
-            let (Place { file, line }, [first, last]) = (one.place(), one.first_and_last_id());
+            let (Location { file, line }, [first, last]) = (one.place(), one.first_and_last_id());
             seen.insert((file, line, first.name.clone(), last.namespace.clone()))
         });
         self.resources.iter_mut().for_each(Resource::keep_outline);

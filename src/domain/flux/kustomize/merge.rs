@@ -1,14 +1,18 @@
 //! A strategic merge patch, as kustomize applies it to a kind whose schema it does not know: maps
 //! merge, lists are replaced as they are written, null deletes.
 
-use crate::domain::types::diagnostic::Place;
+use crate::domain::types::diagnostic::Location;
 use crate::domain::yaml::Node;
 
 const DIRECTIVE: &str = "$patch";
 
 /// `None` if the patch deletes the object. Its API version and namespace stay, and so do its name
 /// and kind unless `entry` allows their change. An error has the place and the reason.
-pub fn apply(object: &Node, patch: &Node, entry: &Node) -> Result<Option<Node>, (Place, String)> {
+pub fn apply(
+    object: &Node,
+    patch: &Node,
+    entry: &Node,
+) -> Result<Option<Node>, (Location, String)> {
     // Kustomize throws the result of replacing a whole object away.
     if patch.text_at(DIRECTIVE) == Some("replace") {
         return Ok(Some(object.clone()));
@@ -65,7 +69,7 @@ fn shape(node: &Node) -> &'static str {
     }
 }
 
-fn merge(old: Option<&Node>, patch: &Node) -> Result<Option<Node>, (Place, String)> {
+fn merge(old: Option<&Node>, patch: &Node) -> Result<Option<Node>, (Location, String)> {
     if patch.is_null() {
         return Ok(None);
     }

@@ -28,10 +28,10 @@ mod unread;
 use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
 
-pub use artifact::{Artifact, Copy};
+pub use artifact::{Artifact, ArtifactCopy};
 pub use build::Build;
 pub use files::{Files, implied};
-pub use ignore::{Ignore, files as ignore_files, glob};
+pub use ignore::{SourceIgnore, files as ignore_files, glob};
 pub use keys::unknown_key;
 pub use limits::past_limit;
 pub use overlay::Overlay;
@@ -39,8 +39,8 @@ pub use overlay::Overlay;
 pub use resource::{Resource, STEERING};
 
 use super::envsubst::{left_in, unknown_variable};
-use crate::domain::types::budget::{Budget, Work};
-use crate::domain::types::diagnostic::{Code, Diagnostic, Place, Problem};
+use crate::domain::types::budget::{Budget, WorkKind};
+use crate::domain::types::diagnostic::{Code, Diagnostic, Location, Problem};
 use crate::domain::types::tree::{Tree, path};
 use crate::domain::yaml::Node;
 
@@ -53,7 +53,7 @@ const GLANCES_PER_STEP: usize = 32;
 /// A build holds its artifact, so that no other gets the same address.
 type Built<'t> = (Rc<Artifact>, Rc<Build<'t>>);
 
-pub struct Builder<'t> {
+pub struct KustomizeBuilder<'t> {
     pub files: Files<'t>,
     /// By artifact and folder.
     built: HashMap<(*const Artifact, String), Built<'t>>,
@@ -65,7 +65,7 @@ pub struct Builder<'t> {
 }
 
 /// The files that kustomizations need and that a tree does not hold, because they are not YAML.
-pub fn companions(tree: &Tree) -> Vec<String> {
+pub fn referenced_files(tree: &Tree) -> Vec<String> {
     let files = Files::new(tree, "", &[]);
     let needed = files.overlays.iter().flat_map(|(folder, (_, overlay))| {
         overlay.needs().filter_map(|entry| path::join(folder, entry))
@@ -75,7 +75,7 @@ pub fn companions(tree: &Tree) -> Vec<String> {
     lacking.collect::<BTreeSet<_>>().into_iter().collect()
 }
 
-impl<'t> Builder<'t> {
+impl<'t> KustomizeBuilder<'t> {
     pub fn new(files: Files<'t>, budget: &Budget) -> Self {
         let (built, open, cut_off) = Default::default();
         Self { files, built, open, cut_off, budget: budget.clone() }
@@ -88,15 +88,15 @@ impl<'t> Builder<'t> {
     }
 
     /// The kustomization of the folder being built, or else that folder.
-    fn place(files: &Files<'_>, open: &[String]) -> Place {
+    fn place(files: &Files<'_>, open: &[String]) -> Location {
         let folder = open.last().map_or(path::ROOT, String::as_str);
         let file = files.overlay(folder).map_or(folder, |(file, _)| file);
-        Place::new(&files.shown(file), 1)
+        Location::new(&files.shown(file), 1)
     }
 
     fn spend(&mut self, steps: usize) -> bool {
         let steps = steps.saturating_mul(1 + self.files.artifact.size() / COPIES_PER_STEP);
-        self.budget.spend(Work::Object, steps, || Self::place(&self.files, &self.open))
+        self.budget.spend(WorkKind::Object, steps, || Self::place(&self.files, &self.open))
     }
 
     fn limit(&self, build: &mut Build<'t>) {
@@ -175,8 +175,8 @@ impl<'t> Builder<'t> {
     fn apply(&mut self, build: &mut Build<'t>, folder: &str, overlay: &Overlay) {
         for entry in &overlay.resources {
             match self.locate(build, folder, entry) {
-                Some(Found::File(file)) => self.add_file(build, file),
-                Some(Found::Folder(inner)) => self.include(build, &inner),
+                Some(Listed::File(file)) => self.add_file(build, file),
+                Some(Listed::Folder(inner)) => self.include(build, &inner),
                 None => {}
             }
         }
@@ -190,8 +190,8 @@ impl<'t> Builder<'t> {
         configurations::read(build, &self.files, folder, overlay);
         for entry in &overlay.components {
             match self.locate(build, folder, entry) {
-                Some(Found::File(file)) => self.add_file(build, file),
-                Some(Found::Folder(inner)) => self.add_component(build, &inner),
+                Some(Listed::File(file)) => self.add_file(build, file),
+                Some(Listed::Folder(inner)) => self.add_component(build, &inner),
                 None => self.doubt_component(build, folder, entry),
             }
         }
@@ -287,13 +287,13 @@ impl<'t> Builder<'t> {
                 None => build.diagnostics.extend(passed_over(&self.files.resources(file))),
             }
             if let Some(warning) = self.files.overwriter_of(path) {
-                build.resources[known..].iter_mut().for_each(|one| one.spoil(warning));
+                build.resources[known..].iter_mut().for_each(|one| one.mark_unknown(warning));
             }
         }
     }
 
     /// `None` comes with a diagnostic.
-    fn locate(&mut self, build: &mut Build<'t>, folder: &str, entry: &Node) -> Option<Found<'t>> {
+    fn locate(&mut self, build: &mut Build<'t>, folder: &str, entry: &Node) -> Option<Listed<'t>> {
         let text = entry.text().filter(|text| !text.is_empty() && !entry.is_null())?;
         let path = path::join(folder, text);
         match path.filter(|path| self.files.is_folder(path) || self.files.file(path).is_some()) {
@@ -312,7 +312,7 @@ impl<'t> Builder<'t> {
                 }
                 None
             }
-            Some(inner) if self.files.is_folder(&inner) => Some(Found::Folder(inner)),
+            Some(inner) if self.files.is_folder(&inner) => Some(Listed::Folder(inner)),
             None if is_remote(text) => {
                 // Its address may hold a token, so it is not repeated.
                 let problem = Problem::new(
@@ -323,12 +323,12 @@ impl<'t> Builder<'t> {
                 build.is_partial = true;
                 None
             }
-            _ => build.file(&self.files, folder, entry).ok().map(Found::File),
+            _ => build.file(&self.files, folder, entry).ok().map(Listed::File),
         }
     }
 }
 
-enum Found<'t> {
+enum Listed<'t> {
     File(&'t str),
     Folder(String),
 }

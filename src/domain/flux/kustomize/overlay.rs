@@ -4,13 +4,13 @@ use std::collections::HashSet;
 
 use super::build::Build;
 use super::files::Files;
-use super::patch::{Field, Patch};
+use super::patch::{Patch, PatchList};
 use super::resource::Resource;
 use super::{generator, unread};
-use crate::domain::flux::kind::Kind;
+use crate::domain::flux::kind::ObjectKind;
 use crate::domain::types::diagnostic::{Code, Diagnostic, Problem};
 use crate::domain::types::tree::{Tree, path};
-use crate::domain::yaml::{Node, Source, mentions};
+use crate::domain::yaml::{Node, YamlFile, mentions};
 
 const LISTS: [&str; 13] = [
     "configurations",
@@ -56,7 +56,7 @@ impl Overlay {
         let bytes = tree.searchable(file).unwrap_or_default();
         let content =
             content.map_err(|problem| problem.clone().in_file(Code::UnreadableFile, shown));
-        let source = match content.and_then(|bytes| Source::open(shown, bytes)) {
+        let source = match content.and_then(|bytes| YamlFile::open(shown, bytes)) {
             Ok(source) => source,
             Err(_) if mentions(bytes, "sourceRef") && !mentions(bytes, "resources") => return None,
             Err(error) => return Some(Self::guessed(tree, file, shown, bytes, error)),
@@ -64,7 +64,7 @@ impl Overlay {
         let Some(root) = source.parsed.documents.iter().find(|root| !root.is_null()) else {
             return Some(Self::default());
         };
-        if Kind::of(root).is_some() {
+        if ObjectKind::of(root).is_some() {
             return None;
         }
         Some(match misshapen(root) {
@@ -80,10 +80,10 @@ impl Overlay {
         Self {
             resources: map.items_at("resources").chain(map.items_at("bases")).cloned().collect(),
             components: map.items_at("components").cloned().collect(),
-            patches: patches("patchesStrategicMerge", Field::StrategicMerge)
-                .chain(patches("patches", Field::Patches))
+            patches: patches("patchesStrategicMerge", PatchList::StrategicMerge)
+                .chain(patches("patches", PatchList::Patches))
                 .collect(),
-            late_patches: patches("patchesJson6902", Field::Json6902).collect(),
+            late_patches: patches("patchesJson6902", PatchList::Json6902).collect(),
             namespace: filled(namespace_key),
             prefix: filled("namePrefix"),
             suffix: filled("nameSuffix"),

@@ -5,11 +5,11 @@ use std::rc::Rc;
 use super::build::Build;
 use super::files::{Files, unpacked};
 use super::resource::Resource;
-use super::target::Target;
+use super::target::PatchTarget;
 use super::{json_patch, merge, target, unread};
 use crate::domain::flux::envsubst::{left_in, unknown_variable};
-use crate::domain::flux::kind::{Kind, Name, group_and_version};
-use crate::domain::types::diagnostic::{Code, Diagnostic, Place, Problem};
+use crate::domain::flux::kind::{Name, ObjectKind, group_and_version};
+use crate::domain::types::diagnostic::{Code, Diagnostic, Location, Problem};
 use crate::domain::types::tree::path;
 use crate::domain::yaml;
 use crate::domain::yaml::{Node, mentions};
@@ -17,7 +17,7 @@ use crate::go::spelling::nearest;
 
 /// The list that a patch stands in.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Field {
+pub enum PatchList {
     StrategicMerge,
     Patches,
     Json6902,
@@ -26,13 +26,13 @@ pub enum Field {
 #[derive(Clone)]
 pub struct Patch {
     entry: Node,
-    field: Field,
+    field: PatchList,
     /// It stands in a Flux Kustomization.
     of_flux: bool,
 }
 
 impl Patch {
-    pub fn read(entry: &Node, field: Field, of_flux: bool) -> Self {
+    pub fn read(entry: &Node, field: PatchList, of_flux: bool) -> Self {
         Self { entry: entry.clone(), field, of_flux }
     }
 
@@ -48,14 +48,14 @@ impl Patch {
     }
 
     pub fn is_at(&self, diagnostic: &Diagnostic) -> bool {
-        let Place { file, line } = self.entry.place();
+        let Location { file, line } = self.entry.place();
         (&diagnostic.file, diagnostic.line) == (&Some(file), Some(line))
     }
 
     /// `folder` holds the kustomization.
     pub fn apply<'t>(&self, build: &mut Build<'t>, files: &Files<'t>, folder: &str) {
         let file = self.file().map(|entry| build.file(files, folder, entry));
-        let selected = match self.entry.get("target").map(Target::read).transpose() {
+        let selected = match self.entry.get("target").map(PatchTarget::read).transpose() {
             Ok(target) => target.map(|target| build.positions(|r| target.selects(r))),
             Err(why) => {
                 let problem =
@@ -68,7 +68,7 @@ impl Patch {
             self.entry.get("target").inspect(|target| build.note_patched(target));
         }
         let names_image_group = |file| {
-            let group = format!("{}/v", Kind::Policy.group());
+            let group = format!("{}/v", ObjectKind::Policy.group());
             files.tree.searchable(file).is_some_and(|bytes| mentions(bytes, &group))
         };
         let documents = match (file, &selected) {
@@ -87,7 +87,8 @@ impl Patch {
                         "a patch with a `target` has a second document, so kustomize fails the build",
                         "give each document an entry of its own",
                     );
-                    return build.spoil(selected, &problem.at(Code::FailedPatch, &second.place()));
+                    return build
+                        .mark_unknown(selected, &problem.at(Code::FailedPatch, &second.place()));
                 }
                 for patch in patches {
                     match &selected {
@@ -96,7 +97,7 @@ impl Patch {
                     }
                 }
             }
-            (Err(error), Some(selected)) => build.spoil(&selected, &error),
+            (Err(error), Some(selected)) => build.mark_unknown(&selected, &error),
             (Err(error), None) => self.spoil_named(build, files, folder, &error),
         }
         let deleted = build.resources.extract_if(.., |resource| resource.node().is_null());
@@ -112,7 +113,9 @@ impl Patch {
             .filter_map(|(key, value)| Some((key.text()?, left_in(value.text()?)?)))
             .collect();
         let known = open.iter().fold(target.clone(), |known, (key, _)| known.without(key));
-        let (Some((key, name)), Ok(known)) = (open.first(), Target::read(&known)) else { return };
+        let (Some((key, name)), Ok(known)) = (open.first(), PatchTarget::read(&known)) else {
+            return;
+        };
         let named =
             Name { namespace: None, name: target.text_at("name").unwrap_or("${any}").to_owned() };
         let may_select = |r: &Resource| {
@@ -120,7 +123,7 @@ impl Patch {
                 && (!named.has_variable() || r.every_id().any(|id| named.may_match(id)))
         };
         let problem = unknown_variable(&format!("target.{key}"), name, "Git gives it no value");
-        build.spoil(
+        build.mark_unknown(
             &build.positions(may_select),
             &problem.at(Code::UnknownVariable, &target.place()),
         );
@@ -133,7 +136,7 @@ impl Patch {
             return Ok(vec![body.clone().into()]);
         }
         yaml::parse_inner(body).map_err(|error| {
-            let place = Place { line: error.line, ..body.place() };
+            let place = Location { line: error.line, ..body.place() };
             let cause = format!("this patch is not valid YAML: {}", error.message);
             Problem::new(cause, "correct the syntax").at(Code::FailedPatch, &place)
         })
@@ -141,14 +144,14 @@ impl Patch {
 
     /// A deleted object becomes null, so that the others keep their positions.
     fn change(&self, build: &mut Build<'_>, selected: &[usize], patch: &Node) {
-        let is_as_written = self.field == Field::Patches && !self.has_target();
+        let is_as_written = self.field == PatchList::Patches && !self.has_target();
         let as_text = (!is_as_written).then(|| merge::with_metadata_as_text(patch));
         let patch = as_text.as_ref().unwrap_or(patch);
         let may_rename = match patch.is_map() {
             true => ["options.allowNameChange", "options.allowKindChange"]
                 .iter()
                 .any(|option| self.entry.is_true(option)),
-            false => self.field != Field::Json6902,
+            false => self.field != PatchList::Json6902,
         };
         for &index in selected {
             let resource = &mut build.resources[index];
@@ -169,7 +172,7 @@ impl Patch {
                 Err((place, reason)) => {
                     let cause = format!("this patch fails on {}: {reason}", resource.title());
                     let problem = Problem::new(cause, "correct the patch, or narrow its `target`");
-                    resource.spoil(&problem.at(Code::FailedPatch, &place));
+                    resource.mark_unknown(&problem.at(Code::FailedPatch, &place));
                 }
             }
         }
@@ -178,7 +181,7 @@ impl Patch {
     fn change_named(&self, build: &mut Build<'_>, files: &Files<'_>, patch: &Node) {
         let is_named = patch.text_at("kind").is_some();
         // Any other kind of this group is a misspelling.
-        let is_ours = group_and_version(patch).0 == Kind::Policy.group();
+        let is_ours = group_and_version(patch).0 == ObjectKind::Policy.group();
         if is_named && !is_ours && !files.keeps(patch) {
             return;
         }
@@ -192,14 +195,14 @@ impl Patch {
                 format!("this patch names both {first} and {second}, so kustomize fails the build"),
                 "add a `target` that selects the objects meant",
             );
-            return build.spoil(&named, &problem.at(Code::FailedPatch, &self.entry.place()));
+            return build.mark_unknown(&named, &problem.at(Code::FailedPatch, &self.entry.place()));
         }
         if !named.is_empty() {
             return self.change(build, &named, patch);
         }
         let near = build.positions(|resource| target::nearly_names(patch, resource));
         let warning = self.unmatched(patch, near.first().map(|&index| &build.resources[index]));
-        build.spoil(&near, &warning);
+        build.mark_unknown(&near, &warning);
         if is_named && build.may_lack_objects() && near.is_empty() {
             build.note_patched(patch);
         } else {
@@ -267,6 +270,6 @@ impl Patch {
             }
         };
         let is_named = |r: &Resource| guesses.iter().any(|guess| target::nearly_names(guess, r));
-        build.spoil(&build.positions(is_named), error);
+        build.mark_unknown(&build.positions(is_named), error);
     }
 }

@@ -9,8 +9,8 @@ use super::overlay::Overlay;
 use super::replacements;
 use super::resource::Resource;
 use super::target;
-use super::target::Target;
-use crate::domain::flux::kind::Kind;
+use super::target::PatchTarget;
+use crate::domain::flux::kind::ObjectKind;
 use crate::domain::types::diagnostic::{Code, Diagnostic, Problem};
 use crate::domain::yaml::{Node, mentions};
 
@@ -114,7 +114,7 @@ fn patched<'t>(
     plugin: &Node,
 ) -> Result<Vec<usize>, Diagnostic> {
     if let Some(target) = plugin.get("target") {
-        let read = Target::read(target).ok();
+        let read = PatchTarget::read(target).ok();
         let selected = build.positions(|r| read.as_ref().is_none_or(|target| target.selects(r)));
         selected.is_empty().then(|| build.note_patched(target));
         return Ok(selected);
@@ -131,7 +131,7 @@ fn patched<'t>(
 fn doubt(build: &mut Build<'_>, at: &Node, what: &str, positions: &[usize]) {
     for &index in positions {
         let resource = &mut build.resources[index];
-        if resource.is(Kind::Namespace) {
+        if resource.is(ObjectKind::Namespace) {
             continue;
         }
         let cause = format!(
@@ -139,6 +139,8 @@ fn doubt(build: &mut Build<'_>, at: &Node, what: &str, positions: &[usize]) {
             resource.title()
         );
         let remedy = "make the change with `patches`, or keep it away from Flux's objects";
-        resource.spoil(&Problem::new(cause, remedy).at(Code::UnsupportedTransformer, &at.place()));
+        resource.mark_unknown(
+            &Problem::new(cause, remedy).at(Code::UnsupportedTransformer, &at.place()),
+        );
     }
 }

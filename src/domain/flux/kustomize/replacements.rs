@@ -3,13 +3,13 @@
 use std::collections::BTreeSet;
 
 use super::build::Build;
-use super::field_path::Step;
+use super::field_path::PathStep;
 use super::files::Files;
 use super::overlay::Overlay;
 use super::resource::Resource;
-use super::target::Target;
+use super::target::PatchTarget;
 use super::{field_path, target};
-use crate::domain::flux::kind::Kind;
+use crate::domain::flux::kind::ObjectKind;
 use crate::domain::types::diagnostic::{Code, Diagnostic, Problem};
 use crate::domain::yaml::Node;
 
@@ -90,9 +90,9 @@ pub fn fields(target: &Node) -> Vec<&str> {
 
 /// A selection that cannot be read may select anything.
 pub fn selected(build: &Build<'_>, target: &Node) -> Vec<usize> {
-    let select = target.get("select").and_then(|select| Target::read(select).ok());
+    let select = target.get("select").and_then(|select| PatchTarget::read(select).ok());
     let rejects: Vec<_> =
-        target.items_at("reject").filter_map(|it| Target::read(it).ok()).collect();
+        target.items_at("reject").filter_map(|it| PatchTarget::read(it).ok()).collect();
     build.positions(|resource| {
         !resource.is_guess
             && select.as_ref().is_none_or(|select| select.selects_as_ever_named(resource))
@@ -112,10 +112,11 @@ fn value_of(build: &Build<'_>, replacement: &Node) -> Result<Node, String> {
     let (resource, field) =
         (&build.resources[index], source.text_at("fieldPath").unwrap_or("metadata.name"));
     let steps = field_path::dotted(field);
-    let is_in_list = |step: &Step| !matches!(step, Step::Key(key) if key.parse::<usize>().is_err());
+    let is_in_list =
+        |step: &PathStep| !matches!(step, PathStep::Key(key) if key.parse::<usize>().is_err());
     // Kustomize merges the lists of other kinds by key, and sets their images and replicas.
     let is_modelled = match resource.kind() {
-        Some(Kind::Secret) => field.starts_with("metadata."),
+        Some(ObjectKind::Secret) => field.starts_with("metadata."),
         Some(_) => true,
         None => !steps.iter().any(is_in_list) && field != "spec.replicas",
     };
@@ -175,10 +176,12 @@ fn doubt(build: &mut Build<'_>, index: usize, target: &Node, field: &str, why: &
     let problem = Problem::new(cause, "correct it, or take the value from a ConfigMap in Git");
     let warning = problem.at(Code::UnsupportedTransformer, &target.place());
     match &field_path::dotted(field)[..] {
-        [Step::Key(data), Step::Key(key), ..] if data == "data" && resource.is(Kind::ConfigMap) => {
+        [PathStep::Key(data), PathStep::Key(key), ..]
+            if data == "data" && resource.is(ObjectKind::ConfigMap) =>
+        {
             resource.set(&["data", key], target.string(UNKNOWN));
         }
-        _ if resource.depends_on(field) => return resource.spoil(&warning),
+        _ if resource.depends_on(field) => return resource.mark_unknown(&warning),
         _ => {}
     }
     build.remarks.push(warning);

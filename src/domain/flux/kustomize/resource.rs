@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use crate::domain::flux::kind::{Kind, Name};
-use crate::domain::types::diagnostic::{Diagnostic, Place};
+use crate::domain::flux::kind::{Name, ObjectKind};
+use crate::domain::types::diagnostic::{Diagnostic, Location};
 use crate::domain::yaml::Node;
 
 /// The parts of a Flux Kustomization that decide what it applies.
@@ -36,7 +36,7 @@ const IDLE: [&str; 9] = [
 #[derive(Clone, Debug)]
 pub struct Resource {
     node: Node,
-    kind: Option<Kind>,
+    kind: Option<ObjectKind>,
     id: Name,
     /// The names that it had before, the first one first. Patches may use them.
     former: Vec<Name>,
@@ -48,7 +48,7 @@ pub struct Resource {
 
 impl Resource {
     pub fn new(node: Node) -> Self {
-        let (kind, id) = (Kind::of(&node), Name::at(&node, "metadata"));
+        let (kind, id) = (ObjectKind::of(&node), Name::at(&node, "metadata"));
         Self { node, kind, id, former: Vec::new(), faults: Vec::new(), is_guess: false }
     }
 
@@ -60,16 +60,16 @@ impl Resource {
         &self.node
     }
 
-    pub fn kind(&self) -> Option<Kind> {
+    pub fn kind(&self) -> Option<ObjectKind> {
         self.kind
     }
 
-    pub fn is(&self, kind: Kind) -> bool {
+    pub fn is(&self, kind: ObjectKind) -> bool {
         self.kind == Some(kind)
     }
 
     pub fn is_image_object(&self) -> bool {
-        self.kind.is_some_and(Kind::is_image)
+        self.kind.is_some_and(ObjectKind::is_image)
     }
 
     pub fn kind_name(&self) -> &str {
@@ -80,7 +80,7 @@ impl Resource {
         &self.id
     }
 
-    pub fn place(&self) -> Place {
+    pub fn place(&self) -> Location {
         self.node.place()
     }
 
@@ -113,7 +113,7 @@ impl Resource {
     pub fn depends_on(&self, field: &str) -> bool {
         let overlaps = |part: &&str| field.starts_with(part) || part.starts_with(field);
         match self.kind {
-            Some(Kind::Kustomization) => STEERING.iter().any(overlaps),
+            Some(ObjectKind::Kustomization) => STEERING.iter().any(overlaps),
             _ => !IDLE.iter().any(|idle| field.starts_with(idle)),
         }
     }
@@ -125,7 +125,8 @@ impl Resource {
     }
 
     pub fn replace(&mut self, node: Node) {
-        (self.id, self.kind, self.node) = (Name::at(&node, "metadata"), Kind::of(&node), node);
+        (self.id, self.kind, self.node) =
+            (Name::at(&node, "metadata"), ObjectKind::of(&node), node);
     }
 
     /// Lets later patches use the name that it has now. Kustomize does so before most steps that
@@ -170,7 +171,7 @@ impl Resource {
 
     /// Drops the bulk of an image object or a ConfigMap that is not going to be used.
     pub fn keep_outline(&mut self) {
-        if self.is_image_object() || self.is(Kind::ConfigMap) {
+        if self.is_image_object() || self.is(ObjectKind::ConfigMap) {
             let kept = ["apiVersion", "kind", "metadata"].into_iter();
             let kept =
                 kept.filter_map(|key| Some((self.node.string(key), self.node.get(key)?.clone())));
@@ -178,7 +179,7 @@ impl Resource {
         }
     }
 
-    pub fn spoil(&mut self, fault: &Diagnostic) {
+    pub fn mark_unknown(&mut self, fault: &Diagnostic) {
         if !self.faults.contains(fault) {
             self.faults.push(fault.clone());
         }

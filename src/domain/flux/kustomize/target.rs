@@ -1,13 +1,13 @@
 //! Which objects a patch is for.
 
 use super::resource::Resource;
-use crate::domain::flux::kind::{Kind, Name, group_and_version};
+use crate::domain::flux::kind::{Name, ObjectKind, group_and_version};
 use crate::domain::flux::selector::Selector;
 use crate::domain::yaml::Node;
 use crate::go::regexp::Pattern;
 
 /// The `target` of a patch.
-pub struct Target {
+pub struct PatchTarget {
     /// For group, version, kind, name and namespace.
     words: Vec<Word>,
     labels: Selector,
@@ -39,7 +39,7 @@ impl Word {
     }
 }
 
-impl Target {
+impl PatchTarget {
     pub fn read(target: &Node) -> Result<Self, String> {
         let keys = ["group", "version", "kind", "name", "namespace"];
         let selector = |key| {
@@ -72,7 +72,7 @@ impl Target {
     }
 
     /// Whether it asks for this kind or its group, by name or pattern.
-    pub fn asks_for(&self, kind: Kind) -> bool {
+    pub fn asks_for(&self, kind: ObjectKind) -> bool {
         let [group, _, name, ..] = &self.words[..] else { return false };
         let is_open = matches!((group, name), (Word::Any, Word::Any));
         !is_open && name.matches(kind.name()) && group.matches(kind.group())

@@ -8,21 +8,23 @@ use serde_json::json;
 
 use super::resource::Resource;
 use super::target;
-use super::target::Target;
-use crate::domain::flux::kind::{Kind, group_and_version};
+use super::target::PatchTarget;
+use crate::domain::flux::kind::{ObjectKind, group_and_version};
 use crate::domain::types::diagnostic::{Code, Diagnostic, Problem};
 use crate::domain::yaml;
 use crate::domain::yaml::{MAX_NESTED_BLOCKS, Node};
 
-pub fn stand_in(kind: Kind, at: &Node, fault: Diagnostic) -> Resource {
+pub fn stand_in(kind: ObjectKind, at: &Node, fault: Diagnostic) -> Resource {
     let outline = json!({"apiVersion": format!("{}/v1", kind.group()), "kind": kind.name()});
     Resource::guess(at.json(&outline), Some(fault))
 }
 
 /// `how` completes "an ImagePolicy …".
-pub fn unread(kind: Kind, at: &Node, how: &str) -> Resource {
+pub fn unread(kind: ObjectKind, at: &Node, how: &str) -> Resource {
     let outcome = match kind {
-        Kind::Automation => "so it updates nothing, and no implicit automation takes its place",
+        ObjectKind::Automation => {
+            "so it updates nothing, and no implicit automation takes its place"
+        }
         _ => "so it is not used",
     };
     let cause = format!("an {} {how}, {outcome}", kind.name());
@@ -31,7 +33,7 @@ pub fn unread(kind: Kind, at: &Node, how: &str) -> Resource {
 }
 
 /// For a patch, or its target, that finds no object. The stand-in keeps it as its `target`.
-pub fn patched(kind: Kind, patch: &Node, how: &str) -> Resource {
+pub fn patched(kind: ObjectKind, patch: &Node, how: &str) -> Resource {
     let mut made = unread(kind, patch, how);
     made.set(&["target"], patch.clone());
     made
@@ -43,7 +45,7 @@ pub fn is_aimed_at(stand_in: &Resource, object: &Resource) -> bool {
     stand_in.kind() == object.kind()
         && match patch.get("metadata") {
             Some(_) => target::nearly_names(patch, object),
-            None => Target::read(patch).ok().is_none_or(|target| target.selects(object)),
+            None => PatchTarget::read(patch).ok().is_none_or(|target| target.selects(object)),
         }
 }
 
@@ -65,7 +67,7 @@ pub fn inside(document: &Node, is_values: bool) -> Vec<Resource> {
         Some(kind) => format!("stands inside this {kind}, which is not rendered"),
         None => "stands inside this file, but not as an object".to_owned(),
     };
-    let stand_in = |(kind, at): &(Kind, Node)| match is_target(at) {
+    let stand_in = |(kind, at): &(ObjectKind, Node)| match is_target(at) {
         true => patched(*kind, at, &how),
         false => unread(*kind, at, &how),
     };
@@ -73,12 +75,12 @@ pub fn inside(document: &Node, is_values: bool) -> Vec<Resource> {
 }
 
 /// The image kinds whose definition a text seems to hold.
-pub fn in_text(text: &str) -> impl Iterator<Item = Kind> {
-    let is_defined = |kind: &Kind| super::files::declares(text.as_bytes(), kind.name());
-    Kind::IMAGE.into_iter().filter(is_defined).filter(|_| text.contains("metadata"))
+pub fn in_text(text: &str) -> impl Iterator<Item = ObjectKind> {
+    let is_defined = |kind: &ObjectKind| super::files::declares(text.as_bytes(), kind.name());
+    ObjectKind::IMAGE.into_iter().filter(is_defined).filter(|_| text.contains("metadata"))
 }
 
-fn below(node: &Node, is_values: bool, nesting: usize, found: &mut Vec<(Kind, Node)>) {
+fn below(node: &Node, is_values: bool, nesting: usize, found: &mut Vec<(ObjectKind, Node)>) {
     if let Some(text) = node.text().filter(|text| may_hold_yaml(text)) {
         match yaml::parse_inner(node).ok().filter(|_| nesting < MAX_NESTED_BLOCKS) {
             Some(all) if all.iter().all(|root| root.text().is_none() || root.is_null()) => {
@@ -91,7 +93,7 @@ fn below(node: &Node, is_values: bool, nesting: usize, found: &mut Vec<(Kind, No
     for (key, value) in node.entries() {
         let name = key.text().unwrap_or_default();
         if is_values && switches_automation_on(name, value) {
-            found.push((Kind::Automation, key.clone()));
+            found.push((ObjectKind::Automation, key.clone()));
         }
         if name == "target" {
             found.extend(image_kind(value).map(|kind| (kind, value.clone())));
@@ -105,7 +107,7 @@ fn has_content(node: &Node) -> bool {
     ["metadata", "spec", "data"].iter().any(|key| node.get(key).is_some())
 }
 
-fn visit(node: &Node, is_values: bool, nesting: usize, found: &mut Vec<(Kind, Node)>) {
+fn visit(node: &Node, is_values: bool, nesting: usize, found: &mut Vec<(ObjectKind, Node)>) {
     match image_kind(node).filter(|_| has_content(node)) {
         Some(kind) => found.push((kind, node.clone())),
         None => below(node, is_values, nesting, found),
@@ -117,11 +119,12 @@ fn may_hold_yaml(text: &str) -> bool {
 }
 
 /// The image kind that an object or a patch's target names.
-pub fn image_kind(node: &Node) -> Option<Kind> {
-    let kind = Kind::IMAGE.into_iter().find(|kind| node.text_at("kind") == Some(kind.name()))?;
+pub fn image_kind(node: &Node) -> Option<ObjectKind> {
+    let kind =
+        ObjectKind::IMAGE.into_iter().find(|kind| node.text_at("kind") == Some(kind.name()))?;
     // Other projects have an ImagePolicy too.
     let group = node.text_at("group").unwrap_or(group_and_version(node).0);
-    (kind == Kind::Automation || group.is_empty() || group == kind.group()).then_some(kind)
+    (kind == ObjectKind::Automation || group.is_empty() || group == kind.group()).then_some(kind)
 }
 
 fn switches_automation_on(key: &str, value: &Node) -> bool {

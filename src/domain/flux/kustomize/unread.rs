@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use serde_json::json;
 
-use crate::domain::flux::kind::Kind;
+use crate::domain::flux::kind::ObjectKind;
 use crate::domain::types::text::regex;
 use crate::domain::yaml::{Node, narrowed};
 use regex::Regex;
@@ -23,8 +23,9 @@ pub fn objects(bytes: &[u8], at: &Node) -> Vec<Node> {
     let text = String::from_utf8_lossy(&narrow);
     let outline = |object: &str| {
         let api = API.captures(object)?;
-        let named =
-            |name: &str| Kind::ALL.into_iter().find(|k| k.name() == name && k.group() == &api[1]);
+        let named = |name: &str| {
+            ObjectKind::ALL.into_iter().find(|k| k.name() == name && k.group() == &api[1])
+        };
         let kind = KIND.captures_iter(object).find_map(|found| named(&found[1]))?;
         let name_in = |key| Some(NAME.captures(object.split_once(key)?.1)?[1].to_owned());
         let location = |key| {
@@ -38,7 +39,7 @@ pub fn objects(bytes: &[u8], at: &Node) -> Vec<Node> {
             "spec": {
                 "path": location("path"),
                 "url": location("url"),
-                "sourceRef": {"kind": Kind::Source.name(), "name": name_in("sourceRef")},
+                "sourceRef": {"kind": ObjectKind::Source.name(), "name": name_in("sourceRef")},
             },
         })))
     };

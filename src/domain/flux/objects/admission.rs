@@ -3,8 +3,8 @@
 
 use std::sync::LazyLock;
 
-use crate::domain::flux::fields::Fault;
-use crate::domain::flux::kind::{Kind, group_and_version};
+use crate::domain::flux::fields::FieldError;
+use crate::domain::flux::kind::{ObjectKind, group_and_version};
 use crate::domain::types::diagnostic::{Code, Problem};
 use crate::domain::types::text::regex;
 use crate::domain::yaml::Node;
@@ -43,7 +43,7 @@ const IGNORED: [(&str, &str, &str); 7] = [
     ("spec.git.checkout.ref.commit", "a pull request needs a branch", BASE),
 ];
 
-pub fn ignored_fields(object: &Node) -> Vec<Fault> {
+pub fn ignored_fields(object: &Node) -> Vec<FieldError> {
     let name = "spec.git.checkout.ref.name";
     let is_no_branch = object.text_at(name).is_some_and(|it| !it.starts_with("refs/heads/"));
     let named = is_no_branch.then_some((name, "a pull request needs a branch", BASE));
@@ -52,13 +52,13 @@ pub fn ignored_fields(object: &Node) -> Vec<Fault> {
         let node = object.at(path).filter(|it| {
             it.text().is_some_and(|text| !text.is_empty()) || !it.entries().is_empty()
         })?;
-        Some(Fault { place: node.place(), problem, code: Some(Code::IgnoredField) })
+        Some(FieldError { place: node.place(), problem, code: Some(Code::IgnoredField) })
     };
     IGNORED.into_iter().chain(named).filter_map(fault).collect()
 }
 
 /// A field that only a cluster needs is asked for only if the object `is_applied` to one.
-pub fn refusals(kind: Kind, object: &Node, is_applied: bool) -> Vec<Fault> {
+pub fn refusals(kind: ObjectKind, object: &Node, is_applied: bool) -> Vec<FieldError> {
     static DURATION: LazyLock<Regex> = LazyLock::new(|| regex(r"(?-u)^(\d+(\.\d+)?(ms|s|m|h))+$"));
     static NAME: LazyLock<Regex> = LazyLock::new(|| {
         regex(r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$")
@@ -68,21 +68,21 @@ pub fn refusals(kind: Kind, object: &Node, is_applied: bool) -> Vec<Fault> {
         let cause =
             format!("a cluster would refuse it, and with it its whole Kustomization: {why}");
         let (place, problem) = (at.unwrap_or(object).place(), Problem::new(cause, remedy));
-        faults.push(Fault { place, problem, code: Some(Code::RefusedObject) });
+        faults.push(FieldError { place, problem, code: Some(Code::RefusedObject) });
     };
     let known = |path: &str| object.text_at(path).filter(|text| !text.contains("${"));
     let (spec, interval) = (object.get("spec"), object.at("spec.interval"));
     let is_always = object.text_at("spec.digestReflectionPolicy") == Some("Always");
     match (kind, interval) {
-        (Kind::Policy, None) if is_always => {
+        (ObjectKind::Policy, None) if is_always => {
             let why = "`digestReflectionPolicy: Always` needs `interval`".to_owned();
             refuse(object.at("spec.digestReflectionPolicy"), why, "add `interval: 10m`");
         }
-        (Kind::Policy, Some(_)) if !is_always => {
+        (ObjectKind::Policy, Some(_)) if !is_always => {
             let why = "`interval` needs `digestReflectionPolicy: Always`".to_owned();
             refuse(interval, why, "remove `interval`");
         }
-        (Kind::Repository | Kind::Automation, None) if is_applied => {
+        (ObjectKind::Repository | ObjectKind::Automation, None) if is_applied => {
             refuse(spec, "`spec.interval` is missing".to_owned(), "add `interval: 10m`");
         }
         _ => {}

@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 
 use crate::domain::flux::envsubst::left_in;
-use crate::domain::flux::fields::{Fault, Fields};
+use crate::domain::flux::fields::{FieldError, Fields};
 use crate::domain::flux::kustomize::Resource;
 use crate::domain::flux::patterns::Patterns;
 use crate::domain::flux::selector::Selector;
 use crate::domain::types::budget::Budget;
-use crate::domain::types::diagnostic::{Diagnostic, Place, Problem};
+use crate::domain::types::diagnostic::{Diagnostic, Location, Problem};
 use crate::domain::types::git::Author;
 use crate::domain::types::tree::path;
 
@@ -18,7 +18,7 @@ pub struct AutomationSpec {
     pub base: Result<Option<String>, Diagnostic>,
     /// Cleaned.
     pub path: String,
-    pub path_place: Place,
+    pub path_place: Location,
     pub selector: Selector,
     pub author: Option<Author>,
     pub message: Option<Message>,
@@ -31,7 +31,7 @@ pub struct Message {
     pub template: String,
     pub values: BTreeMap<String, String>,
     /// Of the template's first line.
-    pub place: Place,
+    pub place: Location,
     /// What pays for running it.
     pub budget: Budget,
 }
@@ -49,8 +49,8 @@ impl AutomationSpec {
     pub(super) fn read(
         spec: &Fields<'_>,
         upstream: &Upstream<'_>,
-        report: impl Fn(Fault) -> Diagnostic,
-    ) -> Result<Self, Fault> {
+        report: impl Fn(FieldError) -> Diagnostic,
+    ) -> Result<Self, FieldError> {
         // v1alpha1 has no `sourceRef` and no `git`.
         let (source, checkout, commit, author) = if spec.get("checkout").is_present()? {
             let (checkout, commit) = (spec.get("checkout"), spec.get("commit"));
@@ -96,20 +96,20 @@ impl AutomationSpec {
 }
 
 /// The branch that a Git reference names, if it names one.
-fn branch_of(reference: &Fields<'_>) -> Result<Option<String>, Fault> {
+fn branch_of(reference: &Fields<'_>) -> Result<Option<String>, FieldError> {
     let named = reference.get("name").filled()?.and_then(|name| name.strip_prefix("refs/heads/"));
     Ok(named.or(reference.get("branch").filled()?).map(str::to_owned))
 }
 
 /// The branch that the GitRepository follows.
-fn followed(reference: &Fields<'_>, upstream: &Upstream<'_>) -> Result<Option<String>, Fault> {
+fn followed(reference: &Fields<'_>, upstream: &Upstream<'_>) -> Result<Option<String>, FieldError> {
     let name = reference.name()?;
     let unknown = |why: String| {
         let cause = format!("its base branch is unknown: GitRepository `{name}` {why}");
         let problem = Problem::new(cause, "set `git.checkout.ref.branch` in the automation");
-        Fault { place: reference.place(), problem, code: None }
+        FieldError { place: reference.place(), problem, code: None }
     };
-    let (patterns, mut found) = (Patterns::default(), None::<(Place, Option<String>)>);
+    let (patterns, mut found) = (Patterns::default(), None::<(Location, Option<String>)>);
     for source in upstream.sources {
         let place = source.place();
         if !source.faults.is_empty() {

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::ops::Deref;
 
 use super::Object;
-use crate::domain::flux::clusters::Standing;
+use crate::domain::flux::clusters::ScopeLikelihood;
 use crate::domain::flux::kind::Name;
 
 #[derive(Debug)]
@@ -20,7 +20,7 @@ pub struct Index<Spec> {
 struct Namesakes {
     all: Vec<usize>,
     by_scope: HashMap<usize, Vec<usize>>,
-    best: Option<Standing>,
+    best: Option<ScopeLikelihood>,
 }
 
 impl<Spec> Default for Index<Spec> {
@@ -39,7 +39,7 @@ impl<Spec> Deref for Index<Spec> {
 
 impl<Spec> Index<Spec> {
     /// `standing` is that of the object's scope.
-    pub fn add(&mut self, object: Object<Spec>, standing: Standing) {
+    pub fn add(&mut self, object: Object<Spec>, standing: ScopeLikelihood) {
         let namesakes = match object.id.has_variable() {
             true => &mut self.undetermined,
             false => self.by_name.entry(object.id.name.clone()).or_default(),
@@ -67,7 +67,7 @@ impl<Spec> Index<Spec> {
     }
 
     /// At least as many as there are of them, and a standing that none of them is above.
-    pub fn bounds(&self, id: &Name) -> (usize, Option<Standing>) {
+    pub fn bounds(&self, id: &Name) -> (usize, Option<ScopeLikelihood>) {
         let all = self.namesakes(id);
         all.fold((0, None), |(count, best), one| (count + one.all.len(), best.max(one.best)))
     }

@@ -14,17 +14,17 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use automation::{AutomationSpec, Upstream};
 use index::Index;
 use policy::PolicySpec;
-use reader::Reader;
+use reader::ObjectReader;
 use repository::RepositorySpec;
 
 use super::clusters;
 use super::clusters::{Checkout, Destination, HOME, Layout, Link, Scope};
-use super::kind::{Kind, Name};
+use super::kind::{Name, ObjectKind};
 use super::patterns::Patterns;
-use crate::domain::settings::Levels;
+use crate::domain::settings::LayeredOptions;
 use crate::domain::types::budget::Budget;
-use crate::domain::types::diagnostic::{Code, Diagnostic, Place, Problem};
-use crate::domain::types::variables::Supplied;
+use crate::domain::types::diagnostic::{Code, Diagnostic, Location, Problem};
+use crate::domain::types::variables::Variables;
 
 /// The label of the objects that `init` and `migrate` write.
 pub const OWN_LABEL: (&str, &str) = ("app.kubernetes.io/managed-by", "imagebump");
@@ -37,7 +37,7 @@ pub struct Object<Spec> {
     pub id: Name,
     /// `None` if they could not be read, so that any selector might match.
     pub labels: Option<BTreeMap<String, String>>,
-    pub place: Place,
+    pub place: Location,
     /// An index into the scopes.
     pub scope: usize,
     /// Its file is in the repository that is being updated.
@@ -76,23 +76,23 @@ pub struct Objects {
     /// Some scope is.
     pub is_damaged: bool,
     /// Where this repository's files have an automation, whether or not a scope gets it.
-    pub first_automation: Option<Place>,
+    pub first_automation: Option<Location>,
     /// The image objects that Flux is told not to apply, and why.
-    pub withheld: Vec<(Kind, Name, Diagnostic)>,
+    pub withheld: Vec<(ObjectKind, Name, Diagnostic)>,
     /// For each kind, the first sign of an object that cannot be read.
-    traces: BTreeMap<Kind, Diagnostic>,
+    traces: BTreeMap<ObjectKind, Diagnostic>,
     pub budget: Budget,
     /// The automations that a lender has for other repositories.
-    pub lent_elsewhere: Vec<Name>,
+    pub from_other_policy_repos: Vec<Name>,
     /// From the `.imagebump.yaml` beside them.
-    pub levels: Levels,
+    pub levels: LayeredOptions,
     /// By its label, the entries of each lender that supplies an automation.
-    pub lent_levels: Vec<(String, Levels)>,
+    pub lent_levels: Vec<(String, LayeredOptions)>,
     /// The repository that each automation for another one is for, and its place.
-    foreign: Vec<(String, Place)>,
+    foreign: Vec<(String, Location)>,
     pub namespaces: Vec<Namespace>,
     /// Kinds of which an object may have gone unread, so that absence proves nothing.
-    pub incomplete: BTreeSet<Kind>,
+    pub incomplete: BTreeSet<ObjectKind>,
     pub diagnostics: Vec<Diagnostic>,
     pub lints: Vec<Diagnostic>,
     /// A file with a YAML name is not read at all, so it may hold anything.
@@ -107,7 +107,7 @@ pub struct Objects {
 
 impl Objects {
     /// The first checkout is the repository to update; the others lend policies and automations.
-    pub fn read(checkouts: &[Checkout<'_>], supplied: &Supplied) -> Self {
+    pub fn read(checkouts: &[Checkout<'_>], supplied: &Variables) -> Self {
         let budget = Budget::default();
         let Layout {
             scopes,
@@ -122,7 +122,7 @@ impl Objects {
         let has_skipped_files = skipped.any(|one| one.code == Code::SkippedFile);
         let refused = || {
             let (diagnostics, budget) = (Vec::from_iter(budget.refusal()), budget.clone());
-            Self { incomplete: Kind::IMAGE.into(), diagnostics, budget, ..Self::default() }
+            Self { incomplete: ObjectKind::IMAGE.into(), diagnostics, budget, ..Self::default() }
         };
         if budget.is_spent() {
             return refused();
@@ -141,7 +141,7 @@ impl Objects {
         objects.incomplete.extend(unread.filter_map(|resource| resource.kind()));
         for member in &members {
             if let Some(kind) = member.applied.resource.kind() {
-                objects.add(&Reader {
+                objects.add(&ObjectReader {
                     kind,
                     member,
                     scope: &scopes[member.scope],
@@ -192,7 +192,7 @@ impl Objects {
     }
 
     /// What may explain that an object is not found, as part of a message. Without a name, any.
-    pub fn why_absent(&self, kind: Kind, id: Option<&Name>) -> Option<String> {
+    pub fn why_absent(&self, kind: ObjectKind, id: Option<&Name>) -> Option<String> {
         let mut withheld = self.withheld.iter().filter(|(own, ..)| *own == kind);
         let named = withheld.find(|(_, own, _)| id.is_none_or(|id| own.may_match(id)));
         if let Some((.., why)) = named {
@@ -203,7 +203,7 @@ impl Objects {
             .get(&kind)
             .map(|it| format!("at {}, {}", it.place().unwrap_or_default(), it.problem.cause));
         let unapplied = self.first_automation.as_ref().filter(|_| self.automations.is_empty());
-        let unapplied = unapplied.filter(|_| kind == Kind::Automation);
+        let unapplied = unapplied.filter(|_| kind == ObjectKind::Automation);
         traced.or(unapplied.map(|at| {
             format!("the one at {at} is not applied, and no implicit one takes its place")
         }))
@@ -252,7 +252,7 @@ impl Objects {
         }
     }
 
-    fn add(&mut self, reader: &Reader<'_>) {
+    fn add(&mut self, reader: &ObjectReader<'_>) {
         let (resource, is_home) =
             (&reader.member.applied.resource, reader.member.applied.repository == HOME);
         if reader.kind.is_image() && is_home {
@@ -264,18 +264,18 @@ impl Objects {
         }
         let standing = reader.scope.standing;
         match (reader.kind, &reader.member.link) {
-            (Kind::Repository, _) => {
+            (ObjectKind::Repository, _) => {
                 self.repositories.add(reader.read(RepositorySpec::read), standing)
             }
-            (Kind::Policy, _) => {
+            (ObjectKind::Policy, _) => {
                 let policy = reader.read(PolicySpec::read);
                 let idle = policy::idle_rule(&reader.root().get("spec"))
                     .filter(|_| is_home && policy.spec.is_some());
                 self.lints.extend(idle.map(|fault| reader.report(fault)));
                 self.policies.add(policy, standing);
             }
-            (Kind::Automation, Some(link)) => self.add_automation(reader, link),
-            (Kind::Namespace, _) => self.namespaces.push(Namespace {
+            (ObjectKind::Automation, Some(link)) => self.add_automation(reader, link),
+            (ObjectKind::Namespace, _) => self.namespaces.push(Namespace {
                 name: resource.id().name.clone(),
                 scope: reader.member.scope,
                 labels: resource.metadata("labels"),
@@ -284,10 +284,10 @@ impl Objects {
         }
     }
 
-    fn add_automation(&mut self, reader: &Reader<'_>, link: &Link) {
+    fn add_automation(&mut self, reader: &ObjectReader<'_>, link: &Link) {
         let upstream = Upstream {
             sources: &link.sources,
-            may_be_hidden: self.incomplete.contains(&Kind::Source),
+            may_be_hidden: self.incomplete.contains(&ObjectKind::Source),
         };
         let mut automation =
             reader.read(|spec| AutomationSpec::read(spec, &upstream, |fault| reader.report(fault)));
@@ -295,7 +295,7 @@ impl Objects {
             Destination::Home => None,
             // A repository that lends its automations has some for others too.
             Destination::Elsewhere(key) if !automation.is_home => {
-                self.lent_elsewhere.push(automation.id);
+                self.from_other_policy_repos.push(automation.id);
                 return self.other_tenants.extend(key.clone());
             }
             Destination::Elsewhere(key) => {

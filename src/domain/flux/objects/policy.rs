@@ -1,19 +1,19 @@
 //! The `spec` of an ImagePolicy.
 
-use crate::domain::flux::fields::{Fault, Fields};
+use crate::domain::flux::fields::{FieldError, Fields};
 use crate::domain::flux::kind::Name;
 use crate::domain::policy::{Filter, Order, Rule};
-use crate::domain::types::diagnostic::{Code, Place};
+use crate::domain::types::diagnostic::{Code, Location};
 use crate::go::semver::Range;
 
 #[derive(Debug)]
 pub struct PolicySpec {
     pub repository: Name,
-    pub reference_place: Place,
+    pub reference_place: Location,
     pub rule: Rule,
-    pub rule_place: Place,
+    pub rule_place: Location,
     pub filter: Option<Filter>,
-    pub filter_place: Option<Place>,
+    pub filter_place: Option<Location>,
     pub digest: DigestMode,
     pub suspended: bool,
 }
@@ -27,7 +27,7 @@ pub enum DigestMode {
 }
 
 impl PolicySpec {
-    pub(super) fn read(spec: &Fields<'_>) -> Result<Self, Fault> {
+    pub(super) fn read(spec: &Fields<'_>) -> Result<Self, FieldError> {
         let reference = spec.get("imageRepositoryRef");
         let digest = spec.get("digestReflectionPolicy").one_of(&[
             ("Never", DigestMode::Never),
@@ -51,7 +51,7 @@ impl PolicySpec {
 }
 
 /// The rules that are set, in the order in which Flux prefers them.
-fn rules<'a>(policy: &Fields<'a>) -> Result<Vec<(&'static str, Fields<'a>)>, Fault> {
+fn rules<'a>(policy: &Fields<'a>) -> Result<Vec<(&'static str, Fields<'a>)>, FieldError> {
     let mut rules = Vec::new();
     for key in ["semver", "alphabetical", "numerical"] {
         let rule = policy.get(key);
@@ -61,14 +61,14 @@ fn rules<'a>(policy: &Fields<'a>) -> Result<Vec<(&'static str, Fields<'a>)>, Fau
 }
 
 /// A warning if the policy has a rule that Flux ignores.
-pub fn idle_rule(spec: &Fields<'_>) -> Option<Fault> {
+pub fn idle_rule(spec: &Fields<'_>) -> Option<FieldError> {
     let rules = rules(&spec.get("policy")).ok()?;
     let [(used, _), (_, idle), ..] = &rules[..] else { return None };
     let fault = idle.fault(&format!("is ignored, because `{used}` comes first"), "keep one rule");
-    Some(Fault { code: Some(Code::TwoRules), ..fault })
+    Some(FieldError { code: Some(Code::TwoRules), ..fault })
 }
 
-fn rule(policy: &Fields<'_>) -> Result<(Rule, Place), Fault> {
+fn rule(policy: &Fields<'_>) -> Result<(Rule, Location), FieldError> {
     let rules = rules(policy)?;
     let Some((key, rule)) = rules.first() else {
         let remedy = "add `semver`, `alphabetical` or `numerical`, in this file or with a patch";
@@ -102,12 +102,12 @@ fn rule(policy: &Fields<'_>) -> Result<(Rule, Place), Fault> {
     Ok((rule, field.place()))
 }
 
-fn order(field: &Fields<'_>) -> Result<Order, Fault> {
+fn order(field: &Fields<'_>) -> Result<Order, FieldError> {
     let order = field.one_of(&[("asc", Order::Ascending), ("desc", Order::Descending)])?;
     Ok(order.unwrap_or(Order::Ascending))
 }
 
-fn filter(filter: &Fields<'_>) -> Result<Option<Filter>, Fault> {
+fn filter(filter: &Fields<'_>) -> Result<Option<Filter>, FieldError> {
     if !filter.is_present()? {
         return Ok(None);
     }

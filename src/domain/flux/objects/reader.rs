@@ -4,26 +4,26 @@ use std::collections::BTreeMap;
 
 use super::{OWNER, Object, admission, schema};
 use crate::domain::flux::clusters::{Applied, HOME, Member, Scope};
-use crate::domain::flux::fields::{Fault, Fields};
-use crate::domain::flux::kind::{Kind, group_and_version};
+use crate::domain::flux::fields::{FieldError, Fields};
+use crate::domain::flux::kind::{ObjectKind, group_and_version};
 use crate::domain::flux::patterns::Patterns;
 use crate::domain::types::diagnostic::{Code, Diagnostic, Problem};
 
 const CURRENT_VERSION: &str = "v1";
 /// What each applier labels its objects with, before `/name` and `/namespace`.
-const OWNER_LABELS: [(Kind, &str); 2] = [
-    (Kind::Kustomization, "kustomize.toolkit.fluxcd.io"),
-    (Kind::ResourceSet, "resourceset.fluxcd.controlplane.io"),
+const OWNER_LABELS: [(ObjectKind, &str); 2] = [
+    (ObjectKind::Kustomization, "kustomize.toolkit.fluxcd.io"),
+    (ObjectKind::ResourceSet, "resourceset.fluxcd.controlplane.io"),
 ];
 
-pub struct Reader<'a> {
-    pub kind: Kind,
+pub struct ObjectReader<'a> {
+    pub kind: ObjectKind,
     pub member: &'a Member,
     pub scope: &'a Scope,
     pub patterns: &'a Patterns,
 }
 
-impl Reader<'_> {
+impl ObjectReader<'_> {
     pub fn root(&self) -> Fields<'_> {
         let applied = &self.member.applied;
         let reason = applied.reason.as_deref().unwrap_or_default();
@@ -33,7 +33,7 @@ impl Reader<'_> {
     /// The object's name is empty if not even that could be read.
     pub fn read<Spec>(
         &self,
-        read_spec: impl Fn(&Fields<'_>) -> Result<Spec, Fault>,
+        read_spec: impl Fn(&Fields<'_>) -> Result<Spec, FieldError>,
     ) -> Object<Spec> {
         let resource = &self.member.applied.resource;
         let mut object = Object {
@@ -55,7 +55,7 @@ impl Reader<'_> {
         let outcome = metadata.get("labels").raw_strings().and_then(|labels| {
             object.labels = Some(self.with_owner(labels));
             // Nothing refers to an automation, so a variable in its name does no harm.
-            let is_harmless = self.kind == Kind::Automation && object.id.name.contains("${");
+            let is_harmless = self.kind == ObjectKind::Automation && object.id.name.contains("${");
             if is_harmless {
                 metadata.get("namespace").filled().map(drop)
             } else {
@@ -75,7 +75,7 @@ impl Reader<'_> {
     /// A policy's labels with those that name what applies it.
     fn with_owner(&self, mut labels: BTreeMap<String, String>) -> BTreeMap<String, String> {
         let owner = self.member.applied.owner.as_ref();
-        for (kind, group) in OWNER_LABELS.into_iter().filter(|_| self.kind == Kind::Policy) {
+        for (kind, group) in OWNER_LABELS.into_iter().filter(|_| self.kind == ObjectKind::Policy) {
             let id = owner.map(|(_, id)| (Some(&id.name), id.namespace.as_ref()));
             let (name, namespace) = id.unwrap_or_default();
             for (key, value) in [("name", name), ("namespace", namespace)] {
@@ -101,7 +101,7 @@ impl Reader<'_> {
         faults.map(|fault| self.report(fault)).chain(self.old_version()).collect()
     }
 
-    pub fn report(&self, Fault { place, problem, code }: Fault) -> Diagnostic {
+    pub fn report(&self, FieldError { place, problem, code }: FieldError) -> Diagnostic {
         let resource = &self.member.applied.resource;
         let subject = match code {
             _ if resource.id().name.is_empty() => self.kind.name().to_owned(),
@@ -109,8 +109,8 @@ impl Reader<'_> {
             _ => resource.title(),
         };
         let code = code.unwrap_or(match self.kind {
-            Kind::Repository => Code::InvalidImageRepository,
-            Kind::Policy => Code::InvalidPolicy,
+            ObjectKind::Repository => Code::InvalidImageRepository,
+            ObjectKind::Policy => Code::InvalidPolicy,
             _ => Code::InvalidAutomation,
         });
         problem.about(subject).at(code, &place)

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
-use crate::domain::flux::fields::{Fault, Fields};
+use crate::domain::flux::fields::{FieldError, Fields};
 use crate::domain::policy::DEFAULT_EXCLUSION;
-use crate::domain::types::cloud_provider::Provider;
+use crate::domain::types::cloud_provider::CloudProvider;
 use crate::domain::types::image::Image;
 use crate::go::regexp::Pattern;
 
@@ -14,7 +14,7 @@ pub struct RepositorySpec {
     /// As written, which is how files get it.
     pub spelling: String,
     pub image: Image,
-    pub provider: Option<Provider>,
+    pub provider: Option<CloudProvider>,
     pub exclusions: Vec<Pattern>,
     pub suspended: bool,
     /// The sets of labels, any one of which lets the policies of another namespace use it.
@@ -22,7 +22,7 @@ pub struct RepositorySpec {
 }
 
 impl RepositorySpec {
-    pub(super) fn read(spec: &Fields<'_>) -> Result<Self, Fault> {
+    pub(super) fn read(spec: &Fields<'_>) -> Result<Self, FieldError> {
         static DEFAULT: LazyLock<Vec<Pattern>> =
             LazyLock::new(|| Pattern::new(DEFAULT_EXCLUSION).into_iter().collect());
         let field = spec.get("image");
@@ -43,7 +43,7 @@ impl RepositorySpec {
             .map(|one| one.get("matchLabels").raw_strings())
             .collect::<Result<_, _>>()?;
         // It only improves a message, so a value that cannot be read stops nothing.
-        let provider = spec.get("provider").raw().ok().flatten().and_then(Provider::named);
+        let provider = spec.get("provider").raw().ok().flatten().and_then(CloudProvider::named);
         Ok(Self { spelling: spelling.to_owned(), image, provider, exclusions, suspended, access })
     }
 

@@ -1,7 +1,7 @@
 //! The fields that the image objects have, in any API version.
 
-use crate::domain::flux::fields::{Fault, dotted};
-use crate::domain::flux::kind::{Kind, group_and_version};
+use crate::domain::flux::fields::{FieldError, dotted};
+use crate::domain::flux::kind::{ObjectKind, group_and_version};
 use crate::domain::types::diagnostic::{Code, Problem};
 use crate::domain::yaml::Node;
 use crate::go::spelling::nearest;
@@ -65,17 +65,17 @@ const FLAT_AUTOMATION: Schema = &[
     ("spec.push", "branch"),
 ];
 
-pub fn unknown_fields(kind: Kind, object: &Node) -> Vec<Fault> {
+pub fn unknown_fields(kind: ObjectKind, object: &Node) -> Vec<FieldError> {
     let schema = match kind {
-        Kind::Repository => REPOSITORY,
-        Kind::Policy => POLICY,
-        Kind::Automation
+        ObjectKind::Repository => REPOSITORY,
+        ObjectKind::Policy => POLICY,
+        ObjectKind::Automation
             if group_and_version(object).1 == "v1alpha1"
                 && object.at("spec.sourceRef").is_none() =>
         {
             FLAT_AUTOMATION
         }
-        Kind::Automation => AUTOMATION,
+        ObjectKind::Automation => AUTOMATION,
         _ => return Vec::new(),
     };
     let mut faults = Vec::new();
@@ -84,7 +84,7 @@ pub fn unknown_fields(kind: Kind, object: &Node) -> Vec<Fault> {
 }
 
 /// `origin` is the file that defines the object.
-fn walk(schema: Schema, origin: &str, path: &str, node: &Node, faults: &mut Vec<Fault>) {
+fn walk(schema: Schema, origin: &str, path: &str, node: &Node, faults: &mut Vec<FieldError>) {
     let Some((_, known)) = COMMON.iter().chain(schema).find(|(at, _)| *at == path) else { return };
     let maps = node.items().map_or_else(|| vec![node], Iterator::collect);
     for (key, value) in maps.into_iter().flat_map(Node::entries) {
@@ -106,6 +106,6 @@ fn walk(schema: Schema, origin: &str, path: &str, node: &Node, faults: &mut Vec<
         };
         let cause = format!("`{}` is not in the schema, and is ignored", dotted(path, name));
         let problem = Problem::new(cause, remedy);
-        faults.push(Fault { place: key.place(), problem, code: Some(Code::UnknownField) });
+        faults.push(FieldError { place: key.place(), problem, code: Some(Code::UnknownField) });
     }
 }

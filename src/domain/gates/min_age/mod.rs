@@ -1,11 +1,11 @@
 //! `minimumAge`.
 
-use super::facts::{Age, Stop};
+use super::facts::{Age, Blocked};
 use super::{Gate, Gates, missing, shown};
 
 impl Gates<'_> {
     /// Says by which time a candidate is old enough.
-    pub fn check_age(&self, tag: &str, digest: Option<&str>) -> Result<Option<String>, Stop> {
+    pub fn check_age(&self, tag: &str, digest: Option<&str>) -> Result<Option<String>, Blocked> {
         let Some(minimum) = self.minimum_age else { return Ok(None) };
         let (verb, time) = match self.facts.age(&self.bound.image, tag, digest)? {
             Ok(Age::Pushed(time)) => ("push", *time),

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use super::facts::Stop;
-use super::{Bump, Gate, Gates, Passed, missing};
+use super::facts::Blocked;
+use super::{Candidate, Gate, Gates, Passed, missing};
 use crate::domain::types::diagnostic::{Code, Diagnostic, Problem};
 
 /// Of the platforms that are lost, so that their names fit into a receipt.
@@ -15,13 +15,14 @@ impl Gates<'_> {
     /// `reference` if all was checked.
     pub(super) fn check_platforms(
         &self,
-        bump: &Bump<'_>,
+        bump: &Candidate<'_>,
         reference: &str,
         passed: &mut Passed,
-    ) -> Result<Option<String>, Stop> {
+    ) -> Result<Option<String>, Blocked> {
         let old = bump.old.iter().map(|(image, one)| (image, one.as_str()));
         let references = [(&self.bound.image, reference)].into_iter().chain(old);
-        let answers = Stop::all(references.map(|(image, one)| self.facts.platforms(image, one)))?;
+        let answers =
+            Blocked::all(references.map(|(image, one)| self.facts.platforms(image, one)))?;
         let failure = answers.iter().find_map(|answer| answer.as_ref().err());
         passed.unchecked = failure.map(|problem| self.unchecked(bump.tag, problem));
         let new = match answers[0] {
@@ -43,7 +44,7 @@ impl Gates<'_> {
         Ok(failure.is_none().then(|| new.digest.clone()))
     }
 
-    pub(super) fn check_loss(&self, tag: &str, lost: &BTreeSet<String>) -> Result<(), Stop> {
+    pub(super) fn check_loss(&self, tag: &str, lost: &BTreeSet<String>) -> Result<(), Blocked> {
         let needed: BTreeSet<_> = self.platforms.needed().into_iter().map(normal).collect();
         if lost.is_disjoint(&needed) { Ok(()) } else { lacks(tag, lost.intersection(&needed)) }
     }
@@ -54,7 +55,7 @@ impl Gates<'_> {
     }
 }
 
-fn lacks<'n, T>(tag: &str, names: impl Iterator<Item = &'n String>) -> Result<T, Stop> {
+fn lacks<'n, T>(tag: &str, names: impl Iterator<Item = &'n String>) -> Result<T, Blocked> {
     Gate::Platforms.holds(loss(tag, names))
 }
 

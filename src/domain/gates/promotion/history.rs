@@ -5,12 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 
-use crate::domain::plan::Holding;
-use crate::domain::types::git::{Id, Version};
+use crate::domain::plan::DeployedImage;
+use crate::domain::types::git::{FileVersion, ObjectId};
 
 #[derive(Clone)]
 pub struct Moment {
-    pub commit: Id,
+    pub commit: ObjectId,
     /// The commit's own, which is before its merge if that was a fast-forward.
     pub time: Timestamp,
     /// Higher is later.
@@ -18,7 +18,7 @@ pub struct Moment {
 }
 
 /// A time for which one file had an image without a break.
-pub struct Stay {
+pub struct DeployedSince {
     pub start: Moment,
     pub end: Option<Moment>,
     /// When the file was next changed after the end, which had been merged by then.
@@ -26,46 +26,49 @@ pub struct Stay {
 }
 
 /// A commit that took an image out of a file.
-struct Step {
+struct Removal {
     order: usize,
-    left: Holding,
+    left: DeployedImage,
     /// Those that came in its place; or, if none did, those that remain.
-    successors: Vec<Holding>,
+    successors: Vec<DeployedImage>,
 }
 
 #[derive(Default)]
-pub struct History {
-    stays: BTreeMap<Holding, Vec<Stay>>,
-    steps: Vec<Step>,
+pub struct DeploymentHistory {
+    stays: BTreeMap<DeployedImage, Vec<DeployedSince>>,
+    steps: Vec<Removal>,
 }
 
-impl History {
+impl DeploymentHistory {
     /// Each version of each file with what it holds, oldest first.
-    pub fn new<'v>(versions: impl Iterator<Item = (&'v Version, BTreeSet<Holding>)>) -> Self {
+    pub fn new<'v>(
+        versions: impl Iterator<Item = (&'v FileVersion, BTreeSet<DeployedImage>)>,
+    ) -> Self {
         let mut history = Self::default();
         // For each file, the stays that last and those that its latest version ended.
-        let mut files = BTreeMap::<_, (BTreeMap<Holding, usize>, Vec<(Holding, usize)>)>::new();
-        for (order, (Version { file, commit, time, .. }, now)) in versions.enumerate() {
+        let mut files =
+            BTreeMap::<_, (BTreeMap<DeployedImage, usize>, Vec<(DeployedImage, usize)>)>::new();
+        for (order, (FileVersion { file, commit, time, .. }, now)) in versions.enumerate() {
             let moment = Moment { commit: commit.clone(), time: *time, order };
             let (lasting, ended) = files.entry(file).or_default();
             let left = Vec::from_iter(lasting.extract_if(.., |one, _| !now.contains(one)));
             let came = Vec::from_iter(now.iter().filter(|one| !lasting.contains_key(one)));
             for (holding, index) in &left {
                 history.stay(holding, *index).end = Some(moment.clone());
-                let is_same = |one: &&Holding| one.image == holding.image;
+                let is_same = |one: &&DeployedImage| one.image == holding.image;
                 let mut successors = Vec::from_iter(came.iter().copied().filter(is_same).cloned());
                 if successors.is_empty() {
                     successors.extend(now.iter().filter(is_same).cloned());
                 }
-                history.steps.push(Step { order, left: holding.clone(), successors });
+                history.steps.push(Removal { order, left: holding.clone(), successors });
             }
             for holding in came {
                 let stays = history.stays.entry(holding.clone()).or_default();
                 lasting.insert(holding.clone(), stays.len());
-                stays.push(Stay { start: moment.clone(), end: None, ended_by: None });
+                stays.push(DeployedSince { start: moment.clone(), end: None, ended_by: None });
             }
             // Only a later change of the same image had to wait for that merge.
-            let is_changed = |(one, _): &mut (Holding, usize)| {
+            let is_changed = |(one, _): &mut (DeployedImage, usize)| {
                 left.iter().any(|(other, _)| other.image == one.image)
             };
             for (holding, index) in ended.extract_if(.., is_changed) {
@@ -76,12 +79,15 @@ impl History {
         history
     }
 
-    fn stay(&mut self, holding: &Holding, index: usize) -> &mut Stay {
+    fn stay(&mut self, holding: &DeployedImage, index: usize) -> &mut DeployedSince {
         &mut self.stays.entry(holding.clone()).or_default()[index]
     }
 
     /// Those of the holdings that fit, the latest first.
-    pub fn stays(&self, fits: impl Fn(&Holding) -> bool) -> Vec<(&Holding, &Stay)> {
+    pub fn stays(
+        &self,
+        fits: impl Fn(&DeployedImage) -> bool,
+    ) -> Vec<(&DeployedImage, &DeployedSince)> {
         let own = self.stays.iter().filter(|(holding, _)| fits(holding));
         let mut all = Vec::from_iter(own.flat_map(|(one, all)| all.iter().map(move |s| (one, s))));
         all.sort_by_key(|(_, stay)| std::cmp::Reverse(stay.start.order));
@@ -92,10 +98,10 @@ impl History {
     /// another tag against the holding's; one that has no place is no step forward.
     pub fn went_back(
         &self,
-        (holding, stay): (&Holding, &Stay),
-        rank: impl Fn(&Holding) -> Option<Ordering>,
+        (holding, stay): (&DeployedImage, &DeployedSince),
+        rank: impl Fn(&DeployedImage) -> Option<Ordering>,
     ) -> bool {
-        let is_forward = |one: &Holding| match rank(one) {
+        let is_forward = |one: &DeployedImage| match rank(one) {
             Some(Ordering::Equal) => one == holding || !self.began(one, |at| at < stay.start.order),
             order => order == Some(Ordering::Greater),
         };
@@ -106,12 +112,12 @@ impl History {
     }
 
     /// Whether the source got this digest after the stay began.
-    pub fn got_later(&self, digest: &str, stay: &Stay) -> bool {
+    pub fn got_later(&self, digest: &str, stay: &DeployedSince) -> bool {
         let mut own = self.stays.keys().filter(|one| one.digest.as_deref() == Some(digest));
         own.any(|one| self.began(one, |at| at > stay.start.order))
     }
 
-    fn began(&self, holding: &Holding, when: impl Fn(usize) -> bool) -> bool {
+    fn began(&self, holding: &DeployedImage, when: impl Fn(usize) -> bool) -> bool {
         self.stays.get(holding).into_iter().flatten().any(|stay| when(stay.start.order))
     }
 }

@@ -7,13 +7,13 @@ use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 
-pub use history::History;
-use history::{Moment, Stay};
+pub use history::DeploymentHistory;
+use history::{DeployedSince, Moment};
 
-use super::facts::Stop;
+use super::facts::Blocked;
 use super::{Gate, Gates, shown};
-use crate::domain::plan::{Holding, Stock};
-use crate::domain::settings::Span;
+use crate::domain::plan::{DeployedImage, DeployedImages};
+use crate::domain::settings::HumanDuration;
 use crate::domain::types::diagnostic::{Code, Diagnostic, Problem};
 use crate::domain::types::text::shorten;
 
@@ -27,13 +27,13 @@ pub struct Promotion {
     /// The source's update path and base branch.
     pub path: String,
     pub base: Option<String>,
-    pub soak: Option<Span>,
-    pub supply: Supply,
+    pub soak: Option<HumanDuration>,
+    pub supply: PromotionSource,
 }
 
 #[derive(Debug)]
-pub enum Supply {
-    Known(Stock),
+pub enum PromotionSource {
+    Known(DeployedImages),
     /// On a branch that has not been read.
     Elsewhere,
     Failed(Diagnostic),
@@ -42,7 +42,7 @@ pub enum Supply {
 impl<'a> Gates<'a> {
     /// The digest that the sources have for this tag, if they pin one. `needs_tag` is false for
     /// values that are all digests.
-    pub fn check_promotion(&self, tag: &str, needs_tag: bool) -> Result<Option<&'a str>, Stop> {
+    pub fn check_promotion(&self, tag: &str, needs_tag: bool) -> Result<Option<&'a str>, Blocked> {
         let mut digest = None;
         for &(automation, promotion) in &self.promotions {
             let own = self.promoted(automation, promotion, tag, needs_tag)?.digest.as_deref();
@@ -57,7 +57,7 @@ impl<'a> Gates<'a> {
     }
 
     /// For a new digest under the same tag, which no source pins: Git cannot tell its time there.
-    pub fn check_unpinned_soak(&self, tag: &str) -> Result<(), Stop> {
+    pub fn check_unpinned_soak(&self, tag: &str) -> Result<(), Blocked> {
         match self.promotions.iter().find(|(_, one)| one.soak.is_some()) {
             Some((_, Promotion { source, .. })) => Gate::UnknownAge.holds(format!(
                 "{tag} has a new digest, which cannot `soak` because `{source}` does not pin it"
@@ -72,15 +72,15 @@ impl<'a> Gates<'a> {
         promotion: &'a Promotion,
         tag: &str,
         needs_tag: bool,
-    ) -> Result<&'a Holding, Stop> {
+    ) -> Result<&'a DeployedImage, Blocked> {
         let (stock, source) = (promotion.stock()?, &promotion.source);
-        let is_own = |one: &&Holding| one.image == self.bound.image;
-        let fits = |one: &&Holding| {
+        let is_own = |one: &&DeployedImage| one.image == self.bound.image;
+        let fits = |one: &&DeployedImage| {
             is_own(one) && one.tag.as_deref().map_or(!needs_tag, |own| own == tag.replace('+', "_"))
         };
         let mut soaking = None;
         // Beside a pinned value, a bare tag vouches for no other digest.
-        let is_pinned = |one: &Holding| one.digest.is_some();
+        let is_pinned = |one: &DeployedImage| one.digest.is_some();
         let pins = stock.holdings.iter().filter(fits).any(is_pinned);
         for holding in
             stock.holdings.iter().rev().filter(fits).filter(|one| !pins || is_pinned(one))
@@ -89,7 +89,8 @@ impl<'a> Gates<'a> {
             let history = self.history(automation, source)?;
             let stays = history.into_iter().flat_map(|all| all.stays(|one| one == holding));
             let lasting = stays.filter(|(_, stay)| stay.end.is_none());
-            let since = Stop::all(lasting.map(|(_, stay)| self.landed(automation, &stay.start)))?;
+            let since =
+                Blocked::all(lasting.map(|(_, stay)| self.landed(automation, &stay.start)))?;
             let due = since.into_iter().min().and_then(|at| at.saturating_add(soak.length).ok());
             soaking.get_or_insert(match due {
                 Some(due) if due <= self.facts.now => return Ok(holding),
@@ -106,7 +107,7 @@ impl<'a> Gates<'a> {
         {
             let cause = format!("what `{source}` has is not known, because of a fault in `{file}`");
             let problem = Problem::new(cause, "repair it; nothing new is promoted meanwhile");
-            return Err(Stop::Unsure(problem.at(Code::InvalidGate, &self.bound.place)));
+            return Err(Blocked::Unsure(problem.at(Code::InvalidGate, &self.bound.place)));
         }
         // What has soaked, or is on offer, stays so when the source moves on.
         let is_ahead = |own: &Option<&str>| self.rank(*own, tag).is_some_and(Ordering::is_ge);
@@ -134,13 +135,18 @@ impl<'a> Gates<'a> {
         }
     }
 
-    fn offers(&self, tag: &str, holding: &Holding) -> bool {
+    fn offers(&self, tag: &str, holding: &DeployedImage) -> bool {
         let digest = holding.digest.as_deref();
         self.receipts(tag).any(|receipt| digest.is_none() || receipt.is_for(digest))
     }
 
     /// `None` if there is none, or a receipt says that it is over.
-    fn soak_for(&self, promotion: &'a Promotion, tag: &str, one: &Holding) -> Option<&'a Span> {
+    fn soak_for(
+        &self,
+        promotion: &'a Promotion,
+        tag: &str,
+        one: &DeployedImage,
+    ) -> Option<&'a HumanDuration> {
         promotion.soak.as_ref().filter(|_| !(self.believes_receipts() && self.offers(tag, one)))
     }
 
@@ -156,10 +162,10 @@ impl<'a> Gates<'a> {
     fn still_counts(
         &self,
         (automation, promotion): (usize, &'a Promotion),
-        history: &History,
+        history: &DeploymentHistory,
         tag: &str,
-        (holding, stay): (&Holding, &Stay),
-    ) -> Result<bool, Stop> {
+        (holding, stay): (&DeployedImage, &DeployedSince),
+    ) -> Result<bool, Blocked> {
         let Some(end) = &stay.end else { return Ok(false) };
         let soak = self.soak_for(promotion, tag, holding).map(|soak| soak.length);
         let longest = stay.ended_by.unwrap_or(self.facts.now).duration_since(stay.start.time);
@@ -171,31 +177,35 @@ impl<'a> Gates<'a> {
             return Ok(false);
         }
         let Some(soak) = soak else { return Ok(true) };
-        let times = Stop::all([&stay.start, end].map(|moment| self.landed(automation, moment)))?;
+        let times = Blocked::all([&stay.start, end].map(|moment| self.landed(automation, moment)))?;
         Ok(times[1].duration_since(times[0]) >= soak)
     }
 
     /// When a commit came to the source's branch.
-    fn landed(&self, automation: usize, moment: &Moment) -> Result<Timestamp, Stop> {
+    fn landed(&self, automation: usize, moment: &Moment) -> Result<Timestamp, Blocked> {
         let merged = self.facts.merged(automation, &moment.commit)?.clone();
-        let merged = merged.map_err(|problem| Stop::Unsure(problem.general(Code::Forge)))?;
+        let merged = merged.map_err(|problem| Blocked::Unsure(problem.general(Code::Forge)))?;
         Ok(merged.map_or(moment.time, |merged| merged.max(moment.time)))
     }
 
-    fn history(&self, automation: usize, source: &str) -> Result<Option<&'a History>, Stop> {
+    fn history(
+        &self,
+        automation: usize,
+        source: &str,
+    ) -> Result<Option<&'a DeploymentHistory>, Blocked> {
         self.facts.history(automation)?.as_ref().map(Option::as_ref).map_err(|problem| {
             let subject = format!("cannot read the history of `{source}`");
-            Stop::Unsure(problem.clone().about(subject).general(Code::Git))
+            Blocked::Unsure(problem.clone().about(subject).general(Code::Git))
         })
     }
 }
 
 impl Promotion {
-    fn stock(&self) -> Result<&Stock, Stop> {
+    fn stock(&self) -> Result<&DeployedImages, Blocked> {
         match &self.supply {
-            Supply::Known(stock) => Ok(stock),
-            Supply::Failed(error) => Err(Stop::Unsure(error.clone())),
-            Supply::Elsewhere => Gate::Promotion.holds(format!(
+            PromotionSource::Known(stock) => Ok(stock),
+            PromotionSource::Failed(error) => Err(Blocked::Unsure(error.clone())),
+            PromotionSource::Elsewhere => Gate::Promotion.holds(format!(
                 "`promoteFrom` names `{}`, which is on another branch; `run --dry-run` reads both",
                 self.source
             )),

@@ -8,9 +8,9 @@ use serde_json::Value;
 
 pub use keys::PublicKeys;
 
-use super::facts::Stop;
+use super::facts::Blocked;
 use super::{Gate, Gates};
-use crate::domain::types::registry::{Proof, SIGNING_PREDICATE, Signatures, Signed};
+use crate::domain::types::registry::{SIGNING_PREDICATE, Signature, Signatures, SignedStatement};
 
 const IN_TOTO: &str = "application/vnd.in-toto+json";
 
@@ -21,11 +21,12 @@ impl Gates<'_> {
         &self,
         tag: &str,
         digest: &str,
-        known: &[Proof],
-    ) -> Result<Vec<Proof>, Stop> {
+        known: &[Signature],
+    ) -> Result<Vec<Signature>, Blocked> {
         let check = |(index, keys): (usize, &Vec<&PublicKeys>)| {
             let good = |all: &Signatures| {
-                let is_good = |one: &&Signed| keys.iter().any(|keys| vouches(one, keys, digest));
+                let is_good =
+                    |one: &&SignedStatement| keys.iter().any(|keys| vouches(one, keys, digest));
                 all.found.iter().find(is_good).map(|one| one.proof.clone())
             };
             let image = &self.bound.image;
@@ -45,11 +46,15 @@ impl Gates<'_> {
                     .holds(format!("no signature of {tag} is valid for a key of `verify`")),
             }
         };
-        Stop::all(self.signers.iter().enumerate().map(check))
+        Blocked::all(self.signers.iter().enumerate().map(check))
     }
 }
 
-fn vouches(Signed { proof, blob }: &Signed, keys: &PublicKeys, digest: &str) -> bool {
+fn vouches(
+    SignedStatement { proof, blob }: &SignedStatement,
+    keys: &PublicKeys,
+    digest: &str,
+) -> bool {
     let Ok(json) = serde_json::from_slice::<Value>(blob) else { return false };
     match &proof.signature {
         Some(signature) => {

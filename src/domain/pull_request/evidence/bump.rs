@@ -2,31 +2,31 @@
 
 use std::collections::BTreeMap;
 
-use crate::domain::catalog::BoundPolicy;
+use crate::domain::catalog::ResolvedPolicy;
 use crate::domain::plan::Change;
-use crate::domain::policy::{Field, Kind, Parts};
+use crate::domain::policy::{BumpKind, Parts, RefPart};
 use crate::domain::types::collections::grouped;
 use crate::domain::types::image::{Image, is_digest, is_tag};
 
-pub struct Bump<'a> {
+pub struct ImageBump<'a> {
     pub policy: &'a str,
-    pub bound: Option<&'a BoundPolicy>,
-    pub old: End<'a>,
-    pub new: End<'a>,
-    pub kind: Kind,
+    pub bound: Option<&'a ResolvedPolicy>,
+    pub old: BumpEnd<'a>,
+    pub new: BumpEnd<'a>,
+    pub kind: BumpKind,
     /// In the order of their places.
     pub changes: Vec<&'a Change<'a>>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct End<'a> {
+pub struct BumpEnd<'a> {
     /// Only if it changes.
     pub name: Option<&'a str>,
     pub tag: Option<&'a str>,
     pub digest: Option<&'a str>,
 }
 
-impl End<'_> {
+impl BumpEnd<'_> {
     /// What to ask a registry for.
     pub fn reference(&self) -> Option<String> {
         // A chart's version has `+` where its tag has `_`.
@@ -37,28 +37,28 @@ impl End<'_> {
 
 /// In the order of their policies' names. A digest that moves with a tag of its file is part of the
 /// tag's bump; in another file it may be of an older tag.
-pub fn bumps<'a>(changes: &'a [Change<'a>]) -> Vec<Bump<'a>> {
+pub fn bumps<'a>(changes: &'a [Change<'a>]) -> Vec<ImageBump<'a>> {
     let by_policy = grouped(changes, |change| change.target.policy_name.as_str());
     by_policy.into_values().flat_map(of_policy).collect()
 }
 
 /// The gravest kind among these changes.
-pub fn gravest(changes: &[Change<'_>]) -> Option<Kind> {
+pub fn gravest(changes: &[Change<'_>]) -> Option<BumpKind> {
     bumps(changes).iter().map(|bump| bump.kind).max()
 }
 
-fn of_policy<'a>(mut changes: Vec<&'a Change<'a>>) -> Vec<Bump<'a>> {
-    changes.sort_by_key(|change| change.target.field == Field::Digest);
-    let mut bumps = BTreeMap::<_, Bump<'a>>::new();
+fn of_policy<'a>(mut changes: Vec<&'a Change<'a>>) -> Vec<ImageBump<'a>> {
+    changes.sort_by_key(|change| change.target.field == RefPart::Digest);
+    let mut bumps = BTreeMap::<_, ImageBump<'a>>::new();
     let mut tags = BTreeMap::new();
     for change in changes {
-        let own = Bump::of(change);
+        let own = ImageBump::of(change);
         let file = change.target.place.file.as_str();
         let mut key = own.key();
         match change.target.field {
-            Field::Tag => drop(tags.entry(file).or_insert(key)),
-            Field::Digest => key = *tags.get(file).unwrap_or(&key),
-            Field::Whole | Field::Name => {}
+            RefPart::Tag => drop(tags.entry(file).or_insert(key)),
+            RefPart::Digest => key = *tags.get(file).unwrap_or(&key),
+            RefPart::Whole | RefPart::Name => {}
         }
         if let Some(bump) = bumps.get_mut(&key) {
             bump.old.digest = bump.old.digest.or(own.old.digest);
@@ -73,7 +73,7 @@ fn of_policy<'a>(mut changes: Vec<&'a Change<'a>>) -> Vec<Bump<'a>> {
     bumps
 }
 
-impl<'a> Bump<'a> {
+impl<'a> ImageBump<'a> {
     fn of(change: &'a Change<'a>) -> Self {
         let [old, new] =
             [change.old(), &change.new].map(|value| Parts::of(change.target.field, value));
@@ -84,14 +84,14 @@ impl<'a> Bump<'a> {
         };
         let policy = change.policy.map(|bound| &bound.policy);
         let kind = match (old.tag.unwrap_or_default(), new.tag.unwrap_or_default()) {
-            _ if change.downgrade => Kind::Downgrade,
-            _ if renames && !is_respelt() => Kind::Major,
-            (from, to) if from != to => Kind::between(from, to, policy),
-            ("", "") if old.digest != new.digest => Kind::of_lone_digest(policy),
-            _ if old.digest != new.digest => Kind::Digest,
-            _ => Kind::Build,
+            _ if change.downgrade => BumpKind::Downgrade,
+            _ if renames && !is_respelt() => BumpKind::Major,
+            (from, to) if from != to => BumpKind::between(from, to, policy),
+            ("", "") if old.digest != new.digest => BumpKind::of_lone_digest(policy),
+            _ if old.digest != new.digest => BumpKind::Digest,
+            _ => BumpKind::Build,
         };
-        let end = |Parts { name, tag, digest, .. }: Parts<'a>| End {
+        let end = |Parts { name, tag, digest, .. }: Parts<'a>| BumpEnd {
             name: name.filter(|_| renames),
             tag,
             digest,
@@ -106,9 +106,10 @@ impl<'a> Bump<'a> {
         }
     }
 
-    fn key(&self) -> [End<'a>; 2] {
-        let keeps_digest = self.kind == Kind::Digest || self.new.tag.is_none();
-        [self.old, self.new].map(|end| End { digest: end.digest.filter(|_| keeps_digest), ..end })
+    fn key(&self) -> [BumpEnd<'a>; 2] {
+        let keeps_digest = self.kind == BumpKind::Digest || self.new.tag.is_none();
+        [self.old, self.new]
+            .map(|end| BumpEnd { digest: end.digest.filter(|_| keeps_digest), ..end })
     }
 
     /// The new tag, also where only a digest is written.

@@ -9,31 +9,31 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 
-pub use bump::{Bump, End, bumps, gravest};
+pub use bump::{BumpEnd, ImageBump, bumps, gravest};
 pub use notes::Notes;
 
 /// Whatever could not be had is missing.
 pub struct Evidence {
     /// When it was gathered.
     pub now: Timestamp,
-    facts: BTreeMap<Key, Facts>,
-    skipped: BTreeSet<Key>,
+    facts: BTreeMap<EvidenceKey, ImageFacts>,
+    skipped: BTreeSet<EvidenceKey>,
 }
 
 /// The policy, and the old and new reference.
-type Key = (String, [Option<String>; 2]);
+type EvidenceKey = (String, [Option<String>; 2]);
 
 /// Of the new image.
-pub struct Facts {
+pub struct ImageFacts {
     pub digest: String,
     pub platforms: Vec<String>,
     pub built: Option<Timestamp>,
     pub pushed: Option<Timestamp>,
-    pub origin: Option<Origin>,
+    pub origin: Option<ImageOrigin>,
 }
 
 /// The source of both images, by their labels.
-pub struct Origin {
+pub struct ImageOrigin {
     /// Host and path.
     pub name: String,
     /// The earlier and the later revision, and the page that compares them.
@@ -42,24 +42,24 @@ pub struct Origin {
 }
 
 impl Evidence {
-    pub fn new<'a>(now: Timestamp, skipped: impl Iterator<Item = &'a Bump<'a>>) -> Self {
+    pub fn new<'a>(now: Timestamp, skipped: impl Iterator<Item = &'a ImageBump<'a>>) -> Self {
         Self { now, facts: BTreeMap::new(), skipped: skipped.map(key).collect() }
     }
 
     /// Whether nothing was asked about it, since there are too many.
-    pub fn skips(&self, bump: &Bump<'_>) -> bool {
+    pub fn skips(&self, bump: &ImageBump<'_>) -> bool {
         self.skipped.contains(&key(bump))
     }
 
-    pub fn add(&mut self, bump: &Bump<'_>, facts: Facts) {
+    pub fn add(&mut self, bump: &ImageBump<'_>, facts: ImageFacts) {
         self.facts.insert(key(bump), facts);
     }
 
-    pub fn of(&self, bump: &Bump<'_>) -> Option<&Facts> {
+    pub fn of(&self, bump: &ImageBump<'_>) -> Option<&ImageFacts> {
         self.facts.get(&key(bump))
     }
 }
 
-fn key(bump: &Bump<'_>) -> Key {
+fn key(bump: &ImageBump<'_>) -> EvidenceKey {
     (bump.policy.to_owned(), [bump.old.reference(), bump.new.reference()])
 }

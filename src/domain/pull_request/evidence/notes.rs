@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::domain::policy::version;
-use crate::domain::types::forge::{Commits, Release};
+use crate::domain::types::forge::{CommitRange, Release};
 use crate::domain::types::text::shorten;
 
 const MAX_RELEASES: usize = 10;
@@ -14,7 +14,7 @@ const MAX_NOTE: usize = 4_000;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Notes {
     Releases { shown: Vec<Release>, total: usize },
-    Commits(Commits),
+    Commits(CommitRange),
 }
 
 impl Notes {
@@ -41,7 +41,7 @@ impl Notes {
         (total > 0).then_some(Self::Releases { shown: all, total })
     }
 
-    pub fn of_commits(mut commits: Commits) -> Option<Self> {
+    pub fn of_commits(mut commits: CommitRange) -> Option<Self> {
         commits.subjects.truncate(MAX_COMMITS);
         commits.subjects.iter_mut().for_each(|subject| *subject = shorten(subject, MAX_NOTE));
         (!commits.subjects.is_empty()).then_some(Self::Commits(commits))

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use url::Url;
 
 use crate::domain::policy::version;
-use crate::domain::types::registry::Details;
+use crate::domain::types::registry::ImageDetails;
 use crate::domain::types::text::{authority, regex};
 use regex::Regex;
 
@@ -21,7 +21,7 @@ static REVISION: LazyLock<Regex> =
 
 /// A repository that a label names. No part of it can change the shape of a URL.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Source {
+pub struct SourceRepository {
     pub scheme: String,
     /// With its port, if that is not the scheme's own.
     pub host: String,
@@ -30,21 +30,21 @@ pub struct Source {
 
 /// An image, and the tag by which it goes.
 pub struct Labelled<'a> {
-    pub details: &'a Details,
+    pub details: &'a ImageDetails,
     pub tag: Option<&'a str>,
 }
 
 /// The way from one image's source to another's.
 #[derive(Debug, PartialEq)]
-pub struct Span {
-    pub source: Source,
+pub struct SourceRange {
+    pub source: SourceRepository,
     /// Old and new. They differ.
     pub revisions: Option<[String; 2]>,
     /// Old and new, as tags or labels spell them.
     pub versions: Option<[String; 2]>,
 }
 
-impl Source {
+impl SourceRepository {
     pub fn parse(label: &str) -> Option<Self> {
         let label = label.trim().trim_start_matches("git+");
         let url = match label.strip_prefix("git@").and_then(|rest| rest.split_once(':')) {
@@ -100,8 +100,8 @@ impl Labelled<'_> {
         found.map(str::trim).filter(|text| !text.is_empty())
     }
 
-    pub fn source(&self) -> Option<Source> {
-        Source::parse(self.label("source", "vcs-url")?)
+    pub fn source(&self) -> Option<SourceRepository> {
+        SourceRepository::parse(self.label("source", "vcs-url")?)
     }
 
     /// Flux's artifacts have `BRANCH@sha1:COMMIT`.
@@ -129,12 +129,12 @@ impl Labelled<'_> {
         Some(labelled == tagged || (tagged[2] == 0 && labelled[..2] == tagged[..2]))
     }
 
-    fn is_of_base(&self, source: &Source) -> bool {
+    fn is_of_base(&self, source: &SourceRepository) -> bool {
         self.details.label("base.name").is_some_and(|base| source.resembles(base))
     }
 }
 
-impl Span {
+impl SourceRange {
     /// `None` if the labels do not lead from one image to the other, or seem to be a base image's.
     pub fn between(image: &str, ends: &[Labelled<'_>; 2]) -> Option<Self> {
         let [old, new] = ends;
@@ -170,7 +170,11 @@ mod tests {
             "https://github.com/acme/web/tree/main/images?x=(",
             "https://github.com/acme/web/issues/1",
         ] {
-            assert_eq!(Source::parse(label).unwrap().name(), "github.com/acme/web", "{label}");
+            assert_eq!(
+                SourceRepository::parse(label).unwrap().name(),
+                "github.com/acme/web",
+                "{label}"
+            );
         }
         for label in [
             "javascript:alert(1)//a/b",
@@ -181,7 +185,7 @@ mod tests {
             "https://a)b.test/acme/web",
             "acme/web",
         ] {
-            assert_eq!(Source::parse(label), None, "{label}");
+            assert_eq!(SourceRepository::parse(label), None, "{label}");
         }
     }
 
@@ -193,7 +197,7 @@ mod tests {
             let label = |(name, value): (&str, &str)| {
                 (format!("org.opencontainers.image.{name}"), value.to_owned())
             };
-            Details {
+            ImageDetails {
                 digest: String::new(),
                 platforms: Vec::new(),
                 labels: pairs.map(label).collect(),
@@ -203,7 +207,7 @@ mod tests {
             }
         });
         let end = |index: usize, tag| Labelled { details: &details[index], tag: Some(tag) };
-        Span::between("acme/web", &[end(0, "1.0.0"), end(1, "1.1.0")]).is_some()
+        SourceRange::between("acme/web", &[end(0, "1.0.0"), end(1, "1.1.0")]).is_some()
     }
 
     #[test]

@@ -5,7 +5,7 @@
 
 use crate::domain::catalog::{Automation, Target, addressed_values};
 use crate::domain::plan::Change;
-use crate::domain::pull_request::base::Base;
+use crate::domain::pull_request::base::PlannedBase;
 use crate::domain::types::collections::grouped;
 use crate::domain::types::git::FileChange;
 use crate::domain::types::tree::{FileEdit, Tree};
@@ -39,7 +39,7 @@ pub fn changed_lines(FileChange { file, old, new }: &FileChange) -> Option<Vec<L
 
 /// The files of an automation that could not be read, or not be edited as planned.
 pub fn uneditable<'a>(
-    base: &Base<'a>,
+    base: &PlannedBase<'a>,
     automation: &'a Automation,
 ) -> impl Iterator<Item = &'a str> {
     let is_own =
@@ -49,7 +49,7 @@ pub fn uneditable<'a>(
 
 /// The lines to keep, at their places in the base; or else the file in which that is not certain.
 pub fn kept<'a>(
-    base: &Base<'a>,
+    base: &PlannedBase<'a>,
     automation: &'a Automation,
     branch: &[FileChange],
 ) -> Result<Vec<Line>, &'a str> {
@@ -71,7 +71,7 @@ pub fn kept<'a>(
 }
 
 /// A line is found again if the base has it as often as the branch's start did.
-fn relocated(base: &Base<'_>, change: &FileChange) -> Option<Vec<Line>> {
+fn relocated(base: &PlannedBase<'_>, change: &FileChange) -> Option<Vec<Line>> {
     let catalog = &base.plan.catalog;
     let text = base.tree.text(&change.file).filter(|_| catalog.unread.contains(&change.file))?;
     let old = split(str::from_utf8(&change.old).ok()?);

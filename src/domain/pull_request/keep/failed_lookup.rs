@@ -4,33 +4,38 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::broken_file::{Line, changed_lines};
 use crate::domain::catalog::{Target, addressed_values};
-use crate::domain::plan::{Change, Selection, State};
+use crate::domain::plan::{Change, Selection, TargetState};
 use crate::domain::policy::Parts;
-use crate::domain::pull_request::base::Base;
+use crate::domain::pull_request::base::PlannedBase;
 use crate::domain::types::collections::grouped;
 use crate::domain::types::git::FileChange;
 
 /// A value before and after a branch's commit.
-pub struct Move<'a> {
+pub struct ValueChange<'a> {
     file: &'a str,
     pub address: String,
     pub old: String,
     pub new: String,
 }
 
-pub fn moves(branch: &[FileChange]) -> Vec<Move<'_>> {
+pub fn moves(branch: &[FileChange]) -> Vec<ValueChange<'_>> {
     let mut moves = Vec::new();
     for change @ FileChange { file, old, new } in branch {
         let before = addressed_values(old);
         if before.is_empty() {
             // The file did not parse when the branch was built.
             for Line { target, new_value: new, .. } in changed_lines(change).unwrap_or_default() {
-                moves.push(Move { file, address: target.address(), old: target.slot.value, new });
+                moves.push(ValueChange {
+                    file,
+                    address: target.address(),
+                    old: target.slot.value,
+                    new,
+                });
             }
         }
         // A clean branch changes values only, so they pair up with those it started from.
         for ((address, old), (_, new)) in before.into_iter().zip(addressed_values(new)) {
-            moves.push(Move { file, address, old, new });
+            moves.push(ValueChange { file, address, old, new });
         }
     }
     moves
@@ -47,10 +52,10 @@ pub fn new_values(branch: &[FileChange]) -> BTreeMap<String, BTreeSet<String>> {
 
 /// For each unknown target that the base has not changed, the value that the branch gave it; and
 /// the same for the lines kept in files that do not parse.
-pub fn carried<'a>(
-    base: &Base<'a>,
+pub fn kept_bumps<'a>(
+    base: &PlannedBase<'a>,
     automation: usize,
-    moves: &[Move<'_>],
+    moves: &[ValueChange<'_>],
     kept: &'a [Line],
 ) -> Vec<Change<'a>> {
     let on_branch = |target: &'a Target| {
@@ -85,7 +90,7 @@ pub fn carried<'a>(
         }
     };
     let targets = base.plan.targets_of(automation);
-    let unknown = targets.filter(|(_, state)| matches!(state, State::Unknown(_)));
+    let unknown = targets.filter(|(_, state)| matches!(state, TargetState::Unknown(_)));
     let mut changes: Vec<_> = (unknown.filter_map(|(target, _)| on_branch(target)))
         .chain(kept.iter().map(|line| (&line.target, &line.new_value)))
         .map(change)

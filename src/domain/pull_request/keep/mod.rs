@@ -4,4 +4,4 @@ pub mod broken_file;
 pub mod failed_lookup;
 
 pub use broken_file::{Line, edits, uneditable};
-pub use failed_lookup::{carried, moves};
+pub use failed_lookup::{kept_bumps, moves};

@@ -6,11 +6,11 @@
 
 use std::collections::BTreeSet;
 
-use crate::domain::pull_request::history::Pulls;
-use crate::domain::pull_request::record::{Mark, Record};
+use crate::domain::pull_request::history::BranchPulls;
+use crate::domain::pull_request::record::{Record, VersionHash};
 
 /// The record that counts for one branch.
-pub struct Sibling {
+pub struct OtherBranchRecord {
     record: Record,
     is_open: bool,
     is_draft: bool,
@@ -18,8 +18,8 @@ pub struct Sibling {
     number: Option<u64>,
 }
 
-impl From<&Pulls> for Sibling {
-    fn from(pulls: &Pulls) -> Self {
+impl From<&BranchPulls> for OtherBranchRecord {
+    fn from(pulls: &BranchPulls) -> Self {
         let number = pulls.newest().map(|pull| pull.number);
         let is_draft = pulls.open.as_ref().is_some_and(|pull| pull.is_draft);
         Self {
@@ -31,12 +31,12 @@ impl From<&Pulls> for Sibling {
     }
 }
 
-impl Sibling {
+impl OtherBranchRecord {
     pub fn offers_as_draft(&self, policies: &BTreeSet<String>) -> bool {
         self.is_draft && policies.iter().any(|policy| self.record.offers(policy))
     }
 
-    fn marks(&self) -> impl Iterator<Item = &Mark> {
+    fn marks(&self) -> impl Iterator<Item = &VersionHash> {
         let Record { offered, declined, merged, .. } = &self.record;
         offered.iter().chain(declined).chain(merged)
     }
@@ -48,12 +48,12 @@ impl Sibling {
     }
 
     /// Whether a person has started over here since `mark` was held at `turn`.
-    fn offers_anew(&self, mark: &Mark, turn: u64) -> bool {
+    fn offers_anew(&self, mark: &VersionHash, turn: u64) -> bool {
         self.record.turn > turn && self.is_open && self.record.offered.contains(mark)
     }
 
     /// Whether the policy has selected another value since.
-    fn has_moved_on(&self, mark: &Mark, turn: u64) -> bool {
+    fn has_moved_on(&self, mark: &VersionHash, turn: u64) -> bool {
         let mut own = self.marks().filter(|own| own.policy() == mark.policy()).peekable();
         self.record.turn > turn && own.peek().is_some() && own.all(|own| own != mark)
     }
@@ -61,15 +61,19 @@ impl Sibling {
 
 /// Gives `own` the holds of other automations, for these policies or for all, unless a person has
 /// started over here since.
-pub fn inherit(own: &mut Pulls, others: &[Sibling], policies: Option<&BTreeSet<String>>) {
-    let (itself, is_ticked) = (Sibling::from(&*own), own.asks_to_start_over());
-    let forgets = |other: &Sibling| is_ticked && itself.speaks_for(other);
-    let matters = |mark: &&Mark| {
+pub fn inherit(
+    own: &mut BranchPulls,
+    others: &[OtherBranchRecord],
+    policies: Option<&BTreeSet<String>>,
+) {
+    let (itself, is_ticked) = (OtherBranchRecord::from(&*own), own.asks_to_start_over());
+    let forgets = |other: &OtherBranchRecord| is_ticked && itself.speaks_for(other);
+    let matters = |mark: &&VersionHash| {
         policies.is_none_or(|all| all.contains(mark.policy()))
             && !itself.record.offered.contains(mark)
     };
     let record = &mut own.memory.record;
-    for Sibling { record: other, .. } in others.iter().filter(|one| !forgets(one)) {
+    for OtherBranchRecord { record: other, .. } in others.iter().filter(|one| !forgets(one)) {
         record.declined.extend(other.declined.iter().filter(matters).cloned());
         record.merged.extend(other.merged.iter().filter(matters).cloned());
         record.learn(other);
@@ -78,19 +82,23 @@ pub fn inherit(own: &mut Pulls, others: &[Sibling], policies: Option<&BTreeSet<S
 
 /// Gives `own` the holds that count for these policies, which are named by their hashes. Returns
 /// the turn at which it may offer them.
-pub fn adopt(own: &mut Pulls, siblings: &[Sibling], policies: &BTreeSet<String>) -> u64 {
-    let itself = Sibling::from(&*own);
+pub fn merge_declined(
+    own: &mut BranchPulls,
+    siblings: &[OtherBranchRecord],
+    policies: &BTreeSet<String>,
+) -> u64 {
+    let itself = OtherBranchRecord::from(&*own);
     let all = || siblings.iter().chain([&itself]);
-    let matters = |mark: &Mark| policies.contains(mark.policy());
+    let matters = |mark: &VersionHash| policies.contains(mark.policy());
     let is_ticked = own.asks_to_start_over();
-    let forgets = |other: &Sibling| is_ticked && itself.speaks_for(other);
+    let forgets = |other: &OtherBranchRecord| is_ticked && itself.speaks_for(other);
     let record = &mut own.memory.record;
     record.declined.retain(|mark| !matters(mark));
     record.merged.retain(|mark| !matters(mark));
-    for Sibling { record: other, .. } in all().filter(|one| !forgets(one)) {
+    for OtherBranchRecord { record: other, .. } in all().filter(|one| !forgets(one)) {
         let stands =
-            |mark: &&Mark| matters(mark) && !all().any(|s| s.offers_anew(mark, other.turn));
-        let is_current = |mark: &&Mark| !all().any(|one| one.has_moved_on(mark, other.turn));
+            |mark: &&VersionHash| matters(mark) && !all().any(|s| s.offers_anew(mark, other.turn));
+        let is_current = |mark: &&VersionHash| !all().any(|one| one.has_moved_on(mark, other.turn));
         record.declined.extend(other.declined.iter().filter(stands).cloned());
         record.merged.extend(other.merged.iter().filter(stands).filter(is_current).cloned());
         record.learn(other);

@@ -3,12 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::domain::plan::Change;
-use crate::domain::policy::Kind;
+use crate::domain::policy::BumpKind;
 use crate::domain::pull_request::branch;
 use crate::domain::pull_request::evidence::gravest;
 use crate::domain::settings::Split;
 use crate::domain::types::collections::grouped;
-use crate::domain::types::git::{Id, Refs};
+use crate::domain::types::git::{ObjectId, Refs};
 use crate::domain::types::image::Image;
 use crate::domain::types::text::fingerprint;
 
@@ -30,7 +30,7 @@ pub fn word(branch: &str) -> Option<&str> {
 }
 
 /// The branches that exist of the automation whose own branch is `main`.
-pub fn branches<'a>(refs: &'a Refs, main: &str) -> Vec<(&'a String, &'a Id)> {
+pub fn branches<'a>(refs: &'a Refs, main: &str) -> Vec<(&'a String, &'a ObjectId)> {
     refs.branches.iter().filter(|(name, _)| belongs(name, main)).collect()
 }
 
@@ -58,7 +58,11 @@ pub fn for_image(main: &str, Image { host, path }: &Image) -> String {
 
 /// For each policy that has changes, the branch on which `split` wants them. A policy's values are
 /// never parted, and neither are those that move `together`.
-pub fn homes<'a>(main: &str, split: Split, due: &[Change<'a>]) -> BTreeMap<&'a str, String> {
+pub fn branch_for_policy<'a>(
+    main: &str,
+    split: Split,
+    due: &[Change<'a>],
+) -> BTreeMap<&'a str, String> {
     let mut units: Vec<(BTreeSet<usize>, Vec<Change<'a>>)> = Vec::new();
     for mut changes in
         grouped(due.iter().cloned(), |one| one.target.policy_name.as_str()).into_values()
@@ -71,17 +75,18 @@ pub fn homes<'a>(main: &str, split: Split, due: &[Change<'a>]) -> BTreeMap<&'a s
         }
         units.push((groups, changes));
     }
-    let mut homes = BTreeMap::new();
+    let mut branch_for_policy = BTreeMap::new();
     for (_, changes) in units {
         let image = changes.iter().filter_map(|change| Some(&change.policy?.image)).min();
         let home = match (split, image) {
-            (Split::Major, _) if gravest(&changes) >= Some(Kind::Major) => for_major(main),
+            (Split::Major, _) if gravest(&changes) >= Some(BumpKind::Major) => for_major(main),
             (Split::Image, Some(image)) => for_image(main, image),
             _ => main.to_owned(),
         };
-        homes.extend(changes.iter().map(|one| (one.target.policy_name.as_str(), home.clone())));
+        branch_for_policy
+            .extend(changes.iter().map(|one| (one.target.policy_name.as_str(), home.clone())));
     }
-    homes
+    branch_for_policy
 }
 
 #[cfg(test)]

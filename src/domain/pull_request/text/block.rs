@@ -6,10 +6,10 @@ use super::body::START_OVER;
 use super::folds::folds;
 use super::markdown::code;
 use super::tables;
-use super::tables::{Context, sentence};
+use super::tables::{BodyContext, sentence};
 use crate::domain::catalog::Automation;
-use crate::domain::plan::{Change, Waiting};
-use crate::domain::pull_request::evidence::{Bump, bumps};
+use crate::domain::plan::{Change, HeldBump};
+use crate::domain::pull_request::evidence::{ImageBump, bumps};
 
 /// Kept free for the text between the tables.
 const RESERVE: usize = 4_000;
@@ -42,7 +42,7 @@ pub enum Merging {
     Wanted,
 }
 
-pub struct Block<'a> {
+pub struct BodyBlock<'a> {
     pub automation: Option<&'a Automation>,
     pub notice: Notice,
     pub offered: &'a [Change<'a>],
@@ -53,16 +53,16 @@ pub struct Block<'a> {
     pub held: &'a [Change<'a>],
     /// For a policy that is held, the pull request in which that was decided.
     pub held_by: &'a BTreeMap<&'a str, u64>,
-    pub gated: &'a [Waiting<'a>],
+    pub gated: &'a [HeldBump<'a>],
     pub merging: &'a Merging,
-    pub context: Option<Context<'a>>,
+    pub context: Option<BodyContext<'a>>,
     /// One hidden line, which is never shortened.
     pub record: String,
     /// The record's, joined. They change when a tag moves, and stay through an outage.
     pub receipts: String,
 }
 
-impl Block<'_> {
+impl BodyBlock<'_> {
     /// One without tables.
     pub fn of_notice(notice: Notice, record: String) -> Self {
         static NONE: BTreeSet<&str> = BTreeSet::new();
@@ -93,7 +93,7 @@ impl Block<'_> {
         self.render(None, usize::MAX) + &self.receipts
     }
 
-    fn render(&self, context: Option<Context<'_>>, mut room: usize) -> String {
+    fn render(&self, context: Option<BodyContext<'_>>, mut room: usize) -> String {
         let offered = bumps(self.offered);
         // Holds must not be crowded out, so they are laid out first, in up to half of the room.
         let mut share = room / 2;
@@ -102,7 +102,7 @@ impl Block<'_> {
         room += share;
         let mut sections = vec![self.introduction()];
         if !offered.is_empty() {
-            let is_unchecked = |bump: &Bump<'_>| self.unchecked.contains(bump.policy);
+            let is_unchecked = |bump: &ImageBump<'_>| self.unchecked.contains(bump.policy);
             sections.push(tables::offers(&offered, is_unchecked, context, &mut room));
             sections.extend(offered.iter().any(is_unchecked).then(|| {
                 "**Unchecked:** the registry did not answer when the platforms were to be compared. \
@@ -138,7 +138,7 @@ impl Block<'_> {
         (!lines.is_empty()).then(|| format!("**Check before merging:**\n\n{}", lines.join("\n")))
     }
 
-    fn holds(&self, context: Option<Context<'_>>, room: &mut usize) -> Vec<String> {
+    fn holds(&self, context: Option<BodyContext<'_>>, room: &mut usize) -> Vec<String> {
         let mut sections = Vec::new();
         if !self.waiting.is_empty() {
             let heading = "**Waiting** until this pull request is merged or started over:";
@@ -148,7 +148,8 @@ impl Block<'_> {
             let heading = "**Held**, because they were declined or reverted. Tick \"Start over\" \
                            below to have them offered again:";
             let sign = context.and_then(|all| all.web).map_or('#', |web| web.pull_sign());
-            let pull = |bump: &Bump<'_>| Some(format!("{sign}{}", self.held_by.get(bump.policy)?));
+            let pull =
+                |bump: &ImageBump<'_>| Some(format!("{sign}{}", self.held_by.get(bump.policy)?));
             sections.extend([heading.to_owned(), tables::held(&bumps(self.held), pull, room)]);
         }
         if !self.gated.is_empty() {
@@ -158,7 +159,7 @@ impl Block<'_> {
     }
 
     /// What becomes of an open pull request.
-    fn rules(&self, context: Option<Context<'_>>) -> Vec<String> {
+    fn rules(&self, context: Option<BodyContext<'_>>) -> Vec<String> {
         let mut rules = Vec::new();
         if let Some(reasons) = context.map(|all| all.left_alone).filter(|all| !all.is_empty()) {
             let reasons: Vec<_> = reasons.iter().map(|reason| sentence(reason)).collect();

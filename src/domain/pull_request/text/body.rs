@@ -3,7 +3,7 @@
 //! Evidence is not fetched to find out whether a block is up to date. So the block ends with a
 //! stamp, a hash over its gist and its text, which no longer fits if either has changed.
 
-use super::block::Block;
+use super::block::BodyBlock;
 use crate::domain::types::text::fingerprint;
 
 const BEGIN: &str = "<!-- imagebump:begin -->";
@@ -65,7 +65,7 @@ impl<'a> Body<'a> {
 
     /// The body with `block` in place of the one it has, or `None` if that would change nothing but
     /// evidence. If only the record changes, the text stays.
-    pub fn with(&self, block: &Block<'_>) -> Option<String> {
+    pub fn with(&self, block: &BodyBlock<'_>) -> Option<String> {
         let Self { before, after, .. } = self;
         let limit = MAX_BODY.saturating_sub(before.chars().count() + after.chars().count());
         let gist = block.gist();

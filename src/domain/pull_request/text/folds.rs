@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use super::headline::defused;
 use super::markdown::code;
 use super::tables::{absence, image};
-use crate::domain::policy::Kind;
-use crate::domain::pull_request::evidence::{Bump, Evidence, Facts, Notes, Origin};
+use crate::domain::policy::BumpKind;
+use crate::domain::pull_request::evidence::{Evidence, ImageBump, ImageFacts, ImageOrigin, Notes};
 use crate::domain::types::text::count;
 
 const MAX_LINES_IN_RELEASE: usize = 40;
@@ -14,8 +14,12 @@ const MAX_PLATFORMS: usize = 20;
 const SHORT_COMMIT: usize = 7;
 
 /// The sections that fit in `room` bytes. Notes are the first to be left out.
-pub fn folds(bumps: &[Bump<'_>], evidence: Option<&Evidence>, room: &mut usize) -> Vec<String> {
-    let facts = |bump: &Bump<'_>| evidence.and_then(|all| all.of(bump));
+pub fn folds(
+    bumps: &[ImageBump<'_>],
+    evidence: Option<&Evidence>,
+    room: &mut usize,
+) -> Vec<String> {
+    let facts = |bump: &ImageBump<'_>| evidence.and_then(|all| all.of(bump));
     let mut fits =
         |text: &String| room.checked_sub(text.len() + 2).map(|left| *room = left).is_some();
     let item = |bump| particulars(bump, facts(bump), absence(bump, evidence));
@@ -48,7 +52,7 @@ fn fold(summary: &str, content: &str) -> String {
     format!("<details><summary>{summary}</summary>\n\n{content}\n\n</details>")
 }
 
-fn particulars(bump: &Bump<'_>, facts: Option<&Facts>, absence: &str) -> String {
+fn particulars(bump: &ImageBump<'_>, facts: Option<&ImageFacts>, absence: &str) -> String {
     let mut policy = code(bump.policy);
     if let Some(own) = bump.bound.map(|bound| &bound.policy) {
         policy += &format!(", by {}", code(&own.rule.to_string()));
@@ -78,7 +82,7 @@ fn particulars(bump: &Bump<'_>, facts: Option<&Facts>, absence: &str) -> String 
 }
 
 /// The link's text shows where it leads, since a label chose that.
-fn heading(bump: &Bump<'_>, Origin { name, comparison, .. }: &Origin) -> String {
+fn heading(bump: &ImageBump<'_>, ImageOrigin { name, comparison, .. }: &ImageOrigin) -> String {
     let short = |revision: &str| match revision.contains('.') {
         true => revision.to_owned(),
         false => revision.chars().take(SHORT_COMMIT).collect(),
@@ -89,11 +93,11 @@ fn heading(bump: &Bump<'_>, Origin { name, comparison, .. }: &Origin) -> String 
         }
         None => code(name),
     };
-    let what = if bump.kind == Kind::Downgrade { "Undone" } else { "Changes" };
+    let what = if bump.kind == BumpKind::Downgrade { "Undone" } else { "Changes" };
     format!("**{what}** in {}, by its labels: {source}", image(bump))
 }
 
-fn notes(notes: &Notes, kind: Kind) -> String {
+fn notes(notes: &Notes, kind: BumpKind) -> String {
     let item = |line: &str| format!("- {}\n", quoted(line));
     let more = |n: usize, noun: &str| match n {
         0 => String::new(),
@@ -118,7 +122,7 @@ fn notes(notes: &Notes, kind: Kind) -> String {
             (format!("Notes of {}", count(*total, "release")), content)
         }
     };
-    let undone = if kind == Kind::Downgrade { ", undone" } else { "" };
+    let undone = if kind == BumpKind::Downgrade { ", undone" } else { "" };
     fold(&format!("{summary}{undone}"), content.trim_end())
 }
 

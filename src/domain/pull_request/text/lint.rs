@@ -1,12 +1,12 @@
 //! Finds what is wrong with a `messageTemplate` before there are changes to run it on.
 
 use super::message::{parse, subject, warning};
-use super::template_data::{Data, Edit, Image};
+use super::template_data::{TemplateData, TemplateEdit, TemplateImage};
 use crate::domain::catalog::Automation;
-use crate::domain::catalog::finders::markers::Host;
+use crate::domain::catalog::finders::markers::OwnerObject;
 use crate::domain::flux::Message;
 use crate::domain::types::diagnostic::{Code, Diagnostic, Problem};
-use crate::go::template::{Fault, Kind, Template};
+use crate::go::template::{Template, TemplateErrorKind, TemplateFault};
 
 /// File, image, marker field, old and new value.
 const SAMPLES: [[&str; 5]; 3] = [
@@ -43,11 +43,11 @@ fn examine(automation: &str, message: &Message) -> Vec<Diagnostic> {
 
 /// A fault that depends on the values counts only if no set of samples avoids it: a template may
 /// rightly rely on the kind of marker that its repository has.
-fn trial(automation: &str, message: &Message, template: &Template) -> Option<Fault> {
+fn trial(automation: &str, message: &Message, template: &Template) -> Option<TemplateFault> {
     let sets = [&SAMPLES[..1], &SAMPLES[..2], &SAMPLES[2..], &SAMPLES[..]];
     let faults: Vec<_> =
         sets.iter().filter_map(|samples| run(automation, message, template, samples)).collect();
-    let certain = faults.iter().find(|fault| fault.kind == Kind::Misuse);
+    let certain = faults.iter().find(|fault| fault.kind == TemplateErrorKind::Misuse);
     certain.or(faults.first().filter(|_| faults.len() == sets.len())).cloned()
 }
 
@@ -56,31 +56,37 @@ fn run(
     message: &Message,
     template: &Template,
     samples: &[[&str; 5]],
-) -> Option<Fault> {
+) -> Option<TemplateFault> {
     let owned = |name: &str| {
         let [api_version, kind, namespace] = ["apps/v1", "Deployment", "apps"].map(str::to_owned);
-        let host = Host { api_version, kind, name: name.to_owned(), namespace };
+        let host = OwnerObject { api_version, kind, name: name.to_owned(), namespace };
         (host, format!("flux-system/{name}"), format!("registry.test/acme/{name}"))
     };
     let owned: Vec<_> = samples.iter().map(|[_, name, ..]| owned(name)).collect();
     let edits = samples.iter().zip(&owned).map(|(sample, (object, policy, spelling))| {
         let [file, name, field, old, new] = *sample;
         let (registry, repository) = spelling.split_once('/').unwrap_or_default();
-        let image =
-            Image { policy, spelling, registry, repository, tag: Some("1.1.0"), digest: None };
-        Edit { file, object, setter: format!("flux-system:{name}{field}"), old, new, image }
+        let image = TemplateImage {
+            policy,
+            spelling,
+            registry,
+            repository,
+            tag: Some("1.1.0"),
+            digest: None,
+        };
+        TemplateEdit { file, object, setter: format!("flux-system:{name}{field}"), old, new, image }
     });
-    let data = Data { automation, values: &message.values, edits: edits.collect() };
+    let data = TemplateData { automation, values: &message.values, edits: edits.collect() };
     super::message::run(template, message, &data).err()
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::domain::types::diagnostic::Place;
+    use crate::domain::types::diagnostic::Location;
 
     fn findings(template: &str) -> Vec<String> {
-        let (template, place) = (template.to_owned(), Place::new("a.yaml", 7));
+        let (template, place) = (template.to_owned(), Location::new("a.yaml", 7));
         let message =
             Message { template, values: Default::default(), place, budget: Default::default() };
         let describe = |d: &Diagnostic| format!("{} {}", d.code.as_str(), d.problem.cause);

@@ -2,16 +2,16 @@
 
 use super::headline::{MAX_TITLE, headline};
 use super::summary;
-use super::template_data::{Data, Edit, Image};
+use super::template_data::{TemplateData, TemplateEdit, TemplateImage};
 use crate::domain::catalog::Automation;
 use crate::domain::flux::Message;
 use crate::domain::plan::Change;
-use crate::domain::policy::Field;
-use crate::domain::types::budget::Work;
+use crate::domain::policy::RefPart;
+use crate::domain::types::budget::WorkKind;
 use crate::domain::types::diagnostic::{Code, Diagnostic, Problem};
 use crate::domain::types::image::DOCKER_HUB;
 use crate::domain::types::text::{printable, shorten};
-use crate::go::template::{Fault, Template};
+use crate::go::template::{Template, TemplateFault};
 
 const MAX_CAUSE: usize = 300;
 
@@ -51,16 +51,20 @@ fn rendered(
         return Ok(None);
     }
     let edits = changes.iter().map(|change| edit(automation, change)).collect();
-    let data = Data { automation: &automation.title, values: &message.values, edits };
+    let data = TemplateData { automation: &automation.title, values: &message.values, edits };
     let text = run(&template, message, &data)
         .map_err(|fault| vec![warning(&automation.title, message, fault)])?;
     Ok(Some(text).filter(|text| !text.trim().is_empty()))
 }
 
 /// Renders, and pays for it.
-pub fn run(template: &Template, message: &Message, data: &Data<'_>) -> Result<String, Fault> {
+pub fn run(
+    template: &Template,
+    message: &Message,
+    data: &TemplateData<'_>,
+) -> Result<String, TemplateFault> {
     let outcome = template.render(&data.to_value());
-    message.budget.spend(Work::TemplateStep, template.steps(), || message.place.clone());
+    message.budget.spend(WorkKind::TemplateStep, template.steps(), || message.place.clone());
     outcome
 }
 
@@ -69,7 +73,7 @@ pub fn parse(automation: &str, message: &Message) -> Result<Template, Vec<Diagno
         .map_err(|faults| faults.into_iter().map(|f| warning(automation, message, f)).collect())
 }
 
-pub fn warning(automation: &str, message: &Message, fault: Fault) -> Diagnostic {
+pub fn warning(automation: &str, message: &Message, fault: TemplateFault) -> Diagnostic {
     let cause = printable(&shorten(&fault.cause, MAX_CAUSE));
     Problem::new(format!("{cause}, so the built-in message is used"), fault.remedy)
         .about(subject(automation, message, fault.line))
@@ -83,22 +87,22 @@ pub fn subject(automation: &str, message: &Message, line: Option<usize>) -> Stri
     format!("{line}the `messageTemplate` of `{automation}`")
 }
 
-fn edit<'a>(automation: &Automation, change: &'a Change<'_>) -> Edit<'a> {
+fn edit<'a>(automation: &Automation, change: &'a Change<'_>) -> TemplateEdit<'a> {
     let Change { target, policy, selection, .. } = change;
     let field = match target.field {
-        Field::Whole => "",
-        Field::Name => ":name",
-        Field::Tag => ":tag",
-        Field::Digest => ":digest",
+        RefPart::Whole => "",
+        RefPart::Name => ":name",
+        RefPart::Tag => ":tag",
+        RefPart::Digest => ":digest",
     };
     let host = policy.map_or("", |bound| &bound.image.host);
-    Edit {
+    TemplateEdit {
         file: relative(&target.place.file, &automation.path),
         object: &target.host,
         setter: target.policy_name.replacen('/', ":", 1) + field,
         old: change.old(),
         new: &change.new,
-        image: Image {
+        image: TemplateImage {
             policy: &target.policy_name,
             spelling: policy.map_or(&target.policy_name, |bound| &bound.spelling),
             registry: if host == DOCKER_HUB { "index.docker.io" } else { host },

@@ -13,7 +13,7 @@ pub mod template_data;
 #[cfg(test)]
 mod template_tests;
 
-pub use block::{Block, Merging, Notice};
+pub use block::{BodyBlock, Merging, Notice};
 pub use body::Body;
 pub use message::title;
-pub use tables::Context;
+pub use tables::BodyContext;

@@ -35,7 +35,7 @@ pub fn title(automation: &Automation, changes: &[Change<'_>]) -> String {
 }
 
 pub fn commit_message(automation: &Automation, changes: &[Change<'_>]) -> String {
-    let line = |Move { image, from, to, downgrade }: &Move| {
+    let line = |ImageChange { image, from, to, downgrade }: &ImageChange| {
         format!("- {image}: {from} -> {to}{}\n", if *downgrade { " (downgrade)" } else { "" })
     };
     let list: String = moves(changes).iter().map(line).collect();
@@ -43,7 +43,7 @@ pub fn commit_message(automation: &Automation, changes: &[Change<'_>]) -> String
 }
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct Move {
+struct ImageChange {
     image: String,
     from: String,
     to: String,
@@ -51,14 +51,14 @@ struct Move {
 }
 
 /// The distinct changes of tag, and those of digest for images whose tag stays.
-fn moves(changes: &[Change<'_>]) -> BTreeSet<Move> {
-    let of = |part: fn(Parts<'_>) -> Option<String>| -> BTreeSet<Move> {
+fn moves(changes: &[Change<'_>]) -> BTreeSet<ImageChange> {
+    let of = |part: fn(Parts<'_>) -> Option<String>| -> BTreeSet<ImageChange> {
         let step = |change: &Change<'_>| {
             let [from, to] = [change.old(), &change.new]
                 .map(|value| part(Parts::of(change.target.field, value)));
             let to = to.filter(|to| Some(to) != from.as_ref())?;
             let from = from.filter(|from| !from.is_empty()).unwrap_or_else(|| "none".to_owned());
-            Some(Move { image: image(change), from, to, downgrade: change.downgrade })
+            Some(ImageChange { image: image(change), from, to, downgrade: change.downgrade })
         };
         changes.iter().filter_map(step).collect()
     };

@@ -5,11 +5,11 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 
 use super::markdown::{code, row};
-use crate::domain::plan::Waiting;
-use crate::domain::policy::{Kind, Parts};
-use crate::domain::pull_request::evidence::{Bump, End, Evidence, Facts};
+use crate::domain::plan::HeldBump;
+use crate::domain::policy::{BumpKind, Parts};
+use crate::domain::pull_request::evidence::{BumpEnd, Evidence, ImageBump, ImageFacts};
 use crate::domain::types::text::count;
-use crate::forge::Web;
+use crate::forge::FileUrls;
 
 const MAX_LINKS_IN_ROW: usize = 5;
 const MAX_FILES_IN_ROW: usize = 100;
@@ -18,8 +18,8 @@ const SHORT_DIGEST: usize = 19;
 
 /// What a body shows besides the bumps. It may change without the body being written again.
 #[derive(Clone, Copy)]
-pub struct Context<'a> {
-    pub web: Option<&'a Web>,
+pub struct BodyContext<'a> {
+    pub web: Option<&'a FileUrls>,
     /// The base's, in which the lines are counted.
     pub commit: &'a str,
     /// `None` if none was looked for.
@@ -30,14 +30,14 @@ pub struct Context<'a> {
 
 /// With ages and lines. Links are given up before rows are, from the last row on.
 pub fn offers(
-    bumps: &[Bump<'_>],
-    is_unchecked: impl Fn(&Bump<'_>) -> bool,
-    context: Option<Context<'_>>,
+    bumps: &[ImageBump<'_>],
+    is_unchecked: impl Fn(&ImageBump<'_>) -> bool,
+    context: Option<BodyContext<'_>>,
     room: &mut usize,
 ) -> String {
     let evidence = context.and_then(|context| context.evidence);
-    let rows = |context: Option<Context<'_>>| -> Vec<_> {
-        let line = |bump: &Bump<'_>| {
+    let rows = |context: Option<BodyContext<'_>>| -> Vec<_> {
+        let line = |bump: &ImageBump<'_>| {
             let mark = if is_unchecked(bump) { ", **unchecked**" } else { "" };
             let age = evidence.map(|all| all.of(bump).and_then(|facts| age(facts, all.now)));
             let [image, old, new, kind] = cells(bump);
@@ -48,7 +48,7 @@ pub fn offers(
         };
         bumps.iter().map(line).collect()
     };
-    let mut all = rows(context.map(|context| Context { web: None, ..context }));
+    let mut all = rows(context.map(|context| BodyContext { web: None, ..context }));
     let mut spare = room.saturating_sub(all.iter().map(String::len).sum());
     for (plain, linked) in all.iter_mut().zip(rows(context)) {
         let Some(left) = (spare.saturating_add(plain.len())).checked_sub(linked.len()) else {
@@ -62,19 +62,19 @@ pub fn offers(
 }
 
 /// What stands for a fact that the evidence lacks.
-pub fn absence(bump: &Bump<'_>, evidence: Option<&Evidence>) -> &'static str {
+pub fn absence(bump: &ImageBump<'_>, evidence: Option<&Evidence>) -> &'static str {
     if evidence.is_some_and(|all| all.skips(bump)) { "not fetched" } else { "unknown" }
 }
 
 /// Bumps that are not on the branch.
-pub fn others(bumps: &[Bump<'_>], room: &mut usize) -> String {
+pub fn others(bumps: &[ImageBump<'_>], room: &mut usize) -> String {
     let rows: Vec<_> = bumps.iter().map(|bump| row(&cells(bump))).collect();
     table(&["Image", "Old", "New", "Change"], &rows, room)
 }
 
 pub fn held(
-    bumps: &[Bump<'_>],
-    pull: impl Fn(&Bump<'_>) -> Option<String>,
+    bumps: &[ImageBump<'_>],
+    pull: impl Fn(&ImageBump<'_>) -> Option<String>,
     room: &mut usize,
 ) -> String {
     let line = |bump| row(&[&cells(bump)[..], &[pull(bump).unwrap_or_default()]].concat());
@@ -82,15 +82,15 @@ pub fn held(
     table(&["Image", "Old", "New", "Change", "Decided in"], &rows, room)
 }
 
-pub fn gated(waiting: &[Waiting<'_>], room: &mut usize) -> String {
-    let line = |Waiting { target, policy, wanted, reason }: &Waiting<'_>| {
+pub fn gated(waiting: &[HeldBump<'_>], room: &mut usize) -> String {
+    let line = |HeldBump { target, policy, wanted, reason }: &HeldBump<'_>| {
         let [old, new] = [&target.slot.value, *wanted].map(|value| Parts::of(target.field, value));
         let has_tagged_peer = || {
             let is_tagged =
-                |one: &Waiting<'_>| Parts::of(one.target.field, one.wanted).tag.is_some();
+                |one: &HeldBump<'_>| Parts::of(one.target.field, one.wanted).tag.is_some();
             waiting.iter().any(|one| one.target.policy_name == target.policy_name && is_tagged(one))
         };
-        let ends = [old, new].map(|Parts { name, tag, digest, .. }| End {
+        let ends = [old, new].map(|Parts { name, tag, digest, .. }| BumpEnd {
             name: name.filter(|_| old.name != new.name),
             tag,
             digest,
@@ -123,23 +123,23 @@ pub fn sentence(text: &str) -> String {
     if is_apart { parts.iter().enumerate().map(shown).collect() } else { code(text) }
 }
 
-pub fn image(bump: &Bump<'_>) -> String {
+pub fn image(bump: &ImageBump<'_>) -> String {
     bump.bound.map_or_else(|| format!("of {}", code(bump.policy)), |bound| code(&bound.spelling))
 }
 
-fn cells(bump: &Bump<'_>) -> [String; 4] {
+fn cells(bump: &ImageBump<'_>) -> [String; 4] {
     let [old, new] = both([bump.old, bump.new]);
     let kind = match bump.kind {
-        Kind::Downgrade => "**downgrade**".to_owned(),
+        BumpKind::Downgrade => "**downgrade**".to_owned(),
         kind => kind.to_string(),
     };
     [image(bump), old, new, kind]
 }
 
 /// A digest is shown only where nothing else differs.
-fn both([old, new]: [End<'_>; 2]) -> [String; 2] {
+fn both([old, new]: [BumpEnd<'_>; 2]) -> [String; 2] {
     let shows_digest = old.tag == new.tag;
-    [old, new].map(|End { name, tag, digest }| {
+    [old, new].map(|BumpEnd { name, tag, digest }| {
         let digest =
             digest.filter(|_| shows_digest).map(|all| all.get(..SHORT_DIGEST).unwrap_or(all));
         code(&Parts { name, tag, digest, ..Parts::default() }.to_string())
@@ -147,7 +147,7 @@ fn both([old, new]: [End<'_>; 2]) -> [String; 2] {
 }
 
 /// With its date, since the body is not written again as it grows.
-fn age(facts: &Facts, now: Timestamp) -> Option<String> {
+fn age(facts: &ImageFacts, now: Timestamp) -> Option<String> {
     let (time, verb) =
         facts.pushed.map(|time| (time, "pushed")).or(facts.built.map(|time| (time, "built")))?;
     let span = match usize::try_from(now.duration_since(time).as_hours()) {
@@ -159,12 +159,12 @@ fn age(facts: &Facts, now: Timestamp) -> Option<String> {
     Some(format!("{span}<br><sub>{verb} {}</sub>", time.strftime("%Y-%m-%d")))
 }
 
-fn lines(bump: &Bump<'_>, context: Option<Context<'_>>) -> String {
+fn lines(bump: &ImageBump<'_>, context: Option<BodyContext<'_>>) -> String {
     let places = bump.changes.iter().map(|change| &change.target.place);
     let mut names: Vec<_> = match context {
         None => places.map(|place| code(&place.file)).collect(),
-        Some(Context { web, commit, .. }) => {
-            let name = |(index, place): (usize, &crate::domain::types::diagnostic::Place)| {
+        Some(BodyContext { web, commit, .. }) => {
+            let name = |(index, place): (usize, &crate::domain::types::diagnostic::Location)| {
                 let name = code(&format!("{}:{}", place.file, place.line));
                 match web.filter(|_| index < MAX_LINKS_IN_ROW) {
                     Some(web) => format!("[{name}]({})", web.line(commit, &place.file, place.line)),

@@ -2,30 +2,30 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::domain::catalog::finders::markers::Host;
+use crate::domain::catalog::finders::markers::OwnerObject;
 use crate::go::template::{Members, Struct, Value};
 
-pub struct Data<'a> {
+pub struct TemplateData<'a> {
     /// `NS/NAME`.
     pub automation: &'a str,
     pub values: &'a BTreeMap<String, String>,
     /// In file order.
-    pub edits: Vec<Edit<'a>>,
+    pub edits: Vec<TemplateEdit<'a>>,
 }
 
-pub struct Edit<'a> {
+pub struct TemplateEdit<'a> {
     /// Relative to the update path.
     pub file: &'a str,
-    pub object: &'a Host,
+    pub object: &'a OwnerObject,
     pub setter: String,
     pub old: &'a str,
     pub new: &'a str,
-    pub image: Image<'a>,
+    pub image: TemplateImage<'a>,
 }
 
 /// A policy's whole result.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-pub struct Image<'a> {
+pub struct TemplateImage<'a> {
     /// `NS/NAME`.
     pub policy: &'a str,
     pub spelling: &'a str,
@@ -35,9 +35,9 @@ pub struct Image<'a> {
     pub digest: Option<&'a str>,
 }
 
-type Edits<'a> = [&'a Edit<'a>];
+type Edits<'a> = [&'a TemplateEdit<'a>];
 
-impl Data<'_> {
+impl TemplateData<'_> {
     pub fn to_value(&self) -> Value {
         let mut edits: Vec<_> = self.edits.iter().collect();
         edits.sort_by_key(|edit| (edit.file, edit.object));
@@ -89,13 +89,16 @@ fn by_object(edits: &Edits<'_>, each: fn(&Edits<'_>) -> Value) -> Value {
     Value::Table(objects.map(|edits| (object(edits[0].object), each(edits))).collect())
 }
 
-fn distinct<'a, K: Ord>(edits: &Edits<'a>, key: impl Fn(&'a Edit<'a>) -> K) -> Vec<&'a Edit<'a>> {
+fn distinct<'a, K: Ord>(
+    edits: &Edits<'a>,
+    key: impl Fn(&'a TemplateEdit<'a>) -> K,
+) -> Vec<&'a TemplateEdit<'a>> {
     let mut seen = BTreeSet::new();
     edits.iter().copied().filter(|edit| seen.insert(key(edit))).collect()
 }
 
 fn changes(edits: &Edits<'_>) -> Value {
-    let change = |edit: &&Edit<'_>| {
+    let change = |edit: &&TemplateEdit<'_>| {
         let fields = [("OldValue", edit.old), ("NewValue", edit.new), ("Setter", &edit.setter)];
         plain("a change", texts(&fields))
     };
@@ -106,8 +109,8 @@ fn images(edits: &Edits<'_>) -> Value {
     distinct(edits, |edit| &edit.image).iter().map(|edit| image(&edit.image)).collect()
 }
 
-fn image(image: &Image<'_>) -> Value {
-    let Image { policy, spelling, registry, repository, tag, digest } = *image;
+fn image(image: &TemplateImage<'_>) -> Value {
+    let TemplateImage { policy, spelling, registry, repository, tag, digest } = *image;
     let after = |mark, part: Option<&str>| part.map(|part| format!("{mark}{part}"));
     let (with_tag, with_digest) = (after(':', tag), after('@', digest));
     let suffix = with_digest.as_deref().or(with_tag.as_deref()).unwrap_or_default();
@@ -126,8 +129,8 @@ fn image(image: &Image<'_>) -> Value {
 }
 
 /// Kustomize's identifier, which is structs embedded in structs.
-fn object(host: &Host) -> Value {
-    let Host { api_version, kind, name, namespace } = host;
+fn object(host: &OwnerObject) -> Value {
+    let OwnerObject { api_version, kind, name, namespace } = host;
     let of_type = texts(&[("APIVersion", api_version), ("Kind", kind)]);
     let of_name = texts(&[("Name", name), ("Namespace", namespace)]);
     let inner = vec![

@@ -6,9 +6,9 @@ use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::{Config, RngSeed};
 
-use super::template_data::{Data, Edit, Image};
-use crate::domain::catalog::finders::markers::Host;
-use crate::go::template::{Fault, MAX_OUTPUT, Template, function_names};
+use super::template_data::{TemplateData, TemplateEdit, TemplateImage};
+use crate::domain::catalog::finders::markers::OwnerObject;
+use crate::go::template::{MAX_OUTPUT, Template, TemplateFault, function_names};
 
 const VECTORS: &str = include_str!("../../../../tests/vectors/sprig.jsonl");
 
@@ -19,8 +19,8 @@ fn render(source: &str) -> Outcome {
 /// With one change to each of `values`.
 fn render_for(source: &str, values: &[String]) -> Outcome {
     let [api_version, kind, name] = ["apps/v1", "Deployment", "web"].map(str::to_owned);
-    let object = Host { api_version, kind, name, namespace: String::new() };
-    let image = || Image {
+    let object = OwnerObject { api_version, kind, name, namespace: String::new() };
+    let image = || TemplateImage {
         policy: "ns/web",
         spelling: "web",
         registry: "index.docker.io",
@@ -28,7 +28,7 @@ fn render_for(source: &str, values: &[String]) -> Outcome {
         tag: Some("2"),
         digest: Some("sha256:ab"),
     };
-    let edits = values.iter().map(|new| Edit {
+    let edits = values.iter().map(|new| TemplateEdit {
         file: "a.yaml",
         object: &object,
         setter: "ns:web:tag".into(),
@@ -36,11 +36,12 @@ fn render_for(source: &str, values: &[String]) -> Outcome {
         new,
         image: image(),
     });
-    let data = Data { automation: "ns/apps", values: &BTreeMap::new(), edits: edits.collect() };
+    let data =
+        TemplateData { automation: "ns/apps", values: &BTreeMap::new(), edits: edits.collect() };
     Template::parse(source).map_err(|mut faults| faults.remove(0))?.render(&data.to_value())
 }
 
-type Outcome = Result<String, Fault>;
+type Outcome = Result<String, TemplateFault>;
 
 #[track_caller]
 fn is_stopped(source: &str, by: &str) {

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use crate::domain::catalog::{Catalog, Inventory, Obstacle, Target};
-use crate::domain::policy::Field;
+use crate::domain::catalog::{Catalog, Inventory, SkipReason, Target};
+use crate::domain::policy::RefPart;
 
 #[derive(Serialize)]
 pub struct Covered {
@@ -37,7 +37,7 @@ pub fn of(inventory: &Inventory, catalog: &Catalog) -> Vec<Covered> {
         }
     }
     for target in
-        catalog.targets.iter().filter(|one| matches!(one.field, Field::Whole | Field::Tag))
+        catalog.targets.iter().filter(|one| matches!(one.field, RefPart::Whole | RefPart::Tag))
     {
         all.insert(
             (target.place.clone(), Some(target.slot.offset()), String::new()),
@@ -50,11 +50,11 @@ pub fn of(inventory: &Inventory, catalog: &Catalog) -> Vec<Covered> {
 fn managed(target: &Target, catalog: &Catalog) -> Covered {
     let spelling = target
         .policy
-        .filter(|_| target.field == Field::Tag)
+        .filter(|_| target.field == RefPart::Tag)
         .map(|index| &catalog.policies[index].spelling);
     let reason = target
         .obstacle
-        .map(|(Obstacle::Held(reason) | Obstacle::Unknown(reason))| reason.to_owned());
+        .map(|(SkipReason::Held(reason) | SkipReason::Unknown(reason))| reason.to_owned());
     Covered {
         file: target.place.file.clone(),
         line: target.place.line,

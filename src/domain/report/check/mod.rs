@@ -5,9 +5,9 @@ pub mod page;
 
 use serde::Serialize;
 
-pub use page::Page;
+pub use page::SourceLines;
 
-use crate::domain::catalog::{Catalog, Obstacle, Target};
+use crate::domain::catalog::{Catalog, SkipReason, Target};
 use crate::domain::pull_request;
 use crate::domain::types::diagnostic::{Diagnostic, Severity, tidy};
 
@@ -15,10 +15,10 @@ const VERSION: u32 = 1;
 
 /// Its JSON form is part of the interface.
 #[derive(Serialize)]
-pub struct Findings<'a> {
+pub struct CheckReport<'a> {
     version: u32,
     pub targets: Vec<TargetEntry<'a>>,
-    pub automations: Vec<AutomationEntry<'a>>,
+    pub automations: Vec<CheckedAutomation<'a>>,
     pub diagnostics: Vec<Diagnostic>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub coverage: Option<Vec<coverage::Covered>>,
@@ -41,17 +41,17 @@ pub struct TargetEntry<'a> {
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct AutomationEntry<'a> {
+pub struct CheckedAutomation<'a> {
     name: &'a str,
     path: &'a str,
     /// Always null, since a message needs changes.
     commit_message: Option<&'a str>,
 }
 
-impl<'a> Findings<'a> {
+impl<'a> CheckReport<'a> {
     pub fn of(catalog: &'a Catalog) -> Self {
         let held = |target: &Target| match target.obstacle {
-            Some(Obstacle::Held(reason)) => Some(reason),
+            Some(SkipReason::Held(reason)) => Some(reason),
             _ => None,
         };
         let target = |target: &'a Target| TargetEntry {
@@ -64,7 +64,7 @@ impl<'a> Findings<'a> {
             state: held(target).map(|_| "held"),
             reason: held(target),
         };
-        let automations = catalog.automations.iter().map(|automation| AutomationEntry {
+        let automations = catalog.automations.iter().map(|automation| CheckedAutomation {
             name: &automation.title,
             path: &automation.path,
             commit_message: None,
@@ -108,7 +108,7 @@ mod tests {
     fn lints_are_reported_and_a_note_never_fails() {
         let note = Problem::new("a", "b").general(Code::OldTemplateField);
         let catalog = Catalog { lints: vec![note.clone(), note], ..Catalog::default() };
-        let findings = Findings::of(&catalog);
+        let findings = CheckReport::of(&catalog);
         assert_eq!(findings.count(Severity::Note), 1);
         assert!(findings.pass(true));
     }

@@ -11,7 +11,7 @@ use regex::Regex;
 
 const LONGEST_LINE: usize = 160;
 
-pub struct Page<'a> {
+pub struct SourceLines<'a> {
     lines: Vec<&'a str>,
     /// The line of each `---`.
     separators: Vec<usize>,
@@ -20,7 +20,7 @@ pub struct Page<'a> {
     is_settings: bool,
 }
 
-impl<'a> Page<'a> {
+impl<'a> SourceLines<'a> {
     pub fn new(file: &str, text: &'a str) -> Self {
         static SECRET: LazyLock<Regex> = LazyLock::new(|| {
             regex(r#"kind["']?[ \t]*:?[ \t\r\n]*["']?Secret(?-u:\b)|stringData|secretGenerator"#)
@@ -71,7 +71,7 @@ mod tests {
 
     #[test]
     fn settings_and_missing_lines_are_not_quoted() {
-        let quote = |file, line| Page::new(file, "a: 1\n\n").quote(line, Code::UnknownField);
+        let quote = |file, line| SourceLines::new(file, "a: 1\n\n").quote(line, Code::UnknownField);
         assert_eq!(quote("a.yaml", 1).as_deref(), Some("a: 1"));
         assert_eq!([0, 2, 3].map(|line| quote("a.yaml", line)), [None, None, None]);
         assert_eq!(

@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::missing;
 use super::subject::Subject;
-use crate::domain::catalog::{Catalog, Obstacle, Target};
+use crate::domain::catalog::{Catalog, SkipReason, Target};
 use crate::domain::report::check;
-use crate::domain::report::check::Page;
-use crate::domain::types::diagnostic::{Code, Diagnostic, Place};
+use crate::domain::report::check::SourceLines;
+use crate::domain::types::diagnostic::{Code, Diagnostic, Location};
 
 pub struct Inquiry {
     pub(super) subject: Subject,
@@ -85,7 +85,7 @@ impl Inquiry {
         source: impl Fn(&str) -> Option<&'a str>,
     ) {
         // The lines of the chain, and the first lines of its objects.
-        let mut lines: BTreeSet<&Place> = targets.iter().map(|target| &target.place).collect();
+        let mut lines: BTreeSet<&Location> = targets.iter().map(|target| &target.place).collect();
         let (mut objects, mut faults) = (BTreeSet::new(), Vec::new());
         for &index in targets.iter().flat_map(|target| &target.automations) {
             lines.extend(&catalog.automations[index].place);
@@ -104,22 +104,22 @@ impl Inquiry {
         }
         let files: BTreeSet<_> = objects.iter().map(|place| place.file.as_str()).collect();
         let pages: BTreeMap<_, _> =
-            files.into_iter().filter_map(|f| Some((f, Page::new(f, source(f)?)))).collect();
-        let document = |place: &Place| {
+            files.into_iter().filter_map(|f| Some((f, SourceLines::new(f, source(f)?)))).collect();
+        let document = |place: &Location| {
             let (file, page) = pages.get_key_value(place.file.as_str())?;
             Some((*file, page.document(place.line)))
         };
         let documents: BTreeSet<_> = objects.into_iter().filter_map(document).collect();
         let is_on_chain = |diagnostic: &Diagnostic| {
             let place = diagnostic.file.as_ref().zip(diagnostic.line);
-            place.map(|(file, line)| Place::new(file, line)).is_some_and(|place| {
+            place.map(|(file, line)| Location::new(file, line)).is_some_and(|place| {
                 lines.contains(&place) || document(&place).is_some_and(|d| documents.contains(&d))
             })
         };
         let is_uncovered = targets.iter().any(|t| t.policy.is_some() && t.automations.is_empty());
         let is_in_doubt = targets.iter().any(|t| {
             (t.definitions.is_empty() || t.policy.is_some())
-                && matches!(t.obstacle, Some(Obstacle::Unknown(_)))
+                && matches!(t.obstacle, Some(SkipReason::Unknown(_)))
         });
         self.diagnostics.retain(|diagnostic| match diagnostic.code {
             Code::InvalidAutomation

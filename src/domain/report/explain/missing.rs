@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::subject::Subject;
 use crate::domain::catalog::Catalog;
-use crate::domain::types::diagnostic::{Code, Diagnostic, Place, Problem};
+use crate::domain::types::diagnostic::{Code, Diagnostic, Location, Problem};
 use crate::go::spelling::nearest;
 
 const LISTED: usize = 10;
@@ -16,7 +16,7 @@ pub fn complaint(subject: &Subject, catalog: &Catalog) -> Diagnostic {
         }
         Subject::Value { file, line: Some(line) } => {
             let problem = Problem::new("this line has no marked value", marked(file, catalog));
-            problem.at(Code::Settings, &Place::new(file, *line))
+            problem.at(Code::Settings, &Location::new(file, *line))
         }
         Subject::Value { file, line: None } => {
             Problem::new("a line must follow the file, as FILE:LINE", marked(file, catalog))

@@ -14,34 +14,34 @@ use serde::Serialize;
 use inquiry::{Inquiry, Variant};
 
 use super::{Report, TargetReport};
-use crate::domain::catalog::{Automation, BoundPolicy, Catalog, Target};
-use crate::domain::plan::{Choice, Plan, State};
+use crate::domain::catalog::{Automation, Catalog, ResolvedPolicy, Target};
+use crate::domain::plan::{ChosenTag, Plan, TargetState};
 use crate::domain::policy::{Funnel, Loss, Parts};
-use crate::domain::types::diagnostic::{Code, Diagnostic, Place, tidy};
+use crate::domain::types::diagnostic::{Code, Diagnostic, Location, tidy};
 use crate::domain::types::image::Image;
-use crate::domain::types::registry::Listing;
+use crate::domain::types::registry::TagListing;
 
 const VERSION: u32 = 1;
 
-type Listings = BTreeMap<Image, Listing>;
+type Listings = BTreeMap<Image, TagListing>;
 
 #[derive(Serialize)]
 pub struct Explanation {
     version: u32,
-    pub targets: Vec<Value>,
+    pub targets: Vec<ExplainedValue>,
     pub policies: Vec<PolicyEntry>,
     pub diagnostics: Vec<Diagnostic>,
 }
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Value {
+pub struct ExplainedValue {
     #[serde(flatten)]
     pub target: TargetReport,
     pub new: Option<String>,
     pub downgrade: bool,
     /// How the tag in Git fares, if the value has one and the tags are known.
-    pub standing: Option<Standing>,
+    pub standing: Option<TagStanding>,
     /// Indexes into the explanation's policies: those that count for this value.
     pub policies: Vec<usize>,
     pub automations: Vec<AutomationEntry>,
@@ -49,7 +49,7 @@ pub struct Value {
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub enum Standing {
+pub enum TagStanding {
     Unlisted,
     Excluded,
     FilteredOut,
@@ -64,7 +64,7 @@ pub struct AutomationEntry {
     pub path: String,
     pub suspended: bool,
     /// `None` for the implicit automation.
-    pub at: Option<Location>,
+    pub at: Option<ExplainedLocation>,
 }
 
 #[derive(Serialize)]
@@ -72,13 +72,13 @@ pub struct PolicyEntry {
     pub name: String,
     pub definitions: Vec<DefinitionEntry>,
     /// `None` if the policy is broken.
-    pub spec: Option<Spec>,
+    pub spec: Option<PolicySummary>,
     /// `None` if the policy is broken or the tags are not known.
     pub funnel: Option<Funnel>,
 }
 
 #[derive(Serialize)]
-pub struct Spec {
+pub struct PolicySummary {
     pub image: String,
     pub exclusions: Vec<String>,
     pub pattern: Option<String>,
@@ -91,20 +91,20 @@ pub struct Spec {
 #[derive(Serialize)]
 pub struct DefinitionEntry {
     pub scope: String,
-    pub at: Location,
-    pub repository: Option<Location>,
-    pub filter: Option<Location>,
-    pub rule: Option<Location>,
+    pub at: ExplainedLocation,
+    pub repository: Option<ExplainedLocation>,
+    pub filter: Option<ExplainedLocation>,
+    pub rule: Option<ExplainedLocation>,
 }
 
 #[derive(Serialize)]
-pub struct Location {
+pub struct ExplainedLocation {
     pub file: String,
     pub line: usize,
 }
 
-impl From<&Place> for Location {
-    fn from(place: &Place) -> Self {
+impl From<&Location> for ExplainedLocation {
+    fn from(place: &Location) -> Self {
         Self { file: place.file.clone(), line: place.line }
     }
 }
@@ -146,14 +146,14 @@ impl Explanation {
 
 fn value(
     target: &Target,
-    state: &State,
+    state: &TargetState,
     report: TargetReport,
     plan: &Plan,
     variants: &[Variant],
     listings: &Listings,
-) -> Value {
+) -> ExplainedValue {
     let (new, downgrade) = match state {
-        State::Bump { new, downgrade, .. } => (Some(new.clone()), *downgrade),
+        TargetState::Bump { new, downgrade, .. } => (Some(new.clone()), *downgrade),
         _ => (None, false),
     };
     let counts = |v: &Variant| v.definitions.iter().any(|i| target.definitions.contains(i));
@@ -161,10 +161,10 @@ fn value(
         name: automation.title.clone(),
         path: automation.path.clone(),
         suspended: automation.suspended,
-        at: automation.definition.as_ref().map(Location::from),
+        at: automation.definition.as_ref().map(ExplainedLocation::from),
     };
     let automations = target.automations.iter().map(|&index| &plan.catalog.automations[index]);
-    Value {
+    ExplainedValue {
         target: report,
         new,
         downgrade,
@@ -174,16 +174,16 @@ fn value(
     }
 }
 
-fn standing(target: &Target, bound: &BoundPolicy, listings: &Listings) -> Option<Standing> {
+fn standing(target: &Target, bound: &ResolvedPolicy, listings: &Listings) -> Option<TagStanding> {
     let tag = Parts::of(target.field, &target.slot.value).tag?;
     let listed = listings.get(&bound.image)?.as_ref().ok()?;
     Some(match bound.policy.sift(tag) {
-        Err(Loss::Excluded) => Standing::Excluded,
-        Err(Loss::FilteredOut) => Standing::FilteredOut,
-        Err(Loss::Unparsable) => Standing::Unparsable,
-        Err(Loss::OutOfRange) => Standing::OutOfRange,
-        Ok(_) if listed.iter().any(|other| other == tag) => Standing::Candidate,
-        Ok(_) => Standing::Unlisted,
+        Err(Loss::Excluded) => TagStanding::Excluded,
+        Err(Loss::FilteredOut) => TagStanding::FilteredOut,
+        Err(Loss::Unparsable) => TagStanding::Unparsable,
+        Err(Loss::OutOfRange) => TagStanding::OutOfRange,
+        Ok(_) if listed.iter().any(|other| other == tag) => TagStanding::Candidate,
+        Ok(_) => TagStanding::Unlisted,
     })
 }
 
@@ -194,14 +194,15 @@ fn policy(variant: &Variant, catalog: &Catalog, listings: &Listings) -> PolicyEn
         let own = definition.policy.as_ref().ok().map(|&index| &catalog.policies[index]).or(bound);
         DefinitionEntry {
             scope: definition.scope.clone(),
-            at: Location::from(&definition.place),
-            repository: own.map(|own| Location::from(&own.repository_place)),
-            filter: own.and_then(|own| own.filter_place.as_ref()).map(Location::from),
-            rule: own.map(|own| Location::from(&own.rule_place)),
+            at: ExplainedLocation::from(&definition.place),
+            repository: own.map(|own| ExplainedLocation::from(&own.repository_place)),
+            filter: own.and_then(|own| own.filter_place.as_ref()).map(ExplainedLocation::from),
+            rule: own.map(|own| ExplainedLocation::from(&own.rule_place)),
         }
     };
-    let funnel =
-        |bound: &BoundPolicy| Some(bound.policy.funnel(listings.get(&bound.image)?.as_ref().ok()?));
+    let funnel = |bound: &ResolvedPolicy| {
+        Some(bound.policy.funnel(listings.get(&bound.image)?.as_ref().ok()?))
+    };
     PolicyEntry {
         name: variant.name.clone(),
         definitions: variant.definitions.iter().map(definition).collect(),
@@ -210,9 +211,9 @@ fn policy(variant: &Variant, catalog: &Catalog, listings: &Listings) -> PolicyEn
     }
 }
 
-fn spec(bound: &BoundPolicy) -> Spec {
+fn spec(bound: &ResolvedPolicy) -> PolicySummary {
     let filter = bound.policy.filter.as_ref();
-    Spec {
+    PolicySummary {
         image: bound.spelling.clone(),
         exclusions: bound.policy.exclusions.iter().map(ToString::to_string).collect(),
         pattern: filter.map(|filter| filter.pattern.to_string()),
@@ -223,6 +224,6 @@ fn spec(bound: &BoundPolicy) -> Spec {
 }
 
 /// Why a policy that the planner had no use for has no winner.
-fn failure(bound: &BoundPolicy, listings: &Listings) -> Option<Diagnostic> {
-    Choice::new(bound, listings.get(&bound.image)?).err()
+fn failure(bound: &ResolvedPolicy, listings: &Listings) -> Option<Diagnostic> {
+    ChosenTag::new(bound, listings.get(&bound.image)?).err()
 }

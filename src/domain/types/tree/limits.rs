@@ -28,7 +28,7 @@ const ENTRIES: [&str; 3] = ["resources", "bases", "components"];
 
 /// What is known of a file.
 #[derive(Clone, Debug)]
-pub enum Content {
+pub enum FileContent {
     /// In UTF-8 if the file is UTF-16.
     Loaded(Vec<u8>, Encoding),
     /// Too large. `excerpt` has the text around every Flux object and a kustomization's lists.
@@ -40,20 +40,20 @@ pub enum Content {
     Unknown(Problem),
 }
 
-impl Content {
+impl FileContent {
     pub fn of(stored: impl Into<Vec<u8>>) -> Self {
         let (bytes, encoding) = Encoding::decode(stored.into());
         Self::Loaded(bytes, encoding)
     }
 }
 
-pub struct Intake {
+pub struct LoadLimits {
     /// The size of the largest file that is loaded.
     largest: u64,
     excerpt_room: usize,
 }
 
-impl Intake {
+impl LoadLimits {
     /// For files of these sizes, besides the `held` bytes. If they do not all fit, the largest go.
     pub fn new(sizes: impl IntoIterator<Item = u64>, held: u64) -> Self {
         let mut sizes: Vec<_> = sizes.into_iter().filter(|size| *size <= MAX_FILE).collect();
@@ -73,7 +73,7 @@ impl Intake {
     }
 
     /// Where to write a file's bytes; or its content at once, if it is too large even to search.
-    pub fn open(&self, file: &str, size: u64) -> Result<Reading, Content> {
+    pub fn open(&self, file: &str, size: u64) -> Result<FileReading, FileContent> {
         let remedy = "split it, or keep it in another repository";
         let cause = if size > MAX_FILE {
             format!("the file is not read, because it is over {} MiB", MAX_FILE >> 20)
@@ -83,13 +83,13 @@ impl Intake {
                 MAX_TOTAL >> 20
             )
         } else {
-            return Ok(Reading { bytes: Vec::with_capacity(size as usize), search: None });
+            return Ok(FileReading { bytes: Vec::with_capacity(size as usize), search: None });
         };
         let problem = Problem::new(cause, remedy);
         if !Self::reads(size) {
-            return Err(Content::Unknown(problem));
+            return Err(FileContent::Unknown(problem));
         }
-        let search = Search {
+        let search = WordSearch {
             problem,
             words: if path::is_kustomization(file) { &ENTRIES } else { &[] },
             previous: Vec::new(),
@@ -98,27 +98,27 @@ impl Intake {
             room: self.excerpt_room.min(MAX_EXCERPT),
             has_targets: false,
         };
-        Ok(Reading { bytes: Vec::new(), search: Some(search) })
+        Ok(FileReading { bytes: Vec::new(), search: Some(search) })
     }
 
-    pub fn close(&mut self, Reading { bytes, search }: Reading) -> Content {
-        let Some(mut search) = search else { return Content::of(bytes) };
+    pub fn close(&mut self, FileReading { bytes, search }: FileReading) -> FileContent {
+        let Some(mut search) = search else { return FileContent::of(bytes) };
         search.take(&bytes);
         search.take(&[]);
-        let Search { problem, excerpt, has_targets, .. } = search;
-        let Some(excerpt) = excerpt else { return Content::Unknown(problem) };
+        let WordSearch { problem, excerpt, has_targets, .. } = search;
+        let Some(excerpt) = excerpt else { return FileContent::Unknown(problem) };
         self.excerpt_room = self.excerpt_room.saturating_sub(excerpt.len());
-        Content::Searched { problem, excerpt, has_targets }
+        FileContent::Searched { problem, excerpt, has_targets }
     }
 }
 
-pub struct Reading {
+pub struct FileReading {
     /// The whole file, or what the search has yet to see.
     bytes: Vec<u8>,
-    search: Option<Search>,
+    search: Option<WordSearch>,
 }
 
-impl Write for Reading {
+impl Write for FileReading {
     fn write(&mut self, more: &[u8]) -> io::Result<usize> {
         let Some(search) = &mut self.search else {
             if (self.bytes.len() + more.len()) as u64 > MAX_FILE {
@@ -142,7 +142,7 @@ impl Write for Reading {
     }
 }
 
-struct Search {
+struct WordSearch {
     problem: Problem,
     /// Those to keep besides [`OBJECT`].
     words: &'static [&'static str],
@@ -156,7 +156,7 @@ struct Search {
     has_targets: bool,
 }
 
-impl Search {
+impl WordSearch {
     fn take(&mut self, block: &[u8]) {
         const LONGEST_WORD: usize = 32;
         let previous = mem::replace(&mut self.previous, block.to_vec());
@@ -182,8 +182,8 @@ impl Search {
 mod tests {
     use super::*;
 
-    fn searched(bytes: &[u8]) -> Content {
-        let mut intake = Intake::new([], 0);
+    fn searched(bytes: &[u8]) -> FileContent {
+        let mut intake = LoadLimits::new([], 0);
         let mut reading = intake.open("a.yaml", MAX_FILE + 1).unwrap();
         bytes.chunks(1000).for_each(|chunk| reading.write_all(chunk).unwrap());
         intake.close(reading)
@@ -197,7 +197,7 @@ mod tests {
             let text = format!("{}{object}{}", " ".repeat(before), " ".repeat(after));
             let wide = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
             for bytes in [text.into_bytes(), wide] {
-                let Content::Searched { excerpt, has_targets, .. } = searched(&bytes) else {
+                let FileContent::Searched { excerpt, has_targets, .. } = searched(&bytes) else {
                     panic!("not searched at {before}")
                 };
                 assert!(has_targets && excerpt.len() < 5 * BLOCK, "{before}");
@@ -209,15 +209,15 @@ mod tests {
     #[test]
     fn what_cannot_be_searched_or_excerpted_is_unknown() {
         let objects = OBJECT.repeat(MAX_EXCERPT / OBJECT.len() + 1);
-        assert!(matches!(searched(objects.as_bytes()), Content::Unknown(_)));
-        let vast = Intake::new([], 0).open("a.yaml", MAX_SEARCHED + 1);
-        assert!(matches!(vast, Err(Content::Unknown(_))));
+        assert!(matches!(searched(objects.as_bytes()), FileContent::Unknown(_)));
+        let vast = LoadLimits::new([], 0).open("a.yaml", MAX_SEARCHED + 1);
+        assert!(matches!(vast, Err(FileContent::Unknown(_))));
     }
 
     #[test]
     fn past_the_total_the_largest_files_give_way() {
         let is_loaded = |sizes: &[u64], size| {
-            let intake = Intake::new(sizes.iter().copied(), MAX_TOTAL - 100);
+            let intake = LoadLimits::new(sizes.iter().copied(), MAX_TOTAL - 100);
             intake.open("a.yaml", size).is_ok_and(|reading| reading.search.is_none())
         };
         assert!(is_loaded(&[60, 40, MAX_FILE + 1], 60));

@@ -5,7 +5,7 @@ pub mod path;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-pub use limits::{Content, Intake, MAX_FILE};
+pub use limits::{FileContent, LoadLimits, MAX_FILE};
 
 use super::diagnostic::{Code, Diagnostic, Problem};
 use super::text::Encoding;
@@ -15,9 +15,9 @@ const MAX_LINKS: usize = 8;
 /// Every path of a repository, and the content of its YAML files.
 #[derive(Clone, Debug, Default)]
 pub struct Tree {
-    yaml: BTreeMap<String, Content>,
+    yaml: BTreeMap<String, FileContent>,
     /// Other files that were asked for.
-    companions: BTreeMap<String, Content>,
+    referenced_files: BTreeMap<String, FileContent>,
     /// Symbolic links with a YAML name, and where each points.
     links: BTreeMap<String, String>,
     /// YAML files whose name is not UTF-8, as near as text comes to it.
@@ -46,11 +46,11 @@ impl Tree {
         self.folders.insert(path.to_owned());
     }
 
-    pub fn add_companion(&mut self, path: &str, content: Content) {
-        self.companions.insert(path.to_owned(), content);
+    pub fn add_companion(&mut self, path: &str, content: FileContent) {
+        self.referenced_files.insert(path.to_owned(), content);
     }
 
-    pub fn add_yaml(&mut self, path: &str, content: Content) {
+    pub fn add_yaml(&mut self, path: &str, content: FileContent) {
         self.add_path(path);
         self.yaml.insert(path.to_owned(), content);
     }
@@ -93,20 +93,22 @@ impl Tree {
 
     /// The content of a YAML file or companion.
     pub fn bytes(&self, path: &str) -> Option<Result<&[u8], &Problem>> {
-        self.content(path).map(Content::bytes)
+        self.content(path).map(FileContent::bytes)
     }
 
     /// What to search for Flux objects: the file, or an excerpt if it is too large. `None` if it
     /// could hold anything.
     pub fn searchable(&self, path: &str) -> Option<&[u8]> {
         match self.content(self.file(path)?)? {
-            Content::Loaded(bytes, _) | Content::Searched { excerpt: bytes, .. } => Some(bytes),
-            Content::Unknown(_) => None,
+            FileContent::Loaded(bytes, _) | FileContent::Searched { excerpt: bytes, .. } => {
+                Some(bytes)
+            }
+            FileContent::Unknown(_) => None,
         }
     }
 
-    fn content(&self, path: &str) -> Option<&Content> {
-        self.yaml.get(path).or_else(|| self.companions.get(path))
+    fn content(&self, path: &str) -> Option<&FileContent> {
+        self.yaml.get(path).or_else(|| self.referenced_files.get(path))
     }
 
     pub fn text(&self, path: &str) -> Option<&str> {
@@ -115,7 +117,7 @@ impl Tree {
 
     pub fn encoding(&self, path: &str) -> Encoding {
         match self.content(path) {
-            Some(Content::Loaded(_, encoding)) => *encoding,
+            Some(FileContent::Loaded(_, encoding)) => *encoding,
             _ => Encoding::default(),
         }
     }
@@ -197,7 +199,7 @@ impl Tree {
     }
 }
 
-impl Content {
+impl FileContent {
     fn bytes(&self) -> Result<&[u8], &Problem> {
         match self {
             Self::Loaded(bytes, _) => Ok(bytes),

@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use super::Arity::{AtLeast, Exactly};
 use super::{Call, Function};
-use crate::go::template::fault::{Fault, Outcome};
+use crate::go::template::fault::{TemplateFault, TemplateResult};
 use crate::go::template::printf::{print, printf};
 use crate::go::template::quoting;
 use crate::go::template::value::Value;
@@ -42,13 +42,13 @@ pub const ALL: &[Function] = &[
         Value::Bool(first) => Ok(c.values[usize::from(!first)].clone()),
         _ => Err(c.mismatch(2, "a boolean")),
     }),
-    ("fail", Exactly(1), |c| Err(Fault::value(c.text(0)?))),
+    ("fail", Exactly(1), |c| Err(TemplateFault::value(c.text(0)?))),
     ("kindOf", Exactly(1), |c| c.make_text(c.values[0].kind())),
     ("kindIs", Exactly(2), |c| Ok((c.text(0)? == c.values[1].kind()).into())),
     ("deepEqual", Exactly(2), |c| c.values[0].equals(&c.values[1], c.budget).map(Value::from)),
 ];
 
-fn equals_any(call: &Call<'_>) -> Outcome<bool> {
+fn equals_any(call: &Call<'_>) -> TemplateResult<bool> {
     let first = &call.values[0];
     for other in &call.values[1..] {
         let is_collection = matches!(first, Value::List(_) | Value::Dict(_) | Value::Table(_));
@@ -62,7 +62,7 @@ fn equals_any(call: &Call<'_>) -> Outcome<bool> {
     Ok(false)
 }
 
-fn compare(call: &Call<'_>, holds: fn(Ordering) -> bool) -> Outcome<Value> {
+fn compare(call: &Call<'_>, holds: fn(Ordering) -> bool) -> TemplateResult<Value> {
     let order = match (&call.values[0], &call.values[1]) {
         (Value::Int(a), Value::Int(b)) => Some(a.cmp(b)),
         (Value::Float(a), Value::Float(b)) => a.partial_cmp(b),
@@ -72,21 +72,25 @@ fn compare(call: &Call<'_>, holds: fn(Ordering) -> bool) -> Outcome<Value> {
     Ok(order.is_some_and(holds).into())
 }
 
-fn incomparable(a: &Value, b: &Value) -> Fault {
-    Fault::value(format!("{} cannot be compared with {}", a.noun(), b.noun()))
+fn incomparable(a: &Value, b: &Value) -> TemplateFault {
+    TemplateFault::value(format!("{} cannot be compared with {}", a.noun(), b.noun()))
 }
 
-fn length(call: &Call<'_>) -> Outcome<Value> {
+fn length(call: &Call<'_>) -> TemplateResult<Value> {
     call.values[0]
         .length()
         .map(Value::from)
         .ok_or_else(|| call.mismatch(0, "a string, list or map"))
 }
 
-fn index(call: &Call<'_>, subject: &Value, key: &Value) -> Outcome<Value> {
+fn index(call: &Call<'_>, subject: &Value, key: &Value) -> TemplateResult<Value> {
     let position = |at: &i64| usize::try_from(*at).unwrap_or(usize::MAX);
-    let outside =
-        |at| Fault::value(format!("{at} is outside a length of {}", subject.length().unwrap_or(0)));
+    let outside = |at| {
+        TemplateFault::value(format!(
+            "{at} is outside a length of {}",
+            subject.length().unwrap_or(0)
+        ))
+    };
     match (subject, key) {
         (Value::List(list), Value::Int(at)) => {
             list.get(position(at)).cloned().ok_or_else(|| outside(at))
@@ -107,11 +111,13 @@ fn index(call: &Call<'_>, subject: &Value, key: &Value) -> Outcome<Value> {
             }
             call.make_list([])
         }
-        _ => Err(Fault::value(format!("{} is no index into {}", key.noun(), subject.noun()))),
+        _ => {
+            Err(TemplateFault::value(format!("{} is no index into {}", key.noun(), subject.noun())))
+        }
     }
 }
 
-fn escape(call: &Call<'_>, escape: fn(&str) -> String) -> Outcome<Value> {
+fn escape(call: &Call<'_>, escape: fn(&str) -> String) -> TemplateResult<Value> {
     let named = |value: &Value| if value.is_nil() { "<no value>".into() } else { value.clone() };
     let text = print(&call.values.iter().map(named).collect::<Vec<_>>(), false, call.budget)?;
     call.budget.step(text.len())?;

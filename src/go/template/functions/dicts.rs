@@ -2,7 +2,7 @@
 
 use super::Arity::{AtLeast, Exactly};
 use super::{Call, Function};
-use crate::go::template::fault::{Fault, Outcome};
+use crate::go::template::fault::{TemplateFault, TemplateResult};
 use crate::go::template::value::{Dict, Value};
 
 pub const ALL: &[Function] = &[
@@ -35,7 +35,7 @@ pub const ALL: &[Function] = &[
     ("deepCopy mustDeepCopy", Exactly(1), |c| copy(c, &c.values[0], 0)),
 ];
 
-fn keys(call: &Call<'_>) -> Outcome<Value> {
+fn keys(call: &Call<'_>) -> TemplateResult<Value> {
     let mut keys = Vec::new();
     for index in 0..call.values.len() {
         let entries = call.dict(index)?.entries(call.budget)?;
@@ -45,21 +45,21 @@ fn keys(call: &Call<'_>) -> Outcome<Value> {
     call.copy_list(&keys)
 }
 
-fn select(call: &Call<'_>, named: bool) -> Outcome<Value> {
+fn select(call: &Call<'_>, named: bool) -> TemplateResult<Value> {
     let names = (1..call.values.len()).map(|index| call.text(index));
-    let names = names.collect::<Outcome<std::collections::BTreeSet<_>>>()?;
+    let names = names.collect::<TemplateResult<std::collections::BTreeSet<_>>>()?;
     let mut entries = call.dict(0)?.entries(call.budget)?;
     entries.retain(|(key, _)| names.contains(&**key) == named);
     call.make_dict(entries.into_iter().map(Ok), Value::Nil)
 }
 
 /// The arguments are keys, a default and the dictionary.
-fn dig(call: &Call<'_>) -> Outcome<Value> {
+fn dig(call: &Call<'_>) -> TemplateResult<Value> {
     let last = call.values.len() - 1;
     let mut found = call.values[last].clone();
     for index in 0..last - 1 {
         let Value::Dict(dict) = &found else {
-            return Err(Fault::value(format!("{} has no keys", found.noun())));
+            return Err(TemplateFault::value(format!("{} has no keys", found.noun())));
         };
         let Some(inner) = dict.get(call.text(index)?) else {
             return Ok(call.values[last - 1].clone());
@@ -69,7 +69,7 @@ fn dig(call: &Call<'_>) -> Outcome<Value> {
     Ok(found)
 }
 
-fn merge_all(call: &Call<'_>, overwrites: bool) -> Outcome<Value> {
+fn merge_all(call: &Call<'_>, overwrites: bool) -> TemplateResult<Value> {
     let target = call.dict(0)?;
     for index in 1..call.values.len() {
         merge(call, target, call.dict(index)?, overwrites, 0)?;
@@ -84,7 +84,7 @@ fn merge(
     source: &Dict,
     overwrites: bool,
     depth: usize,
-) -> Outcome<()> {
+) -> TemplateResult<()> {
     let depth = call.budget.descend(depth)?;
     for (key, new) in source.entries(call.budget)? {
         match (target.get(&key).unwrap_or_default(), &new) {
@@ -98,7 +98,7 @@ fn merge(
     Ok(())
 }
 
-fn copy(call: &Call<'_>, value: &Value, depth: usize) -> Outcome<Value> {
+fn copy(call: &Call<'_>, value: &Value, depth: usize) -> TemplateResult<Value> {
     let depth = call.budget.descend(depth)?;
     match value {
         Value::List(list) => call.make_list(list.iter().map(|item| copy(call, item, depth))),

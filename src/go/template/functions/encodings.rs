@@ -7,9 +7,9 @@ use sha2::{Digest, Sha256, Sha512};
 
 use super::Arity::Exactly;
 use super::{Call, Function};
-use crate::go::template::fault::Outcome;
+use crate::go::template::fault::TemplateResult;
 use crate::go::template::json;
-use crate::go::template::json::Style;
+use crate::go::template::json::JsonStyle;
 use crate::go::template::value::Value;
 
 pub const ALL: &[Function] = &[
@@ -21,11 +21,11 @@ pub const ALL: &[Function] = &[
     ("sha256sum", Exactly(1), |c| c.convert(hash::<Sha256>)),
     ("sha512sum", Exactly(1), |c| c.convert(hash::<Sha512>)),
     ("adler32sum", Exactly(1), |c| c.convert(adler32)),
-    ("toJson mustToJson", Exactly(1), |c| c.or_else(to_json(c, Style::Compact), "".into())),
+    ("toJson mustToJson", Exactly(1), |c| c.or_else(to_json(c, JsonStyle::Compact), "".into())),
     ("toPrettyJson mustToPrettyJson", Exactly(1), |c| {
-        c.or_else(to_json(c, Style::Pretty), "".into())
+        c.or_else(to_json(c, JsonStyle::Pretty), "".into())
     }),
-    ("toRawJson mustToRawJson", Exactly(1), |c| to_json(c, Style::Raw)),
+    ("toRawJson mustToRawJson", Exactly(1), |c| to_json(c, JsonStyle::Raw)),
     ("fromJson mustFromJson", Exactly(1), |c| {
         c.or_else(json::decode(c.text(0)?, c.budget), Value::Nil)
     }),
@@ -34,7 +34,7 @@ pub const ALL: &[Function] = &[
 const BASE32: &str = "ABCDEFGHIJKLMNOPQRSTUVWXYZ234567";
 const BASE64: &str = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
 
-fn to_json(call: &Call<'_>, style: Style) -> Outcome<Value> {
+fn to_json(call: &Call<'_>, style: JsonStyle) -> TemplateResult<Value> {
     json::encode(&call.values[0], style, call.budget).map(Value::from)
 }
 

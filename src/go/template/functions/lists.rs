@@ -2,7 +2,7 @@
 
 use super::Arity::{AtLeast, Exactly};
 use super::{Call, Function, cut, section};
-use crate::go::template::fault::{Fault, Outcome};
+use crate::go::template::fault::{TemplateFault, TemplateResult};
 use crate::go::template::numbers::to_integer;
 use crate::go::template::value::Value;
 
@@ -26,17 +26,17 @@ pub const ALL: &[Function] = &[
     }),
     ("slice mustSlice", AtLeast(1), slice),
     ("chunk mustChunk", Exactly(2), |c| match c.count(0)? {
-        0 => Err(Fault::value("the size is 0")),
+        0 => Err(TemplateFault::value("the size is 0")),
         size => c.make_list(c.list(1)?.chunks(size).map(|chunk| c.copy_list(chunk))),
     }),
 ];
 
-fn concatenate(call: &Call<'_>) -> Outcome<Value> {
+fn concatenate(call: &Call<'_>) -> TemplateResult<Value> {
     let lists = (0..call.values.len()).map(|index| call.list(index));
-    call.copy_list(lists.collect::<Outcome<Vec<_>>>()?.into_iter().flatten())
+    call.copy_list(lists.collect::<TemplateResult<Vec<_>>>()?.into_iter().flatten())
 }
 
-fn has(call: &Call<'_>, items: &[Value], wanted: &Value) -> Outcome<bool> {
+fn has(call: &Call<'_>, items: &[Value], wanted: &Value) -> TemplateResult<bool> {
     for item in items {
         if item.equals(wanted, call.budget)? {
             return Ok(true);
@@ -46,7 +46,10 @@ fn has(call: &Call<'_>, items: &[Value], wanted: &Value) -> Outcome<bool> {
 }
 
 /// `fits` also gets the items kept so far.
-fn keep(call: &Call<'_>, fits: impl Fn(&Value, &[Value]) -> Outcome<bool>) -> Outcome<Value> {
+fn keep(
+    call: &Call<'_>,
+    fits: impl Fn(&Value, &[Value]) -> TemplateResult<bool>,
+) -> TemplateResult<Value> {
     let mut kept = Vec::new();
     for item in call.list(0)? {
         call.budget.step(1)?;
@@ -58,7 +61,7 @@ fn keep(call: &Call<'_>, fits: impl Fn(&Value, &[Value]) -> Outcome<bool>) -> Ou
 }
 
 /// Sprig's, which hides Go's in Flux. Like Go's, it takes a string too.
-fn slice(call: &Call<'_>) -> Outcome<Value> {
+fn slice(call: &Call<'_>) -> TemplateResult<Value> {
     let bound =
         |index| (index < call.values.len()).then(|| call.number(index).map(to_integer)).transpose();
     let length = call.values[0].length().unwrap_or(0) as i64;

@@ -2,7 +2,7 @@
 
 use super::Arity::{AtLeast, Exactly};
 use super::{Call, Function};
-use crate::go::template::fault::{Fault, Outcome};
+use crate::go::template::fault::{TemplateFault, TemplateResult};
 use crate::go::template::numbers::{to_float, to_integer};
 use crate::go::template::value::Value;
 
@@ -35,20 +35,25 @@ fn fold<T: Default + Into<Value>>(
     call: &Call<'_>,
     convert: fn(&Value) -> T,
     combine: fn(T, T) -> T,
-) -> Outcome<Value> {
+) -> TemplateResult<Value> {
     let numbers = (0..call.values.len()).map(|index| call.number(index).map(convert));
-    Ok(numbers.collect::<Outcome<Vec<_>>>()?.into_iter().reduce(combine).unwrap_or_default().into())
+    Ok(numbers
+        .collect::<TemplateResult<Vec<_>>>()?
+        .into_iter()
+        .reduce(combine)
+        .unwrap_or_default()
+        .into())
 }
 
-fn divide(call: &Call<'_>, operation: fn(i64, i64) -> i64) -> Outcome<Value> {
+fn divide(call: &Call<'_>, operation: fn(i64, i64) -> i64) -> TemplateResult<Value> {
     match to_integer(call.number(1)?) {
-        0 => Err(Fault::value("the divisor is 0")),
+        0 => Err(TemplateFault::value("the divisor is 0")),
         _ => fold(call, to_integer, operation),
     }
 }
 
 /// A third argument is the fraction from which it rounds up.
-fn round(call: &Call<'_>) -> Outcome<Value> {
+fn round(call: &Call<'_>) -> TemplateResult<Value> {
     let threshold = if call.values.len() > 2 { to_float(call.number(2)?) } else { 0.5 };
     let scale = 10_f64.powf(call.integer(1)? as f64);
     let scaled = to_float(call.number(0)?) * scale;
@@ -61,14 +66,14 @@ fn steps(start: i64, stop: i64, step: i64) -> impl Iterator<Item = i64> {
         .take_while(move |number| step != 0 && stop.cmp(number) == step.cmp(&0))
 }
 
-fn until(call: &Call<'_>, start: i64, stop: i64, step: i64) -> Outcome<Value> {
+fn until(call: &Call<'_>, start: i64, stop: i64, step: i64) -> TemplateResult<Value> {
     call.make_list(steps(start, stop, step).map(|number| Ok(number.into())))
 }
 
 /// Like the shell's `seq`, on one line.
-fn sequence(call: &Call<'_>) -> Outcome<Value> {
+fn sequence(call: &Call<'_>) -> TemplateResult<Value> {
     let numbers = (0..call.values.len()).map(|index| call.integer(index));
-    let (first, step, last) = match numbers.collect::<Outcome<Vec<_>>>()?[..] {
+    let (first, step, last) = match numbers.collect::<TemplateResult<Vec<_>>>()?[..] {
         [last] => (1, None, last),
         [first, last] => (first, None, last),
         [first, step, last] => (first, Some(step), last),

@@ -13,10 +13,10 @@ mod words;
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
-pub use patterns::Patterns;
+pub use patterns::PatternCache;
 
-use super::budget::Budget;
-use super::fault::{Fault, Kind, Outcome};
+use super::budget::RunBudget;
+use super::fault::{TemplateErrorKind, TemplateFault, TemplateResult};
 use super::printf;
 use super::value::{Dict, Value};
 use crate::go::spelling::nearest;
@@ -35,7 +35,7 @@ enum Arity {
 }
 
 /// Its names, with spaces between them; how many arguments it takes; and its body.
-type Function = (&'static str, Arity, fn(&Call<'_>) -> Outcome<Value>);
+type Function = (&'static str, Arity, fn(&Call<'_>) -> TemplateResult<Value>);
 
 static FUNCTIONS: LazyLock<HashMap<&str, &Function>> = LazyLock::new(|| {
     let tables = [
@@ -61,18 +61,25 @@ pub fn exists(name: &str) -> bool {
     FUNCTIONS.contains_key(name)
 }
 
-pub fn missing(name: &str) -> Fault {
+pub fn missing(name: &str) -> TemplateFault {
     if ONLY_IN_FLUX.split(' ').any(|known| known == name) {
-        return Fault::parse(format!("the function `{name}` is not supported, though Flux has it"))
-            .remedy("write the message without it");
+        return TemplateFault::parse(format!(
+            "the function `{name}` is not supported, though Flux has it"
+        ))
+        .remedy("write the message without it");
     }
     let similar = (name.len() < 40).then(|| nearest(name, names())).flatten();
     let hint = similar.map(|similar| format!(", or did you mean `{similar}`?")).unwrap_or_default();
-    Fault::parse(format!("the function `{name}` is not supported, and Flux lacks it too"))
+    TemplateFault::parse(format!("the function `{name}` is not supported, and Flux lacks it too"))
         .remedy(format!("write the message without it{hint}"))
 }
 
-pub fn call(name: &str, values: &[Value], budget: &Budget, patterns: &Patterns) -> Outcome<Value> {
+pub fn call(
+    name: &str,
+    values: &[Value],
+    budget: &RunBudget,
+    patterns: &PatternCache,
+) -> TemplateResult<Value> {
     let (_, arity, body) = FUNCTIONS.get(name).ok_or_else(|| missing(name))?;
     let (fits, bound, wanted) = match *arity {
         Arity::Exactly(count) => (values.len() == count, "", count),
@@ -80,10 +87,13 @@ pub fn call(name: &str, values: &[Value], budget: &Budget, patterns: &Patterns) 
     };
     if !fits {
         let wanted = format!("{wanted} argument{}", if wanted == 1 { "" } else { "s" });
-        return Err(Fault::misuse(format!("`{name}` takes {bound}{wanted}, not {}", values.len())));
+        return Err(TemplateFault::misuse(format!(
+            "`{name}` takes {bound}{wanted}, not {}",
+            values.len()
+        )));
     }
     body(&Call { name, values, budget, patterns })
-        .map_err(|fault| Fault { cause: format!("`{name}`: {}", fault.cause), ..fault })
+        .map_err(|fault| TemplateFault { cause: format!("`{name}`: {}", fault.cause), ..fault })
 }
 
 /// A function's arguments, whose number is checked. Taking one pays for reading it once, and
@@ -91,19 +101,19 @@ pub fn call(name: &str, values: &[Value], budget: &Budget, patterns: &Patterns) 
 struct Call<'a> {
     name: &'a str,
     values: &'a [Value],
-    budget: &'a Budget,
-    patterns: &'a Patterns,
+    budget: &'a RunBudget,
+    patterns: &'a PatternCache,
 }
 
 impl<'a> Call<'a> {
-    fn text(&self, index: usize) -> Outcome<&'a str> {
+    fn text(&self, index: usize) -> TemplateResult<&'a str> {
         match &self.values[index] {
             Value::Text(text) => self.budget.read(text).map(|()| &**text),
             _ => Err(self.mismatch(index, "a string")),
         }
     }
 
-    fn integer(&self, index: usize) -> Outcome<i64> {
+    fn integer(&self, index: usize) -> TemplateResult<i64> {
         match self.values[index] {
             Value::Int(value) => Ok(value),
             Value::Float(value) if value.fract() == 0.0 => Ok(value as i64),
@@ -112,85 +122,90 @@ impl<'a> Call<'a> {
     }
 
     /// Any value, for a function that converts it to a number.
-    fn number(&self, index: usize) -> Outcome<&'a Value> {
+    fn number(&self, index: usize) -> TemplateResult<&'a Value> {
         if let Value::Text(text) = &self.values[index] {
             self.budget.read(text)?;
         }
         Ok(&self.values[index])
     }
 
-    fn count(&self, index: usize) -> Outcome<usize> {
-        let negative = |_| Fault::value(format!("argument {} is negative", index + 1));
+    fn count(&self, index: usize) -> TemplateResult<usize> {
+        let negative = |_| TemplateFault::value(format!("argument {} is negative", index + 1));
         self.integer(index)?.try_into().map_err(negative)
     }
 
-    fn list(&self, index: usize) -> Outcome<&'a [Value]> {
+    fn list(&self, index: usize) -> TemplateResult<&'a [Value]> {
         match &self.values[index] {
             Value::List(list) => Ok(list),
             _ => Err(self.mismatch(index, "a list")),
         }
     }
 
-    fn dict(&self, index: usize) -> Outcome<&'a Dict> {
+    fn dict(&self, index: usize) -> TemplateResult<&'a Dict> {
         match &self.values[index] {
             Value::Dict(dict) => Ok(dict),
             _ => Err(self.mismatch(index, "a dictionary")),
         }
     }
 
-    fn mismatch(&self, index: usize, wanted: &str) -> Fault {
-        Fault::value(format!(
+    fn mismatch(&self, index: usize, wanted: &str) -> TemplateFault {
+        TemplateFault::value(format!(
             "argument {} is {}, not {wanted}",
             index + 1,
             self.values[index].noun()
         ))
     }
 
-    fn show(&self, value: &Value) -> Outcome<String> {
+    fn show(&self, value: &Value) -> TemplateResult<String> {
         printf::show(value, self.budget)
     }
 
-    fn make_text(&self, text: impl AsRef<str>) -> Outcome<Value> {
+    fn make_text(&self, text: impl AsRef<str>) -> TemplateResult<Value> {
         self.budget.allocate(text.as_ref().len())?;
         self.budget.allocate_items(1)?;
         Ok(text.as_ref().into())
     }
 
     /// Changes the only argument, character by character.
-    fn convert(&self, change: fn(&str) -> String) -> Outcome<Value> {
+    fn convert(&self, change: fn(&str) -> String) -> TemplateResult<Value> {
         let text = self.text(0)?;
         self.budget.step(text.len())?;
         self.make_text(change(text))
     }
 
     /// Stops at the limit, so `items` may be as good as endless.
-    fn make_list(&self, items: impl IntoIterator<Item = Outcome<Value>>) -> Outcome<Value> {
+    fn make_list(
+        &self,
+        items: impl IntoIterator<Item = TemplateResult<Value>>,
+    ) -> TemplateResult<Value> {
         self.budget.allocate_items(2)?;
         items.into_iter().map(|item| self.budget.allocate_items(1).and(item)).collect()
     }
 
-    fn copy_list<'v>(&self, items: impl IntoIterator<Item = &'v Value>) -> Outcome<Value> {
+    fn copy_list<'v>(&self, items: impl IntoIterator<Item = &'v Value>) -> TemplateResult<Value> {
         self.make_list(items.into_iter().cloned().map(Ok))
     }
 
     fn make_dict<K: AsRef<str>>(
         &self,
-        entries: impl IntoIterator<Item = Outcome<(K, Value)>>,
+        entries: impl IntoIterator<Item = TemplateResult<(K, Value)>>,
         zero: Value,
-    ) -> Outcome<Value> {
+    ) -> TemplateResult<Value> {
         self.budget.allocate_items(16)?;
-        let entry = |entry: Outcome<(K, Value)>| {
+        let entry = |entry: TemplateResult<(K, Value)>| {
             let (key, value) = entry?;
             self.budget.allocate(key.as_ref().len())?;
             self.budget.allocate_items(3).map(|()| (key.as_ref().into(), value))
         };
-        Ok(Value::dict(entries.into_iter().map(entry).collect::<Outcome<Vec<_>>>()?, zero))
+        Ok(Value::dict(entries.into_iter().map(entry).collect::<TemplateResult<Vec<_>>>()?, zero))
     }
 
     /// For the few functions that hide an error which their `must` twin reports.
-    fn or_else(&self, result: Outcome<Value>, fallback: Value) -> Outcome<Value> {
+    fn or_else(&self, result: TemplateResult<Value>, fallback: Value) -> TemplateResult<Value> {
         match result {
-            Err(fault) if fault.kind != Kind::Limit && !self.name.starts_with("must") => {
+            Err(fault)
+                if fault.kind != TemplateErrorKind::Limit && !self.name.starts_with("must") =>
+            {
                 Ok(fallback)
             }
             result => result,
@@ -199,13 +214,13 @@ impl<'a> Call<'a> {
 }
 
 /// Go cuts strings at bytes. A character that is cut in two becomes U+FFFD.
-fn cut(text: &str, start: i64, end: i64) -> Outcome<String> {
+fn cut(text: &str, start: i64, end: i64) -> TemplateResult<String> {
     Ok(String::from_utf8_lossy(section(text.as_bytes(), start, end)?).into_owned())
 }
 
-fn section<T>(items: &[T], start: i64, end: i64) -> Outcome<&[T]> {
+fn section<T>(items: &[T], start: i64, end: i64) -> TemplateResult<&[T]> {
     let range = usize::try_from(start).ok().zip(usize::try_from(end).ok());
     range.and_then(|(start, end)| items.get(start..end)).ok_or_else(|| {
-        Fault::value(format!("{start} to {end} is outside a length of {}", items.len()))
+        TemplateFault::value(format!("{start} to {end} is outside a length of {}", items.len()))
     })
 }

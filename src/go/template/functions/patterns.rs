@@ -10,7 +10,7 @@ use super::Arity::Exactly;
 use super::{Call, Function};
 use crate::go::regexp::Pattern;
 use crate::go::semver::Range;
-use crate::go::template::fault::{Fault, Outcome};
+use crate::go::template::fault::{TemplateFault, TemplateResult};
 use crate::go::template::quoting;
 use crate::go::template::value::Value;
 
@@ -46,20 +46,20 @@ const STEPS_PER_PATTERN_BYTE: usize = 100;
 
 /// The patterns that a run has compiled, since most stand in a loop.
 #[derive(Default)]
-pub struct Patterns(RefCell<HashMap<String, Rc<Pattern>>>);
+pub struct PatternCache(RefCell<HashMap<String, Rc<Pattern>>>);
 
-fn compile(call: &Call<'_>) -> Outcome<Rc<Pattern>> {
+fn compile(call: &Call<'_>) -> TemplateResult<Rc<Pattern>> {
     let (source, mut kept) = (call.text(0)?, call.patterns.0.borrow_mut());
     if let Some(pattern) = kept.get(source) {
         return Ok(pattern.clone());
     }
     call.budget.step(STEPS_TO_COMPILE + source.len().saturating_mul(STEPS_PER_PATTERN_BYTE))?;
     let pattern = Pattern::within(source, MAX_COMPILED_BYTES).map_err(|reason| {
-        Fault::value(format!("the pattern is not valid: {reason}"))
+        TemplateFault::value(format!("the pattern is not valid: {reason}"))
             .remedy("write it in Go's syntax")
     })?;
     if pattern.group_count() > MAX_GROUPS {
-        return Err(Fault::limit(format!("the pattern has more than {MAX_GROUPS} groups")));
+        return Err(TemplateFault::limit(format!("the pattern has more than {MAX_GROUPS} groups")));
     }
     call.budget.step(pattern.weight())?;
     if kept.len() == MAX_KEPT {
@@ -73,7 +73,7 @@ fn matches<'t>(
     call: &Call<'_>,
     pattern: &Pattern,
     text: &'t str,
-) -> impl Iterator<Item = Outcome<Captures<'t>>> {
+) -> impl Iterator<Item = TemplateResult<Captures<'t>>> {
     let (mut all, mut left) = (pattern.all_captures(text), text.len());
     std::iter::from_fn(move || {
         let paid = call.budget.step(1 + (left + 1).saturating_mul(pattern.weight()) / 128);
@@ -83,11 +83,11 @@ fn matches<'t>(
 }
 
 /// The third argument, of which a negative one means no limit.
-fn limit(call: &Call<'_>) -> Outcome<usize> {
+fn limit(call: &Call<'_>) -> TemplateResult<usize> {
     Ok(call.integer(2)?.try_into().unwrap_or(usize::MAX))
 }
 
-fn replace(call: &Call<'_>, expands: bool) -> Outcome<Value> {
+fn replace(call: &Call<'_>, expands: bool) -> TemplateResult<Value> {
     let (pattern, text) = (compile(call)?, call.text(1)?);
     let (mut result, mut done) = (String::new(), 0);
     for found in matches(call, &pattern, text) {
@@ -102,7 +102,7 @@ fn replace(call: &Call<'_>, expands: bool) -> Outcome<Value> {
 }
 
 /// An empty match at either end of the text gives no empty part.
-fn split(call: &Call<'_>) -> Outcome<Value> {
+fn split(call: &Call<'_>) -> TemplateResult<Value> {
     let (pattern, text, limit) = (compile(call)?, call.text(1)?, limit(call)?);
     let (mut parts, mut start, mut ends_empty) = (Vec::new(), 0, false);
     for found in matches(call, &pattern, text) {
@@ -121,7 +121,7 @@ fn split(call: &Call<'_>) -> Outcome<Value> {
     call.copy_list(&parts)
 }
 
-fn compare_version(call: &Call<'_>) -> Outcome<Value> {
+fn compare_version(call: &Call<'_>) -> TemplateResult<Value> {
     let (range, version) = (call.text(0)?, call.text(1)?);
     call.budget.step(STEPS_PER_PATTERN_BYTE + (range.len() + version.len()).saturating_mul(8))?;
     // Unlike a tag, this version may leave out its minor and patch numbers.
@@ -129,12 +129,12 @@ fn compare_version(call: &Call<'_>) -> Outcome<Value> {
     let missing = 2_usize.saturating_sub(core.matches('.').count());
     let whole = format!("{core}{}{rest}", ".0".repeat(missing));
     let is_in = |range: &str| {
-        let range =
-            Range::new(range).ok_or_else(|| Fault::value(format!("`{range}` is not a range")))?;
+        let range = Range::new(range)
+            .ok_or_else(|| TemplateFault::value(format!("`{range}` is not a range")))?;
         Ok(range.version_of(&whole).is_some_and(|version| range.accepts(&version)))
     };
     if !is_in(">=0.0.0-0")? {
-        return Err(Fault::value(format!("`{version}` is not a version")));
+        return Err(TemplateFault::value(format!("`{version}` is not a version")));
     }
     is_in(range).map(Value::from)
 }

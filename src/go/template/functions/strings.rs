@@ -2,7 +2,7 @@
 
 use super::Arity::{AtLeast, Exactly};
 use super::{Call, Function, cut};
-use crate::go::template::fault::Outcome;
+use crate::go::template::fault::TemplateResult;
 use crate::go::template::printf::printf;
 use crate::go::template::value::Value;
 
@@ -44,19 +44,19 @@ pub const ALL: &[Function] = &[
     ("sortAlpha", Exactly(1), sort),
 ];
 
-fn trim_all(call: &Call<'_>) -> Outcome<Value> {
+fn trim_all(call: &Call<'_>) -> TemplateResult<Value> {
     let (unwanted, text) = (call.text(0)?, call.text(1)?);
     call.budget.step(unwanted.len().saturating_mul(text.len()) / 64)?;
     call.make_text(text.trim_matches(|c| unwanted.contains(c)))
 }
 
-fn repeat(call: &Call<'_>) -> Outcome<Value> {
+fn repeat(call: &Call<'_>) -> TemplateResult<Value> {
     let (count, text) = (call.count(0)?, call.text(1)?);
     call.budget.allocate(text.len().saturating_mul(count))?;
     Ok(text.repeat(count).into())
 }
 
-fn substring(call: &Call<'_>) -> Outcome<Value> {
+fn substring(call: &Call<'_>) -> TemplateResult<Value> {
     let (start, end, text) = (call.integer(0)?, call.integer(1)?, call.text(2)?);
     let length = text.len() as i64;
     let open_ended = start >= 0 && !(0..=length).contains(&end);
@@ -64,7 +64,7 @@ fn substring(call: &Call<'_>) -> Outcome<Value> {
 }
 
 /// A negative count keeps the end.
-fn truncate(call: &Call<'_>) -> Outcome<Value> {
+fn truncate(call: &Call<'_>) -> TemplateResult<Value> {
     let (count, text) = (call.integer(0)?, call.text(1)?);
     let length = text.len() as i64;
     let (start, end) =
@@ -73,7 +73,7 @@ fn truncate(call: &Call<'_>) -> Outcome<Value> {
 }
 
 /// At most `width` bytes that include the one at `offset`, with dots for what is left out.
-fn abbreviate(text: &str, offset: i64, width: i64) -> Outcome<String> {
+fn abbreviate(text: &str, offset: i64, width: i64) -> TemplateResult<String> {
     let length = text.len() as i64;
     if length <= width || width < if offset > 0 { 7 } else { 4 } {
         return Ok(text.to_owned());
@@ -86,14 +86,14 @@ fn abbreviate(text: &str, offset: i64, width: i64) -> Outcome<String> {
     })
 }
 
-fn replace(call: &Call<'_>, text: &str, old: &str, new: &str) -> Outcome<String> {
+fn replace(call: &Call<'_>, text: &str, old: &str, new: &str) -> TemplateResult<String> {
     let matches = text.matches(old).count();
     call.budget.step(matches)?;
     call.budget.allocate(matches.saturating_mul(new.len()).saturating_add(text.len()))?;
     Ok(text.replace(old, new))
 }
 
-fn indent(call: &Call<'_>, start: &str) -> Outcome<Value> {
+fn indent(call: &Call<'_>, start: &str) -> TemplateResult<Value> {
     let width = call.count(0)?;
     call.budget.allocate(width)?;
     let margin = " ".repeat(width);
@@ -101,10 +101,10 @@ fn indent(call: &Call<'_>, start: &str) -> Outcome<Value> {
     Ok(format!("{start}{margin}{text}").into())
 }
 
-fn spaced(call: &Call<'_>, format: &str) -> Outcome<Value> {
+fn spaced(call: &Call<'_>, format: &str) -> TemplateResult<Value> {
     let word = |value| printf(format, &[call.show(value)?.into()], call.budget);
     let words = call.values.iter().filter(|value| !value.is_nil()).map(word);
-    call.make_text(words.collect::<Outcome<Vec<_>>>()?.join(" "))
+    call.make_text(words.collect::<TemplateResult<Vec<_>>>()?.join(" "))
 }
 
 /// At most `limit` parts, unless it is negative. An empty separator splits into characters.
@@ -116,26 +116,26 @@ fn split<'a>(text: &'a str, separator: &'a str, limit: i64) -> impl Iterator<Ite
     parts.filter(move |part| ends == 0 || !part.is_empty())
 }
 
-fn numbered<'a>(call: &Call<'_>, parts: impl Iterator<Item = &'a str>) -> Outcome<Value> {
+fn numbered<'a>(call: &Call<'_>, parts: impl Iterator<Item = &'a str>) -> TemplateResult<Value> {
     let entries =
         parts.enumerate().map(|(index, part)| Ok((format!("_{index}"), call.make_text(part)?)));
     call.make_dict(entries, "".into())
 }
 
 /// The items of a list, or else the argument itself, without any that is nil.
-fn texts(call: &Call<'_>, index: usize) -> Outcome<Vec<String>> {
+fn texts(call: &Call<'_>, index: usize) -> TemplateResult<Vec<String>> {
     let items = call.list(index).unwrap_or(&call.values[index..=index]);
     call.budget.step(items.len())?;
     items.iter().filter(|item| !item.is_nil()).map(|item| call.show(item)).collect()
 }
 
-fn join(call: &Call<'_>) -> Outcome<Value> {
+fn join(call: &Call<'_>) -> TemplateResult<Value> {
     let (separator, texts) = (call.text(0)?, texts(call, 1)?);
     call.budget.allocate(separator.len().saturating_mul(texts.len()))?;
     Ok(texts.join(separator).into())
 }
 
-fn sort(call: &Call<'_>) -> Outcome<Value> {
+fn sort(call: &Call<'_>) -> TemplateResult<Value> {
     let mut texts = texts(call, 0)?;
     texts.sort();
     call.make_list(texts.iter().map(|text| call.make_text(text)))

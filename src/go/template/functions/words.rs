@@ -2,7 +2,7 @@
 
 use super::Arity::Exactly;
 use super::{Call, Function};
-use crate::go::template::fault::Outcome;
+use crate::go::template::fault::TemplateResult;
 use crate::go::template::value::Value;
 
 pub const ALL: &[Function] = &[
@@ -132,7 +132,7 @@ fn connected(text: &str, connector: char) -> String {
     result
 }
 
-fn wrap(call: &Call<'_>, text: &str, separator: &str, splits_words: bool) -> Outcome<Value> {
+fn wrap(call: &Call<'_>, text: &str, separator: &str, splits_words: bool) -> TemplateResult<Value> {
     let width = usize::try_from(call.integer(0)?).unwrap_or(0).max(1);
     let separator = if separator.is_empty() { "\n" } else { separator };
     let (mut wrapped, mut rest) = (Vec::new(), text.as_bytes());

@@ -7,10 +7,10 @@ use secrecy::{ExposeSecret, SecretString};
 use serde_json::Value;
 use url::Url;
 
-use super::docker_config::Credential;
+use super::docker_config::RegistryCredential;
 use crate::domain::types::text::authority;
 use crate::versions::oci::clients::{Clients, Trust};
-use crate::versions::oci::transport::{Fault, Incoming, Reply};
+use crate::versions::oci::transport::{Incoming, RegistryReply, RequestError};
 
 #[derive(Clone)]
 pub enum Challenge {
@@ -27,7 +27,7 @@ pub struct TokenService {
 
 impl Challenge {
     /// Of several challenges, Bearer is preferred: it also works without credentials.
-    pub fn of(reply: &Reply) -> Option<Self> {
+    pub fn of(reply: &RegistryReply) -> Option<Self> {
         if reply.status != StatusCode::UNAUTHORIZED {
             return None;
         }
@@ -59,8 +59,8 @@ impl Challenge {
 /// The value of an `Authorization` header.
 pub type Grant = SecretString;
 
-pub fn basic(credential: Option<&Credential>) -> Option<Grant> {
-    let Credential::Password { user, password } = credential? else { return None };
+pub fn basic(credential: Option<&RegistryCredential>) -> Option<Grant> {
+    let RegistryCredential::Password { user, password } = credential? else { return None };
     let pair = BASE64_STANDARD.encode(format!("{user}:{}", password.expose_secret()));
     Some(format!("Basic {pair}").into())
 }
@@ -72,8 +72,8 @@ impl TokenService {
         clients: &Clients,
         trust: Trust,
         path: &str,
-        credential: Option<&Credential>,
-    ) -> Result<Result<Grant, Reply>, Fault> {
+        credential: Option<&RegistryCredential>,
+    ) -> Result<Result<Grant, RegistryReply>, RequestError> {
         let (own, pull) = (format!("repository:{path}:"), format!("repository:{path}:pull"));
         let named = self.scope.as_deref().filter(|scope| !scope.is_empty());
         let mut scopes: Vec<_> = named.unwrap_or(&pull).split(' ').collect();
@@ -90,8 +90,10 @@ impl TokenService {
         };
         let start = |method| clients.request(method, &self.realm, trust);
         let reply = match credential {
-            Some(Credential::RegistryToken(token)) => return Ok(Ok(bearer(token.expose_secret()))),
-            Some(Credential::IdentityToken(token)) => {
+            Some(RegistryCredential::RegistryToken(token)) => {
+                return Ok(Ok(bearer(token.expose_secret())));
+            }
+            Some(RegistryCredential::IdentityToken(token)) => {
                 let scope = scopes.join(" ");
                 let mut form = vec![
                     ("grant_type", "refresh_token"),
@@ -107,7 +109,7 @@ impl TokenService {
                     reply => reply,
                 }
             }
-            Some(Credential::Password { user, password }) => {
+            Some(RegistryCredential::Password { user, password }) => {
                 self.send(get(Some((user, password)), start(Method::GET).await?)).await?
             }
             None => self.send(get(None, start(Method::GET).await?)).await?,
@@ -120,7 +122,7 @@ impl TokenService {
         Ok(token.filter(|_| reply.status.is_success()).map(bearer).ok_or(reply))
     }
 
-    async fn send(&self, request: RequestBuilder) -> Result<Reply, Fault> {
+    async fn send(&self, request: RequestBuilder) -> Result<RegistryReply, RequestError> {
         let reply = Incoming::start(&self.realm, request).await?.short().await?;
         let (host, status) = (authority(&self.realm), reply.status.as_u16());
         tracing::debug!(host, status, "token service answered");

@@ -13,7 +13,7 @@ use crate::domain::types::image::{canonical_host, host_key};
 use crate::domain::types::text::without_bom;
 
 #[derive(Clone)]
-pub enum Credential {
+pub enum RegistryCredential {
     Password {
         user: String,
         password: SecretString,
@@ -24,7 +24,7 @@ pub enum Credential {
     RegistryToken(SecretString),
 }
 
-impl Credential {
+impl RegistryCredential {
     pub fn secret(&self) -> &str {
         let (Self::Password { password: secret, .. }
         | Self::IdentityToken(secret)
@@ -34,7 +34,7 @@ impl Credential {
 }
 
 pub enum Source {
-    Given(Credential),
+    Given(RegistryCredential),
     Helper(String),
     Docker,
     /// The repository that asks is not trusted with any.
@@ -46,7 +46,11 @@ pub const WITHHELD: &str = "check the image's name; a discovered repository gets
 
 impl Source {
     /// The credential for `host`, or why there is none. The reason never holds a secret.
-    pub async fn find(&self, host: &str, helper_timeout: Duration) -> Result<Credential, String> {
+    pub async fn find(
+        &self,
+        host: &str,
+        helper_timeout: Duration,
+    ) -> Result<RegistryCredential, String> {
         let host = canonical_host(host);
         let name = match self {
             Self::Given(credential) => return Ok(credential.clone()),
@@ -62,7 +66,7 @@ impl Source {
 }
 
 enum Configured {
-    Inline(Credential),
+    Inline(RegistryCredential),
     Helper(String),
 }
 
@@ -85,14 +89,14 @@ fn read(host: &str) -> Result<Configured, String> {
     }
     let entry = entry_for(&config["auths"], host).unwrap_or(&Value::Null);
     let field = |name: &str| filled(&entry[name]);
-    let password = |(user, password): (&str, &str)| Credential::Password {
+    let password = |(user, password): (&str, &str)| RegistryCredential::Password {
         user: user.to_owned(),
         password: password.into(),
     };
     let inline = if let Some(token) = field("registrytoken") {
-        Some(Credential::RegistryToken(token.into()))
+        Some(RegistryCredential::RegistryToken(token.into()))
     } else if let Some(token) = field("identitytoken") {
-        Some(Credential::IdentityToken(token.into()))
+        Some(RegistryCredential::IdentityToken(token.into()))
     } else if let Some(encoded) = field("auth") {
         let pair = BASE64_STANDARD_NO_PAD.decode(encoded.trim().trim_end_matches('=')).ok();
         let pair = pair.and_then(|pair| String::from_utf8(pair).ok()).unwrap_or_default();

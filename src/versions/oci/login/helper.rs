@@ -8,9 +8,9 @@ use serde_json::Value;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::process::Command;
 
-use super::docker_config::Credential;
+use super::docker_config::RegistryCredential;
 use crate::domain::types::image::DOCKER_HUB;
-use crate::sys::process::Family;
+use crate::sys::process::ProcessTreeGuard;
 
 const MAX_OUTPUT: u64 = 1 << 20;
 
@@ -19,7 +19,7 @@ pub fn is_helper(name: &str) -> bool {
     !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
 }
 
-pub async fn ask(name: &str, host: &str, timeout: Duration) -> Result<Credential, String> {
+pub async fn ask(name: &str, host: &str, timeout: Duration) -> Result<RegistryCredential, String> {
     if !is_helper(name) {
         return Err("the name of its credential helper is not a plain word".to_owned());
     }
@@ -35,9 +35,9 @@ pub async fn ask(name: &str, host: &str, timeout: Duration) -> Result<Credential
     };
     let answer: Value = serde_json::from_slice(&output).unwrap_or_default();
     match (answer["Username"].as_str(), answer["Secret"].as_str().filter(|s| !s.is_empty())) {
-        (Some("<token>"), Some(token)) => Ok(Credential::IdentityToken(token.into())),
+        (Some("<token>"), Some(token)) => Ok(RegistryCredential::IdentityToken(token.into())),
         (Some(user), Some(password)) => {
-            Ok(Credential::Password { user: user.to_owned(), password: password.into() })
+            Ok(RegistryCredential::Password { user: user.to_owned(), password: password.into() })
         }
         _ => Err(format!("`{program}` gave none; `echo {server} | {program} get` shows why")),
     }
@@ -48,7 +48,7 @@ async fn run(program: &str, server: &str) -> io::Result<Vec<u8>> {
     let mut command = Command::new(program);
     command.arg("get").stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
     let mut child = command.kill_on_drop(true).spawn()?;
-    let family = Family::of(&child);
+    let family = ProcessTreeGuard::of(&child);
     if let Some(mut input) = child.stdin.take() {
         // A helper that serves one registry need not read its name.
         let _ = input.write_all(server.as_bytes()).await;

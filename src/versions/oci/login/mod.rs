@@ -13,9 +13,9 @@ use tokio::sync::OnceCell;
 
 pub use challenge::{Challenge, Grant, basic};
 use docker_config::WITHHELD;
-pub use docker_config::{Credential, Source};
+pub use docker_config::{RegistryCredential, Source};
 
-use super::transport::Reply;
+use super::transport::RegistryReply;
 use crate::domain::types::diagnostic::Problem;
 
 /// Starts the remedy of a refusal that a login might have avoided.
@@ -23,33 +23,33 @@ pub const NO_LOGIN: &str = "check the image's name, or ";
 
 /// A repository's latest grant, and the scope that it was asked for with. Its lock makes requests
 /// that need the same token wait for one.
-pub type Slot = Arc<tokio::sync::Mutex<Option<(Option<String>, Grant)>>>;
+pub type GrantSlot = Arc<tokio::sync::Mutex<Option<(Option<String>, Grant)>>>;
 
-pub struct Login {
+pub struct RegistryLogin {
     host: String,
     source: Source,
     helper_timeout: Duration,
-    credential: OnceCell<Result<Credential, String>>,
+    credential: OnceCell<Result<RegistryCredential, String>>,
     /// By repository path.
-    slots: Mutex<HashMap<String, Slot>>,
+    slots: Mutex<HashMap<String, GrantSlot>>,
 }
 
-impl Login {
+impl RegistryLogin {
     pub fn new(host: String, source: Source, helper_timeout: Duration) -> Self {
         Self { host, source, helper_timeout, credential: OnceCell::new(), slots: Mutex::default() }
     }
 
-    pub async fn credential(&self) -> Option<&Credential> {
+    pub async fn credential(&self) -> Option<&RegistryCredential> {
         let find = || self.source.find(&self.host, self.helper_timeout);
         self.credential.get_or_init(find).await.as_ref().ok()
     }
 
-    pub fn slot(&self, path: &str) -> Slot {
+    pub fn slot(&self, path: &str) -> GrantSlot {
         Arc::clone(lock(&self.slots).entry(path.to_owned()).or_default())
     }
 
     /// Explains a reply that is not the one hoped for. It may echo the credential or `grants`.
-    pub fn refusal(&self, reply: &Reply, grants: &[Grant]) -> Problem {
+    pub fn refusal(&self, reply: &RegistryReply, grants: &[Grant]) -> Problem {
         let credential = self.credential.get().and_then(|found| found.as_ref().ok());
         let basic = challenge::basic(credential);
         let headers = grants.iter().chain(&basic).map(ExposeSecret::expose_secret);
@@ -57,7 +57,9 @@ impl Login {
         let encoded = credential.map(|credential| {
             url::form_urlencoded::byte_serialize(credential.secret().as_bytes()).collect::<String>()
         });
-        secrets.extend(credential.map(Credential::secret).into_iter().chain(encoded.as_deref()));
+        secrets.extend(
+            credential.map(RegistryCredential::secret).into_iter().chain(encoded.as_deref()),
+        );
         let (host, summary) = (&self.host, reply.summary(&secrets));
         let log_in =
             format!("log in, by `docker login {host}` or under `registries` in `--config`");

@@ -1,29 +1,29 @@
 //! What each annotated object wants done with each of its images.
 
-use super::objects::Object;
-use super::settings::{Settings, Switch};
-use crate::domain::catalog::finders::markers::Host;
-use crate::domain::catalog::image_fields::{Misfit, Site};
-use crate::domain::catalog::policies::BoundPolicy;
+use super::objects::DaemonObject;
+use super::settings::{AnnotationSettings, Switch};
+use crate::domain::catalog::finders::markers::OwnerObject;
+use crate::domain::catalog::image_fields::{ImageFields, NotAnImage};
+use crate::domain::catalog::policies::ResolvedPolicy;
 use crate::domain::flux::{DigestMode, Patterns};
 use crate::domain::policy::Policy;
-use crate::domain::types::diagnostic::{Code, Diagnostic, Place, Problem};
+use crate::domain::types::diagnostic::{Code, Diagnostic, Location, Problem};
 use crate::domain::yaml::Node;
 
 const DEFAULT_PATTERN: &str = "glob:*";
 
-pub struct Claim<'a> {
-    pub site: Site<'a>,
-    pub host: Host,
+pub struct AnnotatedImage<'a> {
+    pub site: ImageFields<'a>,
+    pub host: OwnerObject,
     pub switch: Switch,
     /// `NS/OBJECT.CONTAINER`, which pull requests store a hash of.
     pub name: String,
     /// Of its filter, or else of `automated`.
-    pub place: Place,
-    pub policy: Result<BoundPolicy, Diagnostic>,
+    pub place: Location,
+    pub policy: Result<ResolvedPolicy, Diagnostic>,
 }
 
-impl Claim<'_> {
+impl AnnotatedImage<'_> {
     pub fn agrees_with(&self, other: &Self) -> bool {
         self.switch == other.switch
             && match (&self.policy, &other.policy) {
@@ -35,14 +35,14 @@ impl Claim<'_> {
 
 /// An object that is not automated has claims too: it may share a value with one that is.
 pub fn of<'a>(
-    object: &'a Object,
+    object: &'a DaemonObject,
     patterns: &Patterns,
     diagnostics: &mut Vec<Diagnostic>,
-) -> Vec<Claim<'a>> {
-    let (settings, host) = (Settings::of(&object.node), Host::of(&object.node));
+) -> Vec<AnnotatedImage<'a>> {
+    let (settings, host) = (AnnotationSettings::of(&object.node), OwnerObject::of(&object.node));
     let (images, switch) = (settings.images(), settings.switch());
     let subject = format!("{} `{}`", host.kind, host.name);
-    let mut report = |problem: Problem, code, place: &Place| {
+    let mut report = |problem: Problem, code, place: &Location| {
         diagnostics.extend((switch == Switch::On).then(|| problem.about(&subject).at(code, place)));
     };
     let automated = settings.automated().unwrap_or(&object.node).place();
@@ -58,7 +58,7 @@ pub fn of<'a>(
     for (position, found) in images.into_iter().enumerate() {
         let site = match found {
             Ok(site) => site,
-            Err(Misfit { container, place, problem }) => {
+            Err(NotAnImage { container, place, problem }) => {
                 report(
                     problem.about(format!("the image `{container}` is skipped")),
                     Code::SkippedValue,
@@ -88,7 +88,7 @@ pub fn of<'a>(
                     .map_err(|problem| {
                         problem.about(&subject).at(Code::InvalidAnnotation, &place)
                     })?;
-            Ok(BoundPolicy {
+            Ok(ResolvedPolicy {
                 provider: None,
                 name: name.clone(),
                 place: place.clone(),
@@ -103,7 +103,7 @@ pub fn of<'a>(
                 is_guessed: false,
             })
         });
-        claims.push(Claim { site, host: host.clone(), switch, name, place, policy });
+        claims.push(AnnotatedImage { site, host: host.clone(), switch, name, place, policy });
     }
     diagnostics.extend(idle);
     claims

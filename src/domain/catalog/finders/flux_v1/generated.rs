@@ -3,9 +3,9 @@
 
 use std::collections::BTreeMap;
 
-use crate::domain::types::diagnostic::{Code, Diagnostic, Place, Problem};
+use crate::domain::types::diagnostic::{Code, Diagnostic, Location, Problem};
 use crate::domain::types::tree::{Tree, path};
-use crate::domain::yaml::Source;
+use crate::domain::yaml::YamlFile;
 
 const FILE: &str = ".flux.yaml";
 
@@ -46,7 +46,7 @@ fn read<'t>(
     content: Result<&[u8], &Problem>,
 ) -> Result<Option<Generator<'t>>, Diagnostic> {
     let bytes = content.map_err(|problem| problem.clone().in_file(Code::UnreadableFile, file))?;
-    let source = Source::open(file, bytes)?;
+    let source = YamlFile::open(file, bytes)?;
     let generates = |root: &&_| {
         ["patchUpdated", "commandUpdated"]
             .iter()
@@ -81,7 +81,7 @@ impl<'t> Generator<'t> {
     }
 
     /// For an image that is updated in its manifest.
-    pub fn warning(&self, place: &Place) -> Diagnostic {
+    pub fn warning(&self, place: &Location) -> Diagnostic {
         let (what, remedy) = match &self.patch_name {
             Some(name) => (
                 format!("its patch file `{name}` does not set this image"),

@@ -8,24 +8,24 @@ mod settings;
 
 use std::collections::{BTreeMap, HashSet};
 
-use claims::Claim;
+use claims::AnnotatedImage;
 pub use generated::is_generated;
 use objects::Annotated;
 pub use removal::removals as spent_annotations;
-use settings::{Settings, Switch};
+use settings::{AnnotationSettings, Switch};
 
 use crate::domain::catalog::automations::Automation;
-use crate::domain::catalog::types::{Catalog, Definition, Obstacle, Origin, Target};
+use crate::domain::catalog::types::{Catalog, Definition, SkipReason, Target, TargetOrigin};
 use crate::domain::catalog::{automations, coverage, value_key};
 use crate::domain::flux::Objects;
-use crate::domain::policy::Field;
+use crate::domain::policy::RefPart;
 use crate::domain::types::diagnostic::{Code, Problem};
 use crate::domain::types::tree::Tree;
 use crate::domain::yaml::Node;
 
 /// Why an object's annotations speak against a policy that is only a guess.
 pub fn objection(object: &Node) -> Option<&'static str> {
-    let settings = Settings::of(object);
+    let settings = AnnotationSettings::of(object);
     match settings.automated() {
         _ if settings.is_locked() => Some("a Flux v1 annotation locks or ignores the object"),
         found => found.map(|_| "the object has Flux v1 annotations, which `migrate` converts"),
@@ -33,7 +33,7 @@ pub fn objection(object: &Node) -> Option<&'static str> {
 }
 
 /// The base branch that is being read.
-pub struct Base<'a> {
+pub struct BaseBranch<'a> {
     pub objects: &'a Objects,
     /// The automations of other bases.
     pub elsewhere: &'a [Automation],
@@ -42,7 +42,7 @@ pub struct Base<'a> {
 }
 
 /// Comes after the markers, which win on any value that has both.
-pub fn add(catalog: &mut Catalog, tree: &Tree, base: &Base<'_>) {
+pub fn add(catalog: &mut Catalog, tree: &Tree, base: &BaseBranch<'_>) {
     let Some(annotated) = Annotated::read(tree).filter(|_| base.objects.flux_v1 != Some(false))
     else {
         return;
@@ -57,7 +57,7 @@ pub fn add(catalog: &mut Catalog, tree: &Tree, base: &Base<'_>) {
     if !read.is_empty() {
         let switches = objects
             .iter()
-            .map(|object| Settings::of(&object.node))
+            .map(|object| AnnotationSettings::of(&object.node))
             .filter(|one| one.switch() == Switch::On);
         diagnostics.extend(switches.filter_map(|one| one.automated()).map(|switch| {
             Problem::new(
@@ -99,7 +99,7 @@ pub fn add(catalog: &mut Catalog, tree: &Tree, base: &Base<'_>) {
 struct Adder<'a, 't> {
     catalog: &'a mut Catalog,
     annotated: &'a Annotated<'t>,
-    base: &'a Base<'a>,
+    base: &'a BaseBranch<'a>,
     /// A file that cannot be read seems to hold an ImagePolicy.
     may_be_leftovers: bool,
     /// The file and offset of each marked value.
@@ -110,27 +110,28 @@ struct Adder<'a, 't> {
 
 impl Adder<'_, '_> {
     /// `claims` are all those on one value. Aliases and shared manifests make several.
-    fn add(&mut self, mut claims: Vec<Claim<'_>>) {
+    fn add(&mut self, mut claims: Vec<AnnotatedImage<'_>>) {
         claims.sort_by_key(|claim| claim.switch != Switch::On);
         let Some(claim) = claims.iter().find(|claim| claim.switch != Switch::Off) else { return };
         let (site, place) = (&claim.site, claim.site.tagged().place());
-        let field = if site.tag.is_some() { Field::Tag } else { Field::Whole };
+        let field = if site.tag.is_some() { RefPart::Tag } else { RefPart::Whole };
         let Some(first) = self.target(claim, site.tagged(), field) else { return };
         let Some(automations) = self.automations(&place.file) else { return };
         let rival = claims.iter().find(|other| !other.agrees_with(claim));
         let (obstacle, diagnostic) = match (&claim.policy, rival) {
             _ if claim.switch == Switch::Locked => {
-                (Some(Obstacle::Held("the object is locked or ignored")), None)
+                (Some(SkipReason::Held("the object is locked or ignored")), None)
             }
             _ if self.may_be_leftovers => (
-                Some(Obstacle::Unknown(
+                Some(SkipReason::Unknown(
                     "the repository may have ImagePolicies, and `fluxV1` is not set",
                 )),
                 None,
             ),
-            (Err(error), _) => {
-                (Some(Obstacle::Unknown("its annotations cannot be followed")), Some(error.clone()))
-            }
+            (Err(error), _) => (
+                Some(SkipReason::Unknown("its annotations cannot be followed")),
+                Some(error.clone()),
+            ),
             (_, Some(rival)) => {
                 let cause = format!(
                     "this value serves both `{}` ({}) and `{}` ({}), whose annotations differ",
@@ -139,7 +140,7 @@ impl Adder<'_, '_> {
                 let problem =
                     Problem::new(cause, "give each its own value, or the same annotations");
                 (
-                    Some(Obstacle::Unknown("its annotations differ")),
+                    Some(SkipReason::Unknown("its annotations differ")),
                     Some(problem.at(Code::AmbiguousPolicy, &place)),
                 )
             }
@@ -149,13 +150,16 @@ impl Adder<'_, '_> {
                 .get(&*place.file)
                 .is_some_and(|source| source.is_sops()) =>
             {
-                (Some(Obstacle::ENCRYPTED), Some(crate::domain::catalog::lints::encrypted(&place)))
+                (
+                    Some(SkipReason::ENCRYPTED),
+                    Some(crate::domain::catalog::lints::encrypted(&place)),
+                )
             }
             _ if automations.is_empty() => {
-                (Some(Obstacle::Unknown("an automation that may cover it is broken")), None)
+                (Some(SkipReason::Unknown("an automation that may cover it is broken")), None)
             }
             _ if automations.iter().all(|&index| self.catalog.automations[index].suspended) => {
-                (Some(Obstacle::SUSPENDED), None)
+                (Some(SkipReason::SUSPENDED), None)
             }
             _ => {
                 let generator = self.annotated.generators.above(&place.file).ok().flatten();
@@ -170,7 +174,7 @@ impl Adder<'_, '_> {
         self.catalog.diagnostics.extend(diagnostic);
         let policy = self.define(claim);
         let definitions = vec![self.catalog.definitions.len() - 1];
-        let digest = site.digest.and_then(|node| self.target(claim, node, Field::Digest));
+        let digest = site.digest.and_then(|node| self.target(claim, node, RefPart::Digest));
         for target in [Some(first), digest].into_iter().flatten() {
             let (definitions, automations) = (definitions.clone(), automations.clone());
             self.catalog.targets.push(Target {
@@ -183,7 +187,7 @@ impl Adder<'_, '_> {
         }
     }
 
-    fn define(&mut self, claim: &Claim<'_>) -> Option<usize> {
+    fn define(&mut self, claim: &AnnotatedImage<'_>) -> Option<usize> {
         let policy = claim.policy.clone().map_err(|error| vec![error]).map(|bound| {
             self.catalog.policies.push(bound);
             self.catalog.policies.len() - 1
@@ -201,7 +205,12 @@ impl Adder<'_, '_> {
     }
 
     /// Without policy and automations. `None` if a marker has the value.
-    fn target(&mut self, claim: &Claim<'_>, node: &Node, field: Field) -> Option<Target> {
+    fn target(
+        &mut self,
+        claim: &AnnotatedImage<'_>,
+        node: &Node,
+        field: RefPart,
+    ) -> Option<Target> {
         let place = node.place();
         let parsed = &self.annotated.sources.get(&*place.file)?.parsed;
         let slot = parsed
@@ -215,7 +224,7 @@ impl Adder<'_, '_> {
                 .collect()
         });
         Some(Target {
-            origin: Origin::Annotation { address: addresses.get(&node.start())?.clone() },
+            origin: TargetOrigin::Annotation { address: addresses.get(&node.start())?.clone() },
             place,
             slot: slot.clone(),
             field,

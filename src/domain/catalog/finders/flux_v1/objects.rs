@@ -6,19 +6,19 @@ use super::generated::Generators;
 use crate::domain::flux::{is_chart_template, unpacked};
 use crate::domain::types::diagnostic::{Code, Diagnostic, Problem};
 use crate::domain::types::tree::{Tree, path};
-use crate::domain::yaml::{Node, Source, mentions};
+use crate::domain::yaml::{Node, YamlFile, mentions};
 
 const SWITCHES: [&str; 2] = ["fluxcd.io/automated", "flux.weave.works/automated"];
 
 pub struct Annotated<'t> {
-    pub sources: BTreeMap<&'t str, Source<'t>>,
+    pub sources: BTreeMap<&'t str, YamlFile<'t>>,
     pub generators: Generators<'t>,
     /// The files that matter and cannot be read.
     pub unread: BTreeMap<&'t str, Diagnostic>,
 }
 
 /// An object as one daemon would have applied it.
-pub struct Object {
+pub struct DaemonObject {
     pub node: Node,
     /// Why it may be overridden by something that cannot be read.
     pub fault: Option<Diagnostic>,
@@ -52,7 +52,7 @@ impl<'t> Annotated<'t> {
             if matters || (generator.is_some() && !is_in_chart(tree, file)) {
                 let unread =
                     |problem: &Problem| problem.clone().in_file(Code::UnreadableFile, file);
-                match content.map_err(unread).and_then(|bytes| Source::open(file, bytes)) {
+                match content.map_err(unread).and_then(|bytes| YamlFile::open(file, bytes)) {
                     Ok(source) => drop(all.sources.insert(file, source)),
                     Err(error) => all.unread.extend(matters.then_some((file, error))),
                 }
@@ -66,7 +66,7 @@ impl<'t> Annotated<'t> {
         roots.flat_map(|root| unpacked(root)).filter(|node| node.is_map())
     }
 
-    pub fn objects(&self) -> Vec<Object> {
+    pub fn objects(&self) -> Vec<DaemonObject> {
         let mut objects = Vec::new();
         for &file in self.sources.keys() {
             let (generator, fault) =
@@ -76,14 +76,15 @@ impl<'t> Annotated<'t> {
                 if generator.is_some_and(|one| one.is_patch(file)) {
                     // Its manifest may come from a remote base, or from a command.
                     let is_alone = self.manifests_under(file).all(|other| !is_same(node, other));
-                    objects.extend(is_alone.then(|| Object { node: node.clone(), fault: None }));
+                    objects
+                        .extend(is_alone.then(|| DaemonObject { node: node.clone(), fault: None }));
                 } else if patches.is_empty() {
-                    objects.push(Object { node: node.clone(), fault: fault.cloned() });
+                    objects.push(DaemonObject { node: node.clone(), fault: fault.cloned() });
                 } else {
                     objects.extend(patches.iter().map(|patch| {
                         let own = self.documents(patch).filter(|patch| is_same(patch, node));
                         let node = own.fold(node.clone(), |node, patch| merged(&node, patch));
-                        Object { node, fault: self.unread.get(patch).cloned() }
+                        DaemonObject { node, fault: self.unread.get(patch).cloned() }
                     }));
                 }
             }

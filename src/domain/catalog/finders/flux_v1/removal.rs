@@ -1,6 +1,6 @@
 //! Takes out the annotations that markers have replaced.
 
-use super::settings::{Settings, Switch, filtered_by, is_about_updates, name_of};
+use super::settings::{AnnotationSettings, Switch, filtered_by, is_about_updates, name_of};
 use crate::domain::yaml;
 use crate::domain::yaml::{Node, Splice};
 
@@ -34,7 +34,7 @@ fn cleared<'a>(
             .collect();
         return object.with_at(&["items"], list.list(items));
     }
-    let settings = Settings::of(object);
+    let settings = AnnotationSettings::of(object);
     let (done, others): (Vec<_>, Vec<_>) = settings
         .images()
         .into_iter()

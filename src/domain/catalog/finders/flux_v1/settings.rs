@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::domain::catalog::image_fields;
-use crate::domain::catalog::image_fields::Found;
+use crate::domain::catalog::image_fields::FoundFields;
 use crate::domain::types::diagnostic::{Code, Diagnostic, Problem};
 use crate::domain::yaml::Node;
 use crate::go::spelling::nearest;
@@ -20,7 +20,7 @@ pub enum Switch {
     Locked,
 }
 
-pub struct Settings<'a> {
+pub struct AnnotationSettings<'a> {
     object: &'a Node,
     /// Keys and values.
     annotations: Vec<(&'a str, &'a Node)>,
@@ -45,7 +45,7 @@ pub fn is_about_updates(key: &str) -> bool {
         || PATH_PREFIXES.iter().any(|prefix| key.starts_with(prefix))
 }
 
-impl<'a> Settings<'a> {
+impl<'a> AnnotationSettings<'a> {
     pub fn of(object: &'a Node) -> Self {
         let entries = object.at("metadata.annotations").map(Node::entries).unwrap_or_default();
         let set = entries.into_iter().filter(|(_, value)| !value.is_null());
@@ -104,7 +104,7 @@ impl<'a> Settings<'a> {
     }
 
     /// The object's images. Path annotations override what has their name or their values.
-    pub fn images(&self) -> Vec<Found<'a>> {
+    pub fn images(&self) -> Vec<FoundFields<'a>> {
         let is_release = image_fields::is_release(self.object);
         let root = if is_release { self.object.at("spec.values") } else { Some(self.object) };
         let path = |prefix: &str, container: &str| {
@@ -125,7 +125,7 @@ impl<'a> Settings<'a> {
             root.filter(|_| is_release).map(image_fields::in_values).unwrap_or_default();
         found.extend(image_fields::in_containers(self.object));
         found.retain(|one| {
-            let shares = |site: &image_fields::Site<'_>| {
+            let shares = |site: &image_fields::ImageFields<'_>| {
                 mapped.values().flatten().any(|own| std::ptr::eq(own.image, site.image))
             };
             !mapped.contains_key(name_of(one)) && !one.as_ref().is_ok_and(shares)
@@ -135,7 +135,7 @@ impl<'a> Settings<'a> {
     }
 
     /// Annotations that look as if they did something, and do not.
-    pub fn idle(&self, images: &[Found<'_>]) -> Vec<Diagnostic> {
+    pub fn idle(&self, images: &[FoundFields<'_>]) -> Vec<Diagnostic> {
         let names = || images.iter().map(name_of).filter(|name| !name.is_empty());
         let is_on = self.switch() == Switch::On;
         let mut found = Vec::new();
@@ -186,6 +186,6 @@ impl<'a> Settings<'a> {
     }
 }
 
-pub fn name_of<'a>(found: &'a Found<'_>) -> &'a str {
+pub fn name_of<'a>(found: &'a FoundFields<'_>) -> &'a str {
     found.as_ref().map_or_else(|misfit| &misfit.container, |site| &site.container)
 }

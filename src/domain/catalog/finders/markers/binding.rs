@@ -1,10 +1,10 @@
 //! Puts policies into the catalog, each bound to its repository and each only once.
 
 use super::Marker;
-use super::candidates::Candidate;
-use super::resolve::Resolver;
+use super::candidates::PolicyCandidate;
+use super::resolve::MarkerResolver;
 use crate::domain::catalog::policies;
-use crate::domain::catalog::policies::BoundPolicy;
+use crate::domain::catalog::policies::ResolvedPolicy;
 use crate::domain::catalog::types::{Catalog, Definition};
 use crate::domain::flux::{Object, PolicySpec, sort_unused};
 use crate::domain::types::diagnostic::Diagnostic;
@@ -12,7 +12,7 @@ use crate::domain::types::diagnostic::Diagnostic;
 /// An index into the catalog's policies, or why there is none.
 pub type Binding = Result<usize, Vec<Diagnostic>>;
 
-impl<'a> Resolver<'a> {
+impl<'a> MarkerResolver<'a> {
     /// Lists every policy in the catalog, and with `reports` the faults of those no marker needs.
     pub fn finish(mut self, reports: bool) {
         let objects = self.objects;
@@ -40,7 +40,11 @@ impl<'a> Resolver<'a> {
     }
 
     /// Binds a policy for a marker, which makes all that is wrong with it matter.
-    pub(super) fn needed(&mut self, candidate: &Candidate<'a>, marker: &Marker) -> Option<usize> {
+    pub(super) fn needed(
+        &mut self,
+        candidate: &PolicyCandidate<'a>,
+        marker: &Marker,
+    ) -> Option<usize> {
         if let Some(known) =
             self.bound.get(&candidate.index).and_then(|all| all.get(&marker.namespace))
         {
@@ -70,7 +74,7 @@ impl<'a> Resolver<'a> {
     }
 
     /// The policy's index in the catalog, to which it is added unless another scope has done so.
-    pub(super) fn share(&mut self, new: BoundPolicy) -> usize {
+    pub(super) fn share(&mut self, new: ResolvedPolicy) -> usize {
         let key = (new.name.clone(), new.places().map(Option::<&_>::cloned));
         let (all, namesakes) = (&mut self.catalog.policies, self.twins.entry(key).or_default());
         let is_twin = |&index: &usize| all[index].agrees_with(&new);

@@ -4,18 +4,18 @@ use std::collections::BTreeSet;
 
 use super::Marker;
 use crate::domain::catalog::coverage;
-use crate::domain::catalog::coverage::{Cover, Reach};
+use crate::domain::catalog::coverage::{Coverage, CoveringAutomations};
 use crate::domain::flux::{Object, Objects, PolicySpec};
 use crate::domain::types::collections::narrow;
 
 /// A policy that a marker could mean.
-pub struct Candidate<'a> {
+pub struct PolicyCandidate<'a> {
     pub index: usize,
     pub policy: &'a Object<PolicySpec>,
-    pub covers: Vec<Cover<'a>>,
+    pub covers: Vec<Coverage<'a>>,
 }
 
-impl Candidate<'_> {
+impl PolicyCandidate<'_> {
     fn has_own_cover(&self) -> bool {
         self.covers.iter().any(|cover| cover.is_own)
     }
@@ -25,12 +25,12 @@ impl Candidate<'_> {
 /// the marker is the business of another base branch.
 pub fn of<'a>(
     objects: &'a Objects,
-    [here, elsewhere]: [&Reach<'_>; 2],
+    [here, elsewhere]: [&CoveringAutomations<'_>; 2],
     marker: &Marker,
-) -> Option<Vec<Candidate<'a>>> {
+) -> Option<Vec<PolicyCandidate<'a>>> {
     let id = marker.id();
     let mut found = finalists(objects, here, marker);
-    let is_served_by = |reach: &Reach<'_>| match found.is_empty() {
+    let is_served_by = |reach: &CoveringAutomations<'_>| match found.is_empty() {
         true => coverage::in_reach(reach, marker).next().is_some(),
         false => {
             found.iter().any(|one| !coverage::covers(objects, reach, marker, one.policy).is_empty())
@@ -39,8 +39,8 @@ pub fn of<'a>(
     if is_served_by(elsewhere) && !is_served_by(here) {
         return None;
     }
-    let scope = |one: &Candidate<'_>| &objects.scopes[one.policy.scope];
-    let has_own = |one: &Candidate<'_>| {
+    let scope = |one: &PolicyCandidate<'_>| &objects.scopes[one.policy.scope];
+    let has_own = |one: &PolicyCandidate<'_>| {
         one.has_own_cover() || coverage::may_have_cover(objects, marker, one.policy)
     };
     if !narrow(&mut found, has_own) {
@@ -50,19 +50,27 @@ pub fn of<'a>(
     found.retain(|one| Some(scope(one).standing) == best);
     narrow(&mut found, |one| scope(one).reads.contains(&marker.place.file));
     narrow(&mut found, |one| one.policy.id.matches(&id));
-    let is_open = |one: &Candidate<'_>| coverage::may_have_cover(objects, marker, one.policy);
+    let is_open = |one: &PolicyCandidate<'_>| coverage::may_have_cover(objects, marker, one.policy);
     narrow(&mut found, |one| one.covers.iter().any(|cover| cover.is_active) || is_open(one));
     Some(found)
 }
 
 /// The policies of the marker's name, less some that are sure to lose. Every cluster may have one,
 /// so the few scopes that read the file or cover it are tried first.
-fn finalists<'a>(objects: &'a Objects, here: &Reach<'_>, marker: &Marker) -> Vec<Candidate<'a>> {
+fn finalists<'a>(
+    objects: &'a Objects,
+    here: &CoveringAutomations<'_>,
+    marker: &Marker,
+) -> Vec<PolicyCandidate<'a>> {
     let id = marker.id();
     let candidates = |indexes: BTreeSet<usize>| -> Vec<_> {
         let candidate = |index: usize| {
             let policy = &objects.policies[index];
-            Candidate { index, policy, covers: coverage::covers(objects, here, marker, policy) }
+            PolicyCandidate {
+                index,
+                policy,
+                covers: coverage::covers(objects, here, marker, policy),
+            }
         };
         indexes.into_iter().map(candidate).collect()
     };
@@ -72,13 +80,13 @@ fn finalists<'a>(objects: &'a Objects, here: &Reach<'_>, marker: &Marker) -> Vec
         let readers = objects.readers.get(&marker.place.file).into_iter().flatten();
         let readers = readers.filter(|scope| Some(objects.scopes[**scope].standing) == best);
         let readers = candidates(readers.flat_map(in_scope).collect());
-        if readers.iter().any(Candidate::has_own_cover) {
+        if readers.iter().any(PolicyCandidate::has_own_cover) {
             return readers;
         }
         let copies = coverage::in_reach(here, marker).flat_map(|(_, one)| &one.copies);
         let owners = copies.map(|copy| &copy.scope).chain(&objects.with_broken_automation);
         let owners = candidates(owners.flat_map(in_scope).collect());
-        if owners.iter().any(Candidate::has_own_cover) {
+        if owners.iter().any(PolicyCandidate::has_own_cover) {
             return owners;
         }
         let is_open =

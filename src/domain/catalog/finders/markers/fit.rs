@@ -3,14 +3,14 @@
 
 use std::collections::HashMap;
 
-use crate::domain::policy::{Field, Part, Parts, has_host, role_of_key};
+use crate::domain::policy::{KeyMeaning, Parts, RefPart, has_host, role_of_key};
 use crate::domain::types::diagnostic::{Code, Problem};
 use crate::domain::types::image::is_digest;
-use crate::domain::yaml::Slot;
+use crate::domain::yaml::Scalar;
 
 /// Why a marked value stays.
 #[derive(Debug)]
-pub struct Misfit {
+pub struct MarkerMisfit {
     pub code: Code,
     pub reason: &'static str,
     pub problem: Problem,
@@ -19,20 +19,20 @@ pub struct Misfit {
 }
 
 /// By its offset, the `NAMESPACE:NAME` and the field of each marked value.
-pub type Marks = HashMap<usize, (String, Field)>;
+pub type Marks = HashMap<usize, (String, RefPart)>;
 
 /// A map, and the stem that tells one of its images from the others.
-type Group = (usize, String);
+type ImageKeys = (usize, String);
 
 /// The values of a file whose keys name a part of an image.
 #[derive(Default)]
 pub struct Neighbours {
-    members: HashMap<Group, Vec<(Part, Slot)>>,
+    members: HashMap<ImageKeys, Vec<(KeyMeaning, Scalar)>>,
     /// By a value's offset.
-    groups: HashMap<usize, Vec<Group>>,
+    groups: HashMap<usize, Vec<ImageKeys>>,
 }
 
-impl Misfit {
+impl MarkerMisfit {
     fn new(reason: &'static str, cause: String, remedy: String) -> Self {
         let problem = Problem::new(cause, remedy);
         Self { code: Code::MisfitMarker, reason, problem, is_for_new_name: false }
@@ -40,7 +40,7 @@ impl Misfit {
 }
 
 impl Neighbours {
-    pub fn new(keyed: Vec<Slot>) -> Self {
+    pub fn new(keyed: Vec<Scalar>) -> Self {
         let mut all = Self::default();
         for slot in keyed {
             let Some((stem, part)) = role_of_key(&slot.key) else { continue };
@@ -54,13 +54,14 @@ impl Neighbours {
     }
 
     /// Those of the same image. Keys without a stem go with any image that has no rival among them.
-    fn of(&self, slot: &Slot) -> Vec<&(Part, Slot)> {
+    fn of(&self, slot: &Scalar) -> Vec<&(KeyMeaning, Scalar)> {
         let mut found = Vec::new();
         for (map, stem) in self.groups.get(&slot.offset()).into_iter().flatten() {
             let with =
                 |stem: &str| self.members.get(&(*map, stem.to_owned())).into_iter().flatten();
-            let is_taken =
-                with("").any(|(part, _)| matches!(part, Part::Name | Part::Repository | Part::Tag));
+            let is_taken = with("").any(|(part, _)| {
+                matches!(part, KeyMeaning::Name | KeyMeaning::Repository | KeyMeaning::Tag)
+            });
             found.extend(with(stem).chain(with("").filter(|_| !stem.is_empty() && !is_taken)));
         }
         found.retain(|(_, other)| other.offset() != slot.offset());
@@ -68,11 +69,11 @@ impl Neighbours {
     }
 
     /// Of a value that is among `marks`.
-    pub fn misfit(&self, slot: &Slot, marks: &Marks) -> Option<Misfit> {
+    pub fn misfit(&self, slot: &Scalar, marks: &Marks) -> Option<MarkerMisfit> {
         let (setter, field) = marks.get(&slot.offset())?;
         let parts = Parts::of(*field, &slot.value);
         let beside = if is_bare(&parts) { self.of(slot) } else { Vec::new() };
-        let moves = |other: &Slot| {
+        let moves = |other: &Scalar| {
             let mark = marks.get(&other.offset()).filter(|(own, _)| own == setter);
             mark.is_some_and(|(_, field)| self.wrong_shape(other, *field, setter).is_none())
         };
@@ -80,12 +81,12 @@ impl Neighbours {
             let is_marked = marks.contains_key(&other.offset());
             let misfit = match part {
                 _ if pins(*part, other) && parts.digest.is_none() => stuck_digest(other, setter),
-                Part::Tag if is_marked && parts.tag.is_none() => stuck_tag(other, setter),
+                KeyMeaning::Tag if is_marked && parts.tag.is_none() => stuck_tag(other, setter),
                 _ => return None,
             };
-            Some(Misfit { is_for_new_name: *field == Field::Name, ..misfit })
+            Some(MarkerMisfit { is_for_new_name: *field == RefPart::Name, ..misfit })
         });
-        let registry = beside.iter().find(|(part, _)| *part == Part::Registry);
+        let registry = beside.iter().find(|(part, _)| *part == KeyMeaning::Registry);
         let registry = registry.filter(|_| parts.name.is_some_and(|it| !has_host(it)));
         let twice = registry.map(|(_, registry)| {
             let cause = format!(
@@ -93,16 +94,16 @@ impl Neighbours {
                 registry.key
             );
             let remedy = format!("mark only the tag, with `{setter}:tag`");
-            Misfit { is_for_new_name: true, ..Misfit::new(NO_FIT, cause, remedy) }
+            MarkerMisfit { is_for_new_name: true, ..MarkerMisfit::new(NO_FIT, cause, remedy) }
         });
         self.wrong_shape(slot, *field, setter).or(stuck).or(twice)
     }
 
-    fn wrong_shape(&self, slot: &Slot, field: Field, setter: &str) -> Option<Misfit> {
+    fn wrong_shape(&self, slot: &Scalar, field: RefPart, setter: &str) -> Option<MarkerMisfit> {
         let parts = Parts::of(field, &slot.value);
         let key = role_of_key(&slot.key).map(|(_, part)| part).filter(|_| is_bare(&parts));
-        let has_tag_beside = || self.of(slot).iter().any(|(part, _)| *part == Part::Tag);
-        let is_name = field == Field::Whole && parts.tag.or(parts.digest).is_none();
+        let has_tag_beside = || self.of(slot).iter().any(|(part, _)| *part == KeyMeaning::Tag);
+        let is_name = field == RefPart::Whole && parts.tag.or(parts.digest).is_none();
         let holds = match is_name && is_bare(&parts) && has_tag_beside() {
             true => Shape::Name,
             false => shape(&slot.value, key),
@@ -110,9 +111,9 @@ impl Neighbours {
         let remedy = holds.remedy(field, setter)?;
         let (wanted, found) = (written(field), holds.noun());
         let cause = format!("this marker writes {wanted}, but the value is {found}, so it stays");
-        let misfit = Misfit::new(NO_FIT, cause, remedy);
+        let misfit = MarkerMisfit::new(NO_FIT, cause, remedy);
         Some(match (field, key) {
-            (Field::Whole, Some(Part::Tag)) => Misfit {
+            (RefPart::Whole, Some(KeyMeaning::Tag)) => MarkerMisfit {
                 code: Code::ImageOnTagKey,
                 reason: "a whole image would replace a tag",
                 ..misfit
@@ -130,15 +131,15 @@ fn is_bare(parts: &Parts<'_>) -> bool {
 }
 
 /// Whether a value holds a digest, or a variable for one.
-fn pins(part: Part, slot: &Slot) -> bool {
+fn pins(part: KeyMeaning, slot: &Scalar) -> bool {
     let is_variable = slot.value.contains(['$', '{']) && slot.key.to_lowercase().contains("digest");
     match part {
-        Part::Digest => is_hash(&slot.value) || slot.value.contains("sha256:") || is_variable,
+        KeyMeaning::Digest => is_hash(&slot.value) || slot.value.contains("sha256:") || is_variable,
         _ => slot.value.contains("@sha256"),
     }
 }
 
-fn stuck_digest(digest: &Slot, setter: &str) -> Misfit {
+fn stuck_digest(digest: &Scalar, setter: &str) -> MarkerMisfit {
     let cause = format!(
         "this value stays: no marker of its policy moves the digest in `{}`, which would keep the old image running",
         digest.key
@@ -146,14 +147,14 @@ fn stuck_digest(digest: &Slot, setter: &str) -> Misfit {
     let remedy = format!(
         "give the digest a value of its own with the marker `{setter}:digest`, or remove it"
     );
-    Misfit::new("a digest beside it would not move", cause, remedy)
+    MarkerMisfit::new("a digest beside it would not move", cause, remedy)
 }
 
-fn stuck_tag(tag: &Slot, setter: &str) -> Misfit {
+fn stuck_tag(tag: &Scalar, setter: &str) -> MarkerMisfit {
     let cause =
         format!("this value stays, because the tag in `{}` would not move with it", tag.key);
     let remedy = format!("give the tag a value of its own with the marker `{setter}:tag`");
-    Misfit::new("a tag beside it would not move", cause, remedy)
+    MarkerMisfit::new("a tag beside it would not move", cause, remedy)
 }
 
 /// What a value is, judged alone.
@@ -182,8 +183,8 @@ fn has_prefix(name: &str) -> bool {
 }
 
 /// `key` is the part that the value's key names.
-fn shape(value: &str, key: Option<Part>) -> Shape {
-    let parts = Parts::of(Field::Whole, value);
+fn shape(value: &str, key: Option<KeyMeaning>) -> Shape {
+    let parts = Parts::of(RefPart::Whole, value);
     let name = parts.name.unwrap_or_default();
     let is_odd = |text: &str| text.contains(['$', '{', '}', ',', '=', ' ', '\t', '\n', '"', '\'']);
     let is_version = name.trim_start_matches('v').starts_with(|c: char| c.is_ascii_digit());
@@ -199,48 +200,48 @@ fn shape(value: &str, key: Option<Part>) -> Shape {
         _ if name.contains('/') && parts.digest.is_some() => Shape::Whole,
         _ if parts.prefix.contains("oci://") => Shape::Name,
         _ if name.contains('/') => {
-            if key == Some(Part::Repository) {
+            if key == Some(KeyMeaning::Repository) {
                 Shape::Name
             } else {
                 Shape::Path
             }
         }
-        _ if is_version || name == "latest" || key == Some(Part::Tag) => Shape::Tag,
-        (_, Some(Part::Digest)) => Shape::Digest,
-        (_, Some(Part::Repository)) => Shape::Name,
-        (_, Some(Part::Name)) => Shape::Path,
+        _ if is_version || name == "latest" || key == Some(KeyMeaning::Tag) => Shape::Tag,
+        (_, Some(KeyMeaning::Digest)) => Shape::Digest,
+        (_, Some(KeyMeaning::Repository)) => Shape::Name,
+        (_, Some(KeyMeaning::Name)) => Shape::Path,
         _ => Shape::Word,
     }
 }
 
-fn written(field: Field) -> &'static str {
+fn written(field: RefPart) -> &'static str {
     match field {
-        Field::Whole => "a whole image reference",
-        Field::Name => "an image's name",
-        Field::Tag => "a tag",
-        Field::Digest => "a digest",
+        RefPart::Whole => "a whole image reference",
+        RefPart::Name => "an image's name",
+        RefPart::Tag => "a tag",
+        RefPart::Digest => "a digest",
     }
 }
 
 impl Shape {
     fn noun(self) -> &'static str {
         match self {
-            Self::Whole | Self::Path => written(Field::Whole),
-            Self::Name => written(Field::Name),
-            Self::Tag => written(Field::Tag),
-            Self::Digest => written(Field::Digest),
+            Self::Whole | Self::Path => written(RefPart::Whole),
+            Self::Name => written(RefPart::Name),
+            Self::Tag => written(RefPart::Tag),
+            Self::Digest => written(RefPart::Digest),
             Self::Word | Self::Other => "something else",
         }
     }
 
     /// `None` if the marker fits.
-    fn remedy(self, field: Field, setter: &str) -> Option<String> {
+    fn remedy(self, field: RefPart, setter: &str) -> Option<String> {
         let suffix = match (self, field) {
             (Self::Word, _)
-            | (Self::Whole | Self::Path, Field::Whole)
-            | (Self::Name | Self::Path, Field::Name)
-            | (Self::Tag, Field::Tag)
-            | (Self::Digest, Field::Digest) => return None,
+            | (Self::Whole | Self::Path, RefPart::Whole)
+            | (Self::Name | Self::Path, RefPart::Name)
+            | (Self::Tag, RefPart::Tag)
+            | (Self::Digest, RefPart::Digest) => return None,
             (Self::Other, _) => {
                 return Some("give that part a value of its own; a variable may stand around it as `${VAR:-…}`".to_owned());
             }

@@ -8,19 +8,19 @@ mod roles;
 
 use std::collections::BTreeMap;
 
-pub use candidates::Candidate;
-use fit::Misfit;
+pub use candidates::PolicyCandidate;
+use fit::MarkerMisfit;
 pub use fit::Neighbours;
-pub use resolve::Resolver;
+pub use resolve::MarkerResolver;
 pub use roles::Role;
 use roles::Roles;
 
 use crate::domain::catalog::image_fields::{ChartSpelling, chart_versions};
 use crate::domain::flux::Name;
-use crate::domain::policy::Field;
-use crate::domain::types::diagnostic::{Code, Diagnostic, Place, Problem};
+use crate::domain::policy::RefPart;
+use crate::domain::types::diagnostic::{Code, Diagnostic, Location, Problem};
 use crate::domain::yaml;
-use crate::domain::yaml::{Anchorage, Comment, Lines, Node, Slot, Source, mentions};
+use crate::domain::yaml::{Anchorage, Comment, Lines, Node, Scalar, YamlFile, mentions};
 
 const KEY: &str = "$imagepolicy";
 /// What `$imagePolicy`, a common slip, shares with the key.
@@ -30,26 +30,26 @@ const STEM: &str = "$image";
 pub struct Marker {
     pub namespace: String,
     pub name: String,
-    pub field: Field,
-    pub place: Place,
-    pub slot: Slot,
-    pub host: Host,
+    pub field: RefPart,
+    pub place: Location,
+    pub slot: Scalar,
+    pub host: OwnerObject,
     /// Set if the value is the version of a Helm chart.
     pub chart: Option<ChartSpelling>,
     pub role: Role,
-    pub misfit: Option<Misfit>,
+    pub misfit: Option<MarkerMisfit>,
 }
 
 /// The object that holds a marked value, as its file has it. Any part may be empty.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Host {
+pub struct OwnerObject {
     pub api_version: String,
     pub kind: String,
     pub name: String,
     pub namespace: String,
 }
 
-impl Host {
+impl OwnerObject {
     pub fn of(document: &Node) -> Self {
         let text = |path| document.text_at(path).unwrap_or_default().to_owned();
         Self {
@@ -83,7 +83,7 @@ pub fn read(file: &str, bytes: &[u8]) -> Result<MarkedFile, Diagnostic> {
     if !mentions(bytes, KEY) && !mentions(bytes, "\"$imagePolicy\"") {
         return Ok(MarkedFile::default());
     }
-    let source = match Source::open(file, bytes) {
+    let source = match YamlFile::open(file, bytes) {
         Ok(source) => source,
         Err(error) if mentions(bytes, &format!("\"{KEY}\"")) => return Err(error),
         // Without its quotes the key is only a word, as in the comments of a Helm template.
@@ -97,21 +97,21 @@ pub fn read(file: &str, bytes: &[u8]) -> Result<MarkedFile, Diagnostic> {
         if is_prose(&comment) || !comment.text.to_ascii_lowercase().contains(KEY) {
             continue;
         }
-        let here = Place::new(file, lines.at(comment.offset));
+        let here = Location::new(file, lines.at(comment.offset));
         match (setter(&comment.text), placed(comment.anchorage)) {
             (Ok((namespace, name, field)), Ok(slot)) => {
-                let place = Place::new(file, lines.at(slot.offset()));
+                let place = Location::new(file, lines.at(slot.offset()));
                 let document = source.parsed.documents.get(slot.document);
                 let (host, charts, roles) = documents.entry(slot.document).or_insert_with(|| {
                     document
-                        .map(|root| (Host::of(root), chart_versions(root), Roles::of(root)))
+                        .map(|root| (OwnerObject::of(root), chart_versions(root), Roles::of(root)))
                         .unwrap_or_default()
                 });
                 let host = host.clone();
                 let chart = charts
                     .iter()
                     .find(|(node, _)| {
-                        field == Field::Tag && source.parsed.slot(node) == Some(&slot)
+                        field == RefPart::Tag && source.parsed.slot(node) == Some(&slot)
                     })
                     .map(|(_, spelling)| *spelling);
                 let role = roles.at(place.line, &slot.value);
@@ -147,7 +147,7 @@ fn is_prose(comment: &Comment) -> bool {
     comment.own_line && !content(&comment.text).starts_with('{')
 }
 
-fn setter(comment: &str) -> Result<(String, String, Field), Problem> {
+fn setter(comment: &str) -> Result<(String, String, RefPart), Problem> {
     let malformed = |cause: String| {
         Problem::new(
             format!("this marker does nothing: {cause}"),
@@ -159,14 +159,14 @@ fn setter(comment: &str) -> Result<(String, String, Field), Problem> {
         malformed(format!("the comment must be one JSON object of strings with the key `{KEY}`"))
     })?;
     let (namespace, name, field) = match value.split(':').collect::<Vec<_>>()[..] {
-        [namespace, name] => (namespace, name, Field::Whole),
-        [namespace, name, "name"] => (namespace, name, Field::Name),
-        [namespace, name, "tag"] => (namespace, name, Field::Tag),
-        [namespace, name, "digest"] => (namespace, name, Field::Digest),
+        [namespace, name] => (namespace, name, RefPart::Whole),
+        [namespace, name, "name"] => (namespace, name, RefPart::Name),
+        [namespace, name, "tag"] => (namespace, name, RefPart::Tag),
+        [namespace, name, "digest"] => (namespace, name, RefPart::Digest),
         [_, _, suffix] => {
             return Err(malformed(format!("`{value}` has the unknown suffix `{suffix}`")));
         }
-        _ => ("", "", Field::Whole),
+        _ => ("", "", RefPart::Whole),
     };
     if value.contains("${") {
         return Err(Problem::new(
@@ -180,7 +180,7 @@ fn setter(comment: &str) -> Result<(String, String, Field), Problem> {
     Ok((namespace.to_owned(), name.to_owned(), field))
 }
 
-fn placed(anchorage: Anchorage) -> Result<Slot, Problem> {
+fn placed(anchorage: Anchorage) -> Result<Scalar, Problem> {
     let (cause, remedy) = match anchorage {
         Anchorage::On(slot) => return Ok(slot),
         Anchorage::Nothing => (

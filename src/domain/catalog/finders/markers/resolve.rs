@@ -3,19 +3,19 @@
 use std::collections::{BTreeMap, HashMap};
 
 use super::binding::Binding;
-use super::candidates::Candidate;
+use super::candidates::PolicyCandidate;
 use super::{Marker, candidates};
 use crate::domain::catalog::automations::Automation;
 use crate::domain::catalog::coverage::Paths;
-use crate::domain::catalog::policies::BoundPolicy;
-use crate::domain::catalog::types::{Catalog, Obstacle, Origin, Target};
+use crate::domain::catalog::policies::ResolvedPolicy;
+use crate::domain::catalog::types::{Catalog, SkipReason, Target, TargetOrigin};
 use crate::domain::catalog::{coverage, lints};
 use crate::domain::flux::envsubst::unknown_variable;
-use crate::domain::flux::{Kind, OWNER, Object, Objects, Scope};
+use crate::domain::flux::{OWNER, Object, ObjectKind, Objects, Scope};
 use crate::domain::policy::Parts;
-use crate::domain::types::budget::Work;
+use crate::domain::types::budget::WorkKind;
 use crate::domain::types::collections::narrow;
-use crate::domain::types::diagnostic::{Code, Place, Problem};
+use crate::domain::types::diagnostic::{Code, Location, Problem};
 
 /// Each takes a look at every name, and so many slips have one cause.
 const MAX_SUGGESTIONS: usize = 50;
@@ -24,7 +24,7 @@ const MAX_SHOWN: usize = 10;
 /// The work for a candidate or an automation of a marker, in comparisons.
 const LOOK: usize = 20;
 
-pub struct Resolver<'a> {
+pub struct MarkerResolver<'a> {
     pub(super) objects: &'a Objects,
     pub(super) catalog: &'a mut Catalog,
     /// The automations of other base branches.
@@ -35,10 +35,10 @@ pub struct Resolver<'a> {
     /// For each policy that a marker needs, its binding in each namespace.
     pub(super) bound: HashMap<usize, BTreeMap<String, Binding>>,
     /// The catalog's policies by name and places. Scopes that agree on one share it.
-    pub(super) twins: BTreeMap<(String, [Option<Place>; 4]), Vec<usize>>,
+    pub(super) twins: BTreeMap<(String, [Option<Location>; 4]), Vec<usize>>,
 }
 
-impl<'a> Resolver<'a> {
+impl<'a> MarkerResolver<'a> {
     pub fn new(
         objects: &'a Objects,
         catalog: &'a mut Catalog,
@@ -80,12 +80,12 @@ impl<'a> Resolver<'a> {
             false => candidates::of(self.objects, [&here, &elsewhere], &marker),
         };
         let Some(candidates) = candidates else { return };
-        let work = |one: &Candidate<'_>| {
+        let work = |one: &PolicyCandidate<'_>| {
             let in_scope = self.objects.automations_in.get(&one.policy.scope).map_or(0, Vec::len);
             LOOK * (1 + here.len().max(one.covers.len())) + in_scope
         };
         let work = candidates.iter().map(work).sum();
-        self.catalog.budget.spend(Work::Comparison, work, || marker.place.clone());
+        self.catalog.budget.spend(WorkKind::Comparison, work, || marker.place.clone());
         self.catalog.diagnostics.extend(lints::hidden_policy(self.objects, &marker, &candidates));
         let mut covers: Vec<_> = candidates.iter().flat_map(|one| &one.covers).copied().collect();
         let is_active = narrow(&mut covers, |cover| cover.is_active);
@@ -100,7 +100,7 @@ impl<'a> Resolver<'a> {
         let policy = self.resolve(&marker, &candidates).map(|index| match marker.chart {
             Some(_) => {
                 let bound = &self.catalog.policies[index];
-                self.share(BoundPolicy { policy: bound.policy.for_chart(), ..bound.clone() })
+                self.share(ResolvedPolicy { policy: bound.policy.for_chart(), ..bound.clone() })
             }
             None => index,
         });
@@ -115,18 +115,18 @@ impl<'a> Resolver<'a> {
             (Err(obstacle), _) => Some(obstacle),
             _ if is_sops => {
                 self.catalog.diagnostics.push(lints::encrypted(&marker.place));
-                Some(Obstacle::ENCRYPTED)
+                Some(SkipReason::ENCRYPTED)
             }
             _ if covers.is_empty() => {
                 Some(self.uncovered(&marker, &candidates, !automations.is_empty()))
             }
-            _ if !is_active => Some(Obstacle::SUSPENDED),
+            _ if !is_active => Some(SkipReason::SUSPENDED),
             (Ok(index), _) if self.catalog.policies[index].suspended => {
-                Some(Obstacle::Held("the policy or its repository is suspended"))
+                Some(SkipReason::Held("the policy or its repository is suspended"))
             }
             (_, Some(doubt)) => Some(self.doubtful(&marker, doubt)),
             _ if marker.misfit.is_some() => {
-                marker.misfit.as_ref().map(|it| Obstacle::Held(it.reason))
+                marker.misfit.as_ref().map(|it| SkipReason::Held(it.reason))
             }
             (Ok(index), None) => {
                 self.catalog
@@ -143,7 +143,7 @@ impl<'a> Resolver<'a> {
             slot,
             field,
             host,
-            origin: Origin::Marker { chart, role },
+            origin: TargetOrigin::Marker { chart, role },
             policy_name,
             policy: policy.ok(),
             definitions: candidates.iter().map(|one| one.index).collect(),
@@ -156,13 +156,13 @@ impl<'a> Resolver<'a> {
     fn resolve(
         &mut self,
         marker: &Marker,
-        candidates: &[Candidate<'a>],
-    ) -> Result<usize, Obstacle> {
+        candidates: &[PolicyCandidate<'a>],
+    ) -> Result<usize, SkipReason> {
         let bound: Vec<_> = candidates.iter().map(|one| self.needed(one, marker)).collect();
         let bound: Vec<usize> = bound
             .into_iter()
             .collect::<Option<_>>()
-            .ok_or(Obstacle::Unknown("the policy is broken"))?;
+            .ok_or(SkipReason::Unknown("the policy is broken"))?;
         let Some(&first) = bound.first() else { return Err(self.unknown_policy(marker)) };
         let policies = &self.catalog.policies;
         if bound.iter().all(|&other| policies[other].agrees_with(&policies[first])) {
@@ -175,11 +175,11 @@ impl<'a> Resolver<'a> {
     fn differing(
         &mut self,
         marker: &Marker,
-        candidates: &[Candidate<'a>],
+        candidates: &[PolicyCandidate<'a>],
         bound: &[usize],
-    ) -> Obstacle {
+    ) -> SkipReason {
         let policies = &self.catalog.policies;
-        let describe = |(one, &index): (&Candidate<'_>, &usize)| {
+        let describe = |(one, &index): (&PolicyCandidate<'_>, &usize)| {
             let bound = &policies[index];
             let patched = Some(&bound.rule_place).filter(|place| place.file != bound.place.file);
             let patched = patched.map(|place| format!(" from {place}")).unwrap_or_default();
@@ -197,13 +197,13 @@ impl<'a> Resolver<'a> {
         let rest = shown.len().checked_sub(MAX_SHOWN + 1).map(|n| format!("and {} more", n + 1));
         let each = shown.into_iter().take(MAX_SHOWN).map(describe).chain(rest);
         let each = each.collect::<Vec<_>>().join("; ");
-        let bases = |one: &Candidate<'_>| -> Vec<_> {
+        let bases = |one: &PolicyCandidate<'_>| -> Vec<_> {
             one.covers
                 .iter()
                 .map(|cover| &self.catalog.automations[cover.automation].base)
                 .collect()
         };
-        let are_apart = |(a, &x): (&Candidate<'_>, &usize)| {
+        let are_apart = |(a, &x): (&PolicyCandidate<'_>, &usize)| {
             let (own, mut rivals) = (
                 bases(a),
                 candidates
@@ -221,43 +221,43 @@ impl<'a> Resolver<'a> {
                 marker,
                 Problem::new(cause, "`run --dry-run` shows the result on each branch"),
             );
-            return Obstacle::Held("each base branch has its own policy");
+            return SkipReason::Held("each base branch has its own policy");
         }
         let cause = format!("ImagePolicy `{}` has differing definitions: {each}", marker.policy());
         let remedy = "give them different names, or keep the value in a file that only one cluster's automation covers";
         self.report(Code::AmbiguousPolicy, marker, Problem::new(cause, remedy));
-        Obstacle::Unknown("the policy has differing definitions")
+        SkipReason::Unknown("the policy has differing definitions")
     }
 
-    fn unknown_policy(&mut self, marker: &Marker) -> Obstacle {
+    fn unknown_policy(&mut self, marker: &Marker) -> SkipReason {
         let objects = self.objects;
         let warning = lints::unknown_policy(objects, marker, self.may_suggest());
         self.catalog.diagnostics.push(warning);
-        if objects.incomplete.contains(&Kind::Policy) || objects.is_damaged {
-            Obstacle::Unknown("the policy may be in a file that cannot be read")
+        if objects.incomplete.contains(&ObjectKind::Policy) || objects.is_damaged {
+            SkipReason::Unknown("the policy may be in a file that cannot be read")
         } else {
-            Obstacle::Held("there is no such policy")
+            SkipReason::Held("there is no such policy")
         }
     }
 
     fn uncovered(
         &mut self,
         marker: &Marker,
-        candidates: &[Candidate<'_>],
+        candidates: &[PolicyCandidate<'_>],
         is_damaged: bool,
-    ) -> Obstacle {
+    ) -> SkipReason {
         let all: Vec<_> = self.catalog.automations.iter().chain(self.elsewhere).collect();
         if let Some(one) = candidates.first() {
             let problem = coverage::why_uncovered(self.objects, &all, marker, one.policy);
             self.report(Code::UncoveredMarker, marker, problem);
         }
         match is_damaged {
-            true => Obstacle::Unknown("part of its automation's cluster cannot be read"),
-            false => Obstacle::Held("no automation covers it"),
+            true => SkipReason::Unknown("part of its automation's cluster cannot be read"),
+            false => SkipReason::Held("no automation covers it"),
         }
     }
 
-    fn doubtful(&mut self, marker: &Marker, (label, variable): (&str, &str)) -> Obstacle {
+    fn doubtful(&mut self, marker: &Marker, (label, variable): (&str, &str)) -> SkipReason {
         if variable == OWNER {
             let cause = format!(
                 "`policySelector` depends on the label `{label}` of ImagePolicy `{}`, and Git does not show what applies that",
@@ -265,7 +265,7 @@ impl<'a> Resolver<'a> {
             );
             let problem = Problem::new(cause, "select by a label that the policy's file has");
             self.report(Code::UncoveredMarker, marker, problem);
-            return Obstacle::Unknown("a label of the policy is unknown");
+            return SkipReason::Unknown("a label of the policy is unknown");
         }
         let field = format!("metadata.labels.{label}");
         let problem = unknown_variable(
@@ -278,11 +278,11 @@ impl<'a> Resolver<'a> {
             marker,
             problem.about(format!("ImagePolicy `{}`", marker.policy())),
         );
-        Obstacle::Unknown("a label of the policy is unknown")
+        SkipReason::Unknown("a label of the policy is unknown")
     }
 
     /// Where there are clusters, a policy that none of them applies may have been switched off.
-    fn note_unapplied(&mut self, candidates: &[Candidate<'_>]) {
+    fn note_unapplied(&mut self, candidates: &[PolicyCandidate<'_>]) {
         let scopes = &self.objects.scopes;
         let is_own = Object::is_generated;
         let spare = candidates

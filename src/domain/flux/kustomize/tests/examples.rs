@@ -237,10 +237,10 @@ fn values_merged_into_a_remote_base_are_not_taken_for_all_of_them() {
     let files = crate::domain::flux::kustomize::files::Files::new(
         &tree,
         "",
-        &crate::domain::flux::kind::Kind::ALL,
+        &crate::domain::flux::kind::ObjectKind::ALL,
     );
-    let build =
-        crate::domain::flux::kustomize::Builder::new(files, &Default::default()).build("top");
+    let build = crate::domain::flux::kustomize::KustomizeBuilder::new(files, &Default::default())
+        .build("top");
     let far = build.resources.last().unwrap();
     assert!(far.is_guess && far.faults.is_empty() && far.id().name == "far");
 }

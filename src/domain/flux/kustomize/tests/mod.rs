@@ -13,9 +13,9 @@ use serde_json::Value;
 use super::build::Build;
 use super::files::Files;
 use super::overlay::Overlay;
-use super::{Builder, companions};
-use crate::domain::flux::kind::Kind;
-use crate::domain::types::tree::{Content, Tree, path};
+use super::{KustomizeBuilder, referenced_files};
+use crate::domain::flux::kind::ObjectKind;
+use crate::domain::types::tree::{FileContent, Tree, path};
 use crate::domain::yaml;
 use crate::domain::yaml::Node;
 
@@ -28,12 +28,12 @@ fn tree_of(texts: &Texts) -> Tree {
     for (file, text) in texts {
         path::ancestors(file).for_each(|folder| tree.add_folder(folder));
         match path::is_yaml(file) {
-            true => tree.add_yaml(file, Content::of(text.clone())),
+            true => tree.add_yaml(file, FileContent::of(text.clone())),
             false => tree.add_path(file),
         }
     }
-    for file in companions(&tree) {
-        tree.add_companion(&file, Content::of(texts[&file].clone()));
+    for file in referenced_files(&tree) {
+        tree.add_companion(&file, FileContent::of(texts[&file].clone()));
     }
     tree
 }
@@ -46,13 +46,13 @@ struct Built {
 
 /// `flux` is the `spec` of a Flux Kustomization.
 fn build(tree: &Tree, folder: &str, flux: &Value) -> Built {
-    build_from(Files::new(tree, "", &Kind::ALL), folder, flux)
+    build_from(Files::new(tree, "", &ObjectKind::ALL), folder, flux)
 }
 
 fn build_from(files: Files<'_>, folder: &str, flux: &Value) -> Built {
     let spec = yaml::parse_file("flux.yaml", &flux.to_string()).unwrap().documents.remove(0);
-    let build =
-        Builder::new(files, &Default::default()).build_under(folder, &Overlay::of_flux(&spec));
+    let build = KustomizeBuilder::new(files, &Default::default())
+        .build_under(folder, &Overlay::of_flux(&spec));
     let Build { resources, diagnostics, remarks, .. } = &*build;
     let complaints =
         diagnostics.iter().chain(remarks).chain(resources.iter().flat_map(|r| &r.faults));

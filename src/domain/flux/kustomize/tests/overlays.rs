@@ -5,8 +5,8 @@ use serde_json::{Value, json};
 use super::changes::Subject;
 use super::dice::Dice;
 use super::{Texts, data, tree_of};
-use crate::domain::flux::kind::Kind;
-use crate::domain::flux::kustomize::Builder;
+use crate::domain::flux::kind::ObjectKind;
+use crate::domain::flux::kustomize::KustomizeBuilder;
 use crate::domain::flux::kustomize::files::Files;
 
 pub const TOP: &str = "top";
@@ -112,7 +112,8 @@ impl Overlays {
     fn subjects(&self, folder: &str) -> Vec<Subject> {
         let tree = tree_of(&self.texts);
         let build =
-            Builder::new(Files::new(&tree, "", &Kind::ALL), &Default::default()).build(folder);
+            KustomizeBuilder::new(Files::new(&tree, "", &ObjectKind::ALL), &Default::default())
+                .build(folder);
         let subjects = build.resources.iter().map(|resource| {
             let [id, _] = resource.first_and_last_id();
             let mut first = json!({"metadata": {"name": id.name}});

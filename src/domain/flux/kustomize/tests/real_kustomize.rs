@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use super::examples::Outcome;
 use super::overlays::{Overlays, TOP, push};
 use super::{Built, Texts, build, build_from, examples, tree_of};
-use crate::domain::flux::kind::Kind;
+use crate::domain::flux::kind::ObjectKind;
 use crate::domain::flux::kustomize::files::Files;
 use crate::sys::folder;
 
@@ -40,7 +40,7 @@ fn kustomize(folder: &Path) -> Result<Vec<Value>, String> {
     }
     let documents = serde_yaml::Deserializer::from_slice(&output.stdout);
     let objects = documents.map(|document| Value::deserialize(document).unwrap());
-    Ok(objects.filter(|o| Kind::ALL.iter().any(|kind| o["kind"] == kind.name())).collect())
+    Ok(objects.filter(|o| ObjectKind::ALL.iter().any(|kind| o["kind"] == kind.name())).collect())
 }
 
 /// Scalars as text, and no null in a map: the API server drops those.
@@ -167,8 +167,8 @@ fn random_overlays_under_a_flux_kustomization_build_alike() {
 fn every_kustomization_of_the_cases_builds_alike() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cases");
     let mut tree = folder::read(&root).unwrap();
-    let companions = crate::domain::flux::kustomize::companions(&tree);
-    folder::add_companions(&root, &mut tree, &companions);
+    let referenced_files = crate::domain::flux::kustomize::referenced_files(&tree);
+    folder::add_referenced_files(&root, &mut tree, &referenced_files);
     let overlays = Files::new(&tree, "", &[]).overlays;
     assert!(overlays.len() >= 7);
     // A placeholder for a digest is no YAML.
