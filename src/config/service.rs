@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use chrono::{DateTime, Utc};
+use jiff::Timestamp;
 
 use crate::domain::types::cron::{Cron, Zone};
 use crate::domain::types::diagnostic::Problem;
@@ -34,7 +34,7 @@ impl Timing {
         self.schedule.as_ref().unwrap_or_else(|| &DEFAULT_SCHEDULE)
     }
 
-    pub fn next_after(&self, time: DateTime<Utc>) -> Option<DateTime<Utc>> {
+    pub fn next_after(&self, time: Timestamp) -> Option<Timestamp> {
         self.schedule().next_after(time, self.zone)
     }
 }

@@ -2,20 +2,20 @@
 
 use std::sync::Arc;
 
-use chrono::Utc;
 use futures::future::{join, join_all};
+use jiff::Timestamp;
 use tracing::Instrument;
 
 use super::ServeOptions;
-use super::scheduler::Time;
 use super::state::{Due, Last, SharedState};
 use crate::domain::report::{Report, ReportedState};
 use crate::sync;
 use crate::sync::{Pass, RepoLimiter, discovery};
 
-pub async fn run(serve: &ServeOptions, shared: &SharedState, turns: RepoLimiter, due: Vec<Due>) {
-    let (started, routes) = (Utc::now(), shared.board().setup.routes.clone());
-    let pass = Pass { dry_run: serve.dry_run, ..Pass::new(routes, serve.cache_dir.clone(), turns) };
+pub async fn run(serve: &ServeOptions, shared: &SharedState, limiter: RepoLimiter, due: Vec<Due>) {
+    let (started, routes) = (Timestamp::now(), shared.lock().setup.routes.clone());
+    let pass =
+        Pass { dry_run: serve.dry_run, ..Pass::new(routes, serve.cache_dir.clone(), limiter) };
     let (owners, jobs): (Vec<_>, Vec<_>) =
         due.into_iter().partition(|due| due.repository.discover.is_some());
     let list = async |owner: &Due| {
@@ -23,7 +23,7 @@ pub async fn run(serve: &ServeOptions, shared: &SharedState, turns: RepoLimiter,
         let listing = pass.turns.take(listing).await;
         let report = sync::report(&owner.repository, &listing);
         if let Ok(listed) = listing {
-            shared.board().take_listing(&owner.name, listed, Utc::now());
+            shared.lock().take_listing(&owner.name, listed, Timestamp::now());
         }
         finish(shared, owner, started, report);
     };
@@ -37,14 +37,14 @@ fn span(due: &Due) -> tracing::Span {
     tracing::info_span!("repository", url = due.repository.url)
 }
 
-fn finish(shared: &SharedState, due: &Due, started: Time, mut report: Report) {
+fn finish(shared: &SharedState, due: &Due, started: Timestamp, mut report: Report) {
     // These are large, and nothing that is served shows them.
     for automation in &mut report.automations {
         automation.edits = Vec::new();
         automation.delivery.iter_mut().for_each(|delivery| delivery.body = None);
     }
-    let last = Arc::new(Last { started, finished: Utc::now(), report });
-    let before = shared.board().finish(due, last.clone());
+    let last = Arc::new(Last { started, finished: Timestamp::now(), report });
+    let before = shared.lock().finish(due, last.clone());
     shared.changed.notify_one();
 
     let (_within, report) = (span(due).entered(), &last.report);

@@ -9,7 +9,7 @@ use axum::body::{Body, Bytes, to_bytes};
 use axum::extract::{Path, Request, State};
 use axum::http::request::Parts;
 use axum::http::{HeaderMap, StatusCode};
-use chrono::Utc;
+use jiff::Timestamp;
 use secrecy::ExposeSecret;
 use url::form_urlencoded;
 
@@ -52,24 +52,25 @@ pub async fn receive(
         "registry" => Sender::Registry,
         _ => return (StatusCode::NOT_FOUND, "use github, gitlab, gitea or registry\n".to_owned()),
     };
-    let hints = read(&shared, sender, request).await;
-    let mut board = shared.board();
-    let hints = match hints {
-        Ok(hints) => hints,
+    let events = read(&shared, sender, request).await;
+    let mut state = shared.lock();
+    let events = match events {
+        Ok(events) => events,
         Err((status, why)) => {
             tracing::warn!(sender = name, status = status.as_u16(), why, "refused a webhook");
-            board.metrics.count_webhook(&name, "refused");
+            state.metrics.count_webhook(&name, "refused");
             return (status, format!("{why}\n"));
         }
     };
-    let woken: BTreeSet<_> = hints.iter().flat_map(|hint| board.hear(hint, Utc::now())).collect();
+    let woken: BTreeSet<_> =
+        events.iter().flat_map(|event| state.on_webhook(event, Timestamp::now())).collect();
     if woken.is_empty() {
-        tracing::debug!(sender = name, ?hints, "a webhook concerns no repository");
+        tracing::debug!(sender = name, ?events, "a webhook concerns no repository");
     } else {
         tracing::info!(sender = name, repositories = ?woken, "woken by a webhook");
         shared.changed.notify_one();
     }
-    board.metrics.count_webhook(&name, if woken.is_empty() { "ignored" } else { "woke" });
+    state.metrics.count_webhook(&name, if woken.is_empty() { "ignored" } else { "woke" });
     (StatusCode::ACCEPTED, format!("queued {}\n", count(woken.len(), "job")))
 }
 
@@ -78,7 +79,7 @@ async fn read(
     sender: Sender,
     request: Request,
 ) -> Result<BTreeSet<WebhookEvent>, Refusal> {
-    let secret = shared.board().setup.service.webhook_secret.clone().ok_or(NO_SECRET)?;
+    let secret = shared.lock().setup.service.webhook_secret.clone().ok_or(NO_SECRET)?;
     let secret = secret.text().map_err(|problem| {
         problem.general(Code::Settings).log();
         (StatusCode::SERVICE_UNAVAILABLE, "the bot cannot read its secret; see its log")
@@ -106,7 +107,7 @@ impl Sender {
         let body = bounded(headers, body).await?;
         let is_signed = match self {
             Self::GitLab => {
-                webhook_auth::signs_with_time(headers, secret, &body, Utc::now().timestamp())
+                webhook_auth::signs_with_time(headers, secret, &body, Timestamp::now().as_second())
             }
             // Of a form, Gitea signs only the field.
             Self::Gitea => webhook_auth::signs(signature, secret, &payload(&body)),

@@ -114,8 +114,8 @@ fn gauges(registry: &mut Registry, status: &Status) {
         let own = || labels([("repository", name)]);
         running(own(), (*is_running).into());
         let Some(last) = last else { continue };
-        passed(own(), last.finished.timestamp());
-        succeeded(own(), last_success.map_or(0, |time| time.timestamp()));
+        passed(own(), last.finished.as_second());
+        succeeded(own(), last_success.map_or(0, |time| time.as_second()));
         pulls(own(), last.open_pulls() as i64);
         for state in ReportedState::ALL {
             let count = last.report.count(state);

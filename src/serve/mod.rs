@@ -24,9 +24,9 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use chrono::Utc;
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
+use jiff::Timestamp;
 
 use signals::{Signal, Signals};
 use state::{ServerState, SharedState};
@@ -67,48 +67,48 @@ impl ServeOptions {
         })?;
         process::keep_signals_from_children();
         let setup = self.load()?;
-        let turns = RepoLimiter::new(setup.concurrency);
+        let limiter = RepoLimiter::new(setup.concurrency);
         let shared = Arc::new(SharedState::new(ServerState::new(
             setup,
             self.shard,
             self.dry_run,
-            Utc::now(),
+            Timestamp::now(),
         )));
         routes::start(&shared)?;
-        let mut rounds = FuturesUnordered::new();
+        let mut batches = FuturesUnordered::new();
         loop {
-            let now = Utc::now();
-            let (due, next) = shared.board().take_due(now);
+            let now = Timestamp::now();
+            let (due, next) = shared.lock().take_due(now);
             if !due.is_empty() {
-                rounds.push(batch::run(self, &shared, turns.clone(), due));
+                batches.push(batch::run(self, &shared, limiter.clone(), due));
             }
-            let pause =
-                next.map_or(LONGEST_SLEEP, |next| (next - now).to_std().unwrap_or_default());
+            let until = |next: Timestamp| next.duration_since(now).try_into().unwrap_or_default();
+            let pause = next.map_or(LONGEST_SLEEP, until);
             tokio::select! {
-                Some(()) = rounds.next() => {}
+                Some(()) = batches.next() => {}
                 () = shared.changed.notified() => {}
                 () = tokio::time::sleep(pause.min(LONGEST_SLEEP)) => {}
                 signal = signals.next() => match signal {
-                    Signal::Reload => self.reload(&shared, &turns),
+                    Signal::Reload => self.reload(&shared, &limiter),
                     Signal::Stop => break,
                 },
             }
         }
         tracing::info!("stopping once the writes in hand are done");
-        shared.board().is_stopping = true;
+        shared.lock().is_stopping = true;
         // Passes go on until no write is under way, or until a second signal to stop.
-        let mut drained = pin!(wait_for_writes());
+        let mut writes_done = pin!(wait_for_writes());
         let _no_more_writes = loop {
             tokio::select! {
                 biased;
-                guard = &mut drained => break Some(guard),
-                Some(()) = rounds.next() => {}
+                guard = &mut writes_done => break Some(guard),
+                Some(()) = batches.next() => {}
                 signal = signals.next() => if signal == Signal::Stop {
                     break None;
                 },
             }
         };
-        drop(rounds);
+        drop(batches);
         tracing::info!("stopped");
         Ok(())
     }
@@ -124,8 +124,8 @@ impl ServeOptions {
         })
     }
 
-    fn reload(&self, shared: &SharedState, turns: &RepoLimiter) {
-        let listen = shared.board().setup.service.listen.clone();
+    fn reload(&self, shared: &SharedState, limiter: &RepoLimiter) {
+        let listen = shared.lock().setup.service.listen.clone();
         let loaded = self.load().and_then(|setup| {
             // The other settings may be safe only at the new address: no status token, for example.
             if setup.service.listen != listen {
@@ -134,18 +134,18 @@ impl ServeOptions {
             }
             Ok(setup)
         });
-        let mut board = shared.board();
-        board.metrics.count_reload(loaded.is_ok());
+        let mut state = shared.lock();
+        state.metrics.count_reload(loaded.is_ok());
         match loaded {
             Ok(setup) => {
-                turns.resize(setup.concurrency);
-                board.reload(setup, Utc::now());
+                limiter.resize(setup.concurrency);
+                state.reload(setup, Timestamp::now());
                 tracing::info!("reloaded the settings");
             }
             Err(error) => {
                 error.log();
                 tracing::error!("keeping the settings from before");
-                board.refused_settings = Some(error);
+                state.refused_settings = Some(error);
             }
         }
     }

@@ -1,7 +1,8 @@
 //! The status page.
 
+use jiff::Timestamp;
+
 use super::html::{Html, document, element, leaf, link, prose, text};
-use super::scheduler::Time;
 use super::state::Last;
 use super::status::{JobStatus, Status};
 use crate::domain::pull_request::BranchAction;
@@ -16,7 +17,7 @@ const HEAD: &str = concat!(
 /// In a larger fleet, only the repositories with an error start unfolded.
 const MAX_UNFOLDED: usize = 8;
 
-pub fn render(status: &Status, now: Time) -> String {
+pub fn render(status: &Status, now: Timestamp) -> String {
     let mut jobs: Vec<_> = status.repositories.iter().collect();
     jobs.sort_by_key(|job| !is_failing(job));
     let served = jobs.iter().filter(|job| job.discovered.is_none()).count();
@@ -65,13 +66,13 @@ fn badge(tone: Tone, label: &str) -> Html {
     leaf(open, label)
 }
 
-fn section(job: &JobStatus, is_unfolded: bool, now: Time) -> Html {
+fn section(job: &JobStatus, is_unfolded: bool, now: Timestamp) -> Html {
     let health = match &job.last {
         None => badge(Tone::Busy, "starting"),
         Some(_) if is_failing(job) => badge(Tone::Bad, "failing"),
         Some(_) => badge(Tone::Good, "ok"),
     };
-    let when = |time: Time| format!("{} ({})", job.zone.show(time), distance(time, now));
+    let when = |time: Timestamp| format!("{} ({})", job.zone.show(time), distance(time, now));
     let last = job.last.as_ref().map_or_else(|| "none yet".to_owned(), |last| when(last.finished));
     let next = match job.next_pass {
         _ if job.running => "running now".to_owned(),
@@ -88,8 +89,8 @@ fn section(job: &JobStatus, is_unfolded: bool, now: Time) -> Html {
     element(open, [summary, job.last.as_deref().map(results).unwrap_or_default()])
 }
 
-fn distance(time: Time, now: Time) -> String {
-    let length = match (time - now).num_seconds().unsigned_abs() {
+fn distance(time: Timestamp, now: Timestamp) -> String {
+    let length = match time.duration_since(now).as_secs().unsigned_abs() {
         seconds @ ..120 => format!("{seconds} s"),
         seconds @ ..7200 => format!("{} min", seconds / 60),
         seconds @ ..172_800 => format!("{} h", seconds / 3600),

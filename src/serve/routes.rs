@@ -13,7 +13,7 @@ use axum::middleware::{Next, from_fn_with_state};
 use axum::response::{Html, IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Json, Router};
-use chrono::Utc;
+use jiff::Timestamp;
 use prometheus_client::encoding::prometheus_text;
 use secrecy::ExposeSecret;
 
@@ -30,7 +30,7 @@ const CLOSED: &str = "the status page and the metrics are off, because `listen` 
                       set `statusTokenEnv` or `statusTokenFile`, or `statusPublic: true`\n";
 
 pub fn start(shared: &Arc<SharedState>) -> Result<(), Diagnostic> {
-    let service = shared.board().setup.service.clone();
+    let service = shared.lock().setup.service.clone();
     let routes = |address: SocketAddr| router(shared, address.ip().is_loopback());
     let address = server::spawn(&service.listen, routes).map_err(|error| {
         let cause = format!("cannot listen on {}: {error}", service.listen);
@@ -61,7 +61,7 @@ async fn guard(
     request: Request,
     next: Next,
 ) -> Response {
-    let Service { status_token: token, status_public, .. } = shared.board().setup.service.clone();
+    let Service { status_token: token, status_public, .. } = shared.lock().setup.service.clone();
     if token.is_none() && !is_loopback && !status_public {
         return (StatusCode::FORBIDDEN, CLOSED).into_response();
     }
@@ -86,29 +86,29 @@ async fn guard(
 }
 
 async fn home(State(shared): State<Arc<SharedState>>, headers: HeaderMap) -> Response {
-    let status = Status::of(&shared.board());
+    let status = Status::of(&shared.lock());
     match webhook_auth::header(&headers, "accept") {
         Some(accept) if accept.starts_with("application/json") => Json(status).into_response(),
-        _ => Html(page::render(&status, Utc::now())).into_response(),
+        _ => Html(page::render(&status, Timestamp::now())).into_response(),
     }
 }
 
 async fn json(State(shared): State<Arc<SharedState>>) -> Json<Status> {
-    Json(Status::of(&shared.board()))
+    Json(Status::of(&shared.lock()))
 }
 
 async fn metrics(State(shared): State<Arc<SharedState>>) -> impl IntoResponse {
-    let board = shared.board();
-    let text = board.metrics.encode(&Status::of(&board));
+    let state = shared.lock();
+    let text = state.metrics.encode(&Status::of(&state));
     ([(CONTENT_TYPE, prometheus_text::CONTENT_TYPE)], text)
 }
 
 async fn health(State(shared): State<Arc<SharedState>>) -> (StatusCode, &'static str) {
-    verdict(shared.board().is_alive(Utc::now()), "the scheduler is stuck\n")
+    verdict(shared.lock().is_alive(Timestamp::now()), "the scheduler is stuck\n")
 }
 
 async fn readiness(State(shared): State<Arc<SharedState>>) -> (StatusCode, &'static str) {
-    verdict(shared.board().is_ready(Utc::now()), "starting or stopping\n")
+    verdict(shared.lock().is_ready(Timestamp::now()), "starting or stopping\n")
 }
 
 fn verdict(is_well: bool, otherwise: &'static str) -> (StatusCode, &'static str) {

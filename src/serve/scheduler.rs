@@ -2,14 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use chrono::{DateTime, TimeDelta, Utc};
+use jiff::{SignedDuration, Timestamp};
 
 use crate::config::Timing;
 
-pub type Time = DateTime<Utc>;
-
 /// How long a webhook waits for the rest of its burst.
-const GATHER: TimeDelta = TimeDelta::milliseconds(250);
+const GATHER: SignedDuration = SignedDuration::from_millis(250);
 
 /// Jobs by name. Those on one repository have the same key, and never run together.
 #[derive(Default)]
@@ -22,14 +20,14 @@ pub struct Scheduler {
 struct Slot {
     key: String,
     timing: Timing,
-    scheduled: Option<Time>,
+    scheduled: Option<Timestamp>,
     /// Any number of triggers make one pass.
-    triggered: Option<Time>,
+    triggered: Option<Timestamp>,
 }
 
 impl Scheduler {
     /// A new job is due at once, and so is one that is set again.
-    pub fn set(&mut self, name: &str, key: &str, timing: &Timing, now: Time) {
+    pub fn set(&mut self, name: &str, key: &str, timing: &Timing, now: Timestamp) {
         let (key, timing, scheduled) = (key.to_owned(), timing.clone(), timing.next_after(now));
         self.slots.insert(name.to_owned(), Slot { key, timing, scheduled, triggered: Some(now) });
     }
@@ -38,21 +36,21 @@ impl Scheduler {
         self.slots.remove(name);
     }
 
-    pub fn wake(&mut self, name: &str, now: Time) {
+    pub fn wake(&mut self, name: &str, now: Timestamp) {
         if let Some(slot) = self.slots.get_mut(name) {
             slot.triggered.get_or_insert(now + GATHER);
         }
     }
 
     /// Brings the next pass forward to this time, without keeping a webhook waiting for it.
-    pub fn bring_forward(&mut self, name: &str, time: Time) {
+    pub fn bring_forward(&mut self, name: &str, time: Timestamp) {
         if let Some(slot) = self.slots.get_mut(name) {
             slot.scheduled = slot.scheduled.into_iter().chain([time]).min();
         }
     }
 
     /// The jobs to start now. Each counts as running until it is finished.
-    pub fn take_due(&mut self, now: Time) -> Vec<String> {
+    pub fn take_due(&mut self, now: Timestamp) -> Vec<String> {
         let mut waiting = Vec::new();
         for (name, slot) in &mut self.slots {
             if slot.scheduled.is_some_and(|time| time <= now) {
@@ -85,19 +83,19 @@ impl Scheduler {
         slot.and_then(|slot| self.busy.get(&slot.key)).is_some_and(|running| running == name)
     }
 
-    pub fn next_pass(&self, name: &str) -> Option<Time> {
+    pub fn next_pass(&self, name: &str) -> Option<Timestamp> {
         self.slots.get(name)?.due()
     }
 
     /// When a job can next be started, unless one finishes or is woken before.
-    pub fn next_start(&self) -> Option<Time> {
+    pub fn next_start(&self) -> Option<Timestamp> {
         let idle = self.slots.values().filter(|slot| !self.busy.contains_key(&slot.key));
         idle.filter_map(Slot::due).min()
     }
 }
 
 impl Slot {
-    fn due(&self) -> Option<Time> {
+    fn due(&self) -> Option<Timestamp> {
         self.triggered.into_iter().chain(self.scheduled).min()
     }
 }
@@ -108,8 +106,8 @@ mod tests {
 
     const NONE: [&str; 0] = [];
 
-    fn at(milliseconds: i64) -> Time {
-        DateTime::UNIX_EPOCH + TimeDelta::milliseconds(milliseconds)
+    fn at(milliseconds: i64) -> Timestamp {
+        Timestamp::UNIX_EPOCH + SignedDuration::from_millis(milliseconds)
     }
 
     /// Each as `(name, key)`, every five minutes.

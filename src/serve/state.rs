@@ -1,15 +1,16 @@
 //! What the passes and the routes share: the jobs, their last results and what is due. No I/O.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
-use chrono::TimeDelta;
+use jiff::{SignedDuration, Timestamp};
+use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::Notify;
 
 use super::Setup;
 use super::events::WebhookEvent;
 use super::metrics::Metrics;
-use super::scheduler::{Scheduler, Time};
+use super::scheduler::Scheduler;
 use super::subscriptions::{Match, Subscriptions};
 use crate::config::RepoConfig;
 use crate::domain::pull_request::BranchAction;
@@ -20,26 +21,26 @@ use crate::sync;
 use crate::sync::Shard;
 
 /// A large fleet's first passes take long, and its webhooks should not be turned away meanwhile.
-const READY_AT_THE_LATEST: TimeDelta = TimeDelta::minutes(1);
-const STUCK_AFTER: TimeDelta = TimeDelta::minutes(10);
-/// How many hints a running job keeps. Beyond that it just gets another pass.
-const MAX_HEARD: usize = 256;
+const READY_AT_THE_LATEST: SignedDuration = SignedDuration::from_mins(1);
+const STUCK_AFTER: SignedDuration = SignedDuration::from_mins(10);
+/// How many events a running job keeps. Beyond that it just gets another pass.
+const MAX_PENDING_EVENTS: usize = 256;
 /// For a forge that never makes up its mind, the schedule will do.
 const MAX_RETRIES: usize = 12;
 
 pub struct SharedState {
-    board: Mutex<ServerState>,
+    state: Mutex<ServerState>,
     /// Something may have become due.
     pub changed: Notify,
 }
 
 impl SharedState {
-    pub fn new(board: ServerState) -> Self {
-        Self { board: Mutex::new(board), changed: Notify::new() }
+    pub fn new(state: ServerState) -> Self {
+        Self { state: Mutex::new(state), changed: Notify::new() }
     }
 
-    pub fn board(&self) -> MutexGuard<'_, ServerState> {
-        self.board.lock().unwrap_or_else(PoisonError::into_inner)
+    pub fn lock(&self) -> MutexGuard<'_, ServerState> {
+        self.state.lock()
     }
 }
 
@@ -53,9 +54,9 @@ pub struct ServerState {
     /// Why the last reload failed, if it did.
     pub refused_settings: Option<Diagnostic>,
     pub is_stopping: bool,
-    started: Time,
+    started: Timestamp,
     /// When the main loop last came by.
-    heartbeat: Time,
+    heartbeat: Timestamp,
     was_ready: bool,
 }
 
@@ -63,19 +64,19 @@ pub struct ServerState {
 pub struct Job {
     pub repository: RepoConfig,
     pub last: Option<Arc<Last>>,
-    pub last_success: Option<Time>,
+    pub last_success: Option<Timestamp>,
     /// Of an owner. It stays when a later listing fails.
     pub listing: Vec<RepoSummary>,
-    interest: Subscriptions,
-    /// Hints that came during a pass and did not fit what was known before it.
-    heard: BTreeSet<WebhookEvent>,
+    subscriptions: Subscriptions,
+    /// Events that came during a pass and did not fit what was known before it.
+    pending_events: BTreeSet<WebhookEvent>,
     /// How many passes in a row have asked for an early one.
     retries: usize,
 }
 
 pub struct Last {
-    pub started: Time,
-    pub finished: Time,
+    pub started: Timestamp,
+    pub finished: Timestamp,
     pub report: Report,
 }
 
@@ -86,8 +87,8 @@ pub struct Due {
 }
 
 impl ServerState {
-    pub fn new(setup: Setup, shard: Option<Shard>, dry_run: bool, now: Time) -> Self {
-        let mut board = Self {
+    pub fn new(setup: Setup, shard: Option<Shard>, dry_run: bool, now: Timestamp) -> Self {
+        let mut state = Self {
             setup,
             shard,
             dry_run,
@@ -100,18 +101,18 @@ impl ServerState {
             heartbeat: now,
             was_ready: false,
         };
-        board.arrange(true, now);
-        board
+        state.arrange(true, now);
+        state
     }
 
     /// Every job gets a pass with the new settings.
-    pub fn reload(&mut self, setup: Setup, now: Time) {
+    pub fn reload(&mut self, setup: Setup, now: Timestamp) {
         (self.setup, self.refused_settings) = (setup, None);
         self.arrange(true, now);
     }
 
     /// Makes the jobs match the settings and the owners' listings. Those that stay keep their history.
-    fn arrange(&mut self, is_new_setup: bool, now: Time) {
+    fn arrange(&mut self, is_new_setup: bool, now: Timestamp) {
         let entries = &self.setup.entries;
         let owners = names(entries);
         let listing_of =
@@ -144,7 +145,7 @@ impl ServerState {
     }
 
     /// The jobs to start now, and when to ask again.
-    pub fn take_due(&mut self, now: Time) -> (Vec<Due>, Option<Time>) {
+    pub fn take_due(&mut self, now: Timestamp) -> (Vec<Due>, Option<Timestamp>) {
         self.heartbeat = now;
         let due = self.scheduler.take_due(now).into_iter().filter_map(|name| {
             Some(Due { repository: self.jobs.get(&name)?.repository.clone(), name })
@@ -157,68 +158,72 @@ impl ServerState {
         self.scheduler.finish(&due.repository.key);
         let job = self.jobs.get_mut(&due.name)?;
         self.metrics.count_pass(&due.name, &last);
-        job.interest.learn(&last.report, &self.setup.routes);
+        job.subscriptions.learn(&last.report, &self.setup.routes);
         if !last.report.has_errors() {
             job.last_success = Some(last.finished);
         }
         let merges = last.report.deliveries().filter_map(|one| one.auto_merge.as_ref()?.retry_at);
-        let retry =
-            merges.min().and_then(|at| Time::from_timestamp_millis(at.as_millisecond() + 1));
-        let has_news = last
+        let retry = merges.min();
+        let has_new_bump = last
             .report
             .deliveries()
             .any(|one| matches!(one.action, BranchAction::Open | BranchAction::Update));
-        job.retries = if retry.is_some() && !has_news { job.retries + 1 } else { 0 };
+        job.retries = if retry.is_some() && !has_new_bump { job.retries + 1 } else { 0 };
         if let Some(time) = retry.filter(|_| job.retries <= MAX_RETRIES) {
             self.scheduler.bring_forward(&due.name, time);
         }
-        let (heard, now) = (std::mem::take(&mut job.heard), last.finished);
+        let (pending_events, now) = (std::mem::take(&mut job.pending_events), last.finished);
         let before = job.last.replace(last);
-        if heard.iter().any(|hint| self.jobs[&due.name].fit(hint) >= self.fit_needed(hint)) {
+        if pending_events
+            .iter()
+            .any(|event| self.jobs[&due.name].fit(event) >= self.match_needed(event))
+        {
             self.scheduler.wake(&due.name, now);
         }
         before
     }
 
-    pub fn take_listing(&mut self, owner: &str, listing: Vec<RepoSummary>, now: Time) {
+    pub fn take_listing(&mut self, owner: &str, listing: Vec<RepoSummary>, now: Timestamp) {
         if let Some(job) = self.jobs.get_mut(owner).filter(|job| job.listing != listing) {
             job.listing = listing;
             self.arrange(false, now);
         }
     }
 
-    /// Wakes the jobs that a hint concerns, and returns their names.
-    pub fn hear(&mut self, hint: &WebhookEvent, now: Time) -> Vec<String> {
-        let (needed, mut woken) = (self.fit_needed(hint), Vec::new());
+    /// Wakes the jobs that an event concerns, and returns their names.
+    pub fn on_webhook(&mut self, event: &WebhookEvent, now: Timestamp) -> Vec<String> {
+        let (needed, mut woken) = (self.match_needed(event), Vec::new());
         for (name, job) in &mut self.jobs {
             let is_running = self.scheduler.is_running(name);
-            if job.fit(hint) >= needed || (is_running && job.heard.len() >= MAX_HEARD) {
+            if job.fit(event) >= needed
+                || (is_running && job.pending_events.len() >= MAX_PENDING_EVENTS)
+            {
                 self.scheduler.wake(name, now);
                 woken.push(name.clone());
             } else if is_running {
-                job.heard.insert(hint.clone());
+                job.pending_events.insert(event.clone());
             }
         }
         woken
     }
 
     /// A host that no job knows may be another name for one that they do.
-    fn fit_needed(&self, hint: &WebhookEvent) -> Match {
-        let knows_host = |job: &Job| job.interest.has_host(&job.repository, hint);
-        if hint.may_use_alias() && !self.jobs.values().any(knows_host) {
+    fn match_needed(&self, event: &WebhookEvent) -> Match {
+        let knows_host = |job: &Job| job.subscriptions.has_host(&job.repository, event);
+        if event.may_use_alias() && !self.jobs.values().any(knows_host) {
             Match::Path
         } else {
             Match::Exact
         }
     }
 
-    pub fn is_alive(&self, now: Time) -> bool {
-        self.is_stopping || now - self.heartbeat < STUCK_AFTER
+    pub fn is_alive(&self, now: Timestamp) -> bool {
+        self.is_stopping || now.duration_since(self.heartbeat) < STUCK_AFTER
     }
 
     /// From when every job has had a pass, good or bad, until the process is told to stop.
-    pub fn is_ready(&mut self, now: Time) -> bool {
-        self.was_ready |= now - self.started >= READY_AT_THE_LATEST
+    pub fn is_ready(&mut self, now: Timestamp) -> bool {
+        self.was_ready |= now.duration_since(self.started) >= READY_AT_THE_LATEST
             || self.jobs.values().all(|job| job.last.is_some());
         self.was_ready && !self.is_stopping
     }
@@ -226,12 +231,20 @@ impl ServerState {
 
 impl Job {
     fn new(repository: RepoConfig) -> Self {
-        let (listing, interest, heard) = Default::default();
-        Self { repository, last: None, last_success: None, listing, interest, heard, retries: 0 }
+        let (listing, subscriptions, pending_events) = Default::default();
+        Self {
+            repository,
+            last: None,
+            last_success: None,
+            listing,
+            subscriptions,
+            pending_events,
+            retries: 0,
+        }
     }
 
-    fn fit(&self, hint: &WebhookEvent) -> Match {
-        self.interest.fit(&self.repository, hint)
+    fn fit(&self, event: &WebhookEvent) -> Match {
+        self.subscriptions.fit(&self.repository, event)
     }
 }
 

@@ -1,13 +1,12 @@
-//! The board at one moment, as plain data. Its JSON form is part of the interface.
+//! The server's state at one moment, as plain data. Its JSON form is part of the interface.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use chrono::SecondsFormat;
+use jiff::Timestamp;
 use serde::ser::SerializeStruct;
 use serde::{Serialize, Serializer};
 
-use super::scheduler::Time;
 use super::state::{Last, ServerState};
 use crate::domain::pull_request::{AutoMerge, BranchAction};
 use crate::domain::report::Report;
@@ -36,16 +35,16 @@ pub struct JobStatus {
     pub zone: Zone,
     pub running: bool,
     #[serde(serialize_with = "optional_time")]
-    pub next_pass: Option<Time>,
+    pub next_pass: Option<Timestamp>,
     #[serde(serialize_with = "optional_time")]
-    pub last_success: Option<Time>,
+    pub last_success: Option<Timestamp>,
     #[serde(flatten, serialize_with = "results")]
     pub last: Option<Arc<Last>>,
 }
 
 impl Status {
-    pub fn of(board: &ServerState) -> Self {
-        let jobs = board.jobs.iter().map(|(name, job)| {
+    pub fn of(state: &ServerState) -> Self {
+        let jobs = state.jobs.iter().map(|(name, job)| {
             let repository = &job.repository;
             JobStatus {
                 name: name.clone(),
@@ -53,20 +52,20 @@ impl Status {
                 discovered: repository.discover.as_ref().map(|own| own.count(&job.listing)),
                 schedule: repository.timing.schedule().to_string(),
                 zone: repository.timing.zone,
-                running: board.scheduler.is_running(name),
-                next_pass: board.scheduler.next_pass(name),
+                running: state.scheduler.is_running(name),
+                next_pass: state.scheduler.next_pass(name),
                 last_success: job.last_success,
                 last: job.last.clone(),
             }
         });
-        let settings_error = board.refused_settings.clone();
-        Self { version: 1, dry_run: board.dry_run, settings_error, repositories: jobs.collect() }
+        let settings_error = state.refused_settings.clone();
+        Self { version: 1, dry_run: state.dry_run, settings_error, repositories: jobs.collect() }
     }
 }
 
 impl Last {
     pub fn seconds(&self) -> f64 {
-        (self.finished - self.started).num_milliseconds().max(0) as f64 / 1000.0
+        self.finished.duration_since(self.started).as_millis().max(0) as f64 / 1000.0
     }
 
     pub fn open_pulls(&self) -> usize {
@@ -79,11 +78,11 @@ impl Last {
     }
 }
 
-fn rfc3339(time: Time) -> String {
-    time.to_rfc3339_opts(SecondsFormat::Millis, true)
+fn rfc3339(time: Timestamp) -> String {
+    format!("{time:.3}")
 }
 
-fn optional_time<S: Serializer>(time: &Option<Time>, out: S) -> Result<S::Ok, S::Error> {
+fn optional_time<S: Serializer>(time: &Option<Timestamp>, out: S) -> Result<S::Ok, S::Error> {
     time.map(rfc3339).serialize(out)
 }
 

@@ -50,7 +50,7 @@ pub async fn make_plan(
         let questions = match choices.decide(&catalog, &facts) {
             Ok(outcome) => {
                 let mut plan =
-                    Plan::new(catalog, tree, outcome).within_windows(chrono::Utc::now(), purpose);
+                    Plan::new(catalog, tree, outcome).within_windows(Timestamp::now(), purpose);
                 // Each template gets a turn now, so that a refusal comes before anything is written.
                 for (index, automation) in plan.catalog.automations.iter().enumerate() {
                     if automation.message.is_some() {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use chrono::{DateTime, Utc};
+use jiff::Timestamp;
 
 use super::{GateResult, Plan, TargetState};
 use crate::domain::catalog::Target;
@@ -11,7 +11,7 @@ use crate::domain::gates::Purpose;
 impl Plan {
     /// Holds each bump that an automation outside its window covers, and those that move `together`
     /// with it. An automation whose own window is open keeps what it offers already, but may not merge it.
-    pub fn within_windows(mut self, now: DateTime<Utc>, purpose: Purpose) -> Self {
+    pub fn within_windows(mut self, now: Timestamp, purpose: Purpose) -> Self {
         let automations = &self.catalog.automations;
         self.closed = automations.iter().map(|one| one.options.closed_window(now)).collect();
         let windows = |target: &Target| {

@@ -48,3 +48,5 @@ pub use text::lint::lint;
 pub use text::markdown::{code, row};
 pub use text::message::{commit_message, template_warnings};
 pub use text::tables::BodyContext;
+#[cfg(test)]
+pub use text::template_data::{TemplateData, TemplateEdit, TemplateImage};

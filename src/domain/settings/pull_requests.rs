@@ -1,6 +1,6 @@
 //! When pull requests are written, how bumps are shared among them, and which merge by themselves.
 
-use chrono::{DateTime, Utc};
+use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::de::Error;
 use serde::de::value::StrDeserializer;
@@ -124,7 +124,7 @@ impl Options {
     }
 
     /// Why nothing is opened or updated at this time, if that is so.
-    pub fn closed_window(&self, now: DateTime<Utc>) -> Option<String> {
+    pub fn closed_window(&self, now: Timestamp) -> Option<String> {
         let others = self.window.iter().flat_map(|window| &window.others);
         let mut all = [(self.window_lines(), self.time_zone.unwrap_or_default())]
             .into_iter()

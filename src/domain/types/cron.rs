@@ -1,10 +1,12 @@
-//! Five-field POSIX cron lines, over the cron crate, whose own dialect differs.
+//! Five-field POSIX cron lines, over the cron crate, whose own dialect differs. That crate speaks
+//! chrono, which no other file does.
 
 use std::fmt;
 use std::str::FromStr;
 
 use chrono::{DateTime, LocalResult, NaiveDateTime, TimeDelta, TimeZone, Utc};
 use chrono_tz::Tz;
+use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -34,9 +36,9 @@ pub struct Zone(Tz);
 
 impl Cron {
     /// Whether the minute that holds `time` is one of the line's, by the clocks of `zone`.
-    pub fn includes(&self, time: DateTime<Utc>, zone: Zone) -> bool {
-        let minute = DateTime::from_timestamp(time.timestamp().div_euclid(60) * 60, 0);
-        let local = minute.unwrap_or(time).with_timezone(&zone.0).naive_local().and_utc();
+    pub fn includes(&self, time: Timestamp, zone: Zone) -> bool {
+        let minute = whole_second(time.as_second().div_euclid(60) * 60);
+        let local = minute.with_timezone(&zone.0).naive_local().and_utc();
         self.schedules.iter().any(|schedule| schedule.includes(local))
     }
 
@@ -47,7 +49,8 @@ impl Cron {
     }
 
     /// `None` only past the years that the crate knows.
-    pub fn next_after(&self, time: DateTime<Utc>, zone: Zone) -> Option<DateTime<Utc>> {
+    pub fn next_after(&self, time: Timestamp, zone: Zone) -> Option<Timestamp> {
+        let time = whole_second(time.as_second());
         let mut local = time.with_timezone(&zone.0).naive_local();
         // In an hour that repeats, what the clock has shown already may come again.
         if let LocalResult::Ambiguous(first, second) = zone.0.from_local_datetime(&local) {
@@ -59,7 +62,8 @@ impl Cron {
             let (first, second) = self.instants(local, zone);
             repeat = repeat.or(second.filter(|second| *second > time));
             if let Some(first) = first.filter(|first| *first > time) {
-                return Some(repeat.map_or(first, |repeat| first.min(repeat)));
+                let next = repeat.map_or(first, |repeat| first.min(repeat));
+                return Timestamp::from_second(next.timestamp()).ok();
             }
         }
     }
@@ -128,6 +132,11 @@ impl FromStr for Cron {
         let first = cron.next_on_the_clock(DateTime::UNIX_EPOCH.naive_utc());
         first.map(|_| cron).ok_or_else(|| fault("that day never comes"))
     }
+}
+
+/// chrono's range includes all of jiff's.
+fn whole_second(unix_time: i64) -> DateTime<Utc> {
+    DateTime::from_timestamp(unix_time, 0).unwrap_or_default()
 }
 
 /// The crate's lines start with the second.
@@ -204,8 +213,11 @@ impl fmt::Display for Cron {
 
 impl Zone {
     /// As `2026-03-29 03:00 CEST`.
-    pub fn show(self, time: DateTime<Utc>) -> String {
-        time.with_timezone(&self.0).format("%Y-%m-%d %H:%M %Z").to_string()
+    pub fn show(self, time: Timestamp) -> String {
+        whole_second(time.as_second())
+            .with_timezone(&self.0)
+            .format("%Y-%m-%d %H:%M %Z")
+            .to_string()
     }
 }
 
@@ -241,7 +253,8 @@ mod tests {
         let (cron, zone): (Cron, Zone) =
             (line.parse().unwrap(), zone.to_owned().try_into().unwrap());
         let all = std::iter::successors(start.parse().ok(), |time| cron.next_after(*time, zone));
-        let shown: Vec<_> = all.skip(1).take(3).map(|t| t.format("%d %H:%M").to_string()).collect();
+        let shown: Vec<_> =
+            all.skip(1).take(3).map(|t| t.strftime("%d %H:%M").to_string()).collect();
         shown.join(", ")
     }
 
