@@ -12,7 +12,7 @@ use url::Url;
 use url::form_urlencoded::byte_serialize;
 
 use super::reply::{ForgeReply, TransportError, verdict};
-use super::{Forge, ForgeAddress, ForgeKind, github, refusal};
+use super::{Forge, ForgeAddress, ForgeError, ForgeKind, errors, github};
 use crate::domain::types::diagnostic::Problem;
 use crate::domain::types::forge::{LatestPulls, PullRequest, PullRequestText, PullRequestUpdate};
 use crate::domain::types::text::{authority, excerpt};
@@ -136,7 +136,8 @@ impl Api {
         forge: &dyn Forge,
         (head, base, text): (&str, &str, &PullRequestText),
         post: impl Fn() -> F,
-    ) -> Result<Option<PullRequest>, Problem>
+        classify: fn(&ForgeReply, Problem) -> ForgeError,
+    ) -> Result<Option<PullRequest>, ForgeError>
     where
         T: DeserializeOwned + Into<PullRequest>,
         F: Future<Output = Result<ForgeReply, Problem>>,
@@ -151,7 +152,7 @@ impl Api {
                 Ok(reply) => match self.read::<T>(task, &reply) {
                     Ok(pull) => return (Ok(Some(pull.into())), RetryDecision::Answered),
                     Err(problem) if reply.is_refusal() => {
-                        return (Err(problem), RetryDecision::Failed);
+                        return (Err(classify(&reply, problem)), RetryDecision::Failed);
                     }
                     Err(problem) => {
                         (problem, RetryDecision::of_reply(reply.status.as_u16(), &reply.headers))
@@ -160,7 +161,7 @@ impl Api {
                 Err(problem) => (problem, RetryDecision::Retry),
             };
             let Ok(open) = forge.open_pulls().await else {
-                return (Err(problem), RetryDecision::Failed);
+                return (Err(problem.into()), RetryDecision::Failed);
             };
             let is_it =
                 |pull: &PullRequest| pull.head == head && pull.base == base && !pull.from_fork;
@@ -169,7 +170,7 @@ impl Api {
                 |pull: &PullRequest| pull.body.split_whitespace().eq(text.body.split_whitespace());
             match open.into_iter().find(is_it) {
                 Some(pull) => (Ok(Some(pull).filter(is_own)), RetryDecision::Answered),
-                None => (Err(problem), again),
+                None => (Err(problem.into()), again),
             }
         };
         self.host.call(&self.project, attempt, |(_, verdict)| *verdict).await?.0
@@ -185,7 +186,7 @@ impl Api {
         if !reply.status.is_success() {
             return Err(fault(
                 format!("answered {}{}", reply.status, reply.message()),
-                refusal::remedy(self.kind, task, reply),
+                errors::remedy(self.kind, task, reply),
             ));
         }
         serde_json::from_str(&reply.body).map_err(|error| {

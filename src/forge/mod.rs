@@ -1,17 +1,15 @@
 //! Pull requests on GitHub, GitLab and Gitea. Adapters fetch and write; they never decide.
 
 mod api;
-mod attachment;
+mod errors;
 mod gitea;
 mod github;
 mod gitlab;
+mod labels;
 mod listing;
 mod merge;
-mod refusal;
 mod reply;
-mod signs;
 mod source;
-mod web;
 
 use std::sync::Arc;
 
@@ -19,17 +17,16 @@ use async_trait::async_trait;
 use jiff::Timestamp;
 use url::Url;
 
-pub use attachment::Attached;
+pub use errors::ForgeError;
 pub use github::app::{App, ForgeCredential};
+pub use labels::Added;
 pub use listing::{EVERY_REPOSITORY, RepoSummary, list_repositories};
 pub use merge::{Merge, Merged};
-pub use signs::{is_merged_already, refuses_drafts};
 pub use source::{Missing, SourceReader};
-pub use web::FileUrls;
 
 use crate::domain::types::diagnostic::Problem;
 use crate::domain::types::forge::{
-    Account, LabelOrPerson, LatestPulls, MergeStatus, PullRequest, PullRequestText,
+    Account, FileUrls, LabelOrPerson, LatestPulls, MergeStatus, PullRequest, PullRequestText,
     PullRequestUpdate,
 };
 use crate::git::CommitSigner;
@@ -69,7 +66,7 @@ pub trait Forge: Send + Sync {
     }
 
     /// `None` if the forge did not say where the repository's pages are.
-    fn web(&self) -> Option<&FileUrls>;
+    fn file_urls(&self) -> Option<&FileUrls>;
 
     /// Everyone's open pull requests.
     async fn open_pulls(&self) -> Result<Vec<PullRequest>, Problem>;
@@ -86,16 +83,20 @@ pub trait Forge: Send + Sync {
         head: &str,
         base: &str,
         text: &PullRequestText,
-    ) -> Result<Option<PullRequest>, Problem>;
+    ) -> Result<Option<PullRequest>, ForgeError>;
 
     async fn update(
         &self,
         number: u64,
         revision: &PullRequestUpdate,
-    ) -> Result<PullRequest, Problem>;
+    ) -> Result<PullRequest, ForgeError>;
 
     /// Adds to what the pull request has. It is safe to repeat.
-    async fn attach(&self, number: u64, item: &LabelOrPerson) -> Result<Attached, Problem>;
+    async fn add_label_or_person(
+        &self,
+        number: u64,
+        item: &LabelOrPerson,
+    ) -> Result<Added, Problem>;
 
     /// `commit` is the tip of the pull request's branch.
     async fn merge_status(&self, number: u64, commit: &str) -> Result<MergeStatus, Problem>;
@@ -122,4 +123,10 @@ pub async fn connect(
         ForgeKind::GitLab => Box::new(gitlab::GitLab::connect(api, &address.project).await?),
         ForgeKind::Gitea => Box::new(gitea::Gitea::connect(api, &address.project).await?),
     })
+}
+
+/// `home` is the repository's page, and `route` leads from it to the files of a commit.
+fn file_urls(home: Option<&str>, route: &str, pull_sign: char) -> Option<FileUrls> {
+    let home = Url::parse(home?).ok().filter(|url| url.scheme().starts_with("http"))?;
+    Some(FileUrls { prefix: format!("{}/{route}", home.as_str().trim_end_matches('/')), pull_sign })
 }

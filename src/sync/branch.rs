@@ -237,7 +237,7 @@ impl<'s, 'a> BranchSync<'s, 'a> {
         });
         let left_alone = &reasons.collect();
         let with = |evidence: Option<&Evidence>| {
-            let web = site.forge.and_then(|forge| forge.web());
+            let web = site.forge.and_then(|forge| forge.file_urls());
             let context = BodyContext { web, commit: base.commit, evidence, left_alone };
             let (has_forge, loses_bumps) = (site.forge.is_some(), self.loses_bumps);
             let observed =

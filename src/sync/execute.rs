@@ -4,7 +4,7 @@ use super::context::RepoContext;
 use crate::domain::pull_request::{Action, Body, Record};
 use crate::domain::types::diagnostic::{Code, Diagnostic, Problem};
 use crate::domain::types::forge::{PullRequest, PullRequestText, PullRequestUpdate, PullState};
-use crate::forge::{Forge, is_merged_already, refuses_drafts};
+use crate::forge::{Forge, ForgeError};
 use crate::git::PushError;
 
 pub enum WriteError {
@@ -46,8 +46,8 @@ fn amended(body: &str, change: impl FnOnce(&mut Record)) -> Option<String> {
     Record::amend(own, change).filter(|noted| noted != own).map(|noted| body.replace(own, &noted))
 }
 
-pub fn forge_failure(problem: Problem) -> Diagnostic {
-    problem.general(Code::Forge)
+pub fn forge_failure(error: impl Into<Problem>) -> Diagnostic {
+    error.into().general(Code::Forge)
 }
 
 pub fn git_failure(problem: Problem) -> Diagnostic {
@@ -101,7 +101,7 @@ impl BranchWriter<'_> {
 
     async fn open(&mut self, forge: &dyn Forge, text: &PullRequestText) -> Result<(), WriteError> {
         let opened = match forge.open(self.branch, self.base, text).await {
-            Err(problem) if text.draft && refuses_drafts(&problem) => {
+            Err(ForgeError::DraftsUnsupported(_)) if text.draft => {
                 let cause = "this repository has no draft pull requests, so it gets a ready one";
                 let problem = Problem::new(cause, "remove `draft` from `.imagebump.yaml`");
                 self.warnings.push(problem.general(Code::RefusedSetting));
@@ -126,7 +126,7 @@ impl BranchWriter<'_> {
     ) -> Result<(), WriteError> {
         let (branch, closed) = (self.branch, revision.close);
         let pull = match forge.update(number, revision).await {
-            Err(problem) if closed && is_merged_already(&problem) => None,
+            Err(ForgeError::AlreadyMerged(_)) if closed => None,
             reply => Some(reply.map_err(forge_failure)?),
         };
         let expected = if closed { PullState::Closed } else { PullState::Open };

@@ -5,7 +5,7 @@ use super::execute::{BranchWriter, WriteError, forge_failure};
 use crate::domain::pull_request::receipt;
 use crate::domain::types::diagnostic::{Code, Problem};
 use crate::domain::types::forge::LabelOrPerson;
-use crate::forge::{Attached, Forge};
+use crate::forge::{Added, Forge};
 
 impl BranchWriter<'_> {
     /// One that fails stops no other, and is left for the next pass.
@@ -21,7 +21,7 @@ impl BranchWriter<'_> {
                 Ok(verdict) => {
                     tracing::info!(url = pull.url, %item, ?verdict, "attached");
                     done.push(receipt(item));
-                    if let Attached::No(cause) = verdict {
+                    if let Added::No(cause) = verdict {
                         let remedy = "correct the name in `.imagebump.yaml`, or create it and give it \
                                       access to the repository; it is tried again on the next pull request";
                         self.warnings
@@ -37,11 +37,12 @@ impl BranchWriter<'_> {
 }
 
 /// A reviewer that is no user may be a team.
-async fn add(forge: &dyn Forge, number: u64, item: &LabelOrPerson) -> Result<Attached, Problem> {
-    match (forge.attach(number, item).await?, item) {
-        (refusal @ Attached::No(_), LabelOrPerson::Reviewer(name)) => {
-            let team = forge.attach(number, &LabelOrPerson::Team(name.clone())).await?;
-            Ok(if team == Attached::Yes { team } else { refusal })
+async fn add(forge: &dyn Forge, number: u64, item: &LabelOrPerson) -> Result<Added, Problem> {
+    match (forge.add_label_or_person(number, item).await?, item) {
+        (refusal @ Added::No(_), LabelOrPerson::Reviewer(name)) => {
+            let team =
+                forge.add_label_or_person(number, &LabelOrPerson::Team(name.clone())).await?;
+            Ok(if team == Added::Yes { team } else { refusal })
         }
         (verdict, _) => Ok(verdict),
     }

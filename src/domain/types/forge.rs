@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -158,4 +159,22 @@ pub struct CommitRange {
     /// Newest first.
     pub subjects: Vec<String>,
     pub total: usize,
+}
+
+/// How a text links to a repository's files and pull requests.
+#[derive(Clone, Debug)]
+pub struct FileUrls {
+    /// A file's URL, up to the `/COMMIT/PATH` that ends it.
+    pub prefix: String,
+    /// The character that makes a link of a pull request's number.
+    pub pull_sign: char,
+}
+
+impl FileUrls {
+    /// The URL of a line as a commit has it, which stays right whatever the branches do.
+    pub fn line(&self, commit: &str, file: &str, line: usize) -> String {
+        const ESCAPED: &AsciiSet =
+            &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
+        format!("{}/{commit}/{}#L{line}", self.prefix, utf8_percent_encode(file, ESCAPED))
+    }
 }

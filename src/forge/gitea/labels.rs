@@ -6,10 +6,10 @@ use serde_json::json;
 use super::Gitea;
 use crate::domain::types::diagnostic::Problem;
 use crate::domain::types::forge::LabelOrPerson;
-use crate::forge::attachment::{Attached, each, has};
+use crate::forge::labels::{Added, each, has};
 
 impl Gitea {
-    pub(super) async fn add(&self, number: u64, item: &LabelOrPerson) -> Result<Attached, Problem> {
+    pub(super) async fn add(&self, number: u64, item: &LabelOrPerson) -> Result<Added, Problem> {
         let pull = format!("pulls/{number}");
         let review =
             |body| self.request(Method::POST, &format!("{pull}/requested_reviewers")).json(&body);

@@ -11,14 +11,13 @@ use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 
 use super::api::{Api, revision_json};
-use super::attachment::Attached;
+use super::labels::Added;
 use super::merge::{Merge, Merged};
-use super::web::FileUrls;
-use super::{Forge, ForgeKind};
+use super::{Forge, ForgeError, file_urls};
 use crate::domain::types::diagnostic::Problem;
 use crate::domain::types::forge::{
-    Account, LabelOrPerson, LatestPulls, MergeMethod, MergeStatus, PullRequest, PullRequestText,
-    PullRequestUpdate, PullState,
+    Account, FileUrls, LabelOrPerson, LatestPulls, MergeMethod, MergeStatus, PullRequest,
+    PullRequestText, PullRequestUpdate, PullState,
 };
 
 const PAGE_SIZE: usize = 50;
@@ -92,7 +91,7 @@ impl Gitea {
         let account = api.fetch("find the token's account", "user").await?;
         let Repository { full_name: project, html_url, settings } =
             api.fetch("find the repository", &format!("repos/{project}")).await?;
-        let web = FileUrls::new(ForgeKind::Gitea, html_url.as_deref());
+        let web = file_urls(html_url.as_deref(), "src/commit", '#');
         Ok(Self {
             api,
             project,
@@ -151,14 +150,16 @@ impl Forge for Gitea {
         head: &str,
         base: &str,
         text: &PullRequestText,
-    ) -> Result<Option<PullRequest>, Problem> {
+    ) -> Result<Option<PullRequest>, ForgeError> {
         let title = format!("{}{}", if text.draft { "WIP: " } else { "" }, text.title);
         let body = json!({ "head": head, "base": base, "title": title, "body": text.body });
         let post = || self.api.send(self.request(Method::POST, "pulls").json(&body));
-        self.api.create::<PullReply, _>(self, (head, base, text), post).await
+        self.api
+            .create::<PullReply, _>(self, (head, base, text), post, |_, problem| problem.into())
+            .await
     }
 
-    fn web(&self) -> Option<&FileUrls> {
+    fn file_urls(&self) -> Option<&FileUrls> {
         self.web.as_ref()
     }
 
@@ -182,7 +183,11 @@ impl Forge for Gitea {
         self.landed(commit, base).await
     }
 
-    async fn attach(&self, number: u64, item: &LabelOrPerson) -> Result<Attached, Problem> {
+    async fn add_label_or_person(
+        &self,
+        number: u64,
+        item: &LabelOrPerson,
+    ) -> Result<Added, Problem> {
         self.add(number, item).await
     }
 
@@ -190,9 +195,14 @@ impl Forge for Gitea {
         &self,
         number: u64,
         revision: &PullRequestUpdate,
-    ) -> Result<PullRequest, Problem> {
+    ) -> Result<PullRequest, ForgeError> {
         let request = self.request(Method::PATCH, &format!("pulls/{number}"));
         let reply = self.api.send(request.json(&revision_json(revision))).await?;
-        self.api.read::<PullReply>("edit the pull request", &reply).map(PullRequest::from)
+        match self.api.read::<PullReply>("edit the pull request", &reply) {
+            Err(problem) if reply.body.contains("already merged") => {
+                Err(ForgeError::AlreadyMerged(problem))
+            }
+            pull => Ok(pull?.into()),
+        }
     }
 }

@@ -6,11 +6,11 @@ use serde_json::{Value, json};
 use super::{GitHub, send};
 use crate::domain::types::diagnostic::Problem;
 use crate::domain::types::forge::LabelOrPerson;
-use crate::forge::attachment::{Attached, has};
+use crate::forge::labels::{Added, has};
 use crate::forge::reply::TOO_EARLY;
 
 impl GitHub {
-    pub(super) async fn add(&self, number: u64, item: &LabelOrPerson) -> Result<Attached, Problem> {
+    pub(super) async fn add(&self, number: u64, item: &LabelOrPerson) -> Result<Added, Problem> {
         let [_, name] = item.parts();
         let (collection, route, key) = match item {
             LabelOrPerson::Label(_) => ("issues", "labels", "labels"),
@@ -29,7 +29,7 @@ impl GitHub {
         let body = Some(json!({ key: [name] }));
         let reply = send(&self.api, &self.rest, Method::POST, &path, body).await?;
         match item.verdict(&self.api, &reply, shows)? {
-            Attached::No(cause) if cause.contains(TOO_EARLY) => {
+            Added::No(cause) if cause.contains(TOO_EARLY) => {
                 Err(Problem::new(cause, "run again; GitHub had not yet taken in the pull request"))
             }
             verdict => Ok(verdict),

@@ -25,14 +25,13 @@ pub use rate_limit::turn;
 use signed_commits::GitHubSigner;
 
 use super::api::{Api, encoded, revision_json};
-use super::attachment::Attached;
+use super::labels::Added;
 use super::merge::{Merge, Merged};
 use super::reply::{ForgeReply, TransportError};
-use super::web::FileUrls;
-use super::{Forge, ForgeKind};
+use super::{Forge, ForgeError, file_urls};
 use crate::domain::types::diagnostic::Problem;
 use crate::domain::types::forge::{
-    Account, LabelOrPerson, LatestPulls, MergeStatus, PullRequest, PullRequestText,
+    Account, FileUrls, LabelOrPerson, LatestPulls, MergeStatus, PullRequest, PullRequestText,
     PullRequestUpdate, PullState,
 };
 use crate::git::CommitSigner;
@@ -112,7 +111,7 @@ impl GitHub {
         let repository: Repository = api.read("find the repository", &reply)?;
         let project = repository.full_name.unwrap_or_else(|| project.to_owned());
         let about: Value = api.read("find the repository", &reply)?;
-        let web = FileUrls::new(ForgeKind::GitHub, about["html_url"].as_str());
+        let web = file_urls(about["html_url"].as_str(), "blob", '#');
         Ok(Self { api, rest, project, account, web, settings: about })
     }
 
@@ -165,15 +164,15 @@ impl Forge for GitHub {
         head: &str,
         base: &str,
         text: &PullRequestText,
-    ) -> Result<Option<PullRequest>, Problem> {
+    ) -> Result<Option<PullRequest>, ForgeError> {
         let PullRequestText { title, body, draft } = text;
         let body =
             json!({ "head": head, "base": base, "title": title, "body": body, "draft": draft });
         let post = || self.pulls(Method::POST, "", Some(body.clone()));
-        self.api.create::<PullReply, _>(self, (head, base, text), post).await
+        self.api.create::<PullReply, _>(self, (head, base, text), post, classify).await
     }
 
-    fn web(&self) -> Option<&FileUrls> {
+    fn file_urls(&self) -> Option<&FileUrls> {
         self.web.as_ref()
     }
 
@@ -198,7 +197,11 @@ impl Forge for GitHub {
         self.landed(commit, base).await
     }
 
-    async fn attach(&self, number: u64, item: &LabelOrPerson) -> Result<Attached, Problem> {
+    async fn add_label_or_person(
+        &self,
+        number: u64,
+        item: &LabelOrPerson,
+    ) -> Result<Added, Problem> {
         self.add(number, item).await
     }
 
@@ -206,10 +209,19 @@ impl Forge for GitHub {
         &self,
         number: u64,
         revision: &PullRequestUpdate,
-    ) -> Result<PullRequest, Problem> {
+    ) -> Result<PullRequest, ForgeError> {
         let reply =
             self.pulls(Method::PATCH, &format!("/{number}"), Some(revision_json(revision))).await?;
-        self.api.read::<PullReply>("edit the pull request", &reply).map(PullRequest::from)
+        Ok(self.api.read::<PullReply>("edit the pull request", &reply)?.into())
+    }
+}
+
+/// On some of GitHub's plans a private repository has no drafts.
+fn classify(reply: &ForgeReply, problem: Problem) -> ForgeError {
+    if reply.body.contains("Draft pull requests are not supported") {
+        ForgeError::DraftsUnsupported(problem)
+    } else {
+        ForgeError::Other(problem)
     }
 }
 

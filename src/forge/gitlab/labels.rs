@@ -7,11 +7,11 @@ use serde_json::Value;
 use super::{GitLab, User, unbuildable};
 use crate::domain::types::diagnostic::Problem;
 use crate::domain::types::forge::LabelOrPerson;
-use crate::forge::attachment::{Attached, each, has};
+use crate::forge::labels::{Added, each, has};
 
 impl GitLab {
-    pub(super) async fn add(&self, number: u64, item: &LabelOrPerson) -> Result<Attached, Problem> {
-        let refuse = |why: &str| Ok(Attached::No(format!("cannot add {item}: {why}")));
+    pub(super) async fn add(&self, number: u64, item: &LabelOrPerson) -> Result<Added, Problem> {
+        let refuse = |why: &str| Ok(Added::No(format!("cannot add {item}: {why}")));
         let mut edit = EditMergeRequest::builder();
         edit.project(self.project).merge_request(number);
         let list = match item {

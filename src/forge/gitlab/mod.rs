@@ -18,14 +18,13 @@ use serde_json::Value;
 use url::Url;
 
 use super::api::Api;
-use super::attachment::Attached;
+use super::labels::Added;
 use super::merge::{Merge, Merged};
 use super::reply::ForgeReply;
-use super::web::FileUrls;
-use super::{Forge, ForgeKind};
+use super::{Forge, ForgeError, file_urls};
 use crate::domain::types::diagnostic::Problem;
 use crate::domain::types::forge::{
-    Account, LabelOrPerson, LatestPulls, MergeStatus, PullRequest, PullRequestText,
+    Account, FileUrls, LabelOrPerson, LatestPulls, MergeStatus, PullRequest, PullRequestText,
     PullRequestUpdate, PullState,
 };
 
@@ -115,7 +114,7 @@ impl GitLab {
         let endpoint = Project::builder().project(project).build().map_err(unbuildable)?;
         let reply = forge.send(&endpoint, None).await?;
         let Description { id, web_url } = forge.api.read("find the project", &reply)?;
-        (forge.project, forge.web) = (id, FileUrls::new(ForgeKind::GitLab, web_url.as_deref()));
+        (forge.project, forge.web) = (id, file_urls(web_url.as_deref(), "-/blob", '!'));
         forge.settings = forge.api.read("find the project", &reply)?;
         Ok(forge)
     }
@@ -166,7 +165,7 @@ impl Forge for GitLab {
         head: &str,
         base: &str,
         text: &PullRequestText,
-    ) -> Result<Option<PullRequest>, Problem> {
+    ) -> Result<Option<PullRequest>, ForgeError> {
         let mut endpoint = CreateMergeRequest::builder();
         endpoint
             .project(self.project)
@@ -177,10 +176,12 @@ impl Forge for GitLab {
         endpoint.title(format!("{prefix}{}", text.title)).description(&text.body);
         let endpoint = endpoint.build().map_err(unbuildable)?;
         let post = || self.send(&endpoint, None);
-        self.api.create::<MergeRequest, _>(self, (head, base, text), post).await
+        self.api
+            .create::<MergeRequest, _>(self, (head, base, text), post, |_, problem| problem.into())
+            .await
     }
 
-    fn web(&self) -> Option<&FileUrls> {
+    fn file_urls(&self) -> Option<&FileUrls> {
         self.web.as_ref()
     }
 
@@ -206,7 +207,11 @@ impl Forge for GitLab {
         self.landed(commit, base).await
     }
 
-    async fn attach(&self, number: u64, item: &LabelOrPerson) -> Result<Attached, Problem> {
+    async fn add_label_or_person(
+        &self,
+        number: u64,
+        item: &LabelOrPerson,
+    ) -> Result<Added, Problem> {
         self.add(number, item).await
     }
 
@@ -214,7 +219,7 @@ impl Forge for GitLab {
         &self,
         number: u64,
         revision: &PullRequestUpdate,
-    ) -> Result<PullRequest, Problem> {
+    ) -> Result<PullRequest, ForgeError> {
         let mut endpoint = EditMergeRequest::builder();
         endpoint.project(self.project).merge_request(number).description(&revision.body);
         if let Some(title) = &revision.title {
@@ -224,6 +229,6 @@ impl Forge for GitLab {
             endpoint.state_event(MergeRequestStateEvent::Close);
         }
         let reply = self.send(&endpoint.build().map_err(unbuildable)?, None).await?;
-        self.api.read::<MergeRequest>("edit the merge request", &reply).map(PullRequest::from)
+        Ok(self.api.read::<MergeRequest>("edit the merge request", &reply)?.into())
     }
 }

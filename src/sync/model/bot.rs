@@ -15,12 +15,12 @@ use crate::domain::plan::Offered;
 use crate::domain::pull_request::{PlannedBase, branch_name};
 use crate::domain::types::diagnostic::{Diagnostic, Problem};
 use crate::domain::types::forge::{
-    Account, CheckState, LabelOrPerson, LatestPulls, MergeMethod, MergeStatus, Mergeable,
+    Account, CheckState, FileUrls, LabelOrPerson, LatestPulls, MergeMethod, MergeStatus, Mergeable,
     PullRequest, PullRequestText, PullRequestUpdate, PullState,
 };
 use crate::domain::types::git::{Author, BRANCH_PREFIX, Commit, Comparison, Refs, TipCommit};
 use crate::domain::types::tree::FileEdit;
-use crate::forge::{Attached, FileUrls, Forge, Merge, Merged};
+use crate::forge::{Added, Forge, ForgeError, Merge, Merged};
 use crate::git::PushError;
 use crate::sync::automation::reconcile;
 use crate::sync::closed_pulls::ClosedPullCache;
@@ -237,7 +237,7 @@ impl Forge for Server {
         head: &str,
         base: &str,
         text: &PullRequestText,
-    ) -> Result<Option<PullRequest>, Problem> {
+    ) -> Result<Option<PullRequest>, ForgeError> {
         let world = &mut self.write()?.world;
         if world.open().any(|request| request.pull.head == head) {
             return Ok(None);
@@ -273,7 +273,7 @@ impl Forge for Server {
         &self,
         number: u64,
         revision: &PullRequestUpdate,
-    ) -> Result<PullRequest, Problem> {
+    ) -> Result<PullRequest, ForgeError> {
         let Trace { world, removed, .. } = &mut *self.write()?;
         let Request { pull, has_shown, .. } = &mut world.requests[number as usize];
         let tip = world.branches.get(&pull.head).copied();
@@ -291,7 +291,7 @@ impl Forge for Server {
         Ok(pull.clone())
     }
 
-    fn web(&self) -> Option<&FileUrls> {
+    fn file_urls(&self) -> Option<&FileUrls> {
         None
     }
 
@@ -343,8 +343,8 @@ impl Forge for Server {
         Ok(None)
     }
 
-    async fn attach(&self, number: u64, _: &LabelOrPerson) -> Result<Attached, Problem> {
+    async fn add_label_or_person(&self, number: u64, _: &LabelOrPerson) -> Result<Added, Problem> {
         self.write()?.world.requests[number as usize].has_label = true;
-        Ok(Attached::Yes)
+        Ok(Added::Yes)
     }
 }

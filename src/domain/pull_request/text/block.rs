@@ -147,7 +147,7 @@ impl BodyBlock<'_> {
         if !self.held.is_empty() {
             let heading = "**Held**, because they were declined or reverted. Tick \"Start over\" \
                            below to have them offered again:";
-            let sign = context.and_then(|all| all.web).map_or('#', |web| web.pull_sign());
+            let sign = context.and_then(|all| all.web).map_or('#', |web| web.pull_sign);
             let pull =
                 |bump: &ImageBump<'_>| Some(format!("{sign}{}", self.held_by.get(bump.policy)?));
             sections.extend([heading.to_owned(), tables::held(&bumps(self.held), pull, room)]);

@@ -8,8 +8,8 @@ use super::markdown::{code, row};
 use crate::domain::plan::HeldBump;
 use crate::domain::policy::{BumpKind, Parts};
 use crate::domain::pull_request::evidence::{BumpEnd, Evidence, ImageBump, ImageFacts};
+use crate::domain::types::forge::FileUrls;
 use crate::domain::types::text::count;
-use crate::forge::FileUrls;
 
 const MAX_LINKS_IN_ROW: usize = 5;
 const MAX_FILES_IN_ROW: usize = 100;

@@ -9,7 +9,7 @@ use crate::domain::types::forge::LabelOrPerson;
 
 /// How a forge that works took an attachment.
 #[derive(Debug, PartialEq)]
-pub enum Attached {
+pub enum Added {
     Yes,
     /// It knows no such label or account, or will not have it here. With its words, if any.
     No(String),
@@ -23,12 +23,12 @@ impl LabelOrPerson {
         api: &Api,
         reply: &ForgeReply,
         shows: impl Fn(&Value) -> bool,
-    ) -> Result<Attached, Problem> {
+    ) -> Result<Added, Problem> {
         match api.read::<Value>(&format!("add {self}"), reply) {
-            Ok(json) if shows(&json) => Ok(Attached::Yes),
-            Ok(_) => Ok(Attached::No(format!("cannot add {self}: the forge left it out"))),
+            Ok(json) if shows(&json) => Ok(Added::Yes),
+            Ok(_) => Ok(Added::No(format!("cannot add {self}: the forge left it out"))),
             Err(problem) if matches!(reply.status.as_u16(), 400 | 404 | 422) => {
-                Ok(Attached::No(problem.cause))
+                Ok(Added::No(problem.cause))
             }
             Err(problem) => Err(problem),
         }

@@ -2,6 +2,31 @@
 
 use super::ForgeKind;
 use super::reply::ForgeReply;
+use crate::domain::types::diagnostic::Problem;
+
+/// Why a pull request was not opened or edited. A caller can work around all but `Other`.
+#[derive(Debug)]
+pub enum ForgeError {
+    /// The repository has no draft pull requests.
+    DraftsUnsupported(Problem),
+    /// The pull request cannot be closed, because it is merged. It may have taken the new text.
+    AlreadyMerged(Problem),
+    Other(Problem),
+}
+
+impl From<Problem> for ForgeError {
+    fn from(problem: Problem) -> Self {
+        Self::Other(problem)
+    }
+}
+
+impl From<ForgeError> for Problem {
+    fn from(error: ForgeError) -> Self {
+        use ForgeError::{AlreadyMerged, DraftsUnsupported, Other};
+        let (DraftsUnsupported(problem) | AlreadyMerged(problem) | Other(problem)) = error;
+        problem
+    }
+}
 
 /// Words of a reply, in lower case, and their remedy. The first that fits counts.
 const BY_WORDS: [(&[&str], &str); 14] = [
