@@ -20,10 +20,11 @@ start_gitea() {
     export IMAGEBUMP_TEST_GITEA_KNOWN_HOST
   fi
   gitea_settings "$home" "$port" "$user" "$ssh_port" >"$home/app.ini"
+  write_gitea_hooks "$home" "$program"
   ((EUID != 0)) || chown -R "$user" "$home"
 
   local gitea=(
-    ${as_user[@]+"${as_user[@]}"} env -i HOME="$home" USER="$user" PATH="$PATH"
+    ${as_user[@]+"${as_user[@]}"} env -i HOME="$home" USER="$user" PATH="$PATH" GOGC=400
     "$program" --work-path "$home" --config "$home/app.ini"
   )
   pushd "$home" >/dev/null || return
@@ -35,6 +36,21 @@ start_gitea() {
   popd >/dev/null || return
   export IMAGEBUMP_TEST_GITEA_URL=http://127.0.0.1:$port
   export IMAGEBUMP_TEST_GITEA_BOT_TOKEN IMAGEBUMP_TEST_GITEA_PERSON_TOKEN
+}
+
+# write_gitea_hooks HOME PROGRAM. Gitea's own hooks start the program three times for each push,
+# which costs more than all else that it does. These make the same calls, but for those that return
+# at once: all for its own internal pushes, and `update`, which only guards refs/pull.
+write_gitea_hooks() {
+  local hook
+  mkdir "$1/hooks"
+  for hook in pre-receive post-receive; do
+    cat >"$1/hooks/$hook" <<END
+#!/bin/sh
+[ "\$GITEA_INTERNAL_PUSH" = true ] || GOGC=off exec '$2' hook --config='$1/app.ini' $hook
+END
+    chmod +x "$1/hooks/$hook"
+  done
 }
 
 # add_gitea_account NAME SCOPES GITEA...: prints the account's token.
@@ -71,6 +87,12 @@ OFFLINE_MODE = true
 DB_TYPE = sqlite3
 SQLITE_JOURNAL_MODE = WAL
 SQLITE_TIMEOUT = 30000
+[git.config]
+core.hooksPath = $1/hooks
+core.fsync = none
+fetch.writeCommitGraph = false
+maintenance.auto = false
+receive.autogc = false
 [security]
 INSTALL_LOCK = true
 PASSWORD_HASH_ALGO = pbkdf2\$1\$32

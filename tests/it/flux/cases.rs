@@ -4,6 +4,7 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 use serde::Deserialize;
@@ -36,7 +37,8 @@ struct Check {
 
 /// `@@digest(acme/web:1.2.0)@@` stands for that tag's digest.
 fn files(root: &Path) -> BTreeMap<PathBuf, String> {
-    let placeholder = Regex::new(r"@@digest\(([^():]+):([^()]+)\)@@").unwrap();
+    static PLACEHOLDER: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"@@digest\(([^():]+):([^()]+)\)@@").unwrap());
     let entries = WalkDir::new(root)
         .into_iter()
         .map(Result::unwrap)
@@ -44,7 +46,7 @@ fn files(root: &Path) -> BTreeMap<PathBuf, String> {
     let file = |entry: walkdir::DirEntry| {
         let text = fs::read_to_string(entry.path()).unwrap();
         let text =
-            placeholder.replace_all(&text, |found: &Captures<'_>| digest(&found[1], &found[2]));
+            PLACEHOLDER.replace_all(&text, |found: &Captures<'_>| digest(&found[1], &found[2]));
         (entry.path().strip_prefix(root).unwrap().to_owned(), text.into_owned())
     };
     entries.map(file).collect()

@@ -246,7 +246,7 @@ fn a_passing_fault_is_asked_again() {
         (asked.is("/tags/list") && asked_before.fetch_add(1, Ordering::Relaxed) == 0)
             .then(|| reply(502, &[], ""))
     });
-    assert_eq!(folder.plan().exits(0).changes(), BUMPED);
+    assert_eq!(plan_with(&folder, "").exits(0).changes(), BUMPED);
 }
 
 #[test]
@@ -282,7 +282,9 @@ fn without_a_digest_header_the_manifest_is_hashed() {
 #[test]
 fn a_host_that_is_down_is_named() {
     let folder = behind();
-    let outcome = folder.bot.run(&["plan", "repo", "--mirror", "registry.test=http://127.0.0.1:1"]);
+    folder.bot.write("bot.yaml", "retries: {pause: 1ms}");
+    let mirror = "--mirror=registry.test=http://127.0.0.1:1";
+    let outcome = folder.bot.run(&["plan", "repo", "--config=bot.yaml", mirror]);
     outcome.exits(1).says("flux.yaml:2").says("no answer from http://127.0.0.1:1");
 }
 

@@ -1,9 +1,10 @@
 //! Starting, schedules, signals and the bound on concurrency.
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::sync::{Arc, Mutex};
 
 use super::{QUIET, announce, entry, ready, settings, stall, start};
+use crate::registry::requests::page;
 use crate::support::bot::Bot;
 use crate::support::forge::Kind;
 use crate::support::manifests::{app, policy};
@@ -43,14 +44,24 @@ fn each_repository_has_its_own_schedule_and_time_zone() {
 }
 
 #[test]
-#[ignore = "waits for the next minute"]
-fn the_schedule_brings_another_pass() {
-    let world = World::new(Kind::GitLab);
+#[ignore = "needs the libfaketime of tests/run"]
+fn the_schedule_brings_another_pass_under_real_libfaketime() {
+    let mut world = World::new(Kind::GitLab);
+    let library = std::env::var("IMAGEBUMP_TEST_LIBFAKETIME").expect("tests/run finds libfaketime");
+    // The bot's clock starts just before a full minute.
+    world.bot = (world.bot.with("LD_PRELOAD", &library))
+        .with("FAKETIME", "@2030-01-01 00:00:59")
+        .with("FAKETIME_DONT_FAKE_MONOTONIC", "1");
+    world.registry.publish("web", "1.1.0");
+    // The first pass does not see the new tag.
+    let is_first = AtomicBool::new(true);
+    world.registry.quirk(move |asked| {
+        (asked.is("/web/tags/list") && is_first.swap(false, SeqCst)).then(|| page(None, &["1.0.0"]))
+    });
     let served =
         start(&world, &format!("schedule: '* * * * *'\nrepositories:\n{}", entry(&world, "")));
-    served.until("it is ready", |served| served.get("/readyz").status == 200);
-    world.registry.publish("web", "1.1.0");
     served.until("a pull request is open", |_| world.open_pulls().len() == 1);
+    assert_eq!(world.registry.asked("/web/tags/list").len(), 2);
 }
 
 #[test]
@@ -64,21 +75,32 @@ fn triggers_during_a_pass_give_exactly_one_more_even_during_the_first() {
     assert_eq!(served.post("/hooks/registry", &[("authorization", SECRET)], event).status, 202);
     release.send(()).unwrap();
     assert_eq!(served.settled_passes(), 2);
+}
+
+#[test]
+fn a_triggered_pass_waits_for_the_one_that_runs() {
+    let world = World::new(Kind::GitHub);
+    let files = [("flux.yaml", policy("db")), ("db.yaml", app("db", "1.0.0"))];
+    let witness = World::of(Kind::GitHub, &files);
+    world.registry.publish("db", "1.0.0");
+    let entries = [&world, &witness].map(|each| entry(each, "tokenEnv: IMAGEBUMP_TOKEN")).concat();
+    let served = start(&world, &format!("{QUIET}repositories:\n{entries}"));
+    assert_eq!(served.settled_passes(), 2);
 
     let (arrival, release) = stall(&world, "GET", "/pulls");
     announce(&served, "web");
     arrival.recv().unwrap();
     let listings = world.forge.watch(("GET", "/info/refs"));
-    for name in ["web", "api", "web"] {
+    for name in ["web", "api", "web", "db"] {
         assert_eq!(announce(&served, name).body, "queued 1 job\n");
     }
-    served.until("the trigger is overdue", |served| {
-        let next: jiff::Timestamp = served.jobs()[0]["nextPass"].as_str().unwrap().parse().unwrap();
-        next < jiff::Timestamp::now() - jiff::SignedDuration::from_millis(200)
+    // The witness was triggered last, so by the end of its pass the other triggers are overdue.
+    served.until("the witness has had its pass", |served| {
+        served.metric("imagebump_passes_total") == 3
     });
     assert_eq!(listings.count(), 0, "a second pass began beside the first");
     release.send(()).unwrap();
-    assert_eq!(served.settled_passes(), 4);
+    assert_eq!(served.settled_passes(), 5);
 }
 
 #[test]
@@ -150,11 +172,12 @@ fn concurrency_is_bounded_and_repositories_that_are_due_together_share_their_lis
     let files = [("flux.yaml", policy("web")), ("web.yaml", app("web", "1.0.0"))];
     let worlds = [(); 3].map(|()| World::of(Kind::GitHub, &files));
     let (now, most) = (Arc::new(AtomicUsize::new(0)), Arc::new(AtomicUsize::new(0)));
-    for world in &worlds {
-        let (now, most) = (now.clone(), most.clone());
+    let order = Arc::new(Mutex::new(Vec::new()));
+    for (position, world) in worlds.iter().enumerate() {
+        let (now, most, order) = (now.clone(), most.clone(), order.clone());
         world.forge.meddle(("GET", "/api/"), usize::MAX, move |attempt| {
             most.fetch_max(now.fetch_add(1, SeqCst) + 1, SeqCst);
-            std::thread::sleep(std::time::Duration::from_millis(20));
+            order.lock().unwrap().push(position);
             let reply = (attempt.serve)();
             now.fetch_sub(1, SeqCst);
             reply
@@ -164,6 +187,8 @@ fn concurrency_is_bounded_and_repositories_that_are_due_together_share_their_lis
     let served = start(&worlds[0], &format!("concurrency: 1\n{QUIET}repositories:\n{entries}"));
     assert_eq!(served.settled_passes(), 3);
     assert_eq!((most.load(SeqCst), worlds[0].registry.asked("/tags/list").len()), (1, 1));
+    let order = order.lock().unwrap();
+    assert_eq!(order.chunk_by(|a, b| a == b).count(), 3, "passes were interleaved: {order:?}");
 }
 
 #[test]

@@ -8,6 +8,9 @@ use std::sync::Arc;
 use serde_json::Value;
 use tempfile::TempDir;
 
+/// Stands for the system's CA certificates, which a debug build takes long to read.
+const UNUSED_CA: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/servers/unused-ca.pem");
+
 #[derive(Clone)]
 pub struct Bot {
     home: Arc<TempDir>,
@@ -46,7 +49,8 @@ impl Bot {
         let mut command = Command::new(env!("CARGO_BIN_EXE_imagebump"));
         command.args(args).current_dir(self.home.path()).env_clear();
         command.env("PATH", std::env::var_os("PATH").unwrap()).env("HOME", self.home.path());
-        command.env("GIT_CONFIG_NOSYSTEM", "1").envs(self.variables.clone());
+        command.env("GIT_CONFIG_NOSYSTEM", "1").env("SSL_CERT_FILE", UNUSED_CA);
+        command.envs(self.variables.clone());
         command
     }
 

@@ -114,7 +114,8 @@ impl Distribution {
     }
 
     fn at(host: String, needs_password: bool) -> Distribution {
-        let client = Client::builder().no_proxy().timeout(Duration::from_secs(60));
+        let client =
+            Client::builder().no_proxy().tls_certs_only([]).timeout(Duration::from_secs(60));
         Distribution { client: client.build().expect("an HTTP client"), host, needs_password }
     }
 

@@ -1,6 +1,7 @@
 //! A repository on a forge, a person with a clone of it, a registry and the bot.
 
 use std::fs;
+use std::path::Path;
 use std::sync::Arc;
 
 use tempfile::TempDir;
@@ -22,11 +23,17 @@ impl Person {
     /// Makes the first commit of `main`.
     pub fn founds(remote: &str, files: &[(&str, String)]) -> Self {
         let person = Self { clone: Arc::new(TempDir::new().unwrap()), remote: remote.to_owned() };
-        person.git(&["init", "--quiet", "--initial-branch=main"]);
+        person.git(&["init", "--quiet", "--template=", "--initial-branch=main"]);
         person.git(&["remote", "add", "origin", remote]);
         person.commit(files, &[]);
         person.git(&["push", "--quiet", "origin", "main"]);
         person
+    }
+
+    /// Fetches from the remote's own folder, which takes fewer processes than HTTP does.
+    fn reads_from(&self, folder: &Path) {
+        self.git(&["config", "remote.origin.pushurl", &self.remote]);
+        self.git(&["config", "remote.origin.url", folder.to_str().unwrap()]);
     }
 
     pub fn git(&self, args: &[&str]) -> String {
@@ -70,7 +77,7 @@ impl Person {
     }
 
     /// Pushes the branches of a file that `git fast-export` wrote, over what is there.
-    pub fn imports(&self, export: &std::path::Path) {
+    pub fn imports(&self, export: &Path) {
         let mut git = Git::at(self.clone.path()).command();
         git.args(["fast-import", "--quiet", "--force"]).stdin(fs::File::open(export).unwrap());
         assert!(git.status().unwrap().success());
@@ -85,7 +92,7 @@ impl Person {
     }
 
     pub fn tip(&self, branch: &str) -> Option<String> {
-        Git::at(self.clone.path()).refs(&self.remote).remove(&format!("refs/heads/{branch}"))
+        Git::at(self.clone.path()).refs("origin").remove(&format!("refs/heads/{branch}"))
     }
 
     /// The value on the first line of a file.
@@ -135,6 +142,9 @@ impl World {
     pub fn of(kind: Kind, files: &[(&str, String)]) -> Self {
         let forge = Forge::start(kind);
         let person = Person::founds(&forge.person_remote(), files);
+        if let Some(folder) = forge.bare_repository() {
+            person.reads_from(folder);
+        }
         let bot = Bot::new().with("IMAGEBUMP_TOKEN", &forge.token());
         Self { forge, registry: fleet_registry(), person, bot }
     }

@@ -3,6 +3,18 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::LazyLock;
+
+/// With a whole path, starting a program does not take a copy of this process.
+static PROGRAM: LazyLock<PathBuf> = LazyLock::new(|| {
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    let mut places = std::env::split_paths(&path).map(|folder| folder.join("git"));
+    places.find(|place| place.is_file()).unwrap_or_else(|| "git".into())
+});
+
+/// Each saves a process, a request or a wait for the disk.
+const SETTINGS: [&str; 4] =
+    ["maintenance.auto=false", "gc.auto=0", "core.fsync=none", "protocol.version=0"];
 
 /// Full ref names and their commits.
 pub type Refs = BTreeMap<String, String>;
@@ -26,7 +38,7 @@ impl Git {
     }
 
     pub fn command(&self) -> Command {
-        let mut command = Command::new("git");
+        let mut command = Command::new(&*PROGRAM);
         command
             .current_dir(&self.folder)
             .env_clear()
@@ -39,7 +51,7 @@ impl Git {
                 ("GIT_COMMITTER_NAME", "person"),
                 ("GIT_COMMITTER_EMAIL", "person@example.com"),
             ])
-            .args(["-c", "maintenance.auto=false", "-c", "gc.auto=0"]);
+            .args(SETTINGS.iter().flat_map(|setting| ["-c", setting]));
         command
     }
 
@@ -69,7 +81,7 @@ impl Git {
     pub fn in_clone<T>(&self, remote: &str, branch: &str, work: impl FnOnce(&Git) -> T) -> T {
         let folder = tempfile::tempdir().expect("a temporary folder");
         let target = folder.path().to_str().expect("a UTF-8 path");
-        self.run(&["clone", "--quiet", "--branch", branch, remote, target]);
+        self.run(&["clone", "--quiet", "--template=", "--branch", branch, remote, target]);
         work(&Git::at(folder.path()))
     }
 

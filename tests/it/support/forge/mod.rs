@@ -14,6 +14,7 @@ mod source;
 mod stand_in;
 mod wire;
 
+use std::path::Path;
 use std::sync::Arc;
 
 use tempfile::TempDir;
@@ -113,7 +114,7 @@ pub struct Forge {
     kind: Kind,
     front: Arc<Front>,
     backend: Arc<dyn Backend>,
-    _folder: Arc<TempDir>,
+    folder: Arc<TempDir>,
 }
 
 impl Forge {
@@ -130,7 +131,7 @@ impl Forge {
             kind,
             front: Arc::new(Front::start(listener, origin, backend.clone())),
             backend,
-            _folder: Arc::new(folder),
+            folder: Arc::new(folder),
         }
     }
 
@@ -166,6 +167,11 @@ impl Forge {
     /// A git remote that fetches and pushes as the person.
     pub fn person_remote(&self) -> String {
         git::as_person(&self.repo_url(), &self.backend.access().person_token)
+    }
+
+    /// Where a stand-in keeps the repository. It learns only of pushes that come over HTTP.
+    pub fn bare_repository(&self) -> Option<&Path> {
+        self.backend.stand_in().map(|_| self.folder.path())
     }
 
     /// Every pull request, oldest first, with all pushes so far taken into account.

@@ -60,7 +60,7 @@ impl Gitea {
     }
 
     fn refs(&self) -> Refs {
-        self.git.refs(&self.client.remote(&self.path()))
+        self.client.refs(&self.path())
     }
 
     fn patch(&self, number: u64, change: Value) {

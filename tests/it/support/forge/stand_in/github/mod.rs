@@ -8,6 +8,9 @@ mod objects;
 mod shapes;
 mod source;
 
+use std::sync::LazyLock;
+
+use regex::Regex;
 use serde_json::{Value, json};
 
 use super::paging::{Page, with_links};
@@ -66,11 +69,12 @@ fn graphql(site: &mut Site, account: Account, request: &Request) -> Reply {
         return reply;
     }
     let query = body["query"].as_str().unwrap_or_default();
-    let selection =
-        regex::Regex::new(r"^\s*(?:query\s*\w*\s*)?\{\s*viewer\s*\{([\w\s,]+)\}\s*\}\s*$")
-            .expect("a regex");
+    static SELECTION: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"^\s*(?:query\s*\w*\s*)?\{\s*viewer\s*\{([\w\s,]+)\}\s*\}\s*$")
+            .expect("a regex")
+    });
     let known = json!({"login": account.login, "databaseId": account.id});
-    let viewer: Option<Value> = selection.captures(query).and_then(|found| {
+    let viewer: Option<Value> = SELECTION.captures(query).and_then(|found| {
         let fields = found[1].replace(',', " ");
         fields.split_whitespace().map(|field| Some((field, known.get(field)?.clone()))).collect()
     });
