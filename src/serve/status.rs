@@ -16,7 +16,7 @@ use crate::domain::types::diagnostic::Diagnostic;
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Status {
-    version: u32,
+    pub version: u32,
     pub dry_run: bool,
     /// Why the last reload was refused.
     pub settings_error: Option<Diagnostic>,
@@ -60,6 +60,12 @@ impl Status {
         });
         let settings_error = state.refused_settings.clone();
         Self { version: 1, dry_run: state.dry_run, settings_error, repositories: jobs.collect() }
+    }
+}
+
+impl JobStatus {
+    pub fn is_failing(&self) -> bool {
+        self.last.as_ref().is_some_and(|last| last.report.has_errors())
     }
 }
 

@@ -1,5 +1,7 @@
 //! The ways in which Go escapes text.
 
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+
 /// `strconv.Quote` and its relatives.
 pub fn go(text: &str, quote: char, ascii_only: bool) -> String {
     let inside = escape(text, |c| match c {
@@ -42,11 +44,9 @@ pub fn javascript(text: &str) -> String {
 }
 
 pub fn query(text: &str) -> String {
-    escape(text, |c| match c {
-        ' ' => Some("+".to_owned()),
-        _ if c.is_ascii_alphanumeric() || "-_.~".contains(c) => None,
-        _ => Some(c.to_string().bytes().map(|byte| format!("%{byte:02X}")).collect()),
-    })
+    const ESCAPED: &AsciiSet =
+        &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~').remove(b' ');
+    utf8_percent_encode(text, ESCAPED).to_string().replace(' ', "+")
 }
 
 pub fn pattern(text: &str) -> String {

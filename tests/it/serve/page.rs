@@ -89,15 +89,15 @@ fn foreign_text_stays_text() {
     let page = served.get("/").body;
     assert!(!page.contains("<img"), "{page}");
     for shown in [
-        "onerror=x&gt;&quot;&#39;&amp;\\n.yaml",
-        "a&gt;",
-        "b&gt;",
-        "c&gt;",
-        "d&gt;",
-        "e&gt;",
-        "g&gt;",
+        "onerror=x&#62;&#34;&#39;&#38;\\n.yaml",
+        "a&#62;",
+        "b&#62;",
+        "c&#62;",
+        "d&#62;",
+        "e&#62;",
+        "g&#62;",
     ] {
-        assert!(page.contains(&format!("&lt;img {shown}")), "no {shown} in {page}");
+        assert!(page.contains(&format!("&#60;img {shown}")), "no {shown} in {page}");
     }
 }
 

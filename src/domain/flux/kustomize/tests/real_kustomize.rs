@@ -9,13 +9,13 @@ use std::{env, fs};
 use regex::Regex;
 use serde::Deserialize;
 use serde_json::{Value, json};
+use walkdir::WalkDir;
 
 use super::examples::Outcome;
 use super::overlays::{Overlays, TOP, push};
 use super::{Built, Texts, build, build_from, examples, tree_of};
 use crate::domain::flux::kind::ObjectKind;
 use crate::domain::flux::kustomize::files::Files;
-use crate::sys::folder;
 
 /// Failures of kustomize that a build need not report: words of the message, and the reason.
 const HARMLESS: [(&str, &str); 4] = [
@@ -166,9 +166,12 @@ fn random_overlays_under_a_flux_kustomization_build_alike() {
 #[ignore = "needs kustomize"]
 fn every_kustomization_of_the_cases_builds_alike() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cases");
-    let mut tree = folder::read(&root).unwrap();
-    let referenced_files = crate::domain::flux::kustomize::referenced_files(&tree);
-    folder::add_referenced_files(&root, &mut tree, &referenced_files);
+    let texts = WalkDir::new(&root).into_iter().filter_map(|entry| {
+        let file = entry.unwrap().into_path();
+        let name = file.strip_prefix(&root).unwrap().to_str().unwrap().to_owned();
+        Some((name, fs::read_to_string(&file).ok()?))
+    });
+    let tree = tree_of(&texts.collect());
     let overlays = Files::new(&tree, "", &[]).overlays;
     assert!(overlays.len() >= 7);
     // A placeholder for a digest is no YAML.
