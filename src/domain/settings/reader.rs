@@ -184,7 +184,7 @@ impl<'de> Deserializer<'de> for SettingsReader<'_> {
     ) -> Result<V::Value, Error> {
         match self.0.text() {
             // In `policiesFrom`, an address stands for the map that has nothing else.
-            Some(_) if name == "Lender" && !self.0.is_null() => {
+            Some(_) if name == "PolicyRepo" && !self.0.is_null() => {
                 SettingsReader(&self.0.map([(self.0.string("url"), self.0.clone())]))
                     .entries(known, visitor)
             }
