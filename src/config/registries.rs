@@ -10,8 +10,8 @@ use serde::Deserialize;
 use crate::domain::types::diagnostic::Problem;
 use crate::domain::types::image::host_key;
 use crate::versions::oci::{
-    AllowedRegistries, HostSettings, LoginSetting, ProxySetting, SecretSetting, is_helper,
-    proxy_url,
+    AllowedRegistries, ExplicitLogin, HostSettings, LoginSource, ProxySetting, SecretSetting,
+    is_helper, proxy_url,
 };
 
 #[derive(Deserialize, JsonSchema)]
@@ -93,7 +93,7 @@ impl RegistryEntry {
         })
     }
 
-    fn login(&self, folder: &Path) -> Result<Option<LoginSetting>, Problem> {
+    fn login(&self, folder: &Path) -> Result<LoginSource, Problem> {
         let secrets = |key: &str, variable: &Option<String>, file: &Option<PathBuf>| {
             let variable =
                 variable.clone().map(|name| SecretSetting::Variable(format!("{key}Env"), name));
@@ -112,19 +112,20 @@ impl RegistryEntry {
         }
         let user = self.username.clone().unwrap_or_default();
         let passwords = secrets("password", &self.password_env, &self.password_file)
-            .map(|password| LoginSetting::Password { user: user.clone(), password });
+            .map(|password| ExplicitLogin::Password { user: user.clone(), password });
         let identity_tokens =
             secrets("identityToken", &self.identity_token_env, &self.identity_token_file)
-                .map(LoginSetting::IdentityToken);
+                .map(ExplicitLogin::IdentityToken);
         let registry_tokens =
             secrets("registryToken", &self.registry_token_env, &self.registry_token_file)
-                .map(LoginSetting::RegistryToken);
+                .map(ExplicitLogin::RegistryToken);
         let helper = self.credential_helper.as_deref().map(|name| {
-            LoginSetting::Helper(name.trim_start_matches("docker-credential-").to_owned())
+            LoginSource::Helper(name.trim_start_matches("docker-credential-").to_owned())
         });
-        let mut logins = passwords.chain(identity_tokens).chain(registry_tokens).chain(helper);
+        let explicit = passwords.chain(identity_tokens).chain(registry_tokens);
+        let mut logins = explicit.map(LoginSource::Explicit).chain(helper);
         match (logins.next(), logins.next()) {
-            (login, None) => Ok(login),
+            (login, None) => Ok(login.unwrap_or_default()),
             _ => Err(Problem::new("there is more than one login", "keep one of them")),
         }
     }

@@ -13,6 +13,7 @@ use super::objects::lines;
 use crate::domain::types::diagnostic::Problem;
 use crate::domain::types::git::ObjectId;
 use crate::domain::types::tree::{FileContent, LoadLimits};
+use crate::sys::process;
 
 const TIMEOUT: Duration = Duration::from_secs(600);
 
@@ -62,7 +63,7 @@ impl GitCache {
         &self,
         files: &[(&str, &str)],
         sizes: &[u64],
-        mut intake: LoadLimits,
+        mut limits: LoadLimits,
     ) -> io::Result<Vec<FileContent>> {
         let sized = || files.iter().zip(sizes.iter().copied());
         let wanted = sized().filter(|(_, size)| LoadLimits::reads(*size));
@@ -70,7 +71,7 @@ impl GitCache {
         let setup = self.git().await.map_err(|problem| io::Error::other(problem.cause))?;
         let mut git = setup.command(&["cat-file", "--batch", "--buffer"]);
         git.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
-        let mut git = git.kill_on_drop(true).spawn()?;
+        let (mut git, group) = process::spawn(&mut git, setup.prompts)?;
         let pipes = git.stdin.take().zip(git.stdout.take());
         let (mut stdin, stdout) = pipes.ok_or(io::ErrorKind::BrokenPipe)?;
         let feed = async move { stdin.write_all(&input).await };
@@ -78,10 +79,10 @@ impl GitCache {
             let (mut output, mut contents) =
                 (BufReader::with_capacity(1 << 16, stdout), Vec::new());
             for ((file, id), size) in sized() {
-                contents.push(match intake.open(file, size) {
+                contents.push(match limits.open(file, size) {
                     Ok(mut reading) => {
                         copy_blob(&mut output, id, size, &mut reading).await?;
-                        intake.close(reading)
+                        limits.close(reading)
                     }
                     Err(unread) => unread,
                 });
@@ -89,7 +90,9 @@ impl GitCache {
             Ok(contents)
         };
         let ((), contents) = tokio::try_join!(feed, read)?;
-        match git.wait().await?.success() {
+        let status = git.wait().await?;
+        group.release();
+        match status.success() {
             true => Ok(contents),
             false => Err(io::Error::other("it could not read an object")),
         }

@@ -5,21 +5,22 @@ use std::fs::File;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 use std::{fs, io};
 
+use parking_lot::{Mutex, MutexGuard};
 use tempfile::TempDir;
 
 use super::command::Git;
 use super::errors::GitError;
-use super::prefetch::Known;
+use super::known::KnownObjects;
 use super::remote::{NAME, Remote, RemoteFailure};
-use super::signed_commit::CommitSigner;
-use crate::domain::types::diagnostic::Problem;
+use super::signer::CommitSigner;
+use crate::domain::types::diagnostic::{Problem, ProblemKind};
 use crate::domain::types::git::Refs;
 use crate::domain::types::text::fingerprint;
 
-/// Each fetch leaves a pack. Starting afresh is cheaper than repacking.
+/// Each fetch leaves a pack. Starting over is cheaper than repacking.
 const MAX_PACK_FILES: usize = 600;
 const PROBE_BYTES: usize = 64 << 10;
 pub const LOCAL: &str = "check that git is 2.38 or later and that the cache folder has free space";
@@ -30,13 +31,14 @@ pub struct GitCache {
     remote: Remote,
     dir: PathBuf,
     is_sha256: bool,
-    /// Whether an earlier pass left it, so that a failure may be its fault.
+    /// Whether an earlier pass left it, so that it may be the cause of a failure.
     warm: bool,
-    /// Whether something has failed that may be the cache's fault, and something that cannot be.
+    /// Whether something has failed that the cache may have caused.
     suspected: AtomicBool,
+    /// Whether something has failed that the cache cannot have caused.
     excused: AtomicBool,
     pub(super) signer: OnceLock<Arc<dyn CommitSigner>>,
-    known: Mutex<Known>,
+    known: Mutex<KnownObjects>,
     claim: Claim,
 }
 
@@ -85,14 +87,13 @@ impl GitCache {
     }
 
     fn is_full(&self, problem: &Problem) -> bool {
-        let mut symptoms = ["No space left on device", "quota exceeded"].into_iter();
         // Git does not always say why a write failed, and it removes a pack that did not fit.
         let probe = || {
             tempfile::tempfile_in(self.dir.parent().unwrap_or(&self.dir))?
                 .write_all(&[0; PROBE_BYTES])
         };
         matches!(self.claim, Claim::Lock { .. })
-            && (symptoms.any(|words| problem.cause.contains(words)) || probe().is_err())
+            && (problem.kind == ProblemKind::DiskFull || probe().is_err())
     }
 
     /// Frees its place in the cache, and moves to a scratch folder.
@@ -110,18 +111,18 @@ impl GitCache {
     }
 
     async fn empty(&mut self) -> Result<(), Problem> {
-        match self.start_afresh().await {
+        match self.start_over().await {
             Err(problem) if self.is_full(&problem) => {
                 self.leave()?;
-                self.start_afresh().await
+                self.start_over().await
             }
             outcome => outcome,
         }
     }
 
-    async fn start_afresh(&mut self) -> Result<(), Problem> {
+    async fn start_over(&mut self) -> Result<(), Problem> {
         self.warm = false;
-        *self.known() = Known { seen: Some(HashSet::new()), ..Known::default() };
+        *self.known() = KnownObjects { seen: Some(HashSet::new()), ..KnownObjects::default() };
         // If this fails, so does what follows, with a better message.
         let _ = fs::remove_dir_all(&self.dir);
         let format = if self.is_sha256 { "--object-format=sha256" } else { "--object-format=sha1" };
@@ -132,8 +133,8 @@ impl GitCache {
         &self.remote
     }
 
-    pub(super) fn known(&self) -> MutexGuard<'_, Known> {
-        self.known.lock().unwrap_or_else(PoisonError::into_inner)
+    pub(super) fn known(&self) -> MutexGuard<'_, KnownObjects> {
+        self.known.lock()
     }
 
     pub(super) fn dir(&self) -> &Path {
@@ -141,25 +142,33 @@ impl GitCache {
     }
 
     pub(super) async fn git(&self) -> Result<Git<'_>, Problem> {
-        self.remote.git(&self.dir).await.map_err(|problem| self.blameless(problem))
+        self.remote.git(&self.dir).await.map_err(|problem| self.excuse_cache(problem))
     }
 
-    pub(super) fn own_fault(&self, problem: Problem) -> Problem {
+    pub(super) fn suspect_cache(&self, problem: Problem) -> Problem {
         self.suspected.store(true, Ordering::Relaxed);
         problem
     }
 
-    pub(super) fn blameless(&self, problem: Problem) -> Problem {
+    pub(super) fn excuse_cache(&self, problem: Problem) -> Problem {
         self.excused.store(true, Ordering::Relaxed);
         problem
     }
 
-    pub(super) fn judge(&self, RemoteFailure { problem, fault }: RemoteFailure) -> Problem {
-        if fault == GitError::Unknown { self.own_fault(problem) } else { self.blameless(problem) }
+    pub(super) fn judge(&self, RemoteFailure { problem, error }: RemoteFailure) -> Problem {
+        if error == GitError::Unknown {
+            self.suspect_cache(problem)
+        } else {
+            self.excuse_cache(problem)
+        }
     }
 
     pub(super) async fn local(&self, args: &[&str], input: &[u8]) -> Result<Vec<u8>, Problem> {
-        self.git().await?.read(args, input, LOCAL).await.map_err(|problem| self.own_fault(problem))
+        self.git()
+            .await?
+            .read(args, input, LOCAL)
+            .await
+            .map_err(|problem| self.suspect_cache(problem))
     }
 
     pub(super) async fn local_text(&self, args: &[&str]) -> Result<String, Problem> {
@@ -167,7 +176,7 @@ impl GitCache {
     }
 
     pub(super) fn local_failure(&self, args: &[&str], said: &[u8]) -> Problem {
-        self.own_fault(Git::at(&self.dir).failure(args, said, LOCAL))
+        self.suspect_cache(Git::at(&self.dir).failure(args, said, LOCAL))
     }
 
     /// Fetches a commit with `depth` commits of history, unless an earlier fetch brought it.

@@ -4,7 +4,6 @@ use std::fs::OpenOptions;
 use std::io;
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::pin::pin;
 use std::process::{Output, Stdio};
 use std::time::Duration;
 
@@ -15,7 +14,7 @@ use tokio::process::Command;
 
 use crate::domain::types::diagnostic::Problem;
 use crate::sys::process;
-use crate::sys::process::ProcessTreeGuard;
+use crate::sys::process::Prompts;
 
 /// A few small trees that hold one another many times name more paths than memory holds.
 pub const MAX_OUTPUT: u64 = 64 << 20;
@@ -25,13 +24,13 @@ pub async fn finish(
     mut command: Command,
     input: &[u8],
     limit: Duration,
+    prompts: Prompts,
 ) -> io::Result<Option<Output>> {
-    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     // OpenSSH would ask at the terminal. This sends each question to a program that says no.
     command.env("SSH_ASKPASS", "false").env("SSH_ASKPASS_REQUIRE", "force").env("LC_ALL", "C");
-    process::place(&mut command);
-    let mut child = command.spawn()?;
-    let (stdin, family) = (child.stdin.take(), ProcessTreeGuard::of(&child));
+    let (mut child, group) = process::spawn(&mut command, prompts)?;
+    let stdin = child.stdin.take();
     // If it stops reading, its exit status says why.
     let feed = async move { stdin?.write_all(input).await.ok() };
     let pipe = child.stdout.take().ok_or(io::ErrorKind::BrokenPipe)?;
@@ -44,16 +43,14 @@ pub async fn finish(
             Ok(stdout)
         }
     };
-    let mut both = pin!(async {
+    let both = async {
         // Once the pipe is closed, its next write ends it.
         let (_, stdout, output) = tokio::join!(feed, read, child.wait_with_output());
         stdout.and_then(|stdout| Ok(Output { stdout, ..output? }))
-    });
-    // Declared last, so that it is dropped first.
-    let family = family;
-    let output = tokio::time::timeout(limit, &mut both).await.ok();
+    };
+    let output = tokio::time::timeout(limit, both).await.ok();
     if output.is_some() {
-        family.release();
+        group.release();
     }
     output.transpose()
 }

@@ -11,8 +11,10 @@ use secrecy::{ExposeSecret, SecretString};
 use tokio::process::Command;
 
 use super::child::{KeyFolder, MAX_OUTPUT, finish};
+use super::errors::problem_kind;
 use crate::domain::types::diagnostic::Problem;
 use crate::domain::types::text::excerpt;
+use crate::sys::process::Prompts;
 
 /// For work on the cache. The retry policy bounds what talks to a server.
 const TIMEOUT: Duration = Duration::from_secs(600);
@@ -46,12 +48,20 @@ pub struct Git<'a> {
     pub secrets: Vec<SecretString>,
     /// Lasts as long as this does.
     pub keys: Option<KeyFolder>,
+    pub prompts: Prompts,
 }
 
 impl<'a> Git<'a> {
     /// A repository that does not exist stands for none.
     pub fn at(dir: &'a Path) -> Self {
-        Self { dir, settings: Vec::new(), variables: Vec::new(), secrets: Vec::new(), keys: None }
+        Self {
+            dir,
+            settings: Vec::new(),
+            variables: Vec::new(),
+            secrets: Vec::new(),
+            keys: None,
+            prompts: Prompts::Never,
+        }
     }
 
     pub fn set(&mut self, key: &str, value: &str) {
@@ -77,6 +87,7 @@ impl<'a> Git<'a> {
         let secrets: Vec<_> = self.secrets.iter().map(ExposeSecret::expose_secret).collect();
         let said = excerpt(&String::from_utf8_lossy(said), &secrets);
         Problem::new(format!("git {} failed: {said}", verb(args)), remedy)
+            .of_kind(problem_kind(&said))
     }
 
     pub async fn run(&self, args: &[&str], input: &[u8]) -> Result<Output, Problem> {
@@ -90,16 +101,17 @@ impl<'a> Git<'a> {
         limit: Duration,
     ) -> Result<Output, Problem> {
         tracing::debug!(?args, "running git");
-        let output = finish(self.command(args), input, limit).await.map_err(|error| {
-            if error.kind() == std::io::ErrorKind::FileTooLarge {
-                return too_many_paths(format!(
-                    "git {} lists over {} MiB",
-                    verb(args),
-                    MAX_OUTPUT >> 20
-                ));
-            }
-            Problem::new(format!("cannot run git: {error}"), "install git 2.38 or later")
-        })?;
+        let output =
+            finish(self.command(args), input, limit, self.prompts).await.map_err(|error| {
+                if error.kind() == std::io::ErrorKind::FileTooLarge {
+                    return too_many_paths(format!(
+                        "git {} lists over {} MiB",
+                        verb(args),
+                        MAX_OUTPUT >> 20
+                    ));
+                }
+                Problem::new(format!("cannot run git: {error}"), "install git 2.38 or later")
+            })?;
         output.ok_or_else(|| {
             let cause = format!("git {} did not finish in {limit:?}", verb(args));
             Problem::new(cause, "check the disk that holds the cache, and the network")
@@ -113,10 +125,10 @@ impl<'a> Git<'a> {
         }
         command.args(args).envs(SILENCED.map(|name| (name, "0"))).envs(self.variables.clone());
         command.env("GIT_DIR", self.dir).env("GIT_TERMINAL_PROMPT", "0");
-        let own = self.settings.iter().map(|(key, value)| (key.as_str(), value.as_str()));
+        let added = self.settings.iter().map(|(key, value)| (key.as_str(), value.as_str()));
         let mut count: usize =
             env::var("GIT_CONFIG_COUNT").ok().and_then(|n| n.parse().ok()).unwrap_or(0);
-        for (key, value) in SETTINGS.into_iter().chain(own) {
+        for (key, value) in SETTINGS.into_iter().chain(added) {
             command
                 .env(format!("GIT_CONFIG_KEY_{count}"), key)
                 .env(format!("GIT_CONFIG_VALUE_{count}"), value);

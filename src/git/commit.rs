@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::cache::GitCache;
 use super::command::Git;
-use super::objects::TreeEntry;
+use super::known::TreeEntry;
 use crate::domain::types::diagnostic::Problem;
 use crate::domain::types::git::{Author, Commit};
 use crate::domain::types::tree::FileEdit;
@@ -27,8 +27,8 @@ impl GitCache {
         let entries = self.entries(parent).await?;
         let mut modes: HashMap<_, _> = edits.iter().map(|edit| (&*edit.file, PLAIN_FILE)).collect();
         for TreeEntry { path, mode, .. } in entries.iter() {
-            if let Some(own) = path.as_deref().ok().and_then(|path| modes.get_mut(path)) {
-                *own = mode;
+            if let Some(kept) = path.as_deref().ok().and_then(|path| modes.get_mut(path)) {
+                *kept = mode;
             }
         }
         let files = edits

@@ -2,9 +2,11 @@
 
 use std::sync::LazyLock;
 
+use regex::Regex;
+
+use crate::domain::types::diagnostic::ProblemKind;
 use crate::domain::types::text::regex;
 use crate::sys::retry::RetryDecision;
-use regex::Regex;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum GitError {
@@ -14,20 +16,21 @@ pub enum GitError {
     Unreachable(&'static str),
     Login,
     Moved,
+    /// The branch's pull request is in a merge queue.
+    Queued,
     /// The server said no, and this is the remedy.
     Refused(&'static str),
-    /// Perhaps the cache is at fault.
+    /// The cache may be the cause.
     Unknown,
 }
 
 pub const NETWORK: &str = "check the URL, the network and the proxy, and run again";
-pub const QUEUED: &str = "wait until its pull request has left the merge queue";
 const RIGHTS: &str = "give the token or SSH key write access to the repository";
 const RULES: &str = "exempt the bot or `imagebump/*` from this rule: the bot must create, force-push and delete its branches";
 
 /// Git's or the server's words, in lower case, and what they mean. The first that fits counts.
 const BY_WORDS: [(&[&str], GitError); 15] = [
-    (&["queued for merging", "added to a merge queue"], GitError::Refused(QUEUED)),
+    (&["queued for merging", "added to a merge queue"], GitError::Queued),
     (
         &["could not read username", "could not read password", "authentication failed"],
         GitError::Login,
@@ -96,7 +99,7 @@ const BY_WORDS: [(&[&str], GitError); 15] = [
         GitError::Refused(RIGHTS),
     ),
     (&["hook declined"], GitError::Refused(RULES)),
-    // The server hangs up after these, which is no fault of the network.
+    // The server hangs up after these, though the network works.
     (&["not our ref", "unadvertised object", "bad object", "corrupt"], GitError::Unknown),
 ];
 
@@ -119,6 +122,12 @@ const PASSING: [&str; 16] = [
     "tls connection",
 ];
 
+/// Git has no exit status for a full disk, and only says so.
+pub fn problem_kind(said: &str) -> ProblemKind {
+    let is_full = ["No space left on device", "quota exceeded"].iter().any(|w| said.contains(w));
+    if is_full { ProblemKind::DiskFull } else { ProblemKind::Other }
+}
+
 impl GitError {
     pub fn of(said: &str) -> Self {
         static STATUS: LazyLock<Regex> = LazyLock::new(|| regex(r"returned error: ([0-9]{3})"));
@@ -136,7 +145,7 @@ impl GitError {
             {
                 Self::Passing
             }
-            (_, Some((_, fault))) => *fault,
+            (_, Some((_, error))) => *error,
             (Some(403), _) => Self::Refused(
                 "give the token access to the repository, and write access unless this is a dry run",
             ),
@@ -149,7 +158,7 @@ impl GitError {
         }
     }
 
-    pub fn verdict(self) -> RetryDecision {
+    pub fn retry_decision(self) -> RetryDecision {
         match self {
             Self::Passing => RetryDecision::Retry,
             Self::Unreachable(_) => RetryDecision::Failed,

@@ -42,7 +42,7 @@ impl GitCache {
             }
         }
         let edits = edits(&self.git().await?, commit, files, horizon).await;
-        let edits = edits.map_err(|problem| self.own_fault(problem))?;
+        let edits = edits.map_err(|problem| self.suspect_cache(problem))?;
         let blobs: BTreeMap<_, _> =
             edits.iter().filter_map(|(v, blob)| Some((blob.as_deref()?, &*v.file))).collect();
         let wanted: Vec<_> = blobs.iter().map(|(id, file)| (*file, *id)).collect();
@@ -63,7 +63,7 @@ pub async fn versions_in(
     horizon: Timestamp,
 ) -> Result<Option<Vec<FileVersion>>, Problem> {
     let folder = folder.canonicalize().unwrap_or_default();
-    let Some(root) = folder.ancestors().find(|one| one.join(".git").exists()) else {
+    let Some(root) = folder.ancestors().find(|above| above.join(".git").exists()) else {
         return Ok(None);
     };
     let dir = root.join(".git");
@@ -119,7 +119,7 @@ async fn edits(
     let (raw, times): (_, HashMap<_, _>) =
         (String::from_utf8_lossy(&raw), commits.into_iter().collect());
     let (mut fields, mut commit) = (raw.split_terminator('\0'), "");
-    let (mut found, mut room) = (Vec::new(), HashMap::new());
+    let (mut found, mut versions_left) = (Vec::new(), HashMap::new());
     while let Some(field) = fields.next() {
         let [_, mode, _, blob, _] = field.split(' ').collect::<Vec<_>>()[..] else {
             commit = field;
@@ -127,7 +127,7 @@ async fn edits(
         };
         let time = times.get(commit).copied().unwrap_or(Timestamp::MAX);
         let file = fields.next().unwrap_or_default();
-        let left = room.entry(file).or_insert(MAX_VERSIONS);
+        let left = versions_left.entry(file).or_insert(MAX_VERSIONS);
         if *left > 0 {
             *left = if time <= horizon { 0 } else { *left - 1 };
             let (file, commit) = (file.to_owned(), commit.to_owned());

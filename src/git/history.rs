@@ -110,7 +110,7 @@ impl GitCache {
         match (output.status.code(), String::from_utf8_lossy(&output.stdout).lines().next()) {
             (Some(0), Some(tree)) => Ok(Some(tree.to_owned())),
             (Some(1), Some(_)) => Ok(None),
-            _ => Err(self.own_fault(git.failure(&args, &output.stderr, LOCAL))),
+            _ => Err(self.suspect_cache(git.failure(&args, &output.stderr, LOCAL))),
         }
     }
 }

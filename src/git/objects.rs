@@ -6,30 +6,15 @@ use std::sync::Arc;
 use super::cache::{FETCH, GitCache};
 use super::command::too_many_paths;
 use super::errors::GitError;
+use super::known::TreeEntry;
 use super::remote::NAME;
 use crate::domain::types::diagnostic::Problem;
-use crate::domain::types::git::ObjectId;
 use crate::domain::types::tree::{FileContent, Tree, path};
 
 const MAX_PATHS: usize = 500_000;
 const FOLDER: &str = "040000";
 const SYMLINK: &str = "120000";
 const SUBMODULE: &str = "160000";
-
-pub struct TreeEntry {
-    pub mode: String,
-    /// `None` for a folder or a submodule.
-    blob: Option<ObjectId>,
-    /// `Err` if the name is not UTF-8, with the nearest text.
-    pub path: Result<String, String>,
-}
-
-impl TreeEntry {
-    /// Its path and blob.
-    fn file(&self) -> Option<(&str, &str)> {
-        self.path.as_deref().ok().zip(self.blob.as_deref())
-    }
-}
 
 impl GitCache {
     pub async fn tree(&self, commit: &str) -> Result<Tree, Problem> {
@@ -131,7 +116,7 @@ impl GitCache {
         };
         let outcome = match outcome {
             // Over the first version of git's protocol, a server may filter but serve only branch tips.
-            Err(failure) if failure.fault == GitError::Unknown => {
+            Err(failure) if failure.error == GitError::Unknown => {
                 let whole = [&fetch[..], &["--refetch", "--no-filter", "--stdin", NAME]].concat();
                 self.remote().transfer(self.dir(), &whole, &lines(commits)).await
             }

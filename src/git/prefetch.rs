@@ -1,27 +1,13 @@
 //! Fetches a base and the bot's branches together, where each would cost two requests of its own.
 
-use std::collections::{BTreeSet, HashSet};
-use std::sync::Arc;
+use std::collections::BTreeSet;
 
 use super::cache::GitCache;
 use super::errors::GitError;
 use super::history::edited_yaml;
-use super::objects::{TreeEntry, lines};
+use super::objects::lines;
 use crate::domain::types::diagnostic::Problem;
-use crate::domain::types::git::{BRANCH_PREFIX, ObjectId, Refs};
-
-/// What git has said about the cache, so that it need not be asked again.
-#[derive(Default)]
-pub struct Known {
-    /// The commits that were fetched by name. `None` until they are listed.
-    pub seen: Option<HashSet<ObjectId>>,
-    /// Some of the objects that are there.
-    pub present: HashSet<ObjectId>,
-    /// Blobs to bring along with the next ones.
-    pub foreseen: Vec<ObjectId>,
-    /// Of the commit that was listed last.
-    pub entries: Option<(ObjectId, Arc<[TreeEntry]>)>,
-}
+use crate::domain::types::git::{BRANCH_PREFIX, Refs};
 
 impl GitCache {
     /// It only saves time: what it leaves out is fetched when it is needed.
@@ -39,7 +25,7 @@ impl GitCache {
         match self.try_fetch(&Vec::from_iter(tips.iter().copied().chain(base)), 2).await {
             Ok(()) => {}
             // One of them may be gone by now, which is no other's concern.
-            Err(failure) if failure.fault == GitError::Unknown => return Ok(()),
+            Err(failure) if failure.error == GitError::Unknown => return Ok(()),
             Err(failure) => return Err(self.judge(failure)),
         }
         let diff = ["diff-tree", "--stdin", "--no-commit-id", "-r", "-z", "--no-renames"];

@@ -1,7 +1,7 @@
 //! The only write made to a remote: moving one of the bot's branches under a lease.
 
 use super::cache::GitCache;
-use super::errors::{GitError, NETWORK, QUEUED};
+use super::errors::{GitError, NETWORK};
 use super::remote::{NAME, RemoteFailure};
 use crate::domain::types::diagnostic::Problem;
 use crate::domain::types::git::{BRANCH_PREFIX, ObjectId, Refs};
@@ -33,13 +33,13 @@ impl GitCache {
             return Err(PushError::Failed(Problem::new(cause, "report this as a bug")));
         }
         let to = match to {
-            Some(draft) => Some(self.seal(draft).await.map_err(PushError::Failed)?),
+            Some(draft) => Some(self.signed_version(draft).await.map_err(PushError::Failed)?),
             None => None,
         };
         match self.move_branch(branch, from, to.as_deref()).await {
             Ok(true) => Ok(to),
             Ok(false) => Err(PushError::Moved),
-            Err(RemoteFailure { fault: GitError::Refused(QUEUED), .. }) => Err(PushError::Queued),
+            Err(RemoteFailure { error: GitError::Queued, .. }) => Err(PushError::Queued),
             Err(failure) => Err(PushError::Failed(self.judge(failure))),
         }
     }
@@ -62,9 +62,9 @@ impl GitCache {
                 // A reply can be lost, and servers word a lost race in many ways. Where the branch
                 // is now tells for certain.
                 let Ok(now) = remote.refs().await else {
-                    let unsure = failure.fault == GitError::Passing;
-                    let fault = if unsure { GitError::Unreachable(NETWORK) } else { failure.fault };
-                    return Err(RemoteFailure { fault, ..failure });
+                    let unsure = failure.error == GitError::Passing;
+                    let error = if unsure { GitError::Unreachable(NETWORK) } else { failure.error };
+                    return Err(RemoteFailure { error, ..failure });
                 };
                 match now.branches.get(branch).map(String::as_str) {
                     tip if tip == to => Ok(true),
@@ -77,7 +77,7 @@ impl GitCache {
         let judge = |outcome: &Result<bool, RemoteFailure>| {
             outcome
                 .as_ref()
-                .map_or_else(|failure| failure.fault.verdict(), |_| RetryDecision::Answered)
+                .map_or_else(|failure| failure.error.retry_decision(), |_| RetryDecision::Answered)
         };
         remote
             .logged_in(self.dir(), |git| {
@@ -95,5 +95,5 @@ fn obstacle(refs: &Refs, branch: &str) -> Option<RemoteFailure> {
         refs.branches.keys().find(|other| is_below(branch, other) || is_below(other, branch))?;
     let remedy = "rename or delete that branch; the bot never does";
     let cause = format!("cannot create `{branch}`, because 'refs/heads/{other}' exists");
-    Some(RemoteFailure { problem: Problem::new(cause, remedy), fault: GitError::Refused(remedy) })
+    Some(RemoteFailure { problem: Problem::new(cause, remedy), error: GitError::Refused(remedy) })
 }

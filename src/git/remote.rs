@@ -20,6 +20,7 @@ use crate::domain::types::diagnostic::Problem;
 use crate::domain::types::git::Refs;
 use crate::domain::types::text::authority;
 use crate::sys::http::Http;
+use crate::sys::process::Prompts;
 use crate::sys::retry::{HostRetries, RetryDecision};
 use crate::sys::secret::Tokens;
 
@@ -29,6 +30,7 @@ const NO_REPOSITORY: &str = "/dev/null";
 
 const ACCESS: &str = "check the URL, and that the token or SSH key has access to the repository";
 const LOG_IN: &str = "set a token that is valid for this host and may read the repository";
+const QUEUED: &str = "wait until its pull request has left the merge queue";
 const MOVED: &str = "the repository has moved: give its new URL, since a token follows no redirect";
 
 #[derive(Clone)]
@@ -50,7 +52,7 @@ pub struct GitLogin {
 
 pub struct RemoteFailure {
     pub problem: Problem,
-    pub fault: GitError,
+    pub error: GitError,
 }
 
 type Outcome = Result<Vec<u8>, RemoteFailure>;
@@ -58,12 +60,14 @@ type Outcome = Result<Vec<u8>, RemoteFailure>;
 impl RemoteFailure {
     /// No answer came, so neither the cache nor the request is to blame.
     fn unreachable(problem: Problem) -> Self {
-        Self { problem, fault: GitError::Unreachable(NETWORK) }
+        Self { problem, error: GitError::Unreachable(NETWORK) }
     }
 }
 
-fn verdict(outcome: &Outcome) -> RetryDecision {
-    outcome.as_ref().map_or_else(|failure| failure.fault.verdict(), |_| RetryDecision::Answered)
+fn retry_decision(outcome: &Outcome) -> RetryDecision {
+    outcome
+        .as_ref()
+        .map_or_else(|failure| failure.error.retry_decision(), |_| RetryDecision::Answered)
 }
 
 /// Repositories on one server share a budget. The server's API has its own, since either may work
@@ -113,6 +117,10 @@ impl Remote {
             git.set(&format!("http.{}.followRedirects", self.url), "false");
             git.secrets = vec![pair.into(), token];
         }
+        if self.login.is_none() && self.ssh.is_none() {
+            // Git may then run the user's credential helper or SSH command.
+            git.prompts = Prompts::Possible;
+        }
         self.ssh.iter().try_for_each(|ssh| ssh.equip(&mut git))?;
         Ok(git)
     }
@@ -130,7 +138,7 @@ impl Remote {
         loop {
             let git = Arc::new(self.git(dir).await.map_err(RemoteFailure::unreachable)?);
             let outcome = work(git.clone()).await.map_err(RemoteFailure::unreachable)?;
-            let refused = outcome.as_ref().is_err_and(|failure| failure.fault == GitError::Login);
+            let refused = outcome.as_ref().is_err_and(|failure| failure.error == GitError::Login);
             match self.login.as_ref().zip(git.secrets.last()) {
                 Some((login, token))
                     if refused && !renewed && login.tokens.replace(token).await =>
@@ -146,33 +154,34 @@ impl Remote {
     async fn once(&self, git: Arc<Git<'_>>, args: &[&str], input: &[u8]) -> Outcome {
         let ran = git.run_within(args, input, Duration::MAX).await;
         let Output { status, stdout, stderr } =
-            ran.map_err(|problem| RemoteFailure { problem, fault: GitError::Unknown })?;
+            ran.map_err(|problem| RemoteFailure { problem, error: GitError::Unknown })?;
         if status.success() {
             return Ok(stdout);
         }
-        // A push gives its verdict on standard output.
+        // A push gives its refusal on standard output.
         let stdout = String::from_utf8_lossy(&stdout);
-        let verdict = stdout.lines().find_map(|line| line.strip_prefix('!')?.rsplit('\t').next());
-        let said = format!("{} {}", verdict.unwrap_or_default(), String::from_utf8_lossy(&stderr));
+        let refusal = stdout.lines().find_map(|line| line.strip_prefix('!')?.rsplit('\t').next());
+        let said = format!("{} {}", refusal.unwrap_or_default(), String::from_utf8_lossy(&stderr));
         let said = said.replace("remote: ", "");
-        let fault = GitError::of(&said);
+        let error = GitError::of(&said);
         let with = |remedy| git.failure(args, said.as_bytes(), remedy);
-        let problem = match fault {
+        let problem = match error {
             GitError::Login if self.login.is_some() => {
                 Problem::new("the git server refused the token", LOG_IN)
             }
             GitError::Login => Problem::new("the git server wants a login", LOG_IN),
             GitError::Moved => with(MOVED),
+            GitError::Queued => with(QUEUED),
             GitError::Passing => with(NETWORK),
             GitError::Unreachable(remedy) | GitError::Refused(remedy) => with(remedy),
             GitError::Unknown => with(ACCESS),
         };
-        Err(RemoteFailure { problem, fault })
+        Err(RemoteFailure { problem, error })
     }
 
     /// A question that the server answers at once, if it is up.
     async fn ask(&self, git: Arc<Git<'_>>, args: &[&str]) -> Result<Outcome, Problem> {
-        self.host.call(&self.url, || self.once(git.clone(), args, b""), verdict).await
+        self.host.call(&self.url, || self.once(git.clone(), args, b""), retry_decision).await
     }
 
     /// One run of a command that may rightly take minutes. Git cannot limit the time to connect,
@@ -193,7 +202,11 @@ impl Remote {
 
     pub(super) async fn transfer(&self, dir: &Path, args: &[&str], input: &[u8]) -> Outcome {
         self.logged_in(dir, |git| {
-            self.host.transfer(&self.url, move || self.watched(git.clone(), args, input), verdict)
+            self.host.transfer(
+                &self.url,
+                move || self.watched(git.clone(), args, input),
+                retry_decision,
+            )
         })
         .await
     }
@@ -204,23 +217,27 @@ impl Remote {
         if self.ssh.as_ref().is_some_and(|ssh| !ssh.is_given()) && ssh::has_own_command().await {
             self.ssh = None;
         }
-        let redirected = match self.refs().await {
-            Err(problem) if problem.remedy == MOVED => problem,
-            outcome => return outcome.map(|refs| (self, refs)),
+        let redirected = match self.list_refs().await {
+            Ok(refs) => return Ok((self, refs)),
+            Err(RemoteFailure { error: GitError::Moved, problem }) => problem,
+            Err(failure) => return Err(failure.problem),
         };
         let url = format!("{}.git", self.url.trim_end_matches('/').trim_end_matches(".git"));
         let remote = Self { url, ..self };
-        match remote.refs().await {
+        match remote.list_refs().await {
             Ok(refs) => Ok((remote, refs)),
-            Err(problem) if problem.remedy == LOG_IN => Err(problem),
+            Err(RemoteFailure { error: GitError::Login, problem }) => Err(problem),
             Err(_) => Err(redirected),
         }
     }
 
     pub async fn refs(&self) -> Result<Refs, Problem> {
+        self.list_refs().await.map_err(|failure| failure.problem)
+    }
+
+    async fn list_refs(&self) -> Result<Refs, RemoteFailure> {
         let args = ["ls-remote", "--symref", NAME, "HEAD", "refs/heads/*"];
-        let listing = self.logged_in(Path::new(NO_REPOSITORY), |git| self.ask(git, &args)).await;
-        let listing = listing.map_err(|failure| failure.problem)?;
+        let listing = self.logged_in(Path::new(NO_REPOSITORY), |git| self.ask(git, &args)).await?;
         let mut refs = Refs { default: None, branches: BTreeMap::new() };
         for (value, name) in
             String::from_utf8_lossy(&listing).lines().filter_map(|line| line.split_once('\t'))

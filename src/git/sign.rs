@@ -8,6 +8,7 @@ use tokio::process::Command;
 use super::child::{KeyFolder, finish};
 use crate::domain::types::diagnostic::Problem;
 use crate::domain::types::text::excerpt;
+use crate::sys::process::Prompts;
 use crate::sys::secret::Secret;
 
 const TIMEOUT: Duration = Duration::from_secs(30);
@@ -75,7 +76,7 @@ impl SigningKey {
             // The agent also ends by itself, once it notices that its folder is gone.
             let mut stop = Command::new("gpgconf");
             stop.args(["--kill", "gpg-agent"]).env("GNUPGHOME", folder.path());
-            let _ = finish(stop, b"", TIMEOUT).await;
+            let _ = finish(stop, b"", TIMEOUT, Prompts::Never).await;
             return signature;
         }
         let mut command = Command::new("ssh-keygen");
@@ -111,7 +112,7 @@ impl SigningKey {
         let failed = |why: String, remedy: &str| {
             Problem::new(format!("cannot sign with {}: {program} {why}", self.key.origin), remedy)
         };
-        match finish(command, input.as_bytes(), TIMEOUT).await {
+        match finish(command, input.as_bytes(), TIMEOUT, Prompts::Never).await {
             Ok(Some(output)) if output.status.success() => {
                 Ok(String::from_utf8_lossy(&output.stdout).into_owned())
             }

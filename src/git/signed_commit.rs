@@ -5,40 +5,13 @@
 
 use std::sync::Arc;
 
-use async_trait::async_trait;
-
 use super::cache::GitCache;
 use super::sign::{Signing, SigningKey};
+use super::signer::{CommitSigner, DraftFile, SignedCommit, UnsignedCommit};
 use crate::domain::types::diagnostic::Problem;
 use crate::domain::types::git::ObjectId;
 
 const WITHOUT_API: &str = "set `apiCommits: false` or IMAGEBUMP_API_COMMITS=false, and report this";
-
-/// A forge that makes and signs commits itself.
-#[async_trait]
-pub trait CommitSigner: Send + Sync {
-    /// Moves no branch.
-    async fn commit(&self, draft: &UnsignedCommit) -> Result<SignedCommit, Problem>;
-}
-
-pub struct UnsignedCommit {
-    pub parent: ObjectId,
-    pub parent_tree: ObjectId,
-    pub message: String,
-    pub files: Vec<DraftFile>,
-}
-
-pub struct DraftFile {
-    pub path: String,
-    pub mode: String,
-    pub content: Vec<u8>,
-}
-
-pub struct SignedCommit {
-    pub id: ObjectId,
-    /// The commit without its signature, and the signature.
-    pub signed: Option<(String, String)>,
-}
 
 /// What a signed commit must share with its draft.
 #[derive(PartialEq)]
@@ -69,10 +42,10 @@ impl GitCache {
     }
 
     /// The commit to push for `draft`. If signing fails, nothing is pushed in its place.
-    pub(super) async fn seal(&self, draft: &str) -> Result<ObjectId, Problem> {
+    pub(super) async fn signed_version(&self, draft: &str) -> Result<ObjectId, Problem> {
         match (&self.remote().signing, self.signer.get()) {
             (Signing::Key(key), _) => self.sign(key, draft).await,
-            (Signing::Forge, Some(signer)) => self.notarize(signer.as_ref(), draft).await,
+            (Signing::Forge, Some(signer)) => self.sign_by_forge(signer.as_ref(), draft).await,
             _ => Ok(draft.to_owned()),
         }
     }
@@ -85,25 +58,29 @@ impl GitCache {
         {
             payload = format!("{before}\ncommitter {committer}{after}");
         }
-        let signature = key.sign(&payload).await.map_err(|problem| self.blameless(problem))?;
+        let signature = key.sign(&payload).await.map_err(|problem| self.excuse_cache(problem))?;
         self.store(&with_signature(&payload, signature.trim_end(), draft)).await
     }
 
-    async fn notarize(&self, signer: &dyn CommitSigner, draft: &str) -> Result<ObjectId, Problem> {
-        let own = self.text_of("commit", draft).await?;
-        let own = CommitContent::of(&own);
-        let parent = own.parents.first().copied().unwrap_or_default();
+    async fn sign_by_forge(
+        &self,
+        signer: &dyn CommitSigner,
+        draft: &str,
+    ) -> Result<ObjectId, Problem> {
+        let wanted = self.text_of("commit", draft).await?;
+        let wanted = CommitContent::of(&wanted);
+        let parent = wanted.parents.first().copied().unwrap_or_default();
         let request = UnsignedCommit {
             parent: parent.to_owned(),
             parent_tree: self.local_text(&["rev-parse", &format!("{parent}^{{tree}}")]).await?,
-            message: format!("{}\n", own.message),
+            message: format!("{}\n", wanted.message),
             files: self.files_of(parent, draft).await?,
         };
-        let made = signer.commit(&request).await.map_err(|problem| self.blameless(problem))?;
+        let made = signer.commit(&request).await.map_err(|problem| self.excuse_cache(problem))?;
         let id = &made.id;
         let unlike = || {
             let cause = "the commit that the forge made is not the one that was asked for";
-            self.blameless(Problem::new(cause, WITHOUT_API))
+            self.excuse_cache(Problem::new(cause, WITHOUT_API))
         };
         if id.len() != draft.len() || !id.bytes().all(|byte| byte.is_ascii_hexdigit()) {
             return Err(unlike());
@@ -111,9 +88,9 @@ impl GitCache {
         if !self.rebuild(&made).await {
             self.fetch(&[id], 2)
                 .await
-                .map_err(|problem| Problem::new(problem.cause, WITHOUT_API))?;
+                .map_err(|problem| Problem { remedy: WITHOUT_API.to_owned(), ..problem })?;
         }
-        if CommitContent::of(&self.text_of("commit", id).await?) == own {
+        if CommitContent::of(&self.text_of("commit", id).await?) == wanted {
             Ok(made.id)
         } else {
             Err(unlike())

@@ -66,11 +66,11 @@ fn contents(root: &Path, files: &[String], held: u64) -> Vec<FileContent> {
         _ => Err(io::Error::other("it is not a plain file")),
     };
     let sizes: Vec<_> = files.iter().map(size).collect();
-    let mut intake = LoadLimits::new(sizes.iter().flatten().copied(), held);
-    let mut read = |file: &str, size: io::Result<u64>| match intake.open(file, size?) {
+    let mut limits = LoadLimits::new(sizes.iter().flatten().copied(), held);
+    let mut read = |file: &str, size: io::Result<u64>| match limits.open(file, size?) {
         Ok(mut reading) => {
             io::copy(&mut fs::File::open(root.join(file))?, &mut reading)?;
-            Ok(intake.close(reading))
+            Ok(limits.close(reading))
         }
         Err(unread) => Ok(unread),
     };

@@ -1,5 +1,6 @@
 //! The machine and the network: HTTP, retries, secrets, child processes, folders and the disk cache.
 
+pub mod disk_cache;
 pub mod folder;
 pub mod http;
 pub mod process;

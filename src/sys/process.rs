@@ -1,75 +1,144 @@
-//! Ends what a child process has started, when the child itself is given up.
+//! Starts each child in a process group of its own, so that what it starts can be ended with it.
 //!
-//! A process group would do, but a signal to the bot's own group would then no longer reach git.
+//! Such a child misses the terminal's Ctrl-C, so SIGINT and SIGTERM are passed on to it.
 
-use std::fs;
+use std::io;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use tokio::process::{Child, Command};
 
-static IS_APART: AtomicBool = AtomicBool::new(false);
+static HANDLES_SIGNALS: AtomicBool = AtomicBool::new(false);
 
-/// For a process that takes Ctrl-C itself, and then needs its children to finish.
+/// Tells that the caller listens for SIGINT and SIGTERM. From here on they reach no child, so that
+/// a write can finish, and they do not end this process.
 pub fn keep_signals_from_children() {
-    IS_APART.store(true, Ordering::Relaxed);
-}
-
-/// After [`keep_signals_from_children`], gives the child a process group of its own.
-pub fn place(command: &mut Command) {
+    HANDLES_SIGNALS.store(true, Ordering::SeqCst);
     #[cfg(unix)]
-    if IS_APART.load(Ordering::Relaxed) {
-        command.process_group(0);
-    }
+    groups::update_default_action();
 }
 
-/// Kills the child's descendants unless it is released. It must be dropped before the child is,
-/// or they are no longer its descendants. Only Linux lists them.
-pub struct ProcessTreeGuard(Option<u32>);
+/// Whether a child may ask the user something.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Prompts {
+    Never,
+    /// The user's own program, such as a credential helper. Only the foreground group may read the
+    /// terminal, so where there is one the child stays in this process's group, and is ended alone.
+    Possible,
+}
 
-impl ProcessTreeGuard {
-    pub fn of(child: &Child) -> Self {
-        Self(child.id())
+/// Kills the child's process group when it is dropped, unless it is released.
+pub struct ProcessGroupGuard {
+    group: Option<u32>,
+    has_ended: bool,
+}
+
+/// Starts a child, which is killed when it is dropped.
+pub fn spawn(command: &mut Command, prompts: Prompts) -> io::Result<(Child, ProcessGroupGuard)> {
+    command.kill_on_drop(true);
+    #[cfg(unix)]
+    if prompts == Prompts::Never
+        || HANDLES_SIGNALS.load(Ordering::SeqCst)
+        || std::fs::File::open("/dev/tty").is_err()
+    {
+        let child = groups::start(command)?;
+        let guard = ProcessGroupGuard { group: child.id(), has_ended: false };
+        return Ok((child, guard));
     }
+    Ok((command.spawn()?, ProcessGroupGuard { group: None, has_ended: false }))
+}
 
-    /// The child has ended by itself, so its id may be another process's by now.
+impl ProcessGroupGuard {
+    /// The child has ended by itself. What it left running, such as an agent, is meant to stay.
     pub fn release(mut self) {
-        self.0 = None;
+        self.has_ended = true;
     }
 }
 
-impl Drop for ProcessTreeGuard {
+#[cfg(unix)]
+impl Drop for ProcessGroupGuard {
     fn drop(&mut self) {
-        let Some(child) = self.0 else { return };
-        let (all, mut family) = (parents(), vec![child]);
-        let mut next = 0;
-        while let Some(&parent) = family.get(next) {
-            let children = all.iter().filter(|(id, above)| *above == parent && *id != child);
-            family.extend(children.map(|(id, _)| id));
-            next += 1;
+        if let Some(group) = self.group {
+            groups::remove(group, !self.has_ended);
         }
-        family[1..].iter().for_each(|&id| kill(id));
     }
 }
 
-/// Each process with its parent.
-fn parents() -> Vec<(u32, u32)> {
-    let process = |entry: fs::DirEntry| {
-        let id = entry.file_name().to_str()?.parse().ok()?;
-        let status = fs::read_to_string(entry.path().join("stat")).ok()?;
-        // `ID (NAME) STATE PARENT …`, where NAME may hold anything.
-        Some((id, status.rsplit_once(") ")?.1.split(' ').nth(1)?.parse().ok()?))
-    };
-    fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(process).collect()
-}
+#[cfg(unix)]
+mod groups {
+    use std::collections::BTreeSet;
+    use std::sync::atomic::{AtomicBool, Ordering};
+    use std::sync::{Arc, LazyLock};
+    use std::{io, process, thread};
 
-#[cfg(target_os = "linux")]
-fn kill(id: u32) {
-    use rustix::process::{Pid, Signal, kill_process};
-    if let Some(id) = id.try_into().ok().and_then(Pid::from_raw) {
-        // It may have ended meanwhile.
-        let _ = kill_process(id, Signal::KILL);
+    use parking_lot::Mutex;
+    use rustix::process::{Pid, Signal, kill_process_group};
+    use signal_hook::consts::{SIGINT, SIGTERM};
+    use signal_hook::flag::register_conditional_default;
+    use signal_hook::iterator::Signals;
+    use signal_hook::low_level::emulate_default_handler;
+    use tokio::process::{Child, Command};
+
+    use super::HANDLES_SIGNALS;
+
+    static GROUPS: Mutex<Groups> = Mutex::new(Groups { running: BTreeSet::new(), listens: false });
+    /// While there is no child to tell, a signal ends this process within its handler.
+    static ENDS_AT_ONCE: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
+
+    struct Groups {
+        running: BTreeSet<u32>,
+        listens: bool,
+    }
+
+    pub fn start(command: &mut Command) -> io::Result<Child> {
+        let child = {
+            let mut groups = GROUPS.lock();
+            ENDS_AT_ONCE.store(false, Ordering::SeqCst);
+            // A container's first process is not ended by a signal that it does not handle.
+            if !groups.listens && !HANDLES_SIGNALS.load(Ordering::SeqCst) && process::id() != 1 {
+                pass_signals_on()?;
+                groups.listens = true;
+            }
+            command.process_group(0).spawn().inspect(|child| groups.running.extend(child.id()))
+        };
+        update_default_action();
+        child
+    }
+
+    pub fn remove(group: u32, kills: bool) {
+        if kills {
+            send(group, Signal::KILL);
+        }
+        GROUPS.lock().running.remove(&group);
+        update_default_action();
+    }
+
+    pub fn update_default_action() {
+        let groups = GROUPS.lock();
+        let ends = groups.running.is_empty() && !HANDLES_SIGNALS.load(Ordering::SeqCst);
+        ENDS_AT_ONCE.store(ends, Ordering::SeqCst);
+    }
+
+    fn pass_signals_on() -> io::Result<()> {
+        let mut signals = Signals::new([SIGINT, SIGTERM])?;
+        for number in [SIGINT, SIGTERM] {
+            register_conditional_default(number, Arc::clone(&ENDS_AT_ONCE))?;
+        }
+        let listen = move || {
+            for number in signals.forever().filter(|_| !HANDLES_SIGNALS.load(Ordering::SeqCst)) {
+                // The lock is held to the end, so no child starts and none is reported as failed.
+                let groups = GROUPS.lock();
+                let signal = if number == SIGINT { Signal::INT } else { Signal::TERM };
+                groups.running.iter().for_each(|&group| send(group, signal));
+                let _ = emulate_default_handler(number);
+            }
+        };
+        thread::Builder::new().name("signals".to_owned()).spawn(listen).map(drop)
+    }
+
+    fn send(group: u32, signal: Signal) {
+        if let Some(group) = group.try_into().ok().and_then(Pid::from_raw) {
+            // The group may have ended meanwhile.
+            let _ = kill_process_group(group, signal);
+        }
     }
 }
-
-#[cfg(not(target_os = "linux"))]
-fn kill(_: u32) {}

@@ -6,6 +6,7 @@ use std::{fs, io};
 
 use tempfile::{Builder, TempPath};
 
+use super::process;
 use crate::domain::types::diagnostic::{Code, Diagnostic, Problem};
 use crate::domain::types::tree::{FileEdit, path};
 
@@ -48,6 +49,7 @@ fn catch_signals() {
     }
     #[cfg(windows)]
     drop(tokio::signal::windows::ctrl_c());
+    process::keep_signals_from_children();
 }
 
 fn unwritable(file: &str, error: &io::Error) -> Diagnostic {
@@ -76,8 +78,9 @@ fn stage(
         let new = draft(&path, &encoding.encode(new), original.as_ref()).map_err(failed)?;
         let old = encoding.encode(old);
         let is_needed = original.as_ref().filter(|_| edits.len() > 1);
-        let copy = is_needed.map(|it| draft(&path, &old, Some(it))).transpose().map_err(failed)?;
-        if original.as_ref().is_some_and(|it| !it.is_file())
+        let copy =
+            is_needed.map(|file| draft(&path, &old, Some(file))).transpose().map_err(failed)?;
+        if original.as_ref().is_some_and(|file| !file.is_file())
             || fs::read(&path).unwrap_or_default() != old
         {
             let cause = "the file changed while its tags were looked up, so it was left alone";
@@ -110,7 +113,7 @@ fn commit(edits: &[FileEdit], drafts: Vec<Draft>) -> Result<(), Diagnostic> {
 
 fn make_folders(root: &Path, file: &str, made: &mut Vec<PathBuf>) -> io::Result<()> {
     for folder in
-        path::ancestors(file).collect::<Vec<_>>().into_iter().rev().map(|it| root.join(it))
+        path::ancestors(file).collect::<Vec<_>>().into_iter().rev().map(|name| root.join(name))
     {
         if folder.is_symlink() {
             return Err(io::Error::other("a folder above it is a symbolic link"));

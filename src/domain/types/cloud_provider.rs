@@ -1,7 +1,6 @@
 //! An ImageRepository's `provider`. Flux logs in to that cloud itself; here a helper does.
 
-use super::diagnostic::Problem;
-use crate::versions::oci::NO_LOGIN;
+use super::diagnostic::{Problem, ProblemKind};
 
 #[derive(Clone, Copy, Debug)]
 pub struct CloudProvider {
@@ -19,11 +18,11 @@ impl CloudProvider {
     /// Names the helper, if the problem is a refusal for want of a login.
     pub fn advise(self, problem: Problem) -> Problem {
         let Self { name, helper } = self;
-        let Some(rest) = problem.remedy.strip_prefix(NO_LOGIN) else { return problem };
+        let ProblemKind::NoRegistryLogin { how_to_log_in } = &problem.kind else { return problem };
         let remedy = format!(
             "`provider: {name}` needs a credential helper: install `docker-credential-{helper}` \
              and name `{helper}` for this host in Docker's `credHelpers`, or as its \
-             `credentialHelper` under `registries` in `--config`; or {rest}"
+             `credentialHelper` under `registries` in `--config`; or {how_to_log_in}"
         );
         Problem::new(problem.cause, remedy)
     }

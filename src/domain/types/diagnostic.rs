@@ -152,11 +152,30 @@ impl fmt::Display for Location {
 pub struct Problem {
     pub cause: String,
     pub remedy: String,
+    pub kind: ProblemKind,
+}
+
+/// What code may know of a [`Problem`], whose words are only for people.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum ProblemKind {
+    Other,
+    /// Git ran out of space or quota.
+    DiskFull,
+    /// HTTPS is needed, and the machine has no CA certificates.
+    NoCaCertificates,
+    /// A registry refused a request for which there was no login.
+    NoRegistryLogin {
+        how_to_log_in: Box<str>,
+    },
 }
 
 impl Problem {
     pub fn new(cause: impl Into<String>, remedy: impl Into<String>) -> Self {
-        Self { cause: cause.into(), remedy: remedy.into() }
+        Self { cause: cause.into(), remedy: remedy.into(), kind: ProblemKind::Other }
+    }
+
+    pub fn of_kind(self, kind: ProblemKind) -> Self {
+        Self { kind, ..self }
     }
 
     /// Puts the name of the object concerned before the cause.
@@ -213,7 +232,7 @@ impl Diagnostic {
 
 impl Serialize for Diagnostic {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let Problem { cause, remedy } = &self.problem;
+        let Problem { cause, remedy, .. } = &self.problem;
         let mut fields = serializer.serialize_struct("Diagnostic", 6)?;
         fields.serialize_field("severity", self.code.severity().as_str())?;
         fields.serialize_field("code", self.code.as_str())?;

@@ -86,16 +86,27 @@ pub enum Encoding {
 }
 
 impl Encoding {
+    /// YAML's rule: a stream starts with its byte order mark or with an ASCII character.
+    fn detect(bytes: &[u8]) -> Self {
+        match (encoding_rs::Encoding::for_bom(bytes), bytes) {
+            (Some((marked, _)), _) if marked == UTF_16BE => Self::Utf16Be,
+            (Some((marked, _)), _) if marked == UTF_16LE => Self::Utf16Le,
+            (_, [0, ..]) => Self::Utf16Be,
+            (_, [_, 0, ..]) => Self::Utf16Le,
+            _ => Self::Utf8,
+        }
+    }
+
     /// UTF-16 becomes UTF-8, with its byte order mark. Anything else stays as it is.
     pub fn decode(bytes: Vec<u8>) -> (Vec<u8>, Self) {
-        // YAML's own rule: a stream starts with its mark or with an ASCII character.
-        let (own, decoder) = match bytes[..] {
-            [0xfe, 0xff, ..] | [0, ..] => (Self::Utf16Be, UTF_16BE),
-            [0xff, 0xfe, ..] | [_, 0, ..] => (Self::Utf16Le, UTF_16LE),
-            _ => return (bytes, Self::Utf8),
+        let encoding = Self::detect(&bytes);
+        let decoder = match encoding {
+            Self::Utf8 => return (bytes, encoding),
+            Self::Utf16Le => UTF_16LE,
+            Self::Utf16Be => UTF_16BE,
         };
         match decoder.decode_without_bom_handling_and_without_replacement(&bytes) {
-            Some(text) if !text.contains('\0') => (text.into_owned().into_bytes(), own),
+            Some(text) if !text.contains('\0') => (text.into_owned().into_bytes(), encoding),
             _ => (bytes, Self::Utf8),
         }
     }
@@ -111,5 +122,5 @@ impl Encoding {
 
 /// Whether a file is UTF-16 or UTF-32, by its byte order mark or a zero beside its first letter.
 pub fn is_wide(bytes: &[u8]) -> bool {
-    matches!(bytes, [0xff, 0xfe, ..] | [0xfe, 0xff, ..] | [0, ..] | [_, 0, ..])
+    Encoding::detect(bytes) != Encoding::Utf8
 }

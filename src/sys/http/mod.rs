@@ -2,10 +2,11 @@
 
 mod link_local;
 
-use std::env;
 use std::error::Error;
+use std::iter::successors;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
+use std::{env, io};
 
 use reqwest::header::{HeaderMap, LINK};
 use reqwest::redirect::Policy;
@@ -15,7 +16,8 @@ use url::{Host, Url};
 pub use link_local::{LinkLocal, is_link_local, look_up, names_link_local};
 
 use super::retry::{Retries, RetryPolicy};
-use crate::domain::types::diagnostic::Problem;
+use crate::domain::types::diagnostic::{Problem, ProblemKind};
+use crate::domain::types::text::authority;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(60);
@@ -24,9 +26,9 @@ pub const MAX_REDIRECTS: usize = 10;
 /// Clones share their connections.
 #[derive(Clone, Default)]
 pub struct Http {
-    proxied: Arc<OnceLock<Result<Client, Problem>>>,
+    proxied: Arc<OnceLock<Result<HttpClient, Problem>>>,
     /// A proxy cannot reach this machine's loopback.
-    direct: Arc<OnceLock<Result<Client, Problem>>>,
+    direct: Arc<OnceLock<Result<HttpClient, Problem>>>,
     retries: Retries,
 }
 
@@ -42,16 +44,17 @@ impl Http {
 
     /// A client that follows a redirect only within the origin, so credentials never leave it.
     pub fn client_for(&self, url: &Url) -> Result<Client, Problem> {
-        if is_loopback(url) {
-            self.direct.get_or_init(|| build(|| builder().no_proxy())).clone()
+        let client = if is_loopback(url) {
+            self.direct.get_or_init(|| HttpClient::build(|| builder().no_proxy()))
         } else {
-            self.proxied.get_or_init(|| build(builder)).clone()
-        }
+            self.proxied.get_or_init(|| HttpClient::build(builder))
+        };
+        client.clone()?.for_url(url)
     }
 }
 
 /// What the operator set for the connections to one host.
-pub struct Custom {
+pub struct ConnectionSettings {
     /// Trusted beside the system's.
     pub roots: Vec<Certificate>,
     pub identity: Option<Identity>,
@@ -79,7 +82,7 @@ impl Proxy {
     }
 }
 
-impl Custom {
+impl ConnectionSettings {
     /// Whether [`Http::client_for`] does the same.
     pub fn is_usual(&self) -> bool {
         self.roots.is_empty()
@@ -87,14 +90,14 @@ impl Custom {
             && matches!(self.proxy, Proxy::FromEnvironment)
     }
 
-    pub fn client(&self, with_identity: bool, proxied: bool) -> Result<Client, Problem> {
+    pub fn client(&self, with_identity: bool, proxied: bool) -> Result<HttpClient, Problem> {
         let proxy = match &self.proxy {
             Proxy::Through(url) => Some(reqwest::Proxy::all(url.clone()).map_err(|_| {
                 Problem::new("the proxy's URL is not usable", "write it as `http://HOST:PORT`")
             })?),
             _ => None,
         };
-        build(|| {
+        HttpClient::build(|| {
             let mut builder = builder().tls_certs_merge(self.roots.clone());
             if let Some(identity) = self.identity.clone().filter(|_| with_identity) {
                 builder = builder.identity(identity);
@@ -122,18 +125,60 @@ fn builder() -> ClientBuilder {
         .redirect(within_origin)
 }
 
-fn build(builder: impl Fn() -> ClientBuilder) -> Result<Client, Problem> {
-    // A machine without CA certificates can still speak plain HTTP to loopback.
-    builder().build().or_else(|error| {
-        tracing::debug!(error = describe(&error), "going on without CA certificates");
-        builder().tls_certs_only([]).build().map_err(|_| {
-            let cause = format!("cannot set up an HTTP client: {}", describe(&error));
+/// A client, and whether it can check a server's certificate.
+#[derive(Clone)]
+pub struct HttpClient {
+    client: Client,
+    has_ca_certificates: bool,
+}
+
+impl HttpClient {
+    fn build(builder: impl Fn() -> ClientBuilder) -> Result<Self, Problem> {
+        let error = match builder().build() {
+            Ok(client) => return Ok(Self { client, has_ca_certificates: true }),
+            Err(error) => error,
+        };
+        // If it can be built without the system's certificates, they are what is missing.
+        let client = builder().tls_certs_only([]).build().map_err(|_| {
             Problem::new(
-                cause,
+                format!("cannot set up an HTTP client: {}", describe(&error)),
                 "check the proxy, the CA certificates, and any client certificate and its key",
             )
-        })
+        })?;
+        Ok(Self { client, has_ca_certificates: false })
+    }
+
+    /// Plain HTTP needs no CA certificates.
+    pub fn for_url(self, url: &Url) -> Result<Client, Problem> {
+        if self.has_ca_certificates || url.scheme() != "https" {
+            return Ok(self.client);
+        }
+        let cause =
+            format!("this machine has no CA certificates to check https://{} with", authority(url));
+        let remedy = "install the `ca-certificates` package, or set SSL_CERT_FILE to a PEM file";
+        Err(Problem::new(cause, remedy).of_kind(ProblemKind::NoCaCertificates))
+    }
+}
+
+/// An error and its causes. An I/O error hides the error that it wraps from `source`.
+fn causes(error: &reqwest::Error) -> impl Iterator<Item = &(dyn Error + 'static)> {
+    successors(Some(error as &(dyn Error + 'static)), |&cause| {
+        match cause.downcast_ref::<io::Error>() {
+            Some(wrapper) => wrapper.get_ref().map(|inner| inner as _),
+            None => cause.source(),
+        }
     })
+}
+
+/// Whether TLS failed, as it does for a bad certificate. Such an error comes as invalid data.
+pub fn is_tls_error(error: &reqwest::Error) -> bool {
+    let mut io_errors = causes(error).filter_map(<dyn Error>::downcast_ref::<io::Error>);
+    io_errors.any(|cause| cause.kind() == io::ErrorKind::InvalidData)
+}
+
+/// Whether the request was not sent because its host's name leads to a link-local address.
+pub fn is_link_local_error(error: &reqwest::Error) -> bool {
+    causes(error).any(<dyn Error>::is::<LinkLocal>)
 }
 
 pub fn is_loopback(url: &Url) -> bool {
@@ -147,7 +192,7 @@ pub fn is_loopback(url: &Url) -> bool {
 
 /// An error's deepest cause. The outer ones add little but the URL, whose query can be signed.
 pub fn describe(error: &(dyn Error + 'static)) -> String {
-    let deepest = std::iter::successors(Some(error), |&error| error.source()).last();
+    let deepest = successors(Some(error), |&error| error.source()).last();
     deepest.unwrap_or(error).to_string()
 }
 

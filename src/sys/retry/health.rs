@@ -1,15 +1,15 @@
-//! One host's clock of silence. Pure: the time is passed in.
+//! How long one host has gone without an answer. Pure: the time is passed in.
 
 use std::collections::{HashMap, HashSet};
 use std::time::{Duration, Instant};
 
 pub struct Health {
-    /// The silence at which the calls in progress are given up.
-    doubt: Duration,
-    /// The silence at which the host is given up. It leaves time to end within the budget.
+    /// The time without an answer at which the calls in progress are given up.
+    call_limit: Duration,
+    /// The time without an answer at which the host is given up. It is within the budget.
     limit: Duration,
     time_without_answer: Duration,
-    /// When `silence` was last brought up to date.
+    /// When `time_without_answer` was last brought up to date.
     as_of: Instant,
     /// The number of calls in progress, by subject.
     waiting: HashMap<String, usize>,
@@ -22,7 +22,7 @@ pub struct Health {
 impl Health {
     pub fn new(budget: Duration, now: Instant) -> Self {
         Self {
-            doubt: budget / 3 * 2,
+            call_limit: budget / 3 * 2,
             limit: budget / 10 * 9,
             time_without_answer: Duration::ZERO,
             as_of: now,
@@ -60,7 +60,8 @@ impl Health {
     /// `None` once `subject` or the whole host is given up.
     pub fn time_left(&mut self, subject: &str, now: Instant) -> Option<Duration> {
         self.advance(now);
-        let next = if self.time_without_answer < self.doubt { self.doubt } else { self.limit };
+        let next =
+            if self.time_without_answer < self.call_limit { self.call_limit } else { self.limit };
         (!self.down && !self.lost.contains(subject))
             .then(|| next.saturating_sub(self.time_without_answer))
     }
@@ -84,8 +85,8 @@ impl Health {
     fn add(&mut self, spent: Duration) {
         let before = self.time_without_answer;
         self.time_without_answer = before.saturating_add(spent);
-        if before < self.doubt && self.time_without_answer >= self.doubt {
-            self.time_without_answer = self.doubt;
+        if before < self.call_limit && self.time_without_answer >= self.call_limit {
+            self.time_without_answer = self.call_limit;
             self.lost.extend(self.waiting.keys().cloned());
         }
         self.down |= self.time_without_answer >= self.limit;

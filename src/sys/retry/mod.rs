@@ -1,6 +1,6 @@
 //! One retry policy for registries, forges and git, and a bound on what a dead host costs a pass.
 //!
-//! Each host has a clock of *silence*. It runs while any call waits for the host, and any good
+//! Each host has a clock of its time without an answer. It runs while any call waits for the host, and any good
 //! answer resets it. At two thirds of `hostTimeout` the waiting calls are dropped, and their
 //! subjects (an image, a repository) are not asked about again. Other subjects get the rest of the
 //! time to show that only those were broken. If none does, the host is down for this pass.
@@ -9,9 +9,10 @@ mod health;
 mod policy;
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
+use parking_lot::Mutex;
 use reqwest::header::{DATE, HeaderMap, RETRY_AFTER};
 
 use health::Health;
@@ -26,7 +27,7 @@ pub enum RetryDecision {
     Answered,
     /// Final, and no sign that the host works: a bad certificate, a write that may have happened.
     Failed,
-    /// The fault may pass.
+    /// The error may pass.
     Retry,
     /// The same, but not sooner than this.
     RetryAfter(Duration),
@@ -76,7 +77,7 @@ impl Retries {
             policy: self.policy,
             health: Arc::new(Mutex::new(Health::new(self.policy.host_timeout, Instant::now()))),
         };
-        lock(&self.hosts).entry(name.to_owned()).or_insert_with(new).clone()
+        self.hosts.lock().entry(name.to_owned()).or_insert_with(new).clone()
     }
 }
 
@@ -102,7 +103,7 @@ impl HostRetries {
         let attempts =
             self.repeat(subject, (timeout, "requestTimeout"), attempt, |outcome, _| judge(outcome));
         self.time_left(subject)?;
-        let time_without_answer = async {
+        let given_up = async {
             loop {
                 match self.time_left(subject) {
                     Ok(left) => tokio::time::sleep(left).await,
@@ -113,26 +114,26 @@ impl HostRetries {
         tokio::select! {
             biased;
             outcome = attempts => outcome,
-            problem = time_without_answer => Err(problem),
+            problem = given_up => Err(problem),
         }
     }
 
     /// As [`HostRetries::call`], for work that may rightly take minutes with no sign of life, such as a
-    /// fetch. It has `transferTimeout`, and counts as silence only once it has failed.
+    /// fetch. It has `transferTimeout`, and counts as time without an answer only once it has failed.
     pub async fn transfer<T, F: Future<Output = T>>(
         &self,
         subject: &str,
         attempt: impl FnMut() -> F,
         judge: impl Fn(&T) -> RetryDecision,
     ) -> Result<T, Problem> {
-        let charge = |took| lock(&self.health).charge(subject, took, Instant::now());
+        let charge = |took| self.health.lock().charge(subject, took, Instant::now());
         let timeout = self.policy.transfer_timeout;
         let judge = |outcome: &T, took| {
-            let verdict = judge(outcome);
-            if verdict != RetryDecision::Answered {
+            let decision = judge(outcome);
+            if decision != RetryDecision::Answered {
                 charge(took);
             }
-            verdict
+            decision
         };
         self.time_left(subject)?;
         let started = Instant::now();
@@ -147,7 +148,7 @@ impl HostRetries {
 
     /// Tells of progress within an attempt, such as another part of a long reply.
     pub fn is_alive(&self) {
-        lock(&self.health).answered(Instant::now());
+        self.health.lock().answered(Instant::now());
     }
 
     async fn repeat<T, F: Future<Output = T>>(
@@ -178,7 +179,7 @@ impl HostRetries {
                 RetryDecision::Retry => backoff,
                 RetryDecision::RetryAfter(asked) => asked.saturating_add(backoff / 8),
                 RetryDecision::Limited(asked) => {
-                    lock(&self.health).limit(asked, Instant::now());
+                    self.health.lock().limit(asked, Instant::now());
                     asked.saturating_add(backoff / 8)
                 }
             };
@@ -193,7 +194,7 @@ impl HostRetries {
 
     async fn wait_for_rate_limit(&self, subject: &str) -> Result<(), Problem> {
         loop {
-            let wait = lock(&self.health).limited_for(Instant::now());
+            let wait = self.health.lock().limited_for(Instant::now());
             if wait.is_zero() {
                 return Ok(());
             }
@@ -207,9 +208,9 @@ impl HostRetries {
         }
     }
 
-    /// How much more silence a call about `subject` may bear.
+    /// How much longer a call about `subject` may wait for an answer.
     fn time_left(&self, subject: &str) -> Result<Duration, Problem> {
-        lock(&self.health).time_left(subject, Instant::now()).ok_or_else(|| {
+        self.health.lock().time_left(subject, Instant::now()).ok_or_else(|| {
             Problem::new(
                 format!("{} gave no good answer in time, and is not asked again", self.name),
                 "check the host, the network and the proxy, and run again; if the host is just \
@@ -224,19 +225,15 @@ struct Waiting<'a>(&'a HostRetries, &'a str);
 
 impl<'a> Waiting<'a> {
     fn new(host: &'a HostRetries, subject: &'a str) -> Self {
-        lock(&host.health).enter(subject, Instant::now());
+        host.health.lock().enter(subject, Instant::now());
         Self(host, subject)
     }
 }
 
 impl Drop for Waiting<'_> {
     fn drop(&mut self) {
-        lock(&self.0.health).leave(self.1, Instant::now());
+        self.0.health.lock().leave(self.1, Instant::now());
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 #[cfg(test)]
@@ -250,15 +247,15 @@ mod tests {
         Retries::new(serde_yaml::from_str(settings).unwrap()).host("h.test")
     }
 
-    async fn tries(host: &HostRetries, verdict: RetryDecision) -> Result<u32, Problem> {
+    async fn tries(host: &HostRetries, decision: RetryDecision) -> Result<u32, Problem> {
         let count = Cell::new(0);
-        host.call("a", || ready(count.replace(count.get() + 1) + 1), |_| verdict).await
+        host.call("a", || ready(count.replace(count.get() + 1) + 1), |_| decision).await
     }
 
     #[tokio::test]
-    async fn only_a_fault_that_may_pass_soon_is_tried_again() {
+    async fn only_an_error_that_may_pass_soon_is_tried_again() {
         let (host, hour) = (host("{pause: 1ms, tries: 4}"), Duration::from_secs(3600));
-        for (verdict, expected) in [
+        for (decision, expected) in [
             (RetryDecision::Answered, 1),
             (RetryDecision::Failed, 1),
             (RetryDecision::Retry, 4),
@@ -267,7 +264,7 @@ mod tests {
             (RetryDecision::Limited(Duration::from_millis(1)), 4),
             (RetryDecision::Limited(hour), 1),
         ] {
-            assert_eq!(tries(&host, verdict).await, Ok(expected), "{verdict:?}");
+            assert_eq!(tries(&host, decision).await, Ok(expected), "{decision:?}");
         }
         assert!(
             tries(&host, RetryDecision::Answered).await.unwrap_err().cause.contains("rate limit")
@@ -277,8 +274,8 @@ mod tests {
     #[tokio::test]
     async fn what_hangs_is_dropped() {
         let answered = |_: &()| RetryDecision::Answered;
-        let silent = host("hostTimeout: 10ms").call("a", pending, answered).await;
-        assert!(silent.unwrap_err().cause.contains("h.test gave no good answer"));
+        let unanswered = host("hostTimeout: 10ms").call("a", pending, answered).await;
+        assert!(unanswered.unwrap_err().cause.contains("h.test gave no good answer"));
         let slow = host("transferTimeout: 10ms").transfer("a", pending, answered).await;
         assert!(slow.unwrap_err().remedy.contains("transferTimeout"));
     }

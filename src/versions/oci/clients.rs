@@ -2,13 +2,15 @@
 
 use std::time::Duration;
 
-use reqwest::{Client, Method, RequestBuilder};
+use reqwest::{Method, RequestBuilder};
 use url::{Host, Url};
 
-use super::Memo;
+use super::memo::Memo;
 use super::transport::link_local;
 use crate::domain::types::diagnostic::Problem;
-use crate::sys::http::{Custom, Http, is_link_local, look_up, names_link_local};
+use crate::sys::http::{
+    ConnectionSettings, Http, HttpClient, is_link_local, look_up, names_link_local,
+};
 
 /// Behind a proxy there may be no name service at all.
 const LOOK_UP_TIMEOUT: Duration = Duration::from_secs(2);
@@ -22,16 +24,16 @@ pub enum Trust {
 
 pub struct Clients {
     http: Http,
-    custom: Custom,
+    connection: ConnectionSettings,
     timeout: Duration,
     /// By trust, and by whether they use a proxy.
-    built: Memo<(Trust, bool), Result<Client, Problem>>,
+    built: Memo<(Trust, bool), Result<HttpClient, Problem>>,
     link_local_names: Memo<String, bool>,
 }
 
 impl Clients {
-    pub fn new(http: Http, custom: Custom, timeout: Duration) -> Self {
-        Self { http, custom, timeout, built: Memo::new(), link_local_names: Memo::new() }
+    pub fn new(http: Http, connection: ConnectionSettings, timeout: Duration) -> Self {
+        Self { http, connection, timeout, built: Memo::new(), link_local_names: Memo::new() }
     }
 
     /// Every request to a registry starts here.
@@ -41,15 +43,15 @@ impl Clients {
         url: &Url,
         trust: Trust,
     ) -> Result<RequestBuilder, Problem> {
-        let proxied = self.custom.proxy.may_serve(url);
+        let proxied = self.connection.proxy.may_serve(url);
         if names_link_local(url) || (proxied && self.resolves_to_link_local(url).await) {
             return Err(link_local(url));
         }
-        let client = if self.custom.is_usual() {
+        let client = if self.connection.is_usual() {
             self.http.client_for(url)?
         } else {
-            let build = async { self.custom.client(trust == Trust::Home, proxied) };
-            self.built.get((trust, proxied), build).await?
+            let build = async { self.connection.client(trust == Trust::Home, proxied) };
+            self.built.get((trust, proxied), build).await?.for_url(url)?
         };
         Ok(client.request(method, url.clone()).timeout(self.timeout))
     }

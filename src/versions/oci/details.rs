@@ -40,17 +40,17 @@ impl Registries {
             false => self.download(image, reference).await?,
         };
         let Some(digest) = digest else { return Ok(None) };
-        let Some(outline) = self.outline(image, &digest).await? else { return Ok(None) };
-        self.store.put_outline(&digest, &outline);
+        let Some(summary) = self.summary(image, &digest).await? else { return Ok(None) };
+        self.store.put_summary(&digest, &summary);
         if !is_digest(reference) {
             self.store.see(image, reference);
         }
-        let names = if outline.platforms.is_empty() && !matches!(outline.next, ManifestLink::End(_))
+        let names = if summary.platforms.is_empty() && !matches!(summary.next, ManifestLink::End(_))
         {
             let metadata = self.metadata(image, &digest).await?;
             metadata.map(|found| found.platforms.clone()).unwrap_or_default()
         } else {
-            outline.platforms.clone()
+            summary.platforms.clone()
         };
         Ok(Some(ImagePlatforms { digest, names }))
     }
@@ -80,22 +80,24 @@ impl Registries {
         }
     }
 
-    /// Gets a manifest by its tag, keeps its outline and returns its digest.
+    /// Gets a manifest by its tag, keeps its summary and returns its digest.
     pub(super) async fn download(&self, image: &Image, tag: &str) -> ManifestAnswer<String> {
         let ask = async {
             let session = self.session(image).await?;
             let found = manifest::of_tag(&session.lookup(&image.path).await, tag).await?;
             let found = found.map(|(digest, body)| (digest, Arc::new(ManifestSummary::of(&body))));
-            let Some((digest, outline)) = found else { return Ok(None) };
-            self.outlines.get((image.clone(), digest.clone()), async { Ok(Some(outline)) }).await?;
+            let Some((digest, summary)) = found else { return Ok(None) };
+            self.summaries
+                .get((image.clone(), digest.clone()), async { Ok(Some(summary)) })
+                .await?;
             Ok(Some(digest))
         };
         self.downloads.get((image.clone(), tag.to_owned()), ask).await
     }
 
-    async fn outline(&self, image: &Image, digest: &str) -> ManifestAnswer<Arc<ManifestSummary>> {
+    async fn summary(&self, image: &Image, digest: &str) -> ManifestAnswer<Arc<ManifestSummary>> {
         let read = async {
-            if let Some(known) = self.store.outline(digest) {
+            if let Some(known) = self.store.summary(digest) {
                 return Ok(Some(Arc::new(known)));
             }
             let session = self.session(image).await?;
@@ -103,7 +105,7 @@ impl Registries {
             let body = manifest::content(&lookup, ContentKind::Manifest, digest).await?;
             Ok(body.map(|body| Arc::new(ManifestSummary::of(&body))))
         };
-        self.outlines.get((image.clone(), digest.to_owned()), read).await
+        self.summaries.get((image.clone(), digest.to_owned()), read).await
     }
 
     async fn metadata(&self, image: &Image, digest: &str) -> ManifestAnswer<Arc<Metadata>> {
@@ -111,9 +113,9 @@ impl Registries {
             if let Some(known) = self.store.get(digest) {
                 return Ok(Some(Arc::new(known)));
             }
-            let Some(top) = self.outline(image, digest).await? else { return Ok(None) };
+            let Some(root) = self.summary(image, digest).await? else { return Ok(None) };
             let session = self.session(image).await?;
-            let found = metadata::fetch(&session.lookup(&image.path).await, &top).await?;
+            let found = metadata::fetch(&session.lookup(&image.path).await, &root).await?;
             self.store.put(digest, &found);
             Ok(Some(Arc::new(found)))
         };

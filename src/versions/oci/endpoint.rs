@@ -7,6 +7,7 @@ use url::{Host, Url};
 
 use super::allowed::AllowedRegistries;
 use super::hosts::HostSettings;
+use super::login::LoginSource;
 use super::transport::link_local;
 use crate::domain::types::diagnostic::Problem;
 use crate::domain::types::image::{DOCKER_HUB, Image, canonical_host, is_host};
@@ -73,13 +74,17 @@ impl Routes {
     }
 
     pub(super) fn settings(&self, host: &str) -> HostSettings {
-        let own = self.hosts.get(&canonical_host(host)).cloned().unwrap_or_default();
-        if self.is_anonymous { HostSettings { login: None, identity: None, ..own } } else { own }
+        let settings = self.hosts.get(&canonical_host(host)).cloned().unwrap_or_default();
+        if self.is_anonymous {
+            HostSettings { login: LoginSource::Withheld, identity: None, ..settings }
+        } else {
+            settings
+        }
     }
 
     /// Where to ask about an image that a repository names, if it may be asked about at all.
     pub(super) fn admit(&self, image: &Image) -> Result<Vec<Url>, Problem> {
-        if self.allowed.as_ref().is_some_and(|all| !all.iter().any(|one| one.admits(image))) {
+        if self.allowed.as_ref().is_some_and(|all| !all.iter().any(|entry| entry.admits(image))) {
             return Err(Problem::new(
                 format!("`{image}` is outside the operator's `allowedRegistries`"),
                 "use an image that is allowed, or ask the operator to add this one",

@@ -1,34 +1,26 @@
 //! The operator's settings for one registry. They name secrets, which each pass reads anew.
 
+use std::fs;
 use std::num::NonZeroU8;
 use std::path::{Path, PathBuf};
-use std::{env, fs};
 
 use reqwest::{Certificate, Identity};
-use secrecy::{ExposeSecret, SecretString};
+use secrecy::ExposeSecret;
 use url::Url;
 
-use super::login::{RegistryCredential, Source};
+use super::login::{LoginSource, SecretSetting};
 use crate::domain::types::diagnostic::Problem;
 use crate::domain::types::text::without_bom;
-use crate::sys::http::{Custom, Proxy};
+use crate::sys::http::{ConnectionSettings, Proxy};
 
 #[derive(Clone, Debug, Default)]
 pub struct HostSettings {
-    pub login: Option<LoginSetting>,
+    pub login: LoginSource,
     pub ca_file: Option<PathBuf>,
     /// The certificate and its key.
     pub identity: Option<(PathBuf, PathBuf)>,
     pub proxy: Option<ProxySetting>,
     pub concurrency: Option<NonZeroU8>,
-}
-
-#[derive(Clone, Debug)]
-pub enum LoginSetting {
-    Password { user: String, password: SecretSetting },
-    IdentityToken(SecretSetting),
-    RegistryToken(SecretSetting),
-    Helper(String),
 }
 
 #[derive(Clone, Debug)]
@@ -39,55 +31,12 @@ pub enum ProxySetting {
     Secret(SecretSetting),
 }
 
-/// Where a secret is kept, and the key that says so.
-#[derive(Clone, Debug)]
-pub enum SecretSetting {
-    Variable(String, String),
-    File(String, PathBuf),
-}
-
-impl SecretSetting {
-    /// People paste the secret itself in place of its name or path, so neither is repeated.
-    fn read(&self) -> Result<SecretString, Problem> {
-        let (key, text) = match self {
-            Self::Variable(key, name) => (key, env::var(name).map_err(|_| "is not set".to_owned())),
-            Self::File(key, path) => {
-                (key, fs::read_to_string(path).map_err(|error| format!("cannot be read: {error}")))
-            }
-        };
-        let secret =
-            text.and_then(|text| match without_bom(&text).trim_end_matches(['\r', '\n']) {
-                "" => Err("is empty".to_owned()),
-                secret => Ok(secret.into()),
-            });
-        secret.map_err(|why| {
-            Problem::new(format!("what `{key}` names {why}"), "put the secret there, as UTF-8")
-        })
-    }
-}
-
 impl HostSettings {
     pub(super) fn has_tls(&self) -> bool {
         self.ca_file.is_some() || self.identity.is_some()
     }
 
-    pub(super) fn source(&self) -> Result<Source, Problem> {
-        Ok(Source::Given(match &self.login {
-            None => return Ok(Source::Docker),
-            Some(LoginSetting::Helper(name)) => return Ok(Source::Helper(name.clone())),
-            Some(LoginSetting::Password { user, password }) => {
-                RegistryCredential::Password { user: user.clone(), password: password.read()? }
-            }
-            Some(LoginSetting::IdentityToken(token)) => {
-                RegistryCredential::IdentityToken(token.read()?)
-            }
-            Some(LoginSetting::RegistryToken(token)) => {
-                RegistryCredential::RegistryToken(token.read()?)
-            }
-        }))
-    }
-
-    pub(super) fn connection(&self) -> Result<Custom, Problem> {
+    pub(super) fn connection(&self) -> Result<ConnectionSettings, Problem> {
         let roots = self.ca_file.as_deref().map(roots).transpose()?.unwrap_or_default();
         let identity = self.identity.as_ref().map(|(cert, key)| identity(cert, key)).transpose()?;
         let proxy = match &self.proxy {
@@ -101,7 +50,7 @@ impl HostSettings {
                 })?)
             }
         };
-        Ok(Custom { roots, identity, proxy })
+        Ok(ConnectionSettings { roots, identity, proxy })
     }
 }
 

@@ -1,10 +1,10 @@
 //! The requests that answer one question about one repository: logins, redirects and limits.
 
 use std::pin::pin;
-use std::sync::Mutex;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
+use parking_lot::Mutex;
 use reqwest::header::{ACCEPT, AUTHORIZATION, LOCATION};
 use reqwest::{Method, StatusCode};
 use secrecy::ExposeSecret;
@@ -14,7 +14,7 @@ use url::Url;
 use super::clients::Trust;
 use super::concurrency::LookupPermit;
 use super::login;
-use super::login::{Challenge, Grant, lock};
+use super::login::{Challenge, Grant};
 use super::memory_limit::SMALL;
 use super::session::Session;
 use super::transport::{Incoming, RegistryReply, RequestError, judge};
@@ -41,19 +41,23 @@ pub struct Lookup<'a> {
     pub session: &'a Session,
     pub path: &'a str,
     /// Held from first to last, so that one who has `large` never waits for one who wants it.
-    turn: LookupPermit<'a>,
+    permit: LookupPermit<'a>,
     large: OnceCell<Option<SemaphorePermit<'a>>>,
     /// The bytes of the replies so far.
     read: AtomicUsize,
     sent: Mutex<Vec<Grant>>,
 }
 
-impl<'a> Lookup<'a> {
-    pub fn new(session: &'a Session, path: &'a str, turn: LookupPermit<'a>) -> Self {
+impl Session {
+    /// Waits until another question about the repository at `path` may be asked.
+    pub async fn lookup<'a>(&'a self, path: &'a str) -> Lookup<'a> {
+        let permit = self.concurrency.acquire().await;
         let (large, read, sent) = (OnceCell::new(), AtomicUsize::new(0), Mutex::default());
-        Self { session, path, turn, large, read, sent }
+        Lookup { session: self, path, permit, large, read, sent }
     }
+}
 
+impl Lookup<'_> {
     /// The address of `rest` in the repository.
     pub fn url(&self, rest: &str) -> Url {
         let mut url = self.session.root.clone();
@@ -65,7 +69,7 @@ impl<'a> Lookup<'a> {
         self.session.host()
     }
 
-    /// Sends a request, logging in and following redirects; and all that again if a fault may pass.
+    /// Sends a request, logging in and following redirects; and all that again if an error may pass.
     pub async fn request(
         &self,
         method: Method,
@@ -74,25 +78,27 @@ impl<'a> Lookup<'a> {
     ) -> Result<RegistryReply, Problem> {
         let attempt = || async {
             let outcome = self.follow(&method, url, want).await;
-            match judge(&outcome, RegistryReply::verdict) {
-                RetryDecision::Answered => self.turn.was_answered(),
+            match judge(&outcome, RegistryReply::retry_decision) {
+                RetryDecision::Answered => self.permit.was_answered(),
                 RetryDecision::Failed => {}
-                _ => self.turn.was_throttled(),
+                _ => self.permit.was_throttled(),
             }
             outcome
         };
-        let call =
-            self.session.health.call(self.path, attempt, |o| judge(o, RegistryReply::verdict));
-        let reply = Box::pin(call).await?.map_err(|fault| fault.problem)?;
+        let call = self
+            .session
+            .health
+            .call(self.path, attempt, |o| judge(o, RegistryReply::retry_decision));
+        let reply = Box::pin(call).await?.map_err(RequestError::into_problem)?;
         if self.read.fetch_add(reply.body.len(), Relaxed) + reply.body.len() > SMALL {
-            self.widen().await?;
+            self.admit_large().await?;
         }
         Ok(reply)
     }
 
     /// Explains a reply that is not the one hoped for.
     pub fn refusal(&self, reply: &RegistryReply) -> Problem {
-        self.session.login.refusal(reply, &lock(&self.sent))
+        self.session.login.refusal(reply, &self.sent.lock())
     }
 
     /// Refuses what has passed a limit. `what` continues "HOST sent".
@@ -183,10 +189,7 @@ impl<'a> Lookup<'a> {
         let Challenge::Bearer(service) = challenge else { return Ok(login::basic(credential)) };
         self.session.check_referral("asks for a login at", &service.realm)?;
         service.grant(clients, trust, self.path, credential).await?.map(Some).map_err(|reply| {
-            RequestError {
-                problem: self.refusal(&reply).about("no token"),
-                verdict: reply.verdict(),
-            }
+            RequestError::NoToken(self.refusal(&reply).about("no token"), reply.retry_decision())
         })
     }
 
@@ -202,7 +205,7 @@ impl<'a> Lookup<'a> {
         let mut request = request.header(ACCEPT, want.accept);
         if let Some(grant) = grant {
             request = request.header(AUTHORIZATION, grant.expose_secret());
-            let mut sent = lock(&self.sent);
+            let mut sent = self.sent.lock();
             sent.truncate(GRANTS_REMEMBERED);
             sent.insert(0, grant.clone());
         }
@@ -222,21 +225,23 @@ impl<'a> Lookup<'a> {
                         .excess(&format!("a reply of more than {} MiB", want.max_mib))
                         .into());
                 }
-                size if size > SMALL => self.widen().await?,
+                size if size > SMALL => self.admit_large().await?,
                 _ => {}
             }
         }
         Ok(incoming.reply)
     }
 
-    async fn widen(&self) -> Result<(), Problem> {
+    async fn admit_large(&self) -> Result<(), Problem> {
         if self.large.initialized() {
             return Ok(());
         }
         let shared = &self.session.shared;
-        let mut turn = pin!(self.large.get_or_init(|| shared.room.widen()));
-        // This wait is not the host's fault.
-        while tokio::time::timeout(shared.routes.retries.host_timeout / 8, &mut turn).await.is_err()
+        let mut permit = pin!(self.large.get_or_init(|| shared.memory.admit_large()));
+        // The host is not the cause of this wait.
+        while tokio::time::timeout(shared.routes.retries.host_timeout / 8, &mut permit)
+            .await
+            .is_err()
         {
             self.session.health.is_alive();
         }

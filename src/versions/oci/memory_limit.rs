@@ -23,8 +23,8 @@ impl MemoryLimit {
         Self { large: Semaphore::new(LARGE_AT_ONCE), kept: AtomicUsize::new(0) }
     }
 
-    /// Waits for the turn of a large lookup.
-    pub async fn widen(&self) -> Option<SemaphorePermit<'_>> {
+    /// Waits until another large lookup may run.
+    pub async fn admit_large(&self) -> Option<SemaphorePermit<'_>> {
         self.large.acquire().await.ok()
     }
 
@@ -44,17 +44,18 @@ mod tests {
 
     #[test]
     fn long_listings_share_a_ceiling_and_short_ones_go_on() {
-        let room = MemoryLimit::new();
-        assert_eq!((0..100).filter(|_| room.keep(100_000, 2_000_000)).count(), 67);
-        assert!(room.keep(5000, 100_000));
+        let memory = MemoryLimit::new();
+        assert_eq!((0..100).filter(|_| memory.keep(100_000, 2_000_000)).count(), 67);
+        assert!(memory.keep(5000, 100_000));
     }
 
     #[test]
-    fn large_lookups_take_turns() {
-        let room = MemoryLimit::new();
-        let mut turns: Vec<_> = (0..9).filter_map(|_| room.widen().now_or_never()).collect();
-        assert_eq!(turns.len(), LARGE_AT_ONCE);
-        turns.pop();
-        assert!(room.widen().now_or_never().is_some());
+    fn few_large_lookups_run_at_once() {
+        let memory = MemoryLimit::new();
+        let mut permits: Vec<_> =
+            (0..9).filter_map(|_| memory.admit_large().now_or_never()).collect();
+        assert_eq!(permits.len(), LARGE_AT_ONCE);
+        permits.pop();
+        assert!(memory.admit_large().now_or_never().is_some());
     }
 }

@@ -20,7 +20,7 @@ const MAX_NESTED_INDEXES: usize = 3;
 /// 2 January 1980. Reproducible builds claim the year 1, 1970 or the first day of 1980.
 const FIRST_REAL_SECOND: i64 = 315_619_200;
 
-/// Follows from the top digest alone, so it holds for ever and for every registry.
+/// Follows from the tag's digest alone, so it holds for ever and for every registry.
 ///
 /// A new field needs a new `store::FORMAT`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -33,7 +33,7 @@ pub struct Metadata {
     pub(super) labels: BTreeMap<String, String>,
     /// The same from `container_config`, where Flux v1 looked.
     builder_labels: BTreeMap<String, String>,
-    /// Likewise, of the manifests on the way. The top one has the last word.
+    /// Those of the standard namespaces, of the manifests on the way. An index's count first.
     pub(super) annotations: BTreeMap<String, String>,
 }
 
@@ -50,7 +50,7 @@ impl Metadata {
             (BuildTime::Unknown(_), Some(text)) if self.kind != ManifestKind::Image => {
                 time_of(text)
             }
-            (own, _) => own,
+            (time, _) => time,
         }
     }
 
@@ -89,17 +89,17 @@ fn time_of(text: &str) -> BuildTime {
     }
 }
 
-/// Follows an image's top manifest to its config.
-pub async fn fetch(lookup: &Lookup<'_>, top: &ManifestSummary) -> Result<Metadata, Problem> {
-    let (mut found, mut outline) = (Metadata::default(), top.clone());
+/// Follows the manifest that a tag names to its config.
+pub async fn fetch(lookup: &Lookup<'_>, root: &ManifestSummary) -> Result<Metadata, Problem> {
+    let (mut found, mut summary) = (Metadata::default(), root.clone());
     for _ in 0..=MAX_NESTED_INDEXES {
-        found.platforms.append(&mut outline.platforms);
-        outline.annotations.append(&mut found.annotations);
-        found.annotations = outline.annotations;
-        match outline.next {
+        found.platforms.append(&mut summary.platforms);
+        summary.annotations.append(&mut found.annotations);
+        found.annotations = summary.annotations;
+        match summary.next {
             ManifestLink::End(kind) => return Ok(Metadata { kind, ..found }),
             ManifestLink::Manifest(next) => {
-                outline = ManifestSummary::of(&part(lookup, ContentKind::Manifest, &next).await?)
+                summary = ManifestSummary::of(&part(lookup, ContentKind::Manifest, &next).await?)
             }
             ManifestLink::Config(blob) => {
                 let config = part(lookup, ContentKind::Blob, &blob).await?;

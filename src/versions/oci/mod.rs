@@ -10,6 +10,7 @@ mod login;
 mod lookup;
 mod manifest;
 mod manifest_summary;
+mod memo;
 mod memory_limit;
 mod metadata;
 mod page;
@@ -23,19 +24,18 @@ mod tests;
 mod transport;
 
 use std::collections::HashMap;
-use std::hash::Hash;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
-use tokio::sync::OnceCell;
+use parking_lot::Mutex;
 use url::Url;
 
 pub use allowed::AllowedRegistries;
 pub use endpoint::{Mirror, Routes};
-pub use hosts::{HostSettings, LoginSetting, ProxySetting, SecretSetting, proxy_url};
-pub use login::NO_LOGIN;
-pub use login::helper::is_helper;
+pub use hosts::{HostSettings, ProxySetting, proxy_url};
+pub use login::{ExplicitLogin, LoginSource, SecretSetting, is_helper};
 use manifest_summary::ManifestSummary;
+use memo::Memo;
 use memory_limit::MemoryLimit;
 use metadata::Metadata;
 use session::{Session, SharedLimits};
@@ -58,7 +58,7 @@ pub struct Registries {
     downloads: Memo<(Image, String), DigestAnswer>,
     push_times: Memo<(Image, String), ManifestAnswer<jiff::Timestamp>>,
     /// By digest, as is the next.
-    outlines: Memo<(Image, String), ManifestAnswer<Arc<ManifestSummary>>>,
+    summaries: Memo<(Image, String), ManifestAnswer<Arc<ManifestSummary>>>,
     metadata: Memo<(Image, String), ManifestAnswer<Arc<Metadata>>>,
     store: MetadataCache,
     /// By their own `allowedRegistries`; those without get no login.
@@ -67,9 +67,9 @@ pub struct Registries {
 
 impl Registries {
     pub fn new(http: Http, routes: Routes) -> Self {
-        let (retries, room) = (Retries::new(routes.retries), MemoryLimit::new());
+        let (retries, memory) = (Retries::new(routes.retries), MemoryLimit::new());
         Self::sharing(
-            Arc::new(SharedLimits { http, routes, retries, room }),
+            Arc::new(SharedLimits { http, routes, retries, memory }),
             MetadataCache::default(),
         )
     }
@@ -82,7 +82,7 @@ impl Registries {
             manifests: Memo::new(),
             downloads: Memo::new(),
             push_times: Memo::new(),
-            outlines: Memo::new(),
+            summaries: Memo::new(),
             metadata: Memo::new(),
             store,
             limited: Mutex::default(),
@@ -91,7 +91,7 @@ impl Registries {
 
     /// Keeps what never changes below `dir`, for later passes.
     pub fn with_cache(self, dir: Option<PathBuf>) -> Self {
-        Self { store: MetadataCache::new(dir), ..self }
+        Self { store: MetadataCache::new(dir.as_deref()), ..self }
     }
 
     /// The same registries, with no answer remembered. It is for use within a pass: a host that
@@ -111,7 +111,7 @@ impl Registries {
         if allowed.is_none() && (!is_discovered || routes.allowed.is_some()) {
             return None;
         }
-        let mut known = login::lock(&self.limited);
+        let mut known = self.limited.lock();
         Some(Arc::clone(known.entry(allowed.clone()).or_insert_with(|| {
             let mut routes = routes.clone();
             (routes.is_anonymous, routes.allowed) = (allowed.is_none(), allowed);
@@ -122,7 +122,7 @@ impl Registries {
     fn with_routes(&self, routes: Routes) -> Self {
         let (http, retries) = (self.shared.http.clone(), self.shared.retries.clone());
         Self::sharing(
-            Arc::new(SharedLimits { http, routes, retries, room: MemoryLimit::new() }),
+            Arc::new(SharedLimits { http, routes, retries, memory: MemoryLimit::new() }),
             self.store.clone(),
         )
     }
@@ -156,28 +156,5 @@ impl Registries {
     async fn session_at(&self, roots: Vec<Url>) -> Result<Arc<Session>, Problem> {
         let open = async { Session::open(Arc::clone(&self.shared), &roots).await.map(Arc::new) };
         self.sessions.get(roots.clone(), open).await
-    }
-}
-
-/// Computes each value once, however many ask for it at the same time.
-struct Memo<K, V>(Mutex<HashMap<K, Arc<OnceCell<V>>>>);
-
-impl<K: Eq + Hash, V: Clone> Memo<K, V> {
-    fn new() -> Self {
-        Self(Mutex::default())
-    }
-
-    /// The value, if it has been computed.
-    fn peek(&self, key: &K) -> Option<V> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).get(key)?.get().cloned()
-    }
-
-    /// `compute` is boxed at once: memos nest, and each would else hold the next one's future twice.
-    fn get(&self, key: K, compute: impl Future<Output = V>) -> impl Future<Output = V> {
-        let cell = Arc::clone(
-            self.0.lock().unwrap_or_else(PoisonError::into_inner).entry(key).or_default(),
-        );
-        let compute = Box::pin(compute);
-        async move { cell.get_or_init(|| compute).await.clone() }
     }
 }

@@ -9,22 +9,21 @@ use url::Url;
 use super::clients::{Clients, Trust};
 use super::concurrency::AdaptiveConcurrency;
 use super::endpoint::Routes;
-use super::login::{Challenge, RegistryLogin, Source};
-use super::lookup::Lookup;
+use super::login::{Challenge, RegistryLogin};
 use super::memory_limit::MemoryLimit;
-use super::transport::{Incoming, RegistryReply, RequestError, UNREACHABLE, judge};
-use crate::domain::types::diagnostic::Problem;
+use super::transport::{Incoming, RegistryReply, RequestError, judge};
+use crate::domain::types::diagnostic::{Problem, ProblemKind};
 use crate::domain::types::text::authority;
 use crate::sys::http::Http;
 use crate::sys::retry;
-use crate::sys::retry::{Retries, RetryDecision};
+use crate::sys::retry::Retries;
 
 /// What the registries of one pass have in common.
 pub struct SharedLimits {
     pub http: Http,
     pub routes: Routes,
     pub retries: Retries,
-    pub room: MemoryLimit,
+    pub memory: MemoryLimit,
 }
 
 pub struct Session {
@@ -38,7 +37,7 @@ pub struct Session {
     pub health: retry::HostRetries,
     /// How often it has passed a limit on size.
     pub excesses: AtomicUsize,
-    window: AdaptiveConcurrency,
+    pub concurrency: AdaptiveConcurrency,
 }
 
 impl Session {
@@ -47,33 +46,26 @@ impl Session {
         let host = roots.first().map(authority).unwrap_or_default();
         let (settings, policy) = (shared.routes.settings(&host), shared.routes.retries);
         let about = |problem: Problem| problem.about(format!("`registries.{host}`"));
-        let source = match shared.routes.is_anonymous {
-            true => Source::Withheld,
-            false => settings.source().map_err(about)?,
-        };
-        let custom = settings.connection().map_err(about)?;
-        let clients = Clients::new(shared.http.clone(), custom, policy.request_timeout);
+        let login = RegistryLogin::new(&host, &settings.login, policy.host_timeout / 2);
+        let login = login.map_err(about)?;
+        let connection = settings.connection().map_err(about)?;
+        let clients = Clients::new(shared.http.clone(), connection, policy.request_timeout);
         let health = shared.retries.host(&host);
-        let ping = health.call("", || ping(&clients, roots), |o| judge(o, |(_, r)| r.verdict()));
-        let (root, reply) = ping.await?.map_err(|fault| fault.problem)?;
+        let ping =
+            health.call("", || ping(&clients, roots), |o| judge(o, |(_, r)| r.retry_decision()));
+        let (root, reply) = ping.await?.map_err(ping_failure)?;
         // The scope in this challenge can be a placeholder.
         let mut initial_challenge = Challenge::of(&reply);
         if let Some(Challenge::Bearer(service)) = &mut initial_challenge {
             service.scope = None;
         }
-        let login = RegistryLogin::new(host, source, policy.host_timeout / 2);
         if initial_challenge.is_some() {
-            // Here, a slow helper is not taken for a silent registry.
+            // Here, a slow helper is not taken for a registry that does not answer.
             login.credential().await;
         }
-        let (window, excesses) =
+        let (concurrency, excesses) =
             (AdaptiveConcurrency::new(settings.concurrency), AtomicUsize::new(0));
-        Ok(Self { shared, root, initial_challenge, clients, login, health, excesses, window })
-    }
-
-    /// Waits for a turn to ask about the repository at `path`.
-    pub async fn lookup<'a>(&'a self, path: &'a str) -> Lookup<'a> {
-        Lookup::new(self, path, self.window.turn().await)
+        Ok(Self { shared, root, initial_challenge, clients, login, health, excesses, concurrency })
     }
 
     pub fn host(&self) -> String {
@@ -90,23 +82,36 @@ impl Session {
 }
 
 async fn ping(clients: &Clients, roots: &[Url]) -> Result<(Url, RegistryReply), RequestError> {
-    let (mut causes, mut verdict) = (Vec::new(), RetryDecision::Failed);
+    let (mut causes, mut lasts) = (Vec::new(), true);
     for root in roots {
-        let request = clients.request(Method::GET, root, Trust::Home).await?;
+        let request = match clients.request(Method::GET, root, Trust::Home).await {
+            // The other root is plain HTTP.
+            Err(problem) if problem.kind == ProblemKind::NoCaCertificates && roots.len() > 1 => {
+                causes.push(problem.cause);
+                continue;
+            }
+            request => request?,
+        };
         match async { Incoming::start(root, request).await?.short().await }.await {
-            // Plain HTTP to a TLS port gets a 400, and the fault is then the one before.
+            // Plain HTTP to a TLS port gets a 400, and the error before it is then the real one.
             Ok(reply) if reply.status == StatusCode::BAD_REQUEST && !causes.is_empty() => {}
             Ok(reply) => return Ok((root.clone(), reply)),
-            Err(fault) if fault.problem.remedy != UNREACHABLE => return Err(fault),
-            Err(fault) => {
-                causes.push(fault.problem.cause);
-                verdict = fault.verdict;
+            Err(RequestError::Unreachable { cause, lasts: this_lasts }) => {
+                causes.push(cause);
+                lasts = this_lasts;
             }
+            Err(error) => return Err(error),
         }
     }
-    let remedy = format!(
-        "{UNREACHABLE}; for plain HTTP, `insecure: true` is not enough: pass \
-         `--insecure-registry HOST`"
-    );
-    Err(RequestError { problem: Problem::new(causes.join("; "), remedy), verdict })
+    Err(RequestError::Unreachable { cause: causes.join("; "), lasts })
+}
+
+fn ping_failure(error: RequestError) -> Problem {
+    let is_unreachable = matches!(error, RequestError::Unreachable { .. });
+    let mut problem = error.into_problem();
+    if is_unreachable {
+        problem.remedy +=
+            "; for plain HTTP, `insecure: true` is not enough: pass `--insecure-registry HOST`";
+    }
+    problem
 }

@@ -121,7 +121,7 @@ pub async fn list(lookup: &Lookup<'_>) -> ListedTags {
 fn finish(lookup: &Lookup<'_>, all: &TagPage, times: PushTimes) -> ListedTags {
     let (host, path) = (lookup.host(), lookup.path);
     let bytes = all.lines.len() + times.keys().map(String::len).sum::<usize>();
-    if !lookup.session.shared.room.keep(all.count + times.len(), bytes) {
+    if !lookup.session.shared.memory.keep(all.count + times.len(), bytes) {
         return Err(Problem::new(
             format!(
                 "with this list from {host}, the long lists of the pass exceed {MAX_KEPT_MIB} MiB"

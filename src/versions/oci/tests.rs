@@ -109,7 +109,10 @@ async fn each_pass_reads_the_secret_again_and_none_reaches_the_cache() {
     let (served, folder) = (Arc::default(), tempfile::tempdir().unwrap());
     let (file, cache) = (folder.path().join("token"), folder.path().join("cache"));
     let (mut routes, image) = (serve(&served).await, Image::parse("r.test/web").unwrap());
-    let login = Some(LoginSetting::RegistryToken(SecretSetting::File(String::new(), file.clone())));
+    let login = LoginSource::Explicit(ExplicitLogin::RegistryToken(SecretSetting::File(
+        String::new(),
+        file.clone(),
+    )));
     let host = crate::domain::types::text::authority(&routes.admit(&image).unwrap()[0]);
     routes.hosts.insert(host, HostSettings { login, ..HostSettings::default() });
     for (second, login) in [(1, "Bearer s3cret-1"), (2, "Bearer s3cret-2")] {

@@ -1,7 +1,6 @@
-//! Sends one request to a registry, and says whether a fault may pass.
+//! Sends one request to a registry, and says whether an error may pass.
 
 use std::error::Error;
-use std::io;
 
 use reqwest::header::HeaderMap;
 use reqwest::{RequestBuilder, Response, StatusCode};
@@ -10,12 +9,12 @@ use url::Url;
 
 use crate::domain::types::diagnostic::Problem;
 use crate::domain::types::text::{authority, excerpt};
-use crate::sys::http::{LinkLocal, describe};
+use crate::sys::http::{describe, is_link_local_error, is_tls_error};
 use crate::sys::retry::RetryDecision;
 
 /// Of a token or a refusal, no more is read.
 const MAX_SHORT_REPLY: usize = 256 << 10;
-pub const UNREACHABLE: &str = "check the host's name, the network and the proxy; a private CA \
+const UNREACHABLE: &str = "check the host's name, the network and the proxy; a private CA \
      needs `caFile`, and a client certificate `certFile`, under `registries` in `--config`";
 
 pub struct RegistryReply {
@@ -26,23 +25,46 @@ pub struct RegistryReply {
 }
 
 /// Why an attempt has no reply to show.
-pub struct RequestError {
-    pub problem: Problem,
-    pub verdict: RetryDecision,
+pub enum RequestError {
+    /// No reply came. It lasts if, for example, the certificate is bad.
+    Unreachable { cause: String, lasts: bool },
+    /// The host's name leads to a link-local address.
+    LinkLocal(Problem),
+    /// The token service gave no token, with a reply that may be worth another try.
+    NoToken(Problem, RetryDecision),
+    /// Asking again will not change it.
+    Final(Problem),
 }
 
-/// The host answered, with something that asking again will not change.
 impl From<Problem> for RequestError {
     fn from(problem: Problem) -> Self {
-        Self { problem, verdict: RetryDecision::Answered }
+        Self::Final(problem)
+    }
+}
+
+impl RequestError {
+    pub fn retry_decision(&self) -> RetryDecision {
+        match self {
+            Self::Unreachable { lasts: false, .. } => RetryDecision::Retry,
+            Self::Unreachable { lasts: true, .. } | Self::LinkLocal(_) => RetryDecision::Failed,
+            Self::NoToken(_, retry_decision) => *retry_decision,
+            Self::Final(_) => RetryDecision::Answered,
+        }
+    }
+
+    pub fn into_problem(self) -> Problem {
+        match self {
+            Self::Unreachable { cause, .. } => Problem::new(cause, UNREACHABLE),
+            Self::LinkLocal(problem) | Self::NoToken(problem, _) | Self::Final(problem) => problem,
+        }
     }
 }
 
 pub fn judge<T>(
     outcome: &Result<T, RequestError>,
-    verdict: impl Fn(&T) -> RetryDecision,
+    retry_decision: impl Fn(&T) -> RetryDecision,
 ) -> RetryDecision {
-    outcome.as_ref().map_or_else(|fault| fault.verdict, verdict)
+    outcome.as_ref().map_or_else(RequestError::retry_decision, retry_decision)
 }
 
 impl RegistryReply {
@@ -66,10 +88,10 @@ impl RegistryReply {
                 == Some("0")
     }
 
-    pub fn verdict(&self) -> RetryDecision {
+    pub fn retry_decision(&self) -> RetryDecision {
         match RetryDecision::of_reply(self.status.as_u16(), &self.headers) {
             RetryDecision::Retry if self.is_spent() => RetryDecision::Failed,
-            verdict => verdict,
+            retry_decision => retry_decision,
         }
     }
 }
@@ -114,23 +136,12 @@ pub fn link_local(url: &Url) -> Problem {
 }
 
 fn broken(url: &Url, error: &reqwest::Error) -> RequestError {
-    // An I/O error hides the error that it wraps from `source`.
-    let mut causes = std::iter::successors(Some(error as &(dyn Error + 'static)), |&cause| {
-        match cause.downcast_ref::<io::Error>() {
-            Some(wrapper) => wrapper.get_ref().map(|inner| inner as _),
-            None => cause.source(),
-        }
-    });
-    if causes.clone().any(<dyn Error>::is::<LinkLocal>) {
-        return RequestError { problem: link_local(url), verdict: RetryDecision::Failed };
+    if is_link_local_error(error) {
+        return RequestError::LinkLocal(link_local(url));
     }
-    let is_tls = causes.any(|cause| {
-        cause.downcast_ref::<io::Error>().is_some_and(|e| e.kind() == io::ErrorKind::InvalidData)
-    });
-    let lasts = is_tls || error.is_builder() || error.is_redirect();
+    let lasts = is_tls_error(error) || error.is_builder() || error.is_redirect();
     // The error's own words hold the URL, whose query can be signed.
     let why = error.source().map_or_else(|| "the request failed".to_owned(), describe);
     let cause = format!("no answer from {}://{}: {why}", url.scheme(), authority(url));
-    let verdict = if lasts { RetryDecision::Failed } else { RetryDecision::Retry };
-    RequestError { problem: Problem::new(cause, UNREACHABLE), verdict }
+    RequestError::Unreachable { cause, lasts }
 }

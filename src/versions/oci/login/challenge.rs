@@ -7,7 +7,7 @@ use secrecy::{ExposeSecret, SecretString};
 use serde_json::Value;
 use url::Url;
 
-use super::docker_config::RegistryCredential;
+use super::credential::RegistryCredential;
 use crate::domain::types::text::authority;
 use crate::versions::oci::clients::{Clients, Trust};
 use crate::versions::oci::transport::{Incoming, RegistryReply, RequestError};
@@ -74,11 +74,11 @@ impl TokenService {
         path: &str,
         credential: Option<&RegistryCredential>,
     ) -> Result<Result<Grant, RegistryReply>, RequestError> {
-        let (own, pull) = (format!("repository:{path}:"), format!("repository:{path}:pull"));
+        let (prefix, pull) = (format!("repository:{path}:"), format!("repository:{path}:pull"));
         let named = self.scope.as_deref().filter(|scope| !scope.is_empty());
         let mut scopes: Vec<_> = named.unwrap_or(&pull).split(' ').collect();
         // Some servers read only the first.
-        scopes.sort_by_key(|scope| !scope.starts_with(&own));
+        scopes.sort_by_key(|scope| !scope.starts_with(&prefix));
         let service = self.service.as_deref().map(|service| ("service", service));
         let get = |login: Option<(&str, &SecretString)>, request: RequestBuilder| {
             let scopes = scopes.iter().map(|scope| ("scope", *scope));

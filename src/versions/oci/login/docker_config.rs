@@ -1,67 +1,22 @@
-//! Finds a registry's credentials in the operator's settings, or where Docker keeps them.
+//! Finds a registry's credentials where Docker keeps them.
 
 use std::path::PathBuf;
 use std::time::Duration;
 use std::{env, fs, io};
 
 use base64::prelude::{BASE64_STANDARD_NO_PAD, Engine};
-use secrecy::{ExposeSecret, SecretString};
 use serde_json::Value;
 
+use super::credential::RegistryCredential;
 use super::helper;
-use crate::domain::types::image::{canonical_host, host_key};
+use crate::domain::types::image::host_key;
 use crate::domain::types::text::without_bom;
 
-#[derive(Clone)]
-pub enum RegistryCredential {
-    Password {
-        user: String,
-        password: SecretString,
-    },
-    /// Traded for a token.
-    IdentityToken(SecretString),
-    /// Sent as the bearer token, unchanged.
-    RegistryToken(SecretString),
-}
-
-impl RegistryCredential {
-    pub fn secret(&self) -> &str {
-        let (Self::Password { password: secret, .. }
-        | Self::IdentityToken(secret)
-        | Self::RegistryToken(secret)) = self;
-        secret.expose_secret()
-    }
-}
-
-pub enum Source {
-    Given(RegistryCredential),
-    Helper(String),
-    Docker,
-    /// The repository that asks is not trusted with any.
-    Withheld,
-}
-
-pub const WITHHELD: &str = "check the image's name; a discovered repository gets none of the \
-                            operator's logins unless `allowedRegistries` is set";
-
-impl Source {
-    /// The credential for `host`, or why there is none. The reason never holds a secret.
-    pub async fn find(
-        &self,
-        host: &str,
-        helper_timeout: Duration,
-    ) -> Result<RegistryCredential, String> {
-        let host = canonical_host(host);
-        let name = match self {
-            Self::Given(credential) => return Ok(credential.clone()),
-            Self::Withheld => return Err(WITHHELD.to_owned()),
-            Self::Helper(name) => name.clone(),
-            Self::Docker => match read(&host)? {
-                Configured::Inline(credential) => return Ok(credential),
-                Configured::Helper(name) => name,
-            },
-        };
-        helper::ask(&name, &host, helper_timeout).await
+/// The credential for `host`, or why there is none.
+pub async fn find(host: &str, helper_timeout: Duration) -> Result<RegistryCredential, String> {
+    match read(host)? {
+        Configured::Inline(credential) => Ok(credential),
+        Configured::Helper(name) => helper::ask(&name, host, helper_timeout).await,
     }
 }
 

@@ -8,9 +8,10 @@ use serde_json::Value;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::process::Command;
 
-use super::docker_config::RegistryCredential;
+use super::credential::RegistryCredential;
 use crate::domain::types::image::DOCKER_HUB;
-use crate::sys::process::ProcessTreeGuard;
+use crate::sys::process;
+use crate::sys::process::Prompts;
 
 const MAX_OUTPUT: u64 = 1 << 20;
 
@@ -47,8 +48,7 @@ pub async fn ask(name: &str, host: &str, timeout: Duration) -> Result<RegistryCr
 async fn run(program: &str, server: &str) -> io::Result<Vec<u8>> {
     let mut command = Command::new(program);
     command.arg("get").stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
-    let mut child = command.kill_on_drop(true).spawn()?;
-    let family = ProcessTreeGuard::of(&child);
+    let (mut child, group) = process::spawn(&mut command, Prompts::Possible)?;
     if let Some(mut input) = child.stdin.take() {
         // A helper that serves one registry need not read its name.
         let _ = input.write_all(server.as_bytes()).await;
@@ -58,6 +58,6 @@ async fn run(program: &str, server: &str) -> io::Result<Vec<u8>> {
         pipe.take(MAX_OUTPUT).read_to_end(&mut output).await?;
     }
     let status = child.wait().await;
-    family.release();
+    group.release();
     Ok(if status?.success() { output } else { Vec::new() })
 }

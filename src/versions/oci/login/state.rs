@@ -1,0 +1,94 @@
+//! The credential for one registry during one pass, and the grants that it earned.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::FutureExt;
+use futures::future::Shared;
+use parking_lot::Mutex;
+use secrecy::ExposeSecret;
+
+use super::challenge::{self, Grant};
+use super::credential::RegistryCredential;
+use super::{LoginSource, PendingCredential, WITHHELD};
+use crate::domain::types::diagnostic::{Problem, ProblemKind};
+use crate::versions::oci::transport::RegistryReply;
+
+/// A repository's latest grant, and the scope that it was asked for with. Its lock makes requests
+/// that need the same token wait for one.
+pub type GrantSlot = Arc<tokio::sync::Mutex<Option<(Option<String>, Grant)>>>;
+
+pub struct RegistryLogin {
+    host: String,
+    is_withheld: bool,
+    credential: Shared<PendingCredential>,
+    /// By repository path.
+    slots: Mutex<HashMap<String, GrantSlot>>,
+}
+
+impl RegistryLogin {
+    pub fn new(host: &str, source: &LoginSource, timeout: Duration) -> Result<Self, Problem> {
+        Ok(Self {
+            host: host.to_owned(),
+            is_withheld: matches!(source, LoginSource::Withheld),
+            credential: source.credential(host, timeout)?.shared(),
+            slots: Mutex::default(),
+        })
+    }
+
+    /// The first call asks the source.
+    pub async fn credential(&self) -> Option<&RegistryCredential> {
+        self.credential.clone().await.ok()?;
+        self.credential.peek()?.as_ref().ok()
+    }
+
+    pub fn slot(&self, path: &str) -> GrantSlot {
+        Arc::clone(self.slots.lock().entry(path.to_owned()).or_default())
+    }
+
+    /// Explains a reply that is not the one hoped for. It may echo the credential or `grants`.
+    pub fn refusal(&self, reply: &RegistryReply, grants: &[Grant]) -> Problem {
+        let credential = self.credential.peek().and_then(|found| found.as_ref().ok());
+        let basic = challenge::basic(credential);
+        let headers = grants.iter().chain(&basic).map(ExposeSecret::expose_secret);
+        let mut secrets: Vec<_> = headers.filter_map(|h| Some(h.split_once(' ')?.1)).collect();
+        let encoded = credential.map(|credential| {
+            url::form_urlencoded::byte_serialize(credential.secret().as_bytes()).collect::<String>()
+        });
+        secrets.extend(
+            credential.map(RegistryCredential::secret).into_iter().chain(encoded.as_deref()),
+        );
+        let (host, summary) = (&self.host, reply.summary(&secrets));
+        let log_in =
+            format!("log in, by `docker login {host}` or under `registries` in `--config`");
+        match reply.status.as_u16() {
+            401 | 403 | 404 => self.denial(format!("{summary}: missing or not permitted"), &log_in),
+            407 => Problem::new(summary, "put the proxy's login in its URL"),
+            429 if reply.is_spent() => Problem::new(
+                format!("{summary}: the allowance of pulls is spent"),
+                format!("wait some hours, use a mirror, or {log_in}"),
+            ),
+            429 => Problem::new(summary, format!("wait, or for a higher limit {log_in}")),
+            408 | 499.. => Problem::new(summary, "run again when the registry is back"),
+            _ => Problem::new(summary, "check that this host is a container registry"),
+        }
+    }
+
+    fn denial(&self, cause: String, log_in: &str) -> Problem {
+        let (host, check) = (&self.host, "check the image's name");
+        match self.credential.peek() {
+            _ if self.is_withheld => Problem::new(cause, WITHHELD),
+            Some(Ok(_)) => Problem::new(
+                cause,
+                format!("{check}, and that the login for {host} may list and pull it"),
+            ),
+            Some(Err(why)) => {
+                let how_to_log_in = format!("{log_in}: {why}").into_boxed_str();
+                Problem::new(cause, format!("{check}, or {how_to_log_in}"))
+                    .of_kind(ProblemKind::NoRegistryLogin { how_to_log_in })
+            }
+            None => Problem::new(cause, check),
+        }
+    }
+}
