@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use super::manifest::ContentKind;
 use super::manifest_summary::{ManifestLink, ManifestSummary};
 use super::metadata::Metadata;
 use super::{Registries, manifest, metadata};
@@ -102,7 +101,7 @@ impl Registries {
             }
             let session = self.session(image).await?;
             let lookup = session.lookup(&image.path).await;
-            let body = manifest::content(&lookup, ContentKind::Manifest, digest).await?;
+            let body = manifest::of_digest(&lookup, digest).await?;
             Ok(body.map(|body| Arc::new(ManifestSummary::of(&body))))
         };
         self.summaries.get((image.clone(), digest.to_owned()), read).await

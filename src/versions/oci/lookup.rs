@@ -88,7 +88,7 @@ impl Lookup<'_> {
         let call = self
             .session
             .health
-            .call(self.path, attempt, |o| judge(o, RegistryReply::retry_decision));
+            .call(self.path, attempt, |outcome| judge(outcome, RegistryReply::retry_decision));
         let reply = Box::pin(call).await?.map_err(RequestError::into_problem)?;
         if self.read.fetch_add(reply.body.len(), Relaxed) + reply.body.len() > SMALL {
             self.admit_large().await?;

@@ -5,9 +5,9 @@ use oci_client::manifest::{
     OCI_IMAGE_MEDIA_TYPE,
 };
 use reqwest::{Method, StatusCode};
-use serde_json::Value;
 use sha2::{Digest, Sha256, Sha384, Sha512};
 
+use super::documents::Manifest;
 use super::lookup::{Lookup, Want};
 use super::transport::RegistryReply;
 use crate::domain::types::diagnostic::Problem;
@@ -52,14 +52,14 @@ pub async fn digest(lookup: &Lookup<'_>, tag: &str) -> DigestAnswer {
 }
 
 /// The digest and the manifest, by one GET.
-pub async fn of_tag(lookup: &Lookup<'_>, tag: &str) -> Result<Option<(String, Value)>, Problem> {
+pub async fn of_tag(lookup: &Lookup<'_>, tag: &str) -> Result<Option<(String, Manifest)>, Problem> {
     let Some(reply) = ask(lookup, Method::GET, tag).await? else { return Ok(None) };
-    let manifest: Value = serde_json::from_slice(&reply.body).unwrap_or_default();
+    let manifest = Manifest::read(&reply.body);
     let named = reply.header("docker-content-digest").filter(|digest| {
-        is_digest(digest) && (is_legacy(&manifest) || has_digest(&reply.body, digest))
+        is_digest(digest) && (manifest.is_legacy() || has_digest(&reply.body, digest))
     });
-    let is_modern = manifest.get("manifests").or(manifest.get("config")).is_some();
-    if !(is_modern || (is_legacy(&manifest) && named.is_some())) {
+    let is_modern = matches!(manifest, Manifest::Index(_) | Manifest::Image(_));
+    if !(is_modern || (manifest.is_legacy() && named.is_some())) {
         let cause = format!("the answer from {} is not a manifest", lookup.host());
         return Err(Problem::new(cause, "check the registry and any proxy before it"));
     }
@@ -82,27 +82,23 @@ pub enum ContentKind {
     Blob,
 }
 
-/// The JSON that has this digest, or `None` if the registry lacks it. What is not JSON is null.
-pub async fn content(
-    lookup: &Lookup<'_>,
-    content: ContentKind,
-    digest: &str,
-) -> Result<Option<Value>, Problem> {
-    let body = bytes(lookup, content, digest).await?;
-    Ok(body.map(|body| serde_json::from_slice(&body).unwrap_or_default()))
+/// The manifest that has this digest, or `None` if the registry lacks it.
+pub async fn of_digest(lookup: &Lookup<'_>, digest: &str) -> Result<Option<Manifest>, Problem> {
+    Ok(bytes(lookup, ContentKind::Manifest, digest).await?.map(|body| Manifest::read(&body)))
 }
 
+/// The bytes that have this digest, or `None` if the registry lacks them.
 pub async fn bytes(
     lookup: &Lookup<'_>,
     content: ContentKind,
     digest: &str,
 ) -> Result<Option<Vec<u8>>, Problem> {
-    let fault = |what: String| {
+    let bad_reply = |what: String| {
         let cause = format!("{} sent {what}", lookup.host());
         Problem::new(cause, "check the registry and any proxy before it, or push the image again")
     };
     if !is_digest(digest) {
-        return Err(fault("a manifest that names a part without a valid digest".to_owned()));
+        return Err(bad_reply("a manifest that names a part without a valid digest".to_owned()));
     }
     let (folder, accept) = match content {
         ContentKind::Manifest => ("manifests", MEDIA_TYPES.join(", ")),
@@ -111,19 +107,12 @@ pub async fn bytes(
     let url = lookup.url(&format!("{folder}/{digest}"));
     let reply = lookup.request(Method::GET, &url, Want { accept: &accept, max_mib: MAX_MIB });
     let Some(reply) = found(lookup, reply.await?)? else { return Ok(None) };
-    let is_unverifiable = || {
-        matches!(content, ContentKind::Manifest)
-            && is_legacy(&serde_json::from_slice(&reply.body).unwrap_or_default())
-    };
+    let is_unverifiable =
+        || matches!(content, ContentKind::Manifest) && Manifest::read(&reply.body).is_legacy();
     if !has_digest(&reply.body, digest) && !is_unverifiable() {
-        return Err(fault(format!("something other than {digest} under that digest")));
+        return Err(bad_reply(format!("something other than {digest} under that digest")));
     }
     Ok(Some(reply.body))
-}
-
-/// The digest of such a manifest leaves out its signatures, so [`content`] cannot check it.
-pub fn is_legacy(manifest: &Value) -> bool {
-    manifest["schemaVersion"] == 1
 }
 
 fn has_digest(body: &[u8], digest: &str) -> bool {

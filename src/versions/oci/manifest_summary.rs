@@ -2,18 +2,20 @@
 
 use std::collections::BTreeMap;
 
+use oci_client::config::{Architecture, Os};
+use oci_client::manifest::{
+    IMAGE_CONFIG_MEDIA_TYPE, IMAGE_DOCKER_CONFIG_MEDIA_TYPE, ImageIndexEntry, Platform,
+};
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
-use super::manifest::is_legacy;
+use super::documents::{Manifest, annotation};
 
-const CONFIG_TYPES: [&str; 2] =
-    ["application/vnd.oci.image.config.v1+json", "application/vnd.docker.container.image.v1+json"];
+const CONFIG_TYPES: [&str; 2] = [IMAGE_CONFIG_MEDIA_TYPE, IMAGE_DOCKER_CONFIG_MEDIA_TYPE];
 const KEPT_LABELS: [&str; 2] = ["org.opencontainers.image.", "org.label-schema."];
 const MAX_KEPT: usize = 64;
 const MAX_TEXT: usize = 1024;
 
-/// Parsed JSON is many times its text's size, so only this is held while waiting.
+/// A parsed manifest can be many times its text's size, so only this is held while waiting.
 ///
 /// A new field needs a new `store::FORMAT`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -42,29 +44,32 @@ pub enum ManifestKind {
 }
 
 impl ManifestSummary {
-    pub fn of(body: &Value) -> Self {
-        let digest =
-            |descriptor: &Value| short(&descriptor["digest"]).unwrap_or_default().to_owned();
-        let mut platforms = Vec::new();
-        let next = if is_legacy(body) {
-            platforms.extend(short(&body["architecture"]).map(|name| format!("linux/{name}")));
-            ManifestLink::End(ManifestKind::Legacy)
-        } else if let Some(entries) = body["manifests"].as_array() {
-            let images = || entries.iter().filter(|entry| !is_attestation(entry));
-            platforms.extend(images().filter_map(|one| platform(&one["platform"])).take(MAX_KEPT));
-            let is_usual = |entry: &&Value| {
-                entry["platform"]["os"] == "linux" && entry["platform"]["architecture"] == "amd64"
-            };
-            let chosen = images().find(is_usual).or_else(|| images().next());
-            chosen.map_or(ManifestLink::End(ManifestKind::EmptyIndex), |entry| {
-                ManifestLink::Manifest(digest(entry))
-            })
-        } else if CONFIG_TYPES.iter().any(|known| body["config"]["mediaType"] == *known) {
-            ManifestLink::Config(digest(&body["config"]))
-        } else {
-            ManifestLink::End(ManifestKind::Other)
+    pub fn of(manifest: &Manifest) -> Self {
+        let (platforms, annotations, next) = match manifest {
+            Manifest::Legacy { architecture } => {
+                let platform = architecture.as_deref().and_then(short);
+                let platform = platform.map(|name| format!("linux/{name}"));
+                (Vec::from_iter(platform), None, ManifestLink::End(ManifestKind::Legacy))
+            }
+            Manifest::Index(index) => {
+                let images = || index.manifests.iter().filter(|entry| !is_attestation(entry));
+                let names = images().filter_map(|entry| platform_name(entry.platform.as_ref()?));
+                let chosen =
+                    images().find(|entry| is_linux_amd64(entry)).or_else(|| images().next());
+                let next = chosen.map_or(ManifestLink::End(ManifestKind::EmptyIndex), |entry| {
+                    ManifestLink::Manifest(kept_digest(&entry.digest))
+                });
+                (names.take(MAX_KEPT).collect(), index.annotations.as_ref(), next)
+            }
+            Manifest::Image(image) | Manifest::Other(image) => {
+                let next = match CONFIG_TYPES.contains(&image.config.media_type.as_str()) {
+                    true => ManifestLink::Config(kept_digest(&image.config.digest)),
+                    false => ManifestLink::End(ManifestKind::Other),
+                };
+                (Vec::new(), image.annotations.as_ref(), next)
+            }
         };
-        Self { platforms, annotations: labels(&body["annotations"]), next }
+        Self { platforms, annotations: annotations.map(standard_labels).unwrap_or_default(), next }
     }
 
     /// Whether what it was read from could be checked against its digest.
@@ -73,27 +78,44 @@ impl ManifestSummary {
     }
 }
 
-fn is_attestation(entry: &Value) -> bool {
-    entry["platform"]["os"] == "unknown"
-        || entry["annotations"]["vnd.docker.reference.type"] == "attestation-manifest"
+fn is_attestation(entry: &ImageIndexEntry) -> bool {
+    let kind = annotation(entry.annotations.as_ref(), "vnd.docker.reference.type");
+    kind == Some("attestation-manifest")
+        || entry.platform.as_ref().is_some_and(|platform| platform.os == Os::from("unknown"))
 }
 
-pub fn platform(holder: &Value) -> Option<String> {
-    let part = |name| short(&holder[name]).filter(|text| !["", "unknown"].contains(text));
-    let (os, architecture) = (part("os")?, part("architecture")?);
-    let variant = part("variant").map(|variant| format!("/{variant}"));
+fn is_linux_amd64(entry: &ImageIndexEntry) -> bool {
+    matches!(
+        entry.platform,
+        Some(Platform { os: Os::Linux, architecture: Architecture::Amd64, .. })
+    )
+}
+
+fn kept_digest(digest: &str) -> String {
+    short(digest).unwrap_or_default().to_owned()
+}
+
+/// `OS/ARCHITECTURE[/VARIANT]`.
+pub fn platform_name(platform: &Platform) -> Option<String> {
+    let known = |text: String| {
+        (short(&text).is_some() && !["", "unknown"].contains(&text.as_str())).then_some(text)
+    };
+    let os = known(platform.os.to_string())?;
+    let architecture = known(platform.architecture.to_string())?;
+    let variant = platform.variant.clone().and_then(known).map(|variant| format!("/{variant}"));
     Some(format!("{os}/{architecture}{}", variant.unwrap_or_default()))
 }
 
-/// Those of the standard namespaces.
-pub fn labels(all: &Value) -> BTreeMap<String, String> {
-    let all = all.as_object().into_iter().flatten();
-    all.filter(|(key, _)| key.len() <= MAX_TEXT && KEPT_LABELS.iter().any(|p| key.starts_with(p)))
-        .filter_map(|(key, value)| Some((key.clone(), short(value)?.to_owned())))
+/// The labels or annotations of the standard namespaces.
+pub fn standard_labels(all: &BTreeMap<String, String>) -> BTreeMap<String, String> {
+    all.iter()
+        .filter(|(key, _)| KEPT_LABELS.iter().any(|prefix| key.starts_with(prefix)))
+        .filter_map(|(key, value)| Some((short(key)?.to_owned(), short(value)?.to_owned())))
         .take(MAX_KEPT)
         .collect()
 }
 
-pub fn short(value: &Value) -> Option<&str> {
-    value.as_str().filter(|text| text.len() <= MAX_TEXT)
+/// The text, unless it is too long to keep.
+pub fn short(text: &str) -> Option<&str> {
+    (text.len() <= MAX_TEXT).then_some(text)
 }

@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
+use super::documents::{ImageConfig, Manifest};
 use super::lookup::Lookup;
 use super::manifest;
 use super::manifest::ContentKind;
 use super::manifest_summary::{
-    ManifestKind, ManifestLink, ManifestSummary, labels, platform, short,
+    ManifestKind, ManifestLink, ManifestSummary, platform_name, short, standard_labels,
 };
 use crate::domain::types::diagnostic::Problem;
 use crate::domain::types::image::{DOCKER_HUB, Image};
@@ -99,18 +99,19 @@ pub async fn fetch(lookup: &Lookup<'_>, root: &ManifestSummary) -> Result<Metada
         match summary.next {
             ManifestLink::End(kind) => return Ok(Metadata { kind, ..found }),
             ManifestLink::Manifest(next) => {
-                summary = ManifestSummary::of(&part(lookup, ContentKind::Manifest, &next).await?)
+                let body = part(lookup, ContentKind::Manifest, &next).await?;
+                summary = ManifestSummary::of(&Manifest::read(&body));
             }
             ManifestLink::Config(blob) => {
-                let config = part(lookup, ContentKind::Blob, &blob).await?;
+                let config = ImageConfig::read(&part(lookup, ContentKind::Blob, &blob).await?);
                 if found.platforms.is_empty() {
-                    found.platforms.extend(platform(&config));
+                    found.platforms.extend(platform_name(&config.platform));
                 }
                 return Ok(Metadata {
                     kind: ManifestKind::Image,
-                    created: short(&config["created"]).map(str::to_owned),
-                    labels: labels(&config["config"]["Labels"]),
-                    builder_labels: labels(&config["container_config"]["Labels"]),
+                    created: config.created.as_deref().and_then(short).map(str::to_owned),
+                    labels: standard_labels(&config.labels),
+                    builder_labels: standard_labels(&config.builder_labels),
                     ..found
                 });
             }
@@ -119,8 +120,8 @@ pub async fn fetch(lookup: &Lookup<'_>, root: &ManifestSummary) -> Result<Metada
     Ok(found)
 }
 
-async fn part(lookup: &Lookup<'_>, content: ContentKind, digest: &str) -> Result<Value, Problem> {
-    manifest::content(lookup, content, digest).await?.ok_or_else(|| {
+async fn part(lookup: &Lookup<'_>, content: ContentKind, digest: &str) -> Result<Vec<u8>, Problem> {
+    manifest::bytes(lookup, content, digest).await?.ok_or_else(|| {
         let cause = format!("{} lacks {digest}, which is part of the image", lookup.host());
         Problem::new(cause, "push the image again, or delete its tag")
     })

@@ -4,6 +4,7 @@ mod allowed;
 mod clients;
 mod concurrency;
 mod details;
+mod documents;
 mod endpoint;
 mod hosts;
 mod login;

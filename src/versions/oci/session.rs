@@ -51,8 +51,11 @@ impl Session {
         let connection = settings.connection().map_err(about)?;
         let clients = Clients::new(shared.http.clone(), connection, policy.request_timeout);
         let health = shared.retries.host(&host);
-        let ping =
-            health.call("", || ping(&clients, roots), |o| judge(o, |(_, r)| r.retry_decision()));
+        let ping = health.call(
+            "",
+            || ping(&clients, roots),
+            |outcome| judge(outcome, |(_, reply)| reply.retry_decision()),
+        );
         let (root, reply) = ping.await?.map_err(ping_failure)?;
         // The scope in this challenge can be a placeholder.
         let mut initial_challenge = Challenge::of(&reply);

@@ -1,9 +1,10 @@
 //! Fetches what cosign stores for a digest: under a signature tag, or as referrers. Nothing here is
-//! believed: `gate` checks it.
+//! believed: the signature gate checks it.
 
+use oci_client::manifest::{ImageIndexEntry, OCI_IMAGE_INDEX_MEDIA_TYPE, OciDescriptor};
 use reqwest::Method;
-use serde_json::Value;
 
+use super::documents::{Manifest, annotation};
 use super::lookup::{Lookup, Want};
 use super::manifest::ContentKind;
 use super::{Registries, manifest};
@@ -13,11 +14,12 @@ use crate::domain::types::registry::{SIGNING_PREDICATE, Signature, Signatures, S
 use crate::sys::http::next_link;
 
 const SIGNATURE: &str = "dev.cosignproject.cosign/signature";
+const PREDICATE: &str = "dev.sigstore.bundle.predicateType";
 const BUNDLE_TYPE: &str = "application/vnd.dev.sigstore.bundle";
 /// cosign gives the last to a bundle where the registry has no referrers API.
 const REFERRER_TYPES: [&str; 3] =
     [BUNDLE_TYPE, "application/vnd.dev.cosign.artifact.sig", "application/vnd.oci.empty"];
-const INDEX: Want<'_> = Want { accept: "application/vnd.oci.image.index.v1+json", max_mib: 4 };
+const INDEX: Want<'_> = Want { accept: OCI_IMAGE_INDEX_MEDIA_TYPE, max_mib: 4 };
 const MAX_SIGNATURES: usize = 100;
 const MAX_BLOB: usize = 64 << 10;
 
@@ -36,7 +38,7 @@ impl Registries {
         let lookup = session.lookup(&image.path).await;
         let mut search = Search { lookup: &lookup, digest, found: Vec::new(), asked: 0 };
         let outcome = match only {
-            Some(proof) => search.again(proof).await,
+            Some(location) => search.again(location).await,
             None => search.by_tag().await.and(search.by_referrers().await),
         };
         Signatures { found: search.found, problem: outcome.err() }
@@ -56,10 +58,10 @@ impl Search<'_, '_> {
     }
 
     /// A blob outlasts a signature that was deleted, so its manifest is asked for too.
-    async fn again(&mut self, proof: &Signature) -> Result<(), Problem> {
-        let reference = proof.manifest.clone().unwrap_or_else(|| self.tag(".sig"));
+    async fn again(&mut self, location: &Signature) -> Result<(), Problem> {
+        let reference = location.manifest.clone().unwrap_or_else(|| self.tag(".sig"));
         match manifest::head(self.lookup, &reference).await? {
-            Some(_) => self.fetch(proof.clone()).await,
+            Some(_) => self.fetch(location.clone()).await,
             None => Ok(()),
         }
     }
@@ -75,8 +77,8 @@ impl Search<'_, '_> {
         let mut referrers = Vec::new();
         let listed = self.list_referrers(&mut referrers).await;
         if let Some(digest) = manifest::digest(self.lookup, &self.tag("")).await? {
-            let index = manifest::content(self.lookup, ContentKind::Manifest, &digest).await?;
-            referrers.extend(signers_in(&index.unwrap_or_default()));
+            let index = manifest::of_digest(self.lookup, &digest).await?;
+            referrers.extend(index.iter().flat_map(signers_in));
         }
         for referrer in referrers {
             self.read(&referrer, true).await?;
@@ -94,7 +96,7 @@ impl Search<'_, '_> {
                 400 | 404 | 405 | 406 | 501 => break,
                 _ => return Err(self.lookup.refusal(&reply)),
             }
-            referrers.extend(signers_in(&serde_json::from_slice(&reply.body).unwrap_or_default()));
+            referrers.extend(signers_in(&Manifest::read(&reply.body)));
             next = next_link(&reply.headers).and_then(|link| super::tags::follow(&url, &link));
         }
         Ok(())
@@ -102,18 +104,19 @@ impl Search<'_, '_> {
 
     async fn read(&mut self, digest: &str, is_referrer: bool) -> Result<(), Problem> {
         self.spend()?;
-        let body = manifest::content(self.lookup, ContentKind::Manifest, digest).await?;
-        for proof in proofs_in(body.unwrap_or_default(), is_referrer.then_some(digest)) {
-            self.fetch(proof).await?;
+        let referrer = is_referrer.then_some(digest);
+        let found = manifest::of_digest(self.lookup, digest).await?;
+        for location in found.map(|body| signatures_in(&body, referrer)).unwrap_or_default() {
+            self.fetch(location).await?;
         }
         Ok(())
     }
 
-    async fn fetch(&mut self, proof: Signature) -> Result<(), Problem> {
+    async fn fetch(&mut self, location: Signature) -> Result<(), Problem> {
         self.spend()?;
-        let blob = manifest::bytes(self.lookup, ContentKind::Blob, &proof.blob).await?;
+        let blob = manifest::bytes(self.lookup, ContentKind::Blob, &location.blob).await?;
         let blob = blob.filter(|blob| blob.len() <= MAX_BLOB);
-        self.found.extend(blob.map(|blob| SignedStatement { proof, blob }));
+        self.found.extend(blob.map(|blob| SignedStatement { proof: location, blob }));
         Ok(())
     }
 
@@ -128,29 +131,29 @@ impl Search<'_, '_> {
 }
 
 /// The digests of the referrers that may be signatures.
-fn signers_in(index: &Value) -> Vec<String> {
-    let may_sign = |entry: &&Value| {
-        let predicate = entry["annotations"]["dev.sigstore.bundle.predicateType"].as_str();
+fn signers_in(index: &Manifest) -> Vec<String> {
+    let may_sign = |entry: &&ImageIndexEntry| {
+        let predicate = annotation(entry.annotations.as_ref(), PREDICATE);
         let is_known = |kind: &str| REFERRER_TYPES.iter().any(|known| kind.starts_with(known));
         predicate.is_none_or(|predicate| predicate == SIGNING_PREDICATE)
-            && entry["artifactType"].as_str().is_none_or(is_known)
+            && entry.artifact_type.as_deref().is_none_or(is_known)
+            && is_digest(&entry.digest)
     };
-    let entries = index["manifests"].as_array().into_iter().flatten();
-    entries.filter(may_sign).filter_map(digest_in).take(2 * MAX_SIGNATURES).collect()
+    let signers = index.entries().iter().filter(may_sign);
+    signers.map(|entry| entry.digest.clone()).take(2 * MAX_SIGNATURES).collect()
 }
 
 /// The newest first.
-fn proofs_in(manifest: Value, referrer: Option<&str>) -> Vec<Signature> {
-    let proof = |layer: &Value| {
-        let signature = layer["annotations"][SIGNATURE].as_str().map(str::to_owned);
-        let is_bundle = layer["mediaType"].as_str().is_some_and(|t| t.starts_with(BUNDLE_TYPE));
-        let is_small = layer["size"].as_u64().is_some_and(|size| size <= MAX_BLOB as u64);
-        let blob = digest_in(layer).filter(|_| is_small && (is_bundle || signature.is_some()))?;
-        Some(Signature { manifest: referrer.map(str::to_owned), blob, signature })
+fn signatures_in(manifest: &Manifest, referrer: Option<&str>) -> Vec<Signature> {
+    let of_layer = |layer: &OciDescriptor| {
+        let signature = annotation(layer.annotations.as_ref(), SIGNATURE).map(str::to_owned);
+        let signs = layer.media_type.starts_with(BUNDLE_TYPE) || signature.is_some();
+        let is_small = usize::try_from(layer.size).is_ok_and(|size| size <= MAX_BLOB);
+        (signs && is_small && is_digest(&layer.digest)).then(|| Signature {
+            manifest: referrer.map(str::to_owned),
+            blob: layer.digest.clone(),
+            signature,
+        })
     };
-    manifest["layers"].as_array().into_iter().flatten().rev().filter_map(proof).collect()
-}
-
-fn digest_in(descriptor: &Value) -> Option<String> {
-    descriptor["digest"].as_str().filter(|digest| is_digest(digest)).map(str::to_owned)
+    manifest.layers().iter().rev().filter_map(of_layer).collect()
 }

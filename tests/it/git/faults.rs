@@ -103,6 +103,27 @@ fn a_timeout_ends_what_git_has_started() {
     }
 }
 
+/// The `ssh` holds a pipe open, which ends when it does.
+#[cfg(unix)]
+#[test]
+fn a_signal_to_the_bot_alone_reaches_what_git_has_started() {
+    use std::os::unix::process::ExitStatusExt;
+    use std::process::{Command, Stdio};
+
+    for (name, number) in [("-INT", 2), ("-TERM", 15)] {
+        let script = r#"exec 3>"$HOME/pipe"; sleep 20 3>&-; echo survived >&3"#;
+        let bot = with_program(&Bot::new(), "ssh", script);
+        assert!(Command::new("mkfifo").arg(bot.path("pipe")).status().unwrap().success());
+        let mut command = bot.command(&["run", "--repo=ssh://git@127.0.0.1:1/a/b", "--forge=git"]);
+        let mut child = command.stdout(Stdio::null()).spawn().unwrap();
+        let pipe = fs::File::open(bot.path("pipe")).unwrap();
+        let kill = format!("kill {name} {}", child.id());
+        assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
+        assert_eq!(child.wait().unwrap().signal(), Some(number));
+        assert_eq!(std::io::read_to_string(pipe).unwrap(), "");
+    }
+}
+
 #[cfg(unix)]
 #[test]
 fn a_pass_killed_after_any_git_command_is_finished_by_the_next() {

@@ -152,6 +152,31 @@ fn a_helper_that_fails_or_hangs_is_named_and_not_quoted() {
     assert_eq!(folder.plan().exits(0).changes(), BUMPED, "a public image needs no helper");
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+fn a_helper_can_ask_at_the_terminal() {
+    use rustix::pty::{OpenptFlags, grantpt, ioctl_tiocgptpeer, openpt, unlockpt};
+
+    let mut folder = behind();
+    let answer = ANSWER.replace("s3cret", r#"'"$typed"'"#);
+    install_helper(&mut folder, &format!("read -r typed </dev/tty; {answer}"));
+    folder.bot.write(".docker/config.json", r#"{"credsStore": "test"}"#);
+    folder.registry.demand_tokens(BASIC);
+
+    let flags = OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC;
+    let keyboard = openpt(flags).unwrap();
+    grantpt(&keyboard).and_then(|()| unlockpt(&keyboard)).unwrap();
+    let terminal = ioctl_tiocgptpeer(&keyboard, flags).unwrap();
+    rustix::io::write(&keyboard, b"s3cret\n").unwrap();
+    let mirror = folder.registry.as_mirror();
+    let plan = folder.bot.command(&["plan", "repo", "--output=json", "--mirror", &mirror]);
+    let mut session = std::process::Command::new("setsid");
+    session.args(["--ctty", "--wait"]).arg(plan.get_program()).args(plan.get_args());
+    session.env_clear().envs(plan.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    session.current_dir(folder.bot.path("")).stdin(terminal);
+    assert_eq!(Outcome::of(&mut session).exits(0).changes(), BUMPED);
+}
+
 #[test]
 fn a_provider_without_a_login_names_its_helper() {
     let folder = behind();

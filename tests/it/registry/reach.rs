@@ -28,6 +28,23 @@ fn an_image_outside_the_allowed_registries_is_never_asked_for() {
     }
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+fn without_ca_certificates_plain_http_works_and_https_says_what_is_missing() {
+    let mut folder = behind();
+    folder.bot.write("empty/none.pem", "");
+    folder.bot = folder.bot.with("SSL_CERT_FILE", "empty/none.pem").with("SSL_CERT_DIR", "empty");
+    assert_eq!(folder.plan().exits(0).changes(), BUMPED);
+
+    let host = &folder.registry.host;
+    let secure = folder.bot.run(&["plan", "repo", "--mirror", &format!("*=https://{host}")]);
+    secure.exits(1).says("has no CA certificates").says("SSL_CERT_FILE");
+
+    // A registry on loopback is tried by HTTPS first.
+    folder.write("flux.yaml", folder.read("flux.yaml").replace("registry.test", host));
+    folder.bot.run(&["plan", "repo"]).exits(0).says("1.1.0");
+}
+
 #[test]
 fn a_login_goes_to_the_realm_that_its_host_names_and_not_where_that_redirects() {
     let (folder, realm, third) = (behind(), Registry::start(), Registry::start());
