@@ -21,3 +21,30 @@ mod versions;
 
 #[doc(hidden)]
 pub use cli::main;
+
+/// What the model test in `tests/it/model` needs to run the real loop in a world of its own.
+///
+/// The compiler does not report unused items that can be reached from here, so name single items
+/// and never a module.
+#[doc(hidden)]
+pub mod testing {
+    pub use crate::domain::catalog::Catalog;
+    pub use crate::domain::flux::{Checkout, Objects};
+    pub use crate::domain::gates::{Answer, Facts, Purpose, Question};
+    pub use crate::domain::plan::{Choices, Offered, Plan, active, focus};
+    pub use crate::domain::pull_request::Record;
+    pub use crate::domain::settings::RepositorySettings;
+    pub use crate::domain::types::diagnostic::{Diagnostic, Problem};
+    pub use crate::domain::types::forge::{
+        Account, CheckState, FileUrls, LabelOrPerson, LatestPulls, MergeMethod, MergeStatus,
+        Mergeable, PullRequest, PullRequestText, PullRequestUpdate, PullState,
+    };
+    pub use crate::domain::types::git::{
+        Author, BRANCH_PREFIX, Commit, Comparison, FileChange, Refs, TipCommit,
+    };
+    pub use crate::domain::types::registry::ImagePlatforms;
+    pub use crate::domain::types::tree::{FileContent, FileEdit, Tree};
+    pub use crate::forge::{Added, Forge, ForgeError, Merge, Merged};
+    pub use crate::git::PushError;
+    pub use crate::sync::{Environment, GitStore, SyncOptions, sync_repository};
+}

@@ -20,7 +20,7 @@ pub async fn run(serve: &ServeOptions, shared: &SharedState, limiter: RepoLimite
         due.into_iter().partition(|due| due.repository.discover.is_some());
     let list = async |owner: &Due| {
         let listing = discovery::list(&pass.http, &owner.repository).instrument(span(owner));
-        let listing = pass.turns.take(listing).await;
+        let listing = pass.limiter.take(listing).await;
         let report = sync::report(&owner.repository, &listing);
         if let Ok(listed) = listing {
             shared.lock().take_listing(&owner.name, listed, Timestamp::now());
@@ -29,7 +29,7 @@ pub async fn run(serve: &ServeOptions, shared: &SharedState, limiter: RepoLimite
     };
     let repositories: Vec<_> = jobs.iter().map(|due| due.repository.clone()).collect();
     let visits =
-        pass.visit_all(&repositories, |at, report| finish(shared, &jobs[at], started, report));
+        pass.sync_all(&repositories, |at, report| finish(shared, &jobs[at], started, report));
     join(join_all(owners.iter().map(list)), visits).await;
 }
 

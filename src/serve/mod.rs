@@ -109,6 +109,11 @@ impl ServeOptions {
             }
         };
         drop(batches);
+        // Each repository's thread ends its child processes. One that is computing does so later.
+        tokio::select! {
+            () = limiter.wait_for_threads() => {}
+            () = async { while signals.next().await != Signal::Stop {} } => {}
+        }
         tracing::info!("stopped");
         Ok(())
     }

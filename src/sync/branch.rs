@@ -1,19 +1,20 @@
-//! Brings one branch and its pull request in line with its share of an automation's bumps.
+//! Brings one branch and its pull request in line with its part of an automation's bumps.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
-use super::automation::AutomationSync;
-use super::context::BranchOutcome;
-use super::execute::{BranchWriter, WriteError, forge_failure, git_failure};
-use super::merge::MergeVerdict;
-use super::observed_branch::ObservedBranch;
+use jiff::Timestamp;
+
+use super::context::RepoContext;
+use super::execute::BranchWriter;
+use super::outcome::{BranchOutcome, MergeState, WriteError, forge_failure, git_failure};
 use crate::domain::gates::receipt::hashes;
 use crate::domain::plan::{Change, TargetState};
 use crate::domain::pull_request;
 use crate::domain::pull_request::{
-    Action, Body, BodyContext, BranchPulls, BranchStatus, Decision, Evidence, ForgeMergeAction,
-    Observed, OtherBranchRecord, Proposal, PullLink, StopReason, bumps, commit_message, decide,
-    inherit, merge_declined, template_warnings,
+    Action, AutomationBumps, Body, BodyContext, BranchPulls, BranchStatus, Decision, Evidence,
+    ForgeMergeAction, Observed, ObservedBranch, OtherBranchRecord, Proposal, PullLink,
+    QueuedBranch, StopReason, branch_name, bumps, commit_message, decide, inherit, merge_declined,
+    template_warnings,
 };
 use crate::domain::report::AutomationReport;
 use crate::domain::types::diagnostic::Diagnostic;
@@ -22,135 +23,128 @@ use crate::domain::types::git::Commit;
 use crate::domain::types::tree::FileEdit;
 
 pub struct BranchSync<'s, 'a> {
-    family: &'s AutomationSync<'s, 'a>,
-    /// The records of the automation's branches that were observed, by name.
-    known: &'s BTreeMap<String, OtherBranchRecord>,
-    /// The policies whose bumps this branch is to have.
-    owned: BTreeSet<&'a str>,
-    /// It has bumps that go to another branch.
-    loses_bumps: bool,
-    delivery: BranchStatus,
-    /// Of the offer, once there is one; and what is wrong with the automation's template.
+    repo: &'s RepoContext<'s>,
+    bumps: &'s AutomationBumps<'s, 'a>,
+    /// All the automation's branches, as they were before any was written.
+    siblings: &'s [ObservedBranch],
+    queued: QueuedBranch<'a>,
+    status: BranchStatus,
+    /// The report of the proposal, once there is one; and what is wrong with the automation's template.
     described: Option<(AutomationReport, Vec<Diagnostic>)>,
     held: Vec<(Change<'a>, String)>,
     warnings: Vec<Diagnostic>,
-    /// As the forge last showed it.
+    /// The pull request as the forge last showed it.
     pull: Option<PullRequest>,
 }
 
 impl<'s, 'a> BranchSync<'s, 'a> {
     pub fn new(
-        family: &'s AutomationSync<'s, 'a>,
-        branch: &str,
-        known: &'s BTreeMap<String, OtherBranchRecord>,
-        owned: BTreeSet<&'a str>,
-        loses_bumps: bool,
+        repo: &'s RepoContext<'s>,
+        bumps: &'s AutomationBumps<'s, 'a>,
+        siblings: &'s [ObservedBranch],
+        queued: QueuedBranch<'a>,
     ) -> Self {
-        let (delivery, held, warnings) = (family.delivery(branch), Vec::new(), Vec::new());
+        let ObservedBranch { name, pulls, .. } = &siblings[queued.position];
         Self {
-            family,
-            known,
-            owned,
-            loses_bumps,
-            delivery,
+            repo,
+            bumps,
+            siblings,
+            queued,
+            status: repo.open.status(bumps.base_name(), name),
             described: None,
-            held,
-            warnings,
-            pull: None,
+            held: Vec::new(),
+            warnings: pulls.warning.iter().cloned().collect(),
+            pull: pulls.open.clone(),
         }
     }
 
     /// Also returns the pull request, if one is or was open.
     pub async fn run(
         mut self,
-        mut lane: ObservedBranch,
-        verdict: Option<&MergeVerdict>,
+        merge: Option<&MergeState>,
     ) -> (BranchOutcome<'a>, Option<PullRequest>) {
-        if let Some(MergeVerdict::Taken(report)) = verdict {
-            return (BranchOutcome::of((**report).clone(), Vec::new()), lane.pulls.open);
+        if let Some(MergeState::Merging(report)) = merge {
+            return (BranchOutcome::of((**report).clone(), Vec::new()), self.pull);
         }
-        self.warnings.extend(lane.pulls.warning.take());
-        self.pull.clone_from(&lane.pulls.open);
-        let failure = self.work(lane, verdict).await.err();
-        let (report, faults) = self.described.take().unwrap_or_else(|| {
-            let mut due = self.family.due.clone();
-            due.retain(|change| self.owned.contains(change.target.policy_name.as_str()));
+        let failure = self.work(merge).await.err();
+        let (report, warnings) = self.described.take().unwrap_or_else(|| {
+            let mut due = self.bumps.due.clone();
+            due.retain(|change| self.queued.policies.contains(change.target.policy_name.as_str()));
             self.describe(&due)
         });
-        self.delivery.pull_request = self.pull.as_ref().map(PullLink::from);
-        let mut outcome = BranchOutcome::new(report, self.delivery, self.warnings, failure);
-        outcome.diagnostics.extend(faults);
+        self.status.pull_request = self.pull.as_ref().map(PullLink::from);
+        let mut outcome = BranchOutcome::new(report, self.status, self.warnings, failure);
+        outcome.diagnostics.extend(warnings);
         (BranchOutcome { held: self.held, ..outcome }, self.pull)
     }
 
     fn describe(&self, changes: &[Change<'_>]) -> (AutomationReport, Vec<Diagnostic>) {
-        let automation = self.family.automation;
+        let automation = self.bumps.automation;
         (AutomationReport::new(automation, changes), template_warnings(automation, changes))
     }
 
-    async fn work(
-        &mut self,
-        lane: ObservedBranch,
-        verdict: Option<&MergeVerdict>,
-    ) -> Result<(), WriteError> {
-        let ObservedBranch { name, mut pulls, branch } = lane;
-        let AutomationSync { site, base, index, automation, .. } = *self.family;
-        if let Some(MergeVerdict::Failed(error)) = verdict
-            && ForgeMergeAction::of(&pulls.memory.record) == ForgeMergeAction::Queued
+    async fn work(&mut self, merge: Option<&MergeState>) -> Result<(), WriteError> {
+        let ObservedBranch { name, pulls, branch } = &self.siblings[self.queued.position];
+        let mut pulls = pulls.clone();
+        let (repo, &AutomationBumps { base, index, automation, .. }) = (self.repo, self.bumps);
+        if let Some(MergeState::Failed(error)) = merge
+            && ForgeMergeAction::of(&pulls.previous.record) == ForgeMergeAction::Queued
         {
             return Err(error.clone().into());
         }
         let kept = pull_request::kept(base, automation, branch.changes());
-        let offer_with =
-            |pulls: &BranchPulls| Proposal::new(base, index, &self.owned, &branch, pulls, &kept);
-        let mut offer = offer_with(&pulls);
-        if let Some(turn) = self.consult(&name, &offer, &mut pulls).await? {
-            offer = offer_with(&pulls);
-            if offer.has_new_bump(&pulls) {
-                offer.record.turn = turn;
+        let propose = |pulls: &BranchPulls| {
+            Proposal::new(base, index, &self.queued.policies, branch, pulls, &kept)
+        };
+        let mut proposal = propose(&pulls);
+        if let Some(generation) = self.read_other_branches(name, &proposal, &mut pulls).await? {
+            proposal = propose(&pulls);
+            if proposal.has_new_bump(&pulls) {
+                proposal.record.generation = generation;
             }
         }
-        offer.note_gated(self.family.gated(&name, &self.owned));
-        let (mut report, faults) = self.describe(&offer.changes);
-        report.edits = offer.edits(base)?;
+        proposal.note_gated(self.bumps.gated(name, &self.queued.policies));
+        let (mut report, warnings) = self.describe(&proposal.changes);
+        report.edits = proposal.edits(base)?;
         // A merge relies on checks that ran for these very images.
-        let is_renewed = site.forge.is_some()
+        let is_renewed = repo.forge.is_some()
             && matches!(branch, pull_request::Branch::Clean { .. })
-            && ForgeMergeAction::of(&pulls.memory.record) != ForgeMergeAction::Stopped
-            && offer.has_new_digest(&branch, &pulls, automation.options.auto_merges());
-        let commit = self.commit(&name, &offer, &report.edits, is_renewed).await;
-        self.described = Some((report, faults));
+            && ForgeMergeAction::of(&pulls.previous.record) != ForgeMergeAction::Stopped
+            && proposal.has_new_digest(branch, &pulls, automation.options.auto_merges());
+        let commit = self.commit(name, &proposal, &report.edits, is_renewed).await;
+        self.described = Some((report, warnings));
         let is_held =
-            |due: &&Change<'_>| offer.held.iter().any(|c| std::ptr::eq(c.target, due.target));
+            |due: &&Change<'_>| proposal.held.iter().any(|c| std::ptr::eq(c.target, due.target));
         let explained = |due: &Change<'a>| {
-            let reason = offer.held_reason(Some(&due.target.policy_name), &pulls);
+            let reason = proposal.held_reason(Some(&due.target.policy_name), &pulls);
             (due.clone(), format!("this version was {reason}"))
         };
-        self.held = self.family.due.iter().filter(is_held).map(explained).collect();
+        self.held = self.bumps.due.iter().filter(is_held).map(explained).collect();
 
-        let is_outdated = is_renewed || matches!(verdict, Some(MergeVerdict::Behind));
-        let observed = (&branch, &pulls, is_outdated);
-        let decision = self.decide(&name, observed, &offer, commit?.as_ref()).await;
-        self.delivery.describe(decision.verb(pulls.open.is_some()), decision.text);
-        self.delivery.auto_merge = decision.auto_merge;
+        let is_outdated = is_renewed || matches!(merge, Some(MergeState::Behind));
+        let observed = (branch, &pulls, is_outdated);
+        let decision = self.decide(name, observed, &proposal, commit?.as_ref()).await;
+        self.status.describe(decision.action(pulls.open.is_some()), decision.text);
+        self.status.auto_merge = decision.auto_merge;
         match decision.stop {
-            Some(StopReason::Hold(reason)) => self.delivery.reason = Some(reason),
+            Some(StopReason::Hold(reason)) => self.status.reason = Some(reason),
             Some(StopReason::Error(error)) => return Err(error.into()),
             None => {}
         }
         let does = |fits: fn(&Action) -> bool| decision.actions.iter().any(fits);
-        let opens = does(|action| matches!(action, Action::Open(_))) && !site.dry_run;
-        if opens && !site.is_last_attempt && site.has_moved(base).await? {
+        let opens = does(|action| matches!(action, Action::Open(_))) && !repo.dry_run;
+        if opens && !repo.is_last_attempt && repo.has_moved(base).await? {
             return Err(WriteError::Raced);
         }
-        let mut writer = BranchWriter::new(site, &name, base.name, self.pull.take());
+        let mut writer = BranchWriter::new(repo, name, base.name, self.pull.take());
         let written = writer.execute(&decision.actions).await;
         self.warnings.append(&mut writer.warnings);
         self.pull = writer.pull;
-        let stands = !does(|action| matches!(action, Action::Move { .. }));
-        match (verdict, &mut self.delivery.auto_merge) {
-            (Some(MergeVerdict::Failed(error)), _) => return Err(error.clone().into()),
-            (Some(MergeVerdict::Wait(wait)), Some(state)) if stands && state.is_on() => {
+        let stands =
+            !does(|action| matches!(action, Action::Push { .. } | Action::DeleteBranch { .. }));
+        match (merge, &mut self.status.auto_merge) {
+            (Some(MergeState::Failed(error)), _) => return Err(error.clone().into()),
+            (Some(MergeState::Wait(wait)), Some(state)) if stands && state.is_on() => {
                 *state = wait.state.clone();
                 self.warnings.extend(wait.warning.as_deref().cloned());
             }
@@ -159,62 +153,60 @@ impl<'s, 'a> BranchSync<'s, 'a> {
         written
     }
 
-    /// Adds to `pulls` what people have ruled on other branches: the automation's own, those of one
+    /// Adds to `pulls` what people declined or reverted on other branches: the automation's own, those of one
     /// that covers the same values, and for a first pull request those of automations that are gone.
-    /// Returns the turn; or `None` if no ruling could change the offer.
-    async fn consult(
+    /// Returns the generation; or `None` if nothing there could change the proposal.
+    async fn read_other_branches(
         &self,
         name: &str,
-        offer: &Proposal<'_>,
+        proposal: &Proposal<'_>,
         pulls: &mut BranchPulls,
     ) -> Result<Option<u64>, Diagnostic> {
-        let (site, unsettled) = (self.family.site, offer.unsettled(pulls));
+        let (repo, unsettled) = (self.repo, proposal.unsettled(pulls));
         let mut policies = unsettled.clone();
-        policies.extend(offer.held_policies().filter(|_| self.known.len() > 1));
-        if site.forge.is_none() || policies.is_empty() {
+        policies.extend(proposal.held_policies().filter(|_| self.siblings.len() > 1));
+        if repo.forge.is_none() || policies.is_empty() {
             return Ok(None);
         }
-        let AutomationSync { base, automation, main, .. } = self.family;
-        let branch_for_policy = |main: String| self.family.former_homes(&main, &unsettled);
-        let mut names = branch_for_policy(main.clone());
-        names.extend(self.known.keys().cloned());
+        let AutomationBumps { base, automation, main, .. } = self.bumps;
+        let possible_branches = |main: String| self.bumps.possible_branches(&main, &unsettled);
+        let mut names = possible_branches(main.clone());
+        names.extend(self.siblings.iter().map(|sibling| sibling.name.clone()));
         names.remove(name);
         let siblings = self.load_history(names, pulls).await?;
-        let turn = merge_declined(pulls, &siblings, &policies);
+        let generation = merge_declined(pulls, &siblings, &policies);
 
-        let names =
-            self.family.overlapping(&unsettled).map(pull_request::name).flat_map(branch_for_policy);
+        let names = self.bumps.overlapping(&unsettled).map(branch_name).flat_map(possible_branches);
         let others = self.load_history(names.collect(), pulls).await?;
         inherit(pulls, &others, Some(&unsettled));
         let mut gone = Vec::new();
         if !unsettled.is_empty() && pulls.newest().is_none() {
-            let orphans = site.orphans(base).await.map_err(forge_failure)?;
-            let names = site.former_bases().into_iter();
+            let orphans = repo.orphaned_pulls(base).await.map_err(forge_failure)?;
+            let names = repo.former_bases().into_iter();
             let names =
-                names.flat_map(|name| branch_for_policy(pull_request::name_on(&name, automation)));
+                names.flat_map(|name| possible_branches(pull_request::name_on(&name, automation)));
             gone = self.load_history(names.collect(), pulls).await?;
             gone.extend(orphans.iter().map(OtherBranchRecord::from));
             inherit(pulls, &gone, None);
         }
         let mut all = siblings.iter().chain(&others).chain(&gone);
-        pulls.memory.follows_draft |= all.any(|one| one.offers_as_draft(&unsettled));
-        Ok(Some(turn))
+        pulls.previous.follows_draft |= all.any(|other| other.offers_as_draft(&unsettled));
+        Ok(Some(generation))
     }
 
-    /// The records of these branches. One from a later release stops `own` too.
+    /// The records of these branches. One from a later release stops the branch of `pulls` too.
     async fn load_history(
         &self,
         names: BTreeSet<String>,
-        own: &mut BranchPulls,
+        pulls: &mut BranchPulls,
     ) -> Result<Vec<OtherBranchRecord>, Diagnostic> {
-        let site = self.family.site;
-        site.prefetch(names.iter().filter(|name| BranchPulls::among(site, name).open.is_none()))
-            .await;
+        let repo = self.repo;
+        repo.prefetch(names.iter().filter(|name| repo.open.of_branch(name).open.is_none())).await;
         let mut all = Vec::new();
         for name in &names {
-            let mut other = BranchPulls::among(site, name);
-            other.load_history(site, name).await.map_err(forge_failure)?;
-            own.newer = own.newer.or(other.newer);
+            let mut other = repo.open.of_branch(name);
+            repo.load_history(&mut other, name).await.map_err(forge_failure)?;
+            pulls.newer = pulls.newer.or(other.newer);
             all.push(OtherBranchRecord::from(&other));
         }
         Ok(all)
@@ -225,35 +217,35 @@ impl<'s, 'a> BranchSync<'s, 'a> {
         &self,
         name: &str,
         (branch, pulls, is_outdated): (&pull_request::Branch, &BranchPulls, bool),
-        offer: &Proposal<'_>,
+        proposal: &Proposal<'_>,
         wanted: Option<&Commit>,
     ) -> Decision {
-        let AutomationSync { site, base, index, automation, .. } = *self.family;
+        let (repo, &AutomationBumps { base, index, automation, .. }) = (self.repo, self.bumps);
         let is_waiting: BTreeSet<_> =
-            base.plan.waiting_of(index).iter().map(|one| &one.target.place).collect();
+            base.plan.waiting_of(index).iter().map(|bump| &bump.target.place).collect();
         let reasons = base.plan.targets_of(index).filter_map(|(target, state)| match state {
             TargetState::Held(reason) if !is_waiting.contains(&target.place) => Some(*reason),
             _ => None,
         });
-        let left_alone = &reasons.collect();
+        let (left_alone, now) = (&reasons.collect(), Timestamp::now());
         let with = |evidence: Option<&Evidence>| {
-            let web = site.forge.and_then(|forge| forge.file_urls());
-            let context = BodyContext { web, commit: base.commit, evidence, left_alone };
-            let (has_forge, loses_bumps) = (site.forge.is_some(), self.loses_bumps);
+            let file_urls = repo.forge.and_then(|forge| forge.file_urls());
+            let context = BodyContext { web: file_urls, commit: base.commit, evidence, left_alone };
+            let (has_forge, loses_bumps) = (repo.forge.is_some(), self.queued.loses_bumps);
             let observed =
-                Observed { name, branch, pulls, has_forge, loses_bumps, is_outdated, context };
-            decide(automation, offer, wanted, &observed)
+                Observed { name, branch, pulls, has_forge, loses_bumps, is_outdated, context, now };
+            decide(automation, proposal, wanted, &observed)
         };
         let bare = with(None);
         let writes_text = |action: &Action| match action {
             Action::Open(_) => true,
-            Action::Revise { revision, previous_body, .. } => {
-                !revision.close && !Body::of(&revision.body).reads_as(&Body::of(previous_body))
+            Action::Update { change, previous_body, .. } => {
+                !change.close && !Body::of(&change.body).reads_as(&Body::of(previous_body))
             }
             _ => false,
         };
-        match site.evidence.filter(|_| bare.actions.iter().any(writes_text)) {
-            Some(gatherer) => with(Some(&gatherer.gather(&bumps(&offer.changes)).await)),
+        match repo.evidence.filter(|_| bare.actions.iter().any(writes_text)) {
+            Some(fetcher) => with(Some(&fetcher.gather(&bumps(&proposal.changes)).await)),
             None => bare,
         }
     }
@@ -262,25 +254,24 @@ impl<'s, 'a> BranchSync<'s, 'a> {
     async fn commit(
         &self,
         name: &str,
-        offer: &Proposal<'_>,
+        proposal: &Proposal<'_>,
         edits: &[FileEdit],
         is_renewed: bool,
     ) -> Result<Option<Commit>, Diagnostic> {
         if edits.is_empty() {
             return Ok(None);
         }
-        let AutomationSync { site, base, automation, .. } = *self.family;
-        let message = commit_message(automation, &offer.changes);
-        let source = site.source_for(base.name);
-        let mut message =
-            pull_request::with_trailers(&message, (name, base.commit), edits, &source);
-        if site.forge.is_none() {
+        let (repo, &AutomationBumps { base, automation, .. }) = (self.repo, self.bumps);
+        let message = commit_message(automation, &proposal.changes);
+        let owner = repo.owner.fingerprint(base.name);
+        let mut message = pull_request::with_trailers(&message, (name, base.commit), edits, &owner);
+        if repo.forge.is_none() {
             message +=
-                &pull_request::receipt_trailer(offer.record.checked.iter().map(String::as_str));
+                &pull_request::receipt_trailer(proposal.record.checked.iter().map(String::as_str));
         } else if is_renewed || automation.options.auto_merges() {
-            message += &pull_request::receipt_trailer(offer.receipts().map(hashes));
+            message += &pull_request::receipt_trailer(proposal.receipts().map(hashes));
         }
-        let commit = site.store.commit(base.commit, edits, &message, automation.author.as_ref());
+        let commit = repo.git.commit(base.commit, edits, &message, automation.author.as_ref());
         commit.await.map(Some).map_err(git_failure)
     }
 }

@@ -1,106 +1,44 @@
-//! What the branches of one repository share during an attempt, and what became of each.
+//! What the branches of one repository share during an attempt.
 
-use super::closed_pulls::ClosedPullCache;
+use std::collections::BTreeMap;
+
+use parking_lot::Mutex;
+use tokio::sync::OnceCell;
+
 use super::evidence::EvidenceFetcher;
-use super::execute::WriteError;
 use super::git_store::GitStore;
-use crate::domain::plan::Change;
-use crate::domain::pull_request::{BranchAction, BranchStatus};
-use crate::domain::report::AutomationReport;
-use crate::domain::types::diagnostic::Diagnostic;
-use crate::domain::types::forge::PullRequest;
-use crate::domain::types::git::Refs;
-use crate::domain::types::text::fingerprint;
+use crate::domain::pull_request::{Branch, BranchOwner, OpenPulls};
+use crate::domain::types::diagnostic::Problem;
+use crate::domain::types::forge::{LatestPulls, PullRequest};
+use crate::domain::types::git::{ObjectId, Refs};
 use crate::forge::Forge;
 
 /// A repository as one attempt sees it.
 pub struct RepoContext<'a> {
-    pub store: &'a dyn GitStore,
-    /// Read before any tag was, so a lease on them cannot overwrite a newer choice.
+    pub git: &'a dyn GitStore,
+    /// The branches were read before any tag was, so a lease on them overwrites no newer choice.
     pub refs: &'a Refs,
-    /// `None` for plain git.
+    /// Plain git has no forge.
     pub forge: Option<&'a dyn Forge>,
-    pub open_pulls: &'a [PullRequest],
-    pub closed_pulls: ClosedPullCache,
+    pub open: OpenPulls<'a>,
+    pub cache: AttemptCache,
     /// `None` leaves evidence out.
     pub evidence: Option<&'a EvidenceFetcher<'a>>,
-    pub former_authors: &'a [String],
-    /// Where the automations were read. Two sites that differ in it may see different ones.
-    pub source: &'a [String],
+    pub owner: BranchOwner<'a>,
     pub dry_run: bool,
     /// A base that keeps moving must not keep every pull request from being opened.
     pub is_last_attempt: bool,
 }
 
-impl RepoContext<'_> {
-    /// The hash with which this site signs its work for a base.
-    pub fn source_for(&self, base: &str) -> String {
-        fingerprint([base].into_iter().chain(self.source.iter().map(String::as_str)), 8)
-    }
-}
-
-pub struct BranchOutcome<'a> {
-    pub report: AutomationReport,
-    /// Due, but declined or reverted before; each with the words for that.
-    pub held: Vec<(Change<'a>, String)>,
-    pub diagnostics: Vec<Diagnostic>,
-    pub wrote: bool,
-    /// Someone else wrote first, so what was observed is out of date.
-    pub raced: bool,
-}
-
-impl BranchOutcome<'_> {
-    pub fn new(
-        report: AutomationReport,
-        mut delivery: BranchStatus,
-        mut diagnostics: Vec<Diagnostic>,
-        failure: Option<WriteError>,
-    ) -> Self {
-        let raced = matches!(failure, Some(WriteError::Raced));
-        match failure {
-            None => {}
-            Some(WriteError::Queued) => delivery.hold("its pull request is in the merge queue"),
-            Some(WriteError::Raced) => delivery.action = BranchAction::Fail,
-            Some(WriteError::Error(error)) => {
-                delivery.action = BranchAction::Fail;
-                diagnostics.push(error);
-            }
-        }
-        for diagnostic in &mut diagnostics {
-            let subject = format!("automation `{}`", report.name);
-            diagnostic.problem = diagnostic.problem.clone().about(subject);
-        }
-        let report = AutomationReport { delivery: Some(delivery), ..report };
-        Self { raced, ..Self::of(report, diagnostics) }
-    }
-
-    pub fn of(report: AutomationReport, diagnostics: Vec<Diagnostic>) -> Self {
-        let outcome = Self { report, held: Vec::new(), diagnostics, wrote: false, raced: false };
-        Self {
-            wrote: !matches!(
-                outcome.verb(),
-                BranchAction::None | BranchAction::Hold | BranchAction::Fail
-            ),
-            ..outcome
-        }
-    }
-
-    pub fn branch(&self) -> &str {
-        self.report.delivery.as_ref().map_or("", |delivery| &delivery.branch)
-    }
-
-    pub fn verb(&self) -> BranchAction {
-        self.report.delivery.as_ref().map_or(BranchAction::None, |delivery| delivery.action)
-    }
-
-    pub fn has_pull(&self) -> bool {
-        self.report.delivery.as_ref().is_some_and(|delivery| delivery.pull_request.is_some())
-    }
-
-    /// Whether there is nothing to tell of its branch.
-    pub fn is_idle(&self) -> bool {
-        self.verb() == BranchAction::None
-            && self.report.changes.is_empty()
-            && self.diagnostics.is_empty()
-    }
+/// The answers of git and the forge that an attempt asks for only once.
+#[derive(Default)]
+pub struct AttemptCache {
+    /// The bot's finished pull requests, by branch.
+    pub finished_pulls: Mutex<BTreeMap<String, Result<Vec<PullRequest>, Problem>>>,
+    /// The latest finished pull requests of all branches.
+    pub latest_pulls: OnceCell<Result<LatestPulls, Problem>>,
+    /// The inspected branches, by the base's commit and their own.
+    pub branches: Mutex<BTreeMap<(ObjectId, ObjectId), Branch>>,
+    /// The refs as they were some time after the open pull requests were listed.
+    pub later_refs: OnceCell<Refs>,
 }

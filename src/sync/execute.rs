@@ -1,42 +1,32 @@
 //! Carries out a decision's actions.
 
 use super::context::RepoContext;
-use crate::domain::pull_request::{Action, Body, Record};
+use super::outcome::{WriteError, forge_failure, git_failure};
+use crate::domain::pull_request::{Action, Body, Record, labels};
 use crate::domain::types::diagnostic::{Code, Diagnostic, Problem};
-use crate::domain::types::forge::{PullRequest, PullRequestText, PullRequestUpdate, PullState};
-use crate::forge::{Forge, ForgeError};
+use crate::domain::types::forge::{
+    LabelOrPerson, PullRequest, PullRequestText, PullRequestUpdate, PullState,
+};
+use crate::forge::{Added, Forge, ForgeError};
 use crate::git::PushError;
 
-pub enum WriteError {
-    Raced,
-    /// The branch cannot be changed while a person has it in the merge queue.
-    Queued,
-    Error(Diagnostic),
-}
-
-impl From<Diagnostic> for WriteError {
-    fn from(error: Diagnostic) -> Self {
-        Self::Error(error)
-    }
-}
-
 pub struct BranchWriter<'a> {
-    pub site: &'a RepoContext<'a>,
+    pub repo: &'a RepoContext<'a>,
     pub branch: &'a str,
     pub base: &'a str,
-    /// As the forge last showed it.
+    /// The pull request as the forge last showed it.
     pub pull: Option<PullRequest>,
     pub warnings: Vec<Diagnostic>,
 }
 
 impl<'a> BranchWriter<'a> {
     pub fn new(
-        site: &'a RepoContext<'a>,
+        repo: &'a RepoContext<'a>,
         branch: &'a str,
         base: &'a str,
         pull: Option<PullRequest>,
     ) -> Self {
-        Self { site, branch, base, pull, warnings: Vec::new() }
+        Self { repo, branch, base, pull, warnings: Vec::new() }
     }
 }
 
@@ -46,34 +36,21 @@ fn amended(body: &str, change: impl FnOnce(&mut Record)) -> Option<String> {
     Record::amend(own, change).filter(|noted| noted != own).map(|noted| body.replace(own, &noted))
 }
 
-pub fn forge_failure(error: impl Into<Problem>) -> Diagnostic {
-    error.into().general(Code::Forge)
-}
-
-pub fn git_failure(problem: Problem) -> Diagnostic {
-    problem.general(Code::Git)
-}
-
 impl BranchWriter<'_> {
     pub async fn execute(&mut self, actions: &[Action]) -> Result<(), WriteError> {
-        let _in_hand = super::shutdown::writing().await;
-        let Self { site, branch, .. } = *self;
-        for action in actions.iter().filter(|_| !site.dry_run) {
-            match (action, site.forge) {
-                (Action::Move { from, to }, _) => {
-                    let pushed = site.store.push(branch, from.as_deref(), to.as_deref()).await;
-                    pushed.map_err(|error| match error {
-                        PushError::Moved => WriteError::Raced,
-                        PushError::Queued => WriteError::Queued,
-                        PushError::Failed(problem) => git_failure(problem).into(),
-                    })?;
-                    tracing::info!(branch, from, to, "moved the branch");
-                }
+        let _writing = super::shutdown::writing().await;
+        let repo = self.repo;
+        for action in actions.iter().filter(|_| !repo.dry_run) {
+            match (action, repo.forge) {
+                (Action::Push { from, to }, _) => self.push(from.as_deref(), Some(to)).await?,
+                (Action::DeleteBranch { from }, _) => self.push(from.as_deref(), None).await?,
                 (Action::Open(text), Some(forge)) => self.open(forge, text).await?,
-                (Action::Revise { number, revision, previous_body }, Some(forge)) => {
-                    self.update(forge, *number, revision, previous_body).await?;
+                (Action::Update { number, change, previous_body }, Some(forge)) => {
+                    self.update(forge, *number, change, previous_body).await?;
                 }
-                (Action::Attach(items), Some(forge)) => self.attach(forge, items).await?,
+                (Action::Attach(items), Some(forge)) => {
+                    self.add_labels_and_people(forge, items).await?
+                }
                 (Action::CancelMerge(number), Some(forge)) => {
                     forge.cancel_merge(*number).await.map_err(forge_failure)?;
                 }
@@ -81,6 +58,40 @@ impl BranchWriter<'_> {
             }
         }
         Ok(())
+    }
+
+    async fn push(&self, from: Option<&str>, to: Option<&str>) -> Result<(), WriteError> {
+        self.repo.git.push(self.branch, from, to).await.map_err(|error| match error {
+            PushError::Moved => WriteError::Raced,
+            PushError::Queued => WriteError::Queued,
+            PushError::Failed(problem) => git_failure(problem).into(),
+        })?;
+        tracing::info!(branch = self.branch, from, to, "moved the branch");
+        Ok(())
+    }
+
+    /// An item that fails stops no other, and is left for the next pass.
+    async fn add_labels_and_people(
+        &mut self,
+        forge: &dyn Forge,
+        items: &[LabelOrPerson],
+    ) -> Result<(), WriteError> {
+        let Some(pull) = self.pull.clone() else { return Ok(()) };
+        let (mut done, mut failure) = (Vec::new(), None);
+        for item in items {
+            match add(forge, pull.number, item).await {
+                Ok(added) => {
+                    tracing::info!(url = pull.url, %item, verdict = ?added, "attached");
+                    done.push(labels::receipt(item));
+                    if let Added::No(cause) = added {
+                        self.warnings.push(labels::refusal(cause));
+                    }
+                }
+                Err(problem) => failure = failure.or(Some(problem)),
+            }
+        }
+        self.note(forge, |record| record.attached.extend(done)).await?;
+        failure.map_or(Ok(()), |problem| Err(forge_failure(problem).into()))
     }
 
     /// Changes the record of the body as it is now: a person may have written in it, or closed it.
@@ -93,8 +104,8 @@ impl BranchWriter<'_> {
         let open = forge.open_pulls().await.map_err(forge_failure)?;
         let now = open.into_iter().find(|open| open.number == number);
         if let Some(body) = now.and_then(|open| amended(&open.body, change)) {
-            let revision = PullRequestUpdate { title: None, body, close: false };
-            forge.update(number, &revision).await.map_err(forge_failure)?;
+            let change = PullRequestUpdate { title: None, body, close: false };
+            forge.update(number, &change).await.map_err(forge_failure)?;
         }
         Ok(())
     }
@@ -121,11 +132,11 @@ impl BranchWriter<'_> {
         &mut self,
         forge: &dyn Forge,
         number: u64,
-        revision: &PullRequestUpdate,
+        change: &PullRequestUpdate,
         previous_body: &str,
     ) -> Result<(), WriteError> {
-        let (branch, closed) = (self.branch, revision.close);
-        let pull = match forge.update(number, revision).await {
+        let (branch, closed) = (self.branch, change.close);
+        let pull = match forge.update(number, change).await {
             Err(ForgeError::AlreadyMerged(_)) if closed => None,
             reply => Some(reply.map_err(forge_failure)?),
         };
@@ -141,4 +152,14 @@ impl BranchWriter<'_> {
         self.pull = Some(pull);
         Ok(())
     }
+}
+
+async fn add(forge: &dyn Forge, number: u64, item: &LabelOrPerson) -> Result<Added, Problem> {
+    let added = forge.add_label_or_person(number, item).await?;
+    if let (Added::No(_), Some(other)) = (&added, labels::second_choice(item))
+        && forge.add_label_or_person(number, &other).await? == Added::Yes
+    {
+        return Ok(Added::Yes);
+    }
+    Ok(added)
 }

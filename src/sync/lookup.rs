@@ -5,7 +5,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use futures::{StreamExt, stream};
 use indicatif::ProgressBar;
 use jiff::Timestamp;
-use tokio::sync::Mutex;
 
 use super::promotion::FileOrigin;
 use crate::domain::catalog::Catalog;
@@ -31,7 +30,6 @@ pub async fn make_plan(
     offered: &Offered,
     progress: &ProgressBar,
 ) -> Plan {
-    origin.supply(&mut catalog).await;
     let (purpose, tags) = (offered.purpose, offered.tags(&catalog));
     if purpose == Purpose::Merge {
         plan::focus(&mut catalog, |policy| tags.contains_key(&policy));
@@ -44,14 +42,12 @@ pub async fn make_plan(
     };
     let (now, receipts) = (Timestamp::now(), offered.receipts.clone());
     let mut facts = Facts { purpose, now, receipts, ..Facts::default() };
-    // Git deepens a cache for one caller at a time.
-    let git = Mutex::new(());
     loop {
         let questions = match choices.decide(&catalog, &facts) {
             Ok(outcome) => {
                 let mut plan =
                     Plan::new(catalog, tree, outcome).within_windows(Timestamp::now(), purpose);
-                // Each template gets a turn now, so that a refusal comes before anything is written.
+                // Each template is rendered here, so that a refusal comes before anything is written.
                 for (index, automation) in plan.catalog.automations.iter().enumerate() {
                     if automation.message.is_some() {
                         template_warnings(automation, &plan.changes_of(index));
@@ -62,8 +58,8 @@ pub async fn make_plan(
             }
             Err(questions) => questions,
         };
-        let (promotions, git) = (&catalog.promotions, &git);
-        let answers = ask_all(questions, progress, |question| async move {
+        let promotions = &catalog.promotions;
+        let ask = |question| async move {
             // Each question takes the room of the largest, so the rare ones are boxed.
             let answer = match &question {
                 Question::Manifest(image, of) => {
@@ -80,7 +76,6 @@ pub async fn make_plan(
                     Answer::Signatures(found.await)
                 }
                 Question::History(automation) => {
-                    let _turn = git.lock().await;
                     Answer::History(Box::pin(origin.history(&promotions[automation], now)).await)
                 }
                 Question::Merged(automation, commit) => {
@@ -88,8 +83,15 @@ pub async fn make_plan(
                 }
             };
             (question, answer)
-        });
-        facts.answers.extend(answers.await);
+        };
+        // Git deepens a cache for one caller at a time. And a history takes long to parse, which must
+        // not stall a lookup that other repositories may be waiting for.
+        let (histories, others): (Vec<_>, Vec<_>) =
+            questions.into_iter().partition(|question| matches!(question, Question::History(_)));
+        for question in histories {
+            facts.answers.extend(ask_all([question], progress, ask).await);
+        }
+        facts.answers.extend(ask_all(others, progress, ask).await);
     }
 }
 

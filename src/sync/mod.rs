@@ -1,25 +1,28 @@
 //! One run over repositories: load, look up, observe and execute.
 
+mod attempts;
 mod automation;
+mod bases;
 mod branch;
 mod closed_pulls;
 mod concurrency;
 mod context;
 pub mod discovery;
+mod environment;
 mod evidence;
 mod evidence_cache;
 mod execute;
 mod git_store;
-mod labels;
 mod lookup;
 mod merge;
 mod merge_queue;
-#[cfg(test)]
-mod model;
-mod observed_branch;
+mod observe;
 mod orphans;
+mod outcome;
+mod pass;
 mod policy_repos;
 mod promotion;
+mod remote;
 mod repository;
 mod run;
 mod shard;
@@ -27,12 +30,13 @@ mod shutdown;
 mod snapshot;
 
 pub use concurrency::RepoLimiter;
-pub use context::RepoContext;
 pub use discovery::{discover, expand, report};
+pub use environment::{Environment, SyncOptions};
 pub use git_store::GitStore;
 pub use lookup::{list, make_plan};
+pub use pass::Pass;
 pub use promotion::FileOrigin;
-pub use run::Pass;
+pub use repository::sync_repository;
 pub use shard::Shard;
 pub use shutdown::wait_for_writes;
 pub use snapshot::{CliOverrides, Snapshot};

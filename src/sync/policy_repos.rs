@@ -1,11 +1,12 @@
 //! The repositories that `policiesFrom` names. Each is fetched once in a pass.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use futures::{StreamExt, stream};
 
-use super::repository::home_branch;
-use super::run::Pass;
+use super::bases::home_branch;
+use super::pass::Pass;
 use super::snapshot::Snapshot;
 use crate::config::RepoConfig;
 use crate::domain::types::diagnostic::{Code, Diagnostic, Problem};
@@ -13,7 +14,7 @@ use crate::git::GitCache;
 
 type Key<'a> = (&'a str, Option<&'a str>);
 
-pub struct PolicyRepos<'a>(BTreeMap<Key<'a>, Result<Snapshot, Problem>>);
+pub struct PolicyRepos<'a>(BTreeMap<Key<'a>, Result<Arc<Snapshot>, Problem>>);
 
 fn key(policy_repo: &RepoConfig) -> Key<'_> {
     (&policy_repo.key, policy_repo.branch.as_deref())
@@ -25,20 +26,22 @@ impl<'a> PolicyRepos<'a> {
         let distinct: BTreeMap<_, _> =
             all.map(|policy_repo| (key(policy_repo), policy_repo)).collect();
         let fetches = stream::iter(distinct).map(|(key, policy_repo)| async move {
-            (key, pass.turns.take(fetch(pass, policy_repo)).await)
+            let (shared, policy_repo) = (pass.clone(), policy_repo.clone());
+            let work = async move || fetch(&shared, &policy_repo).await.map(Arc::new);
+            (key, pass.limiter.on_thread(work).await.flatten())
         });
-        Self(fetches.buffer_unordered(pass.turns.count()).collect().await)
+        Self(fetches.buffer_unordered(pass.limiter.count()).collect().await)
     }
 
     /// Without one of them, a repository's policies would seem to be gone. So that is an error.
-    pub fn of(&self, repository: &'a RepoConfig) -> Result<Vec<&Snapshot>, Diagnostic> {
+    pub fn of(&self, repository: &'a RepoConfig) -> Result<Vec<Arc<Snapshot>>, Diagnostic> {
         let mut snapshots = Vec::new();
         for policy_repo in &repository.policy_repos {
             let Some(fetched) = self.0.get(&key(policy_repo)) else { continue };
-            snapshots.push(fetched.as_ref().map_err(|problem| {
+            snapshots.push(fetched.clone().map_err(|problem| {
                 let subject =
                     format!("cannot read `{}`, which `policiesFrom` names", policy_repo.url);
-                problem.clone().about(subject).general(Code::Git)
+                problem.about(subject).general(Code::Git)
             })?);
         }
         Ok(snapshots)
@@ -48,7 +51,7 @@ impl<'a> PolicyRepos<'a> {
 async fn fetch(pass: &Pass, policy_repo: &RepoConfig) -> Result<Snapshot, Problem> {
     policy_repo.credentials().map_err(|error| error.problem)?;
     let (remote, refs) = policy_repo.remote(&pass.http).locate().await?;
-    let tip = home_branch(policy_repo, &refs).map_err(|error| error.problem)?;
+    let tip = home_branch(policy_repo.branch.as_deref(), &refs)?;
     let mut cache = GitCache::open(pass.cache_dir.as_deref(), &remote, &refs).await?;
     loop {
         let outcome = Snapshot::of_commit(&cache, tip, &policy_repo.url, &policy_repo.key).await;

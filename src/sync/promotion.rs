@@ -1,16 +1,12 @@
-//! Reads what `promoteFrom` needs from git: the source's branch, and its history.
+//! Reads what `promoteFrom` needs from git: the history of the source's branch.
 
 use std::path::Path;
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::snapshot::{CliOverrides, Snapshot};
-use crate::config::RepoConfig;
-use crate::domain::catalog::Catalog;
-use crate::domain::flux::Objects;
+use super::bases::missing_source;
 use crate::domain::gates::{DeploymentHistory, Promotion, PromotionSource};
-use crate::domain::plan::DeployedImages;
-use crate::domain::types::diagnostic::{Code, Diagnostic, Problem};
+use crate::domain::types::diagnostic::Problem;
 use crate::domain::types::git::Refs;
 use crate::domain::types::registry::ManifestAnswer;
 use crate::forge::Forge;
@@ -27,48 +23,32 @@ pub enum FileOrigin<'a> {
     Remote(&'a SourceBranches<'a>),
 }
 
-/// All that it takes to read any branch of a repository.
+/// All that it takes to read the history of any branch of a repository.
 pub struct SourceBranches<'a> {
-    pub repository: &'a RepoConfig,
     pub cache: &'a GitCache,
     pub refs: &'a Refs,
     pub forge: Option<&'a dyn Forge>,
-    /// The branch that holds the Flux objects: its name, files and objects.
-    pub home: (&'a str, &'a Snapshot, &'a Objects),
-    pub policy_repos: &'a [&'a Snapshot],
-    pub extras: &'a CliOverrides,
+    /// The name of the branch that holds the Flux objects.
+    pub home: &'a str,
 }
 
 impl FileOrigin<'_> {
-    /// Reads the sources that are on other branches.
-    pub(super) async fn supply(self, catalog: &mut Catalog) {
-        let Self::Remote(branches) = self else { return };
-        for promotion in catalog.promotions.values_mut() {
-            if matches!(promotion.supply, PromotionSource::Elsewhere) {
-                promotion.supply = branches
-                    .stock(promotion)
-                    .await
-                    .map_or_else(PromotionSource::Failed, PromotionSource::Known);
-            }
-        }
-    }
-
     pub(super) async fn history(
         self,
         promotion: &Promotion,
         now: Timestamp,
     ) -> ManifestAnswer<DeploymentHistory> {
-        let PromotionSource::Known(stock) = &promotion.supply else { return Ok(None) };
+        let PromotionSource::Known(deployed) = &promotion.supply else { return Ok(None) };
         let soak = promotion.soak.as_ref().map_or(SignedDuration::ZERO, |soak| soak.length);
         let horizon = now.saturating_sub(soak + MEMORY).unwrap_or(Timestamp::MIN);
         let versions = match self {
-            Self::Folder(dir) => git::versions_in(dir, &stock.files(), horizon).await?,
+            Self::Folder(dir) => git::versions_in(dir, &deployed.files(), horizon).await?,
             Self::Remote(branches) => {
                 let (_, commit) = branches.tip(promotion)?;
-                Some(branches.cache.versions(commit, &stock.files(), horizon).await?)
+                Some(branches.cache.versions(commit, &deployed.files(), horizon).await?)
             }
         };
-        Ok(versions.map(|versions| stock.history(&versions)))
+        Ok(versions.map(|versions| deployed.history(&versions)))
     }
 
     pub(super) async fn merged(
@@ -85,31 +65,7 @@ impl FileOrigin<'_> {
 
 impl SourceBranches<'_> {
     fn tip<'a>(&'a self, promotion: &'a Promotion) -> Result<(&'a str, &'a str), Problem> {
-        let name = promotion.base.as_deref().unwrap_or(self.home.0);
-        let commit = self.refs.branches.get(name).ok_or_else(|| {
-            let cause =
-                format!("the base branch `{name}` of `{}` does not exist", promotion.source);
-            Problem::new(cause, "create it, or correct `promoteFrom`")
-        })?;
-        Ok((name, commit))
-    }
-
-    async fn stock(&self, promotion: &Promotion) -> Result<DeployedImages, Diagnostic> {
-        let (name, commit) = self.tip(promotion).map_err(|p| p.general(Code::InvalidGate))?;
-        let (RepoConfig { url, key, .. }, (home, snapshot, objects)) = (self.repository, self.home);
-        let base = Snapshot::of_commit(self.cache, (name, commit), url, key).await;
-        let base = base.map_err(|problem| problem.general(Code::Git))?;
-        let own = (name != home && objects.are_followed_on(name))
-            .then(|| snapshot.objects_on(&base, self.policy_repos, self.extras))
-            .transpose()?;
-        let catalog = Catalog::of_source(own.as_ref().unwrap_or(objects), &base.tree, name, home);
-        let source = catalog.automations.iter().position(|one| {
-            one.path == promotion.path && promotion.source.split('@').next() == Some(&one.title)
-        });
-        let source = source.ok_or_else(|| {
-            let cause = format!("the branch `{name}` has no automation `{}`", promotion.source);
-            Problem::new(cause, "add it there, or correct `promoteFrom`").general(Code::InvalidGate)
-        })?;
-        Ok(DeployedImages::of(&catalog, &base.tree, source, None))
+        let name = promotion.base.as_deref().unwrap_or(self.home);
+        Ok((name, self.refs.branches.get(name).ok_or_else(|| missing_source(name, promotion))?))
     }
 }

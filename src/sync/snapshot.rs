@@ -1,5 +1,6 @@
 //! Reads a repository's files, from a folder or a commit, with all that finding its objects needs.
 
+use std::borrow::Borrow;
 use std::collections::BTreeSet;
 use std::path::Path;
 
@@ -16,9 +17,15 @@ use crate::sys::folder;
 
 pub struct Snapshot {
     pub tree: Tree,
-    /// What stands before its paths when it lends its objects to another repository.
+    /// What stands before its paths when it is the policy repository of another repository.
     label: String,
     origin: git::CheckoutOrigin,
+}
+
+impl Borrow<Tree> for Snapshot {
+    fn borrow(&self) -> &Tree {
+        &self.tree
+    }
 }
 
 /// What the command line adds to every repository.
@@ -33,7 +40,7 @@ impl CliOverrides {
         variables: &[String],
         policy_repos: &[impl AsRef<Path>],
     ) -> Result<Self, Diagnostic> {
-        let mut extras = Self {
+        let mut overrides = Self {
             variables: crate::domain::settings::variables_of(variables)?,
             policy_repos: Vec::new(),
         };
@@ -47,15 +54,15 @@ impl CliOverrides {
             });
             let mut policy_repo = policy_repo
                 .map_err(|problem| problem.about("`--policies-from`").general(Code::Settings))?;
-            while extras.policy_repos.iter().any(|other| other.label == policy_repo.label) {
+            while overrides.policy_repos.iter().any(|other| other.label == policy_repo.label) {
                 policy_repo.label.insert(0, '_');
             }
-            extras.policy_repos.push(policy_repo);
+            overrides.policy_repos.push(policy_repo);
         }
-        Ok(extras)
+        Ok(overrides)
     }
 
-    /// The names of its lenders and variables. A value could be a secret.
+    /// The names of its policy repositories and variables. A value could be a secret.
     pub fn names(&self) -> impl Iterator<Item = String> {
         self.policy_repos
             .iter()
@@ -116,18 +123,18 @@ impl Snapshot {
         Self { tree, label: self.label.clone(), origin: self.origin.clone() }
     }
 
-    /// The text of a file that it lends, by the name that diagnostics give it.
+    /// The text of one of its files, as a policy repository, by the name that diagnostics give it.
     pub fn lent_text(&self, file: &str) -> Option<&str> {
         self.tree.text(file.strip_prefix(&self.label)?)
     }
 
-    /// Its objects, with those of `lenders` and of the command line's.
+    /// Its objects, with those of `policy_repos` and of the command line's.
     pub fn objects(
         &self,
         policy_repos: &[&Self],
-        extras: &CliOverrides,
+        overrides: &CliOverrides,
     ) -> Result<Objects, Diagnostic> {
-        self.objects_on(self, policy_repos, extras)
+        self.objects_on(self, policy_repos, overrides)
     }
 
     /// Those of another of its branches, under this one's settings.
@@ -135,21 +142,22 @@ impl Snapshot {
         &self,
         branch: &Self,
         policy_repos: &[&Self],
-        extras: &CliOverrides,
+        overrides: &CliOverrides,
     ) -> Result<Objects, Diagnostic> {
         let settings = RepositorySettings::read(&self.tree)?;
-        let variables = settings.variables(&extras.variables);
+        let variables = settings.variables(&overrides.variables);
         let home = branch.checkout("");
-        let policy_repos = policy_repos.iter().copied().chain(&extras.policy_repos);
-        let lent = policy_repos.clone().map(|policy_repo| policy_repo.checkout(&policy_repo.label));
+        let policy_repos = policy_repos.iter().copied().chain(&overrides.policy_repos);
+        let others =
+            policy_repos.clone().map(|policy_repo| policy_repo.checkout(&policy_repo.label));
         let mut objects =
-            Objects::read(&[home].into_iter().chain(lent).collect::<Vec<_>>(), &variables);
+            Objects::read(&[home].into_iter().chain(others).collect::<Vec<_>>(), &variables);
         objects.flux_v1 = settings.flux_v1;
         objects.levels = settings.levels().with_keys(&self.tree)?;
         for Self { tree, label, .. } in policy_repos {
             if objects.supplied_by(label).next().is_some() {
                 let levels = RepositorySettings::read(tree);
-                let levels = levels.and_then(|own| own.levels().lent().with_keys(tree));
+                let levels = levels.and_then(|settings| settings.levels().lent().with_keys(tree));
                 let levels = levels.map_err(|error| Diagnostic {
                     file: error.file.map(|file| format!("{label}{file}")),
                     ..error

@@ -1,4 +1,4 @@
-//! Tests through the binary. Those with `real_` in their name need the servers of `tests/run`.
+//! Tests through the binary, and the model test. Those with `real_` in their name need the servers of `tests/run`.
 
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
@@ -9,6 +9,7 @@ mod forge;
 mod gates;
 mod git;
 mod life_cycle;
+mod model;
 mod registry;
 #[cfg(unix)]
 mod serve;

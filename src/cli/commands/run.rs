@@ -29,7 +29,7 @@ pub async fn run(args: Run, common: &Common, console: &Console) -> Result<bool, 
     let routes = settings.routes(&common.mirror, &common.insecure_registry)?;
     let entries = settings.repositories(|name| env::var(name).ok())?;
     let pass = Pass {
-        extras: supplies.read().await?,
+        overrides: supplies.read().await?.into(),
         dry_run,
         progress: console.progress(),
         ..Pass::new(routes, cache_dir(common), RepoLimiter::new(settings.concurrency))

@@ -6,15 +6,19 @@ use crate::domain::types::forge::{LabelOrPerson, PullRequest, PullRequestText, P
 use crate::domain::types::git::ObjectId;
 
 pub enum Action {
-    /// Pushes or deletes the branch, provided that it is still at `from`.
-    Move {
+    /// Moves or creates the branch, provided that it is still at `from`.
+    Push {
         from: Option<ObjectId>,
-        to: Option<ObjectId>,
+        to: ObjectId,
+    },
+    /// Deletes the branch, provided that it is still at `from`.
+    DeleteBranch {
+        from: Option<ObjectId>,
     },
     Open(PullRequestText),
-    Revise {
+    Update {
         number: u64,
-        revision: PullRequestUpdate,
+        change: PullRequestUpdate,
         previous_body: String,
     },
     /// Adds these, and then notes them in the record.
@@ -50,16 +54,16 @@ impl Decision {
         }
     }
 
-    pub fn verb(&self, has_pull: bool) -> BranchAction {
+    pub fn action(&self, has_pull: bool) -> BranchAction {
         let counts = |action: &&Action| !matches!(action, Action::CancelMerge(_));
         match (&self.stop, &Vec::from_iter(self.actions.iter().filter(counts))[..]) {
             (Some(StopReason::Error(_)), _) => BranchAction::Fail,
             (Some(StopReason::Hold(_)), _) => BranchAction::Hold,
             (None, []) => BranchAction::None,
             (None, [Action::Open(_), ..] | [_, Action::Open(_), ..]) => BranchAction::Open,
-            (None, [Action::Revise { revision, .. }, ..]) if revision.close => BranchAction::Close,
+            (None, [Action::Update { change, .. }, ..]) if change.close => BranchAction::Close,
             (None, _) if has_pull => BranchAction::Update,
-            (None, [Action::Move { to: None, .. }]) => BranchAction::Delete,
+            (None, [Action::DeleteBranch { .. }]) => BranchAction::Delete,
             (None, _) => BranchAction::Push,
         }
     }
@@ -68,21 +72,17 @@ impl Decision {
 /// Adds the revision to `actions` and returns the new text, unless it changes nothing.
 pub fn update(
     open: &PullRequest,
-    revision: PullRequestUpdate,
+    change: PullRequestUpdate,
     actions: &mut Vec<Action>,
 ) -> Option<PullRequestText> {
-    if revision.title.is_none() && revision.body == open.body && !revision.close {
+    if change.title.is_none() && change.body == open.body && !change.close {
         return None;
     }
     let text = PullRequestText {
-        title: revision.title.as_ref().unwrap_or(&open.title).clone(),
-        body: revision.body.clone(),
+        title: change.title.as_ref().unwrap_or(&open.title).clone(),
+        body: change.body.clone(),
         draft: false,
     };
-    actions.push(Action::Revise {
-        number: open.number,
-        revision,
-        previous_body: open.body.clone(),
-    });
+    actions.push(Action::Update { number: open.number, change, previous_body: open.body.clone() });
     Some(text)
 }

@@ -7,16 +7,14 @@ use std::collections::BTreeSet;
 
 use crate::domain::catalog::Automation;
 use crate::domain::gates::receipt::is_receipt;
-use crate::domain::types::diagnostic::Problem;
-use crate::domain::types::git::{BRANCH_PREFIX, Comparison, FileChange, ObjectId};
+use crate::domain::types::git::{BRANCH_PREFIX, Comparison, FileChange, ObjectId, TipCommit};
 use crate::domain::types::text::{fingerprint, printable};
 use crate::domain::types::tree::FileEdit;
-use crate::sync::GitStore;
 
 const TRAILER_PREFIX: &str = "Imagebump-";
 const BASE_TRAILER: &str = "Imagebump-Base: ";
 const EDITS_TRAILER: &str = "Imagebump-Edits: ";
-const SOURCE_TRAILER: &str = "Imagebump-Source: ";
+const OWNER_TRAILER: &str = "Imagebump-Source: ";
 const CHECKED_TRAILER: &str = "Imagebump-Checked: ";
 const BRANCH_TRAILER: &str = "Imagebump-Branch: ";
 const MAX_SLUG: usize = 60;
@@ -44,25 +42,6 @@ pub enum Branch {
 }
 
 impl Branch {
-    pub async fn inspect(store: &dyn GitStore, base: &str, tip: &str) -> Result<Self, Problem> {
-        let mut branch = Self::judge(tip, store.compare(base, tip).await?);
-        if matches!(branch, Self::Edited { .. }) {
-            branch = Self::judge(tip, store.compare_deeply(base, tip).await?);
-        }
-        if !matches!(branch, Self::Edited { .. }) {
-            return Ok(branch);
-        }
-        // After a force-push the base lacks commits that it had when the bot built on it.
-        let top = store.top(tip).await?;
-        match &top.parents[..] {
-            [parent] if has_trailer(&top.message, BASE_TRAILER, parent) => {
-                let own = store.compare(parent, tip).await?;
-                Ok(Self::judge(tip, Comparison { merged_tree: None, ..own }))
-            }
-            _ => Ok(branch),
-        }
-    }
-
     /// Whether a person has copied the bot's commit to a branch of this name.
     pub fn is_copy(&self, name: &str) -> bool {
         matches!(self, Self::Clean { made_for: Some(own), .. } if own != name)
@@ -113,9 +92,16 @@ fn has_trailer(message: &str, key: &str, value: &str) -> bool {
     message.lines().any(|line| line.strip_prefix(key).map(str::trim) == Some(value))
 }
 
-/// Whether the branch has a commit that was made with this source.
-pub fn is_signed(comparison: &Comparison, source: &str) -> bool {
-    comparison.messages.iter().any(|message| has_trailer(message, SOURCE_TRAILER, source))
+/// The parent of a commit, if the bot made it on that very one.
+pub fn built_on(TipCommit { parents, message, .. }: &TipCommit) -> Option<&ObjectId> {
+    parents
+        .first()
+        .filter(|parent| parents.len() == 1 && has_trailer(message, BASE_TRAILER, parent))
+}
+
+/// Whether the branch has a commit with this owner's hash.
+pub fn is_owned_by(comparison: &Comparison, owner: &str) -> bool {
+    comparison.messages.iter().any(|message| has_trailer(message, OWNER_TRAILER, owner))
 }
 
 /// Without a forge there is no record, so the commit keeps the gates' receipts. One that may be
@@ -136,7 +122,7 @@ pub fn is_for(branch: &str, namespace: &str, name: &str) -> bool {
     branch.rsplit_once('-').map(|(slug, _)| slug) == own.rsplit_once('-').map(|(slug, _)| slug)
 }
 
-pub fn name(automation: &Automation) -> String {
+pub fn branch_name(automation: &Automation) -> String {
     name_on(automation.base.as_deref().unwrap_or_default(), automation)
 }
 
@@ -166,7 +152,7 @@ pub fn with_trailers(
     message: &str,
     (branch, base_commit): (&str, &str),
     edits: &[FileEdit],
-    source: &str,
+    owner: &str,
 ) -> String {
     let line = |line: &str| {
         let start = line.trim_start().get(..TRAILER_PREFIX.len());
@@ -177,7 +163,7 @@ pub fn with_trailers(
     let hash =
         edits_hash(edits.iter().map(|e| (e.file.as_str(), e.old.as_bytes(), e.new.as_bytes())));
     format!(
-        "{message}\n{BASE_TRAILER}{base_commit}\n{EDITS_TRAILER}{hash}\n{SOURCE_TRAILER}{source}\n\
+        "{message}\n{BASE_TRAILER}{base_commit}\n{EDITS_TRAILER}{hash}\n{OWNER_TRAILER}{owner}\n\
          {BRANCH_TRAILER}{branch}"
     )
 }

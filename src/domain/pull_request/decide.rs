@@ -1,12 +1,14 @@
 //! The life cycle, as one pure function.
 
+use jiff::Timestamp;
+
 use super::actions::{Action, Decision, update};
-use super::auto_merge::{ForgeMergeAction, STOPPED};
 use super::branch::Branch;
+use super::forge_merge::{ForgeMergeAction, STOPPED};
 use super::history::{BranchPulls, record_of};
 use super::labels::{receipt, wanted};
 use super::proposal::Proposal;
-use super::qualify::wish;
+use super::qualify::merging;
 use super::record::{Record, hash};
 use super::split;
 use super::status::AutoMerge;
@@ -30,16 +32,17 @@ pub struct Observed<'a> {
     /// It gets a new commit even if the one that it has merges to the same files.
     pub is_outdated: bool,
     pub context: BodyContext<'a>,
+    pub now: Timestamp,
 }
 
 /// `wanted` is the base with the offer's changes; `None` if there are none.
 pub fn decide(
     automation: &Automation,
-    offer: &Proposal<'_>,
+    proposal: &Proposal<'_>,
     wanted: Option<&Commit>,
     observed: &Observed<'_>,
 ) -> Decision {
-    let state = Situation { automation, offer, observed };
+    let state = Situation { automation, proposal, observed };
     match (state.obstacle(), wanted) {
         (Some(decision), _) => decision,
         (None, Some(commit)) => state.propose(commit),
@@ -49,7 +52,7 @@ pub fn decide(
 
 struct Situation<'a> {
     automation: &'a Automation,
-    offer: &'a Proposal<'a>,
+    proposal: &'a Proposal<'a>,
     observed: &'a Observed<'a>,
 }
 
@@ -70,7 +73,7 @@ impl Situation<'_> {
             let cause = format!("a newer release of imagebump wrote pull request {number}");
             return Some(Decision::error(Code::NewerRecord, cause, "upgrade imagebump"));
         }
-        let may_start_over = pulls.memory.start_over && !self.offer.uncertain;
+        let may_start_over = pulls.previous.start_over && !self.proposal.uncertain;
         match (branch, &pulls.open) {
             (_, Some(open)) if Some(&open.base) != self.automation.base.as_ref() => {
                 let reason = format!("a person changed the pull request's base to `{}`", open.base);
@@ -84,11 +87,11 @@ impl Situation<'_> {
                 ),
                 "merge that work or move it to another branch, then delete this one",
             )),
-            (Branch::Edited { .. }, Some(_)) if pulls.memory.start_over && !may_start_over => {
+            (Branch::Edited { .. }, Some(_)) if pulls.previous.start_over && !may_start_over => {
                 Some(Decision::hold("starting over waits until every lookup works again"))
             }
             (Branch::Edited { .. }, Some(open)) if !may_start_over => Some(self.pause(open)),
-            _ => self.offer.stuck_on.map(|file| {
+            _ => self.proposal.stuck_on.map(|file| {
                 Decision::hold(format!(
                     "a rebuild would drop the updates to `{file}`, which has an error"
                 ))
@@ -99,28 +102,28 @@ impl Situation<'_> {
     fn propose(&self, commit: &Commit) -> Decision {
         let Observed { branch, pulls, has_forge, .. } = self.observed;
         let pushes = !branch.merges_to(&commit.tree) || self.observed.is_outdated;
-        let is_stopped = ForgeMergeAction::of(&pulls.memory.record) == ForgeMergeAction::Stopped
-            && !(pushes || pulls.memory.start_over);
-        let merging = match wish(&self.automation.options, self.offer) {
+        let is_stopped = ForgeMergeAction::of(&pulls.previous.record) == ForgeMergeAction::Stopped
+            && !(pushes || pulls.previous.start_over);
+        let merging = match merging(&self.automation.options, self.proposal) {
             _ if !has_forge => Merging::Off,
             Merging::Wanted if is_stopped => Merging::Barred(STOPPED.to_owned()),
-            wish => wish,
+            other => other,
         };
         let mut actions = Vec::from_iter(self.cancel_merge());
         if pushes {
-            actions.push(Action::Move { from: branch.tip().cloned(), to: Some(commit.id.clone()) });
+            actions.push(Action::Push { from: branch.tip().cloned(), to: commit.id.clone() });
         }
         let own_title =
-            title(self.automation, &self.offer.changes, split::word(self.observed.name));
+            title(self.automation, &self.proposal.changes, split::word(self.observed.name));
         let mut record = self.completed(Record {
             title: hash(&own_title),
             auto_merge: ForgeMergeAction::Stopped.noted().filter(|_| is_stopped),
-            ..self.offer.record.clone()
+            ..self.proposal.record.clone()
         });
         let auto_merge = match &merging {
             Merging::Off => None,
             Merging::Barred(reason) => Some(AutoMerge::off(reason)),
-            Merging::Wanted => Some(AutoMerge::of_new_commit()),
+            Merging::Wanted => Some(AutoMerge::of_new_commit(self.observed.now)),
         };
         let block =
             |record: &Record| BodyBlock { merging: &merging, ..self.block(Notice::None, record) };
@@ -128,7 +131,7 @@ impl Situation<'_> {
             let body = Body::of("").with(&block(&record)).unwrap_or_default();
             let options = &self.automation.options;
             let draft = options.draft == Some(true)
-                || (options.auto_merges() && pulls.memory.follows_draft);
+                || (options.auto_merges() && pulls.previous.follows_draft);
             let text = PullRequestText { title: own_title, body, draft };
             if *has_forge {
                 actions.push(Action::Open(text.clone()));
@@ -137,11 +140,11 @@ impl Situation<'_> {
             return Decision { actions, stop: None, text: Some(text), auto_merge };
         };
         let (draft, wording) = split_draft(&open.title);
-        let retitle = wording != own_title && hash(wording) == pulls.memory.record.title;
+        let retitle = wording != own_title && hash(wording) == pulls.previous.record.title;
         if !retitle && wording != own_title {
             record.title = self.remembered_title();
         }
-        let revision = PullRequestUpdate {
+        let change = PullRequestUpdate {
             title: retitle.then(|| format!("{draft}{own_title}")),
             body: Body::of(&open.body).with(&block(&record)).unwrap_or_else(|| open.body.clone()),
             close: false,
@@ -149,7 +152,7 @@ impl Situation<'_> {
         let text = if actions.is_empty() && self.can_wait(&record) {
             None
         } else {
-            update(open, revision, &mut actions)
+            update(open, change, &mut actions)
         };
         actions.extend(self.attach(&record));
         let unchanged =
@@ -169,16 +172,16 @@ impl Situation<'_> {
     /// Nothing is left to offer.
     fn withdraw(&self) -> Decision {
         let Observed { branch, pulls, .. } = self.observed;
-        let delete = || Action::Move { from: branch.tip().cloned(), to: None };
+        let delete = || Action::DeleteBranch { from: branch.tip().cloned() };
         match (branch, &pulls.open) {
-            (Branch::Clean { .. }, _) if self.offer.uncertain => {
+            (Branch::Clean { .. }, _) if self.proposal.uncertain => {
                 Decision::hold("a lookup failed, so it is not known that nothing is left")
             }
             (_, Some(open)) => {
                 let record = self.completed(Record {
                     title: self.remembered_title(),
                     auto_merge: None,
-                    ..self.offer.record.clone()
+                    ..self.proposal.record.clone()
                 });
                 let notice = match branch {
                     Branch::Edited { .. } => Notice::Discarded,
@@ -186,23 +189,26 @@ impl Situation<'_> {
                     _ => Notice::Withdrawn,
                 };
                 let body = Body::of(&open.body).with(&self.block(notice, &record));
-                let revision = PullRequestUpdate {
+                let change = PullRequestUpdate {
                     title: None,
                     body: body.unwrap_or_else(|| open.body.clone()),
                     close: true,
                 };
                 let mut actions = Vec::from_iter(self.cancel_merge());
-                let text = update(open, revision, &mut actions);
+                let text = update(open, change, &mut actions);
                 actions.push(delete());
                 Decision { actions, text, ..Decision::default() }
             }
-            (Branch::Clean { .. }, None) if self.offer.held.is_empty() || pulls.withdrew_last() => {
+            (Branch::Clean { .. }, None)
+                if self.proposal.held.is_empty() || pulls.withdrew_last() =>
+            {
                 Decision { actions: vec![delete()], ..Decision::default() }
             }
             // The branch stays, so that the pull request can be reopened.
-            _ if !self.offer.held.is_empty() => {
-                Decision::hold(format!("every update was {}", self.offer.held_reason(None, pulls)))
-            }
+            _ if !self.proposal.held.is_empty() => Decision::hold(format!(
+                "every update was {}",
+                self.proposal.held_reason(None, pulls)
+            )),
             _ => Decision::default(),
         }
     }
@@ -212,11 +218,11 @@ impl Situation<'_> {
         let record = self.completed(Record {
             paused: true,
             auto_merge: None,
-            gated: self.offer.record.gated.clone(),
+            gated: self.proposal.record.gated.clone(),
             title: self.remembered_title(),
-            ..self.observed.pulls.memory.record.clone()
+            ..self.observed.pulls.previous.record.clone()
         });
-        let (offered, waiting) = self.offer.split_by(&record);
+        let (offered, waiting) = self.proposal.split_by(&record);
         let block = BodyBlock {
             offered: &offered,
             waiting: &waiting,
@@ -253,21 +259,21 @@ impl Situation<'_> {
     /// During a failure the text would lose detail only to regain it, so it is rewritten only if
     /// its record changes.
     fn can_wait(&self, record: &Record) -> bool {
-        let memory = &self.observed.pulls.memory;
-        self.offer.uncertain
-            && !memory.start_over
-            && self.offer.sees_no_difference(record, &memory.record)
+        let previous = &self.observed.pulls.previous;
+        self.proposal.uncertain
+            && !previous.start_over
+            && self.proposal.sees_no_difference(record, &previous.record)
     }
 
     /// With no record to go by, any title counts as a person's.
     fn remembered_title(&self) -> String {
-        Some(self.offer.record.title.clone())
+        Some(self.proposal.record.title.clone())
             .filter(|title| !title.is_empty())
             .unwrap_or_else(|| hash(""))
     }
 
     fn block(&self, notice: Notice, record: &Record) -> BodyBlock<'_> {
-        let Proposal { changes, held, held_by, gated, unchecked, .. } = self.offer;
+        let Proposal { changes, held, held_by, gated, unchecked, .. } = self.proposal;
         BodyBlock {
             automation: Some(self.automation),
             notice,

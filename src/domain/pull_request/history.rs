@@ -1,25 +1,36 @@
 //! Which pull requests are an automation's own, and what they remember.
 
+use std::cmp::Reverse;
+
 use super::record::{Record, Unreadable};
+use super::split::names::{belongs, parts};
+use super::status::{BranchStatus, PullLink};
 use super::text::Body;
 use crate::domain::types::diagnostic::{Code, Diagnostic, Problem};
-use crate::domain::types::forge::{PullRequest, PullState};
-use crate::sync::RepoContext;
+use crate::domain::types::forge::{Account, PullRequest, PullState};
 
-#[derive(Default)]
+/// A repository's open pull requests, and the accounts that are the bot's.
+pub struct OpenPulls<'a> {
+    pub all: &'a [PullRequest],
+    /// Whose token the bot has. Plain git has no account.
+    pub account: Option<&'a Account>,
+    pub former_authors: &'a [String],
+}
+
+#[derive(Clone, Default)]
 pub struct BranchPulls {
     pub open: Option<PullRequest>,
     /// Another account's open pull request from the automation's branch.
     pub foreign: Option<PullRequest>,
     /// Newest first.
     pub finished: Vec<PullRequest>,
-    pub memory: PreviousRecord,
+    pub previous: PreviousRecord,
     /// The pull request whose record a later release wrote.
     pub newer: Option<u64>,
     pub warning: Option<Diagnostic>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct PreviousRecord {
     /// The open pull request's record, or else only the holds that finished ones leave.
     pub record: Record,
@@ -29,47 +40,73 @@ pub struct PreviousRecord {
     pub follows_draft: bool,
 }
 
-impl BranchPulls {
-    pub fn among(site: &RepoContext<'_>, branch: &str) -> Self {
-        let from_branch = site
-            .open_pulls
-            .iter()
-            .filter(|pull| is_from(pull, branch) && pull.state == PullState::Open);
-        let (own, foreign): (Vec<_>, Vec<_>) = from_branch.partition(|pull| is_own(site, pull));
-        let newest =
-            |pulls: Vec<&PullRequest>| pulls.into_iter().max_by_key(|pull| pull.number).cloned();
-        Self { open: newest(own), foreign: newest(foreign), ..Self::default() }
+impl<'a> OpenPulls<'a> {
+    /// Whether the bot opened it. Anyone can open one from a fork's branch of the same name.
+    pub fn is_bots(&self, PullRequest { author, from_fork, .. }: &PullRequest) -> bool {
+        let is_author = |login: &String| login.eq_ignore_ascii_case(&author.login);
+        let is_account =
+            |bot: &Account| is_author(&bot.login) || (bot.id.is_some() && bot.id == author.id);
+        !from_fork
+            && (self.account.is_some_and(is_account) || self.former_authors.iter().any(is_author))
     }
 
-    /// Fills `memory`. Finished pull requests are asked for only if no open one has a record.
-    pub async fn load_history(
-        &mut self,
-        site: &RepoContext<'_>,
-        branch: &str,
-    ) -> Result<(), Problem> {
-        let has_record =
-            self.open.as_ref().is_some_and(|open| record_of(open) != Err(Unreadable::Malformed));
-        if !has_record {
-            self.finished = site.finished(branch).await?;
+    /// The open pull requests from a branch, with no record read yet.
+    pub fn of_branch(&self, branch: &str) -> BranchPulls {
+        let from_branch = (self.all.iter())
+            .filter(|pull| pull.head == branch && !pull.from_fork && pull.state == PullState::Open);
+        let (bots, foreign): (Vec<_>, Vec<_>) = from_branch.partition(|pull| self.is_bots(pull));
+        let newest =
+            |pulls: Vec<&PullRequest>| pulls.into_iter().max_by_key(|pull| pull.number).cloned();
+        BranchPulls { open: newest(bots), foreign: newest(foreign), ..BranchPulls::default() }
+    }
+
+    /// The branches from which a pull request is open, of the automation whose own one is `main`.
+    pub fn branches_of(&self, main: &str) -> impl Iterator<Item = &'a String> {
+        let pulls = self.all.iter().filter(|pull| !pull.from_fork);
+        pulls.map(|pull| &pull.head).filter(move |head| belongs(head, main))
+    }
+
+    /// The status of a branch for which nothing has been done.
+    pub fn status(&self, base: &str, branch: &str) -> BranchStatus {
+        BranchStatus {
+            part: parts(branch).1.map(str::to_owned),
+            pull_request: self.of_branch(branch).open.as_ref().map(PullLink::from),
+            ..BranchStatus::new(base, branch.to_owned())
         }
-        self.read_records();
-        Ok(())
+    }
+
+    /// Those of `pulls` that are the bot's, from this branch and finished, newest first.
+    pub fn finished_among(&self, pulls: &[PullRequest], branch: &str) -> Vec<PullRequest> {
+        let counts = |pull: &&PullRequest| {
+            pull.head == branch && pull.state != PullState::Open && self.is_bots(pull)
+        };
+        let mut finished: Vec<_> = pulls.iter().filter(counts).cloned().collect();
+        finished.sort_by_key(|pull| Reverse(pull.number));
+        finished
+    }
+}
+
+impl BranchPulls {
+    /// Whether the open pull request has a record, so that finished ones do not matter.
+    pub fn has_open_record(&self) -> bool {
+        self.open.as_ref().is_some_and(|open| record_of(open) != Err(Unreadable::Malformed))
     }
 
     /// From a branch's newest pull request alone.
     pub fn of(pull: &PullRequest) -> Self {
         let (open, finished): (Vec<_>, _) =
             [pull.clone()].into_iter().partition(|pull| pull.state == PullState::Open);
-        let mut own = Self { open: open.into_iter().next(), finished, ..Self::default() };
-        own.read_records();
-        own
+        let mut pulls = Self { open: open.into_iter().next(), finished, ..Self::default() };
+        pulls.read_records();
+        pulls
     }
 
-    fn read_records(&mut self) {
-        self.memory.follows_draft =
+    /// Fills `previous` from the newest pull request that has a record.
+    pub fn read_records(&mut self) {
+        self.previous.follows_draft =
             self.finished.first().is_some_and(|last| last.is_draft && is_withdrawn(last));
         let asks_to_start_over = |pull: &PullRequest| Body::of(&pull.body).asks_to_start_over();
-        self.memory.start_over = self.open.as_ref().is_some_and(asks_to_start_over);
+        self.previous.start_over = self.open.as_ref().is_some_and(asks_to_start_over);
         for pull in self.open.iter().chain(&self.finished) {
             let mut record = match record_of(pull) {
                 Ok(record) => record,
@@ -82,14 +119,14 @@ impl BranchPulls {
             if pull.state != PullState::Open {
                 record.finish(pull.number, pull.state == PullState::Merged);
                 record.paused = false;
-                record.sources.clear();
+                record.owners.clear();
                 record.attached.clear();
                 record.auto_merge = None;
             }
-            if self.memory.start_over || asks_to_start_over(pull) {
+            if self.previous.start_over || asks_to_start_over(pull) {
                 record.forget_holds();
             }
-            return self.memory.record = record;
+            return self.previous.record = record;
         }
     }
 
@@ -130,18 +167,6 @@ impl BranchPulls {
 fn is_withdrawn(pull: &PullRequest) -> bool {
     pull.state == PullState::Closed
         && record_of(pull).is_ok_and(|record| record.offered.is_empty() && !record.paused)
-}
-
-/// Anyone can open a pull request from a fork's branch of the same name.
-pub fn is_from(pull: &PullRequest, branch: &str) -> bool {
-    pull.head == branch && !pull.from_fork
-}
-
-pub fn is_own(site: &RepoContext<'_>, PullRequest { author, .. }: &PullRequest) -> bool {
-    let is_author = |login: &String| login.eq_ignore_ascii_case(&author.login);
-    let account = site.forge.map(|forge| forge.account());
-    account.is_some_and(|own| is_author(&own.login) || (own.id.is_some() && own.id == author.id))
-        || site.former_authors.iter().any(is_author)
 }
 
 pub fn record_of(pull: &PullRequest) -> Result<Record, Unreadable> {

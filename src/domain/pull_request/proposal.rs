@@ -55,7 +55,7 @@ pub struct Proposal<'a> {
 pub fn checked_by<'a>(branch: &'a Branch, pulls: &'a BranchPulls) -> &'a BTreeSet<String> {
     match branch {
         Branch::Clean { checked, .. } if !checked.is_empty() || pulls.open.is_none() => checked,
-        _ => &pulls.memory.record.checked,
+        _ => &pulls.previous.record.checked,
     }
 }
 
@@ -68,7 +68,7 @@ impl<'a> Proposal<'a> {
         pulls: &BranchPulls,
         kept: &'a Result<Vec<Line>, &'a str>,
     ) -> Self {
-        let (plan, memory) = (base.plan, &pulls.memory.record);
+        let (plan, previous) = (base.plan, &pulls.previous.record);
         let has_unread =
             keep::uneditable(base, &plan.catalog.automations[automation]).next().is_some();
         let mut in_force: Vec<_> = plan.targets_of(automation).collect();
@@ -80,7 +80,7 @@ impl<'a> Proposal<'a> {
         let is_lost = |(target, state): &(&Target, &TargetState)| {
             is_unknown(state) && is_owned(&target.policy_name)
         };
-        let mut offer = Self {
+        let mut proposal = Self {
             held_by: BTreeMap::new(),
             gated: Vec::new(),
             unchecked: BTreeSet::new(),
@@ -88,17 +88,17 @@ impl<'a> Proposal<'a> {
             merged_before: BTreeSet::new(),
             changes: Vec::new(),
             held: Vec::new(),
-            record: Record { offered: BTreeSet::new(), paused: false, ..memory.clone() },
+            record: Record { offered: BTreeSet::new(), paused: false, ..previous.clone() },
             marks: BTreeMap::new(),
             uncertain: has_unread || in_force.iter().any(is_lost),
             stuck_on: kept.as_ref().err().copied(),
             unread_policies: BTreeSet::new(),
             kept: kept_lines,
         };
-        in_force.extend(offer.kept.iter().map(|line| (&line.target, &UNREAD)));
-        let moves = if offer.uncertain { moves(branch.changes()) } else { Vec::new() };
+        in_force.extend(proposal.kept.iter().map(|line| (&line.target, &UNREAD)));
+        let moves = if proposal.uncertain { moves(branch.changes()) } else { Vec::new() };
         let mut due = plan.changes_of(automation);
-        let kept_bumps = kept_bumps(base, automation, &moves, offer.kept);
+        let kept_bumps = kept_bumps(base, automation, &moves, proposal.kept);
         let is_carried: BTreeSet<_> =
             kept_bumps.iter().map(|change| &change.target.place).collect();
         due.extend(kept_bumps);
@@ -114,15 +114,17 @@ impl<'a> Proposal<'a> {
                 in_doubt && pulls.open.is_some() && own.any(|step| step.new == change.new)
             };
             let bound = targets.iter().find_map(|(target, _)| plan.policy_of(target));
-            offer.add(&share, bound, memory, in_doubt, stays);
+            proposal.add(&share, bound, previous, in_doubt, stays);
         }
-        offer.hold_together();
-        if offer.has_new_bump(pulls) {
-            offer.record.base = Some(base.name.to_owned()).filter(|name| is_plain(name));
+        proposal.hold_together();
+        if proposal.has_new_bump(pulls) {
+            proposal.record.base = Some(base.name.to_owned()).filter(|name| is_plain(name));
         }
-        offer.changes.sort_by_key(|change| &change.target.place);
-        offer.note_checks(&pulls.memory.record, |change| is_carried.contains(&change.target.place));
-        offer
+        proposal.changes.sort_by_key(|change| &change.target.place);
+        proposal.note_checks(&pulls.previous.record, |change| {
+            is_carried.contains(&change.target.place)
+        });
+        proposal
     }
 
     /// A hold on one of the bumps that move `together` is a hold on all.
@@ -138,7 +140,7 @@ impl<'a> Proposal<'a> {
     }
 
     /// What is known of a carried change is what the record had.
-    fn note_checks(&mut self, memory: &Record, is_carried: impl Fn(&Change<'a>) -> bool) {
+    fn note_checks(&mut self, previous: &Record, is_carried: impl Fn(&Change<'a>) -> bool) {
         self.carries = self.changes.iter().any(&is_carried);
         let was_unchecked =
             |change: &Change<'_>| self.record.unchecked.contains(&hash(&change.target.policy_name));
@@ -153,7 +155,7 @@ impl<'a> Proposal<'a> {
         let fits = own.clone().map(str::len).sum::<usize>() <= MAX_RECEIPT_BYTES;
         let own = own.map(|one| if fits { one } else { without_proofs(one) }.to_owned());
         // A failure may have left a receipt too many, which alone is not worth a write.
-        let has_no_news = self.record.offered == memory.offered
+        let has_no_news = self.record.offered == previous.offered
             && own.clone().all(|receipt| earlier.contains(&receipt));
         let mut room = MAX_RECEIPT_BYTES;
         for receipt in own.chain(earlier.into_iter().filter(|_| self.uncertain || has_no_news)) {
@@ -177,7 +179,7 @@ impl<'a> Proposal<'a> {
     /// The marks of the changes that the open pull request does not offer yet.
     fn news(&self, pulls: &BranchPulls) -> impl Iterator<Item = &VersionHash> {
         let marks = self.changes.iter().filter_map(|change| self.mark_of(change));
-        marks.filter(|mark| !pulls.memory.record.offered.contains(mark))
+        marks.filter(|mark| !pulls.previous.record.offered.contains(mark))
     }
 
     pub fn receipts(&self) -> impl Iterator<Item = &str> {
@@ -238,7 +240,7 @@ impl<'a> Proposal<'a> {
         &mut self,
         share: &PolicyChanges<'a, '_>,
         bound: Option<&ResolvedPolicy>,
-        memory: &Record,
+        previous: &Record,
         in_doubt: bool,
         stays: impl Fn(&Change<'_>) -> bool,
     ) {
@@ -252,7 +254,7 @@ impl<'a> Proposal<'a> {
         let fits = |held: &VersionHash| {
             image.is_none()
                 || [&mark, &bare].contains(&held)
-                || (tag.is_some() && memory.tags.get(held) == tag.as_ref())
+                || (tag.is_some() && previous.tags.get(held) == tag.as_ref())
         };
         if let Some(bound) = bound.filter(|_| !in_doubt) {
             self.record.end_holds(&mark, (share, &bound.policy), fits);
@@ -261,7 +263,7 @@ impl<'a> Proposal<'a> {
             .map(|holds| mark.peers(holds).find(|held| fits(held)).cloned());
         self.merged_before.extend(merged.as_ref().map(|_| share.policy));
         let hold = declined.or(merged.filter(|_| !share.is_in_use()));
-        let number = hold.as_ref().and_then(|held| memory.pulls.get(held));
+        let number = hold.as_ref().and_then(|held| previous.pulls.get(held));
         self.held_by.extend(number.map(|&number| (share.policy, number)));
         for change in share.changes.iter().filter(|_| share.is_owned) {
             if hold.is_some() && !stays(change) {
@@ -270,7 +272,7 @@ impl<'a> Proposal<'a> {
             }
             self.changes.push(change.clone());
             self.record.offered.insert(mark.clone());
-            if !memory.offered.contains(&mark) || (tag.is_none() && !in_doubt) {
+            if !previous.offered.contains(&mark) || (tag.is_none() && !in_doubt) {
                 self.record.note_tag(&mark, tag.as_ref());
             }
         }

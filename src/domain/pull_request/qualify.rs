@@ -50,21 +50,21 @@ impl Wait {
 }
 
 /// What the settings say to these updates.
-pub fn wish(options: &Options, offer: &Proposal<'_>) -> Merging {
+pub fn merging(options: &Options, proposal: &Proposal<'_>) -> Merging {
     if !options.auto_merges() {
         return Merging::Off;
     }
-    let (kinds, all) = (options.merged_kinds(), bumps(&offer.changes));
+    let (kinds, all) = (options.merged_kinds(), bumps(&proposal.changes));
     let unlisted = all.iter().map(|bump| bump.kind).filter(|kind| !kinds.contains(kind)).max();
     Merging::Barred(match unlisted {
         Some(kind) => format!("`autoMerge` does not list `{kind}`"),
-        None if !offer.unchecked.is_empty() => "an update is unchecked".to_owned(),
-        None if offer.repeats() => {
+        None if !proposal.unchecked.is_empty() => "an update is unchecked".to_owned(),
+        None if proposal.repeats() => {
             "a version was merged before, and may have been rolled back; merge or close it by hand"
                 .to_owned()
         }
-        None if offer.carries => "an update is kept through a failed lookup".to_owned(),
-        None => match offer.changes.iter().find_map(|change| change.review.clone()) {
+        None if proposal.carries => "an update is kept through a failed lookup".to_owned(),
+        None => match proposal.changes.iter().find_map(|change| change.review.clone()) {
             Some(reason) => reason,
             None => return Merging::Wanted,
         },

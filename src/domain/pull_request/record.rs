@@ -24,9 +24,9 @@ pub struct Record {
     pub merged: BTreeSet<VersionHash>,
     /// The block says that the branch is edited.
     pub paused: bool,
-    /// The hash of each site that has read the automation.
-    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
-    pub sources: BTreeSet<String>,
+    /// The hash of each owner that has read the automation.
+    #[serde(default, rename = "sources", skip_serializing_if = "BTreeSet::is_empty")]
+    pub owners: BTreeSet<String>,
     /// The hash of each label, reviewer and assignee that has been dealt with.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub attached: BTreeSet<String>,
@@ -43,15 +43,15 @@ pub struct Record {
     #[serde(default, rename = "autoMerge", skip_serializing_if = "Option::is_none")]
     pub auto_merge: Option<String>,
     /// Orders the records of an automation's branches.
-    #[serde(default, skip_serializing_if = "is_zero")]
-    pub turn: u64,
+    #[serde(default, rename = "turn", skip_serializing_if = "is_zero")]
+    pub generation: u64,
     /// For a mark that was a step forward, the tag that it went to.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub tags: BTreeMap<VersionHash, String>,
     /// For a hold, the pull request that it comes from.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub pulls: BTreeMap<VersionHash, u64>,
-    /// The name that the base had. It counts only if `sources` agrees.
+    /// The name that the base had. It counts only if `owners` agrees.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub base: Option<String>,
 }
@@ -148,7 +148,7 @@ impl Record {
             text.len() == digits && text.bytes().all(|b| b.is_ascii_hexdigit())
         };
         let mut marks = self.offered.iter().chain(&self.declined).chain(&self.merged);
-        let lists = [&self.sources, &self.attached, &self.unchecked, &self.gated];
+        let lists = [&self.owners, &self.attached, &self.unchecked, &self.gated];
         let mut hashes = lists.into_iter().flatten().chain(&self.auto_merge).chain([&self.title]);
         self.checked.iter().all(|receipt| is_receipt(receipt))
             && self.tags.values().all(|tag| is_tag(tag))

@@ -95,8 +95,8 @@ impl AutoMerge {
     }
 
     /// The next pass judges it.
-    pub fn of_new_commit() -> Self {
-        let retry_at = Timestamp::now().checked_add(SignedDuration::from_secs(61)).ok();
+    pub fn of_new_commit(now: Timestamp) -> Self {
+        let retry_at = now.checked_add(SignedDuration::from_secs(61)).ok();
         Self { state: "on", reason: None, retry_at }
     }
 

@@ -23,7 +23,7 @@ impl From<&BranchPulls> for OtherBranchRecord {
         let number = pulls.newest().map(|pull| pull.number);
         let is_draft = pulls.open.as_ref().is_some_and(|pull| pull.is_draft);
         Self {
-            record: pulls.memory.record.clone(),
+            record: pulls.previous.record.clone(),
             is_open: pulls.open.is_some(),
             is_draft,
             number,
@@ -48,14 +48,14 @@ impl OtherBranchRecord {
     }
 
     /// Whether a person has started over here since `mark` was held at `turn`.
-    fn offers_anew(&self, mark: &VersionHash, turn: u64) -> bool {
-        self.record.turn > turn && self.is_open && self.record.offered.contains(mark)
+    fn offers_anew(&self, mark: &VersionHash, generation: u64) -> bool {
+        self.record.generation > generation && self.is_open && self.record.offered.contains(mark)
     }
 
     /// Whether the policy has selected another value since.
-    fn has_moved_on(&self, mark: &VersionHash, turn: u64) -> bool {
+    fn has_moved_on(&self, mark: &VersionHash, generation: u64) -> bool {
         let mut own = self.marks().filter(|own| own.policy() == mark.policy()).peekable();
-        self.record.turn > turn && own.peek().is_some() && own.all(|own| own != mark)
+        self.record.generation > generation && own.peek().is_some() && own.all(|own| own != mark)
     }
 }
 
@@ -72,7 +72,7 @@ pub fn inherit(
         policies.is_none_or(|all| all.contains(mark.policy()))
             && !itself.record.offered.contains(mark)
     };
-    let record = &mut own.memory.record;
+    let record = &mut own.previous.record;
     for OtherBranchRecord { record: other, .. } in others.iter().filter(|one| !forgets(one)) {
         record.declined.extend(other.declined.iter().filter(matters).cloned());
         record.merged.extend(other.merged.iter().filter(matters).cloned());
@@ -92,17 +92,21 @@ pub fn merge_declined(
     let matters = |mark: &VersionHash| policies.contains(mark.policy());
     let is_ticked = own.asks_to_start_over();
     let forgets = |other: &OtherBranchRecord| is_ticked && itself.speaks_for(other);
-    let record = &mut own.memory.record;
+    let record = &mut own.previous.record;
     record.declined.retain(|mark| !matters(mark));
     record.merged.retain(|mark| !matters(mark));
     for OtherBranchRecord { record: other, .. } in all().filter(|one| !forgets(one)) {
-        let stands =
-            |mark: &&VersionHash| matters(mark) && !all().any(|s| s.offers_anew(mark, other.turn));
-        let is_current = |mark: &&VersionHash| !all().any(|one| one.has_moved_on(mark, other.turn));
+        let stands = |mark: &&VersionHash| {
+            matters(mark) && !all().any(|s| s.offers_anew(mark, other.generation))
+        };
+        let is_current =
+            |mark: &&VersionHash| !all().any(|one| one.has_moved_on(mark, other.generation));
         record.declined.extend(other.declined.iter().filter(stands).cloned());
         record.merged.extend(other.merged.iter().filter(stands).filter(is_current).cloned());
         record.learn(other);
     }
     let concerned = siblings.iter().filter(|sibling| sibling.marks().any(matters));
-    concerned.map(|sibling| sibling.record.turn.saturating_add(1)).fold(record.turn, u64::max)
+    concerned
+        .map(|sibling| sibling.record.generation.saturating_add(1))
+        .fold(record.generation, u64::max)
 }

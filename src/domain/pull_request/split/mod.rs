@@ -1,6 +1,8 @@
-//! Shares an automation's bumps among several branches.
+//! Divides an automation's bumps among several branches.
 
+pub mod bumps;
 pub mod declined;
 pub mod names;
+pub mod queue;
 
 pub use names::word;

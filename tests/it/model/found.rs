@@ -12,7 +12,7 @@ const PASS: Step = Pass(Undisturbed);
 #[track_caller]
 fn holds(steps: &[Step]) {
     let steps = [&[Do(Publish(0, 1)), PASS], steps].concat();
-    assert_eq!(play(&mut Planner::default(), &steps), Ok(()));
+    assert_eq!(play(&Planner::default(), &steps), Ok(()));
 }
 
 #[test]

@@ -2,10 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use imagebump::testing::{PullRequest, PullState};
+
 use super::fleet;
 use super::fleet::{APPS, AUTOMATION, ENDS, IMAGES, Image, POLICIES, SLOTS};
 use super::git::{Files, History};
-use crate::domain::types::forge::{PullRequest, PullState};
 
 pub const OWN_TITLE: &str = "A person's title";
 pub const OWN_TEXT: &str = "A person's text\n\n";

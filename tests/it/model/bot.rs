@@ -1,35 +1,25 @@
-//! The world as a forge and a store, and one pass of the real code over them.
+//! The world as the bot's environment, and one pass of the real code over it.
 
-use std::collections::BTreeSet;
-use std::sync::{Mutex, MutexGuard};
+use std::cell::OnceCell;
+use std::rc::Rc;
+use std::sync::Arc;
 
 use async_trait::async_trait;
 use futures::FutureExt;
+use imagebump::testing::{
+    Account, Added, Author, BRANCH_PREFIX, Catalog, CheckState, Commit, Comparison, Diagnostic,
+    Environment, FileEdit, FileUrls, Forge, ForgeError, GitStore, LabelOrPerson, LatestPulls,
+    Merge, MergeMethod, MergeStatus, Mergeable, Merged, Objects, Offered, Plan, Problem,
+    PullRequest, PullRequestText, PullRequestUpdate, PullState, Purpose, PushError, Refs,
+    SyncOptions, TipCommit, sync_repository,
+};
 use jiff::Timestamp;
+use parking_lot::{Mutex, MutexGuard};
 
-use super::fleet::{Planner, make_plan};
+use super::fleet::{Checkout, Image, Planner, make_plan};
 use super::git::tree_id;
 use super::rules;
 use super::world::{Act, Request, World, automation_of, is_ticked, shown};
-use crate::domain::plan::Offered;
-use crate::domain::pull_request::{PlannedBase, branch_name};
-use crate::domain::types::diagnostic::{Diagnostic, Problem};
-use crate::domain::types::forge::{
-    Account, CheckState, FileUrls, LabelOrPerson, LatestPulls, MergeMethod, MergeStatus, Mergeable,
-    PullRequest, PullRequestText, PullRequestUpdate, PullState,
-};
-use crate::domain::types::git::{Author, BRANCH_PREFIX, Commit, Comparison, Refs, TipCommit};
-use crate::domain::types::tree::FileEdit;
-use crate::forge::{Added, Forge, ForgeError, Merge, Merged};
-use crate::git::PushError;
-use crate::sync::automation::reconcile;
-use crate::sync::closed_pulls::ClosedPullCache;
-use crate::sync::context::RepoContext;
-use crate::sync::git_store::GitStore;
-use crate::sync::merge::{MergeVerdicts, ReplanReason, merge_next};
-use crate::sync::orphans::{LiveAutomations, close_orphans};
-
-const ATTEMPTS: usize = 3;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Fate {
@@ -51,88 +41,96 @@ pub struct Trace {
     pub breaches: Vec<&'static str>,
 }
 
+/// The git server and the forge.
+#[derive(Clone)]
 struct Server {
-    trace: Mutex<Trace>,
+    trace: Arc<Mutex<Trace>>,
     fate: Fate,
     account: Account,
 }
 
-pub fn pass(planner: &mut Planner, world: &World, fate: Fate) -> Trace {
+struct Model<'a> {
+    server: Server,
+    planner: &'a Planner,
+    options: SyncOptions,
+    /// The images as they were when the registry was asked.
+    listed: OnceCell<[Image; 2]>,
+}
+
+pub fn pass(planner: &Planner, world: &World, fate: Fate) -> Trace {
     let (world, breaches) = (world.clone(), Vec::new());
     let trace = Trace { world, writes: 0, removed: false, merges: 0, breaches };
     let account = Account { id: None, login: "bot".to_owned() };
-    let server = Server { trace: Mutex::new(trace), fate, account };
-    let (mut verdicts, mut attempts) = (MergeVerdicts::default(), 1);
-    loop {
-        let is_last = attempts == ATTEMPTS;
-        match server.attempt(planner, &mut verdicts, is_last).now_or_never().unwrap() {
-            Some(ReplanReason::Merged(_) | ReplanReason::Noted) => {}
-            Some(ReplanReason::Raced(_)) if !is_last => attempts += 1,
-            _ => return server.trace.into_inner().unwrap(),
+    let server = Server { trace: Arc::new(trace.into()), fate, account };
+    let mut model =
+        Model { server, planner, options: SyncOptions::default(), listed: OnceCell::new() };
+    let run = async {
+        let refs = model.server.refs().await.unwrap();
+        sync_repository(&mut model, refs).await
+    };
+    run.now_or_never().expect("nothing in the model waits");
+    Arc::into_inner(model.server.trace).unwrap().into_inner()
+}
+
+#[async_trait(?Send)]
+impl Environment for Model<'_> {
+    type Files = Checkout;
+
+    fn options(&self) -> &SyncOptions {
+        &self.options
+    }
+
+    fn git(&self) -> &dyn GitStore {
+        &self.server
+    }
+
+    async fn connect(&self) -> Result<Option<Box<dyn Forge>>, Diagnostic> {
+        Ok(Some(Box::new(self.server.clone())))
+    }
+
+    async fn prefetch(&self, _: &str, _: &Refs) -> Result<(), Problem> {
+        Ok(())
+    }
+
+    async fn read_files(&self, _: &str, commit: &str) -> Result<Checkout, Problem> {
+        Ok(Checkout::of(self.server.trace().world.history.files(id(commit))))
+    }
+
+    fn read_objects(
+        &self,
+        home: &Checkout,
+        _: Option<&Checkout>,
+    ) -> Result<Rc<Objects>, Diagnostic> {
+        Ok(self.planner.objects(home))
+    }
+
+    async fn plan(
+        &self,
+        catalog: Catalog,
+        files: &Checkout,
+        offered: &Offered,
+        _: &Refs,
+        _: Option<&dyn Forge>,
+    ) -> Rc<Plan> {
+        let images = || self.server.trace().world.images.clone();
+        match offered.purpose {
+            Purpose::Merge => make_plan(catalog, files, &images(), offered).into(),
+            _ => self.planner.plan(catalog, files, self.listed.get_or_init(images), offered),
         }
+    }
+
+    fn forget_tags(&mut self) {
+        self.listed.take();
+    }
+
+    async fn recover(&mut self, _: &[&Problem]) -> Result<bool, Problem> {
+        Ok(false)
     }
 }
 
 impl Server {
-    /// What `worker` does for a repository.
-    async fn attempt(
-        &self,
-        planner: &mut Planner,
-        verdicts: &mut MergeVerdicts,
-        is_last_attempt: bool,
-    ) -> Option<ReplanReason> {
-        verdicts.expire();
-        let (refs, world) = (self.refs().await.unwrap(), self.trace().world.clone());
-        let site = RepoContext {
-            store: self,
-            refs: &refs,
-            forge: Some(self),
-            open_pulls: &self.open_pulls().await.unwrap(),
-            closed_pulls: ClosedPullCache::default(),
-            evidence: None,
-            former_authors: &[],
-            source: &[],
-            dry_run: false,
-            is_last_attempt,
-        };
-        let (read, commit) = (planner.read(world.base()), &refs.branches["main"]);
-        let offered = site.offered(commit, &read.catalog().automations).await;
-        let plan = &planner.plan(world.base(), &world.images, &offered);
-        let base = PlannedBase { name: "main", commit, tree: &read.tree, plan, inputs: &[] };
-        let replan =
-            async |offered: &Offered| make_plan(&read, &self.trace().world.images, offered);
-        if let Some(upset) = merge_next(&site, &base, verdicts, &replan).await {
-            return Some(upset);
-        }
-        let raced = ReplanReason::Raced(String::new());
-        let mut has_no_errors = !plan.diagnostics.iter().any(Diagnostic::is_error);
-        for index in 0..plan.catalog.automations.len() {
-            let outcomes = reconcile(&site, &base, index, verdicts).await;
-            has_no_errors &=
-                !outcomes.iter().flat_map(|one| &one.diagnostics).any(Diagnostic::is_error);
-            if outcomes.iter().any(|outcome| outcome.raced) {
-                return Some(raced);
-            }
-        }
-        let branches: BTreeSet<_> = plan.catalog.automations.iter().map(branch_name).collect();
-        let doubts = &read.objects.doubts();
-        let live_automations = LiveAutomations {
-            branches: &branches,
-            done: &BTreeSet::new(),
-            bases: &["main"],
-            doubts,
-            has_no_errors,
-            is_deferred: false,
-        };
-        close_orphans(&site, &live_automations)
-            .await
-            .iter()
-            .any(|outcome| outcome.raced)
-            .then_some(raced)
-    }
-
     fn trace(&self) -> MutexGuard<'_, Trace> {
-        self.trace.lock().unwrap()
+        self.trace.lock()
     }
 
     fn write(&self) -> Result<MutexGuard<'_, Trace>, Problem> {

@@ -1,19 +1,16 @@
 //! The model's files and images, and the real planner's view of them.
 
+use std::borrow::Borrow;
+use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::rc::Rc;
 
+use imagebump::testing::{
+    self, Answer, Catalog, Choices, Facts, FileContent, ImagePlatforms, Objects, Offered, Plan,
+    Problem, Purpose, Question, RepositorySettings, Tree, active, focus,
+};
+
 use super::git::{Files, tree_id};
-use crate::domain::catalog::{AutomationView, Catalog};
-use crate::domain::flux::{Checkout, Objects};
-use crate::domain::gates::{Answer, Facts, Purpose, Question};
-use crate::domain::plan;
-use crate::domain::plan::{Choices, Offered, Plan};
-use crate::domain::settings::RepositorySettings;
-use crate::domain::types::diagnostic::Problem;
-use crate::domain::types::registry::ImagePlatforms;
-use crate::domain::types::tree::{FileContent, Tree};
-use crate::domain::types::variables::Variables;
 
 pub const IMAGES: [&str; 2] = ["web", "api"];
 pub const APPS: [&str; 2] = ["apps/a.yaml", "apps/b.yaml"];
@@ -116,18 +113,26 @@ pub fn is_broken(files: &Files, file: &str) -> bool {
     files[file].ends_with(ENDS[1])
 }
 
-pub struct Read {
-    pub objects: Rc<Objects>,
-    pub tree: Tree,
+/// The files of one commit.
+pub struct Checkout {
+    id: String,
+    tree: Tree,
 }
 
-impl Read {
-    pub fn catalog(&self) -> Catalog {
-        Catalog::build(
-            &self.objects,
-            &self.tree,
-            AutomationView::Branch { name: "main", home: "main" },
-        )
+impl Checkout {
+    pub fn of(files: &Files) -> Self {
+        let mut tree = Tree::default();
+        ["apps", "flux"].into_iter().for_each(|folder| tree.add_folder(folder));
+        for (file, text) in files.iter().filter(|(file, _)| file.ends_with(".yaml")) {
+            tree.add_yaml(file, FileContent::of(text.clone()));
+        }
+        Self { id: tree_id(files), tree }
+    }
+}
+
+impl Borrow<Tree> for Checkout {
+    fn borrow(&self) -> &Tree {
+        &self.tree
     }
 }
 
@@ -136,55 +141,56 @@ type Inputs = (String, [Image; 2], BTreeSet<String>, BTreeMap<String, BTreeSet<S
 /// Planning is pure and most passes see what another has, so results are remembered.
 #[derive(Default)]
 pub struct Planner {
-    objects: HashMap<String, Rc<Objects>>,
-    plans: HashMap<Inputs, Rc<Plan>>,
+    objects: RefCell<HashMap<String, Rc<Objects>>>,
+    plans: RefCell<HashMap<Inputs, Rc<Plan>>>,
 }
 
 impl Planner {
-    pub fn read(&mut self, files: &Files) -> Read {
-        let mut tree = Tree::default();
-        ["apps", "flux"].into_iter().for_each(|folder| tree.add_folder(folder));
-        for (file, text) in files.iter().filter(|(file, _)| file.ends_with(".yaml")) {
-            tree.add_yaml(file, FileContent::of(text.clone()));
-        }
-        let key =
-            [POLICIES[0], POLICIES[1], AUTOMATION, SETTINGS].map(|file| &*files[file]).concat();
-        let objects = Rc::clone(self.objects.entry(key).or_insert_with(|| {
-            let checkout = Checkout { tree: &tree, label: "", urls: &[], branch: None };
-            let mut objects = Objects::read(&[checkout], &Variables::default());
-            objects.levels = RepositorySettings::read(&tree).unwrap().levels();
+    pub fn objects(&self, Checkout { tree, .. }: &Checkout) -> Rc<Objects> {
+        let files = [POLICIES[0], POLICIES[1], AUTOMATION, SETTINGS];
+        let key = files.map(|file| tree.text(file).unwrap()).concat();
+        Rc::clone(self.objects.borrow_mut().entry(key).or_insert_with(|| {
+            let checkout = testing::Checkout { tree, label: "", urls: &[], branch: None };
+            let mut objects = Objects::read(&[checkout], &Default::default());
+            objects.levels = RepositorySettings::read(tree).unwrap().levels();
             Rc::new(objects)
-        }));
-        Read { objects, tree }
+        }))
     }
 
-    pub fn plan(&mut self, files: &Files, images: &[Image; 2], offered: &Offered) -> Rc<Plan> {
-        let Offered { receipts, values, .. } = offered;
-        let key = (tree_id(files), images.clone(), receipts.clone(), values.clone());
-        if !self.plans.contains_key(&key) {
-            if self.plans.len() == MAX_PLANS {
-                self.plans.clear();
-            }
-            let plan = make_plan(&self.read(files), images, offered);
-            self.plans.insert(key.clone(), Rc::new(plan));
+    pub fn plan(
+        &self,
+        catalog: Catalog,
+        files: &Checkout,
+        images: &[Image; 2],
+        offered: &Offered,
+    ) -> Rc<Plan> {
+        let (Offered { receipts, values, .. }, mut plans) = (offered, self.plans.borrow_mut());
+        if plans.len() == MAX_PLANS {
+            plans.clear();
         }
-        Rc::clone(&self.plans[&key])
+        let key = (files.id.clone(), images.clone(), receipts.clone(), values.clone());
+        let make = || make_plan(catalog, files, images, offered).into();
+        Rc::clone(plans.entry(key).or_insert_with(make))
     }
 }
 
-/// What `worker` does, with a registry whose listings are never stale.
-pub fn make_plan(read: &Read, images: &[Image; 2], offered: &Offered) -> Plan {
-    let mut catalog = read.catalog();
+/// Feeds the planner from a registry whose listings are never stale.
+pub fn make_plan(
+    mut catalog: Catalog,
+    files: &Checkout,
+    images: &[Image; 2],
+    offered: &Offered,
+) -> Plan {
     let (purpose, tags) = (offered.purpose, offered.tags(&catalog));
     if purpose == Purpose::Merge {
-        plan::focus(&mut catalog, |policy| tags.contains_key(&policy));
+        focus(&mut catalog, |policy| tags.contains_key(&policy));
     }
     let named = |path: &str| &images[usize::from(path == IMAGES[1])];
     let list = |image: &Image| {
         image.reach().map(|()| image.minors.iter().map(|n| format!("1.{n}.0")).collect())
     };
-    let active = plan::active(&catalog).into_iter().map(|index| &catalog.policies[index].image);
-    let listings = active.map(|image| (image.clone(), list(named(&image.path)))).collect();
+    let wanted = active(&catalog).into_iter().map(|index| &catalog.policies[index].image);
+    let listings = wanted.map(|image| (image.clone(), list(named(&image.path)))).collect();
     let choices = match purpose {
         Purpose::Merge => Choices::among(&catalog, &listings, &tags),
         _ => Choices::new(&catalog, &listings),
@@ -207,7 +213,7 @@ pub fn make_plan(read: &Read, images: &[Image; 2], offered: &Offered) -> Plan {
     let mut facts = Facts { purpose, receipts: offered.receipts.clone(), ..Facts::default() };
     loop {
         match choices.decide(&catalog, &facts) {
-            Ok(outcome) => return Plan::new(catalog, &read.tree, outcome),
+            Ok(outcome) => return Plan::new(catalog, &files.tree, outcome),
             Err(questions) => facts.answers.extend(questions.into_iter().map(answer)),
         }
     }

@@ -1,5 +1,5 @@
-//! Seeded, random histories of a repository, played against the real catalog, planner and
-//! reconciler. The forge, git and the registry are models in memory.
+//! Seeded, random histories of a repository, played against the real `sync_repository`,
+//! catalog and planner. The forge, git and the registry are models in memory.
 
 mod bot;
 mod fleet;
@@ -27,7 +27,7 @@ enum Step {
     Pass(Fate),
 }
 
-fn play(planner: &mut Planner, steps: &[Step]) -> Verdict {
+fn play(planner: &Planner, steps: &[Step]) -> Verdict {
     let mut world = World::new();
     for step in steps {
         match *step {
@@ -39,14 +39,14 @@ fn play(planner: &mut Planner, steps: &[Step]) -> Verdict {
     checked_pass(planner, &world, Fate::Undisturbed).map(drop)
 }
 
-fn checked_pass(planner: &mut Planner, before: &World, fate: Fate) -> Result<World, &'static str> {
+fn checked_pass(planner: &Planner, before: &World, fate: Fate) -> Result<World, &'static str> {
     let trace = pass(planner, before, fate);
     rules::invariants(before, &trace)?;
     if !matches!(fate, Fate::Races(..)) {
         rules::nothing_offered_again(before, &trace.world)?;
         rules::no_bump_dropped(before, &trace.world)?;
     }
-    let mut undisturbed = |world: &World| pass(planner, world, Fate::Undisturbed);
+    let undisturbed = |world: &World| pass(planner, world, Fate::Undisturbed);
     match fate {
         Fate::Undisturbed => {
             let next = (trace.writes > 0).then(|| undisturbed(&trace.world));
@@ -169,7 +169,7 @@ impl Dice {
 }
 
 /// Drops every step that the breach does not need.
-fn shrunk(planner: &mut Planner, mut steps: Vec<Step>, breach: &'static str) -> Vec<Step> {
+fn shrunk(planner: &Planner, mut steps: Vec<Step>, breach: &'static str) -> Vec<Step> {
     for index in (0..steps.len()).rev().chain((0..steps.len()).rev()) {
         let fewer =
             [&steps[..index.min(steps.len())], steps.get(index + 1..).unwrap_or(&[])].concat();
@@ -195,17 +195,18 @@ fn random_histories_have_only_merges_that_qualify_when_they_are_made() {
     sample(Dice::history_with_merges);
 }
 
-/// `IMAGEBUMP_TEST_SEQUENCES` sets how many.
+/// `IMAGEBUMP_TEST_SEQUENCES` sets how many histories are played. `IMAGEBUMP_TEST_SEED` picks one.
 fn sample(history: fn(&mut Dice) -> Vec<Step>) {
-    let count =
-        std::env::var("IMAGEBUMP_TEST_SEQUENCES").map_or(QUICK_SAMPLE, |n| n.parse().unwrap());
-    let (mut planner, mut breaches) = (Planner::default(), BTreeMap::<_, Vec<_>>::new());
-    for seed in 0..count {
+    let number = |name| Some(std::env::var(name).ok()?.parse::<u64>().unwrap());
+    let count = number("IMAGEBUMP_TEST_SEQUENCES").unwrap_or(QUICK_SAMPLE);
+    let seeds = number("IMAGEBUMP_TEST_SEED").map_or(0..count, |seed| seed..seed + 1);
+    let (planner, mut breaches) = (Planner::default(), BTreeMap::<_, Vec<_>>::new());
+    for seed in seeds {
         let steps = history(&mut Dice(seed));
-        if let Err(breach) = play(&mut planner, &steps) {
+        if let Err(breach) = play(&planner, &steps) {
             let examples = breaches.entry(breach).or_default();
             if examples.len() < 8 {
-                examples.push(format!("seed {seed}: {:?}", shrunk(&mut planner, steps, breach)));
+                examples.push(format!("seed {seed}: {:?}", shrunk(&planner, steps, breach)));
             }
         }
     }

@@ -3,9 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use imagebump::testing::{Comparison, FileChange, TipCommit};
 use jiff::Timestamp;
-
-use crate::domain::types::git::{Comparison, FileChange, TipCommit};
 
 pub type Files = BTreeMap<String, String>;
 

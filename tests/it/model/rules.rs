@@ -2,14 +2,14 @@
 
 use std::collections::BTreeSet;
 
+use imagebump::testing::{PullState, Record};
+
 use super::bot::Trace;
 use super::fleet;
 use super::fleet::{AUTOMATION, IMAGES, POLICIES, SETTINGS, SLOTS, slots};
 use super::world::{
     BREAKABLE, OWN_TEXT, OWN_TITLE, Request, Ruling, World, automation_of, is_ticked, shown,
 };
-use crate::domain::pull_request::Record;
-use crate::domain::types::forge::PullState;
 
 pub type Verdict = Result<(), &'static str>;
 
@@ -118,7 +118,7 @@ pub fn appearance(world: &World) -> String {
             return format!("{} {:?}", pull.head, shown(pull));
         }
         // It counts passes.
-        let body = Record::amend(&pull.body, |record| record.turn = 0);
+        let body = Record::amend(&pull.body, |record| record.generation = 0);
         let body = body.as_ref().unwrap_or(&pull.body);
         format!("{} {:?} {} {body} {has_label}", pull.head, pull.state, pull.title)
     };

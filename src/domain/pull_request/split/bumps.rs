@@ -1,0 +1,103 @@
+//! An automation's bumps, and the branches on which `split` wants them or once wanted them.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::names::{branch_for_policy, for_image, for_major};
+use crate::domain::catalog::{Automation, Target};
+use crate::domain::plan::{Change, HeldBump};
+use crate::domain::policy::{BumpKind, Parts};
+use crate::domain::pull_request::base::PlannedBase;
+use crate::domain::pull_request::branch::branch_name;
+use crate::domain::pull_request::record::hash;
+use crate::domain::settings::Split;
+
+/// An automation, and what is due for it.
+pub struct AutomationBumps<'b, 'a> {
+    pub base: &'b PlannedBase<'a>,
+    /// The automation's index in the plan's catalog.
+    pub index: usize,
+    pub automation: &'a Automation,
+    /// The name of the automation's own branch.
+    pub main: String,
+    pub split: Split,
+    pub due: Vec<Change<'a>>,
+    /// The branch for each policy that has a bump.
+    pub branch_for_policy: BTreeMap<&'a str, String>,
+}
+
+impl<'b, 'a> AutomationBumps<'b, 'a> {
+    pub fn new(base: &'b PlannedBase<'a>, index: usize) -> Self {
+        let (automation, due) =
+            (&base.plan.catalog.automations[index], base.plan.changes_of(index));
+        let (main, split) = (branch_name(automation), automation.options.split.unwrap_or_default());
+        let branch_for_policy = branch_for_policy(&main, split, &due);
+        Self { base, index, automation, main, split, due, branch_for_policy }
+    }
+
+    /// The name of the base as the report gives it.
+    pub fn base_name(&self) -> &str {
+        self.automation.base.as_deref().unwrap_or(self.base.name)
+    }
+
+    /// Whether a pause keeps nothing from happening.
+    pub fn has_nothing_to_do(&self) -> bool {
+        !(self.automation.suspended || self.automation.broken)
+            && self.base.plan.waiting_of(self.index).is_empty()
+            && self.due.is_empty()
+    }
+
+    /// The bumps that gates hold, of those that belong on this branch or whose policy it has.
+    pub fn gated(&self, branch: &str, owned: &BTreeSet<&str>) -> Vec<HeldBump<'a>> {
+        let branch_for = |HeldBump { target, policy, wanted, .. }: &HeldBump<'_>| {
+            let [old, new] =
+                [&target.slot.value, *wanted].map(|value| Parts::of(target.field, value));
+            let is_major = |(from, to)| {
+                old.downgrades_to(&new, &policy.policy)
+                    || (from != to
+                        && BumpKind::between(from, to, Some(&policy.policy)) == BumpKind::Major)
+            };
+            match self.split {
+                Split::Image => for_image(&self.main, &policy.image),
+                Split::Major if old.tag.zip(new.tag).is_some_and(is_major) => for_major(&self.main),
+                _ => self.main.clone(),
+            }
+        };
+        // Of the two that `major` makes, one that is alone lists them all.
+        let is_alone =
+            self.split == Split::Major && self.branch_for_policy.values().all(|due| due == branch);
+        let mut held = self.base.plan.waiting_of(self.index);
+        held.retain(|bump| {
+            is_alone
+                || owned.contains(bump.target.policy_name.as_str())
+                || branch_for(bump) == branch
+        });
+        held
+    }
+
+    /// The branches of `main` on which these policies' bumps may have been offered, under any `split`.
+    pub fn possible_branches(&self, main: &str, policies: &BTreeSet<String>) -> BTreeSet<String> {
+        if policies.is_empty() {
+            return BTreeSet::new();
+        }
+        let together = self.due.iter().filter(|change| change.together.is_some());
+        let resolved = self.targets(policies).filter_map(|target| self.base.plan.policy_of(target));
+        let resolved = resolved.chain(together.filter_map(|change| change.policy));
+        let images = resolved.map(|policy| for_image(main, &policy.image));
+        images.chain([main.to_owned(), for_major(main)]).collect()
+    }
+
+    /// The other automations that cover a value of these policies.
+    pub fn overlapping(&self, policies: &BTreeSet<String>) -> impl Iterator<Item = &'a Automation> {
+        let mut covering =
+            BTreeSet::from_iter(self.targets(policies).flat_map(|target| &target.automations));
+        covering.remove(&self.index);
+        let automations = &self.base.plan.catalog.automations;
+        covering.into_iter().map(|&index| &automations[index])
+    }
+
+    /// The targets of the policies with these hashes.
+    fn targets(&self, policies: &BTreeSet<String>) -> impl Iterator<Item = &'a Target> {
+        let targets = self.base.plan.targets_of(self.index).map(|(target, _)| target);
+        targets.filter(|target| policies.contains(&hash(&target.policy_name)))
+    }
+}

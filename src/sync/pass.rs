@@ -1,0 +1,34 @@
+//! What the repositories of one pass share: connections, and what the registries answer.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use indicatif::ProgressBar;
+
+use super::concurrency::RepoLimiter;
+use super::snapshot::CliOverrides;
+use crate::sys::http::Http;
+use crate::versions::oci::{Registries, Routes};
+
+/// Clones share everything.
+#[derive(Clone)]
+pub struct Pass {
+    pub http: Http,
+    pub registries: Arc<Registries>,
+    /// `None` keeps nothing between passes.
+    pub cache_dir: Option<PathBuf>,
+    pub overrides: Arc<CliOverrides>,
+    pub dry_run: bool,
+    pub progress: ProgressBar,
+    pub limiter: RepoLimiter,
+}
+
+impl Pass {
+    /// Makes a pass that writes, shows no progress and takes nothing from the command line.
+    pub fn new(routes: Routes, cache_dir: Option<PathBuf>, limiter: RepoLimiter) -> Self {
+        let http = Http::new(routes.retries);
+        let registries = Registries::new(http.clone(), routes).with_cache(cache_dir.clone()).into();
+        let (overrides, progress) = (Arc::default(), ProgressBar::hidden());
+        Self { http, registries, cache_dir, overrides, dry_run: false, progress, limiter }
+    }
+}

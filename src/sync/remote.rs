@@ -1,0 +1,133 @@
+//! The real environment of a run: a git remote with its cache, a forge and registries.
+
+use std::rc::Rc;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+use super::environment::{Environment, SyncOptions};
+use super::evidence::EvidenceFetcher;
+use super::git_store::GitStore;
+use super::lookup::make_plan;
+use super::pass::Pass;
+use super::promotion::{FileOrigin, SourceBranches};
+use super::snapshot::Snapshot;
+use crate::config::RepoConfig;
+use crate::domain::catalog::Catalog;
+use crate::domain::flux::Objects;
+use crate::domain::gates::Purpose;
+use crate::domain::plan::{Offered, Plan};
+use crate::domain::types::diagnostic::{Code, Diagnostic, Problem};
+use crate::domain::types::git::Refs;
+use crate::forge;
+use crate::forge::Forge;
+use crate::git::GitCache;
+use crate::versions::oci::Registries;
+
+pub struct RemoteEnvironment<'a> {
+    pass: &'a Pass,
+    repository: &'a RepoConfig,
+    policy_repos: Vec<&'a Snapshot>,
+    registries: Arc<Registries>,
+    cache: GitCache,
+    options: SyncOptions,
+}
+
+impl<'a> RemoteEnvironment<'a> {
+    pub fn new(
+        pass: &'a Pass,
+        repository: &'a RepoConfig,
+        policy_repos: Vec<&'a Snapshot>,
+        registries: Arc<Registries>,
+        cache: GitCache,
+    ) -> Self {
+        let named = repository.policy_repos.iter().map(|RepoConfig { key, branch, .. }| {
+            format!("{key}@{}", branch.as_deref().unwrap_or_default())
+        });
+        let options = SyncOptions {
+            home: repository.branch.clone(),
+            former_authors: repository.former_authors.clone(),
+            other_inputs: named.chain(pass.overrides.names()).collect(),
+            has_cli_overrides: pass.overrides.names().next().is_some(),
+            dry_run: pass.dry_run,
+        };
+        Self { pass, repository, policy_repos, registries, cache, options }
+    }
+}
+
+#[async_trait(?Send)]
+impl Environment for RemoteEnvironment<'_> {
+    type Files = Snapshot;
+
+    fn options(&self) -> &SyncOptions {
+        &self.options
+    }
+
+    fn git(&self) -> &dyn GitStore {
+        &self.cache
+    }
+
+    async fn connect(&self) -> Result<Option<Box<dyn Forge>>, Diagnostic> {
+        let Some((address, token)) = self.repository.credentials()? else { return Ok(None) };
+        let forge = forge::connect(&self.pass.http, address, token).await;
+        let forge = forge.map_err(|problem| problem.general(Code::Forge))?;
+        self.cache.sign_through(forge.signer());
+        Ok(Some(forge))
+    }
+
+    async fn prefetch(&self, home_commit: &str, refs: &Refs) -> Result<(), Problem> {
+        self.cache.prefetch(home_commit, refs).await
+    }
+
+    async fn read_files(&self, branch: &str, commit: &str) -> Result<Snapshot, Problem> {
+        let RepoConfig { url, key, .. } = self.repository;
+        Snapshot::of_commit(&self.cache, (branch, commit), url, key).await
+    }
+
+    fn read_objects(
+        &self,
+        home: &Snapshot,
+        other: Option<&Snapshot>,
+    ) -> Result<Rc<Objects>, Diagnostic> {
+        let mut objects =
+            home.objects_on(other.unwrap_or(home), &self.policy_repos, &self.pass.overrides)?;
+        if other.is_none() {
+            objects.excuse(&self.repository.tenants);
+        }
+        Ok(objects.into())
+    }
+
+    async fn plan(
+        &self,
+        catalog: Catalog,
+        files: &Snapshot,
+        offered: &Offered,
+        refs: &Refs,
+        forge: Option<&dyn Forge>,
+    ) -> Rc<Plan> {
+        let home = self.options.home.as_deref().or(refs.default.as_deref()).unwrap_or_default();
+        let branches = SourceBranches { cache: &self.cache, refs, forge, home };
+        let fresh =
+            (offered.purpose == Purpose::Merge).then(|| self.registries.without_cached_answers());
+        let registries = fresh.as_ref().unwrap_or(&self.registries);
+        let (origin, progress) = (FileOrigin::Remote(&branches), &self.pass.progress);
+        make_plan(catalog, &files.tree, origin, registries, offered, progress).await.into()
+    }
+
+    fn evidence(&self) -> Option<EvidenceFetcher<'_>> {
+        Some(EvidenceFetcher {
+            http: &self.pass.http,
+            registries: &self.registries,
+            repository: self.repository,
+            cache_dir: self.pass.cache_dir.as_deref(),
+        })
+    }
+
+    fn forget_tags(&mut self) {
+        self.registries = self.registries.without_cached_answers().into();
+    }
+
+    async fn recover(&mut self, failures: &[&Problem]) -> Result<bool, Problem> {
+        self.cache.recover(failures).await
+    }
+}
