@@ -24,7 +24,7 @@ source_hash() (
   local file files=()
   while IFS= read -r file; do
     files+=("$file")
-  done < <(find .cargo Cargo.toml Cargo.lock src examples/fleet docs/diagnostics.md -type f | LC_ALL=C sort)
+  done < <(find .cargo Cargo.toml Cargo.lock src examples/fleet -type f | LC_ALL=C sort)
   sha256 "${files[@]}" | sha256 | cut -c 1-64
 )
 

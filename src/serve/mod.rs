@@ -6,7 +6,6 @@
 mod batch;
 mod events;
 mod hooks;
-mod html;
 mod metrics;
 mod page;
 mod routes;

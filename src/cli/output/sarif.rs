@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
 use crate::domain::types::diagnostic::{Code, Diagnostic};
@@ -10,7 +11,8 @@ use crate::domain::types::tree::path::ROOT;
 
 const SCHEMA: &str =
     "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json";
-const MANUAL: &str = include_str!("../../../docs/diagnostics.md");
+const ESCAPED_IN_PATH: &AsciiSet =
+    &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
 pub fn log(diagnostics: &[Diagnostic]) -> Value {
     let codes = Vec::from_iter(diagnostics.iter().map(|d| d.code).collect::<BTreeSet<_>>());
@@ -28,7 +30,7 @@ pub fn log(diagnostics: &[Diagnostic]) -> Value {
 }
 
 fn rule(code: Code) -> Value {
-    let description = message(meaning(code).unwrap_or(code.as_str()));
+    let description = message(code.meaning());
     json!({
         "id": code.as_str(),
         "shortDescription": description,
@@ -36,13 +38,6 @@ fn rule(code: Code) -> Value {
         "help": description,
         "defaultConfiguration": {"level": code.severity().as_str()},
     })
-}
-
-/// The cell after the severity in the manual's table.
-fn meaning(code: Code) -> Option<&'static str> {
-    let start = format!("| `{}` | {} |", code.as_str(), code.severity().as_str());
-    let rest = MANUAL.lines().find_map(|row| row.strip_prefix(&start))?;
-    rest.split(" |").next().map(str::trim)
 }
 
 fn result(Diagnostic { file, line, code, problem }: &Diagnostic, codes: &[Code]) -> Value {
@@ -66,12 +61,7 @@ fn message(text: &str) -> Value {
 }
 
 fn uri(path: &str) -> String {
-    let encode = |byte: u8| match byte {
-        b'/' | b'-' | b'.' | b'_' | b'~' => char::from(byte).to_string(),
-        _ if byte.is_ascii_alphanumeric() => char::from(byte).to_string(),
-        _ => format!("%{byte:02X}"),
-    };
-    path.bytes().map(encode).collect()
+    utf8_percent_encode(path, ESCAPED_IN_PATH).to_string()
 }
 
 #[cfg(test)]
