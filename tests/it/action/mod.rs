@@ -34,13 +34,7 @@ impl Machine {
         {
             home.write(&format!("action/{file}"), fs::read(format!("{PROJECT}/{file}")).unwrap());
         }
-        for file in [
-            ".cargo/config.toml",
-            "Cargo.lock",
-            "src/main.rs",
-            "examples/fleet/a.yaml",
-            "docs/diagnostics.md",
-        ] {
+        for file in [".cargo/config.toml", "Cargo.lock", "src/main.rs", "examples/fleet/a.yaml"] {
             home.write(&format!("action/{file}"), file);
         }
         home.write("temp/.keep", "");
