@@ -12,6 +12,7 @@ use serde::Serialize;
 pub use draft::{Draft, DraftContext};
 use recipe::{Ordering, PolicyDraft};
 
+use crate::domain::types::reason::{HoldReason, UnknownReason};
 use crate::domain::catalog::finders::flux_v1::is_generated;
 use crate::domain::catalog::{
     Catalog, FoundImage, ImageField, Inventory, ResolvedPolicy, SkipReason, Target,
@@ -62,7 +63,7 @@ pub fn unmanaged<'a>(inventory: &'a Inventory, catalog: &Catalog) -> Vec<&'a Fou
 }
 
 fn is_outgrown(target: &Target) -> bool {
-    target.obstacle == Some(SkipReason::UNACCEPTED)
+    target.obstacle == Some(SkipReason::Held(HoldReason::UnacceptedTag))
 }
 
 impl AdoptionSelection {
@@ -97,12 +98,12 @@ impl AdoptionSelection {
             let (target, state) =
                 values.iter().find(|(one, _)| one.field != RefPart::Digest).unwrap_or(&values[0]);
             let outcome = match (state, plan.policy_of(target)) {
-                (TargetState::Unknown(reason), _) => Err((*reason).to_owned()),
+                (TargetState::Unknown(reason), _) => Err(reason.to_string()),
                 // What only a gate holds is managed like any other value.
                 (TargetState::Held(reason), _) if target.obstacle.is_some() => {
-                    Err((*reason).to_owned())
+                    Err(reason.to_string())
                 }
-                (_, None) => Err("its annotations cannot be followed".to_owned()),
+                (_, None) => Err(UnknownReason::BrokenAnnotations.to_string()),
                 (_, Some(bound)) => {
                     translated(tree, target, bound, listings).map(|(recipe, choice)| {
                         (

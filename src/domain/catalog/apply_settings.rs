@@ -1,7 +1,9 @@
 //! Applies `.imagebump.yaml` to a catalog: each automation's options, and what they ignore.
 
-use super::automations::Automation;
+use super::automations::{Automation, Automations};
 use super::types::{Catalog, SkipReason};
+use crate::domain::types::id::{AutomationId};
+use crate::domain::types::reason::{UnknownReason};
 use crate::domain::flux::{Name, Objects};
 use crate::domain::settings::{AutomationSelector, LayeredOptions, Options};
 use crate::domain::types::diagnostic::{Code, Diagnostic, Location, Problem};
@@ -11,7 +13,7 @@ use crate::domain::types::tree::Tree;
 use crate::go::spelling::nearest;
 
 impl Catalog {
-    pub(super) fn apply(&mut self, objects: &Objects, elsewhere: &mut [Automation]) {
+    pub(super) fn apply(&mut self, objects: &Objects, elsewhere: &mut Automations) {
         let levels = &objects.levels;
         for automation in &mut *elsewhere {
             automation.options = objects.options_of(automation);
@@ -40,7 +42,7 @@ impl Catalog {
         }
         let (automations, mut ignored) = (&self.automations, 0);
         for target in &mut self.targets {
-            let reason = |&index: &usize| {
+            let reason = |&index: &AutomationId| {
                 let mut all =
                     [&automations[index].options].into_iter().chain(strays.iter().copied());
                 all.find_map(|one| one.ignore.reason(&target.policy_name, &target.place.file))
@@ -63,7 +65,7 @@ impl Catalog {
     }
 
     /// Whether a `match` names an automation of any base.
-    fn has(&self, choice: &AutomationSelector, elsewhere: &[Automation]) -> bool {
+    fn has(&self, choice: &AutomationSelector, elsewhere: &Automations) -> bool {
         let mut all = self.automations.iter().chain(elsewhere);
         all.any(|one| choice.picks(&one.title, &one.path))
             || elsewhere.iter().any(|one| one.may_be(choice))
@@ -74,7 +76,7 @@ impl Catalog {
         &self,
         choice: &AutomationSelector,
         objects: &Objects,
-        elsewhere: &[Automation],
+        elsewhere: &Automations,
     ) -> bool {
         let foreign = objects.automations.iter().filter(|one| one.is_foreign());
         let mut others = foreign.map(|one| &one.id).chain(&objects.from_other_policy_repos);
@@ -86,7 +88,7 @@ impl Catalog {
     pub(super) fn hold_for_lost_gates<'a>(
         &mut self,
         objects: &'a Objects,
-        elsewhere: &[Automation],
+        elsewhere: &Automations,
     ) -> Vec<&'a str> {
         // Then the objects are in another repository, which was not lent.
         if elsewhere.is_empty() && self.policies.is_empty() {
@@ -114,7 +116,7 @@ impl Catalog {
     pub fn hold_all(&mut self) {
         self.has_lost_gates = true;
         for target in &mut self.targets {
-            let obstacle = SkipReason::Unknown("a gate's `match` names no automation");
+            let obstacle = SkipReason::Unknown(UnknownReason::GateWithoutAutomation);
             target.obstacle.get_or_insert(obstacle);
         }
     }
@@ -124,7 +126,7 @@ impl Catalog {
     pub(super) fn unmatched(
         &self,
         objects: &Objects,
-        elsewhere: &[Automation],
+        elsewhere: &Automations,
         lost: &[&str],
         tree: &Tree,
     ) -> Vec<Diagnostic> {

@@ -2,6 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use typed_index_collections::{TiVec};
+
+use crate::domain::types::id::{AutomationId};
 use crate::domain::flux::{AutomationSpec, Message, Name, Object, ObjectKind, Objects, Selector};
 use crate::domain::settings::Options;
 use crate::domain::types::diagnostic::{Diagnostic, Location};
@@ -19,6 +22,8 @@ pub enum AutomationView<'a> {
     /// The branch `name`, with objects that were read from the branch `home`.
     Branch { name: &'a str, home: &'a str },
 }
+
+pub type Automations = TiVec<AutomationId, Automation>;
 
 /// One pull request's worth of updates. Base, namespace, name and path are its identity.
 #[derive(Clone, Debug)]

@@ -2,8 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use super::automations::Automation;
+use typed_index_collections::{TiVec};
+
+use super::automations::{Automation, Automations};
 use super::types::{Catalog, SkipReason, Target};
+use crate::domain::types::id::{AutomationId};
+use crate::domain::types::reason::{UnknownReason};
 use crate::domain::gates::{Promotion, PromotionSource};
 use crate::domain::plan::DeployedImages;
 use crate::domain::settings::{AutomationSelector, LayeredOptions, Options};
@@ -14,7 +18,7 @@ use crate::go::spelling::nearest;
 
 /// The automations of every base, those of the catalog first.
 struct All<'a> {
-    automations: Vec<&'a Automation>,
+    automations: TiVec<AutomationId, &'a Automation>,
     levels: &'a LayeredOptions,
 }
 
@@ -38,7 +42,7 @@ fn groups(options: &Options) -> impl Iterator<Item = &Vec<Glob>> {
 
 impl All<'_> {
     /// The position of the automation that this one is promoted from, and its name as written.
-    fn source(&self, position: usize) -> Option<(AutomationSelector, Result<usize, Problem>)> {
+    fn source(&self, position: AutomationId) -> Option<(AutomationSelector, Result<AutomationId, Problem>)> {
         let own = self.automations[position];
         let choice = own.options.promote_from.clone()?.0?;
         let found = self.find(&choice);
@@ -50,9 +54,9 @@ impl All<'_> {
         (!is_inherited || found != Ok(position)).then_some((choice, found))
     }
 
-    fn find(&self, choice: &AutomationSelector) -> Result<usize, Problem> {
+    fn find(&self, choice: &AutomationSelector) -> Result<AutomationId, Problem> {
         let those = |fits: &dyn Fn(&Automation) -> bool| {
-            Vec::from_iter((0..self.automations.len()).filter(|&at| fits(self.automations[at])))
+            Vec::from_iter(self.automations.keys().filter(|&at| fits(self.automations[at])))
         };
         let mut found = those(&|one| choice.picks(&one.title, &one.path));
         if found.is_empty() {
@@ -87,7 +91,7 @@ impl All<'_> {
         }
     }
 
-    fn check_circle(&self, start: usize) -> Result<(), Problem> {
+    fn check_circle(&self, start: AutomationId) -> Result<(), Problem> {
         let mut chain = vec![start];
         while let Some((_, Ok(next))) = chain.last().and_then(|&last| self.source(last)) {
             let is_repeated = chain.contains(&next);
@@ -111,15 +115,15 @@ impl Catalog {
     pub(super) fn bind_gates(
         &mut self,
         levels: &LayeredOptions,
-        elsewhere: &[Automation],
+        elsewhere: &Automations,
         tree: &Tree,
     ) {
         let all = All { automations: self.automations.iter().chain(elsewhere).collect(), levels };
         let (mut promotions, mut faults, mut spoilt) = (Vec::new(), Vec::new(), BTreeSet::new());
-        for (index, automation) in self.automations.iter().enumerate() {
+        for (index, automation) in self.automations.iter_enumerated() {
             let mut fail = |problem: Problem, key, word: &str, hits: &dyn Fn(&Target) -> bool| {
                 faults.push(problem.at(Code::InvalidGate, &levels.lines.of_value(key, word)));
-                let own = self.targets.iter().enumerate();
+                let own = self.targets.iter_enumerated();
                 let own = own.filter(|(_, one)| one.automations.contains(&index) && hits(one));
                 spoilt.extend(own.filter(|_| !automation.suspended).map(|(at, _)| at));
             };
@@ -168,7 +172,7 @@ impl Catalog {
         for at in spoilt {
             self.targets[at]
                 .obstacle
-                .get_or_insert(SkipReason::Unknown("a gate's setting is wrong"));
+                .get_or_insert(SkipReason::Unknown(UnknownReason::GateSetting));
         }
         self.promotions.extend(promotions);
         self.diagnostics.extend(faults);
@@ -177,14 +181,14 @@ impl Catalog {
     fn promotion(
         &self,
         all: &All<'_>,
-        own: usize,
-        source: usize,
+        own: AutomationId,
+        source: AutomationId,
         choice: AutomationSelector,
         tree: &Tree,
     ) -> Promotion {
         let (promoted, Automation { path, base, .. }) =
             (&self.automations[own], all.automations[source]);
-        let stock = (source < self.automations.len())
+        let stock = (source < self.automations.next_key())
             .then(|| DeployedImages::of(self, tree, source, Some(own)));
         // In a folder, a base that is not named may well be the other one.
         let is_here = |stock: &DeployedImages| {
@@ -194,7 +198,7 @@ impl Catalog {
         };
         Promotion {
             source: choice.written,
-            automation: (source < self.automations.len()).then_some(source),
+            automation: (source < self.automations.next_key()).then_some(source),
             path: path.clone(),
             base: base.clone(),
             soak: promoted.options.soak.clone().filter(|soak| !soak.length.is_zero()),

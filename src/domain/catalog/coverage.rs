@@ -3,8 +3,9 @@
 use std::cmp::Reverse;
 use std::collections::HashMap;
 
-use super::automations::{Automation, AutomationCopy};
+use super::automations::{Automation, AutomationCopy, Automations};
 use super::finders::markers::Marker;
+use crate::domain::types::id::{AutomationId};
 use crate::domain::flux::envsubst::left_in;
 use crate::domain::flux::{AutomationSpec, Object, ObjectKind, Objects, PolicySpec};
 use crate::domain::types::diagnostic::Problem;
@@ -15,7 +16,7 @@ type Policy = Object<PolicySpec>;
 #[derive(Clone, Copy)]
 pub struct Coverage<'a> {
     /// An index into the automations that were searched.
-    pub automation: usize,
+    pub automation: AutomationId,
     /// The policy's own scope has the automation.
     pub is_own: bool,
     pub is_active: bool,
@@ -24,21 +25,21 @@ pub struct Coverage<'a> {
 }
 
 /// The positions of automations, by their path.
-pub struct Paths(HashMap<String, Vec<usize>>);
+pub struct Paths(HashMap<String, Vec<AutomationId>>);
 
 /// The automations whose path holds one file, each with its position.
-pub type CoveringAutomations<'a> = [(usize, &'a Automation)];
+pub type CoveringAutomations<'a> = [(AutomationId, &'a Automation)];
 
 impl Paths {
-    pub fn of(automations: &[Automation]) -> Self {
+    pub fn of(automations: &Automations) -> Self {
         let mut paths = HashMap::<_, Vec<_>>::new();
-        for (index, automation) in automations.iter().enumerate() {
+        for (index, automation) in automations.iter_enumerated() {
             paths.entry(automation.path.clone()).or_default().push(index);
         }
         Self(paths)
     }
 
-    pub fn reach<'a>(&self, all: &'a [Automation], file: &str) -> Vec<(usize, &'a Automation)> {
+    pub fn reach<'a>(&self, all: &'a Automations, file: &str) -> Vec<(AutomationId, &'a Automation)> {
         let paths = path::ancestors(file).chain([file, path::ROOT]);
         let mut indexes: Vec<_> = paths.filter_map(|path| self.0.get(path)).flatten().collect();
         indexes.sort();
@@ -67,7 +68,7 @@ pub fn may_have_cover(objects: &Objects, marker: &Marker, policy: &Policy) -> bo
 pub fn in_reach<'a>(
     reach: &'a CoveringAutomations<'a>,
     marker: &'a Marker,
-) -> impl Iterator<Item = (usize, &'a Automation)> {
+) -> impl Iterator<Item = (AutomationId, &'a Automation)> {
     reach.iter().copied().filter(|(_, automation)| automation.serves(&marker.namespace))
 }
 
@@ -118,7 +119,7 @@ pub fn covers<'a>(
 }
 
 /// Each once, the narrowest path first.
-pub fn in_order(mut indexes: Vec<usize>, automations: &[Automation]) -> Vec<usize> {
+pub fn in_order(mut indexes: Vec<AutomationId>, automations: &Automations) -> Vec<AutomationId> {
     indexes.sort_by_key(|&index| {
         (automations[index].suspended, Reverse(automations[index].path.len()), index)
     });

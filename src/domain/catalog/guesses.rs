@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use super::types::{Catalog, SkipReason, Target};
+use crate::domain::types::reason::{HoldReason};
 use crate::domain::flux::{OWN_LABEL, Object, PolicySpec};
 use crate::domain::policy::{Parts, Rule};
 use crate::domain::types::diagnostic::{Code, Problem};
@@ -56,7 +57,7 @@ impl Catalog {
         }
         for target in self.targets.iter_mut().filter(|_| !held.is_empty()) {
             if held.contains(&beside(target)) {
-                target.obstacle.get_or_insert(SkipReason::UNACCEPTED);
+                target.obstacle.get_or_insert(SkipReason::Held(HoldReason::UnacceptedTag));
             }
         }
     }

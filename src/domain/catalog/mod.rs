@@ -16,5 +16,5 @@ mod value_key;
 pub use automations::{Automation, AutomationView};
 pub use inventory::{FoundImage, ImageField, Inventory};
 pub use policies::ResolvedPolicy;
-pub use types::{Catalog, Definition, PAST_BUDGET, SkipReason, Target, TargetOrigin};
+pub use types::{Catalog, Definition,  SkipReason, Target, TargetOrigin};
 pub use value_key::values as addressed_values;

@@ -1,14 +1,19 @@
 //! The automations, policies and targets of one base.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
 
-use super::automations::{Automation, AutomationView};
+use typed_index_collections::{TiVec, ti_vec};
+
+use super::automations::{Automation, AutomationView, Automations};
 use super::finders::markers::{MarkerResolver, OwnerObject, Role};
 use super::finders::{flux_v1, markers};
 use super::image_fields::ChartSpelling;
 use super::inventory::FoundImage;
 use super::policies::ResolvedPolicy;
 use super::{automations, lints, value_key};
+use crate::domain::types::id::{AutomationId, PolicyId, TargetId};
+use crate::domain::types::reason::{HoldReason, UnknownReason};
 use crate::domain::flux::Objects;
 use crate::domain::gates::Promotion;
 use crate::domain::policy::RefPart;
@@ -17,7 +22,7 @@ use crate::domain::types::diagnostic::{Diagnostic, Location};
 use crate::domain::types::tree::Tree;
 use crate::domain::yaml::Scalar;
 
-pub const PAST_BUDGET: &str = "the repository is past its budget of work";
+
 
 #[derive(Debug, Default)]
 pub struct Catalog {
@@ -25,14 +30,14 @@ pub struct Catalog {
     pub has_lost_gates: bool,
     /// The branch that was read; `None` for a folder.
     pub base: Option<String>,
-    pub automations: Vec<Automation>,
-    pub policies: Vec<ResolvedPolicy>,
+    pub automations: Automations,
+    pub policies: TiVec<PolicyId, ResolvedPolicy>,
     /// Every ImagePolicy of every scope, used or not, whole or broken.
     pub definitions: Vec<Definition>,
     /// In file order.
-    pub targets: Vec<Target>,
+    pub targets: TiVec<TargetId, Target>,
     /// By the index of the automation that has `promoteFrom`.
-    pub promotions: BTreeMap<usize, Promotion>,
+    pub promotions: BTreeMap<AutomationId, Promotion>,
     /// Files that may hold more targets, but could not be read.
     pub unread: Vec<String>,
     pub diagnostics: Vec<Diagnostic>,
@@ -51,12 +56,13 @@ pub struct Definition {
     /// Such as ``cluster `clusters/prod` ``.
     pub scope: String,
     /// An index into the catalog's policies, or what is wrong with it.
-    pub policy: Result<usize, Vec<Diagnostic>>,
+    pub policy: Result<PolicyId, Vec<Diagnostic>>,
 }
 
 /// A value that a policy manages.
 #[derive(Debug)]
 pub struct Target {
+ pub id: TargetId,
     pub place: Location,
     pub slot: Scalar,
     pub field: RefPart,
@@ -64,12 +70,11 @@ pub struct Target {
     pub origin: TargetOrigin,
     /// `NS/NAME`.
     pub policy_name: String,
-    /// An index into the catalog's policies.
-    pub policy: Option<usize>,
+    pub policy: Option<PolicyId>,
     /// Indexes into the catalog's definitions: those that count for this value.
     pub definitions: Vec<usize>,
-    /// Indexes into the catalog's automations, the most specific first.
-    pub automations: Vec<usize>,
+    /// The most specific comes first.
+ pub automations: Vec<AutomationId>,
     /// Set whenever `policy` is not.
     pub obstacle: Option<SkipReason>,
 }
@@ -85,8 +90,7 @@ impl Target {
     /// The marked value of a line that is read alone, because its file does not parse.
     pub fn of_line(file: &str, line: usize, text: &str) -> Option<Self> {
         let marker = markers::read(file, text.trim().as_bytes()).ok()?.markers.pop()?;
-        Some(Self {
-            place: Location::new(file, line),
+        Some(Self { id: TargetId::default(), place: Location::new(file, line),
             policy_name: marker.policy(),
             slot: marker.slot,
             field: marker.field,
@@ -95,7 +99,7 @@ impl Target {
             policy: None,
             definitions: Vec::new(),
             automations: Vec::new(),
-            obstacle: Some(SkipReason::Unknown("its file cannot be read")),
+            obstacle: Some(SkipReason::Unknown(UnknownReason::UnreadableFile)),
         })
     }
 
@@ -134,16 +138,18 @@ impl Target {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum SkipReason {
     /// The repository says that it stays.
-    Held(&'static str),
+    Held(HoldReason),
     /// Something failed, so it may well be due.
-    Unknown(&'static str),
+    Unknown(UnknownReason),
 }
 
-impl SkipReason {
-    pub const UNACCEPTED: Self =
-        Self::Held("the policy that `init` guessed does not accept its tag");
-    pub(super) const ENCRYPTED: Self = Self::Held("SOPS encrypted the file");
-    pub(super) const SUSPENDED: Self = Self::Held("the automation is suspended");
+impl fmt::Display for SkipReason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Held(reason) => reason.fmt(f),
+            Self::Unknown(reason) => reason.fmt(f),
+        }
+    }
 }
 
 impl Catalog {
@@ -174,7 +180,7 @@ impl Catalog {
         let view = if is_no_base { AutomationView::Folder } else { view };
         // A suspended automation is reported with the home branch: its own base is not fetched.
         let here = |a: &Automation| if a.suspended && !is_source { is_home } else { a.is_on(view) };
-        let (automations, mut elsewhere): (_, Vec<_>) = all.into_iter().partition(here);
+        let (automations, mut elsewhere): (Automations, Automations) = all.into_iter().partition(here);
         let budget = objects.budget.remainder();
         let mut catalog = Self { base, automations, budget, ..Self::default() };
         if is_home {
@@ -199,10 +205,11 @@ impl Catalog {
         resolver.finish(is_home);
         catalog.name_automations();
         catalog.check_paths(tree);
-        catalog.lints.extend(lints::unused_policies(objects, &catalog.targets));
+        catalog.lints.extend(lints::unused_policies(objects, &catalog.targets.raw));
         let base =
             flux_v1::BaseBranch { objects, elsewhere: &elsewhere, home: is_home.then_some(home) };
         flux_v1::add(&mut catalog, tree, &base);
+catalog.retain_targets(|_| true);
         catalog.apply(objects, &mut elsewhere);
         catalog.hold_unaccepted();
         catalog.bind_gates(&objects.levels, &elsewhere, tree);
@@ -218,13 +225,19 @@ impl Catalog {
         catalog
     }
 
-    /// Leaves every value unknown if the budget has run out.
+    /// Drops the other targets, and gives those that remain their new ids.
+pub fn retain_targets(&mut self, keeps: impl FnMut(&Target) -> bool) {
+self.targets.retain(keeps);
+self.targets.iter_mut_enumerated().for_each(|(id, target)| target.id = id);
+}
+
+/// Leaves every value unknown if the budget has run out.
     pub fn refuse_past_budget(&mut self) {
         let Some(error) = self.budget.refusal() else { return };
         self.diagnostics = vec![error];
         self.lints.clear();
         for target in &mut self.targets {
-            target.obstacle = Some(SkipReason::Unknown(PAST_BUDGET));
+            target.obstacle = Some(SkipReason::Unknown(UnknownReason::PastBudget));
         }
     }
 
@@ -239,7 +252,7 @@ impl Catalog {
     /// An automation acts in its own namespace only, so its markers tell the one that its file
     /// leaves out.
     fn name_automations(&mut self) {
-        let mut namespaces = vec![BTreeSet::new(); self.automations.len()];
+        let mut namespaces: TiVec<AutomationId, _> = ti_vec![BTreeSet::new(); self.automations.len()];
         for target in self.targets.iter().filter(|target| target.policy.is_some()) {
             let namespace = target.policy_name.split('/').next();
             target.automations.iter().for_each(|&index| namespaces[index].extend(namespace));

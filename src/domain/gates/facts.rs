@@ -6,6 +6,7 @@ use jiff::Timestamp;
 
 use super::Hold;
 use super::promotion::DeploymentHistory;
+use crate::domain::types::id::{AutomationId};
 use crate::domain::types::diagnostic::{Diagnostic, Problem};
 use crate::domain::types::image::Image;
 use crate::domain::types::registry::{
@@ -22,9 +23,9 @@ pub enum Question {
     /// Of a digest: all, or only the one that a receipt points to.
     Signatures(Image, String, Option<Signature>),
     /// Of the source that the automation with this index is promoted from.
-    History(usize),
+    History(AutomationId),
     /// When a pull request brought a commit to that source's branch.
-    Merged(usize, String),
+    Merged(AutomationId, String),
 }
 
 pub enum Answer {
@@ -121,14 +122,14 @@ impl Facts {
 
     pub(super) fn history(
         &self,
-        automation: usize,
+        automation: AutomationId,
     ) -> Result<&ManifestAnswer<DeploymentHistory>, Blocked> {
         answer!(self, History(automation))
     }
 
     pub(super) fn merged(
         &self,
-        automation: usize,
+        automation: AutomationId,
         id: &str,
     ) -> Result<&ManifestAnswer<Timestamp>, Blocked> {
         answer!(self, Merged(automation, id.to_owned()))

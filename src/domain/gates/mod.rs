@@ -16,6 +16,7 @@ pub use promotion::{Promotion, PromotionSource};
 use receipt::Receipt;
 pub use signature::keys::PublicKeys;
 
+use crate::domain::types::id::{AutomationId};
 use crate::domain::catalog::{Catalog, ResolvedPolicy, Target};
 use crate::domain::policy::Parts;
 use crate::domain::settings::{HumanDuration, Platforms};
@@ -34,7 +35,7 @@ pub struct Gates<'a> {
     /// The digests that the values have now.
     pinned: BTreeSet<String>,
     /// Each with the index of the automation that it is for.
-    promotions: Vec<(usize, &'a Promotion)>,
+    promotions: Vec<(AutomationId, &'a Promotion)>,
     /// For each automation that verifies, the keys of which one must have signed.
     signers: Vec<Vec<&'a PublicKeys>>,
     /// Of the settings and the values as they are, which a receipt holds for.

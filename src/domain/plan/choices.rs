@@ -3,12 +3,16 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, OnceLock};
 
+use typed_index_collections::{TiVec};
+
 use super::new_values::{ValueWriter, parts};
 use super::search::{PinnedPolicy, SearchResult, search};
 use super::selection::Selection;
 use super::target_group::TargetGroup;
 use super::together::groups;
-use super::{GateResult, TargetState};
+use super::{PlannedTarget, TargetState};
+use crate::domain::types::id::{PolicyId, TargetId};
+use crate::domain::types::reason::{UnknownReason};
 use crate::domain::catalog::{Catalog, ResolvedPolicy, SkipReason, Target};
 use crate::domain::gates::{Blocked, Facts, Gates, Question};
 use crate::domain::policy::{Policy, Rule};
@@ -22,7 +26,7 @@ use crate::domain::types::text::count;
 const RECENT: usize = 10;
 
 /// The policies whose results a plan needs, as indexes into the catalog's.
-pub fn active(catalog: &Catalog) -> BTreeSet<usize> {
+pub fn active(catalog: &Catalog) -> BTreeSet<PolicyId> {
     catalog
         .targets
         .iter()
@@ -32,9 +36,9 @@ pub fn active(catalog: &Catalog) -> BTreeSet<usize> {
 }
 
 /// For each policy, the first that has the same image and is equal to it. Clusters repeat theirs.
-fn twins(catalog: &Catalog, policies: &BTreeSet<usize>) -> BTreeMap<usize, usize> {
-    let mut firsts = BTreeMap::<_, usize>::new();
-    let twin = |&index: &usize| {
+fn twins(catalog: &Catalog, policies: &BTreeSet<PolicyId>) -> BTreeMap<PolicyId, PolicyId> {
+    let mut firsts = BTreeMap::<_, PolicyId>::new();
+    let twin = |&index: &PolicyId| {
         let ResolvedPolicy { image, policy, .. } = &catalog.policies[index];
         let filter = policy.filter.as_ref().map(|it| (it.pattern.to_string(), &it.extract));
         let first = *firsts.entry((image, policy.rule.to_string(), filter)).or_insert(index);
@@ -46,7 +50,7 @@ fn twins(catalog: &Catalog, policies: &BTreeSet<usize>) -> BTreeMap<usize, usize
 /// Pays for applying policies to their tags. Past the budget, no listing is left to apply them to.
 pub fn pay(
     catalog: &mut Catalog,
-    policies: &BTreeSet<usize>,
+    policies: &BTreeSet<PolicyId>,
     listings: &mut BTreeMap<Image, TagListing>,
 ) {
     for index in twins(catalog, policies).into_values().collect::<BTreeSet<_>>() {
@@ -62,7 +66,7 @@ pub fn pay(
 }
 
 /// Each policy's tag, by the policy's index in the catalog.
-pub struct Choices(BTreeMap<usize, Result<ChosenTag, Diagnostic>>);
+pub struct Choices(BTreeMap<PolicyId, Result<ChosenTag, Diagnostic>>);
 
 #[derive(Clone)]
 pub struct ChosenTag {
@@ -134,14 +138,12 @@ impl ChosenTag {
 }
 
 pub struct PlanResult {
-    pub(super) states: Vec<TargetState>,
-    pub(super) selections: Vec<Selection>,
-    pub(super) rulings: Vec<GateResult>,
+    pub(super) targets: TiVec<TargetId, PlannedTarget>,
     pub(super) diagnostics: Vec<Diagnostic>,
 }
 
 /// What becomes of the targets of a group, by their index, and the warnings about them.
-type Decided = (Vec<(usize, (TargetState, Selection, GateResult))>, Vec<Diagnostic>);
+type Decided = (Vec<(TargetId, PlannedTarget)>, Vec<Diagnostic>);
 
 impl Choices {
     /// `listings` holds the image of every [`active`] policy.
@@ -153,7 +155,7 @@ impl Choices {
     pub fn among(
         catalog: &Catalog,
         listings: &BTreeMap<Image, TagListing>,
-        only: &BTreeMap<usize, BTreeSet<String>>,
+        only: &BTreeMap<PolicyId, BTreeSet<String>>,
     ) -> Self {
         let mut choices = BTreeMap::<_, Result<ChosenTag, _>>::new();
         for (index, twin) in twins(catalog, &active(catalog)) {
@@ -182,11 +184,9 @@ impl Choices {
         let first_state = |target: &Target| match target.obstacle {
             Some(SkipReason::Held(reason)) => TargetState::Held(reason),
             Some(SkipReason::Unknown(reason)) => TargetState::Unknown(reason),
-            None => TargetState::Unknown("the policy gave no result"),
+            None => TargetState::Unknown(UnknownReason::PolicyFailed),
         };
-        let mut states: Vec<TargetState> = catalog.targets.iter().map(first_state).collect();
-        let mut selections = vec![Selection::default(); states.len()];
-        let mut rulings = vec![GateResult::default(); states.len()];
+        let mut targets: TiVec<TargetId, _> = catalog.targets.iter().map(first_state).map(PlannedTarget::from).collect();
         let mut diagnostics: Vec<_> =
             self.0.values().filter_map(|one| one.as_ref().err()).cloned().collect();
         let (mut questions, mut failed, mut decided) =
@@ -195,7 +195,7 @@ impl Choices {
             let open =
                 || group.iter().flatten().filter(|&&at| catalog.targets[at].obstacle.is_none());
             let mut doubt =
-                (group.len() > 1).then_some("a policy of its `together` gave no result");
+                (group.len() > 1).then_some(UnknownReason::PartnerFailed);
             match self.decide_group(catalog, facts, &group) {
                 Ok(one) => decided.extend(one.map(|one| (group.len() > 1, one))),
                 Err(Blocked::Needs(more)) => questions.extend(more),
@@ -204,7 +204,7 @@ impl Choices {
                     diagnostics.push(error);
                 }
                 Err(Blocked::Unsure(error)) => {
-                    doubt = Some("a gate could not be checked");
+                    doubt = Some(UnknownReason::GateFailed);
                     diagnostics.push(error);
                 }
                 // The search has taken every hold.
@@ -212,23 +212,23 @@ impl Choices {
             }
             doubt
                 .into_iter()
-                .for_each(|why| open().for_each(|&at| states[at] = TargetState::Unknown(why)));
+                .for_each(|why| open().for_each(|&at| targets[at].state = TargetState::Unknown(why)));
         }
         if !questions.is_empty() {
             return Err(questions);
         }
-        for (number, (is_joint, (targets, mut warnings))) in decided.into_iter().enumerate() {
+        for (number, (is_joint, (members, mut warnings))) in decided.into_iter().enumerate() {
             // All or none: a tag must not move without the digest beside it.
-            if targets.iter().any(|(at, _)| failed.contains(&catalog.targets[*at].policy)) {
+            if members.iter().any(|(at, _)| failed.contains(&catalog.targets[*at].policy)) {
                 continue;
             }
             diagnostics.append(&mut warnings);
-            for (at, (state, selection, ruling)) in targets {
-                (states[at], selections[at]) = (state, selection);
-                rulings[at] = GateResult { together: is_joint.then_some(number), ..ruling };
-            }
+            for (id, mut planned) in members {
+planned.gates.together = is_joint.then_some(number);
+targets[id] = planned;
+}
         }
-        Ok(PlanResult { states, selections, rulings, diagnostics })
+        Ok(PlanResult { targets, diagnostics })
     }
 
     /// `None` if a policy of the group has failed.
@@ -236,7 +236,7 @@ impl Choices {
         &self,
         catalog: &Catalog,
         facts: &Facts,
-        group: &[Vec<usize>],
+        group: &[Vec<TargetId>],
     ) -> Result<Option<Decided>, Blocked> {
         let (mut lanes, mut members, mut anchors) = (Vec::new(), Vec::new(), Vec::new());
         for indexes in group {
@@ -257,7 +257,7 @@ impl Choices {
                     let tags = peers.iter().filter_map(|one| parts(one).tag);
                     let versions =
                         tags.filter_map(|tag| Some(bound?.policy.version(tag))).collect();
-                    anchors.push(PinnedPolicy { policy: policy_name, reason, versions });
+                    anchors.push(PinnedPolicy { policy: policy_name, reason: *reason, versions });
                 }
                 _ => return Ok(None),
             }
@@ -267,19 +267,18 @@ impl Choices {
         let mut warnings = Vec::from_iter(offers.iter().flatten().filter_map(|one| one.warning()));
         for (at, lane) in lanes.iter().enumerate() {
             let mut own = lane.conclude(offers[at].as_ref(), &holds[at])?;
-            Selection::share(own.iter_mut().map(|(_, selection, _)| selection));
+            Selection::share(own.iter_mut().map(|planned| &mut planned.selection));
             let shown =
-                lane.value_writer.peers.iter().zip(&mut own).filter(|(target, (state, ..))| {
-                    matches!(state, TargetState::Bump { .. }) && shows_images(catalog, target)
+                lane.value_writer.peers.iter().zip(&mut own).filter(|(target, planned)| { matches!(planned.state, TargetState::Bump { .. }) && shows_images(catalog, target)
                 });
             Blocked::all(
-                shown.map(|(_, (_, selection, _))| lane.value_writer.complete(selection)),
+                shown.map(|(_, planned)| lane.value_writer.complete(&mut planned.selection)),
             )?;
             let states = lane.value_writer.peers.iter().zip(&own);
             warnings.extend(
-                states.filter_map(|(target, (state, ..))| lane.value_writer.lasting(target, state)),
+                states.filter_map(|(target, planned)| lane.value_writer.lasting(target, &planned.state)),
             );
-            let waiting = own.iter().position(|(.., ruling)| ruling.wait.is_some());
+            let waiting = own.iter().position(|planned| planned.gates.wait.is_some());
             warnings
                 .extend(lane.lasting(waiting.map(|at| lane.value_writer.peers[at]), &holds[at]));
             decided.extend(members[at].iter().copied().zip(own));

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use crate::domain::types::id::{AutomationId};
 use crate::domain::catalog::{Catalog, SkipReason, addressed_values};
 use crate::domain::gates::DeploymentHistory;
 use crate::domain::policy::{Parts, RefPart};
@@ -43,7 +44,7 @@ struct ManagedValue {
 
 impl DeployedImages {
     /// Of the automation `source`, less the values that `promoted` covers too.
-    pub fn of(catalog: &Catalog, tree: &Tree, source: usize, promoted: Option<usize>) -> Self {
+    pub fn of(catalog: &Catalog, tree: &Tree, source: AutomationId, promoted: Option<AutomationId>) -> Self {
         let automation = &catalog.automations[source];
         let unread = catalog.unread.iter().find(|file| automation.covers_file(file));
         let gone = Some(&automation.path).filter(|path| !tree.exists(path));

@@ -14,6 +14,8 @@ mod window;
 
 use std::collections::BTreeSet;
 
+use typed_index_collections::{TiVec, ti_vec};
+
 use choices::PlanResult;
 pub use choices::{Choices, ChosenTag, active, pay};
 pub use deployed::{DeployedImage, DeployedImages};
@@ -22,7 +24,9 @@ pub use offered::{Offered, focus};
 pub use selection::Selection;
 pub use times::MissingBuildTimes;
 
-use crate::domain::catalog::{Catalog, PAST_BUDGET, ResolvedPolicy, Target};
+use crate::domain::types::id::{AutomationId, TargetId};
+use crate::domain::types::reason::{HoldReason, UnknownReason};
+use crate::domain::catalog::{Catalog, ResolvedPolicy, Target};
 use crate::domain::types::diagnostic::Diagnostic;
 use crate::domain::types::tree::Tree;
 
@@ -34,26 +38,35 @@ pub enum TargetState {
     },
     Current,
     /// It stays on purpose.
-    Held(&'static str),
+    Held(HoldReason),
     /// Something failed. This is never "up to date".
-    Unknown(&'static str),
+    Unknown(UnknownReason),
+}
+
+/// What is to become of one target.
+#[derive(Clone, Debug)]
+pub struct PlannedTarget {
+pub state: TargetState,
+pub selection: Selection,
+pub gates: GateResult,
+}
+
+impl From<TargetState> for PlannedTarget {
+fn from(state: TargetState) -> Self {
+Self { state, selection: Selection::default(), gates: GateResult::default() }
+}
 }
 
 pub struct Plan {
     pub catalog: Catalog,
-    /// One for each of the catalog's targets.
-    states: Vec<TargetState>,
-    /// Likewise.
-    selections: Vec<Selection>,
-    /// Likewise.
-    rulings: Vec<GateResult>,
+    planned: TiVec<TargetId, PlannedTarget>,
     /// For each of its automations, why its window is closed.
-    closed: Vec<Option<String>>,
+    closed: TiVec<AutomationId, Option<String>>,
     /// The files in which an edit failed verification.
     unverified: Vec<String>,
     verified: VerifiedEdits,
     /// For each of its automations, the positions of its targets.
-    covered: Vec<Vec<usize>>,
+    covered: TiVec<AutomationId, Vec<TargetId>>,
     pub diagnostics: Vec<Diagnostic>,
 }
 
@@ -110,19 +123,16 @@ impl Change<'_> {
 impl Plan {
     /// Tries every edit, so that a bump in a plan is one that can be written.
     pub fn new(mut catalog: Catalog, tree: &Tree, outcome: PlanResult) -> Self {
-        let PlanResult { states, selections, rulings, mut diagnostics } = outcome;
+        let PlanResult { targets: planned, mut diagnostics } = outcome;
         diagnostics.append(&mut catalog.diagnostics);
-        let mut covered = vec![Vec::new(); catalog.automations.len()];
-        for (at, target) in catalog.targets.iter().enumerate() {
+        let mut covered: TiVec<AutomationId, _> = ti_vec![Vec::new(); catalog.automations.len()];
+        for (at, target) in catalog.targets.iter_enumerated() {
             target.automations.iter().for_each(|&automation| covered[automation].push(at));
         }
         let mut plan = Self {
             catalog,
             covered,
-            states,
-            selections,
-            rulings,
-            closed: Vec::new(),
+            planned, closed: TiVec::new(),
             unverified: Vec::new(),
             verified: VerifiedEdits::default(),
             diagnostics,
@@ -134,18 +144,13 @@ impl Plan {
         };
         let changes = plan.all_changes().into_iter().filter(|change| is_refused(change.target));
         let spoilt: BTreeSet<_> = changes.filter_map(|change| change.together).collect();
-        let all = plan.catalog.targets.iter().zip(&mut plan.states).zip(&mut plan.rulings);
-        for ((target, state), ruling) in
-            all.filter(|((_, s), _)| matches!(s, TargetState::Bump { .. }))
-        {
-            *state = match ruling.together {
-                _ if is_refused(target) => TargetState::Unknown("the edit could not be verified"),
-                Some(group) if spoilt.contains(&group) => {
-                    TargetState::Unknown("an edit of its `together` could not be verified")
-                }
-                _ => continue,
-            };
-            *ruling = GateResult::default();
+        for (target, planned) in plan.catalog.targets.iter().zip(&mut plan.planned) {
+let reason = match (&planned.state, planned.gates.together) {
+(TargetState::Bump { .. }, _) if is_refused(target) => UnknownReason::UnverifiedEdit,
+(TargetState::Bump { .. }, Some(group)) if spoilt.contains(&group) => UnknownReason::UnverifiedPartnerEdit,
+_ => continue,
+};
+*planned = TargetState::Unknown(reason).into();
         }
         (plan.unverified, diagnostics) =
             refused.into_iter().map(|((file, _), error)| (file, error)).unzip();
@@ -156,8 +161,7 @@ impl Plan {
     /// Leaves every value unknown if the budget has run out.
     pub fn refuse_past_budget(&mut self) {
         if let Some(error) = self.catalog.budget.refusal() {
-            self.states.fill(TargetState::Unknown(PAST_BUDGET));
-            self.rulings.fill(GateResult::default());
+            self.planned.fill(TargetState::Unknown(UnknownReason::PastBudget).into());
             self.diagnostics = vec![error];
         }
     }
@@ -168,26 +172,23 @@ impl Plan {
     }
 
     pub fn targets(&self) -> impl Iterator<Item = (&Target, &TargetState)> {
-        self.catalog.targets.iter().zip(&self.states)
+        self.catalog.targets.iter().map(|target| (target, &self.planned[target.id].state))
     }
 
     /// The targets of the catalog's automation with this index.
-    pub fn targets_of(&self, automation: usize) -> impl Iterator<Item = (&Target, &TargetState)> {
-        self.covered[automation].iter().map(|&at| (&self.catalog.targets[at], &self.states[at]))
+    pub fn targets_of(&self, automation: AutomationId) -> impl Iterator<Item = (&Target, &TargetState)> {
+        self.covered[automation].iter().map(|&at| (&self.catalog.targets[at], &self.planned[at].state))
     }
 
-    /// One for each of [`Self::targets`].
-    pub fn rulings(&self) -> &[GateResult] {
-        &self.rulings
-    }
+    pub fn planned(&self, target: TargetId) -> &PlannedTarget { &self.planned[target] }
 
-    pub fn waiting_of<'a>(&'a self, automation: usize) -> Vec<HeldBump<'a>> {
+    pub fn waiting_of<'a>(&'a self, automation: AutomationId) -> Vec<HeldBump<'a>> {
         let waiting = |(target, ruling): (&'a Target, &'a GateResult)| {
             let (wanted, reason) = ruling.wait.as_ref()?;
             Some(HeldBump { target, policy: self.policy_of(target)?, wanted, reason })
         };
         let own = self.covered[automation].iter();
-        own.map(|&at| (&self.catalog.targets[at], &self.rulings[at])).filter_map(waiting).collect()
+        own.map(|&at| (&self.catalog.targets[at], &self.planned[at].gates)).filter_map(waiting).collect()
     }
 
     pub fn policy_of(&self, target: &Target) -> Option<&ResolvedPolicy> {
@@ -195,10 +196,10 @@ impl Plan {
     }
 
     pub fn all_changes(&self) -> Vec<Change<'_>> {
-        self.bumps(0..self.states.len())
+        self.bumps(self.planned.keys())
     }
 
-    pub fn changes_of(&self, automation: usize) -> Vec<Change<'_>> {
+    pub fn changes_of(&self, automation: AutomationId) -> Vec<Change<'_>> {
         let own = &self.catalog.automations[automation];
         if own.suspended || self.closed(automation).is_some() {
             Vec::new()
@@ -207,21 +208,12 @@ impl Plan {
         }
     }
 
-    fn bumps(&self, among: impl Iterator<Item = usize>) -> Vec<Change<'_>> {
-        let change = |index: usize| match (&self.catalog.targets[index], &self.states[index]) {
-            (target, TargetState::Bump { new, downgrade }) => Some(Change {
-                target,
-                policy: self.policy_of(target),
-                new: new.clone(),
-                downgrade: *downgrade,
-                selection: self.selections[index].clone(),
-                unchecked: self.rulings[index].unchecked,
-                review: self.rulings[index].review.clone(),
-                receipt: self.rulings[index].receipt.clone(),
-                together: self.rulings[index].together,
-            }),
-            _ => None,
-        };
+    fn bumps(&self, among: impl Iterator<Item = TargetId>) -> Vec<Change<'_>> {
+        let change = |id: TargetId| {
+let (target, PlannedTarget { state, selection, gates }) = (&self.catalog.targets[id], &self.planned[id]);
+let TargetState::Bump { new, downgrade } = state else { return None };
+Some(Change { target, policy: self.policy_of(target), new: new.clone(), downgrade: *downgrade, selection: selection.clone(), unchecked: gates.unchecked, review: gates.review.clone(), receipt: gates.receipt.clone(), together: gates.together })
+};
         among.filter_map(change).collect()
     }
 }

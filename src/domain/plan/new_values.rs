@@ -5,6 +5,7 @@ use std::cmp::Ordering;
 use super::TargetState;
 use super::choices::ChosenTag;
 use super::selection::Selection;
+use crate::domain::types::reason::{HoldReason};
 use crate::domain::catalog::finders::markers::Role;
 use crate::domain::catalog::{ResolvedPolicy, Target, TargetOrigin};
 use crate::domain::flux::DigestMode;
@@ -14,9 +15,7 @@ use crate::domain::types::collections::grouped;
 use crate::domain::types::diagnostic::{Code, Diagnostic, Problem};
 use crate::domain::types::image::{Image, is_digest, is_tag};
 
-pub const STRAY_DIGEST: TargetState = TargetState::Held("its digest is not that of its tag");
 
-pub const UNORDERED: TargetState = TargetState::Held("its later tags differ only by a commit hash");
 
 /// For the targets that one policy has in the same automations.
 pub struct ValueWriter<'a> {
@@ -85,7 +84,7 @@ impl<'a> ValueWriter<'a> {
                     let recent = self.choice.recent(&self.bound.policy).iter();
                     match Blocked::all(recent.map(|other| self.manifest(other)))?.contains(&kept) {
                         true => kept = None,
-                        false => unchanged = STRAY_DIGEST,
+                        false => unchanged = TargetState::Held(HoldReason::StrayDigest),
                     }
                 }
                 digest = Some(kept.or(pick.digest).map_or_else(|| self.digest(tag), Ok)?);
@@ -114,8 +113,8 @@ impl<'a> ValueWriter<'a> {
     /// The warning for a value whose state is one of this module's holds.
     pub fn lasting(&self, target: &'a Target, state: &TargetState) -> Option<Diagnostic> {
         let problem = match *state {
-            STRAY_DIGEST => self.stray_digest(target),
-            UNORDERED => Problem::new(
+            TargetState::Held(HoldReason::StrayDigest) => self.stray_digest(target),
+            TargetState::Held(HoldReason::UnorderedTags) => Problem::new(
                 format!(
                     "`{}:{}` and another tag differ only by a commit hash, which has no order",
                     self.bound.spelling, self.choice.tag
@@ -158,7 +157,7 @@ impl<'a> ValueWriter<'a> {
         let is_tag = |one: &Target| one.field == RefPart::Tag && one.role() != Role::Label;
         let is_for = |digest: &&Target| match target.role() {
             Role::Label => share_document(digest, target),
-            _ => self.nearest(digest, is_tag).into_iter().any(|one| std::ptr::eq(one, target)),
+            _ => self.nearest(digest, is_tag).into_iter().any(|one| one.id == target.id),
         };
         target.field == RefPart::Tag
             && (digests().any(|one| share_map(one, target)) || digests().any(is_for))

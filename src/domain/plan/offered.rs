@@ -3,6 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::together::groups;
+use crate::domain::types::id::{PolicyId};
+use crate::domain::types::reason::{HoldReason};
 use crate::domain::catalog::{Catalog, SkipReason};
 use crate::domain::gates::Purpose;
 use crate::domain::policy::Parts;
@@ -18,7 +20,7 @@ pub struct Offered {
 
 impl Offered {
     /// By the index of each policy that has an offer. One that offers only a digest has no tags.
-    pub fn tags(&self, catalog: &Catalog) -> BTreeMap<usize, BTreeSet<String>> {
+    pub fn tags(&self, catalog: &Catalog) -> BTreeMap<PolicyId, BTreeSet<String>> {
         let mut tags = BTreeMap::<_, BTreeSet<_>>::new();
         let open = catalog.targets.iter().filter(|target| target.obstacle.is_none());
         for target in open.filter(|_| !self.values.is_empty()) {
@@ -33,12 +35,12 @@ impl Offered {
 }
 
 /// Holds every value that neither has one of these policies nor moves `together` with one.
-pub fn focus(catalog: &mut Catalog, is_wanted: impl Fn(usize) -> bool) {
+pub fn focus(catalog: &mut Catalog, is_wanted: impl Fn(PolicyId) -> bool) {
     for group in groups(catalog) {
         let members = || group.iter().flatten().copied();
         if !members().any(|at| catalog.targets[at].policy.is_some_and(&is_wanted)) {
             for at in members() {
-                catalog.targets[at].obstacle.get_or_insert(SkipReason::Held("it is not on offer"));
+                catalog.targets[at].obstacle.get_or_insert(SkipReason::Held(HoldReason::NotOffered));
             }
         }
     }

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::target_group::{AcceptedCandidate, CandidateResult, TargetGroup};
+use crate::domain::types::reason::{HoldReason};
 use crate::domain::gates::{Blocked, Gate, Hold, Question};
 
 /// After so many candidates that cost requests and will not pass by waiting, only one that is on
@@ -14,7 +15,7 @@ const MAX_AHEAD: usize = 32;
 /// A policy of a group that stays, whatever the others do.
 pub struct PinnedPolicy<'a> {
     pub policy: &'a str,
-    pub reason: &'a str,
+    pub reason: HoldReason,
     pub versions: BTreeSet<String>,
 }
 
@@ -90,7 +91,7 @@ impl<'a> Search<'_, 'a> {
     /// The tag of a lane that has the same version as the leader's `tag`.
     fn counterpart(&self, lane: &TargetGroup<'a>, tag: &'a str) -> Option<&'a str> {
         let leader = &self.lanes[0];
-        if std::ptr::eq(lane, leader) {
+        if lane.id() == leader.id() {
             return Some(tag);
         }
         lane.value_writer.choice.of_version(

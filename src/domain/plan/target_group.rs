@@ -3,9 +3,11 @@
 use std::cmp::Ordering;
 use std::collections::BTreeSet;
 
-use super::new_values::{PickedTag, STRAY_DIGEST, UNORDERED, ValueWriter, parts};
+use super::new_values::{PickedTag,  ValueWriter, parts};
 use super::selection::Selection;
-use super::{GateResult, TargetState};
+use super::{GateResult, PlannedTarget, TargetState};
+use crate::domain::types::id::{TargetId};
+use crate::domain::types::reason::{HoldReason};
 use crate::domain::catalog::Target;
 use crate::domain::gates::{Blocked, Candidate, Gate, Gates, Hold, Passed, missing};
 use crate::domain::policy::RefPart;
@@ -38,7 +40,10 @@ fn is_bump((state, _): &(TargetState, Selection)) -> bool {
 }
 
 impl<'a> TargetGroup<'a> {
-    pub fn winner(&self) -> &'a str {
+    /// Its first target, which no other group has.
+pub fn id(&self) -> TargetId { self.value_writer.peers[0].id }
+
+pub fn winner(&self) -> &'a str {
         &self.value_writer.choice.tag
     }
 
@@ -201,7 +206,7 @@ impl<'a> TargetGroup<'a> {
     ) -> BTreeSet<(Image, String)> {
         let moving = self.value_writer.peers.iter().zip(states).filter(|(_, state)| is_bump(state));
         let moving = moving
-            .filter(|(one, _)| targets_taking_tag.iter().any(|other| std::ptr::eq(**one, *other)));
+            .filter(|(one, _)| targets_taking_tag.iter().any(|other| one.id == other.id));
         let reference = |(target, _): (&&'a Target, _)| {
             let own = parts(target);
             let tag = own.tag.filter(|_| !self.value_writer.has_digest_beside(target));
@@ -220,11 +225,11 @@ impl<'a> TargetGroup<'a> {
         &self,
         offer: Option<&AcceptedCandidate>,
         holds: &[Hold],
-    ) -> Result<Vec<(TargetState, Selection, GateResult)>, Blocked> {
+    ) -> Result<Vec<PlannedTarget>, Blocked> {
         let ideal = PickedTag { never_back: false, ..self.pick(self.winner()) };
         let conclude = |(at, &target): (usize, &&'a Target)| {
             let ideal_state = self.value_writer.state(target, &ideal);
-            let is_stray = ideal_state.as_ref().is_ok_and(|(state, _)| *state == STRAY_DIGEST);
+            let is_stray = ideal_state.as_ref().is_ok_and(|(state, _)| *state == TargetState::Held(HoldReason::StrayDigest));
             let (wanted, is_back) = match ideal_state {
                 Ok((TargetState::Bump { new, downgrade }, _)) => (Some(new), downgrade),
                 Ok(_) => (None, false),
@@ -238,11 +243,11 @@ impl<'a> TargetGroup<'a> {
                 .map_or((TargetState::Current, Selection::default()), |one| one.states[at].clone());
             let is_behind = self.value_writer.order(target, ideal.tag).is_some_and(Ordering::is_lt);
             let state = match state {
-                TargetState::Current if is_stray => STRAY_DIGEST,
+                TargetState::Current if is_stray => TargetState::Held(HoldReason::StrayDigest),
                 TargetState::Current
                     if is_behind && self.value_writer.is_unordered(target, ideal.tag) =>
                 {
-                    UNORDERED
+                    TargetState::Held(HoldReason::UnorderedTags)
                 }
                 state => state,
             };
@@ -265,11 +270,8 @@ impl<'a> TargetGroup<'a> {
                 .filter(|one| !is_met(one))
                 .map(|one| (one, self.reason(target, holds, is_back)));
             let is_held = ruling.wait.is_some() && offer.is_none();
-            Ok((
-                if is_held { TargetState::Held("a gate holds it") } else { state },
-                selection,
-                ruling,
-            ))
+            let state = if is_held { TargetState::Held(HoldReason::Gate) } else { state };
+Ok(PlannedTarget { state, selection, gates: ruling })
         };
         Blocked::all(self.value_writer.peers.iter().enumerate().map(conclude))
     }

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use crate::domain::types::id::{PolicyId};
 use crate::domain::catalog::Catalog;
 use crate::domain::policy::{Parts, Rule};
 use crate::domain::types::diagnostic::Problem;
@@ -9,13 +10,13 @@ use crate::domain::types::image::Image;
 use crate::domain::types::registry::{BuildTime, TagListing};
 
 /// By a policy's index in the catalog, its tags.
-pub struct MissingBuildTimes(BTreeMap<usize, BTreeSet<String>>);
+pub struct MissingBuildTimes(BTreeMap<PolicyId, BTreeSet<String>>);
 
 impl MissingBuildTimes {
     /// The tags that match, and the tag in Git if it would: a listing can trail a push.
     pub fn new(
         catalog: &Catalog,
-        policies: impl IntoIterator<Item = usize>,
+        policies: impl IntoIterator<Item = PolicyId>,
         listings: &BTreeMap<Image, TagListing>,
     ) -> Self {
         let by_time = policies
@@ -35,7 +36,7 @@ impl MissingBuildTimes {
     }
 
     pub fn questions(&self, catalog: &Catalog) -> BTreeSet<(Image, String)> {
-        let of_policy = |(&index, tags): (&usize, &BTreeSet<String>)| {
+        let of_policy = |(&index, tags): (&PolicyId, &BTreeSet<String>)| {
             tags.iter()
                 .map(|tag| (catalog.policies[index].image.clone(), tag.clone()))
                 .collect::<Vec<_>>()

@@ -2,21 +2,24 @@
 
 use std::collections::BTreeSet;
 
+use typed_index_collections::{TiVec};
+
+use crate::domain::types::id::{AutomationId, TargetId};
 use crate::domain::catalog::{Catalog, SkipReason, Target};
 use crate::domain::types::collections::{grouped, narrow};
 
 /// Each lane is the indexes of targets with one policy, the same automations and the same obstacle.
 /// Most groups have one lane. A policy's partners are those in its own automation, or where that
 /// lacks one, in any other. No group has both ends of a promotion: each would wait for the other.
-pub fn groups(catalog: &Catalog) -> Vec<Vec<Vec<usize>>> {
-    let key = |&index: &usize| {
+pub fn groups(catalog: &Catalog) -> Vec<Vec<Vec<TargetId>>> {
+    let key = |&index: &TargetId| {
         let Target { policy_name, policy, automations, obstacle, .. } = &catalog.targets[index];
         (policy_name, policy, automations, obstacle.map(|one| matches!(one, SkipReason::Held(_))))
     };
-    let lanes: Vec<_> = grouped(0..catalog.targets.len(), key).into_values().collect();
+    let lanes: Vec<_> = grouped(catalog.targets.keys(), key).into_values().collect();
     let first = |lane: usize| &catalog.targets[lanes[lane][0]];
     let by_name = grouped(0..lanes.len(), |&lane| first(lane).policy_name.as_str());
-    let sources: Vec<_> = (0..catalog.automations.len()).map(|at| sources(catalog, at)).collect();
+    let sources: TiVec<AutomationId, _> = catalog.automations.keys().map(|at| sources(catalog, at)).collect();
     let stage = |lane| first(lane).automations.iter().map(|&at| sources[at].len()).max();
     // Those within an automation come first, and then those of the earliest stages.
     let mut pairs = BTreeSet::new();
@@ -65,7 +68,7 @@ pub fn groups(catalog: &Catalog) -> Vec<Vec<Vec<usize>>> {
 }
 
 /// The automations that this one is promoted from, directly or not.
-fn sources(catalog: &Catalog, mut automation: usize) -> BTreeSet<usize> {
+fn sources(catalog: &Catalog, mut automation: AutomationId) -> BTreeSet<AutomationId> {
     let mut found = BTreeSet::new();
     while let Some(source) = catalog.promotions.get(&automation).and_then(|one| one.automation)
         && found.insert(source)

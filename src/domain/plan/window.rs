@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 
-use super::{GateResult, Plan, TargetState};
+use super::{GateResult, Plan, PlannedTarget, TargetState};
+use crate::domain::types::id::{AutomationId};
+use crate::domain::types::reason::{HoldReason};
 use crate::domain::catalog::Target;
 use crate::domain::gates::Purpose;
 
@@ -19,7 +21,7 @@ impl Plan {
             Vec::from_iter(active.map(|&index| self.closed[index].as_ref()))
         };
         let mut groups = BTreeMap::new();
-        for ((target, state), ruling) in self.targets().zip(&self.rulings) {
+        for (target, PlannedTarget { state, gates: ruling, .. }) in self.catalog.targets.iter().zip(&self.planned) {
             let closed = windows(target).into_iter().flatten().next();
             if let (TargetState::Bump { .. }, Some(group), Some(why)) =
                 (state, ruling.together, closed)
@@ -30,8 +32,8 @@ impl Plan {
                 });
             }
         }
-        let judged = self.states.iter_mut().zip(&mut self.rulings);
-        for (target, (state, ruling)) in self.catalog.targets.iter().zip(judged) {
+        
+        for (target, PlannedTarget { state, gates: ruling, .. }) in self.catalog.targets.iter().zip(&mut self.planned) {
             let TargetState::Bump { new, .. } = state else { continue };
             let windows = windows(target);
             if purpose != Purpose::Merge && ruling.is_offered && windows.contains(&None) {
@@ -43,14 +45,14 @@ impl Plan {
                     wait: Some((new.clone(), reason.clone())),
                     ..GateResult::default()
                 };
-                *state = TargetState::Held("the `window` is closed");
+                *state = TargetState::Held(HoldReason::WindowClosed);
             }
         }
         self
     }
 
     /// Why nothing may be written for this automation now, if that is so.
-    pub fn closed(&self, automation: usize) -> Option<&str> {
+    pub fn closed(&self, automation: AutomationId) -> Option<&str> {
         self.closed.get(automation)?.as_deref()
     }
 }

@@ -4,7 +4,7 @@ mod check;
 mod explain;
 
 use std::collections::HashMap;
-use std::ptr;
+
 
 use serde::Serialize;
 
@@ -19,7 +19,7 @@ pub use explain::{
 };
 
 use crate::domain::catalog::{Automation, Target};
-use crate::domain::plan::{Change, GateResult, Plan, TargetState};
+use crate::domain::plan::{Change, Plan, PlannedTarget, TargetState};
 use crate::domain::policy::BumpKind;
 use crate::domain::pull_request::{BranchStatus, bumps, commit_message, template_warnings};
 use crate::domain::types::diagnostic::{Diagnostic, tidy};
@@ -132,7 +132,7 @@ impl Report {
 
     pub fn of(plan: &Plan) -> Self {
         let mut report = Self::empty();
-        for (index, automation) in plan.catalog.automations.iter().enumerate() {
+        for (index, automation) in plan.catalog.automations.iter_enumerated() {
             let changes = plan.changes_of(index);
             report.automations.push(AutomationReport::new(automation, &changes));
             report.diagnostics.extend(template_warnings(automation, &changes));
@@ -143,10 +143,10 @@ impl Report {
 
     /// Adds a plan's targets and diagnostics. `held` are bumps that a pull request holds back.
     pub fn add_targets(&mut self, plan: &Plan, held: &[(Change<'_>, String)]) {
-        for ((target, state), ruling) in plan.targets().zip(plan.rulings()) {
-            let hold = held.iter().find(|(change, _)| ptr::eq(change.target, target));
+        for target in &plan.catalog.targets {
+            let hold = held.iter().find(|(change, _)| change.target.id == target.id);
             let hold = hold.map(|(_, reason)| reason.clone());
-            self.targets.push(TargetReport::new(plan, target, state, ruling, hold));
+            self.targets.push(TargetReport::new(plan, target, hold));
         }
         self.add_diagnostics(plan.diagnostics.iter().cloned());
     }
@@ -173,11 +173,11 @@ impl TargetReport {
     fn new(
         plan: &Plan,
         target: &Target,
-        state: &TargetState,
-        ruling: &GateResult,
+        
         hold: Option<String>,
     ) -> Self {
-        let (waiting, why) = ruling.wait.clone().unzip();
+        let PlannedTarget { state, gates: ruling, .. } = plan.planned(target.id);
+let (waiting, why) = ruling.wait.clone().unzip();
         let wanted = match state {
             TargetState::Bump { new, .. } => Some(new.clone()),
             _ => waiting.clone(),
@@ -188,8 +188,8 @@ impl TargetReport {
             TargetState::Bump { .. } => (ReportedState::Bump, why),
             TargetState::Current | TargetState::Held(_) if is_gated => (ReportedState::Held, why),
             TargetState::Current => (ReportedState::Current, None),
-            TargetState::Held(reason) => (ReportedState::Held, Some((*reason).to_owned())),
-            TargetState::Unknown(reason) => (ReportedState::Unknown, Some((*reason).to_owned())),
+            TargetState::Held(reason) => (ReportedState::Held, Some(reason.to_string())),
+            TargetState::Unknown(reason) => (ReportedState::Unknown, Some(reason.to_string())),
         };
         let automation = target.automations.first().map(|&index| &plan.catalog.automations[index]);
         Self {
@@ -214,7 +214,7 @@ impl AutomationReport {
     pub fn new(automation: &Automation, changes: &[Change<'_>]) -> Self {
         let mut kinds = HashMap::new();
         for bump in bumps(changes) {
-            kinds.extend(bump.changes.iter().map(|one| (ptr::from_ref(one.target), bump.kind)));
+            kinds.extend(bump.changes.iter().map(|one| (one.target.id, bump.kind)));
         }
         let describe = |change: &Change<'_>| ChangeReport {
             file: change.target.place.file.clone(),
@@ -224,7 +224,7 @@ impl AutomationReport {
             old: change.old().to_owned(),
             new: change.new.clone(),
             downgrade: change.downgrade,
-            kind: kinds.get(&ptr::from_ref(change.target)).copied().unwrap_or(BumpKind::Major),
+            kind: kinds.get(&change.target.id).copied().unwrap_or(BumpKind::Major),
         };
         Self {
             name: automation.title.clone(),

@@ -6,6 +6,7 @@ use std::collections::BTreeSet;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use crate::domain::types::reason::{HoldReason};
 use crate::domain::types::glob::Glob;
 use crate::domain::types::tree::path;
 
@@ -61,11 +62,11 @@ impl Layer for Ignore {
 
 impl Ignore {
     /// Why a value of this policy in this file stays, if it does.
-    pub fn reason(&self, policy: &str, file: &str) -> Option<&'static str> {
+    pub fn reason(&self, policy: &str, file: &str) -> Option<HoldReason> {
         if self.policies.iter().any(|pattern| pattern.0.matches(policy)) {
-            Some("`.imagebump.yaml` ignores the policy")
+            Some(HoldReason::IgnoredPolicy)
         } else {
-            self.has_file(file).then_some("`.imagebump.yaml` ignores the path")
+            self.has_file(file).then_some(HoldReason::IgnoredPath)
         }
     }
 

@@ -12,6 +12,7 @@ use history::{DeployedSince, Moment};
 
 use super::facts::Blocked;
 use super::{Gate, Gates, shown};
+use crate::domain::types::id::{AutomationId};
 use crate::domain::plan::{DeployedImage, DeployedImages};
 use crate::domain::settings::HumanDuration;
 use crate::domain::types::diagnostic::{Code, Diagnostic, Problem};
@@ -23,7 +24,7 @@ pub struct Promotion {
     /// As the settings name it.
     pub source: String,
     /// Its index, if the catalog has it.
-    pub automation: Option<usize>,
+    pub automation: Option<AutomationId>,
     /// The source's update path and base branch.
     pub path: String,
     pub base: Option<String>,
@@ -68,7 +69,7 @@ impl<'a> Gates<'a> {
 
     fn promoted(
         &self,
-        automation: usize,
+        automation: AutomationId,
         promotion: &'a Promotion,
         tag: &str,
         needs_tag: bool,
@@ -161,7 +162,7 @@ impl<'a> Gates<'a> {
     /// Whether a stay that is over was long enough, and the source has only gone forward since.
     fn still_counts(
         &self,
-        (automation, promotion): (usize, &'a Promotion),
+        (automation, promotion): (AutomationId, &'a Promotion),
         history: &DeploymentHistory,
         tag: &str,
         (holding, stay): (&DeployedImage, &DeployedSince),
@@ -182,7 +183,7 @@ impl<'a> Gates<'a> {
     }
 
     /// When a commit came to the source's branch.
-    fn landed(&self, automation: usize, moment: &Moment) -> Result<Timestamp, Blocked> {
+    fn landed(&self, automation: AutomationId, moment: &Moment) -> Result<Timestamp, Blocked> {
         let merged = self.facts.merged(automation, &moment.commit)?.clone();
         let merged = merged.map_err(|problem| Blocked::Unsure(problem.general(Code::Forge)))?;
         Ok(merged.map_or(moment.time, |merged| merged.max(moment.time)))
@@ -190,7 +191,7 @@ impl<'a> Gates<'a> {
 
     fn history(
         &self,
-        automation: usize,
+        automation: AutomationId,
         source: &str,
     ) -> Result<Option<&'a DeploymentHistory>, Blocked> {
         self.facts.history(automation)?.as_ref().map(Option::as_ref).map_err(|problem| {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use crate::domain::catalog::{Catalog, Inventory, SkipReason, Target};
+use crate::domain::catalog::{Catalog, Inventory,  Target};
 use crate::domain::policy::RefPart;
 
 #[derive(Serialize)]
@@ -54,7 +54,7 @@ fn managed(target: &Target, catalog: &Catalog) -> Covered {
         .map(|index| &catalog.policies[index].spelling);
     let reason = target
         .obstacle
-        .map(|(SkipReason::Held(reason) | SkipReason::Unknown(reason))| reason.to_owned());
+        .map(|reason| reason.to_string());
     Covered {
         file: target.place.file.clone(),
         line: target.place.line,

@@ -51,7 +51,7 @@ pub struct CheckedAutomation<'a> {
 impl<'a> CheckReport<'a> {
     pub fn of(catalog: &'a Catalog) -> Self {
         let held = |target: &Target| match target.obstacle {
-            Some(SkipReason::Held(reason)) => Some(reason),
+            Some(SkipReason::Held(reason)) => Some(reason.as_str()),
             _ => None,
         };
         let target = |target: &'a Target| TargetEntry {

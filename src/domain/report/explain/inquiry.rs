@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::missing;
 use super::subject::Subject;
+use crate::domain::types::id::{PolicyId};
 use crate::domain::catalog::{Catalog, SkipReason, Target};
 use crate::domain::report::check;
 use crate::domain::report::check::SourceLines;
@@ -20,8 +21,8 @@ pub struct Inquiry {
 pub struct Variant {
     /// `NS/NAME`.
     pub name: String,
-    /// An index into the catalog's policies; `None` if it is broken.
-    pub policy: Option<usize>,
+    /// `None` if the policy is broken.
+pub policy: Option<PolicyId>,
     /// Indexes into the catalog's definitions.
     pub definitions: Vec<usize>,
 }
@@ -65,7 +66,7 @@ impl Inquiry {
                     .extend(names.filter(|one| glob.matches(one) && partners.insert(one.clone())));
             }
         }
-        catalog.targets.retain(|t| {
+        catalog.retain_targets(|t| {
             partners.contains(&t.policy_name)
                 || (t.policy.is_some() && policies.contains(&t.policy))
                 || files.contains(&(t.place.file.clone(), t.policy_name.clone()))
@@ -74,7 +75,7 @@ impl Inquiry {
     }
 
     /// The policies that get a funnel, as indexes into the catalog's.
-    pub fn policies(&self) -> BTreeSet<usize> {
+    pub fn policies(&self) -> BTreeSet<PolicyId> {
         self.variants.iter().filter_map(|variant| variant.policy).collect()
     }
 

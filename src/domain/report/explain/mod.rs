@@ -14,6 +14,7 @@ use serde::Serialize;
 use inquiry::{Inquiry, Variant};
 
 use super::{Report, TargetReport};
+use crate::domain::types::id::{PolicyId};
 use crate::domain::catalog::{Automation, Catalog, ResolvedPolicy, Target};
 use crate::domain::plan::{ChosenTag, Plan, TargetState};
 use crate::domain::policy::{Funnel, Loss, Parts};
@@ -128,7 +129,7 @@ impl Explanation {
         });
         diagnostics.extend(planned.cloned());
         // The planner has spoken for the policies of the values that may move.
-        let is_planned = |index: usize| {
+        let is_planned = |index: PolicyId| {
             let mut open = plan.targets().filter(|(target, _)| target.obstacle.is_none());
             open.any(|(target, _)| target.policy == Some(index))
         };

@@ -14,7 +14,9 @@ use objects::Annotated;
 pub use removal::removals as spent_annotations;
 use settings::{AnnotationSettings, Switch};
 
-use crate::domain::catalog::automations::Automation;
+use crate::domain::types::id::{AutomationId, PolicyId, TargetId};
+use crate::domain::types::reason::{HoldReason, UnknownReason};
+use crate::domain::catalog::automations::{Automation, Automations};
 use crate::domain::catalog::types::{Catalog, Definition, SkipReason, Target, TargetOrigin};
 use crate::domain::catalog::{automations, coverage, value_key};
 use crate::domain::flux::Objects;
@@ -36,7 +38,7 @@ pub fn objection(object: &Node) -> Option<&'static str> {
 pub struct BaseBranch<'a> {
     pub objects: &'a Objects,
     /// The automations of other bases.
-    pub elsewhere: &'a [Automation],
+    pub elsewhere: &'a Automations,
     /// What the implicit automation has for its base. `None` on any but the home branch.
     pub home: Option<Option<&'a str>>,
 }
@@ -120,16 +122,16 @@ impl Adder<'_, '_> {
         let rival = claims.iter().find(|other| !other.agrees_with(claim));
         let (obstacle, diagnostic) = match (&claim.policy, rival) {
             _ if claim.switch == Switch::Locked => {
-                (Some(SkipReason::Held("the object is locked or ignored")), None)
+                (Some(SkipReason::Held(HoldReason::Locked)), None)
             }
             _ if self.may_be_leftovers => (
                 Some(SkipReason::Unknown(
-                    "the repository may have ImagePolicies, and `fluxV1` is not set",
+                    UnknownReason::MaybeLeftoverAnnotation,
                 )),
                 None,
             ),
             (Err(error), _) => (
-                Some(SkipReason::Unknown("its annotations cannot be followed")),
+                Some(SkipReason::Unknown(UnknownReason::BrokenAnnotations)),
                 Some(error.clone()),
             ),
             (_, Some(rival)) => {
@@ -140,7 +142,7 @@ impl Adder<'_, '_> {
                 let problem =
                     Problem::new(cause, "give each its own value, or the same annotations");
                 (
-                    Some(SkipReason::Unknown("its annotations differ")),
+                    Some(SkipReason::Unknown(UnknownReason::AmbiguousAnnotations)),
                     Some(problem.at(Code::AmbiguousPolicy, &place)),
                 )
             }
@@ -151,15 +153,15 @@ impl Adder<'_, '_> {
                 .is_some_and(|source| source.is_sops()) =>
             {
                 (
-                    Some(SkipReason::ENCRYPTED),
+                    Some(SkipReason::Held(HoldReason::Encrypted)),
                     Some(crate::domain::catalog::lints::encrypted(&place)),
                 )
             }
             _ if automations.is_empty() => {
-                (Some(SkipReason::Unknown("an automation that may cover it is broken")), None)
+                (Some(SkipReason::Unknown(UnknownReason::BrokenAutomation)), None)
             }
             _ if automations.iter().all(|&index| self.catalog.automations[index].suspended) => {
-                (Some(SkipReason::SUSPENDED), None)
+                (Some(SkipReason::Held(HoldReason::AutomationSuspended)), None)
             }
             _ => {
                 let generator = self.annotated.generators.above(&place.file).ok().flatten();
@@ -187,11 +189,8 @@ impl Adder<'_, '_> {
         }
     }
 
-    fn define(&mut self, claim: &AnnotatedImage<'_>) -> Option<usize> {
-        let policy = claim.policy.clone().map_err(|error| vec![error]).map(|bound| {
-            self.catalog.policies.push(bound);
-            self.catalog.policies.len() - 1
-        });
+    fn define(&mut self, claim: &AnnotatedImage<'_>) -> Option<PolicyId> {
+        let policy = claim.policy.clone().map_err(|error| vec![error]).map(|bound| self.catalog.policies.push_and_get_key(bound));
         let (namespace, name) = claim.name.split_once('/').unwrap_or_default();
         let index = policy.as_ref().ok().copied();
         self.catalog.definitions.push(Definition {
@@ -223,7 +222,7 @@ impl Adder<'_, '_> {
                 .map(|(address, node)| (node.start(), address))
                 .collect()
         });
-        Some(Target {
+        Some(Target { id: TargetId::default(),
             origin: TargetOrigin::Annotation { address: addresses.get(&node.start())?.clone() },
             place,
             slot: slot.clone(),
@@ -238,11 +237,11 @@ impl Adder<'_, '_> {
     }
 
     /// Those whose path covers a file, else the implicit one. `None` if that is another base's.
-    fn automations(&mut self, file: &str) -> Option<Vec<usize>> {
+    fn automations(&mut self, file: &str) -> Option<Vec<AutomationId>> {
         let all = &mut self.catalog.automations;
         let covers =
             |automation: &Automation| !automation.is_implicit() && automation.covers_file(file);
-        let covering: Vec<_> = (0..all.len()).filter(|&index| covers(&all[index])).collect();
+        let covering: Vec<_> = all.keys().filter(|&index| covers(&all[index])).collect();
         if !covering.is_empty() {
             return Some(coverage::in_order(covering, all));
         }
@@ -250,10 +249,8 @@ impl Adder<'_, '_> {
         if self.base.objects.may_hide_automation() {
             return Some(Vec::new());
         }
-        let implicit = all.iter().position(Automation::is_implicit).unwrap_or_else(|| {
-            all.push(automations::implicit(home));
-            all.len() - 1
-        });
+        let implicit = all.position(Automation::is_implicit);
+let implicit = implicit.unwrap_or_else(|| all.push_and_get_key(automations::implicit(home)));
         Some(vec![implicit])
     }
 }

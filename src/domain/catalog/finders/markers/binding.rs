@@ -3,6 +3,7 @@
 use super::Marker;
 use super::candidates::PolicyCandidate;
 use super::resolve::MarkerResolver;
+use crate::domain::types::id::{PolicyId};
 use crate::domain::catalog::policies;
 use crate::domain::catalog::policies::ResolvedPolicy;
 use crate::domain::catalog::types::{Catalog, Definition};
@@ -10,7 +11,7 @@ use crate::domain::flux::{Object, PolicySpec, sort_unused};
 use crate::domain::types::diagnostic::Diagnostic;
 
 /// An index into the catalog's policies, or why there is none.
-pub type Binding = Result<usize, Vec<Diagnostic>>;
+pub type Binding = Result<PolicyId, Vec<Diagnostic>>;
 
 impl<'a> MarkerResolver<'a> {
     /// Lists every policy in the catalog, and with `reports` the faults of those no marker needs.
@@ -44,7 +45,7 @@ impl<'a> MarkerResolver<'a> {
         &mut self,
         candidate: &PolicyCandidate<'a>,
         marker: &Marker,
-    ) -> Option<usize> {
+    ) -> Option<PolicyId> {
         if let Some(known) =
             self.bound.get(&candidate.index).and_then(|all| all.get(&marker.namespace))
         {
@@ -74,14 +75,14 @@ impl<'a> MarkerResolver<'a> {
     }
 
     /// The policy's index in the catalog, to which it is added unless another scope has done so.
-    pub(super) fn share(&mut self, new: ResolvedPolicy) -> usize {
+    pub(super) fn share(&mut self, new: ResolvedPolicy) -> PolicyId {
         let key = (new.name.clone(), new.places().map(Option::<&_>::cloned));
         let (all, namesakes) = (&mut self.catalog.policies, self.twins.entry(key).or_default());
-        let is_twin = |&index: &usize| all[index].agrees_with(&new);
+        let is_twin = |&index: &PolicyId| all[index].agrees_with(&new);
         namesakes.iter().copied().find(is_twin).unwrap_or_else(|| {
-            namesakes.push(all.len());
-            all.push(new);
-            all.len() - 1
+            let id = all.push_and_get_key(new);
+namesakes.push(id);
+id
         })
     }
 }

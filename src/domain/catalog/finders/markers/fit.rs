@@ -3,6 +3,7 @@
 
 use std::collections::HashMap;
 
+use crate::domain::types::reason::{HoldReason};
 use crate::domain::policy::{KeyMeaning, Parts, RefPart, has_host, role_of_key};
 use crate::domain::types::diagnostic::{Code, Problem};
 use crate::domain::types::image::is_digest;
@@ -12,7 +13,7 @@ use crate::domain::yaml::Scalar;
 #[derive(Debug)]
 pub struct MarkerMisfit {
     pub code: Code,
-    pub reason: &'static str,
+    pub reason: HoldReason,
     pub problem: Problem,
     /// It does no harm as long as the marker writes the name that the value has.
     pub is_for_new_name: bool,
@@ -33,7 +34,7 @@ pub struct Neighbours {
 }
 
 impl MarkerMisfit {
-    fn new(reason: &'static str, cause: String, remedy: String) -> Self {
+    fn new(reason: HoldReason, cause: String, remedy: String) -> Self {
         let problem = Problem::new(cause, remedy);
         Self { code: Code::MisfitMarker, reason, problem, is_for_new_name: false }
     }
@@ -94,7 +95,7 @@ impl Neighbours {
                 registry.key
             );
             let remedy = format!("mark only the tag, with `{setter}:tag`");
-            MarkerMisfit { is_for_new_name: true, ..MarkerMisfit::new(NO_FIT, cause, remedy) }
+            MarkerMisfit { is_for_new_name: true, ..MarkerMisfit::new(HoldReason::MisfitMarker, cause, remedy) }
         });
         self.wrong_shape(slot, *field, setter).or(stuck).or(twice)
     }
@@ -111,11 +112,11 @@ impl Neighbours {
         let remedy = holds.remedy(field, setter)?;
         let (wanted, found) = (written(field), holds.noun());
         let cause = format!("this marker writes {wanted}, but the value is {found}, so it stays");
-        let misfit = MarkerMisfit::new(NO_FIT, cause, remedy);
+        let misfit = MarkerMisfit::new(HoldReason::MisfitMarker, cause, remedy);
         Some(match (field, key) {
             (RefPart::Whole, Some(KeyMeaning::Tag)) => MarkerMisfit {
                 code: Code::ImageOnTagKey,
-                reason: "a whole image would replace a tag",
+                reason: HoldReason::ImageOnTagKey,
                 ..misfit
             },
             _ => misfit,
@@ -123,7 +124,7 @@ impl Neighbours {
     }
 }
 
-const NO_FIT: &str = "its marker does not fit it";
+
 
 /// Whether its key in the map speaks for it, and not one in the text.
 fn is_bare(parts: &Parts<'_>) -> bool {
@@ -147,14 +148,14 @@ fn stuck_digest(digest: &Scalar, setter: &str) -> MarkerMisfit {
     let remedy = format!(
         "give the digest a value of its own with the marker `{setter}:digest`, or remove it"
     );
-    MarkerMisfit::new("a digest beside it would not move", cause, remedy)
+    MarkerMisfit::new(HoldReason::DigestWouldStay, cause, remedy)
 }
 
 fn stuck_tag(tag: &Scalar, setter: &str) -> MarkerMisfit {
     let cause =
         format!("this value stays, because the tag in `{}` would not move with it", tag.key);
     let remedy = format!("give the tag a value of its own with the marker `{setter}:tag`");
-    MarkerMisfit::new("a tag beside it would not move", cause, remedy)
+    MarkerMisfit::new(HoldReason::TagWouldStay, cause, remedy)
 }
 
 /// What a value is, judged alone.

@@ -5,7 +5,9 @@ use std::collections::{BTreeMap, HashMap};
 use super::binding::Binding;
 use super::candidates::PolicyCandidate;
 use super::{Marker, candidates};
-use crate::domain::catalog::automations::Automation;
+use crate::domain::types::id::{PolicyId, TargetId};
+use crate::domain::types::reason::{HoldReason, UnknownReason};
+use crate::domain::catalog::automations::{Automation, Automations};
 use crate::domain::catalog::coverage::Paths;
 use crate::domain::catalog::policies::ResolvedPolicy;
 use crate::domain::catalog::types::{Catalog, SkipReason, Target, TargetOrigin};
@@ -28,21 +30,21 @@ pub struct MarkerResolver<'a> {
     pub(super) objects: &'a Objects,
     pub(super) catalog: &'a mut Catalog,
     /// The automations of other base branches.
-    elsewhere: &'a [Automation],
+    elsewhere: &'a Automations,
     /// Of the catalog's automations, and of those.
     paths: [Paths; 2],
     suggestions: usize,
     /// For each policy that a marker needs, its binding in each namespace.
     pub(super) bound: HashMap<usize, BTreeMap<String, Binding>>,
     /// The catalog's policies by name and places. Scopes that agree on one share it.
-    pub(super) twins: BTreeMap<(String, [Option<Location>; 4]), Vec<usize>>,
+    pub(super) twins: BTreeMap<(String, [Option<Location>; 4]), Vec<PolicyId>>,
 }
 
 impl<'a> MarkerResolver<'a> {
     pub fn new(
         objects: &'a Objects,
         catalog: &'a mut Catalog,
-        elsewhere: &'a [Automation],
+        elsewhere: &'a Automations,
     ) -> Self {
         let paths = [&catalog.automations, elsewhere].map(Paths::of);
         let (bound, twins) = Default::default();
@@ -115,14 +117,14 @@ impl<'a> MarkerResolver<'a> {
             (Err(obstacle), _) => Some(obstacle),
             _ if is_sops => {
                 self.catalog.diagnostics.push(lints::encrypted(&marker.place));
-                Some(SkipReason::ENCRYPTED)
+                Some(SkipReason::Held(HoldReason::Encrypted))
             }
             _ if covers.is_empty() => {
                 Some(self.uncovered(&marker, &candidates, !automations.is_empty()))
             }
-            _ if !is_active => Some(SkipReason::SUSPENDED),
+            _ if !is_active => Some(SkipReason::Held(HoldReason::AutomationSuspended)),
             (Ok(index), _) if self.catalog.policies[index].suspended => {
-                Some(SkipReason::Held("the policy or its repository is suspended"))
+                Some(SkipReason::Held(HoldReason::PolicySuspended))
             }
             (_, Some(doubt)) => Some(self.doubtful(&marker, doubt)),
             _ if marker.misfit.is_some() => {
@@ -138,7 +140,7 @@ impl<'a> MarkerResolver<'a> {
         };
         let policy_name = marker.policy();
         let Marker { place, slot, field, host, chart, role, .. } = marker;
-        self.catalog.targets.push(Target {
+        self.catalog.targets.push(Target { id: TargetId::default(),
             place,
             slot,
             field,
@@ -157,12 +159,12 @@ impl<'a> MarkerResolver<'a> {
         &mut self,
         marker: &Marker,
         candidates: &[PolicyCandidate<'a>],
-    ) -> Result<usize, SkipReason> {
+    ) -> Result<PolicyId, SkipReason> {
         let bound: Vec<_> = candidates.iter().map(|one| self.needed(one, marker)).collect();
-        let bound: Vec<usize> = bound
+        let bound: Vec<PolicyId> = bound
             .into_iter()
             .collect::<Option<_>>()
-            .ok_or(SkipReason::Unknown("the policy is broken"))?;
+            .ok_or(SkipReason::Unknown(UnknownReason::BrokenPolicy))?;
         let Some(&first) = bound.first() else { return Err(self.unknown_policy(marker)) };
         let policies = &self.catalog.policies;
         if bound.iter().all(|&other| policies[other].agrees_with(&policies[first])) {
@@ -176,10 +178,10 @@ impl<'a> MarkerResolver<'a> {
         &mut self,
         marker: &Marker,
         candidates: &[PolicyCandidate<'a>],
-        bound: &[usize],
+        bound: &[PolicyId],
     ) -> SkipReason {
         let policies = &self.catalog.policies;
-        let describe = |(one, &index): (&PolicyCandidate<'_>, &usize)| {
+        let describe = |(one, &index): (&PolicyCandidate<'_>, &PolicyId)| {
             let bound = &policies[index];
             let patched = Some(&bound.rule_place).filter(|place| place.file != bound.place.file);
             let patched = patched.map(|place| format!(" from {place}")).unwrap_or_default();
@@ -203,7 +205,7 @@ impl<'a> MarkerResolver<'a> {
                 .map(|cover| &self.catalog.automations[cover.automation].base)
                 .collect()
         };
-        let are_apart = |(a, &x): (&PolicyCandidate<'_>, &usize)| {
+        let are_apart = |(a, &x): (&PolicyCandidate<'_>, &PolicyId)| {
             let (own, mut rivals) = (
                 bases(a),
                 candidates
@@ -221,12 +223,12 @@ impl<'a> MarkerResolver<'a> {
                 marker,
                 Problem::new(cause, "`run --dry-run` shows the result on each branch"),
             );
-            return SkipReason::Held("each base branch has its own policy");
+            return SkipReason::Held(HoldReason::PolicyPerBase);
         }
         let cause = format!("ImagePolicy `{}` has differing definitions: {each}", marker.policy());
         let remedy = "give them different names, or keep the value in a file that only one cluster's automation covers";
         self.report(Code::AmbiguousPolicy, marker, Problem::new(cause, remedy));
-        SkipReason::Unknown("the policy has differing definitions")
+        SkipReason::Unknown(UnknownReason::AmbiguousPolicy)
     }
 
     fn unknown_policy(&mut self, marker: &Marker) -> SkipReason {
@@ -234,9 +236,9 @@ impl<'a> MarkerResolver<'a> {
         let warning = lints::unknown_policy(objects, marker, self.may_suggest());
         self.catalog.diagnostics.push(warning);
         if objects.incomplete.contains(&ObjectKind::Policy) || objects.is_damaged {
-            SkipReason::Unknown("the policy may be in a file that cannot be read")
+            SkipReason::Unknown(UnknownReason::UnreadablePolicy)
         } else {
-            SkipReason::Held("there is no such policy")
+            SkipReason::Held(HoldReason::NoSuchPolicy)
         }
     }
 
@@ -252,8 +254,8 @@ impl<'a> MarkerResolver<'a> {
             self.report(Code::UncoveredMarker, marker, problem);
         }
         match is_damaged {
-            true => SkipReason::Unknown("part of its automation's cluster cannot be read"),
-            false => SkipReason::Held("no automation covers it"),
+            true => SkipReason::Unknown(UnknownReason::UnreadableCluster),
+            false => SkipReason::Held(HoldReason::Uncovered),
         }
     }
 
@@ -265,7 +267,7 @@ impl<'a> MarkerResolver<'a> {
             );
             let problem = Problem::new(cause, "select by a label that the policy's file has");
             self.report(Code::UncoveredMarker, marker, problem);
-            return SkipReason::Unknown("a label of the policy is unknown");
+            return SkipReason::Unknown(UnknownReason::PolicyLabel);
         }
         let field = format!("metadata.labels.{label}");
         let problem = unknown_variable(
@@ -278,7 +280,7 @@ impl<'a> MarkerResolver<'a> {
             marker,
             problem.about(format!("ImagePolicy `{}`", marker.policy())),
         );
-        SkipReason::Unknown("a label of the policy is unknown")
+        SkipReason::Unknown(UnknownReason::PolicyLabel)
     }
 
     /// Where there are clusters, a policy that none of them applies may have been switched off.
