@@ -28,12 +28,12 @@ pub use cli::main;
 /// and never a module.
 #[doc(hidden)]
 pub mod testing {
-    pub use crate::domain::catalog::Catalog;
+    pub use crate::domain::catalog::{Catalog, Declarations, ValueKey};
     pub use crate::domain::flux::{Checkout, Objects};
     pub use crate::domain::gates::{Answer, Facts, Purpose, Question};
-    pub use crate::domain::plan::{Choices, Offered, Plan, active, focus};
+    pub use crate::domain::plan::{Choices, Offered, Plan, PromotionSources, active, focus};
     pub use crate::domain::pull_request::Record;
-    pub use crate::domain::settings::RepositorySettings;
+    pub use crate::domain::settings::{ActiveSettings, RepositorySettings};
     pub use crate::domain::types::diagnostic::{Diagnostic, Problem};
     pub use crate::domain::types::forge::{
         Account, CheckState, FileUrls, LabelOrPerson, LatestPulls, MergeMethod, MergeStatus,

@@ -101,7 +101,7 @@ async fn plan_or_apply(
             false
         });
     }
-    let text = || text::folder(&report, &plan.catalog.automations, &edits, write);
+    let text = || text::folder(&report, &plan.catalog.automations.raw, &edits, write);
     Ok(console.publish(&report, text) && !report.has_errors())
 }
 

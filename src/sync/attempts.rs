@@ -4,6 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::outcome::{BranchOutcome, MergeStates, ReplanReason};
+use crate::domain::types::id::AutomationId;
 use crate::domain::plan::Plan;
 use crate::domain::pull_request::{BranchAction, branch_name};
 use crate::domain::report::{AutomationReport, Report};
@@ -91,7 +92,7 @@ impl Attempts {
     }
 
     /// Repeats the reports of an automation that an earlier attempt finished. False if none did.
-    pub fn repeat_finished(&mut self, plan: &Plan, automation: usize) -> bool {
+    pub fn repeat_finished(&mut self, plan: &Plan, automation: AutomationId) -> bool {
         let reports = self.finished.get(&branch_name(&plan.catalog.automations[automation]));
         self.report.automations.extend(reports.into_iter().flatten().cloned());
         reports.is_some()
@@ -107,7 +108,7 @@ impl Attempts {
     pub fn record_automation(
         &mut self,
         plan: &Plan,
-        automation: usize,
+        automation: AutomationId,
         outcomes: Vec<BranchOutcome<'_>>,
     ) {
         let waits = |outcome: &BranchOutcome<'_>| {

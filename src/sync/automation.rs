@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::branch::BranchSync;
 use super::context::RepoContext;
 use super::outcome::{BranchOutcome, MergeState, MergeStates};
+use crate::domain::types::id::AutomationId;
 use crate::domain::pull_request::{
     AutomationBumps, BranchQueue, ObservedBranch, PlannedBase, branches, hash, record_of,
 };
@@ -17,7 +18,7 @@ use crate::domain::types::diagnostic::Diagnostic;
 pub async fn sync_automation<'a>(
     repo: &RepoContext<'_>,
     base: &PlannedBase<'a>,
-    index: usize,
+    index: AutomationId,
     merges: &MergeStates,
 ) -> Vec<BranchOutcome<'a>> {
     let bumps = &AutomationBumps::new(base, index);

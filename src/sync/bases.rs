@@ -1,13 +1,14 @@
 //! Loads a repository's base branches, whether they are to be planned or promoted from.
 
 use std::borrow::Borrow;
+use std::collections::btree_map::Entry;
 use std::rc::Rc;
 
 use super::environment::Environment;
-use crate::domain::catalog::{AutomationView, Catalog};
-use crate::domain::flux::Objects;
-use crate::domain::gates::{Promotion, PromotionSource};
-use crate::domain::plan::DeployedImages;
+use crate::domain::catalog::{AutomationView, Catalog, Declarations};
+
+use crate::domain::gates::Promotion;
+use crate::domain::plan::{DeployedValues, PromotionSources};
 use crate::domain::types::diagnostic::{Code, Diagnostic, Problem};
 use crate::domain::types::git::Refs;
 use crate::domain::types::tree::Tree;
@@ -24,7 +25,7 @@ pub struct LoadedBase<'a, F> {
     pub name: &'a str,
     pub commit: &'a str,
     pub files: Rc<F>,
-    pub objects: Rc<Objects>,
+    pub declared: Rc<Declarations>,
     /// Whether a cluster follows this branch, so that its objects are not the home branch's.
     pub has_own_objects: bool,
 }
@@ -48,8 +49,8 @@ impl<'a, E: Environment> Bases<'a, E> {
         let (name, commit) = home_branch(env.options().home.as_deref(), refs).map_err(failure)?;
         env.prefetch(commit, refs).await.map_err(failure)?;
         let files = Rc::new(env.read_files(name, commit).await.map_err(failure)?);
-        let objects = env.read_objects(&files, None)?;
-        let home = LoadedBase { name, commit, files, objects, has_own_objects: false };
+        let declared = env.read_declarations(&files, None)?;
+        let home = LoadedBase { name, commit, files, declared, has_own_objects: false };
         Ok(Self { env, refs, home })
     }
 
@@ -61,39 +62,39 @@ impl<'a, E: Environment> Bases<'a, E> {
             true => Rc::clone(&home.files),
             false => Rc::new(env.read_files(name, commit).await.map_err(LoadError::Git)?),
         };
-        let has_own_objects = !is_home && home.objects.are_followed_on(name);
-        let objects = match has_own_objects {
-            true => env.read_objects(&home.files, Some(&files)).map_err(LoadError::Settings)?,
-            false => Rc::clone(&home.objects),
+        let has_own_objects = !is_home &&home.declared.objects.are_followed_on(name);
+        let declared = match has_own_objects {
+            true => env.read_declarations(&home.files, Some(&files)).map_err(LoadError::Settings)?,
+            false => Rc::clone(&home.declared),
         };
-        Ok(LoadedBase { name, commit, files, objects, has_own_objects })
+        Ok(LoadedBase { name, commit, files, declared, has_own_objects })
     }
 
     pub fn catalog(&self, base: &LoadedBase<'_, E::Files>) -> Catalog {
         let view = AutomationView::Branch { name: base.name, home: self.home.name };
-        Catalog::build(&base.objects, base.tree(), view)
+        Catalog::build(&base.declared, base.tree(), view)
     }
 
-    /// Tells the catalog's promotions what their sources on other branches have deployed.
-    pub async fn load_promotion_sources(&self, catalog: &mut Catalog) {
-        for promotion in catalog.promotions.values_mut() {
-            if matches!(promotion.supply, PromotionSource::Elsewhere) {
-                let deployed = self.deployed(promotion).await;
-                promotion.supply =
-                    deployed.map_or_else(PromotionSource::Failed, PromotionSource::Known);
-            }
-        }
-    }
+    /// What the sources of a base's promotions have deployed, on whichever branch they are.
+pub async fn promotion_sources(&self, catalog: &Catalog, tree: &Tree) -> PromotionSources {
+let mut sources = DeployedValues::of_sources(catalog, tree);
+for (&automation, promotion) in &catalog.promotions {
+if let Entry::Vacant(source) = sources.entry(automation) {
+source.insert(self.deployed(promotion).await);
+}
+}
+sources
+}
 
-    async fn deployed(&self, promotion: &Promotion) -> Result<DeployedImages, Diagnostic> {
+    async fn deployed(&self, promotion: &Promotion) -> Result<DeployedValues, Diagnostic> {
         let name = promotion.base.as_deref().unwrap_or(self.home.name);
         let base = self.load_base(name).await.map_err(|error| match error {
             LoadError::NoSuchBranch => missing_source(name, promotion).general(Code::InvalidGate),
             LoadError::Git(problem) => problem.general(Code::Git),
             LoadError::Settings(error) => error,
         })?;
-        let catalog = Catalog::of_source(&base.objects, base.tree(), name, self.home.name);
-        let source = catalog.automations.iter().position(|automation| {
+        let catalog = Catalog::of_source(&base.declared, base.tree(), name, self.home.name);
+        let source = catalog.automations.position(|automation| {
             automation.path == promotion.path
                 && promotion.source.split('@').next() == Some(&automation.title)
         });
@@ -101,7 +102,7 @@ impl<'a, E: Environment> Bases<'a, E> {
             let cause = format!("the branch `{name}` has no automation `{}`", promotion.source);
             Problem::new(cause, "add it there, or correct `promoteFrom`").general(Code::InvalidGate)
         })?;
-        Ok(DeployedImages::of(&catalog, base.tree(), source, None))
+        Ok(DeployedValues::of(&catalog, base.tree(), source, None))
     }
 }
 

@@ -114,7 +114,7 @@ impl<'s, 'a> BranchSync<'s, 'a> {
         let commit = self.commit(name, &proposal, &report.edits, is_renewed).await;
         self.described = Some((report, warnings));
         let is_held =
-            |due: &&Change<'_>| proposal.held.iter().any(|c| std::ptr::eq(c.target, due.target));
+            |due: &&Change<'_>| proposal.held.iter().any(|held| held.target.id == due.target.id);
         let explained = |due: &Change<'a>| {
             let reason = proposal.held_reason(Some(&due.target.policy_name), &pulls);
             (due.clone(), format!("this version was {reason}"))
@@ -224,7 +224,7 @@ impl<'s, 'a> BranchSync<'s, 'a> {
         let is_waiting: BTreeSet<_> =
             base.plan.waiting_of(index).iter().map(|bump| &bump.target.place).collect();
         let reasons = base.plan.targets_of(index).filter_map(|(target, state)| match state {
-            TargetState::Held(reason) if !is_waiting.contains(&target.place) => Some(*reason),
+            TargetState::Held(reason) if !is_waiting.contains(&target.place) => Some(reason.as_str()),
             _ => None,
         });
         let (left_alone, now) = (&reasons.collect(), Timestamp::now());

@@ -8,9 +8,9 @@ use async_trait::async_trait;
 
 use super::evidence::EvidenceFetcher;
 use super::git_store::GitStore;
-use crate::domain::catalog::Catalog;
-use crate::domain::flux::Objects;
-use crate::domain::plan::{Offered, Plan};
+use crate::domain::catalog::{Catalog, Declarations};
+
+use crate::domain::plan::{Offered, Plan, PromotionSources};
 use crate::domain::types::diagnostic::{Diagnostic, Problem};
 use crate::domain::types::git::Refs;
 use crate::domain::types::tree::Tree;
@@ -31,7 +31,7 @@ pub struct SyncOptions {
 
 /// A repository's git server, its forge and the registries. The model test has all three in memory.
 ///
-/// Objects and plans come in an `Rc`, so that an environment may remember them.
+/// Declarations and plans come in an `Rc`, so that an environment may remember them.
 #[async_trait(?Send)]
 pub trait Environment {
     /// The files of one commit.
@@ -50,16 +50,16 @@ pub trait Environment {
     async fn read_files(&self, branch: &str, commit: &str) -> Result<Self::Files, Problem>;
 
     /// Reads the objects of `other`, or else of the home branch, under the home branch's settings.
-    fn read_objects(
+    fn read_declarations(
         &self,
         home: &Self::Files,
         other: Option<&Self::Files>,
-    ) -> Result<Rc<Objects>, Diagnostic>;
+    ) -> Result<Rc<Declarations>, Diagnostic>;
 
     /// Plans one base. A plan for a merge uses no earlier answer of a registry.
     async fn plan(
         &self,
-        catalog: Catalog,
+        catalog: Catalog, sources: &PromotionSources,
         files: &Self::Files,
         offered: &Offered,
         refs: &Refs,

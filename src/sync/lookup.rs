@@ -7,10 +7,11 @@ use indicatif::ProgressBar;
 use jiff::Timestamp;
 
 use super::promotion::FileOrigin;
+use crate::domain::types::id::PolicyId;
 use crate::domain::catalog::Catalog;
 use crate::domain::gates::{Age, Answer, Facts, Purpose, Question};
 use crate::domain::plan;
-use crate::domain::plan::{Choices, MissingBuildTimes, Offered, Plan};
+use crate::domain::plan::{Choices, MissingBuildTimes, Offered, Plan, PromotionSources};
 use crate::domain::pull_request::template_warnings;
 use crate::domain::types::diagnostic::Problem;
 use crate::domain::types::image::Image;
@@ -23,7 +24,7 @@ const LOOKUPS_AT_ONCE: usize = 128;
 
 /// A plan for a merge knows only the tags that are `offered`, and leaves other policies out.
 pub async fn make_plan(
-    mut catalog: Catalog,
+    mut catalog: Catalog, sources: &PromotionSources,
     tree: &Tree,
     origin: FileOrigin<'_>,
     registries: &Registries,
@@ -48,7 +49,7 @@ pub async fn make_plan(
                 let mut plan =
                     Plan::new(catalog, tree, outcome).within_windows(Timestamp::now(), purpose);
                 // Each template is rendered here, so that a refusal comes before anything is written.
-                for (index, automation) in plan.catalog.automations.iter().enumerate() {
+                for (index, automation) in plan.catalog.automations.iter_enumerated() {
                     if automation.message.is_some() {
                         template_warnings(automation, &plan.changes_of(index));
                     }
@@ -75,9 +76,15 @@ pub async fn make_plan(
                     let found = Box::pin(registries.signatures(image, digest, only.as_ref()));
                     Answer::Signatures(found.await)
                 }
-                Question::History(automation) => {
-                    Answer::History(Box::pin(origin.history(&promotions[automation], now)).await)
-                }
+                Question::Deployed(automation) => {
+let source = sources.get(automation).map(Result::as_ref).transpose();
+Answer::Deployed(source.map(|values| values.map(|values| values.images.clone())).map_err(Clone::clone))
+}
+Question::History(automation, soak) => {
+let deployed = sources.get(automation).and_then(|source| source.as_ref().ok());
+let history = origin.history(&promotions[automation], deployed, *soak, now);
+Answer::History(Box::pin(history).await)
+}
                 Question::Merged(automation, commit) => {
                     Answer::Merged(Box::pin(origin.merged(&promotions[automation], commit)).await)
                 }
@@ -87,7 +94,7 @@ pub async fn make_plan(
         // Git deepens a cache for one caller at a time. And a history takes long to parse, which must
         // not stall a lookup that other repositories may be waiting for.
         let (histories, others): (Vec<_>, Vec<_>) =
-            questions.into_iter().partition(|question| matches!(question, Question::History(_)));
+            questions.into_iter().partition(|question| matches!(question, Question::History(..)));
         for question in histories {
             facts.answers.extend(ask_all([question], progress, ask).await);
         }
@@ -114,8 +121,8 @@ async fn age(
 /// A listing can be stale, so a tag that is `offered` counts for as long as its manifest is served.
 pub async fn list(
     catalog: &mut Catalog,
-    policies: BTreeSet<usize>,
-    offered: &BTreeMap<usize, BTreeSet<String>>,
+    policies: BTreeSet<PolicyId>,
+    offered: &BTreeMap<PolicyId, BTreeSet<String>>,
     registries: &Registries,
     progress: &ProgressBar,
 ) -> BTreeMap<Image, TagListing> {

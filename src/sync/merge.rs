@@ -35,7 +35,7 @@ pub async fn merge_next(
     replan: &impl AsyncFn(&Offered) -> Rc<Plan>,
 ) -> Option<ReplanReason> {
     let forge = repo.forge?;
-    for (index, automation) in base.plan.catalog.automations.iter().enumerate() {
+    for (index, automation) in base.plan.catalog.automations.iter_enumerated() {
         let main = branch_name(automation);
         for name in BTreeSet::from_iter(repo.open.branches_of(&main)) {
             let tip = repo.refs.branches.get(name);

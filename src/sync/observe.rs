@@ -88,8 +88,8 @@ impl RepoContext<'_> {
                     && let Ok(branch) = self.inspect(base, tip).await
                     && !branch.is_copy(name)
                 {
-                    for (address, values) in new_values(branch.changes()) {
-                        offered.values.entry(address).or_default().extend(values);
+                    for (key, values) in new_values(branch.changes()) {
+                        offered.values.entry(key).or_default().extend(values);
                     }
                 }
             }

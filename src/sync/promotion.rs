@@ -5,7 +5,8 @@ use std::path::Path;
 use jiff::{SignedDuration, Timestamp};
 
 use super::bases::missing_source;
-use crate::domain::gates::{DeploymentHistory, Promotion, PromotionSource};
+use crate::domain::gates::{DeploymentHistory, Promotion};
+use crate::domain::plan::DeployedValues;
 use crate::domain::types::diagnostic::Problem;
 use crate::domain::types::git::Refs;
 use crate::domain::types::registry::ManifestAnswer;
@@ -36,10 +37,9 @@ impl FileOrigin<'_> {
     pub(super) async fn history(
         self,
         promotion: &Promotion,
-        now: Timestamp,
+        deployed: Option<&DeployedValues>, soak: SignedDuration, now: Timestamp,
     ) -> ManifestAnswer<DeploymentHistory> {
-        let PromotionSource::Known(deployed) = &promotion.supply else { return Ok(None) };
-        let soak = promotion.soak.as_ref().map_or(SignedDuration::ZERO, |soak| soak.length);
+        let Some(deployed) = deployed else { return Ok(None) };
         let horizon = now.saturating_sub(soak + MEMORY).unwrap_or(Timestamp::MIN);
         let versions = match self {
             Self::Folder(dir) => git::versions_in(dir, &deployed.files(), horizon).await?,

@@ -13,10 +13,10 @@ use super::pass::Pass;
 use super::promotion::{FileOrigin, SourceBranches};
 use super::snapshot::Snapshot;
 use crate::config::RepoConfig;
-use crate::domain::catalog::Catalog;
-use crate::domain::flux::Objects;
+use crate::domain::catalog::{Catalog, Declarations};
+
 use crate::domain::gates::Purpose;
-use crate::domain::plan::{Offered, Plan};
+use crate::domain::plan::{Offered, Plan, PromotionSources};
 use crate::domain::types::diagnostic::{Code, Diagnostic, Problem};
 use crate::domain::types::git::Refs;
 use crate::forge;
@@ -84,22 +84,21 @@ impl Environment for RemoteEnvironment<'_> {
         Snapshot::of_commit(&self.cache, (branch, commit), url, key).await
     }
 
-    fn read_objects(
+    fn read_declarations(
         &self,
         home: &Snapshot,
         other: Option<&Snapshot>,
-    ) -> Result<Rc<Objects>, Diagnostic> {
-        let mut objects =
-            home.objects_on(other.unwrap_or(home), &self.policy_repos, &self.pass.overrides)?;
+    ) -> Result<Rc<Declarations>, Diagnostic> {
+        let mut declared = home.declarations_on(other.unwrap_or(home), &self.policy_repos, &self.pass.overrides)?;
         if other.is_none() {
-            objects.excuse(&self.repository.tenants);
+            declared.objects.excuse(&self.repository.tenants);
         }
-        Ok(objects.into())
+        Ok(declared.into())
     }
 
     async fn plan(
         &self,
-        catalog: Catalog,
+        catalog: Catalog, sources: &PromotionSources,
         files: &Snapshot,
         offered: &Offered,
         refs: &Refs,
@@ -111,7 +110,7 @@ impl Environment for RemoteEnvironment<'_> {
             (offered.purpose == Purpose::Merge).then(|| self.registries.without_cached_answers());
         let registries = fresh.as_ref().unwrap_or(&self.registries);
         let (origin, progress) = (FileOrigin::Remote(&branches), &self.pass.progress);
-        make_plan(catalog, &files.tree, origin, registries, offered, progress).await.into()
+        make_plan(catalog, sources, &files.tree, origin, registries, offered, progress).await.into()
     }
 
     fn evidence(&self) -> Option<EvidenceFetcher<'_>> {

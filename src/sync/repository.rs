@@ -14,7 +14,7 @@ use super::merge_queue::{dequeue, disarm};
 use super::orphans::close_orphans;
 use super::outcome::{ReplanReason, forge_failure, git_failure};
 use crate::domain::catalog::Catalog;
-use crate::domain::flux::{BlindSpots, Objects};
+use crate::domain::flux::BlindSpots;
 use crate::domain::plan::Offered;
 use crate::domain::pull_request::{BranchOwner, LiveAutomations, OpenPulls, PlannedBase};
 use crate::domain::report::Report;
@@ -111,7 +111,7 @@ async fn sync_bases(
     attempts: &mut Attempts,
 ) -> Result<Option<ReplanReason>, Diagnostic> {
     let bases = Bases::new(env, repo.refs).await?;
-    let (home, others) = (&bases.home, bases.home.objects.other_bases(bases.home.name));
+    let (home, others) = (&bases.home, bases.home.declared.objects.other_bases(bases.home.name));
     let names: Vec<_> = [home.name].into_iter().chain(others.keys().map(String::as_str)).collect();
     let (mut has_lost_gates, mut followed) = (false, Vec::new());
     for &name in &names {
@@ -131,8 +131,8 @@ async fn sync_bases(
             }
         };
         if base.has_own_objects {
-            attempts.report.add_diagnostics(base.objects.errors());
-            followed.push(Rc::clone(&base.objects));
+            attempts.report.add_diagnostics(base.declared.objects.errors());
+            followed.push(Rc::clone(&base.declared));
         }
         // Only the branch that has the settings knows every automation.
         let mut catalog = bases.catalog(&base);
@@ -150,8 +150,8 @@ async fn sync_bases(
     let is_list_outdated = dequeue_unjudged(repo, attempts).await;
     // With other values or another folder, another pass may find automations that this one cannot.
     if !is_list_outdated && !env.options().has_cli_overrides && attempts.raced().is_empty() {
-        let blind_spots = followed.iter().map(|objects| Objects::doubts(objects));
-        let blind_spots = blind_spots.fold(home.objects.doubts(), BlindSpots::and);
+        let blind_spots = followed.iter().map(|declared| declared.objects.doubts());
+        let blind_spots = blind_spots.fold(home.declared.objects.doubts(), BlindSpots::and);
         sync_orphans(repo, &names, &blind_spots, attempts).await;
     }
     Ok(None)
@@ -171,12 +171,12 @@ struct BaseSync<'a, E: Environment> {
 impl<E: Environment> BaseSync<'_, E> {
     async fn run(&self, catalog: Catalog, attempts: &mut Attempts) -> Option<ReplanReason> {
         let Self { env, repo, bases, base, inputs, may_merge } = *self;
-        let make_plan = async |mut catalog: Catalog, offered: &Offered| {
-            bases.load_promotion_sources(&mut catalog).await;
-            env.plan(catalog, &base.files, offered, repo.refs, repo.forge).await
+        let make_plan = async |catalog: Catalog, offered: &Offered| {
+            let sources = bases.promotion_sources(&catalog, base.tree()).await;
+            env.plan(catalog, &sources, &base.files, offered, repo.refs, repo.forge).await
         };
         let replan = async |offered: &Offered| make_plan(bases.catalog(base), offered).await;
-        let offered = repo.offered(base.commit, &catalog.automations).await;
+        let offered = repo.offered(base.commit, &catalog.automations.raw).await;
         let plan = &*make_plan(catalog, &offered).await;
         let base =
             PlannedBase { name: base.name, commit: base.commit, tree: base.tree(), plan, inputs };
@@ -186,7 +186,7 @@ impl<E: Environment> BaseSync<'_, E> {
             return Some(reason);
         }
         let mut held = Vec::new();
-        for automation in 0..plan.catalog.automations.len() {
+        for automation in plan.catalog.automations.keys() {
             if !attempts.repeat_finished(plan, automation) {
                 let mut outcomes = sync_automation(repo, &base, automation, &attempts.merges).await;
                 held.extend(outcomes.iter_mut().flat_map(|outcome| outcome.held.drain(..)));

@@ -4,10 +4,11 @@ use std::borrow::Borrow;
 use std::collections::BTreeSet;
 use std::path::Path;
 
+use crate::domain::catalog::Declarations;
 use crate::domain::catalog::AutomationView;
 use crate::domain::flux;
 use crate::domain::flux::{Checkout, Objects};
-use crate::domain::settings::RepositorySettings;
+use crate::domain::settings::{ActiveSettings, RepositorySettings};
 use crate::domain::types::diagnostic::{Code, Diagnostic, Problem};
 use crate::domain::types::tree::{FileContent, FileEdit, Tree, path};
 use crate::domain::types::variables::Variables;
@@ -118,7 +119,7 @@ impl Snapshot {
         let mut tree = self.tree.clone();
         for FileEdit { file, new, .. } in edits {
             path::ancestors(file).for_each(|folder| tree.add_folder(folder));
-            tree.add_yaml(file, FileContent::of(new.clone().into_bytes()));
+            tree.add_file(file, FileContent::of(new.clone().into_bytes()));
         }
         Self { tree, label: self.label.clone(), origin: self.origin.clone() }
     }
@@ -128,54 +129,53 @@ impl Snapshot {
         self.tree.text(file.strip_prefix(&self.label)?)
     }
 
-    /// Its objects, with those of `policy_repos` and of the command line's.
-    pub fn objects(
+    /// Its settings and objects, with those of `policy_repos` and of the command line's.
+    pub fn declarations(
         &self,
         policy_repos: &[&Self],
         overrides: &CliOverrides,
-    ) -> Result<Objects, Diagnostic> {
-        self.objects_on(self, policy_repos, overrides)
+    ) -> Result<Declarations, Diagnostic> {
+        self.declarations_on(self, policy_repos, overrides)
     }
 
     /// Those of another of its branches, under this one's settings.
-    pub fn objects_on(
+    pub fn declarations_on(
         &self,
         branch: &Self,
         policy_repos: &[&Self],
         overrides: &CliOverrides,
-    ) -> Result<Objects, Diagnostic> {
+    ) -> Result<Declarations, Diagnostic> {
         let settings = RepositorySettings::read(&self.tree)?;
         let variables = settings.variables(&overrides.variables);
         let home = branch.checkout("");
         let policy_repos = policy_repos.iter().copied().chain(&overrides.policy_repos);
         let others =
             policy_repos.clone().map(|policy_repo| policy_repo.checkout(&policy_repo.label));
-        let mut objects =
+        let objects =
             Objects::read(&[home].into_iter().chain(others).collect::<Vec<_>>(), &variables);
-        objects.flux_v1 = settings.flux_v1;
-        objects.levels = settings.levels().with_keys(&self.tree)?;
+        let mut active = ActiveSettings { options: settings.layers().with_files(&self.tree)?, from_policy_repos: Vec::new(), flux_v1: settings.flux_v1 };
         for Self { tree, label, .. } in policy_repos {
             if objects.supplied_by(label).next().is_some() {
-                let levels = RepositorySettings::read(tree);
-                let levels = levels.and_then(|settings| settings.levels().lent().with_keys(tree));
-                let levels = levels.map_err(|error| Diagnostic {
+                let options = RepositorySettings::read(tree);
+                let options = options.and_then(|settings| settings.layers().for_other_repos().with_files(tree));
+                let options = options.map_err(|error| Diagnostic {
                     file: error.file.map(|file| format!("{label}{file}")),
                     ..error
                 })?;
-                objects.lent_levels.push((label.clone(), levels));
+                active.from_policy_repos.push((label.clone(), options));
             }
         }
-        Ok(objects)
+        Ok(Declarations { objects, settings: active })
     }
 }
 
 /// The files, other than YAML, that overlays and the settings name.
 fn referenced_files(tree: &Tree) -> Vec<String> {
     // A fault in the settings is reported when they are used.
-    let levels = RepositorySettings::read(tree).unwrap_or_default().levels();
-    let keys = levels
-        .key_files()
+    let options = RepositorySettings::read(tree).unwrap_or_default().layers();
+    let keys = options
+        .files()
         .filter(|file| tree.file(file) == Some(file) && tree.bytes(file).is_none());
-    let all: BTreeSet<_> = flux::referenced_files(tree).into_iter().chain(keys.cloned()).collect();
+    let all: BTreeSet<_> = flux::referenced_files(tree).into_iter().chain(keys.map(str::to_owned)).collect();
     all.into_iter().collect()
 }

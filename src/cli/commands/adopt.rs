@@ -9,8 +9,8 @@ use crate::cli::args::{Adopt, Common};
 use crate::cli::console::Console;
 use crate::cli::output::text::{AdoptionReport, Planned};
 use crate::domain::adopt::{AdoptionSelection, Draft, DraftContext};
-use crate::domain::catalog::{AutomationView, Catalog, Inventory};
-use crate::domain::flux::Objects;
+use crate::domain::catalog::{AutomationView, Catalog, Declarations, Inventory};
+
 use crate::domain::types::diagnostic::{Code, Diagnostic, Problem, tidy};
 use crate::domain::types::tree::{Tree, path};
 use crate::domain::{adopt, plan};
@@ -24,7 +24,7 @@ struct Job<'a> {
     file: String,
     extras: CliOverrides,
     snapshot: Snapshot,
-    objects: Objects,
+    declared: Declarations,
     registries: Registries,
 }
 
@@ -46,12 +46,12 @@ impl<'a> Job<'a> {
         })?;
         let registries = args.folder.registries(common)?;
         let (snapshot, extras) = args.folder.read().await?;
-        let objects = snapshot.objects(&[], &extras)?;
-        Ok(Self { args, file, extras, snapshot, objects, registries })
+        let declared = snapshot.declarations(&[], &extras)?;
+        Ok(Self { args, file, extras, snapshot, declared, registries })
     }
 
     fn catalog(&self) -> Catalog {
-        Catalog::build(&self.objects, &self.snapshot.tree, AutomationView::Folder)
+        Catalog::build(&self.declared, &self.snapshot.tree, AutomationView::Folder)
     }
 
     /// `None` if there is nothing to adopt. Unless it `needs_automation`, a draft brings its own only
@@ -67,15 +67,15 @@ impl<'a> Job<'a> {
         }
         let ground = DraftContext {
             tree: &self.snapshot.tree,
-            objects: &self.objects,
+            objects: &self.declared.objects, settings: &self.declared.settings,
             catalog: before,
             file: &self.file,
         };
         let attempt = |with_automation| {
             let draft = ground.draft(&selection.adoptions, with_automation)?;
             let edited = self.snapshot.edited(&draft.edits);
-            let objects = edited.objects(&[], &self.extras).map_err(|error| error.problem)?;
-            let catalog = Catalog::build(&objects, &edited.tree, AutomationView::Folder);
+            let declared = edited.declarations(&[], &self.extras).map_err(|error| error.problem)?;
+            let catalog = Catalog::build(&declared, &edited.tree, AutomationView::Folder);
             adopt::verify(before, &catalog, &draft)?;
             Ok(Some(Verified { draft, tree: edited.tree, catalog }))
         };

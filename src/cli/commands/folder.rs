@@ -5,7 +5,7 @@ use crate::cli::cache_dir;
 use crate::cli::console::Console;
 use crate::config::OperatorSettings;
 use crate::domain::catalog::{AutomationView, Catalog, Inventory};
-use crate::domain::plan::Plan;
+use crate::domain::plan::{DeployedValues, Plan};
 use crate::domain::types::diagnostic::{Code, Diagnostic};
 use crate::domain::types::tree::Tree;
 use crate::sync::{CliOverrides, FileOrigin, Snapshot, make_plan};
@@ -52,7 +52,7 @@ impl Folder {
     ) -> Result<(Opened, Catalog), Diagnostic> {
         let (snapshot, extras) = self.read().await?;
         let catalog =
-            Catalog::build(&snapshot.objects(&[], &extras)?, &snapshot.tree, view(&snapshot));
+            Catalog::build(&snapshot.declarations(&[], &extras)?, &snapshot.tree, view(&snapshot));
         Ok((Opened { tree: snapshot.tree, policy_repos: extras.policy_repos }, catalog))
     }
 
@@ -65,7 +65,8 @@ impl Folder {
     ) -> Plan {
         // A folder has no pull requests, so no bump is on offer.
         let (origin, offered) = (FileOrigin::Folder(&self.dir), Default::default());
-        make_plan(catalog, tree, origin, registries, &offered, &console.progress()).await
+        let sources = DeployedValues::of_sources(&catalog, tree);
+make_plan(catalog, &sources, tree, origin, registries, &offered, &console.progress()).await
     }
 }
 

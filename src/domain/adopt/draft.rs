@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Adoption, is_outgrown, manifest};
+use crate::domain::settings::ActiveSettings;
 use crate::domain::catalog::finders::flux_v1;
 use crate::domain::catalog::{Catalog, ResolvedPolicy, Target};
 use crate::domain::flux::{Name, Objects};
@@ -11,7 +12,7 @@ use crate::domain::types::collections::grouped;
 use crate::domain::types::diagnostic::Problem;
 use crate::domain::types::tree::{FileEdit, Tree};
 use crate::domain::yaml::Scalar;
-use crate::domain::{catalog, yaml};
+use crate::domain::yaml;
 
 const DEFAULT_NAME: &str = "flux-system";
 const MAX_NAME: usize = 50;
@@ -20,6 +21,7 @@ const MAX_NAME: usize = 50;
 pub struct DraftContext<'a> {
     pub tree: &'a Tree,
     pub objects: &'a Objects,
+pub settings: &'a ActiveSettings,
     pub catalog: &'a Catalog,
     pub file: &'a str,
 }
@@ -77,15 +79,15 @@ impl DraftContext<'_> {
             manifests.push(self.marked(file, markers.collect())?);
         }
         // With ImagePolicies in the repository, annotations count only if the settings say so.
-        let remains = |target: &&catalog::Target| {
+        let remains = |target: &&Target| {
             let text =
                 manifests.iter().find(|edit| edit.file == target.place.file).map(|edit| &edit.new);
-            target.is_annotated() && text.is_none_or(|text| text.contains("/automated"))
+            flux_v1::declares(target) && text.is_none_or(|text| text.contains("/automated"))
         };
         let needs_switch =
-            self.objects.flux_v1.is_none() && self.catalog.targets.iter().any(|t| remains(&t));
+            self.settings.flux_v1.is_none() && self.catalog.targets.iter().any(|t| remains(&t));
         let settings = needs_switch
-            .then(|| self.appended(self.objects.levels.lines.file(), "", "fluxV1: true\n"))
+            .then(|| self.appended(self.settings.options.lines.file(), "", "fluxV1: true\n"))
             .transpose()?;
         let mut objects = (!text.is_empty() || !revised.is_empty())
             .then(|| self.appended(self.file, manifest::HEADER, &text))
@@ -108,14 +110,14 @@ impl DraftContext<'_> {
     /// The marker that an earlier run gave this value, if its policy no longer fits.
     fn stale_marker(&self, file: &str, slot: &Scalar) -> Option<&Target> {
         let mut stale = self.catalog.targets.iter().filter(|target| is_outgrown(target));
-        stale.find(|target| target.place.file == file && target.slot.offset() == slot.offset())
+        stale.find(|target| target.place.file == file && target.value.offset() == slot.offset())
     }
 
     /// Whether every value of this policy is to get a new one, so that it may be rewritten.
     fn is_free(&self, bound: &ResolvedPolicy, adoptions: &[Adoption]) -> bool {
         let is_adopted = |target: &Target| {
             let own = adoptions.iter().filter(|one| one.place.file == target.place.file);
-            own.flat_map(|one| &one.values).any(|(_, slot)| slot.offset() == target.slot.offset())
+            own.flat_map(|one| &one.values).any(|(_, slot)| slot.offset() == target.value.offset())
         };
         let own = self.catalog.targets.iter().filter(|target| target.policy_name == bound.name);
         own.clone().next().is_some() && own.clone().all(is_adopted)

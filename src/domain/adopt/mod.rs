@@ -13,12 +13,12 @@ pub use draft::{Draft, DraftContext};
 use recipe::{Ordering, PolicyDraft};
 
 use crate::domain::types::reason::{HoldReason, UnknownReason};
-use crate::domain::catalog::finders::flux_v1::is_generated;
+use crate::domain::catalog::finders::flux_v1;
 use crate::domain::catalog::{
     Catalog, FoundImage, ImageField, Inventory, ResolvedPolicy, SkipReason, Target,
 };
 use crate::domain::plan::{Plan, TargetState};
-use crate::domain::policy::{Parts, RefPart, Rule, UNKNOWN_FORM};
+use crate::domain::policy::{RefPart, Rule, UNKNOWN_FORM};
 use crate::domain::types::collections::grouped;
 use crate::domain::types::diagnostic::{Code, Diagnostic, Location, Problem};
 use crate::domain::types::image::Image;
@@ -80,7 +80,7 @@ impl AdoptionSelection {
                     "its tags cannot be listed"
                 })?;
                 let (recipe, choice) = inferred(spot, listed)?;
-                Ok((&spot.spelling, spot.values.clone(), recipe, choice))
+                Ok(ProposedAdoption { spelling: &spot.spelling, values: spot.values.clone(), recipe, choice })
             });
             selection.add(tree, place, shown, outcome);
         }
@@ -90,7 +90,7 @@ impl AdoptionSelection {
     /// `listings` holds the image of every annotated value that is not held.
     pub fn of_annotated(tree: &Tree, plan: &Plan, listings: &Listings) -> Self {
         let mut selection = Self::default();
-        let annotated = plan.targets().filter(|(target, _)| target.is_annotated());
+        let annotated = plan.targets().filter(|(target, _)| flux_v1::declares(target));
         let mut images: Vec<_> =
             grouped(annotated, |(target, _)| target.definitions.clone()).into_values().collect();
         images.sort_by_key(|values| &values[0].0.place);
@@ -105,13 +105,7 @@ impl AdoptionSelection {
                 }
                 (_, None) => Err(UnknownReason::BrokenAnnotations.to_string()),
                 (_, Some(bound)) => {
-                    translated(tree, target, bound, listings).map(|(recipe, choice)| {
-                        (
-                            &bound.spelling,
-                            values.iter().map(|(one, _)| (one.field, one.slot.clone())).collect(),
-                            recipe,
-                            choice,
-                        )
+                    translated(tree, target, bound, listings).map(|(recipe, choice)| { ProposedAdoption { spelling: &bound.spelling, values: values.iter().filter_map(|(target, _)| Some((target.field, target.value.as_yaml()?.clone()))).collect(), recipe, choice }
                     })
                 }
             };
@@ -122,7 +116,7 @@ impl AdoptionSelection {
             selection.add(
                 tree,
                 &target.place,
-                &(name.unwrap_or_default() + &target.slot.value),
+                &(name.unwrap_or_default() + target.value.text()),
                 outcome,
             );
         }
@@ -137,16 +131,12 @@ impl AdoptionSelection {
         outcome: Result<ProposedAdoption<'_>, String>,
     ) {
         let text = tree.text(&place.file).unwrap_or_default();
-        let outcome = outcome.and_then(|parcel| {
-            parcel
-                .1
-                .iter()
-                .try_for_each(|(_, slot)| yaml::comment_after(text, slot, "").map(drop))?;
-            Ok(parcel)
-        });
+        let outcome = outcome.and_then(|proposed| {
+proposed.values.iter().try_for_each(|(_, slot)| yaml::comment_after(text, slot, "").map(drop))?;
+Ok(proposed) });
         let (place, shown) = (place.clone(), shown.to_owned());
         match outcome {
-            Ok((spelling, values, mut recipe, choice)) => {
+            Ok(ProposedAdoption { spelling, values, mut recipe, choice }) => {
                 recipe.is_pinned = values
                     .iter()
                     .any(|(field, slot)| *field == RefPart::Digest || slot.value.contains('@'));
@@ -166,8 +156,14 @@ impl AdoptionSelection {
     }
 }
 
-/// An image's spelling, its values, its recipe and the tag that this chooses.
-type ProposedAdoption<'a> = (&'a String, Vec<(RefPart, Scalar)>, PolicyDraft, String);
+/// An image that can be adopted, if its values have room for markers.
+struct ProposedAdoption<'a> {
+spelling: &'a String,
+values: Vec<(RefPart, Scalar)>,
+recipe: PolicyDraft,
+/// The tag that the policy chooses.
+choice: String,
+}
 
 fn inferred(spot: &ImageField, listed: &[String]) -> Result<(PolicyDraft, String), String> {
     let recipe = infer::recipe(&spot.spelling, &spot.tag, spot.is_chart, listed)?;
@@ -200,8 +196,8 @@ fn translated(
     let Rule::Semver(range) = &bound.policy.rule else {
         return Err("it is ordered by creation time, which Flux v2 cannot do".to_owned());
     };
-    let parts = Parts::of(target.field, &target.slot.value);
-    if is_generated(tree, &target.place.file) {
+    let parts = target.parts();
+    if flux_v1::is_generated(tree, &target.place.file) {
         return Err("a `.flux.yaml` decides where its updates go".to_owned());
     }
     if parts.name.is_some_and(|name| name != bound.spelling) {
@@ -228,7 +224,7 @@ fn translated(
 pub fn verify(before: &Catalog, after: &Catalog, draft: &Draft) -> Result<(), Problem> {
     let working = |catalog: &Catalog| {
         let open = catalog.targets.iter().filter(|target| target.obstacle.is_none());
-        open.map(|target| (target.place.file.clone(), target.slot.value.clone()))
+        open.map(|target| (target.place.file.clone(), target.value.text().to_owned()))
             .collect::<Vec<_>>()
     };
     let errors = |catalog: &Catalog| {

@@ -2,10 +2,11 @@
 
 use super::automations::{Automation, Automations};
 use super::types::{Catalog, SkipReason};
+use crate::domain::types::setting::AutomationSelector;
 use crate::domain::types::id::{AutomationId};
 use crate::domain::types::reason::{UnknownReason};
 use crate::domain::flux::{Name, Objects};
-use crate::domain::settings::{AutomationSelector, LayeredOptions, Options};
+use crate::domain::settings::{ActiveSettings, LayeredOptions, Options};
 use crate::domain::types::diagnostic::{Code, Diagnostic, Location, Problem};
 use crate::domain::types::glob::Glob;
 use crate::domain::types::text::count;
@@ -13,17 +14,17 @@ use crate::domain::types::tree::Tree;
 use crate::go::spelling::nearest;
 
 impl Catalog {
-    pub(super) fn apply(&mut self, objects: &Objects, elsewhere: &mut Automations) {
-        let levels = &objects.levels;
+    pub(super) fn apply(&mut self, objects: &Objects, settings: &ActiveSettings, elsewhere: &mut Automations) {
+        let levels = &settings.options;
         for automation in &mut *elsewhere {
-            automation.options = objects.options_of(automation);
+            automation.options = options_of(automation, objects, settings);
         }
         // An entry whose automation was renamed still means to hold its values back, or from merging.
-        let strays = levels.automations.iter().chain(objects.lent_entries().map(|(_, one)| one));
+        let strays = levels.automations.iter().chain(policy_repo_entries(settings).map(|(_, one)| one));
         let strays = strays.filter(|(choice, _)| !self.knows(choice, objects, elsewhere));
         let strays: Vec<_> = strays.map(|(_, options)| options).collect();
         for automation in &mut self.automations {
-            automation.options = objects.options_of(automation);
+            automation.options = options_of(automation, objects, settings);
             // It covers everything, and may be there only because an automation was deleted.
             if automation.is_implicit()
                 && automation.options.auto_merges()
@@ -67,7 +68,7 @@ impl Catalog {
     /// Whether a `match` names an automation of any base.
     fn has(&self, choice: &AutomationSelector, elsewhere: &Automations) -> bool {
         let mut all = self.automations.iter().chain(elsewhere);
-        all.any(|one| choice.picks(&one.title, &one.path))
+        all.any(|one| choice.matches(&one.title, &one.path))
             || elsewhere.iter().any(|one| one.may_be(choice))
     }
 
@@ -84,22 +85,23 @@ impl Catalog {
     }
 
     /// The `match` of each of this repository's entries that sets a gate for an automation that is
-    /// not found. It may be meant for any, so every value becomes unknown. A lender's counts too.
+    /// not found. It may be meant for any, so every value becomes unknown. The entries of
+/// policy repositories count too.
     pub(super) fn hold_for_lost_gates<'a>(
         &mut self,
-        objects: &'a Objects,
+        objects: &Objects, settings: &'a ActiveSettings,
         elsewhere: &Automations,
     ) -> Vec<&'a str> {
-        // Then the objects are in another repository, which was not lent.
+        // Then the objects are in another repository, which was not supplied.
         if elsewhere.is_empty() && self.policies.is_empty() {
             return Vec::new();
         }
         let is_lost = |(choice, options): &(AutomationSelector, Options)| {
-            sets_gate(options) && !self.knows(choice, objects, elsewhere)
+            options.sets_gate() && !self.knows(choice, objects, elsewhere)
         };
-        let own = objects.levels.automations.iter().filter(|one| is_lost(one));
+        let own = settings.options.automations.iter().filter(|one| is_lost(one));
         let own: Vec<_> = own.map(|(choice, _)| choice.written.as_str()).collect();
-        let lent = objects.lent_entries().filter(|(_, one)| is_lost(one));
+        let lent = policy_repo_entries(settings).filter(|(_, one)| is_lost(one));
         let errors = Vec::from_iter(lent.map(|((label, levels), (choice, _))| {
             let problem = Problem::new(lost_gate(&choice.written), "correct it in that repository");
             let Location { file, line } = levels.lines.of_value("match", &choice.written);
@@ -123,14 +125,12 @@ impl Catalog {
 
     /// A warning for each name in the file that fits nothing, or an error for one that is `lost`.
     /// `tree` is the one that holds the file.
-    pub(super) fn unmatched(
-        &self,
-        objects: &Objects,
+    pub(super) fn unmatched(&self, objects: &Objects, settings: &ActiveSettings,
         elsewhere: &Automations,
         lost: &[&str],
         tree: &Tree,
     ) -> Vec<Diagnostic> {
-        let levels = &objects.levels;
+        let levels = &settings.options;
         let warn = |key, written: &str, problem: Problem| {
             problem.at(Code::UnmatchedSetting, &levels.lines.of_value(key, written))
         };
@@ -193,29 +193,25 @@ impl Catalog {
     }
 }
 
-impl Objects {
-    /// A lender's entry counts for every automation of a name that it supplies, so that no namesake
-    /// gets around it.
-    fn options_of(&self, Automation { title, path, .. }: &Automation) -> Options {
-        let mut options = self.levels.of(title, path);
-        for (label, levels) in &self.lent_levels {
-            if self.supplied_by(label).any(|id| names(id, title)) {
-                options.enforce(&levels.of(title, path));
-            }
-        }
-        options
-    }
+/// A policy repository's entry counts for every automation of a name that it supplies, so that no
+/// namesake gets around it.
+fn options_of(Automation { title, path, .. }: &Automation, objects: &Objects, settings: &ActiveSettings) -> Options {
+let mut options = settings.options.of(title, path);
+for (label, enforced) in &settings.from_policy_repos {
+if objects.supplied_by(label).any(|id| names(id, title)) {
+options.enforce(&enforced.of(title, path));
+}
+}
+options
+}
 
-    /// Each with its lender's label and settings. `default` is the lender's own implicit automation.
-    fn lent_entries(
-        &self,
-    ) -> impl Iterator<Item = (&(String, LayeredOptions), &(AutomationSelector, Options))> {
-        let all = self.lent_levels.iter();
-        let all = all.flat_map(|policy_repo| {
-            policy_repo.1.automations.iter().map(move |one| (policy_repo, one))
-        });
-        all.filter(|(_, (choice, _))| choice.name != "default")
-    }
+/// Each entry with the label and settings of its policy repository. There, `default` is that
+/// repository's own implicit automation.
+fn policy_repo_entries(settings: &ActiveSettings) -> impl Iterator<Item = (&(String, LayeredOptions), &(AutomationSelector, Options))> {
+let all = settings.from_policy_repos.iter().flat_map(|policy_repo| {
+policy_repo.1.automations.iter().map(move |entry| (policy_repo, entry))
+});
+all.filter(|(_, (choice, _))| choice.name != "default")
 }
 
 /// Whether `NS/NAME` may be this object, whose file may leave the namespace out.
@@ -230,13 +226,3 @@ fn lost_gate(written: &str) -> String {
     )
 }
 
-/// Whether they can hold a bump. Those that only lift a gate cannot.
-fn sets_gate(options: &Options) -> bool {
-    let Options { platforms, minimum_age, soak, together, verify, .. } = options;
-    platforms.as_ref().is_some_and(|one| !one.is_off())
-        || minimum_age.iter().chain(soak).any(|span| !span.length.is_zero())
-        || options.is_promoted()
-        || together.as_ref().is_some_and(|one| !one.0.is_empty())
-        || verify.as_ref().is_some_and(|one| !one.0.is_empty())
-        || !options.window_lines().is_empty()
-}

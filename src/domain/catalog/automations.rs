@@ -1,5 +1,6 @@
 //! Merges the copies that scopes have of one automation, and says which markers it covers.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use typed_index_collections::{TiVec};
@@ -200,3 +201,13 @@ pub fn implicit(home: Option<&str>) -> Automation {
         options: Options::default(),
     }
 }
+
+/// The same automations, each once, with the narrowest path first.
+pub fn in_order(mut ids: Vec<AutomationId>, automations: &Automations) -> Vec<AutomationId> {
+    ids.sort_by_key(|&id| {
+        (automations[id].suspended, Reverse(automations[id].path.len()), id)
+    });
+    ids.dedup();
+    ids
+}
+

@@ -8,12 +8,11 @@ use super::automations::{Automation, Automations};
 use super::types::{Catalog, SkipReason, Target};
 use crate::domain::types::id::{AutomationId};
 use crate::domain::types::reason::{UnknownReason};
-use crate::domain::gates::{Promotion, PromotionSource};
-use crate::domain::plan::DeployedImages;
-use crate::domain::settings::{AutomationSelector, LayeredOptions, Options};
+use crate::domain::gates::{PolicyList, Promotion};
+use crate::domain::settings::{LayeredOptions, Options};
 use crate::domain::types::diagnostic::{Code, Problem};
 use crate::domain::types::glob::Glob;
-use crate::domain::types::tree::Tree;
+use crate::domain::types::setting::AutomationSelector;
 use crate::go::spelling::nearest;
 
 /// The automations of every base, those of the catalog first.
@@ -27,38 +26,40 @@ impl Automation {
     pub(super) fn may_be(&self, choice: &AutomationSelector) -> bool {
         let namespace = choice.name.split('/').next().unwrap_or_default();
         self.namespace().is_empty()
-            && choice.picks(&format!("{namespace}/{}", self.name()), &self.path)
+            && choice.matches(&format!("{namespace}/{}", self.name()), &self.path)
     }
 
     /// The groups of `together` that have this policy.
     pub fn groups_of<'a>(&'a self, policy: &'a str) -> impl Iterator<Item = &'a Vec<Glob>> {
-        groups(&self.options).filter(move |group| group.iter().any(|one| one.matches(policy)))
+        let groups = self.options.gates.together.iter().flat_map(|together| &together.0);
+groups.filter(move |group| group.iter().any(|one| one.matches(policy)))
     }
 }
 
-fn groups(options: &Options) -> impl Iterator<Item = &Vec<Glob>> {
-    options.together.iter().flat_map(|together| &together.0)
+
+
+/// The source that an automation's settings name.
+struct NamedSource<'a> {
+key: &'static str,
+choice: &'a AutomationSelector,
+found: Result<AutomationId, Problem>,
 }
 
-impl All<'_> {
-    /// The position of the automation that this one is promoted from, and its name as written.
-    fn source(&self, position: AutomationId) -> Option<(AutomationSelector, Result<AutomationId, Problem>)> {
-        let own = self.automations[position];
-        let choice = own.options.promote_from.clone()?.0?;
-        let found = self.find(&choice);
-        // What the whole repository is promoted from is not promoted from itself.
-        let is_inherited = self.levels.all().take(1).any(|repository| {
-            let shared = repository.promote_from.as_ref().and_then(|one| one.0.as_ref());
-            shared.is_some_and(|shared| shared.written == choice.written)
-        });
-        (!is_inherited || found != Ok(position)).then_some((choice, found))
-    }
+impl<'a> All<'a> {
+fn source(&self, id: AutomationId) -> Option<NamedSource<'a>> {
+let (key, choice) = self.automations[id].options.source()?;
+let found = self.find(key, choice);
+// What the whole repository is promoted from is not promoted from itself.
+let shared = self.levels.all().next().and_then(Options::source);
+let is_inherited = shared.is_some_and(|(_, shared)| shared.written == choice.written);
+(!is_inherited || found != Ok(id)).then_some(NamedSource { key, choice, found })
+}
 
-    fn find(&self, choice: &AutomationSelector) -> Result<AutomationId, Problem> {
+    fn find(&self, key: &str, choice: &AutomationSelector) -> Result<AutomationId, Problem> {
         let those = |fits: &dyn Fn(&Automation) -> bool| {
             Vec::from_iter(self.automations.keys().filter(|&at| fits(self.automations[at])))
         };
-        let mut found = those(&|one| choice.picks(&one.title, &one.path));
+        let mut found = those(&|one| choice.matches(&one.title, &one.path));
         if found.is_empty() {
             found = those(&|one| one.may_be(choice));
         }
@@ -74,7 +75,7 @@ impl All<'_> {
                 let example =
                     example.map(|one| format!(", such as `{}` or {}", one.title, full(one)));
                 Err(Problem::new(
-                    format!("`promoteFrom: {written}` names no automation"),
+                    format!("`{key}: {written}` names no automation"),
                     format!("name one{}", example.unwrap_or_default()),
                 ))
             }
@@ -82,7 +83,7 @@ impl All<'_> {
                 let each: Vec<_> = found.iter().map(|&at| full(self.automations[at])).collect();
                 Err(Problem::new(
                     format!(
-                        "`promoteFrom: {written}` is ambiguous: it fits {}",
+                        "`{key}: {written}` is ambiguous: it fits {}",
                         each.join(" and ")
                     ),
                     "add the update path after `@`, or rename one of them",
@@ -93,13 +94,13 @@ impl All<'_> {
 
     fn check_circle(&self, start: AutomationId) -> Result<(), Problem> {
         let mut chain = vec![start];
-        while let Some((_, Ok(next))) = chain.last().and_then(|&last| self.source(last)) {
+        while let Some(NamedSource { key, found: Ok(next), .. }) = chain.last().and_then(|&last| self.source(last)) {
             let is_repeated = chain.contains(&next);
             chain.push(next);
             if next == start {
                 let titles = chain.iter().map(|&at| format!("`{}`", self.automations[at].title));
                 return Err(Problem::new(
-                    format!("`promoteFrom` is circular: {}", Vec::from_iter(titles).join(" from ")),
+                    format!("`{key}` is circular: {}", Vec::from_iter(titles).join(" from ")),
                     "take it off the automation that is to get new tags first",
                 ));
             } else if is_repeated {
@@ -116,9 +117,7 @@ impl Catalog {
         &mut self,
         levels: &LayeredOptions,
         elsewhere: &Automations,
-        tree: &Tree,
-    ) {
-        let all = All { automations: self.automations.iter().chain(elsewhere).collect(), levels };
+        ) { let all = All { automations: self.automations.iter().chain(elsewhere).collect(), levels };
         let (mut promotions, mut faults, mut spoilt) = (Vec::new(), Vec::new(), BTreeSet::new());
         for (index, automation) in self.automations.iter_enumerated() {
             let mut fail = |problem: Problem, key, word: &str, hits: &dyn Fn(&Target) -> bool| {
@@ -127,17 +126,17 @@ impl Catalog {
                 let own = own.filter(|(_, one)| one.automations.contains(&index) && hits(one));
                 spoilt.extend(own.filter(|_| !automation.suspended).map(|(at, _)| at));
             };
-            if let Some((choice, found)) = all.source(index) {
+            if let Some(NamedSource { key, choice, found }) = all.source(index) {
                 match found.and_then(|source| all.check_circle(index).map(|()| source)) {
                     Ok(source) => {
-                        promotions.push((index, self.promotion(&all, index, source, choice, tree)))
+                        let Automation { path, base, .. } = all.automations[source];
+promotions.push((index, Promotion { source: choice.written.clone(), automation: self.automations.get(source).map(|_| source), path: path.clone(), base: base.clone() }));
                     }
-                    Err(problem) => fail(problem, "promoteFrom", &choice.written, &|_| true),
+                    Err(problem) => fail(problem, key, &choice.written, &|_| true),
                 }
             }
-            let verified = automation.options.verify.iter().flat_map(|verify| &verify.0);
-            let lists = groups(&automation.options).map(|group| ("together", group));
-            for (key, list) in lists.chain(verified.map(|signer| ("verify", &signer.policies))) {
+            let lists = automation.options.gates.iter().flat_map(|(key, setting)| setting.policies().into_iter().map(move |list| (key, list)));
+for (key, PolicyList { patterns: list, is_group }) in lists {
                 let is_listed =
                     |one: &Target| list.iter().any(|glob| glob.matches(&one.policy_name));
                 for glob in list {
@@ -146,23 +145,23 @@ impl Catalog {
                     problem.into_iter().for_each(|it| fail(it, key, &glob.written, &is_listed));
                 }
                 // Another base has other markers.
-                if elsewhere.is_empty() || (key == "together" && self.targets.iter().any(is_listed))
+                if elsewhere.is_empty() || (is_group && self.targets.iter().any(is_listed))
                 {
                     for (glob, problem) in
                         list.iter().filter_map(|glob| Some((glob, self.absence(key, glob)?)))
                     {
-                        fail(problem, key, &glob.written, &|one| key == "verify" || is_listed(one));
+                        fail(problem, key, &glob.written, &|one| !is_group || is_listed(one));
                     }
                 }
             }
         }
-        let is_any_promoted = levels.all().any(Options::is_promoted);
+        let is_any_promoted = levels.all().any(|options| options.source().is_some());
         let is_idle = |(choice, own): &(AutomationSelector, Options)| {
-            let mut picked = self.automations.iter().filter(|it| choice.picks(&it.title, &it.path));
-            own.soak.is_some() && (!is_any_promoted || picked.any(|it| !it.options.is_promoted()))
+            let mut picked = self.automations.iter().filter(|it| choice.matches(&it.title, &it.path));
+            own.gates.soak.is_some() && (!is_any_promoted || picked.any(|it| it.options.source().is_none()))
         };
         let entry = levels.automations.iter().position(is_idle);
-        if entry.is_some() || (!is_any_promoted && levels.all().any(|one| one.soak.is_some())) {
+        if entry.is_some() || (!is_any_promoted && levels.all().any(|one| one.gates.soak.is_some())) {
             let problem = Problem::new(
                 "`soak` does nothing without `promoteFrom`",
                 "add that, or use `minimumAge` to wait for an image's own age",
@@ -178,35 +177,7 @@ impl Catalog {
         self.diagnostics.extend(faults);
     }
 
-    fn promotion(
-        &self,
-        all: &All<'_>,
-        own: AutomationId,
-        source: AutomationId,
-        choice: AutomationSelector,
-        tree: &Tree,
-    ) -> Promotion {
-        let (promoted, Automation { path, base, .. }) =
-            (&self.automations[own], all.automations[source]);
-        let stock = (source < self.automations.next_key())
-            .then(|| DeployedImages::of(self, tree, source, Some(own)));
-        // In a folder, a base that is not named may well be the other one.
-        let is_here = |stock: &DeployedImages| {
-            *base == promoted.base
-                || (base.as_ref().and(promoted.base.as_ref()).is_none()
-                    && !stock.files().is_empty())
-        };
-        Promotion {
-            source: choice.written,
-            automation: (source < self.automations.next_key()).then_some(source),
-            path: path.clone(),
-            base: base.clone(),
-            soak: promoted.options.soak.clone().filter(|soak| !soak.length.is_zero()),
-            supply: stock
-                .filter(is_here)
-                .map_or(PromotionSource::Elsewhere, PromotionSource::Known),
-        }
-    }
+    
 
     /// Why a name under `key` stands for no policy in use, if so.
     fn absence(&self, key: &str, glob: &Glob) -> Option<Problem> {

@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use super::types::{Catalog, SkipReason, Target};
 use crate::domain::types::reason::{HoldReason};
 use crate::domain::flux::{OWN_LABEL, Object, PolicySpec};
-use crate::domain::policy::{Parts, Rule};
+use crate::domain::policy::{Rule};
 use crate::domain::types::diagnostic::{Code, Problem};
 use crate::domain::types::text::regex;
 use regex::Regex;
@@ -32,12 +32,12 @@ impl Catalog {
     /// Holds each such tag, and the digest and name beside it.
     pub(super) fn hold_unaccepted(&mut self) {
         let beside = |one: &Target| {
-            (one.place.file.clone(), one.slot.document, one.slot.parent, one.policy_name.clone())
+            (one.place.file.clone(), one.value.document(), one.value.parent(), one.policy_name.clone())
         };
         let mut held = BTreeSet::new();
         for target in self.targets.iter().filter(|target| target.obstacle.is_none()) {
             let bound = target.policy.map(|index| &self.policies[index]);
-            let tag = Parts::of(target.field, &target.slot.value).tag;
+            let tag = target.parts().tag;
             let Some((bound, tag)) = bound.filter(|one| one.is_guessed).zip(tag) else { continue };
             if bound.policy.accepts(&tag.replace('+', "_")) {
                 continue;

@@ -2,8 +2,8 @@
 
 mod apply_settings;
 mod automations;
+mod build;
 mod check_settings;
-mod coverage;
 pub mod finders;
 mod guesses;
 mod image_fields;
@@ -11,10 +11,11 @@ mod inventory;
 mod lints;
 mod policies;
 mod types;
-mod value_key;
+mod value;
 
 pub use automations::{Automation, AutomationView};
+pub use build::Declarations;
 pub use inventory::{FoundImage, ImageField, Inventory};
 pub use policies::ResolvedPolicy;
-pub use types::{Catalog, Definition,  SkipReason, Target, TargetOrigin};
-pub use value_key::values as addressed_values;
+pub use types::{Catalog, Definition, SkipReason, Target};
+pub use value::{OwnerObject, Role, ValueKey, ValueSpan};

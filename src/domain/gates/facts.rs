@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
-use super::Hold;
-use super::promotion::DeploymentHistory;
+use super::deployed::{DeployedImages, DeploymentHistory};
+use super::hold::Hold;
 use crate::domain::types::id::{AutomationId};
 use crate::domain::types::diagnostic::{Diagnostic, Problem};
 use crate::domain::types::image::Image;
@@ -15,17 +15,25 @@ use crate::domain::types::registry::{
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Question {
-    /// Of a tag or digest, as is the next.
-    Manifest(Image, String),
+    /// The digest of a tag or digest.
+Manifest(Image, String),
+/// The platforms of a tag or digest.
     Platforms(Image, String),
-    /// Of a tag, and of the digest that is to stand for it.
+    /// The age of a tag, and of the digest that is to stand for it.
     Age(Image, String, Option<String>),
-    /// Of a digest: all, or only the one that a receipt points to.
+    /// The signatures of a digest: all, or only the one that a receipt points to.
     Signatures(Image, String, Option<Signature>),
-    /// Of the source that the automation with this index is promoted from.
-    History(AutomationId),
+    /// What the source has that this automation is promoted from.
+Deployed(AutomationId),
+/// What that source has had, far enough back to judge a `soak` of this length.
+History(AutomationId, SignedDuration),
     /// When a pull request brought a commit to that source's branch.
     Merged(AutomationId, String),
+}
+
+impl Question {
+/// Whether to ask this of the next candidates too, after some were too young.
+pub fn tells_age(&self) -> bool { matches!(self, Self::Age(..)) }
 }
 
 pub enum Answer {
@@ -33,7 +41,9 @@ pub enum Answer {
     Platforms(ManifestAnswer<ImagePlatforms>),
     Age(Result<Age, Problem>),
     Signatures(Signatures),
-    /// `None` for a folder that is no git checkout.
+    /// `None` for a source on a branch that is not read.
+Deployed(Result<Option<DeployedImages>, Diagnostic>),
+/// `None` for a folder that is no git checkout.
     History(ManifestAnswer<DeploymentHistory>),
     /// `None` if none did, or there is no forge to ask.
     Merged(ManifestAnswer<Timestamp>),
@@ -50,11 +60,19 @@ pub enum Age {
 /// Why a candidate goes no further.
 pub enum Blocked {
     Needs(Vec<Question>),
-    Hold(Hold),
-    /// The policy's own lookup failed.
-    Failed(Diagnostic),
-    /// A gate's lookup failed.
-    Unsure(Diagnostic),
+    Held(Hold),
+Failed(FailedLookup, Diagnostic),
+}
+
+/// Whose lookup failed.
+pub enum FailedLookup {
+/// The policy's own, so that none of its values can be trusted.
+Policy,
+Gate,
+}
+
+impl From<Hold> for Blocked {
+fn from(hold: Hold) -> Self { Self::Held(hold) }
 }
 
 /// What a plan is made for.
@@ -73,7 +91,7 @@ pub enum Purpose {
 pub struct Facts {
     pub purpose: Purpose,
     pub now: Timestamp,
-    /// Of the bumps that pull requests offer.
+    /// The receipts of the bumps that pull requests offer.
     pub receipts: BTreeSet<String>,
     pub answers: BTreeMap<Question, Answer>,
 }
@@ -90,6 +108,8 @@ macro_rules! answer {
 }
 
 impl Facts {
+pub(super) fn believes_receipts(&self) -> bool { self.purpose != Purpose::Merge }
+
     pub fn manifest(&self, image: &Image, reference: &str) -> Result<&DigestAnswer, Blocked> {
         answer!(self, Manifest(image.clone(), reference.to_owned()))
     }
@@ -120,11 +140,13 @@ impl Facts {
         answer!(self, Signatures(image.clone(), digest.to_owned(), only.cloned()))
     }
 
-    pub(super) fn history(
-        &self,
-        automation: AutomationId,
+    pub(super) fn deployed(&self, automation: AutomationId) -> Result<&Result<Option<DeployedImages>, Diagnostic>, Blocked> {
+answer!(self, Deployed(automation))
+}
+
+pub(super) fn history(&self, automation: AutomationId, soak: SignedDuration,
     ) -> Result<&ManifestAnswer<DeploymentHistory>, Blocked> {
-        answer!(self, History(automation))
+        answer!(self, History(automation, soak))
     }
 
     pub(super) fn merged(
@@ -143,7 +165,7 @@ impl Blocked {
         let (mut done, mut questions, mut other) = (Vec::new(), Vec::new(), None);
         for result in results {
             match result {
-                Ok(one) => done.push(one),
+                Ok(value) => done.push(value),
                 Err(Self::Needs(mut more)) => questions.append(&mut more),
                 Err(stop) => other = other.or(Some(stop)),
             }

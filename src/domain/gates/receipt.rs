@@ -6,8 +6,9 @@
 //! found by it, and a merge checks everything again.
 
 use std::collections::BTreeSet;
+use std::fmt::Display;
 
-use crate::domain::types::image::is_digest;
+use crate::domain::types::image::{Image, is_digest};
 use crate::domain::types::registry::Signature;
 use crate::domain::types::text::fingerprint;
 
@@ -15,8 +16,36 @@ const DIGITS: usize = 16;
 const LONGEST: usize = 2048;
 const SHA256: &str = "sha256:";
 
+#[derive(Clone)]
 pub struct Receipt<'a> {
     pub text: &'a str,
+}
+
+/// The settings that a receipt holds for. Open pull requests store their hash, so a gate that is
+/// not set must add nothing that it has not always added.
+pub struct Fingerprint {
+    head: String,
+    lines: Vec<String>,
+}
+
+impl Fingerprint {
+    pub fn new(image: &Image) -> Self {
+        Self { head: image.to_string(), lines: Vec::new() }
+    }
+
+    /// For the gates that every receipt names, whether they are set or not.
+    pub fn add_word(&mut self, word: impl Display) {
+        self.head += &format!(" {word}");
+    }
+
+    pub fn add_line(&mut self, line: String) {
+        self.lines.push(line);
+    }
+
+    pub fn with_values(self, values: &BTreeSet<&str>) -> String {
+        let settings = [&self.head].into_iter().chain(&self.lines).map(String::as_str);
+        fingerprint(settings.chain(values.iter().copied()), 32)
+    }
 }
 
 /// Whether text from a pull request has the form of a receipt, and so is safe to write back.
@@ -72,8 +101,8 @@ impl<'a> Receipt<'a> {
         tag: &str,
     ) -> impl Iterator<Item = Self> + use<'a> {
         let key = fingerprint([subject, tag], DIGITS);
-        let own = all.range(key.clone()..).take_while(move |text| text.starts_with(&key));
-        own.filter(|text| is_receipt(text)).map(|text| Self { text })
+        let texts = all.range(key.clone()..).take_while(move |text| text.starts_with(&key));
+        texts.filter(|text| is_receipt(text)).map(|text| Self { text })
     }
 
     pub fn is_for(&self, digest: Option<&str>) -> bool {

@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use typed_index_collections::{TiVec};
 
-use super::new_values::{ValueWriter, parts};
+
 use super::search::{PinnedPolicy, SearchResult, search};
 use super::selection::Selection;
 use super::target_group::TargetGroup;
@@ -14,7 +14,7 @@ use super::{PlannedTarget, TargetState};
 use crate::domain::types::id::{PolicyId, TargetId};
 use crate::domain::types::reason::{UnknownReason};
 use crate::domain::catalog::{Catalog, ResolvedPolicy, SkipReason, Target};
-use crate::domain::gates::{Blocked, Facts, Gates, Question};
+use crate::domain::gates::{Blocked, Facts, FailedLookup, Question};
 use crate::domain::policy::{Policy, Rule};
 use crate::domain::types::budget::WorkKind;
 use crate::domain::types::diagnostic::{Code, Diagnostic};
@@ -199,16 +199,16 @@ impl Choices {
             match self.decide_group(catalog, facts, &group) {
                 Ok(one) => decided.extend(one.map(|one| (group.len() > 1, one))),
                 Err(Blocked::Needs(more)) => questions.extend(more),
-                Err(Blocked::Failed(error)) => {
+                Err(Blocked::Failed(FailedLookup::Policy, error)) => {
                     failed.extend(open().map(|&at| catalog.targets[at].policy));
                     diagnostics.push(error);
                 }
-                Err(Blocked::Unsure(error)) => {
+                Err(Blocked::Failed(FailedLookup::Gate, error)) => {
                     doubt = Some(UnknownReason::GateFailed);
                     diagnostics.push(error);
                 }
                 // The search has taken every hold.
-                Err(Blocked::Hold(_)) => {}
+                Err(Blocked::Held(_)) => {}
             }
             doubt
                 .into_iter()
@@ -245,16 +245,11 @@ targets[id] = planned;
             let bound = policy.map(|index| &catalog.policies[index]);
             match (obstacle, bound, policy.and_then(|index| self.0.get(&index))) {
                 (None, Some(bound), Some(Ok(choice))) => {
-                    let gates = Gates::new(catalog, bound, &peers, facts);
-                    let holds_missing = gates.checks_platforms();
-                    lanes.push(TargetGroup {
-                        value_writer: ValueWriter { bound, choice, peers, facts, holds_missing },
-                        gates,
-                    });
+                    lanes.push(TargetGroup::new(catalog, bound, choice, peers, facts));
                     members.push(indexes);
                 }
                 (Some(SkipReason::Held(reason)), ..) if group.len() > 1 => {
-                    let tags = peers.iter().filter_map(|one| parts(one).tag);
+                    let tags = peers.iter().filter_map(|one| one.parts().tag);
                     let versions =
                         tags.filter_map(|tag| Some(bound?.policy.version(tag))).collect();
                     anchors.push(PinnedPolicy { policy: policy_name, reason: *reason, versions });

@@ -2,61 +2,66 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use crate::domain::types::diagnostic::Diagnostic;
 use crate::domain::types::id::{AutomationId};
-use crate::domain::catalog::{Catalog, SkipReason, addressed_values};
-use crate::domain::gates::DeploymentHistory;
+use crate::domain::catalog::{Catalog, SkipReason, ValueKey, finders};
+use crate::domain::gates::{DeployedImage, DeployedImages, DeploymentHistory};
 use crate::domain::policy::{Parts, RefPart};
 use crate::domain::types::collections::grouped;
-use crate::domain::types::diagnostic::Code;
+
 use crate::domain::types::git::FileVersion;
 use crate::domain::types::image::{Image, is_digest, is_tag};
 use crate::domain::types::tree::Tree;
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct DeployedImage {
-    pub image: Image,
-    /// `None` where only a digest is managed.
-    pub tag: Option<String>,
-    pub digest: Option<String>,
-}
+/// What each automation is promoted from. A source on a branch that is not read has no entry.
+pub type PromotionSources = BTreeMap<AutomationId, Result<DeployedValues, Diagnostic>>;
 
+/// The values that a source of promotion manages, and the images that they name.
 #[derive(Debug, Default)]
-pub struct DeployedImages {
-    /// By file.
-    spots: BTreeMap<String, Vec<ManagedValue>>,
-    pub holdings: BTreeSet<DeployedImage>,
-    /// A file that cannot be read, or a path that is missing.
-    pub unread: Option<String>,
-    /// The file of a value whose image is not known.
-    pub unresolved: Option<String>,
+pub struct DeployedValues {
+by_file: BTreeMap<String, Vec<ManagedValue>>,
+pub images: DeployedImages,
 }
 
 /// A managed value, such that it can be found in any version of its file.
 #[derive(Debug, PartialEq)]
 struct ManagedValue {
     policy: String,
-    address: String,
+    key: ValueKey,
     field: RefPart,
     image: Image,
     /// Then the value may name the image without its registry.
-    is_annotated: bool,
+    keep_image_name: bool,
 }
 
-impl DeployedImages {
-    /// Of the automation `source`, less the values that `promoted` covers too.
+impl DeployedValues {
+/// Those of each source that is in the catalog's own tree.
+pub fn of_sources(catalog: &Catalog, tree: &Tree) -> PromotionSources {
+let known = |&promoted| Some((promoted, Ok(Self::of_source(catalog, tree, promoted)?)));
+catalog.promotions.keys().filter_map(known).collect()
+}
+
+fn of_source(catalog: &Catalog, tree: &Tree, promoted: AutomationId) -> Option<Self> {
+let promotion = catalog.promotions.get(&promoted)?;
+let values = Self::of(catalog, tree, promotion.automation?, Some(promoted));
+let base = &catalog.automations[promoted].base;
+// In a folder, a base that is not named may well be the other one.
+let may_be_same = (base.is_none() || promotion.base.is_none()) && !values.by_file.is_empty();
+(*base == promotion.base || may_be_same).then_some(values)
+}
+
+    /// Those of the automation `source`, less the values that `promoted` covers too.
     pub fn of(catalog: &Catalog, tree: &Tree, source: AutomationId, promoted: Option<AutomationId>) -> Self {
         let automation = &catalog.automations[source];
         let unread = catalog.unread.iter().find(|file| automation.covers_file(file));
         let gone = Some(&automation.path).filter(|path| !tree.exists(path));
-        let mut stock = Self { unread: unread.or(gone).cloned(), ..Self::default() };
-        let is_own = |file: &&String| {
+        let mut deployed = Self::default();
+deployed.images.unread = unread.or(gone).cloned();
+        let is_source = |file: &&String| {
             automation.covers_file(file)
                 && !promoted.is_some_and(|index| catalog.automations[index].covers_file(file))
         };
-        let faults = catalog.diagnostics.iter();
-        let faults =
-            faults.filter(|one| matches!(one.code, Code::MalformedMarker | Code::MisplacedMarker));
-        stock.unresolved = faults.filter_map(|one| one.file.as_ref()).find(is_own).cloned();
+        deployed.images.unresolved = catalog.unresolved.iter().find(is_source).cloned();
         for target in &catalog.targets {
             let has = |index| target.automations.contains(&index);
             if !has(source) || promoted.is_some_and(has) {
@@ -66,56 +71,56 @@ impl DeployedImages {
                 if target.definitions.is_empty()
                     || matches!(target.obstacle, Some(SkipReason::Unknown(_)))
                 {
-                    stock.unresolved = Some(target.place.file.clone());
+                    deployed.images.unresolved = Some(target.place.file.clone());
                 }
                 continue;
             };
-            let spot = ManagedValue {
+            let entry = ManagedValue {
                 policy: target.policy_name.clone(),
-                address: target.address(),
+                key: target.key.clone(),
                 field: target.field,
                 image: bound.image.clone(),
-                is_annotated: target.is_annotated(),
+                keep_image_name: target.write.keep_image_name,
             };
-            let spots = stock.spots.entry(target.place.file.clone()).or_default();
-            if !spots.contains(&spot) {
-                spots.push(spot);
+            let managed = deployed.by_file.entry(target.place.file.clone()).or_default();
+            if !managed.contains(&entry) {
+                managed.push(entry);
             }
         }
-        for (file, spots) in &stock.spots {
+        for (file, managed) in &deployed.by_file {
             let bytes = tree.bytes(file).and_then(Result::ok).unwrap_or_default();
-            stock.holdings.extend(holdings(spots, bytes));
+            deployed.images.images.extend(images(managed, file, bytes));
         }
-        stock
+        deployed
     }
 
     pub fn files(&self) -> Vec<&str> {
-        self.spots.keys().map(String::as_str).collect()
+        self.by_file.keys().map(String::as_str).collect()
     }
 
     /// `versions` are of [`Self::files`], newest first.
     pub fn history(&self, versions: &[FileVersion]) -> DeploymentHistory {
         let oldest_first = versions.iter().rev();
         DeploymentHistory::new(oldest_first.filter_map(|version| {
-            Some((version, holdings(self.spots.get(&version.file)?, &version.bytes)))
+            Some((version, images(self.by_file.get(&version.file)?, &version.file, &version.bytes)))
         }))
     }
 }
 
-fn holdings(spots: &[ManagedValue], file: &[u8]) -> BTreeSet<DeployedImage> {
-    let values = grouped(addressed_values(file), |(address, _)| address.clone());
+fn images(managed: &[ManagedValue], file: &str, bytes: &[u8]) -> BTreeSet<DeployedImage> {
+    let values = grouped(finders::values(file, bytes), |(key, _)| key.clone());
     let mut found = BTreeSet::new();
-    for ((_, image), spots) in grouped(spots, |spot| (&spot.policy, &spot.image)) {
+    for ((_, image), managed) in grouped(managed, |entry| (&entry.policy, &entry.image)) {
         let (mut tags, mut digests, mut is_other) = (BTreeSet::new(), BTreeSet::new(), false);
-        for spot in spots {
-            for (_, value) in values.get(&spot.address).into_iter().flatten() {
-                let Parts { name, tag, digest, .. } = Parts::of(spot.field, value);
+        for entry in managed {
+            for (_, value) in values.get(&entry.key).into_iter().flatten() {
+                let Parts { name, tag, digest, .. } = Parts::of(entry.field, value);
                 let digest = digest.filter(|digest| is_digest(digest));
-                let is_own = |name| spot.is_annotated || Image::parse(name).as_ref() == Ok(image);
-                match spot.field {
-                    RefPart::Name => is_other |= !name.is_some_and(is_own),
+                let is_source = |name| entry.keep_image_name || Image::parse(name).as_ref() == Ok(image);
+                match entry.field {
+                    RefPart::Name => is_other |= !name.is_some_and(is_source),
                     RefPart::Digest => digests.extend(digest),
-                    _ if !name.is_none_or(is_own) => {}
+                    _ if !name.is_none_or(is_source) => {}
                     _ => tags.extend(tag.filter(|tag| is_tag(tag)).map(|tag| (Some(tag), digest))),
                 }
             }

@@ -6,8 +6,7 @@ use super::{Change, Plan};
 use crate::domain::types::collections::grouped;
 use crate::domain::types::diagnostic::{Code, Diagnostic, Problem};
 use crate::domain::types::tree::{FileEdit, Tree};
-use crate::domain::yaml;
-use crate::domain::yaml::ScalarEdit;
+use crate::domain::catalog::ValueSpan;
 
 /// What came of trying a plan's edits.
 #[derive(Default)]
@@ -26,7 +25,7 @@ pub struct VerifiedEdits(BTreeMap<String, (Values, String)>);
 type Values = Vec<(usize, String)>;
 
 fn values(changes: &[&Change<'_>]) -> Values {
-    changes.iter().map(|change| (change.target.slot.offset(), change.new.clone())).collect()
+    changes.iter().map(|change| (change.target.value.offset(), change.new.clone())).collect()
 }
 
 impl Plan {
@@ -78,9 +77,8 @@ fn by_file<'a, 'b>(changes: &'a [Change<'b>]) -> BTreeMap<&'a str, Vec<&'a Chang
 fn edit_file(tree: &Tree, changes: &[&Change<'_>]) -> Result<FileEdit, Diagnostic> {
     let place = &changes[0].target.place;
     let old = tree.text(&place.file).unwrap_or_default();
-    let edits: Vec<_> =
-        changes.iter().map(|c| ScalarEdit { slot: &c.target.slot, value: &c.new }).collect();
-    let new = yaml::edit(old, &edits).map_err(|reason| {
+    let edits = changes.iter().map(|change| (&change.target.value, change.new.as_str()));
+let new = ValueSpan::edit(old, edits).map_err(|reason| {
         Problem::new(
             format!(
                 "`{}` is not written, because the edit could not be verified: {reason}",

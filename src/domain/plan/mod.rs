@@ -18,7 +18,7 @@ use typed_index_collections::{TiVec, ti_vec};
 
 use choices::PlanResult;
 pub use choices::{Choices, ChosenTag, active, pay};
-pub use deployed::{DeployedImage, DeployedImages};
+pub use deployed::{DeployedValues, PromotionSources};
 use edits::{EditResult, VerifiedEdits};
 pub use offered::{Offered, focus};
 pub use selection::Selection;
@@ -116,7 +116,7 @@ pub struct HeldBump<'a> {
 
 impl Change<'_> {
     pub fn old(&self) -> &str {
-        &self.target.slot.value
+        self.target.value.text()
     }
 }
 

@@ -6,10 +6,10 @@ use super::TargetState;
 use super::choices::ChosenTag;
 use super::selection::Selection;
 use crate::domain::types::reason::{HoldReason};
-use crate::domain::catalog::finders::markers::Role;
-use crate::domain::catalog::{ResolvedPolicy, Target, TargetOrigin};
+
+use crate::domain::catalog::{ResolvedPolicy, Role, Target};
 use crate::domain::flux::DigestMode;
-use crate::domain::gates::{Blocked, Facts, missing};
+use crate::domain::gates::{Blocked, Facts, FailedLookup, Hold};
 use crate::domain::policy::{Parts, RefPart, Rule};
 use crate::domain::types::collections::grouped;
 use crate::domain::types::diagnostic::{Code, Diagnostic, Problem};
@@ -42,16 +42,14 @@ pub struct PickedTag<'a> {
     pub is_offered: bool,
 }
 
-pub fn parts(target: &Target) -> Parts<'_> {
-    Parts::of(target.field, &target.slot.value)
-}
+
 
 fn share_document(one: &Target, other: &Target) -> bool {
-    one.place.file == other.place.file && one.slot.document == other.slot.document
+    one.place.file == other.place.file && one.value.document() == other.value.document()
 }
 
 fn share_map(one: &Target, other: &Target) -> bool {
-    share_document(one, other) && one.slot.parent == other.slot.parent
+    share_document(one, other) && one.value.parent() == other.value.parent()
 }
 
 impl<'a> ValueWriter<'a> {
@@ -60,7 +58,7 @@ impl<'a> ValueWriter<'a> {
         target: &'a Target,
         pick: &PickedTag<'a>,
     ) -> Result<(TargetState, Selection), Blocked> {
-        let (old, mut chosen, mut digest) = (parts(target), None, None);
+        let (old, mut chosen, mut digest) = (target.parts(), None, None);
         let mut unchanged = TargetState::Current;
         if target.field != RefPart::Name {
             let (current, takes) = (self.current_tag(target), self.takes(target, pick)?);
@@ -69,7 +67,7 @@ impl<'a> ValueWriter<'a> {
             }
             let tag = current.filter(|_| !takes).unwrap_or(pick.tag);
             chosen = Some(tag);
-            let keeps_image = || target.is_annotated() || self.keeps_image(target);
+            let keeps_image = || target.write.keep_image_name || self.keeps_image(target);
             let reflects = target.field == RefPart::Whole && self.bound.digest != DigestMode::Never;
             let pins = pick.pins
                 && self.is_pinned_here(target)
@@ -91,7 +89,7 @@ impl<'a> ValueWriter<'a> {
             }
         }
         let state = match self.written(target, chosen, digest) {
-            value if value == target.slot.value => unchanged,
+            value if value == target.value.text() => unchanged,
             new => {
                 let downgrade =
                     old.downgrades_to(&Parts::of(target.field, &new), &self.bound.policy);
@@ -102,10 +100,10 @@ impl<'a> ValueWriter<'a> {
     }
 
     fn written(&self, target: &Target, tag: Option<&str>, digest: Option<&str>) -> String {
-        let (old, tag) = (parts(target), tag.map(|tag| target.spelt(tag)));
+        let (old, tag) = (target.parts(), tag.map(|tag| target.write.written_tag(tag)));
         let has_name = matches!(target.field, RefPart::Whole | RefPart::Name);
         let own = has_name.then_some(self.bound.spelling.as_str());
-        let name = if target.is_annotated() { old.name } else { own };
+        let name = if target.write.keep_image_name { old.name } else { own };
         let tag = tag.as_deref().filter(|_| target.field != RefPart::Digest);
         Parts { name, tag, digest, ..old }.to_string()
     }
@@ -154,8 +152,8 @@ impl<'a> ValueWriter<'a> {
     /// Whether a value of its own holds the digest for this tag. A digest goes with the nearest tags.
     pub fn has_digest_beside(&self, target: &Target) -> bool {
         let digests = || self.peers.iter().filter(|one| one.field == RefPart::Digest);
-        let is_tag = |one: &Target| one.field == RefPart::Tag && one.role() != Role::Label;
-        let is_for = |digest: &&Target| match target.role() {
+        let is_tag = |one: &Target| one.field == RefPart::Tag && one.write.role != Role::Label;
+        let is_for = |digest: &&Target| match target.write.role {
             Role::Label => share_document(digest, target),
             _ => self.nearest(digest, is_tag).into_iter().any(|one| one.id == target.id),
         };
@@ -166,17 +164,17 @@ impl<'a> ValueWriter<'a> {
     /// Whether a digest belongs in this value. It does not in a label, nor in a tag that repeats
     /// what another value pins.
     fn is_pinned_here(&self, target: &Target) -> bool {
-        let is_repeated = |one: &&Target| match target.role() {
+        let is_repeated = |one: &&Target| match target.write.role {
             Role::Remark => {
                 share_document(one, target)
                     && one.field != RefPart::Name
-                    && one.role() == Role::Other
+                    && one.write.role == Role::Other
             }
             _ => one.field == RefPart::Whole && share_map(one, target),
         };
         target.field != RefPart::Tag
             || !(is_chart(target)
-                || target.role() == Role::Label
+                || target.write.role == Role::Label
                 || self.has_digest_beside(target)
                 || self.peers.iter().any(is_repeated))
     }
@@ -184,7 +182,7 @@ impl<'a> ValueWriter<'a> {
     /// The tags and digests that are pulled under this name.
     pub fn partners(&self, name: &Target) -> Vec<&'a Target> {
         self.nearest(name, |one| {
-            matches!(one.field, RefPart::Tag | RefPart::Digest) && one.role() != Role::Label
+            matches!(one.field, RefPart::Tag | RefPart::Digest) && one.write.role != Role::Label
         })
     }
 
@@ -201,20 +199,20 @@ impl<'a> ValueWriter<'a> {
     /// The tag in Git: the value's own, or for a digest the one that stands beside it.
     pub fn current_tag(&self, target: &'a Target) -> Option<&'a str> {
         if target.field != RefPart::Digest {
-            return parts(target).tag;
+            return target.parts().tag;
         }
         let beside = self
-            .nearest(target, |other| parts(other).tag.is_some() && parts(other).digest.is_none());
-        let beside: Vec<_> = beside.into_iter().map(parts).collect();
+            .nearest(target, |other| other.parts().tag.is_some() && other.parts().digest.is_none());
+        let beside: Vec<_> = beside.into_iter().map(Target::parts).collect();
         let first = beside.first()?.tag;
         first.filter(|_| beside.iter().all(|other| other.tag == first))
     }
 
     /// The names that Git gives this value's image.
     fn names(&self, target: &'a Target) -> Vec<&'a str> {
-        let named = || self.nearest(target, |other| parts(other).name.is_some()).into_iter();
-        let own = parts(target).name;
-        own.map_or_else(|| named().filter_map(|one| parts(one).name).collect(), |own| vec![own])
+        let named = || self.nearest(target, |other| other.parts().name.is_some()).into_iter();
+        let own = target.parts().name;
+        own.map_or_else(|| named().filter_map(|one| one.parts().name).collect(), |own| vec![own])
     }
 
     /// Whether the image that Git names for this value is the policy's.
@@ -225,7 +223,7 @@ impl<'a> ValueWriter<'a> {
 
     /// Where to look for what this value pulls today. No other registry than the policy's is asked.
     pub fn current_image(&self, target: &'a Target) -> Image {
-        let names = self.names(target).into_iter().filter(|_| !target.is_annotated());
+        let names = self.names(target).into_iter().filter(|_| !target.write.keep_image_name);
         let mut images = names.filter_map(|name| Image::parse(name).ok());
         let named = images.find(|image| image.host == self.bound.image.host);
         named.unwrap_or_else(|| self.bound.image.clone())
@@ -236,8 +234,8 @@ impl<'a> ValueWriter<'a> {
     fn nearest(&self, target: &Target, fits: impl Fn(&Target) -> bool) -> Vec<&'a Target> {
         let closeness = |other: &Target| {
             let file = other.place.file == target.place.file;
-            let document = file && other.slot.document == target.slot.document;
-            (document && other.slot.parent == target.slot.parent, document, file)
+            let document = file && other.value.document() == target.value.document();
+            (document && other.value.parent() == target.value.parent(), document, file)
         };
         let peers = self
             .peers
@@ -300,7 +298,7 @@ impl<'a> ValueWriter<'a> {
     pub fn digest(&self, tag: &str) -> Result<&'a str, Blocked> {
         match self.manifest(tag)? {
             Some(digest) => Ok(digest),
-            None if self.holds_missing => missing(tag),
+            None if self.holds_missing => Err(Hold::no_manifest(tag).into()),
             None => Err(self.failure(
                 tag,
                 Problem::new(
@@ -319,10 +317,10 @@ impl<'a> ValueWriter<'a> {
     fn failure(&self, tag: &str, problem: Problem) -> Blocked {
         let subject =
             format!("cannot look up `{}:{tag}` for {}", self.bound.spelling, self.bound.title());
-        Blocked::Failed(problem.about(subject).at(Code::Registry, &self.bound.place))
+        Blocked::Failed(FailedLookup::Policy, problem.about(subject).at(Code::Registry, &self.bound.place))
     }
 }
 
 fn is_chart(target: &Target) -> bool {
-    matches!(target.origin, TargetOrigin::Marker { chart: Some(_), .. })
+    target.write.chart_version.is_some()
 }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::together::groups;
 use crate::domain::types::id::{PolicyId};
 use crate::domain::types::reason::{HoldReason};
-use crate::domain::catalog::{Catalog, SkipReason};
+use crate::domain::catalog::{Catalog, SkipReason, ValueKey};
 use crate::domain::gates::Purpose;
 use crate::domain::policy::Parts;
 use crate::domain::types::image::is_tag;
@@ -14,17 +14,17 @@ use crate::domain::types::image::is_tag;
 pub struct Offered {
     pub purpose: Purpose,
     pub receipts: BTreeSet<String>,
-    /// The new values, by their targets' addresses.
-    pub values: BTreeMap<String, BTreeSet<String>>,
+    /// The new values, by their targets' keys.
+pub values: BTreeMap<ValueKey, BTreeSet<String>>,
 }
 
 impl Offered {
-    /// By the index of each policy that has an offer. One that offers only a digest has no tags.
+    /// The tags of each policy that has an offer. One that offers only a digest has no tags.
     pub fn tags(&self, catalog: &Catalog) -> BTreeMap<PolicyId, BTreeSet<String>> {
         let mut tags = BTreeMap::<_, BTreeSet<_>>::new();
         let open = catalog.targets.iter().filter(|target| target.obstacle.is_none());
         for target in open.filter(|_| !self.values.is_empty()) {
-            if let Some((policy, values)) = target.policy.zip(self.values.get(&target.address())) {
+            if let Some((policy, values)) = target.policy.zip(self.values.get(&target.key)) {
                 let own = values.iter().filter_map(|value| Parts::of(target.field, value).tag);
                 let own = own.map(|tag| tag.replace('+', "_")).filter(|tag| is_tag(tag));
                 tags.entry(policy).or_default().extend(own);

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use super::target_group::{AcceptedCandidate, CandidateResult, TargetGroup};
+use super::target_group::{AcceptedCandidate, CandidateResult, TOGETHER, TargetGroup};
 use crate::domain::types::reason::{HoldReason};
-use crate::domain::gates::{Blocked, Gate, Hold, Question};
+use crate::domain::gates::{Blocked, Hold, HoldCost, Question};
 
 /// After so many candidates that cost requests and will not pass by waiting, only one that is on
 /// offer is tried.
@@ -22,7 +22,7 @@ pub struct PinnedPolicy<'a> {
 /// For each lane.
 pub struct SearchResult {
     pub offers: Vec<Option<AcceptedCandidate>>,
-    /// The first of each gate.
+    /// The first hold of each kind.
     pub holds: Vec<Vec<Hold>>,
 }
 
@@ -76,7 +76,7 @@ impl<'a> Search<'_, 'a> {
                         others[rank + 1..].iter().take(self.young.saturating_sub(1).min(MAX_AHEAD));
                     for tag in next.take_while(|tag| matches!(leader.is_behind(tag), Ok(false))) {
                         if let Err(Blocked::Needs(mut more)) = leader.attempt(tag) {
-                            more.retain(|one| matches!(one, Question::Age(..)));
+                            more.retain(Question::tells_age);
                             questions.append(&mut more);
                         }
                     }
@@ -120,11 +120,11 @@ impl<'a> Search<'_, 'a> {
 
     fn note_partner(&mut self, at: usize, tag: &str, whom: &str) {
         let reason = format!("{tag} moves only `together` with {whom}");
-        self.note(at, Hold { gate: Gate::Together, reason });
+        self.note(at, TOGETHER.because(reason));
     }
 
     fn note(&mut self, at: usize, hold: Hold) {
-        if self.holds[at].iter().all(|other| other.gate != hold.gate) {
+        if self.holds[at].iter().all(|other| other.kind != hold.kind) {
             self.holds[at].push(hold);
         }
     }
@@ -138,7 +138,7 @@ impl<'a> Search<'_, 'a> {
         let tags: Vec<_> = lanes.iter().filter_map(|lane| self.counterpart(lane, tag)).collect();
         let trials =
             Blocked::all(lanes.iter().zip(&tags).map(|(lane, tag)| match lane.attempt(tag) {
-                Err(Blocked::Hold(hold)) => Ok(Err(hold)),
+                Err(Blocked::Held(hold)) => Ok(Err(hold)),
                 trial => trial.map(Ok),
             }))?;
         let (mut offers, mut obstacle) = (Vec::new(), None);
@@ -156,11 +156,8 @@ impl<'a> Search<'_, 'a> {
                 }
                 Err(hold) => {
                     obstacle = Some(format!("`{name}`, where {}", hold.reason));
-                    self.young += usize::from(hold.gate == Gate::Age);
-                    self.faulty += usize::from(matches!(
-                        hold.gate,
-                        Gate::UnknownAge | Gate::Platforms | Gate::Unchecked | Gate::Signature
-                    ));
+                    self.young += usize::from(hold.kind.cost == HoldCost::TooYoung);
+                    self.faulty += usize::from(hold.kind.cost == HoldCost::Faulty);
                     self.note(at, hold);
                 }
             }

@@ -3,17 +3,23 @@
 use std::cmp::Ordering;
 use std::collections::BTreeSet;
 
-use super::new_values::{PickedTag,  ValueWriter, parts};
+use super::new_values::{PickedTag,  ValueWriter};
+use super::choices::ChosenTag;
 use super::selection::Selection;
 use super::{GateResult, PlannedTarget, TargetState};
 use crate::domain::types::id::{TargetId};
 use crate::domain::types::reason::{HoldReason};
-use crate::domain::catalog::Target;
-use crate::domain::gates::{Blocked, Candidate, Gate, Gates, Hold, Passed, missing};
+use crate::domain::catalog::{Catalog, ResolvedPolicy, Target};
+use crate::domain::gates::{AutomationGates, Blocked, Candidate, Facts, GatedPolicy, Gates, Hold, HoldCost, HoldKind, Passed, Situation};
 use crate::domain::policy::RefPart;
 use crate::domain::types::diagnostic::{Code, Diagnostic, Problem};
 use crate::domain::types::image::{Image, is_digest, is_tag};
 use crate::domain::types::text::{printable, shorten};
+
+/// A value cannot move without another.
+pub const TOGETHER: HoldKind = HoldKind::passing("together", HoldCost::Free);
+/// A candidate could not be checked, and an older one that was is on offer.
+const UNCHECKED: HoldKind = HoldKind::passing("unchecked", HoldCost::Faulty);
 
 pub struct TargetGroup<'a> {
     pub value_writer: ValueWriter<'a>,
@@ -40,7 +46,19 @@ fn is_bump((state, _): &(TargetState, Selection)) -> bool {
 }
 
 impl<'a> TargetGroup<'a> {
-    /// Its first target, which no other group has.
+    /// The `peers` have the policy `bound`, and all the same automations.
+pub fn new(catalog: &'a Catalog, bound: &'a ResolvedPolicy, choice: &'a ChosenTag, peers: Vec<&'a Target>, facts: &'a Facts) -> Self {
+let ids = peers.iter().take(1).flat_map(|target| &target.automations).copied();
+let automations = Vec::from_iter(ids.filter(|&id| !catalog.automations[id].suspended).map(|id| AutomationGates {
+id, settings: &catalog.automations[id].options.gates, promotion: catalog.promotions.get(&id) }));
+let policy = GatedPolicy { name: &bound.name, title: bound.title(), location: &bound.place, image: &bound.image, image_as_written: &bound.spelling, rules: &bound.policy, pinned: peers.iter().filter_map(|target| target.parts().digest).collect() };
+let values = peers.iter().map(|target| target.value.text()).collect();
+let gates = Gates::new(policy, &automations, &values, facts);
+let holds_missing = gates.traits().reads_manifest;
+Self { value_writer: ValueWriter { bound, choice, peers, facts, holds_missing }, gates }
+}
+
+/// Its first target, which no other group has.
 pub fn id(&self) -> TargetId { self.value_writer.peers[0].id }
 
 pub fn winner(&self) -> &'a str {
@@ -48,12 +66,11 @@ pub fn winner(&self) -> &'a str {
     }
 
     fn pick(&self, tag: &'a str) -> PickedTag<'a> {
-        PickedTag {
-            tag,
-            digest: None,
-            pins: self.gates.verifies(),
-            is_strict: self.gates.has_opt_in_gate() || tag != self.winner(),
-            never_back: self.gates.minimum_age.is_some(),
+        let traits = self.gates.traits();
+PickedTag { tag, digest: None,
+            pins: traits.pins_digest,
+            is_strict: traits.opt_in || tag != self.winner(),
+            never_back: traits.forbids_going_back,
             is_offered: self.gates.is_offered(tag),
         }
     }
@@ -88,10 +105,9 @@ pub fn winner(&self) -> &'a str {
             let partners = self.value_writer.partners(name).into_iter();
             if Blocked::all(partners.map(|one| self.value_writer.takes(one, pick)))?.contains(&true)
             {
-                return Gate::Together.holds(format!(
+                return Err(Blocked::Held(TOGETHER.because(format!(
                     "{} needs the image's new name, which not every tag under that name can follow",
-                    pick.tag
-                ));
+                    pick.tag))));
             }
         }
         Ok(())
@@ -102,9 +118,8 @@ pub fn winner(&self) -> &'a str {
         let others = self.value_writer.choice.runners_up(&self.value_writer.bound.policy);
         let older = others.iter().position(|one| one == tag).map_or(0, |at| at + 1);
         match others[older..].iter().find(|one| self.gates.is_offered(one)) {
-            Some(offered) => Gate::Unchecked.holds(format!(
-                "the registry will not give the platforms of {tag}, so the checked {offered} stays"
-            )),
+            Some(offered) => Err(Blocked::Held(UNCHECKED.because(format!(
+                "the registry will not give the platforms of {tag}, so the checked {offered} stays")))),
             None => Ok(()),
         }
     }
@@ -140,49 +155,45 @@ pub fn winner(&self) -> &'a str {
             return Ok(CandidateResult::Passed(offer.into()));
         }
         let has_tag =
-            |one: &&Target| value_writer.current_tag(one).is_none_or(|own| own == one.spelt(tag));
+            |one: &&Target| value_writer.current_tag(one).is_none_or(|own| own == one.write.written_tag(tag));
         if targets_taking_tag.iter().all(has_tag) && !self.states(&pick)?.iter().any(is_bump) {
             return Ok(CandidateResult::Stands);
         }
-        pick.digest = gates.check_promotion(
-            tag,
-            targets_taking_tag.iter().any(|one| one.field != RefPart::Digest),
-        )?;
-        self.check_names(&pick)?;
-        if !pick.is_offered {
-            gates.check_age(tag, pick.digest)?;
-        }
+        let is_digest_only = targets_taking_tag.iter().all(|target| target.field == RefPart::Digest);
+let mut candidate = Candidate { is_digest_only, ..gates.candidate(tag) };
+pick.digest = gates.required_digest(&candidate)?;
+candidate.digest = pick.digest;
+self.check_names(&pick)?;
+gates.check_early(&candidate)?;
         let states = self.states(&pick)?;
         if !states.iter().any(is_bump) {
             return Ok(CandidateResult::Stands);
         }
         if pick.pins && targets_taking_tag.iter().any(|target| value_writer.cannot_pin(target)) {
-            return Gate::Signature.holds(format!(
-                "{tag} cannot be pinned, as `verify` demands: a chart's version needs a `:digest` marker beside it"
-            ));
+            gates.allow(Situation::CannotPin, tag)?;
         }
         let repins = |(one, (_, new)): (&&'a Target, &(TargetState, Selection))| {
-            let old = parts(one).digest.filter(|old| is_digest(old));
+            let old = one.parts().digest.filter(|old| is_digest(old));
             has_tag(one) && old.zip(new.digest.as_deref()).is_some_and(|(old, new)| old != new)
         };
         if pick.digest.is_none() && value_writer.peers.iter().zip(&states).any(repins) {
-            gates.check_unpinned_soak(tag)?;
+            gates.allow(Situation::NewDigest, tag)?;
         }
         let is_pinned = states.iter().any(|(_, selection)| selection.digest.is_some());
-        let digest = match pick.digest {
-            Some(promoted) => Some(self.check_promoted(tag, promoted, is_pinned)?),
+        candidate.digest = match pick.digest {
+            Some(required) => Some(self.check_required(tag, required, is_pinned)?),
             None => is_pinned.then(|| value_writer.digest(tag)).transpose()?,
         };
-        let passed =
-            gates.check(&Candidate { tag, digest, old: self.old(&targets_taking_tag, &states) })?;
+        candidate.replaces = self.old(&targets_taking_tag, &states);
+let passed = gates.check(candidate)?;
         if passed.unchecked.is_some() {
             self.check_unchecked(tag)?;
         }
         Ok(CandidateResult::Passed(AcceptedCandidate { states, passed }.into()))
     }
 
-    /// The digest that a source has must exist, and be what the values would pull.
-    fn check_promoted(
+    /// The digest that a gate requires must exist, and be what the values would pull.
+    fn check_required(
         &self,
         tag: &str,
         digest: &'a str,
@@ -190,11 +201,11 @@ pub fn winner(&self) -> &'a str {
     ) -> Result<&'a str, Blocked> {
         match self.value_writer.manifest(if is_pinned { digest } else { tag })? {
             Some(found) if found == digest => Ok(digest),
-            None => missing(tag),
-            Some(_) => Gate::Promotion.holds(format!(
-                "{tag} has moved from the digest that `{}` has",
-                self.gates.source().unwrap_or_default()
-            )),
+            None => Err(Hold::no_manifest(tag).into()),
+Some(_) => {
+let hold = self.gates.objection(Situation::MovedTag, tag);
+Err(hold.unwrap_or_else(|| Hold::no_manifest(digest)).into())
+}
         }
     }
 
@@ -208,7 +219,7 @@ pub fn winner(&self) -> &'a str {
         let moving = moving
             .filter(|(one, _)| targets_taking_tag.iter().any(|other| one.id == other.id));
         let reference = |(target, _): (&&'a Target, _)| {
-            let own = parts(target);
+            let own = target.parts();
             let tag = own.tag.filter(|_| !self.value_writer.has_digest_beside(target));
             let digest = own.digest.filter(|digest| is_digest(digest));
             let tag =
@@ -234,7 +245,7 @@ pub fn winner(&self) -> &'a str {
                 Ok((TargetState::Bump { new, downgrade }, _)) => (Some(new), downgrade),
                 Ok(_) => (None, false),
                 // Its digest is not to be had.
-                Err(Blocked::Hold(_)) => {
+                Err(Blocked::Held(_)) => {
                     (Some(self.value_writer.unpinned(target, ideal.tag)), false)
                 }
                 Err(stop) => return Err(stop),
@@ -286,8 +297,8 @@ Ok(PlannedTarget { state, selection, gates: ruling })
 
     /// For each hold of a value that waits, if time will not lift it.
     pub fn lasting(&self, waiting: Option<&Target>, holds: &[Hold]) -> Vec<Diagnostic> {
-        let warning = |Hold { gate, reason }: &Hold| {
-            let problem = Problem::new(reason, gate.way_out()?);
+        let warning = |Hold { kind, reason }: &Hold| {
+            let problem = Problem::new(reason, kind.remedy?);
             let subject = format!("an update of `{}` is held", self.value_writer.bound.spelling);
             Some(problem.about(subject).at(Code::LastingHold, &waiting?.place))
         };
@@ -296,23 +307,19 @@ Ok(PlannedTarget { state, selection, gates: ruling })
 
     fn reason(&self, target: &'a Target, holds: &[Hold], is_back: bool) -> String {
         let (winner, reasons) = (self.winner(), holds.iter().map(|hold| hold.reason.as_str()));
-        match self.gates.source() {
-            _ if self.gates.verifies() && self.value_writer.is_lone_name(target) => {
-                "`verify` cannot check a new name with no `:tag` or `:digest` marker beside it"
-                    .to_owned()
-            }
-            _ if is_back && self.gates.minimum_age.is_some() => {
-                format!("{winner} is older than the current tag, and `minimumAge` never goes back")
-            }
-            _ if !holds.is_empty() => Vec::from_iter(reasons).join("; "),
-            _ if target.field == RefPart::Name => "the name waits for the tag beside it".to_owned(),
-            Some(source) => {
-                format!("{winner} waits for `promoteFrom`: `{source}` does not have this digest")
-            }
-            None => format!(
-                "the gates of {winner} are not checked until the registry lists the current tag"
-            ),
-        }
+        let objection = |applies: bool, situation| {
+let hold = applies.then(|| self.gates.objection(situation, winner)).flatten();
+hold.map(|hold| hold.reason)
+};
+let is_name = target.field == RefPart::Name;
+objection(self.value_writer.is_lone_name(target), Situation::LoneName)
+.or_else(|| objection(is_back, Situation::Downgrade))
+.or_else(|| (!holds.is_empty()).then(|| Vec::from_iter(reasons).join("; ")))
+.or_else(|| is_name.then(|| "the name waits for the tag beside it".to_owned()))
+.or_else(|| objection(true, Situation::OtherDigest))
+.unwrap_or_else(|| {
+format!("the gates of {winner} are not checked until the registry lists the current tag")
+})
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::domain::types::id::{PolicyId};
 use crate::domain::catalog::Catalog;
-use crate::domain::policy::{Parts, Rule};
+use crate::domain::policy::{Rule};
 use crate::domain::types::diagnostic::Problem;
 use crate::domain::types::image::Image;
 use crate::domain::types::registry::{BuildTime, TagListing};
@@ -27,7 +27,7 @@ impl MissingBuildTimes {
             let bound = &catalog.policies[index];
             let Some(Ok(listed)) = listings.get(&bound.image) else { continue };
             let own = catalog.targets.iter().filter(|target| target.policy == Some(index));
-            let current = own.filter_map(|target| Parts::of(target.field, &target.slot.value).tag);
+            let current = own.filter_map(|target| target.parts().tag);
             let all =
                 listed.iter().map(String::as_str).chain(current.filter(|tag| !tag.is_empty()));
             tags.extend(all.filter(|tag| bound.policy.accepts(tag)).map(str::to_owned));

@@ -11,6 +11,7 @@ use super::proposal::{Proposal, checked_by};
 use super::qualify::{Wait, merging};
 use super::status::AutoMerge;
 use super::text::Merging;
+use crate::domain::types::id::AutomationId;
 use crate::domain::catalog::{Automation, Target};
 use crate::domain::gates::Purpose;
 use crate::domain::gates::receipt::is_among;
@@ -21,7 +22,7 @@ use crate::domain::plan::Offered;
 pub struct MergeCandidate<'a> {
     pub base: &'a PlannedBase<'a>,
     /// The automation's index in the plan's catalog.
-    pub index: usize,
+    pub index: AutomationId,
     pub observed: &'a ObservedBranch,
 }
 
@@ -86,19 +87,19 @@ impl<'a> MergeCandidate<'a> {
         let Self { base, index, observed: ObservedBranch { branch, pulls, .. } } = *self;
         let values = new_values(branch.changes());
         let targets = base.plan.targets_of(index).map(|(target, _)| target);
-        let moved = Vec::from_iter(targets.filter(|target| values.contains_key(&target.address())));
+        let moved = Vec::from_iter(targets.filter(|target| values.contains_key(&target.key)));
         let owned = moved.iter().map(|target| target.policy_name.as_str()).collect();
         let kept = kept(base, self.automation(), branch.changes());
         let proposal = Proposal::new(base, index, &owned, branch, pulls, &kept);
-        let has = |target: &Target, value: &String| {
-            values.get(&target.address()).is_some_and(|all| all.contains(value))
+        let has = |target: &Target, value: &str| {
+            values.get(&target.key).is_some_and(|all| all.contains(value))
         };
         let due =
-            BTreeSet::from_iter(proposal.changes.iter().map(|change| change.target.address()));
+            BTreeSet::from_iter(proposal.changes.iter().map(|change| &change.target.key));
         let is_on_branch = !due.is_empty()
             && proposal.changes.iter().all(|change| has(change.target, &change.new))
             && (moved.iter())
-                .all(|target| due.contains(&target.address()) || has(target, &target.slot.value));
+                .all(|target| due.contains(&target.key) || has(target, target.value.text()));
         work(&proposal, is_on_branch)
     }
 }

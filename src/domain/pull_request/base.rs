@@ -1,5 +1,6 @@
 //! A base branch with its plan.
 
+use crate::domain::types::id::AutomationId;
 use crate::domain::plan::Plan;
 use crate::domain::types::tree::Tree;
 
@@ -15,7 +16,7 @@ pub struct PlannedBase<'a> {
 
 impl<'a> PlannedBase<'a> {
     /// Why nothing is written or merged now for the automation with this index.
-    pub fn pause(&self, index: usize) -> Option<&'a str> {
+    pub fn pause(&self, index: AutomationId) -> Option<&'a str> {
         match &self.plan.catalog.automations[index] {
             automation if automation.broken => Some("its update path does not exist"),
             automation if automation.suspended => Some("it is suspended"),

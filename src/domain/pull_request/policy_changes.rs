@@ -30,7 +30,7 @@ impl PolicyChanges<'_, '_> {
 
     /// Those that the base has.
     pub fn tags(&self) -> impl Iterator<Item = &str> {
-        self.targets.iter().filter_map(|(one, _)| Parts::of(one.field, &one.slot.value).tag)
+        self.targets.iter().filter_map(|(one, _)| one.parts().tag)
     }
 
     /// The tag to which its changes go, if that is a step forward.
@@ -50,9 +50,9 @@ impl PolicyChanges<'_, '_> {
             self.targets.iter().any(|(_, state)| matches!(state, TargetState::Bump { .. }));
         let (mut tags, mut digests) = (Vec::new(), Vec::new());
         for (target, state) in self.targets {
-            let change = self.changes.iter().find(|change| std::ptr::eq(change.target, *target));
+            let change = self.changes.iter().find(|change| change.target.id == target.id);
             let weight = (has_bump && !is_unknown(state), is_unknown(state) && change.is_some());
-            let parts = Parts::of(target.field, change.map_or(&target.slot.value, |c| &c.new));
+            let parts = Parts::of(target.field, change.map_or(target.value.text(), |change| &change.new));
             tags.extend(parts.tag.map(|tag| (weight, tag)));
             digests.extend(parts.digest.map(|digest| (weight, digest)));
         }

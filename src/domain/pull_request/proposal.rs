@@ -10,6 +10,8 @@ use super::keep;
 use super::keep::{Line, kept_bumps, moves};
 use super::policy_changes::{PolicyChanges, is_unknown};
 use super::record::{Record, VersionHash, hash, is_plain};
+use crate::domain::types::reason::UnknownReason;
+use crate::domain::types::id::AutomationId;
 use crate::domain::catalog::{ResolvedPolicy, Target};
 use crate::domain::gates::receipt::{has_bump, is_among, without_proofs};
 use crate::domain::plan::{Change, HeldBump, TargetState};
@@ -21,7 +23,7 @@ use crate::domain::types::tree::FileEdit;
 /// In a record. Without its receipt a bump is checked again in each pass.
 const MAX_RECEIPT_BYTES: usize = 16_000;
 
-static UNREAD: TargetState = TargetState::Unknown("its file cannot be read");
+static UNREAD: TargetState = TargetState::Unknown(UnknownReason::UnreadableFile);
 
 pub struct Proposal<'a> {
     pub changes: Vec<Change<'a>>,
@@ -62,7 +64,7 @@ pub fn checked_by<'a>(branch: &'a Branch, pulls: &'a BranchPulls) -> &'a BTreeSe
 impl<'a> Proposal<'a> {
     pub fn new(
         base: &PlannedBase<'a>,
-        automation: usize,
+        automation: AutomationId,
         owned: &BTreeSet<&str>,
         branch: &Branch,
         pulls: &BranchPulls,
@@ -109,8 +111,8 @@ impl<'a> Proposal<'a> {
             let in_doubt = has_unread || targets.iter().any(|(_, state)| is_unknown(state));
             // Whether a hold applies can depend on what failed, so none takes a bump off the table.
             let stays = |change: &Change<'_>| {
-                let address = change.target.address();
-                let mut own = moves.iter().filter(|step| step.address == address);
+                
+                let mut own = moves.iter().filter(|step| step.key == change.target.key);
                 in_doubt && pulls.open.is_some() && own.any(|step| step.new == change.new)
             };
             let bound = targets.iter().find_map(|(target, _)| plan.policy_of(target));

@@ -198,7 +198,7 @@ let (waiting, why) = ruling.wait.clone().unzip();
             policy: target.policy_name.clone(),
             image: plan.policy_of(target).map(|bound| bound.spelling.clone()),
             automation: automation.map(|automation| automation.title.clone()),
-            value: target.slot.value.clone(),
+            value: target.value.text().to_owned(),
             state,
             reason,
             wanted,

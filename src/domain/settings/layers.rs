@@ -6,6 +6,7 @@ use std::collections::BTreeSet;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use crate::domain::types::setting::PolicyPattern;
 use crate::domain::types::reason::{HoldReason};
 use crate::domain::types::glob::Glob;
 use crate::domain::types::tree::path;
@@ -22,6 +23,14 @@ impl<T: Clone> Layer for Option<T> {
             self.clone_from(upper);
         }
     }
+}
+
+/// Keeps the enforced value, the repository's, or what `both` makes of the two.
+pub fn join<T: Clone>(own: &mut Option<T>, enforced: &Option<T>, both: impl FnOnce(T, T) -> T) {
+    *own = match (own.take(), enforced.clone()) {
+        (Some(own), Some(enforced)) => Some(both(own, enforced)),
+        (own, enforced) => enforced.or(own),
+    };
 }
 
 /// The names of labels or accounts.
@@ -72,26 +81,6 @@ impl Ignore {
 
     pub fn has_file(&self, file: &str) -> bool {
         self.paths.iter().any(|pattern| pattern.0.matches(file))
-    }
-}
-
-/// `NS/NAME`, `NS:NAME` as in a marker, or a name that only one namespace has.
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
-#[serde(try_from = "String")]
-#[schemars(with = "String")]
-pub struct PolicyPattern(pub Glob);
-
-impl TryFrom<String> for PolicyPattern {
-    type Error = String;
-
-    fn try_from(written: String) -> Result<Self, String> {
-        match written.split(['/', ':']).collect::<Vec<_>>()[..] {
-            [namespace, name] if !namespace.is_empty() && !name.is_empty() => {
-                Glob::new(&format!("{namespace}/{name}"), &written).map(Self)
-            }
-            [name] if !name.is_empty() => Glob::new(&format!("*/{name}"), &written).map(Self),
-            _ => Err(format!("the policy `{written}` is not NAMESPACE/NAME")),
-        }
     }
 }
 

@@ -1,6 +1,6 @@
 //! A repository's own `.imagebump.yaml`.
 
-mod gates;
+
 mod layers;
 mod location;
 mod parse;
@@ -11,9 +11,8 @@ mod tighten;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-pub use gates::{HumanDuration, Platforms};
-use gates::{PromoteFrom, Together, Verify};
-use layers::{Ignore, Layer};
+
+use layers::{Ignore, Layer, join};
 pub use layers::{Names, PathPattern};
 use location::SettingLines;
 pub use location::has_settings_name;
@@ -23,10 +22,13 @@ pub use parse::{document, parse, present};
 pub use pull_requests::Split;
 use pull_requests::{MergedKinds, Window};
 
+use crate::domain::types::setting::AutomationSelector;
+use crate::domain::gates::{GateSetting, GateSettings, with_gate_keys};
+use crate::domain::gates;
 use crate::domain::types::cron::Zone;
 use crate::domain::types::diagnostic::{Code, Diagnostic, Problem};
 use crate::domain::types::forge::MergeMethod;
-use crate::domain::types::tree::{Tree, path};
+use crate::domain::types::tree::Tree;
 use crate::domain::types::variables::Variables;
 
 /// Declares each key once. serde's `flatten` would share keys too, but cannot refuse unknown ones.
@@ -34,6 +36,7 @@ macro_rules! keys {
     (
         repository { $($(#[$own_meta:meta])* $own:ident: $own_type:ty,)* }
         both { $($(#[$meta:meta])* $key:ident: $type:ty,)* }
+        gates { $($(#[$doc:meta])* $name:literal $gate:ident: $module:ident::$setting:ident,)* }
     ) => {
         /// A key that is not understood could be meant to hold an update back, so it is refused
         /// rather than ignored.
@@ -46,6 +49,7 @@ macro_rules! keys {
             #[serde(skip)]
             lines: SettingLines,
             $($(#[$meta])* $key: $type,)*
+            $($(#[$doc])* #[serde(rename = $name)] $gate: Option<gates::$module::$setting>,)*
         }
 
         #[derive(Deserialize, JsonSchema)]
@@ -55,26 +59,37 @@ macro_rules! keys {
             #[serde(rename = "match")]
             choice: AutomationSelector,
             $($(#[$meta])* #[serde(default)] $key: $type,)*
+            $($(#[$doc])* #[serde(default, rename = $name)] $gate: Option<gates::$module::$setting>,)*
         }
 
         /// The keys that a repository and an automation can both set.
         #[derive(Clone, Debug, Default)]
         pub struct Options {
             $(pub $key: $type,)*
+            pub gates: GateSettings,
         }
 
         impl Layer for Options {
             fn override_with(&mut self, upper: &Self) {
                 $(self.$key.override_with(&upper.$key);)*
+                $(self.gates.$gate.override_with(&upper.gates.$gate);)*
             }
         }
 
+        fn tighten_gates(gates: &mut GateSettings, enforced: &GateSettings) {
+            $(join(&mut gates.$gate, &enforced.$gate, GateSetting::tighten);)*
+        }
+
         impl RepositorySettings {
-            pub fn levels(&self) -> LayeredOptions {
-                let level = |entry: &Entry| (entry.choice.clone(), Options { $($key: entry.$key.clone(),)* });
+            pub fn layers(&self) -> LayeredOptions {
+                let entry_options = |entry: &Entry| {
+                    let gates = GateSettings { $($gate: entry.$gate.clone(),)* };
+                    (entry.choice.clone(), Options { $($key: entry.$key.clone(),)* gates })
+                };
+                let gates = GateSettings { $($gate: self.$gate.clone(),)* };
                 LayeredOptions {
-                    repository: Options { $($key: self.$key.clone(),)* },
-                    automations: self.automations.iter().flatten().map(level).collect(),
+                    repository: Options { $($key: self.$key.clone(),)* gates },
+                    automations: self.automations.iter().flatten().map(entry_options).collect(),
                     lines: self.lines.clone(),
                 }
             }
@@ -82,7 +97,7 @@ macro_rules! keys {
     };
 }
 
-keys! {
+with_gate_keys!(keys! {
     repository {
         /// postBuild variables to which Git gives no value.
         #[schemars(extend("additionalProperties" = {"type": ["string", "number", "boolean"]}))]
@@ -113,46 +128,29 @@ keys! {
         time_zone: Option<Zone>,
         /// Policies and paths whose values stay.
         ignore: Ignore,
-        /// The platforms whose loss holds a tag. `true`, the default, is linux/amd64 and linux/arm64.
-        platforms: Option<Platforms>,
-        /// How old an image must be before it is offered, such as `72h`.
-        minimum_age: Option<HumanDuration>,
-        /// The automation that must have a tag on its base branch first, as NAMESPACE/NAME.
-        promote_from: Option<PromoteFrom>,
-        /// How long the automation of `promoteFrom` must have had it, such as `24h`.
-        soak: Option<HumanDuration>,
-        /// Policies that move only to the same version: one list, or a list of lists.
-        together: Option<Together>,
-        /// The cosign public key that must have signed an image's digest.
-        verify: Option<Verify>,
+    }
+});
+
+impl Options {
+    /// Whether they can hold a bump back. Those that only lift a gate cannot.
+    pub fn sets_gate(&self) -> bool {
+        self.gates.iter().any(|(_, setting)| setting.can_hold()) || !self.window_lines().is_empty()
+    }
+
+    /// The automation that must have a value first, and the key that names it.
+    pub fn source(&self) -> Option<(&'static str, &AutomationSelector)> {
+        self.gates.iter().find_map(|(key, setting)| Some((key, setting.source()?)))
     }
 }
 
-/// `NS/NAME`, or `NS/NAME@UPDATE-PATH`. A colon may stand for the first slash, as in a marker.
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
-#[serde(try_from = "String")]
-#[schemars(with = "String")]
-pub struct AutomationSelector {
-    pub written: String,
-    pub name: String,
-    path: Option<String>,
-}
-
-impl TryFrom<String> for AutomationSelector {
-    type Error = String;
-
-    fn try_from(written: String) -> Result<Self, String> {
-        let (name, path) = written.split_once('@').map_or((&*written, None), |(a, b)| (a, Some(b)));
-        let leaves = || format!("the path in `{written}` leaves the repository");
-        let path = path.map(|path| path::clean(path).ok_or_else(leaves)).transpose()?;
-        Ok(Self { name: name.replacen(':', "/", 1), path, written })
-    }
-}
-
-impl AutomationSelector {
-    pub fn picks(&self, name: &str, path: &str) -> bool {
-        self.name == name && self.path.as_deref().is_none_or(|own| own == path)
-    }
+/// All the settings that count for a repository.
+#[derive(Debug, Default)]
+pub struct ActiveSettings {
+    pub options: LayeredOptions,
+    /// The entries of each policy repository that supplies an automation, by its label.
+    pub from_policy_repos: Vec<(String, LayeredOptions)>,
+    /// Whether Flux v1 annotations count, if the repository says.
+    pub flux_v1: Option<bool>,
 }
 
 #[derive(Debug, Default)]
@@ -167,7 +165,7 @@ impl LayeredOptions {
     /// and over those the ones with its path too.
     pub fn of(&self, name: &str, path: &str) -> Options {
         let mut entries: Vec<_> =
-            self.automations.iter().filter(|(choice, _)| choice.picks(name, path)).collect();
+            self.automations.iter().filter(|(choice, _)| choice.matches(name, path)).collect();
         entries.sort_by_key(|(choice, _)| choice.path.is_some());
         let mut options = self.repository.clone();
         for (_, upper) in entries {
@@ -178,11 +176,13 @@ impl LayeredOptions {
 
     /// Its entries, as another repository gets them with the automations. Of the top level they
     /// keep only what gives their own keys a meaning.
-    pub fn lent(mut self) -> Self {
-        let Options { time_zone, promote_from, .. } = std::mem::take(&mut self.repository);
-        for (_, entry) in self.automations.iter_mut().filter(|(_, entry)| entry.soak.is_some()) {
-            entry.promote_from = entry.promote_from.take().or_else(|| promote_from.clone());
-        }
+    pub fn for_other_repos(mut self) -> Self {
+        let Options { time_zone, gates: shared, .. } = std::mem::take(&mut self.repository);
+for (_, Options { gates, .. }) in &mut self.automations {
+if gates.soak.is_some() && gates.promote_from.is_none() {
+gates.promote_from.clone_from(&shared.promote_from);
+}
+}
         self.repository.time_zone = time_zone;
         self
     }
@@ -190,18 +190,21 @@ impl LayeredOptions {
     /// Whether an entry for this automation sets `autoMerge`.
     pub fn names_auto_merge(&self, name: &str, path: &str) -> bool {
         let mut entries = self.automations.iter();
-        entries.any(|(choice, options)| choice.picks(name, path) && options.auto_merge.is_some())
+        entries.any(|(choice, options)| choice.matches(name, path) && options.auto_merge.is_some())
     }
 
-    /// The files that hold the keys of `verify`.
-    pub fn key_files(&self) -> impl Iterator<Item = &String> {
-        self.all().filter_map(|options| options.verify.as_ref()).flat_map(Verify::files)
-    }
+    /// The files that the gates name, such as those with keys.
+pub fn files(&self) -> impl Iterator<Item = &str> {
+self.all().flat_map(|options| options.gates.iter()).flat_map(|(_, setting)| setting.files())
+}
 
-    pub fn with_keys(mut self, tree: &Tree) -> Result<Self, Diagnostic> {
+    /// `tree` holds [`Self::files`], as far as they exist.
+pub fn with_files(mut self, tree: &Tree) -> Result<Self, Diagnostic> {
         let entries = self.automations.iter_mut().map(|(_, options)| options);
         for options in entries.chain([&mut self.repository]) {
-            options.verify.iter_mut().try_for_each(|verify| verify.load(tree, &self.lines))?;
+            for (key, setting) in options.gates.iter_mut() {
+setting.load(tree).map_err(|(file, problem)| problem.at(Code::Settings, &self.lines.of_value(key, &file)))?;
+}
         }
         Ok(self)
     }

@@ -7,7 +7,8 @@ use serde::de::value::StrDeserializer;
 use serde::{Deserialize, Deserializer};
 
 use super::Options;
-use super::reader::{folded, switch};
+use super::reader::switch;
+use crate::domain::types::setting::folded;
 use crate::domain::policy::BumpKind;
 use crate::domain::types::cron::{Cron, Zone};
 
@@ -148,7 +149,7 @@ mod tests {
             "",
         )
         .unwrap();
-        settings.levels().of("ns/a", ".").closed_window(now.parse().unwrap())
+        settings.layers().of("ns/a", ".").closed_window(now.parse().unwrap())
     }
 
     #[test]

@@ -8,6 +8,7 @@ use serde::de;
 use serde::de::value::StrDeserializer;
 use serde::de::{DeserializeSeed, Deserializer, Expected, Unexpected, Visitor};
 
+use crate::domain::types::setting::folded;
 use crate::domain::yaml::Node;
 use crate::go::spelling::nearest;
 
@@ -74,11 +75,6 @@ impl fmt::Display for Error {
 }
 
 impl std::error::Error for Error {}
-
-/// What all spellings of a word share.
-pub fn folded(word: &str) -> String {
-    word.trim().replace(['-', '_'], "").to_lowercase()
-}
 
 fn meant(word: &str, known: &'static [&'static str]) -> Option<&'static str> {
     let word = folded(word);

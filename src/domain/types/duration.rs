@@ -1,6 +1,51 @@
 //! A length of time as people write it, in any setting.
 
+use std::fmt;
 use std::time::Duration;
+
+use jiff::SignedDuration;
+use serde_json::Value;
+
+use super::setting::setting_forms;
+
+const LONGEST: SignedDuration = SignedDuration::from_hours(100 * 366 * 24);
+
+/// A length of time, such as `72h`, `3d` or `1h30m`.
+#[derive(Clone, Debug)]
+pub struct HumanDuration {
+    pub length: SignedDuration,
+    written: String,
+}
+
+impl fmt::Display for HumanDuration {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.written)
+    }
+}
+
+impl TryFrom<Value> for HumanDuration {
+    type Error = String;
+
+    fn try_from(value: Value) -> Result<Self, String> {
+        let is_zero = value == 0 || value == "0" || value == false;
+        let written = if is_zero { "0s" } else { value.as_str().unwrap_or("") };
+        let length = SignedDuration::try_from(parse(written)?).ok();
+        let length =
+            length.filter(|length| *length <= LONGEST).ok_or("expected a time of under 100 years")?;
+        Ok(Self { length, written: written.split_whitespace().collect::<Vec<_>>().join(" ") })
+    }
+}
+
+setting_forms! {
+    HumanDuration: {"type": "string", "pattern": "^(0|( *[0-9.]+ *[A-Za-z]+)+)$"}, {"const": 0}
+}
+
+impl HumanDuration {
+    /// Of two that are equally long, the other one.
+    pub fn longer(self, other: Self) -> Self {
+        if self.length > other.length { self } else { other }
+    }
+}
 
 /// Such as `3d`, `3 Days`, `1h30m` or `500ms`. The error says what was expected.
 pub fn parse(text: &str) -> Result<Duration, &'static str> {

@@ -13,6 +13,7 @@ pub mod id;
 pub mod image;
 pub mod reason;
 pub mod registry;
+pub mod setting;
 pub mod text;
 pub mod tree;
 pub mod variables;

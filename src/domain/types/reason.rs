@@ -44,6 +44,7 @@ reasons! {
     Gate = "a gate holds it",
     WindowClosed = "the `window` is closed",
     NotOffered = "it is not on offer",
+    NotAskedAbout = "`explain` is not asked about it",
 }
 
 reasons! {

@@ -9,7 +9,7 @@ use futures::FutureExt;
 use imagebump::testing::{
     Account, Added, Author, BRANCH_PREFIX, Catalog, CheckState, Commit, Comparison, Diagnostic,
     Environment, FileEdit, FileUrls, Forge, ForgeError, GitStore, LabelOrPerson, LatestPulls,
-    Merge, MergeMethod, MergeStatus, Mergeable, Merged, Objects, Offered, Plan, Problem,
+    Merge, MergeMethod, MergeStatus, Mergeable, Merged, Declarations, Offered, Plan, PromotionSources, Problem,
     PullRequest, PullRequestText, PullRequestUpdate, PullState, Purpose, PushError, Refs,
     SyncOptions, TipCommit, sync_repository,
 };
@@ -96,17 +96,17 @@ impl Environment for Model<'_> {
         Ok(Checkout::of(self.server.trace().world.history.files(id(commit))))
     }
 
-    fn read_objects(
+    fn read_declarations(
         &self,
         home: &Checkout,
         _: Option<&Checkout>,
-    ) -> Result<Rc<Objects>, Diagnostic> {
-        Ok(self.planner.objects(home))
+    ) -> Result<Rc<Declarations>, Diagnostic> {
+        Ok(self.planner.declarations(home))
     }
 
     async fn plan(
         &self,
-        catalog: Catalog,
+        catalog: Catalog, _: &PromotionSources,
         files: &Checkout,
         offered: &Offered,
         _: &Refs,

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::rc::Rc;
 
 use imagebump::testing::{
-    self, Answer, Catalog, Choices, Facts, FileContent, ImagePlatforms, Objects, Offered, Plan,
+    self, ActiveSettings, Declarations, ValueKey, Answer, Catalog, Choices, Facts, FileContent, ImagePlatforms, Objects, Offered, Plan,
     Problem, Purpose, Question, RepositorySettings, Tree, active, focus,
 };
 
@@ -124,7 +124,7 @@ impl Checkout {
         let mut tree = Tree::default();
         ["apps", "flux"].into_iter().for_each(|folder| tree.add_folder(folder));
         for (file, text) in files.iter().filter(|(file, _)| file.ends_with(".yaml")) {
-            tree.add_yaml(file, FileContent::of(text.clone()));
+            tree.add_file(file, FileContent::of(text.clone()));
         }
         Self { id: tree_id(files), tree }
     }
@@ -136,24 +136,25 @@ impl Borrow<Tree> for Checkout {
     }
 }
 
-type Inputs = (String, [Image; 2], BTreeSet<String>, BTreeMap<String, BTreeSet<String>>);
+type Inputs = (String, [Image; 2], BTreeSet<String>, BTreeMap<ValueKey, BTreeSet<String>>);
 
 /// Planning is pure and most passes see what another has, so results are remembered.
 #[derive(Default)]
 pub struct Planner {
-    objects: RefCell<HashMap<String, Rc<Objects>>>,
+    declarations: RefCell<HashMap<String, Rc<Declarations>>>,
     plans: RefCell<HashMap<Inputs, Rc<Plan>>>,
 }
 
 impl Planner {
-    pub fn objects(&self, Checkout { tree, .. }: &Checkout) -> Rc<Objects> {
+    pub fn declarations(&self, Checkout { tree, .. }: &Checkout) -> Rc<Declarations> {
         let files = [POLICIES[0], POLICIES[1], AUTOMATION, SETTINGS];
         let key = files.map(|file| tree.text(file).unwrap()).concat();
-        Rc::clone(self.objects.borrow_mut().entry(key).or_insert_with(|| {
+        Rc::clone(self.declarations.borrow_mut().entry(key).or_insert_with(|| {
             let checkout = testing::Checkout { tree, label: "", urls: &[], branch: None };
-            let mut objects = Objects::read(&[checkout], &Default::default());
-            objects.levels = RepositorySettings::read(tree).unwrap().levels();
-            Rc::new(objects)
+            let objects = Objects::read(&[checkout], &Default::default());
+            let options = RepositorySettings::read(tree).unwrap().layers();
+let settings = ActiveSettings { options, ..ActiveSettings::default() };
+Rc::new(Declarations { objects, settings })
         }))
     }
 

@@ -14,6 +14,7 @@ use reader::ImageReader;
 
 use super::finders::flux_v1::is_generated;
 use super::finders::markers::Neighbours;
+use super::types::{Catalog, Target};
 use crate::domain::flux::{Name, is_chart_template, unpacked};
 use crate::domain::policy::RefPart;
 use crate::domain::types::diagnostic::{Diagnostic, Location};
@@ -131,6 +132,17 @@ impl Inventory {
         }
         inventory
     }
+}
+
+impl Catalog {
+    /// The target that has the value with an image's tag.
+    pub fn target_of(&self, image: &FoundImage) -> Option<&Target> {
+        let from = self.targets.raw.partition_point(|target| target.place < image.place);
+        let mut on_line =
+            self.targets.raw[from..].iter().take_while(|target| target.place == image.place);
+        on_line.find(|target| image.offset.is_none_or(|offset| offset == target.value.offset()))
+    }
+
 }
 
 fn objects<'a>(source: &'a YamlFile<'_>) -> Vec<&'a Node> {

@@ -21,7 +21,7 @@ use super::clusters;
 use super::clusters::{Checkout, Destination, HOME, Layout, Link, Scope};
 use super::kind::{Name, ObjectKind};
 use super::patterns::Patterns;
-use crate::domain::settings::LayeredOptions;
+
 use crate::domain::types::budget::Budget;
 use crate::domain::types::diagnostic::{Code, Diagnostic, Location, Problem};
 use crate::domain::types::variables::Variables;
@@ -84,10 +84,7 @@ pub struct Objects {
     pub budget: Budget,
     /// The automations that a lender has for other repositories.
     pub from_other_policy_repos: Vec<Name>,
-    /// From the `.imagebump.yaml` beside them.
-    pub levels: LayeredOptions,
-    /// By its label, the entries of each lender that supplies an automation.
-    pub lent_levels: Vec<(String, LayeredOptions)>,
+    
     /// The repository that each automation for another one is for, and its place.
     foreign: Vec<(String, Location)>,
     pub namespaces: Vec<Namespace>,
@@ -97,8 +94,7 @@ pub struct Objects {
     pub lints: Vec<Diagnostic>,
     /// A file with a YAML name is not read at all, so it may hold anything.
     pub has_skipped_files: bool,
-    /// Whether Flux v1 annotations count, if the repository's settings say.
-    pub flux_v1: Option<bool>,
+    
     /// A GitRepository that stands for this repository.
     pub home_source: Option<Name>,
     /// The other repositories that lent automations are for.

@@ -1,215 +1,174 @@
-//! `promoteFrom` and `soak`.
+//! `promoteFrom` and `soak`: another automation must have had the tag first.
 
-pub mod history;
+mod source;
 
-use std::cmp::Ordering;
-use std::collections::BTreeSet;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::Value;
 
-use jiff::Timestamp;
+use source::{NOT_PROMOTED, SourceCheck};
 
-pub use history::DeploymentHistory;
-use history::{DeployedSince, Moment};
+use super::facts::{Blocked, Facts};
+use super::hold::{Hold, HoldKind};
+use super::receipt::Fingerprint;
+use super::types::{AutomationGates, Candidate, Gate, GateSetting, GateTraits, Passed, Promotion, Situation};
+use crate::domain::types::duration::HumanDuration;
+use crate::domain::types::id::AutomationId;
+use crate::domain::types::setting::{AutomationSelector, setting_forms};
 
-use super::facts::Blocked;
-use super::{Gate, Gates, shown};
-use crate::domain::types::id::{AutomationId};
-use crate::domain::plan::{DeployedImage, DeployedImages};
-use crate::domain::settings::HumanDuration;
-use crate::domain::types::diagnostic::{Code, Diagnostic, Problem};
-use crate::domain::types::text::shorten;
+/// The automation that must have a value first. `false` is none.
+#[derive(Clone, Debug)]
+pub struct PromoteFrom(Option<AutomationSelector>);
 
-/// Where an automation gets its values from.
-#[derive(Debug)]
-pub struct Promotion {
-    /// As the settings name it.
-    pub source: String,
-    /// Its index, if the catalog has it.
-    pub automation: Option<AutomationId>,
-    /// The source's update path and base branch.
-    pub path: String,
-    pub base: Option<String>,
-    pub soak: Option<HumanDuration>,
-    pub supply: PromotionSource,
-}
+impl TryFrom<Value> for PromoteFrom {
+    type Error = String;
 
-#[derive(Debug)]
-pub enum PromotionSource {
-    Known(DeployedImages),
-    /// On a branch that has not been read.
-    Elsewhere,
-    Failed(Diagnostic),
-}
-
-impl<'a> Gates<'a> {
-    /// The digest that the sources have for this tag, if they pin one. `needs_tag` is false for
-    /// values that are all digests.
-    pub fn check_promotion(&self, tag: &str, needs_tag: bool) -> Result<Option<&'a str>, Blocked> {
-        let mut digest = None;
-        for &(automation, promotion) in &self.promotions {
-            let own = self.promoted(automation, promotion, tag, needs_tag)?.digest.as_deref();
-            if own.zip(digest).is_some_and(|(own, other)| own != other) {
-                let reason =
-                    format!("the sources of `promoteFrom` have different digests of {tag}");
-                return Gate::Promotion.holds(reason);
-            }
-            digest = digest.or(own);
-        }
-        Ok(digest)
-    }
-
-    /// For a new digest under the same tag, which no source pins: Git cannot tell its time there.
-    pub fn check_unpinned_soak(&self, tag: &str) -> Result<(), Blocked> {
-        match self.promotions.iter().find(|(_, one)| one.soak.is_some()) {
-            Some((_, Promotion { source, .. })) => Gate::UnknownAge.holds(format!(
-                "{tag} has a new digest, which cannot `soak` because `{source}` does not pin it"
-            )),
-            None => Ok(()),
+    fn try_from(value: Value) -> Result<Self, String> {
+        match value {
+            Value::Bool(false) => Ok(Self(None)),
+            Value::String(name) => name.try_into().map(Some).map(Self),
+            _ => Err("expected an automation as NAMESPACE/NAME, or `false`".to_owned()),
         }
     }
+}
 
-    fn promoted(
-        &self,
-        automation: AutomationId,
-        promotion: &'a Promotion,
-        tag: &str,
-        needs_tag: bool,
-    ) -> Result<&'a DeployedImage, Blocked> {
-        let (stock, source) = (promotion.stock()?, &promotion.source);
-        let is_own = |one: &&DeployedImage| one.image == self.bound.image;
-        let fits = |one: &&DeployedImage| {
-            is_own(one) && one.tag.as_deref().map_or(!needs_tag, |own| own == tag.replace('+', "_"))
+setting_forms! {
+    PromoteFrom: {"type": "string"}, {"const": false}
+}
+
+impl GateSetting for PromoteFrom {
+    fn can_hold(&self) -> bool {
+        self.0.is_some()
+    }
+
+    fn tighten(self, enforced: Self) -> Self {
+        Self(enforced.0.or(self.0))
+    }
+
+    fn gate<'a>(_: &str, automations: &[AutomationGates<'a>]) -> Option<Box<dyn Gate + 'a>> {
+        let demand = |automation: &AutomationGates<'a>| {
+            let soak = automation.settings.soak.as_ref().filter(|soak| soak.can_hold());
+            Some(Demand { automation: automation.id, promotion: automation.promotion?, soak: soak.map(|soak| &soak.0) })
         };
-        let mut soaking = None;
-        // Beside a pinned value, a bare tag vouches for no other digest.
-        let is_pinned = |one: &DeployedImage| one.digest.is_some();
-        let pins = stock.holdings.iter().filter(fits).any(is_pinned);
-        for holding in
-            stock.holdings.iter().rev().filter(fits).filter(|one| !pins || is_pinned(one))
-        {
-            let Some(soak) = self.soak_for(promotion, tag, holding) else { return Ok(holding) };
-            let history = self.history(automation, source)?;
-            let stays = history.into_iter().flat_map(|all| all.stays(|one| one == holding));
-            let lasting = stays.filter(|(_, stay)| stay.end.is_none());
-            let since =
-                Blocked::all(lasting.map(|(_, stay)| self.landed(automation, &stay.start)))?;
-            let due = since.into_iter().min().and_then(|at| at.saturating_add(soak.length).ok());
-            soaking.get_or_insert(match due {
-                Some(due) if due <= self.facts.now => return Ok(holding),
-                Some(due) => {
-                    format!("{tag} must `soak` ({soak}) in `{source}` until {}", shown(due))
-                }
-                None => format!("no commit shows since when `{source}` has {tag}, as `soak` needs"),
-            });
+        let demands: Vec<_> = automations.iter().filter_map(demand).collect();
+        (!demands.is_empty()).then(|| Box::new(PromotionGate(demands)) as _)
+    }
+
+    fn source(&self) -> Option<&AutomationSelector> {
+        self.0.as_ref()
+    }
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(transparent)]
+pub struct Soak(HumanDuration);
+
+impl GateSetting for Soak {
+    fn can_hold(&self) -> bool {
+        !self.0.length.is_zero()
+    }
+
+    fn tighten(self, enforced: Self) -> Self {
+        Self(self.0.longer(enforced.0))
+    }
+}
+
+/// What one automation demands of its source.
+struct Demand<'a> {
+    automation: AutomationId,
+    promotion: &'a Promotion,
+    soak: Option<&'a HumanDuration>,
+}
+
+struct PromotionGate<'a>(Vec<Demand<'a>>);
+
+impl Gate for PromotionGate<'_> {
+    fn traits(&self) -> GateTraits {
+        GateTraits { opt_in: true, ..GateTraits::default() }
+    }
+
+    fn fingerprint(&self, fingerprint: &mut Fingerprint) {
+        for Demand { promotion: Promotion { source, path, .. }, soak, .. } in &self.0 {
+            let seconds = soak.map_or(0, |soak| soak.length.as_secs());
+            fingerprint.add_line(format!("{source} {path} {seconds}"));
         }
-        let tags: BTreeSet<_> =
-            stock.holdings.iter().filter(is_own).map(|one| one.tag.as_deref()).collect();
-        if let Some(file) =
-            stock.unread.as_ref().or(stock.unresolved.as_ref().filter(|_| tags.is_empty()))
-        {
-            let cause = format!("what `{source}` has is not known, because of a fault in `{file}`");
-            let problem = Problem::new(cause, "repair it; nothing new is promoted meanwhile");
-            return Err(Blocked::Unsure(problem.at(Code::InvalidGate, &self.bound.place)));
-        }
-        // What has soaked, or is on offer, stays so when the source moves on.
-        let is_ahead = |own: &Option<&str>| self.rank(*own, tag).is_some_and(Ordering::is_ge);
-        if (promotion.soak.is_some() || self.is_offered(tag))
-            && tags.iter().any(is_ahead)
-            && let Some(history) = self.history(automation, source)?
-        {
-            let stays = history.stays(|one| fits(&one));
-            let pins = pins || stays.iter().any(|(one, _)| is_pinned(one));
-            for (holding, stay) in stays.into_iter().filter(|(one, _)| !pins || is_pinned(one)) {
-                if self.still_counts((automation, promotion), history, tag, (holding, stay))? {
-                    return Ok(holding);
-                }
+    }
+
+    /// Holds a tag that a source lacks. The digest is the one that the sources pin, if they do.
+    fn required_digest<'f>(&self, candidate: &Candidate<'_>, facts: &'f Facts) -> Result<Option<&'f str>, Blocked> {
+        let mut required = None;
+        for demand in &self.0 {
+            let pinned = SourceCheck { demand, candidate, facts }.promoted()?.digest.as_deref();
+            if pinned.zip(required.or(candidate.digest)).is_some_and(|(pinned, other)| pinned != other) {
+                let reason = format!("the sources of `promoteFrom` have different digests of {}", candidate.tag);
+                return Err(NOT_PROMOTED.because(reason).into());
             }
+            required = required.or(pinned);
         }
-        let listed = shorten(&Vec::from_iter(tags.iter().flatten().copied()).join(", "), 200);
-        match soaking {
-            Some(reason) => Gate::Soak.holds(reason),
-            None if listed.is_empty() => Gate::Promotion.holds(format!(
-                "{tag} waits for `promoteFrom`: `{source}` has no tag of `{}`",
-                self.bound.spelling
+        Ok(required)
+    }
+
+    /// A candidate that comes this far has passed [`Self::required_digest`].
+    fn check(&self, _: &Candidate<'_>, _: &Facts) -> Result<Passed, Blocked> {
+        Ok(Passed::default())
+    }
+
+    fn objection(&self, situation: Situation, tag: &str) -> Option<Hold> {
+        let source = &self.0.first()?.promotion.source;
+        Some(match situation {
+            // Git cannot tell since when a source has had a digest that it does not pin.
+            Situation::NewDigest => {
+                let source = &self.0.iter().find(|demand| demand.soak.is_some())?.promotion.source;
+                HoldKind::UNKNOWN_AGE.because(format!(
+                    "{tag} has a new digest, which cannot `soak` because `{source}` does not pin it"
+                ))
+            }
+            Situation::MovedTag => NOT_PROMOTED.because(format!("{tag} has moved from the digest that `{source}` has")),
+            Situation::OtherDigest => NOT_PROMOTED.because(format!(
+                "{tag} waits for `promoteFrom`: `{source}` does not have this digest"
             )),
-            None => Gate::Promotion
-                .holds(format!("{tag} waits for `promoteFrom`: `{source}` has {listed}")),
-        }
-    }
-
-    fn offers(&self, tag: &str, holding: &DeployedImage) -> bool {
-        let digest = holding.digest.as_deref();
-        self.receipts(tag).any(|receipt| digest.is_none() || receipt.is_for(digest))
-    }
-
-    /// `None` if there is none, or a receipt says that it is over.
-    fn soak_for(
-        &self,
-        promotion: &'a Promotion,
-        tag: &str,
-        one: &DeployedImage,
-    ) -> Option<&'a HumanDuration> {
-        promotion.soak.as_ref().filter(|_| !(self.believes_receipts() && self.offers(tag, one)))
-    }
-
-    /// Where a tag of the source stands against the candidate. A bare digest stands level.
-    fn rank(&self, own: Option<&str>, tag: &str) -> Option<Ordering> {
-        match own {
-            Some(own) if own != tag => self.bound.policy.place(own, tag),
-            _ => Some(Ordering::Equal),
-        }
-    }
-
-    /// Whether a stay that is over was long enough, and the source has only gone forward since.
-    fn still_counts(
-        &self,
-        (automation, promotion): (AutomationId, &'a Promotion),
-        history: &DeploymentHistory,
-        tag: &str,
-        (holding, stay): (&DeployedImage, &DeployedSince),
-    ) -> Result<bool, Blocked> {
-        let Some(end) = &stay.end else { return Ok(false) };
-        let soak = self.soak_for(promotion, tag, holding).map(|soak| soak.length);
-        let longest = stay.ended_by.unwrap_or(self.facts.now).duration_since(stay.start.time);
-        if (promotion.soak.is_none() && !self.offers(tag, holding))
-            || soak.is_some_and(|soak| longest < soak)
-            || self.pinned.iter().any(|digest| history.got_later(digest, stay))
-            || history.went_back((holding, stay), |one| self.rank(one.tag.as_deref(), tag))
-        {
-            return Ok(false);
-        }
-        let Some(soak) = soak else { return Ok(true) };
-        let times = Blocked::all([&stay.start, end].map(|moment| self.landed(automation, moment)))?;
-        Ok(times[1].duration_since(times[0]) >= soak)
-    }
-
-    /// When a commit came to the source's branch.
-    fn landed(&self, automation: AutomationId, moment: &Moment) -> Result<Timestamp, Blocked> {
-        let merged = self.facts.merged(automation, &moment.commit)?.clone();
-        let merged = merged.map_err(|problem| Blocked::Unsure(problem.general(Code::Forge)))?;
-        Ok(merged.map_or(moment.time, |merged| merged.max(moment.time)))
-    }
-
-    fn history(
-        &self,
-        automation: AutomationId,
-        source: &str,
-    ) -> Result<Option<&'a DeploymentHistory>, Blocked> {
-        self.facts.history(automation)?.as_ref().map(Option::as_ref).map_err(|problem| {
-            let subject = format!("cannot read the history of `{source}`");
-            Blocked::Unsure(problem.clone().about(subject).general(Code::Git))
+            _ => return None,
         })
     }
 }
 
-impl Promotion {
-    fn stock(&self) -> Result<&DeployedImages, Blocked> {
-        match &self.supply {
-            PromotionSource::Known(stock) => Ok(stock),
-            PromotionSource::Failed(error) => Err(Blocked::Unsure(error.clone())),
-            PromotionSource::Elsewhere => Gate::Promotion.holds(format!(
-                "`promoteFrom` names `{}`, which is on another branch; `run --dry-run` reads both",
-                self.source
-            )),
-        }
+#[cfg(test)]
+mod tests {
+    use jiff::SignedDuration;
+    use serde_json::json;
+
+    use super::*;
+    use crate::domain::gates::fixture::{Fixture, image, setting};
+    use crate::domain::gates::{Answer, DeployedImage, DeployedImages, GateSettings, Question};
+
+    fn staging_has(tag: &str, soak: &str) -> Fixture {
+        let mut fixture = Fixture::new(GateSettings {
+            platforms: setting(json!(false)),
+            promote_from: setting(json!("apps/staging")),
+            soak: setting(json!(soak)),
+            ..GateSettings::default()
+        });
+        let deployed = DeployedImage { image: image(), tag: Some(tag.to_owned()), digest: Some("sha256:1".to_owned()) };
+        let images = DeployedImages { images: [deployed].into(), ..DeployedImages::default() };
+        fixture.answer(Question::Deployed(AutomationId::default()), Answer::Deployed(Ok(Some(images))));
+        fixture
+    }
+
+    #[test]
+    fn a_tag_waits_for_its_source_and_then_takes_its_digest() {
+        let reason = staging_has("1.0", "0").check().unwrap_err();
+        assert_eq!(reason, "1.1 waits for `promoteFrom`: `apps/staging` has 1.0");
+        let fixture = staging_has("1.1", "0");
+        let gates = fixture.gates();
+        assert!(matches!(gates.required_digest(&gates.candidate("1.1")), Ok(Some("sha256:1"))));
+    }
+
+    #[test]
+    fn a_soak_needs_a_history() {
+        let mut fixture = staging_has("1.1", "1h");
+        assert_eq!(fixture.check().unwrap_err(), "needs 1");
+        let question = Question::History(AutomationId::default(), SignedDuration::from_hours(1));
+        fixture.answer(question, Answer::History(Ok(None)));
+        assert!(fixture.check().unwrap_err().starts_with("no commit shows since when"));
     }
 }

@@ -3,7 +3,8 @@
 //! No value can be found in such a file, and no edit of it verified. So whole lines are carried
 //! over, as a merge would: those that an earlier, verified edit changed and the base has not.
 
-use crate::domain::catalog::{Automation, Target, addressed_values};
+use crate::domain::types::diagnostic::Location;
+use crate::domain::catalog::{Automation, Target, finders};
 use crate::domain::plan::Change;
 use crate::domain::pull_request::base::PlannedBase;
 use crate::domain::types::collections::grouped;
@@ -24,12 +25,13 @@ fn split(text: &str) -> Vec<&str> {
 
 /// `None` unless each changed line is a marked value when it is read alone.
 pub fn changed_lines(FileChange { file, old, new }: &FileChange) -> Option<Vec<Line>> {
-    let whole = addressed_values(old);
+    let whole = finders::values(file, old);
     let (old, new) = (split(str::from_utf8(old).ok()?), split(str::from_utf8(new).ok()?));
     let read = |(index, (old, new)): (usize, (&&str, &&str))| {
-        let target = Target::of_line(file, index + 1, old)?;
-        let reading = (target.address(), target.slot.value.clone());
-        let new_value = Target::of_line(file, index + 1, new)?.slot.value;
+        let location = Location::new(file, index + 1);
+let target = finders::target_of_line(&location, old)?;
+let reading = (target.key.clone(), target.value.text().to_owned());
+let new_value = finders::target_of_line(&location, new)?.value.text().to_owned();
         let line = Line { target, new_value, new_text: (*new).to_owned() };
         (whole.is_empty() || whole.contains(&reading)).then_some(line)
     };
@@ -67,7 +69,11 @@ pub fn kept<'a>(
     kept.retain(|Line { target, .. }| {
         ignore.reason(&target.policy_name, &target.place.file).is_none()
     });
-    Ok(kept)
+    // Their ids follow those of the catalog's own targets.
+for (position, line) in (base.plan.catalog.targets.len()..).zip(&mut kept) {
+line.target.id = position.into();
+}
+Ok(kept)
 }
 
 /// A line is found again if the base has it as often as the branch's start did.
@@ -83,7 +89,7 @@ fn relocated(base: &PlannedBase<'_>, change: &FileChange) -> Option<Vec<Line>> {
         let (before, now) = (before.get(old[index])?, now.get(old[index])?);
         let rank = before.binary_search(&index).ok().filter(|_| before.len() == now.len())?;
         target.place.line = now[rank] + 1;
-        let mut named = (0..).zip(&catalog.policies).filter(|(_, p)| p.name == target.policy_name);
+        let mut named = catalog.policies.iter_enumerated().filter(|(_, p)| p.name == target.policy_name);
         let first = named.next();
         let only = first.filter(|(_, first)| named.all(|(_, other)| other.agrees_with(first)));
         target.policy = only.map(|(index, _)| index);
@@ -93,7 +99,7 @@ fn relocated(base: &PlannedBase<'_>, change: &FileChange) -> Option<Vec<Line>> {
 
 /// The edits for those of `lines` that are among `changes`.
 pub fn edits(tree: &Tree, lines: &[Line], changes: &[Change<'_>]) -> Vec<FileEdit> {
-    let is_offered = |line: &&Line| changes.iter().any(|c| std::ptr::eq(c.target, &line.target));
+    let is_offered = |line: &&Line| changes.iter().any(|change| change.target.id == line.target.id);
     let by_file = grouped(lines.iter().filter(is_offered), |line| line.target.place.file.as_str());
     let edit = |(file, lines): (&str, Vec<&Line>)| {
         let old = tree.text(file).unwrap_or_default();

@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::broken_file::{Line, changed_lines};
-use crate::domain::catalog::{Target, addressed_values};
+use crate::domain::types::id::AutomationId;
+use crate::domain::catalog::{Target, ValueKey, finders};
 use crate::domain::plan::{Change, Selection, TargetState};
 use crate::domain::policy::Parts;
 use crate::domain::pull_request::base::PlannedBase;
@@ -13,7 +14,7 @@ use crate::domain::types::git::FileChange;
 /// A value before and after a branch's commit.
 pub struct ValueChange<'a> {
     file: &'a str,
-    pub address: String,
+    pub key: ValueKey,
     pub old: String,
     pub new: String,
 }
@@ -21,31 +22,30 @@ pub struct ValueChange<'a> {
 pub fn moves(branch: &[FileChange]) -> Vec<ValueChange<'_>> {
     let mut moves = Vec::new();
     for change @ FileChange { file, old, new } in branch {
-        let before = addressed_values(old);
+        let before = finders::values(file, old);
         if before.is_empty() {
             // The file did not parse when the branch was built.
             for Line { target, new_value: new, .. } in changed_lines(change).unwrap_or_default() {
                 moves.push(ValueChange {
                     file,
-                    address: target.address(),
-                    old: target.slot.value,
+                    old: target.value.text().to_owned(), key: target.key,
                     new,
                 });
             }
         }
         // A clean branch changes values only, so they pair up with those it started from.
-        for ((address, old), (_, new)) in before.into_iter().zip(addressed_values(new)) {
-            moves.push(ValueChange { file, address, old, new });
+        for ((key, old), (_, new)) in before.into_iter().zip(finders::values(file, new)) {
+            moves.push(ValueChange { file, key, old, new });
         }
     }
     moves
 }
 
-/// What a branch changes its values to, by their addresses.
-pub fn new_values(branch: &[FileChange]) -> BTreeMap<String, BTreeSet<String>> {
+/// What a branch changes its values to, by their keys.
+pub fn new_values(branch: &[FileChange]) -> BTreeMap<ValueKey, BTreeSet<String>> {
     let mut values = BTreeMap::<_, BTreeSet<_>>::new();
     for step in moves(branch).into_iter().filter(|step| step.old != step.new) {
-        values.entry(step.address).or_default().insert(step.new);
+        values.entry(step.key).or_default().insert(step.new);
     }
     values
 }
@@ -54,14 +54,14 @@ pub fn new_values(branch: &[FileChange]) -> BTreeMap<String, BTreeSet<String>> {
 /// the same for the lines kept in files that do not parse.
 pub fn kept_bumps<'a>(
     base: &PlannedBase<'a>,
-    automation: usize,
+    automation: AutomationId,
     moves: &[ValueChange<'_>],
     kept: &'a [Line],
 ) -> Vec<Change<'a>> {
     let on_branch = |target: &'a Target| {
-        let address = target.address();
+        
         let same_value =
-            moves.iter().filter(|step| step.address == address && step.old == target.slot.value);
+            moves.iter().filter(|step| step.key == target.key && step.old == target.value.text());
         // The base may have moved the value to another file.
         let is_gone = |file: &str| {
             let is_there = |t: &Target| t.place.file == file && t.policy_name == target.policy_name;
@@ -70,11 +70,11 @@ pub fn kept_bumps<'a>(
         };
         let step = (same_value.clone().find(|step| step.file == target.place.file))
             .or_else(|| same_value.clone().find(|step| is_gone(step.file)))?;
-        (step.new != target.slot.value).then_some((target, &step.new))
+        (step.new != target.value.text()).then_some((target, &step.new))
     };
     let change = |(target, new): (&'a Target, &String)| {
         let policy = base.plan.policy_of(target);
-        let [from, to] = [&target.slot.value, new].map(|value| Parts::of(target.field, value));
+        let [from, to] = [target.value.text(), new].map(|value| Parts::of(target.field, value));
         let downgrade = policy.is_some_and(|bound| from.downgrades_to(&to, &bound.policy));
         let selection = Selection::new(to.tag, to.digest);
         Change {

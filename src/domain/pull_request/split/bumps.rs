@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::names::{branch_for_policy, for_image, for_major};
+use crate::domain::types::id::AutomationId;
 use crate::domain::catalog::{Automation, Target};
 use crate::domain::plan::{Change, HeldBump};
 use crate::domain::policy::{BumpKind, Parts};
@@ -15,7 +16,7 @@ use crate::domain::settings::Split;
 pub struct AutomationBumps<'b, 'a> {
     pub base: &'b PlannedBase<'a>,
     /// The automation's index in the plan's catalog.
-    pub index: usize,
+    pub index: AutomationId,
     pub automation: &'a Automation,
     /// The name of the automation's own branch.
     pub main: String,
@@ -26,7 +27,7 @@ pub struct AutomationBumps<'b, 'a> {
 }
 
 impl<'b, 'a> AutomationBumps<'b, 'a> {
-    pub fn new(base: &'b PlannedBase<'a>, index: usize) -> Self {
+    pub fn new(base: &'b PlannedBase<'a>, index: AutomationId) -> Self {
         let (automation, due) =
             (&base.plan.catalog.automations[index], base.plan.changes_of(index));
         let (main, split) = (branch_name(automation), automation.options.split.unwrap_or_default());
@@ -50,7 +51,7 @@ impl<'b, 'a> AutomationBumps<'b, 'a> {
     pub fn gated(&self, branch: &str, owned: &BTreeSet<&str>) -> Vec<HeldBump<'a>> {
         let branch_for = |HeldBump { target, policy, wanted, .. }: &HeldBump<'_>| {
             let [old, new] =
-                [&target.slot.value, *wanted].map(|value| Parts::of(target.field, value));
+                [target.value.text(), *wanted].map(|value| Parts::of(target.field, value));
             let is_major = |(from, to)| {
                 old.downgrades_to(&new, &policy.policy)
                     || (from != to

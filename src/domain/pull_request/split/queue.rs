@@ -72,7 +72,7 @@ impl<'a> BranchQueue<'a> {
                 let BranchPulls { open, previous, .. } = &branches[at].pulls;
                 branches.len() == 1
                     || (open.is_some() && previous.record.offers(&hash(policy)))
-                    || targets.iter().any(|(target, _)| changed[at].contains_key(&target.address()))
+                    || targets.iter().any(|(target, _)| changed[at].contains_key(&target.key))
             };
             let current: Vec<_> = (0..branches.len()).filter(has_policy).collect();
             let due = bumps.branch_for_policy.get(policy);

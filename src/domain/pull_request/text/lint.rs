@@ -3,7 +3,7 @@
 use super::message::{parse, subject, warning};
 use super::template_data::{TemplateData, TemplateEdit, TemplateImage};
 use crate::domain::catalog::Automation;
-use crate::domain::catalog::finders::markers::OwnerObject;
+use crate::domain::catalog::OwnerObject;
 use crate::domain::flux::Message;
 use crate::domain::types::diagnostic::{Code, Diagnostic, Problem};
 use crate::go::template::{Template, TemplateErrorKind, TemplateFault};

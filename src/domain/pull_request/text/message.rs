@@ -98,7 +98,7 @@ fn edit<'a>(automation: &Automation, change: &'a Change<'_>) -> TemplateEdit<'a>
     let host = policy.map_or("", |bound| &bound.image.host);
     TemplateEdit {
         file: relative(&target.place.file, &automation.path),
-        object: &target.host,
+        object: &target.owner,
         setter: target.policy_name.replacen('/', ":", 1) + field,
         old: change.old(),
         new: &change.new,

@@ -84,7 +84,7 @@ pub fn held(
 
 pub fn gated(waiting: &[HeldBump<'_>], room: &mut usize) -> String {
     let line = |HeldBump { target, policy, wanted, reason }: &HeldBump<'_>| {
-        let [old, new] = [&target.slot.value, *wanted].map(|value| Parts::of(target.field, value));
+        let [old, new] = [target.value.text(), *wanted].map(|value| Parts::of(target.field, value));
         let has_tagged_peer = || {
             let is_tagged =
                 |one: &HeldBump<'_>| Parts::of(one.target.field, one.wanted).tag.is_some();

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::domain::catalog::finders::markers::OwnerObject;
+use crate::domain::catalog::OwnerObject;
 use crate::go::template::{Members, Struct, Value};
 
 pub struct TemplateData<'a> {

@@ -7,7 +7,7 @@ use proptest::sample::select;
 use proptest::test_runner::{Config, RngSeed};
 
 use super::template_data::{TemplateData, TemplateEdit, TemplateImage};
-use crate::domain::catalog::finders::markers::OwnerObject;
+use crate::domain::catalog::OwnerObject;
 use crate::go::template::{MAX_OUTPUT, Template, TemplateFault, function_names};
 
 const VECTORS: &str = include_str!("../../../../tests/vectors/sprig.jsonl");

@@ -40,7 +40,7 @@ pub fn of(inventory: &Inventory, catalog: &Catalog) -> Vec<Covered> {
         catalog.targets.iter().filter(|one| matches!(one.field, RefPart::Whole | RefPart::Tag))
     {
         all.insert(
-            (target.place.clone(), Some(target.slot.offset()), String::new()),
+            (target.place.clone(), Some(target.value.offset()), String::new()),
             managed(target, catalog),
         );
     }
@@ -58,7 +58,7 @@ fn managed(target: &Target, catalog: &Catalog) -> Covered {
     Covered {
         file: target.place.file.clone(),
         line: target.place.line,
-        image: spelling.map_or_else(String::new, |name| format!("{name}:")) + &target.slot.value,
+        image: spelling.map_or_else(String::new, |name| format!("{name}:")) + target.value.text(),
         managed: reason.is_none(),
         policy: Some(target.policy_name.clone()),
         reason,

@@ -60,7 +60,7 @@ impl<'a> CheckReport<'a> {
             policy: &target.policy_name,
             image: target.policy.map(|index| catalog.policies[index].spelling.as_str()),
             automation: target.automations.first().map(|&i| catalog.automations[i].title.as_str()),
-            value: &target.slot.value,
+            value: target.value.text(),
             state: held(target).map(|_| "held"),
             reason: held(target),
         };

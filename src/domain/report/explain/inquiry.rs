@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::missing;
 use super::subject::Subject;
+use crate::domain::types::reason::HoldReason;
 use crate::domain::types::id::{PolicyId};
 use crate::domain::catalog::{Catalog, SkipReason, Target};
 use crate::domain::report::check;
@@ -50,7 +51,7 @@ impl Inquiry {
         Ok(inquiry)
     }
 
-    /// Drops the targets that cannot sway the subject's. A policy's values move together, as
+    /// Holds the targets that cannot sway the subject's. A policy's values move together, as
     /// do those of `together`, and are verified together within a file.
     pub fn narrow(&self, catalog: &mut Catalog) {
         let own = catalog.targets.iter().filter(|target| self.subject.names_target(target));
@@ -66,11 +67,14 @@ impl Inquiry {
                     .extend(names.filter(|one| glob.matches(one) && partners.insert(one.clone())));
             }
         }
-        catalog.retain_targets(|t| {
-            partners.contains(&t.policy_name)
-                || (t.policy.is_some() && policies.contains(&t.policy))
-                || files.contains(&(t.place.file.clone(), t.policy_name.clone()))
-        });
+        for target in &mut catalog.targets {
+let matters = partners.contains(&target.policy_name)
+|| (target.policy.is_some() && policies.contains(&target.policy))
+|| files.contains(&(target.place.file.clone(), target.policy_name.clone()));
+if !matters {
+target.obstacle.get_or_insert(SkipReason::Held(HoldReason::NotAskedAbout));
+}
+}
         catalog.diagnostics.clear();
     }
 

@@ -17,7 +17,7 @@ use super::{Report, TargetReport};
 use crate::domain::types::id::{PolicyId};
 use crate::domain::catalog::{Automation, Catalog, ResolvedPolicy, Target};
 use crate::domain::plan::{ChosenTag, Plan, TargetState};
-use crate::domain::policy::{Funnel, Loss, Parts};
+use crate::domain::policy::{Funnel, Loss};
 use crate::domain::types::diagnostic::{Code, Diagnostic, Location, tidy};
 use crate::domain::types::image::Image;
 use crate::domain::types::registry::TagListing;
@@ -176,7 +176,7 @@ fn value(
 }
 
 fn standing(target: &Target, bound: &ResolvedPolicy, listings: &Listings) -> Option<TagStanding> {
-    let tag = Parts::of(target.field, &target.slot.value).tag?;
+    let tag = target.parts().tag?;
     let listed = listings.get(&bound.image)?.as_ref().ok()?;
     Some(match bound.policy.sift(tag) {
         Err(Loss::Excluded) => TagStanding::Excluded,

@@ -26,6 +26,14 @@ const OBJECT: &str = "toolkit.fluxcd.io/v";
 const TARGETS: [&str; 3] = ["$imagepolicy", "fluxcd.io/automated", "flux.weave.works/automated"];
 const ENTRIES: [&str; 3] = ["resources", "bases", "components"];
 
+/// The files in which one finder looks for values.
+#[derive(Clone, Copy)]
+pub struct FileFilter {
+pub has_name: fn(&str) -> bool,
+/// A file without any of these asks for no update. Without words, any file may.
+pub words: &'static [&'static str],
+}
+
 /// What is known of a file.
 #[derive(Clone, Debug)]
 pub enum FileContent {

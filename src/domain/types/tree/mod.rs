@@ -5,18 +5,20 @@ pub mod path;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-pub use limits::{FileContent, LoadLimits, MAX_FILE};
+pub use limits::{FileContent, FileFilter, LoadLimits, MAX_FILE};
 
 use super::diagnostic::{Code, Diagnostic, Problem};
 use super::text::Encoding;
 
 const MAX_LINKS: usize = 8;
 
-/// Every path of a repository, and the content of its YAML files.
+/// Every path of a repository, and the content of its YAML files and of others that matter.
 #[derive(Clone, Debug, Default)]
 pub struct Tree {
     yaml: BTreeMap<String, FileContent>,
-    /// Other files that were asked for.
+    /// The files of other formats in which a finder looks for values.
+other_formats: BTreeMap<String, FileContent>,
+/// Other files that were asked for.
     referenced_files: BTreeMap<String, FileContent>,
     /// Symbolic links with a YAML name, and where each points.
     links: BTreeMap<String, String>,
@@ -50,7 +52,14 @@ impl Tree {
         self.referenced_files.insert(path.to_owned(), content);
     }
 
-    pub fn add_yaml(&mut self, path: &str, content: FileContent) {
+    /// Adds a file in which a finder looks for values, or one that cannot be read and may hide such.
+pub fn add_file(&mut self, path: &str, content: FileContent) {
+self.add_path(path);
+let files = if path::is_yaml(path) { &mut self.yaml } else { &mut self.other_formats };
+files.insert(path.to_owned(), content);
+}
+
+pub fn add_yaml(&mut self, path: &str, content: FileContent) {
         self.add_path(path);
         self.yaml.insert(path.to_owned(), content);
     }
@@ -73,15 +82,15 @@ impl Tree {
         self.yaml.iter().map(|(path, content)| (path.as_str(), content.bytes()))
     }
 
-    /// The same, less the large ones in which a search found nothing to update.
+    /// The files of all formats, less the large ones in which a search found nothing to update.
     pub fn updatable(&self) -> impl Iterator<Item = (&str, Result<&[u8], &Problem>)> {
-        let files = self.yaml.iter().filter(|(_, content)| content.idle().is_none());
+        let files = self.yaml.iter().chain(&self.other_formats).filter(|(_, content)| content.idle().is_none());
         files.map(|(path, content)| (path.as_str(), content.bytes()))
     }
 
-    /// The size of the YAML that is loaded.
+    /// The size of the files that are loaded for the finders.
     pub fn held(&self) -> u64 {
-        self.yaml().map(|(_, bytes)| bytes.map_or(0, <[u8]>::len) as u64).sum()
+        self.updatable().map(|(_, bytes)| bytes.map_or(0, <[u8]>::len) as u64).sum()
     }
 
     /// The YAML files below a folder, in path order.
@@ -108,7 +117,7 @@ impl Tree {
     }
 
     fn content(&self, path: &str) -> Option<&FileContent> {
-        self.yaml.get(path).or_else(|| self.referenced_files.get(path))
+        [&self.yaml, &self.other_formats, &self.referenced_files].into_iter().find_map(|files| files.get(path))
     }
 
     pub fn text(&self, path: &str) -> Option<&str> {
@@ -180,7 +189,7 @@ impl Tree {
             Problem::new("the file is not read, because its name is not UTF-8", "rename it")
                 .in_file(Code::SkippedFile, file)
         });
-        let large = self.yaml.iter().filter_map(|(file, content)| {
+        let large = self.yaml.iter().chain(&self.other_formats).filter_map(|(file, content)| {
             let cause = format!("{}; a search found no marker in it", content.idle()?.cause);
             Some(Problem::new(cause, "if it gets one, split it").in_file(Code::LargeFile, file))
         });

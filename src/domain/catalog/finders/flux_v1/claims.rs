@@ -2,7 +2,7 @@
 
 use super::objects::DaemonObject;
 use super::settings::{AnnotationSettings, Switch};
-use crate::domain::catalog::finders::markers::OwnerObject;
+use crate::domain::catalog::value::OwnerObject;
 use crate::domain::catalog::image_fields::{ImageFields, NotAnImage};
 use crate::domain::catalog::policies::ResolvedPolicy;
 use crate::domain::flux::{DigestMode, Patterns};

@@ -1,4 +1,4 @@
-//! Turns Flux v1 annotations into targets and policies, like those that markers give.
+//! Finds the values that Flux v1 annotations automate, each with a policy of its own.
 
 mod claims;
 mod generated;
@@ -6,24 +6,76 @@ mod objects;
 mod removal;
 mod settings;
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 
 use claims::AnnotatedImage;
 pub use generated::is_generated;
-use objects::Annotated;
+use objects::{Annotated, DaemonObject, SWITCHES};
 pub use removal::removals as spent_annotations;
 use settings::{AnnotationSettings, Switch};
 
-use crate::domain::types::id::{AutomationId, PolicyId, TargetId};
-use crate::domain::types::reason::{HoldReason, UnknownReason};
-use crate::domain::catalog::automations::{Automation, Automations};
-use crate::domain::catalog::types::{Catalog, Definition, SkipReason, Target, TargetOrigin};
-use crate::domain::catalog::{automations, coverage, value_key};
-use crate::domain::flux::Objects;
+use super::{Finder, FinderContext, Finding, Findings, FoundAutomations, FoundPolicy, FoundValue, InlinePolicy, Judgement};
+use crate::domain::catalog::types::{SkipReason, Target};
+use crate::domain::catalog::value::{ValueKey, ValueSpan, WriteRules};
+use crate::domain::flux::Patterns;
 use crate::domain::policy::RefPart;
-use crate::domain::types::diagnostic::{Code, Problem};
-use crate::domain::types::tree::Tree;
+use crate::domain::types::diagnostic::{Code, Diagnostic, Location, Problem};
+use crate::domain::types::reason::{HoldReason, UnknownReason};
+use crate::domain::types::tree::{FileFilter, Tree, path};
+use crate::domain::yaml;
 use crate::domain::yaml::Node;
+
+pub struct FluxV1;
+
+impl Finder for FluxV1 {
+    fn name(&self) -> &'static str {
+        "flux-v1"
+    }
+
+    fn files(&self) -> FileFilter {
+        FileFilter { has_name: path::is_yaml, words: &SWITCHES }
+    }
+
+    /// A patch file on any path can override a manifest, so this reads the whole tree.
+    fn find(&self, tree: &Tree, context: &FinderContext<'_>) -> Findings {
+        let (mut findings, setting) = (Findings::default(), context.settings.flux_v1);
+        let Some(annotated) = Annotated::read(tree).filter(|_| setting != Some(false)) else {
+            return findings;
+        };
+        let objects = annotated.objects();
+        let policies = context.objects.policies.iter().filter(|_| setting.is_none());
+        let (read, guessed): (Vec<_>, Vec<_>) = policies.partition(|policy| policy.labels.is_some());
+        if read.is_empty() {
+            let mut by_value = BTreeMap::<_, Vec<_>>::new();
+            let patterns = Patterns::new(context.budget);
+            for claim in objects.iter().flat_map(|object| claims::of(object, &patterns, &mut findings.diagnostics)) {
+                let tagged = claim.site.tagged();
+                by_value.entry((tagged.place(), tagged.start())).or_default().push(claim);
+            }
+            by_value.retain(|(place, _), _| context.matters(&place.file));
+            let mut reader = ClaimReader { annotated: &annotated, keys: BTreeMap::new(), may_be_leftovers: !guessed.is_empty() };
+            findings.found.extend(by_value.into_values().filter_map(|claims| reader.finding(claims)));
+            findings.unread.extend(annotated.unread.keys().map(|file| (*file).to_owned()));
+            findings.diagnostics.extend(annotated.unread.values().cloned());
+        } else {
+            findings.diagnostics.extend(objects.iter().filter_map(leftover));
+        }
+        findings.diagnostics.retain(|diagnostic| diagnostic.file.as_deref().is_some_and(|file| context.matters(file)));
+        findings
+    }
+
+    fn values(&self, file: &[u8]) -> Vec<(ValueKey, String)> {
+        let parsed = str::from_utf8(file).ok().and_then(|text| yaml::parse_file("", text).ok());
+        let parsed = parsed.unwrap_or_default();
+        let values = ValueKey::by_path(&parsed).into_iter();
+        values.filter_map(|(key, node)| Some((key, parsed.slot(node)?.value.clone()))).collect()
+    }
+}
+
+/// Whether annotations declare a target, so that `migrate` can give it markers.
+pub fn declares(target: &Target) -> bool {
+    target.finder == FluxV1.name()
+}
 
 /// Why an object's annotations speak against a policy that is only a guess.
 pub fn objection(object: &Node) -> Option<&'static str> {
@@ -34,223 +86,84 @@ pub fn objection(object: &Node) -> Option<&'static str> {
     }
 }
 
-/// The base branch that is being read.
-pub struct BaseBranch<'a> {
-    pub objects: &'a Objects,
-    /// The automations of other bases.
-    pub elsewhere: &'a Automations,
-    /// What the implicit automation has for its base. `None` on any but the home branch.
-    pub home: Option<Option<&'a str>>,
+/// The warning for an automated object in a repository that has ImagePolicies.
+fn leftover(object: &DaemonObject) -> Option<Diagnostic> {
+    let settings = AnnotationSettings::of(&object.node);
+    let switch = settings.automated().filter(|_| settings.switch() == Switch::On)?;
+    let problem = Problem::new(
+        "this Flux v1 annotation does nothing, because the repository has ImagePolicies",
+        "remove it, or set `fluxV1: true` in .imagebump.yaml to follow it; `fluxV1: false` ends this warning",
+    );
+    Some(problem.at(Code::LeftoverAnnotation, &switch.place()))
 }
 
-/// Comes after the markers, which win on any value that has both.
-pub fn add(catalog: &mut Catalog, tree: &Tree, base: &BaseBranch<'_>) {
-    let Some(annotated) = Annotated::read(tree).filter(|_| base.objects.flux_v1 != Some(false))
-    else {
-        return;
-    };
-    let matters = |catalog: &Catalog, file: &str| {
-        base.home.is_some() || catalog.automations.iter().any(|a| a.covers_file(file))
-    };
-    let objects = annotated.objects();
-    let mut diagnostics = Vec::new();
-    let policies = base.objects.policies.iter().filter(|_| base.objects.flux_v1.is_none());
-    let (read, guessed): (Vec<_>, Vec<_>) = policies.partition(|policy| policy.labels.is_some());
-    if !read.is_empty() {
-        let switches = objects
-            .iter()
-            .map(|object| AnnotationSettings::of(&object.node))
-            .filter(|one| one.switch() == Switch::On);
-        diagnostics.extend(switches.filter_map(|one| one.automated()).map(|switch| {
-            Problem::new(
-                "this Flux v1 annotation does nothing, because the repository has ImagePolicies",
-                "remove it, or set `fluxV1: true` in .imagebump.yaml to follow it; `fluxV1: false` ends this warning",
-            )
-            .at(Code::LeftoverAnnotation, &switch.place())
-        }));
-    } else {
-        let marked: HashSet<_> =
-            catalog.targets.iter().map(|t| (t.place.file.clone(), t.slot.offset())).collect();
-        let mut by_value = BTreeMap::<_, Vec<_>>::new();
-        let patterns = crate::domain::flux::Patterns::new(&catalog.budget);
-        for claim in objects.iter().flat_map(|one| claims::of(one, &patterns, &mut diagnostics)) {
-            let tagged = claim.site.tagged();
-            by_value.entry((tagged.place(), tagged.start())).or_default().push(claim);
-        }
-        let mut adder = Adder {
-            catalog,
-            annotated: &annotated,
-            base,
-            marked,
-            addresses: BTreeMap::new(),
-            may_be_leftovers: !guessed.is_empty(),
-        };
-        for ((place, _), claims) in by_value {
-            if matters(adder.catalog, &place.file) {
-                adder.add(claims);
-            }
-        }
-        catalog.unread.extend(annotated.unread.keys().map(|file| (*file).to_owned()));
-        diagnostics.extend(annotated.unread.values().cloned());
-        catalog.targets.sort_by(|a, b| a.place.cmp(&b.place));
-    }
-    diagnostics.retain(|one| one.file.as_deref().is_some_and(|file| matters(catalog, file)));
-    catalog.diagnostics.append(&mut diagnostics);
-}
-
-struct Adder<'a, 't> {
-    catalog: &'a mut Catalog,
+struct ClaimReader<'a, 't> {
     annotated: &'a Annotated<'t>,
-    base: &'a BaseBranch<'a>,
     /// A file that cannot be read seems to hold an ImagePolicy.
     may_be_leftovers: bool,
-    /// The file and offset of each marked value.
-    marked: HashSet<(String, usize)>,
-    /// By file, and by where each value starts.
-    addresses: BTreeMap<String, BTreeMap<usize, String>>,
+    /// The keys of values, by file and by where each value starts.
+    keys: BTreeMap<String, BTreeMap<usize, ValueKey>>,
 }
 
-impl Adder<'_, '_> {
+impl ClaimReader<'_, '_> {
     /// `claims` are all those on one value. Aliases and shared manifests make several.
-    fn add(&mut self, mut claims: Vec<AnnotatedImage<'_>>) {
+    fn finding(&mut self, mut claims: Vec<AnnotatedImage<'_>>) -> Option<Finding> {
         claims.sort_by_key(|claim| claim.switch != Switch::On);
-        let Some(claim) = claims.iter().find(|claim| claim.switch != Switch::Off) else { return };
+        let claim = claims.iter().find(|claim| claim.switch != Switch::Off)?;
         let (site, place) = (&claim.site, claim.site.tagged().place());
         let field = if site.tag.is_some() { RefPart::Tag } else { RefPart::Whole };
-        let Some(first) = self.target(claim, site.tagged(), field) else { return };
-        let Some(automations) = self.automations(&place.file) else { return };
-        let rival = claims.iter().find(|other| !other.agrees_with(claim));
-        let (obstacle, diagnostic) = match (&claim.policy, rival) {
-            _ if claim.switch == Switch::Locked => {
-                (Some(SkipReason::Held(HoldReason::Locked)), None)
-            }
-            _ if self.may_be_leftovers => (
-                Some(SkipReason::Unknown(
-                    UnknownReason::MaybeLeftoverAnnotation,
-                )),
-                None,
-            ),
-            (Err(error), _) => (
-                Some(SkipReason::Unknown(UnknownReason::BrokenAnnotations)),
-                Some(error.clone()),
-            ),
-            (_, Some(rival)) => {
+        let mut values = vec![self.value(claim, site.tagged(), field)?];
+        values.extend(site.digest.and_then(|node| self.value(claim, node, RefPart::Digest)));
+        let generator = self.annotated.generators.above(&place.file).ok().flatten();
+        let generator = generator.filter(|generator| !generator.is_patch(&place.file));
+        let diagnostics = Vec::from_iter(generator.map(|generator| generator.warning(&place)));
+        Some(Finding {
+            values,
+            policy: FoundPolicy::Inline(Box::new(InlinePolicy {
+                place: claim.place.clone(),
+                scope: format!("the Flux v1 annotations of {} `{}`", claim.host.kind, claim.host.name),
+                policy: claim.policy.clone(),
+            })),
+            automations: FoundAutomations::ByPath,
+            fault: self.fault(claim, &claims, &place),
+            is_encrypted: self.annotated.sources.get(&*place.file).is_some_and(|source| source.is_sops()),
+            last: Judgement { diagnostics, ..Judgement::default() },
+        })
+    }
+
+    fn fault(&self, claim: &AnnotatedImage<'_>, claims: &[AnnotatedImage<'_>], place: &Location) -> Option<Judgement> {
+        let unknown = |reason, error| Judgement::skip(SkipReason::Unknown(reason), error);
+        Some(match &claim.policy {
+            _ if claim.switch == Switch::Locked => Judgement::skip(SkipReason::Held(HoldReason::Locked), None),
+            _ if self.may_be_leftovers => unknown(UnknownReason::MaybeLeftoverAnnotation, None),
+            Err(error) => unknown(UnknownReason::BrokenAnnotations, Some(error.clone())),
+            Ok(_) => {
+                let rival = claims.iter().find(|other| !other.agrees_with(claim))?;
                 let cause = format!(
                     "this value serves both `{}` ({}) and `{}` ({}), whose annotations differ",
                     claim.name, claim.place, rival.name, rival.place
                 );
-                let problem =
-                    Problem::new(cause, "give each its own value, or the same annotations");
-                (
-                    Some(SkipReason::Unknown(UnknownReason::AmbiguousAnnotations)),
-                    Some(problem.at(Code::AmbiguousPolicy, &place)),
-                )
+                let problem = Problem::new(cause, "give each its own value, or the same annotations");
+                unknown(UnknownReason::AmbiguousAnnotations, Some(problem.at(Code::AmbiguousPolicy, place)))
             }
-            _ if self
-                .annotated
-                .sources
-                .get(&*place.file)
-                .is_some_and(|source| source.is_sops()) =>
-            {
-                (
-                    Some(SkipReason::Held(HoldReason::Encrypted)),
-                    Some(crate::domain::catalog::lints::encrypted(&place)),
-                )
-            }
-            _ if automations.is_empty() => {
-                (Some(SkipReason::Unknown(UnknownReason::BrokenAutomation)), None)
-            }
-            _ if automations.iter().all(|&index| self.catalog.automations[index].suspended) => {
-                (Some(SkipReason::Held(HoldReason::AutomationSuspended)), None)
-            }
-            _ => {
-                let generator = self.annotated.generators.above(&place.file).ok().flatten();
-                (
-                    None,
-                    generator
-                        .filter(|one| !one.is_patch(&place.file))
-                        .map(|one| one.warning(&place)),
-                )
-            }
-        };
-        self.catalog.diagnostics.extend(diagnostic);
-        let policy = self.define(claim);
-        let definitions = vec![self.catalog.definitions.len() - 1];
-        let digest = site.digest.and_then(|node| self.target(claim, node, RefPart::Digest));
-        for target in [Some(first), digest].into_iter().flatten() {
-            let (definitions, automations) = (definitions.clone(), automations.clone());
-            self.catalog.targets.push(Target {
-                policy,
-                definitions,
-                automations,
-                obstacle,
-                ..target
-            });
-        }
-    }
-
-    fn define(&mut self, claim: &AnnotatedImage<'_>) -> Option<PolicyId> {
-        let policy = claim.policy.clone().map_err(|error| vec![error]).map(|bound| self.catalog.policies.push_and_get_key(bound));
-        let (namespace, name) = claim.name.split_once('/').unwrap_or_default();
-        let index = policy.as_ref().ok().copied();
-        self.catalog.definitions.push(Definition {
-            namespace: Some(namespace.to_owned()),
-            name: name.to_owned(),
-            place: claim.place.clone(),
-            scope: format!("the Flux v1 annotations of {} `{}`", claim.host.kind, claim.host.name),
-            policy,
-        });
-        index
-    }
-
-    /// Without policy and automations. `None` if a marker has the value.
-    fn target(
-        &mut self,
-        claim: &AnnotatedImage<'_>,
-        node: &Node,
-        field: RefPart,
-    ) -> Option<Target> {
-        let place = node.place();
-        let parsed = &self.annotated.sources.get(&*place.file)?.parsed;
-        let slot = parsed
-            .slot(node)
-            .filter(|slot| !self.marked.contains(&(place.file.clone(), slot.offset())))?;
-        let addresses = self.addresses.entry(place.file.clone()).or_insert_with(|| {
-            value_key::of(parsed)
-                .into_iter()
-                .rev()
-                .map(|(address, node)| (node.start(), address))
-                .collect()
-        });
-        Some(Target { id: TargetId::default(),
-            origin: TargetOrigin::Annotation { address: addresses.get(&node.start())?.clone() },
-            place,
-            slot: slot.clone(),
-            field,
-            host: claim.host.clone(),
-            policy_name: claim.name.clone(),
-            policy: None,
-            definitions: Vec::new(),
-            automations: Vec::new(),
-            obstacle: None,
         })
     }
 
-    /// Those whose path covers a file, else the implicit one. `None` if that is another base's.
-    fn automations(&mut self, file: &str) -> Option<Vec<AutomationId>> {
-        let all = &mut self.catalog.automations;
-        let covers =
-            |automation: &Automation| !automation.is_implicit() && automation.covers_file(file);
-        let covering: Vec<_> = all.keys().filter(|&index| covers(&all[index])).collect();
-        if !covering.is_empty() {
-            return Some(coverage::in_order(covering, all));
-        }
-        let home = self.base.home.filter(|_| !self.base.elsewhere.iter().any(covers))?;
-        if self.base.objects.may_hide_automation() {
-            return Some(Vec::new());
-        }
-        let implicit = all.position(Automation::is_implicit);
-let implicit = implicit.unwrap_or_else(|| all.push_and_get_key(automations::implicit(home)));
-        Some(vec![implicit])
+    fn value(&mut self, claim: &AnnotatedImage<'_>, node: &Node, field: RefPart) -> Option<FoundValue> {
+        let place = node.place();
+        let parsed = &self.annotated.sources.get(&*place.file)?.parsed;
+        let keys = self.keys.entry(place.file.clone()).or_insert_with(|| {
+            let last_first = ValueKey::by_path(parsed).into_iter().rev();
+            last_first.map(|(key, node)| (node.start(), key)).collect()
+        });
+        Some(FoundValue {
+            place,
+            value: ValueSpan::Yaml(parsed.slot(node)?.clone()),
+            key: keys.get(&node.start())?.clone(),
+            field,
+            write: WriteRules { keep_image_name: true, ..WriteRules::default() },
+            owner: claim.host.clone(),
+            policy_name: claim.name.clone(),
+        })
     }
 }

@@ -8,7 +8,7 @@ use crate::domain::types::diagnostic::{Code, Diagnostic, Problem};
 use crate::domain::types::tree::{Tree, path};
 use crate::domain::yaml::{Node, YamlFile, mentions};
 
-const SWITCHES: [&str; 2] = ["fluxcd.io/automated", "flux.weave.works/automated"];
+pub const SWITCHES: [&str; 2] = ["fluxcd.io/automated", "flux.weave.works/automated"];
 
 pub struct Annotated<'t> {
     pub sources: BTreeMap<&'t str, YamlFile<'t>>,

@@ -1,59 +1,83 @@
-//! Puts policies into the catalog, each bound to its repository and each only once.
+//! Collects the ImagePolicies, each bound to its repository and each only once.
 
-use super::Marker;
+use super::read::Marker;
+use std::collections::{BTreeMap, HashMap};
+
 use super::candidates::PolicyCandidate;
-use super::resolve::MarkerResolver;
+use crate::domain::catalog::finders::Findings;
 use crate::domain::types::id::{PolicyId};
 use crate::domain::catalog::policies;
 use crate::domain::catalog::policies::ResolvedPolicy;
-use crate::domain::catalog::types::{Catalog, Definition};
-use crate::domain::flux::{Object, PolicySpec, sort_unused};
-use crate::domain::types::diagnostic::Diagnostic;
+use crate::domain::catalog::types::Definition;
+use crate::domain::flux::{Object, Objects, PolicySpec, sort_unused};
+use crate::domain::types::diagnostic::{Diagnostic, Location};
 
-/// An index into the catalog's policies, or why there is none.
-pub type Binding = Result<PolicyId, Vec<Diagnostic>>;
+/// Each takes a look at every name, and so many slips have one cause.
+const MAX_SUGGESTIONS: usize = 50;
 
-impl<'a> MarkerResolver<'a> {
-    /// Lists every policy in the catalog, and with `reports` the faults of those no marker needs.
-    pub fn finish(mut self, reports: bool) {
+/// A policy, or why there is none.
+type Binding = Result<PolicyId, Vec<Diagnostic>>;
+
+pub struct PolicyBinder<'a> {
+objects: &'a Objects,
+pub findings: Findings,
+suggestions: usize,
+/// For each policy that a marker needs, its binding in each namespace.
+bindings: HashMap<usize, BTreeMap<String, Binding>>,
+/// The policies by name and locations. Scopes that agree on one share it.
+twins: BTreeMap<(String, [Option<Location>; 4]), Vec<PolicyId>>,
+}
+
+impl<'a> PolicyBinder<'a> {
+pub fn new(objects: &'a Objects) -> Self {
+let (findings, bindings, twins) = Default::default();
+Self { objects, findings, suggestions: 0, bindings, twins }
+}
+
+pub fn may_suggest(&mut self) -> bool {
+self.suggestions += 1;
+self.suggestions <= MAX_SUGGESTIONS
+}
+
+    /// Adds the definition of every policy, and with `reports` the faults of those no marker needs.
+    pub fn finish(mut self, reports: bool) -> Findings {
         let objects = self.objects;
         for (index, policy) in objects.policies.iter().enumerate() {
             let scope = &objects.scopes[policy.scope];
-            let needed = self.bound.get(&index).and_then(|all| all.values().next()).cloned();
+            let needed = self.bindings.get(&index).and_then(|all| all.values().next()).cloned();
             let binding = needed.unwrap_or_else(|| {
                 let (binding, findings) = self.bind(policy, policy.id.namespace.as_deref());
                 if reports && objects.stands_out(policy, &objects.policies) {
-                    let Catalog { diagnostics, lints, .. } = &mut *self.catalog;
+                    let Findings { diagnostics, lints, .. } = &mut self.findings;
                     findings
                         .into_iter()
                         .for_each(|found| sort_unused(scope, found, diagnostics, lints));
                 }
                 binding
             });
-            self.catalog.definitions.push(Definition {
+            self.findings.definitions.push(Definition {
                 namespace: policy.id.namespace.clone(),
                 name: policy.id.name.clone(),
                 place: policy.place.clone(),
                 scope: scope.title.clone(),
-                policy: binding,
-            });
-        }
+                policy: binding, }); }
+self.findings
     }
 
     /// Binds a policy for a marker, which makes all that is wrong with it matter.
-    pub(super) fn needed(
+    pub fn needed(
         &mut self,
         candidate: &PolicyCandidate<'a>,
         marker: &Marker,
     ) -> Option<PolicyId> {
         if let Some(known) =
-            self.bound.get(&candidate.index).and_then(|all| all.get(&marker.namespace))
+            self.bindings.get(&candidate.index).and_then(|all| all.get(&marker.namespace))
         {
             return known.as_ref().ok().copied();
         }
         let (binding, findings) = self.bind(candidate.policy, Some(&marker.namespace));
-        self.catalog.diagnostics.extend(findings);
-        self.bound
+        self.findings.diagnostics.extend(findings);
+        self.bindings
             .entry(candidate.index)
             .or_default()
             .insert(marker.namespace.clone(), binding.clone());
@@ -74,10 +98,10 @@ impl<'a> MarkerResolver<'a> {
         (binding, findings)
     }
 
-    /// The policy's index in the catalog, to which it is added unless another scope has done so.
-    pub(super) fn share(&mut self, new: ResolvedPolicy) -> PolicyId {
+    /// The policy's id. It is added unless another scope has done so.
+    pub fn share(&mut self, new: ResolvedPolicy) -> PolicyId {
         let key = (new.name.clone(), new.places().map(Option::<&_>::cloned));
-        let (all, namesakes) = (&mut self.catalog.policies, self.twins.entry(key).or_default());
+        let (all, namesakes) = (&mut self.findings.policies, self.twins.entry(key).or_default());
         let is_twin = |&index: &PolicyId| all[index].agrees_with(&new);
         namesakes.iter().copied().find(is_twin).unwrap_or_else(|| {
             let id = all.push_and_get_key(new);

@@ -1,203 +1,47 @@
-//! Reads the `$imagepolicy` markers of a file.
+//! Finds the values that `$imagepolicy` markers point at, and their ImagePolicies.
 
 mod binding;
 mod candidates;
+mod coverage;
 mod fit;
+mod lints;
+mod read;
 mod resolve;
 mod roles;
 
-use std::collections::BTreeMap;
-
-pub use candidates::PolicyCandidate;
-use fit::MarkerMisfit;
 pub use fit::Neighbours;
-pub use resolve::MarkerResolver;
-pub use roles::Role;
-use roles::Roles;
+pub use read::read;
+use resolve::MarkerResolver;
 
-use crate::domain::catalog::image_fields::{ChartSpelling, chart_versions};
-use crate::domain::flux::Name;
-use crate::domain::policy::RefPart;
-use crate::domain::types::diagnostic::{Code, Diagnostic, Location, Problem};
-use crate::domain::yaml;
-use crate::domain::yaml::{Anchorage, Comment, Lines, Node, Scalar, YamlFile, mentions};
+use super::{Finder, FinderContext, Findings, FoundValue};
+use crate::domain::catalog::value::ValueKey;
+use crate::domain::types::diagnostic::Location;
+use crate::domain::types::tree::{FileFilter, Tree, path};
 
-const KEY: &str = "$imagepolicy";
-/// What `$imagePolicy`, a common slip, shares with the key.
-const STEM: &str = "$image";
+pub struct Markers;
 
-#[derive(Debug)]
-pub struct Marker {
-    pub namespace: String,
-    pub name: String,
-    pub field: RefPart,
-    pub place: Location,
-    pub slot: Scalar,
-    pub host: OwnerObject,
-    /// Set if the value is the version of a Helm chart.
-    pub chart: Option<ChartSpelling>,
-    pub role: Role,
-    pub misfit: Option<MarkerMisfit>,
-}
-
-/// The object that holds a marked value, as its file has it. Any part may be empty.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct OwnerObject {
-    pub api_version: String,
-    pub kind: String,
-    pub name: String,
-    pub namespace: String,
-}
-
-impl OwnerObject {
-    pub fn of(document: &Node) -> Self {
-        let text = |path| document.text_at(path).unwrap_or_default().to_owned();
-        Self {
-            api_version: text("apiVersion"),
-            kind: text("kind"),
-            name: text("metadata.name"),
-            namespace: text("metadata.namespace"),
-        }
-    }
-}
-
-impl Marker {
-    pub fn id(&self) -> Name {
-        Name { namespace: Some(self.namespace.clone()), name: self.name.clone() }
+impl Finder for Markers {
+    fn name(&self) -> &'static str {
+        "markers"
     }
 
-    /// The policy as `NS/NAME`.
-    pub fn policy(&self) -> String {
-        format!("{}/{}", self.namespace, self.name)
+    fn files(&self) -> FileFilter {
+        FileFilter { has_name: path::is_yaml, words: &[read::KEY] }
     }
-}
 
-#[derive(Default)]
-pub struct MarkedFile {
-    pub markers: Vec<Marker>,
-    pub warnings: Vec<Diagnostic>,
-    pub is_sops: bool,
-}
-
-pub fn read(file: &str, bytes: &[u8]) -> Result<MarkedFile, Diagnostic> {
-    if !mentions(bytes, KEY) && !mentions(bytes, "\"$imagePolicy\"") {
-        return Ok(MarkedFile::default());
+    fn find(&self, _: &Tree, context: &FinderContext<'_>) -> Findings {
+        let mut resolver = MarkerResolver::new(context);
+        context.files.iter().for_each(|(file, bytes)| resolver.add_file(file, bytes));
+        resolver.finish()
     }
-    let source = match YamlFile::open(file, bytes) {
-        Ok(source) => source,
-        Err(error) if mentions(bytes, &format!("\"{KEY}\"")) => return Err(error),
-        // Without its quotes the key is only a word, as in the comments of a Helm template.
-        Err(_) => return Ok(MarkedFile::default()),
-    };
-    let lines = Lines::of(bytes);
-    let mut marked = MarkedFile { is_sops: source.is_sops(), ..MarkedFile::default() };
-    let mut documents = BTreeMap::new();
-    let (comments, slots) = yaml::comments_with(STEM, source.text, &source.parsed);
-    for comment in comments {
-        if is_prose(&comment) || !comment.text.to_ascii_lowercase().contains(KEY) {
-            continue;
-        }
-        let here = Location::new(file, lines.at(comment.offset));
-        match (setter(&comment.text), placed(comment.anchorage)) {
-            (Ok((namespace, name, field)), Ok(slot)) => {
-                let place = Location::new(file, lines.at(slot.offset()));
-                let document = source.parsed.documents.get(slot.document);
-                let (host, charts, roles) = documents.entry(slot.document).or_insert_with(|| {
-                    document
-                        .map(|root| (OwnerObject::of(root), chart_versions(root), Roles::of(root)))
-                        .unwrap_or_default()
-                });
-                let host = host.clone();
-                let chart = charts
-                    .iter()
-                    .find(|(node, _)| {
-                        field == RefPart::Tag && source.parsed.slot(node) == Some(&slot)
-                    })
-                    .map(|(_, spelling)| *spelling);
-                let role = roles.at(place.line, &slot.value);
-                marked.markers.push(Marker {
-                    namespace,
-                    name,
-                    field,
-                    place,
-                    slot,
-                    host,
-                    chart,
-                    role,
-                    misfit: None,
-                });
-            }
-            (Err(problem), _) => marked.warnings.push(problem.at(Code::MalformedMarker, &here)),
-            (_, Err(problem)) => marked.warnings.push(problem.at(Code::MisplacedMarker, &here)),
-        }
+
+    fn values(&self, file: &[u8]) -> Vec<(ValueKey, String)> {
+        let markers = read("", file).unwrap_or_default().markers;
+        markers.into_iter().map(|marker| (marker.key(), marker.slot.value)).collect()
     }
-    let mark =
-        |it: &Marker| (it.slot.offset(), (format!("{}:{}", it.namespace, it.name), it.field));
-    let (neighbours, marks) = (Neighbours::new(slots), marked.markers.iter().map(mark).collect());
-    marked.markers.iter_mut().for_each(|it| it.misfit = neighbours.misfit(&it.slot, &marks));
-    Ok(marked)
-}
 
-fn content(comment: &str) -> &str {
-    comment.trim_start_matches('#').trim()
-}
-
-/// A commented-out line, or a sentence about markers: nobody meant it to do anything.
-fn is_prose(comment: &Comment) -> bool {
-    comment.own_line && !content(&comment.text).starts_with('{')
-}
-
-fn setter(comment: &str) -> Result<(String, String, RefPart), Problem> {
-    let malformed = |cause: String| {
-        Problem::new(
-            format!("this marker does nothing: {cause}"),
-            r#"write it as `# {"$imagepolicy": "NAMESPACE:NAME"}`, with `:tag`, `:name` or `:digest` after NAME if needed"#,
-        )
-    };
-    let object = serde_json::from_str::<BTreeMap<String, String>>(content(comment));
-    let value = object.ok().and_then(|mut object| object.remove(KEY)).ok_or_else(|| {
-        malformed(format!("the comment must be one JSON object of strings with the key `{KEY}`"))
-    })?;
-    let (namespace, name, field) = match value.split(':').collect::<Vec<_>>()[..] {
-        [namespace, name] => (namespace, name, RefPart::Whole),
-        [namespace, name, "name"] => (namespace, name, RefPart::Name),
-        [namespace, name, "tag"] => (namespace, name, RefPart::Tag),
-        [namespace, name, "digest"] => (namespace, name, RefPart::Digest),
-        [_, _, suffix] => {
-            return Err(malformed(format!("`{value}` has the unknown suffix `{suffix}`")));
-        }
-        _ => ("", "", RefPart::Whole),
-    };
-    if value.contains("${") {
-        return Err(Problem::new(
-            format!("this marker does nothing: Flux never expands the variable in `{value}`"),
-            "write the policy's namespace and name as the cluster has them",
-        ));
+    fn value_of_line(&self, location: &Location, text: &str) -> Option<FoundValue> {
+        let marker = read(&location.file, text.trim().as_bytes()).ok()?.markers.pop()?;
+        Some(FoundValue { place: location.clone(), ..marker.into_value() })
     }
-    if namespace.is_empty() || name.is_empty() {
-        return Err(malformed(format!("`{value}` is not NAMESPACE:NAME")));
-    }
-    Ok((namespace.to_owned(), name.to_owned(), field))
-}
-
-fn placed(anchorage: Anchorage) -> Result<Scalar, Problem> {
-    let (cause, remedy) = match anchorage {
-        Anchorage::On(slot) => return Ok(slot),
-        Anchorage::Nothing => (
-            "no value stands before it",
-            "put it right after the value, on the same line; for an alias, mark its anchor",
-        ),
-        Anchorage::RepeatedKey => {
-            ("it lies under a key that its map has twice", "remove one of the two keys")
-        }
-        Anchorage::LongBlock => (
-            "it heads a block of several lines or with a marker inside, which an update would wipe out",
-            "put it after the value inside the block",
-        ),
-        Anchorage::InsideText => (
-            "it is part of a string, not a comment",
-            "put a space before the `#`; in a block, markers work only if it is `|` and holds YAML",
-        ),
-    };
-    Err(Problem::new(format!("this marker does nothing: {cause}"), remedy))
 }

@@ -2,19 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use crate::domain::catalog::value::Role;
 use crate::domain::yaml;
 use crate::domain::yaml::{MAX_NESTED_BLOCKS, Node};
-
-/// What a value is for, by the keys above it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Role {
-    /// A label or selector. Kubernetes refuses a digest there.
-    Label,
-    /// An annotation or environment variable, which may or may not choose an image.
-    Remark,
-    #[default]
-    Other,
-}
 
 /// The roles in a document, by the line and text of a value.
 #[derive(Default)]

@@ -1,10 +1,10 @@
 //! Which automations would update a marker with a given policy, and why none would.
 
-use std::cmp::Reverse;
+
 use std::collections::HashMap;
 
-use super::automations::{Automation, AutomationCopy, Automations};
-use super::finders::markers::Marker;
+use crate::domain::catalog::automations::{Automation, AutomationCopy, Automations};
+use super::read::Marker;
 use crate::domain::types::id::{AutomationId};
 use crate::domain::flux::envsubst::left_in;
 use crate::domain::flux::{AutomationSpec, Object, ObjectKind, Objects, PolicySpec};
@@ -15,7 +15,7 @@ type Policy = Object<PolicySpec>;
 
 #[derive(Clone, Copy)]
 pub struct Coverage<'a> {
-    /// An index into the automations that were searched.
+    /// Its position among the automations that were searched.
     pub automation: AutomationId,
     /// The policy's own scope has the automation.
     pub is_own: bool,
@@ -116,15 +116,6 @@ pub fn covers<'a>(
         }
     }
     covers
-}
-
-/// Each once, the narrowest path first.
-pub fn in_order(mut indexes: Vec<AutomationId>, automations: &Automations) -> Vec<AutomationId> {
-    indexes.sort_by_key(|&index| {
-        (automations[index].suspended, Reverse(automations[index].path.len()), index)
-    });
-    indexes.dedup();
-    indexes
 }
 
 /// `automations` are those of every base.
