@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use url::Url;
 
-use crate::domain::catalog::finders::markers;
 use crate::domain::catalog::OwnerObject;
+use crate::domain::catalog::finders::markers;
 use crate::domain::policy::{Filter, Order, Parts, Policy, RefPart, Rule};
 use crate::domain::pull_request::Record;
 use crate::domain::types::image::{Image, is_digest, is_tag};

@@ -10,6 +10,7 @@ use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufR
 
 use super::cache::GitCache;
 use super::objects::lines;
+use crate::domain::catalog::finders;
 use crate::domain::types::diagnostic::Problem;
 use crate::domain::types::git::ObjectId;
 use crate::domain::types::tree::{FileContent, LoadLimits};
@@ -39,7 +40,8 @@ impl GitCache {
             })
         };
         let sizes: Vec<u64> = files.iter().map(size).collect::<Result<_, _>>()?;
-        let streamed = self.stream(files, &sizes, LoadLimits::new(sizes.iter().copied(), held));
+        let limits = LoadLimits::new(sizes.iter().copied(), held, finders::files());
+        let streamed = self.stream(files, &sizes, limits);
         let streamed = tokio::time::timeout(TIMEOUT, streamed).await;
         let contents = streamed.unwrap_or_else(|elapsed| Err(elapsed.into()));
         contents.map_err(|error| self.local_failure(&args, error.to_string().as_bytes()))

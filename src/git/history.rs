@@ -3,9 +3,9 @@
 use jiff::Timestamp;
 
 use super::cache::{GitCache, LOCAL};
+use crate::domain::catalog::finders;
 use crate::domain::types::diagnostic::Problem;
 use crate::domain::types::git::{Comparison, FileChange, ObjectId, TipCommit};
-use crate::domain::types::tree::path;
 
 /// The last one is git's own word for all of it.
 pub const DEPTHS: [u32; 4] = [4, 64, AMPLE_DEPTH, 0x7fff_ffff];
@@ -115,7 +115,7 @@ impl GitCache {
     }
 }
 
-/// For each record of `diff-tree -z`, the path and both blobs if only a YAML file's text changed.
+/// For each record of `diff-tree -z`, the path and both blobs if only the text of a finder's file changed.
 pub fn edited_yaml(raw: &str) -> impl Iterator<Item = Option<(&str, &str, &str)>> {
     let mut fields = raw.split_terminator('\0');
     std::iter::from_fn(move || fields.next().zip(fields.next())).map(|(record, file)| match record
@@ -124,7 +124,7 @@ pub fn edited_yaml(raw: &str) -> impl Iterator<Item = Option<(&str, &str, &str)>
         .collect::<Vec<_>>()[..]
     {
         [was, mode, old, new, "M"]
-            if was == mode && mode.starts_with("100") && path::is_yaml(file) =>
+            if was == mode && mode.starts_with("100") && finders::reads(file) =>
         {
             Some((file, old, new))
         }

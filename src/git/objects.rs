@@ -8,6 +8,7 @@ use super::command::too_many_paths;
 use super::errors::GitError;
 use super::known::TreeEntry;
 use super::remote::NAME;
+use crate::domain::catalog::finders;
 use crate::domain::types::diagnostic::Problem;
 use crate::domain::types::tree::{FileContent, Tree, path};
 
@@ -20,22 +21,22 @@ impl GitCache {
     pub async fn tree(&self, commit: &str) -> Result<Tree, Problem> {
         self.ensure(commit, 1).await?;
         let entries = self.entries(commit).await?;
-        let yaml: Vec<_> = entries
-            .iter()
-            .filter_map(TreeEntry::file)
-            .filter(|(name, _)| path::is_yaml(name))
-            .collect();
-        let mut contents = self.contents(&yaml, &[commit], 0).await?.into_iter();
+        // Only a link with a YAML name is followed.
+        let is_wanted = |entry: &&TreeEntry| {
+            let has_name = if entry.mode == SYMLINK { path::is_yaml } else { finders::reads };
+            entry.file().is_some_and(|(name, _)| has_name(name))
+        };
+        let wanted: Vec<_> = entries.iter().filter(is_wanted).filter_map(TreeEntry::file).collect();
+        let mut contents = self.contents(&wanted, &[commit], 0).await?.into_iter();
         let mut tree = Tree::default();
         for entry @ TreeEntry { mode, path, .. } in entries.iter() {
-            let is_yaml = entry.file().is_some_and(|(name, _)| path::is_yaml(name));
-            match (path, is_yaml.then(|| contents.next()).flatten()) {
-                (Err(name), _) if path::is_yaml(name) => tree.add_misnamed(name),
+            match (path, is_wanted(&entry).then(|| contents.next()).flatten()) {
+                (Err(name), _) if finders::reads(name) => tree.add_misnamed(name),
                 (Err(_), _) => {}
                 (Ok(name), Some(FileContent::Loaded(target, _))) if mode == SYMLINK => {
                     tree.add_link(name, String::from_utf8_lossy(&target).into_owned());
                 }
-                (Ok(name), Some(content)) => tree.add_yaml(name, content),
+                (Ok(name), Some(content)) => tree.add_file(name, content),
                 (Ok(name), _) if mode == SYMLINK => tree.add_other_link(name),
                 (Ok(_), _) if mode == SUBMODULE => {}
                 (Ok(name), _) if mode == FOLDER => tree.add_folder(name),

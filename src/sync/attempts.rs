@@ -4,11 +4,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::outcome::{BranchOutcome, MergeStates, ReplanReason};
-use crate::domain::types::id::AutomationId;
 use crate::domain::plan::Plan;
 use crate::domain::pull_request::{BranchAction, branch_name};
 use crate::domain::report::{AutomationReport, Report};
 use crate::domain::types::diagnostic::{Code, Diagnostic, Problem};
+use crate::domain::types::id::AutomationId;
 
 /// How often to observe and decide when someone else keeps writing first.
 const ATTEMPTS: usize = 3;

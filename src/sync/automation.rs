@@ -5,13 +5,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::branch::BranchSync;
 use super::context::RepoContext;
 use super::outcome::{BranchOutcome, MergeState, MergeStates};
-use crate::domain::types::id::AutomationId;
 use crate::domain::pull_request::{
     AutomationBumps, BranchQueue, ObservedBranch, PlannedBase, branches, hash, record_of,
 };
 use crate::domain::report::AutomationReport;
 use crate::domain::settings::Split;
 use crate::domain::types::diagnostic::Diagnostic;
+use crate::domain::types::id::AutomationId;
 
 /// Syncs the automation with this index in the plan's catalog. There is an outcome for each branch
 /// that matters, and at least one.

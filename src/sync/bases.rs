@@ -62,9 +62,11 @@ impl<'a, E: Environment> Bases<'a, E> {
             true => Rc::clone(&home.files),
             false => Rc::new(env.read_files(name, commit).await.map_err(LoadError::Git)?),
         };
-        let has_own_objects = !is_home &&home.declared.objects.are_followed_on(name);
+        let has_own_objects = !is_home && home.declared.objects.are_followed_on(name);
         let declared = match has_own_objects {
-            true => env.read_declarations(&home.files, Some(&files)).map_err(LoadError::Settings)?,
+            true => {
+                env.read_declarations(&home.files, Some(&files)).map_err(LoadError::Settings)?
+            }
             false => Rc::clone(&home.declared),
         };
         Ok(LoadedBase { name, commit, files, declared, has_own_objects })
@@ -76,15 +78,15 @@ impl<'a, E: Environment> Bases<'a, E> {
     }
 
     /// What the sources of a base's promotions have deployed, on whichever branch they are.
-pub async fn promotion_sources(&self, catalog: &Catalog, tree: &Tree) -> PromotionSources {
-let mut sources = DeployedValues::of_sources(catalog, tree);
-for (&automation, promotion) in &catalog.promotions {
-if let Entry::Vacant(source) = sources.entry(automation) {
-source.insert(self.deployed(promotion).await);
-}
-}
-sources
-}
+    pub async fn promotion_sources(&self, catalog: &Catalog, tree: &Tree) -> PromotionSources {
+        let mut sources = DeployedValues::of_sources(catalog, tree);
+        for (&automation, promotion) in &catalog.promotions {
+            if let Entry::Vacant(source) = sources.entry(automation) {
+                source.insert(self.deployed(promotion).await);
+            }
+        }
+        sources
+    }
 
     async fn deployed(&self, promotion: &Promotion) -> Result<DeployedValues, Diagnostic> {
         let name = promotion.base.as_deref().unwrap_or(self.home.name);

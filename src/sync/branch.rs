@@ -224,7 +224,9 @@ impl<'s, 'a> BranchSync<'s, 'a> {
         let is_waiting: BTreeSet<_> =
             base.plan.waiting_of(index).iter().map(|bump| &bump.target.place).collect();
         let reasons = base.plan.targets_of(index).filter_map(|(target, state)| match state {
-            TargetState::Held(reason) if !is_waiting.contains(&target.place) => Some(reason.as_str()),
+            TargetState::Held(reason) if !is_waiting.contains(&target.place) => {
+                Some(reason.as_str())
+            }
             _ => None,
         });
         let (left_alone, now) = (&reasons.collect(), Timestamp::now());

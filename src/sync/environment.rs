@@ -59,7 +59,8 @@ pub trait Environment {
     /// Plans one base. A plan for a merge uses no earlier answer of a registry.
     async fn plan(
         &self,
-        catalog: Catalog, sources: &PromotionSources,
+        catalog: Catalog,
+        sources: &PromotionSources,
         files: &Self::Files,
         offered: &Offered,
         refs: &Refs,

@@ -7,13 +7,13 @@ use indicatif::ProgressBar;
 use jiff::Timestamp;
 
 use super::promotion::FileOrigin;
-use crate::domain::types::id::PolicyId;
 use crate::domain::catalog::Catalog;
 use crate::domain::gates::{Age, Answer, Facts, Purpose, Question};
 use crate::domain::plan;
 use crate::domain::plan::{Choices, MissingBuildTimes, Offered, Plan, PromotionSources};
 use crate::domain::pull_request::template_warnings;
 use crate::domain::types::diagnostic::Problem;
+use crate::domain::types::id::PolicyId;
 use crate::domain::types::image::Image;
 use crate::domain::types::registry::{BuildTime, TagListing};
 use crate::domain::types::tree::Tree;
@@ -24,7 +24,8 @@ const LOOKUPS_AT_ONCE: usize = 128;
 
 /// A plan for a merge knows only the tags that are `offered`, and leaves other policies out.
 pub async fn make_plan(
-    mut catalog: Catalog, sources: &PromotionSources,
+    mut catalog: Catalog,
+    sources: &PromotionSources,
     tree: &Tree,
     origin: FileOrigin<'_>,
     registries: &Registries,
@@ -77,14 +78,18 @@ pub async fn make_plan(
                     Answer::Signatures(found.await)
                 }
                 Question::Deployed(automation) => {
-let source = sources.get(automation).map(Result::as_ref).transpose();
-Answer::Deployed(source.map(|values| values.map(|values| values.images.clone())).map_err(Clone::clone))
-}
-Question::History(automation, soak) => {
-let deployed = sources.get(automation).and_then(|source| source.as_ref().ok());
-let history = origin.history(&promotions[automation], deployed, *soak, now);
-Answer::History(Box::pin(history).await)
-}
+                    let source = sources.get(automation).map(Result::as_ref).transpose();
+                    Answer::Deployed(
+                        source
+                            .map(|values| values.map(|values| values.images.clone()))
+                            .map_err(Clone::clone),
+                    )
+                }
+                Question::History(automation, soak) => {
+                    let deployed = sources.get(automation).and_then(|source| source.as_ref().ok());
+                    let history = origin.history(&promotions[automation], deployed, *soak, now);
+                    Answer::History(Box::pin(history).await)
+                }
                 Question::Merged(automation, commit) => {
                     Answer::Merged(Box::pin(origin.merged(&promotions[automation], commit)).await)
                 }

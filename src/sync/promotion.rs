@@ -37,7 +37,9 @@ impl FileOrigin<'_> {
     pub(super) async fn history(
         self,
         promotion: &Promotion,
-        deployed: Option<&DeployedValues>, soak: SignedDuration, now: Timestamp,
+        deployed: Option<&DeployedValues>,
+        soak: SignedDuration,
+        now: Timestamp,
     ) -> ManifestAnswer<DeploymentHistory> {
         let Some(deployed) = deployed else { return Ok(None) };
         let horizon = now.saturating_sub(soak + MEMORY).unwrap_or(Timestamp::MIN);

@@ -89,7 +89,8 @@ impl Environment for RemoteEnvironment<'_> {
         home: &Snapshot,
         other: Option<&Snapshot>,
     ) -> Result<Rc<Declarations>, Diagnostic> {
-        let mut declared = home.declarations_on(other.unwrap_or(home), &self.policy_repos, &self.pass.overrides)?;
+        let mut declared =
+            home.declarations_on(other.unwrap_or(home), &self.policy_repos, &self.pass.overrides)?;
         if other.is_none() {
             declared.objects.excuse(&self.repository.tenants);
         }
@@ -98,7 +99,8 @@ impl Environment for RemoteEnvironment<'_> {
 
     async fn plan(
         &self,
-        catalog: Catalog, sources: &PromotionSources,
+        catalog: Catalog,
+        sources: &PromotionSources,
         files: &Snapshot,
         offered: &Offered,
         refs: &Refs,

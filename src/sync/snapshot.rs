@@ -4,8 +4,8 @@ use std::borrow::Borrow;
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use crate::domain::catalog::Declarations;
 use crate::domain::catalog::AutomationView;
+use crate::domain::catalog::Declarations;
 use crate::domain::flux;
 use crate::domain::flux::{Checkout, Objects};
 use crate::domain::settings::{ActiveSettings, RepositorySettings};
@@ -153,11 +153,16 @@ impl Snapshot {
             policy_repos.clone().map(|policy_repo| policy_repo.checkout(&policy_repo.label));
         let objects =
             Objects::read(&[home].into_iter().chain(others).collect::<Vec<_>>(), &variables);
-        let mut active = ActiveSettings { options: settings.layers().with_files(&self.tree)?, from_policy_repos: Vec::new(), flux_v1: settings.flux_v1 };
+        let mut active = ActiveSettings {
+            options: settings.layers().with_files(&self.tree)?,
+            from_policy_repos: Vec::new(),
+            flux_v1: settings.flux_v1,
+        };
         for Self { tree, label, .. } in policy_repos {
             if objects.supplied_by(label).next().is_some() {
                 let options = RepositorySettings::read(tree);
-                let options = options.and_then(|settings| settings.layers().for_other_repos().with_files(tree));
+                let options = options
+                    .and_then(|settings| settings.layers().for_other_repos().with_files(tree));
                 let options = options.map_err(|error| Diagnostic {
                     file: error.file.map(|file| format!("{label}{file}")),
                     ..error
@@ -173,9 +178,9 @@ impl Snapshot {
 fn referenced_files(tree: &Tree) -> Vec<String> {
     // A fault in the settings is reported when they are used.
     let options = RepositorySettings::read(tree).unwrap_or_default().layers();
-    let keys = options
-        .files()
-        .filter(|file| tree.file(file) == Some(file) && tree.bytes(file).is_none());
-    let all: BTreeSet<_> = flux::referenced_files(tree).into_iter().chain(keys.map(str::to_owned)).collect();
+    let keys =
+        options.files().filter(|file| tree.file(file) == Some(file) && tree.bytes(file).is_none());
+    let all: BTreeSet<_> =
+        flux::referenced_files(tree).into_iter().chain(keys.map(str::to_owned)).collect();
     all.into_iter().collect()
 }

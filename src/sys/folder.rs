@@ -6,6 +6,7 @@ use std::{fs, io};
 
 use walkdir::WalkDir;
 
+use crate::domain::catalog::finders;
 use crate::domain::types::diagnostic::Problem;
 use crate::domain::types::text::Encoding;
 use crate::domain::types::tree::{FileContent, LoadLimits, MAX_FILE, Tree, path};
@@ -36,7 +37,7 @@ pub fn read(root: &Path) -> Result<Tree, Problem> {
         }
         if kind.is_dir() {
             tree.add_folder(&name);
-        } else if !path::is_yaml(&name) || !(kind.is_file() || kind.is_symlink()) {
+        } else if !finders::reads(&name) || !(kind.is_file() || kind.is_symlink()) {
             tree.add_path(&name);
         } else if root.join(&name) != entry.path() {
             tree.add_misnamed(&name);
@@ -48,7 +49,7 @@ pub fn read(root: &Path) -> Result<Tree, Problem> {
         }
     }
     for (file, content) in files.iter().zip(contents(root, &files, 0)) {
-        tree.add_yaml(file, content);
+        tree.add_file(file, content);
     }
     Ok(tree)
 }
@@ -66,7 +67,7 @@ fn contents(root: &Path, files: &[String], held: u64) -> Vec<FileContent> {
         _ => Err(io::Error::other("it is not a plain file")),
     };
     let sizes: Vec<_> = files.iter().map(size).collect();
-    let mut limits = LoadLimits::new(sizes.iter().flatten().copied(), held);
+    let mut limits = LoadLimits::new(sizes.iter().flatten().copied(), held, finders::files());
     let mut read = |file: &str, size: io::Result<u64>| match limits.open(file, size?) {
         Ok(mut reading) => {
             io::copy(&mut fs::File::open(root.join(file))?, &mut reading)?;

@@ -67,7 +67,8 @@ impl<'a> Job<'a> {
         }
         let ground = DraftContext {
             tree: &self.snapshot.tree,
-            objects: &self.declared.objects, settings: &self.declared.settings,
+            objects: &self.declared.objects,
+            settings: &self.declared.settings,
             catalog: before,
             file: &self.file,
         };

@@ -66,7 +66,7 @@ impl Folder {
         // A folder has no pull requests, so no bump is on offer.
         let (origin, offered) = (FileOrigin::Folder(&self.dir), Default::default());
         let sources = DeployedValues::of_sources(&catalog, tree);
-make_plan(catalog, &sources, tree, origin, registries, &offered, &console.progress()).await
+        make_plan(catalog, &sources, tree, origin, registries, &offered, &console.progress()).await
     }
 }
 

@@ -3,16 +3,16 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Adoption, is_outgrown, manifest};
-use crate::domain::settings::ActiveSettings;
 use crate::domain::catalog::finders::flux_v1;
 use crate::domain::catalog::{Catalog, ResolvedPolicy, Target};
 use crate::domain::flux::{Name, Objects};
 use crate::domain::policy::RefPart;
+use crate::domain::settings::ActiveSettings;
 use crate::domain::types::collections::grouped;
 use crate::domain::types::diagnostic::Problem;
 use crate::domain::types::tree::{FileEdit, Tree};
-use crate::domain::yaml::Scalar;
 use crate::domain::yaml;
+use crate::domain::yaml::Scalar;
 
 const DEFAULT_NAME: &str = "flux-system";
 const MAX_NAME: usize = 50;
@@ -21,7 +21,7 @@ const MAX_NAME: usize = 50;
 pub struct DraftContext<'a> {
     pub tree: &'a Tree,
     pub objects: &'a Objects,
-pub settings: &'a ActiveSettings,
+    pub settings: &'a ActiveSettings,
     pub catalog: &'a Catalog,
     pub file: &'a str,
 }

@@ -12,7 +12,6 @@ use serde::Serialize;
 pub use draft::{Draft, DraftContext};
 use recipe::{Ordering, PolicyDraft};
 
-use crate::domain::types::reason::{HoldReason, UnknownReason};
 use crate::domain::catalog::finders::flux_v1;
 use crate::domain::catalog::{
     Catalog, FoundImage, ImageField, Inventory, ResolvedPolicy, SkipReason, Target,
@@ -22,6 +21,7 @@ use crate::domain::policy::{RefPart, Rule, UNKNOWN_FORM};
 use crate::domain::types::collections::grouped;
 use crate::domain::types::diagnostic::{Code, Diagnostic, Location, Problem};
 use crate::domain::types::image::Image;
+use crate::domain::types::reason::{HoldReason, UnknownReason};
 use crate::domain::types::registry::TagListing;
 use crate::domain::types::tree::Tree;
 use crate::domain::yaml;
@@ -80,7 +80,12 @@ impl AdoptionSelection {
                     "its tags cannot be listed"
                 })?;
                 let (recipe, choice) = inferred(spot, listed)?;
-                Ok(ProposedAdoption { spelling: &spot.spelling, values: spot.values.clone(), recipe, choice })
+                Ok(ProposedAdoption {
+                    spelling: &spot.spelling,
+                    values: spot.values.clone(),
+                    recipe,
+                    choice,
+                })
             });
             selection.add(tree, place, shown, outcome);
         }
@@ -105,7 +110,18 @@ impl AdoptionSelection {
                 }
                 (_, None) => Err(UnknownReason::BrokenAnnotations.to_string()),
                 (_, Some(bound)) => {
-                    translated(tree, target, bound, listings).map(|(recipe, choice)| { ProposedAdoption { spelling: &bound.spelling, values: values.iter().filter_map(|(target, _)| Some((target.field, target.value.as_yaml()?.clone()))).collect(), recipe, choice }
+                    translated(tree, target, bound, listings).map(|(recipe, choice)| {
+                        ProposedAdoption {
+                            spelling: &bound.spelling,
+                            values: values
+                                .iter()
+                                .filter_map(|(target, _)| {
+                                    Some((target.field, target.value.as_yaml()?.clone()))
+                                })
+                                .collect(),
+                            recipe,
+                            choice,
+                        }
                     })
                 }
             };
@@ -132,8 +148,12 @@ impl AdoptionSelection {
     ) {
         let text = tree.text(&place.file).unwrap_or_default();
         let outcome = outcome.and_then(|proposed| {
-proposed.values.iter().try_for_each(|(_, slot)| yaml::comment_after(text, slot, "").map(drop))?;
-Ok(proposed) });
+            proposed
+                .values
+                .iter()
+                .try_for_each(|(_, slot)| yaml::comment_after(text, slot, "").map(drop))?;
+            Ok(proposed)
+        });
         let (place, shown) = (place.clone(), shown.to_owned());
         match outcome {
             Ok(ProposedAdoption { spelling, values, mut recipe, choice }) => {
@@ -158,11 +178,11 @@ Ok(proposed) });
 
 /// An image that can be adopted, if its values have room for markers.
 struct ProposedAdoption<'a> {
-spelling: &'a String,
-values: Vec<(RefPart, Scalar)>,
-recipe: PolicyDraft,
-/// The tag that the policy chooses.
-choice: String,
+    spelling: &'a String,
+    values: Vec<(RefPart, Scalar)>,
+    recipe: PolicyDraft,
+    /// The tag that the policy chooses.
+    choice: String,
 }
 
 fn inferred(spot: &ImageField, listed: &[String]) -> Result<(PolicyDraft, String), String> {

@@ -2,25 +2,31 @@
 
 use super::automations::{Automation, Automations};
 use super::types::{Catalog, SkipReason};
-use crate::domain::types::setting::AutomationSelector;
-use crate::domain::types::id::{AutomationId};
-use crate::domain::types::reason::{UnknownReason};
 use crate::domain::flux::{Name, Objects};
 use crate::domain::settings::{ActiveSettings, LayeredOptions, Options};
 use crate::domain::types::diagnostic::{Code, Diagnostic, Location, Problem};
 use crate::domain::types::glob::Glob;
+use crate::domain::types::id::AutomationId;
+use crate::domain::types::reason::UnknownReason;
+use crate::domain::types::setting::AutomationSelector;
 use crate::domain::types::text::count;
 use crate::domain::types::tree::Tree;
 use crate::go::spelling::nearest;
 
 impl Catalog {
-    pub(super) fn apply(&mut self, objects: &Objects, settings: &ActiveSettings, elsewhere: &mut Automations) {
+    pub(super) fn apply(
+        &mut self,
+        objects: &Objects,
+        settings: &ActiveSettings,
+        elsewhere: &mut Automations,
+    ) {
         let levels = &settings.options;
         for automation in &mut *elsewhere {
             automation.options = options_of(automation, objects, settings);
         }
         // An entry whose automation was renamed still means to hold its values back, or from merging.
-        let strays = levels.automations.iter().chain(policy_repo_entries(settings).map(|(_, one)| one));
+        let strays =
+            levels.automations.iter().chain(policy_repo_entries(settings).map(|(_, one)| one));
         let strays = strays.filter(|(choice, _)| !self.knows(choice, objects, elsewhere));
         let strays: Vec<_> = strays.map(|(_, options)| options).collect();
         for automation in &mut self.automations {
@@ -86,10 +92,11 @@ impl Catalog {
 
     /// The `match` of each of this repository's entries that sets a gate for an automation that is
     /// not found. It may be meant for any, so every value becomes unknown. The entries of
-/// policy repositories count too.
+    /// policy repositories count too.
     pub(super) fn hold_for_lost_gates<'a>(
         &mut self,
-        objects: &Objects, settings: &'a ActiveSettings,
+        objects: &Objects,
+        settings: &'a ActiveSettings,
         elsewhere: &Automations,
     ) -> Vec<&'a str> {
         // Then the objects are in another repository, which was not supplied.
@@ -125,7 +132,10 @@ impl Catalog {
 
     /// A warning for each name in the file that fits nothing, or an error for one that is `lost`.
     /// `tree` is the one that holds the file.
-    pub(super) fn unmatched(&self, objects: &Objects, settings: &ActiveSettings,
+    pub(super) fn unmatched(
+        &self,
+        objects: &Objects,
+        settings: &ActiveSettings,
         elsewhere: &Automations,
         lost: &[&str],
         tree: &Tree,
@@ -195,23 +205,29 @@ impl Catalog {
 
 /// A policy repository's entry counts for every automation of a name that it supplies, so that no
 /// namesake gets around it.
-fn options_of(Automation { title, path, .. }: &Automation, objects: &Objects, settings: &ActiveSettings) -> Options {
-let mut options = settings.options.of(title, path);
-for (label, enforced) in &settings.from_policy_repos {
-if objects.supplied_by(label).any(|id| names(id, title)) {
-options.enforce(&enforced.of(title, path));
-}
-}
-options
+fn options_of(
+    Automation { title, path, .. }: &Automation,
+    objects: &Objects,
+    settings: &ActiveSettings,
+) -> Options {
+    let mut options = settings.options.of(title, path);
+    for (label, enforced) in &settings.from_policy_repos {
+        if objects.supplied_by(label).any(|id| names(id, title)) {
+            options.enforce(&enforced.of(title, path));
+        }
+    }
+    options
 }
 
 /// Each entry with the label and settings of its policy repository. There, `default` is that
 /// repository's own implicit automation.
-fn policy_repo_entries(settings: &ActiveSettings) -> impl Iterator<Item = (&(String, LayeredOptions), &(AutomationSelector, Options))> {
-let all = settings.from_policy_repos.iter().flat_map(|policy_repo| {
-policy_repo.1.automations.iter().map(move |entry| (policy_repo, entry))
-});
-all.filter(|(_, (choice, _))| choice.name != "default")
+fn policy_repo_entries(
+    settings: &ActiveSettings,
+) -> impl Iterator<Item = (&(String, LayeredOptions), &(AutomationSelector, Options))> {
+    let all = settings.from_policy_repos.iter().flat_map(|policy_repo| {
+        policy_repo.1.automations.iter().map(move |entry| (policy_repo, entry))
+    });
+    all.filter(|(_, (choice, _))| choice.name != "default")
 }
 
 /// Whether `NS/NAME` may be this object, whose file may leave the namespace out.
@@ -225,4 +241,3 @@ fn lost_gate(written: &str) -> String {
         "`match: {written}` names no automation that can be read, and sets a gate, so nothing is updated"
     )
 }
-

@@ -3,13 +3,13 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use typed_index_collections::{TiVec};
+use typed_index_collections::TiVec;
 
-use crate::domain::types::id::{AutomationId};
 use crate::domain::flux::{AutomationSpec, Message, Name, Object, ObjectKind, Objects, Selector};
 use crate::domain::settings::Options;
 use crate::domain::types::diagnostic::{Diagnostic, Location};
 use crate::domain::types::git::Author;
+use crate::domain::types::id::AutomationId;
 use crate::domain::types::tree::path;
 
 /// Which automations a tree is the base of.
@@ -204,10 +204,7 @@ pub fn implicit(home: Option<&str>) -> Automation {
 
 /// The same automations, each once, with the narrowest path first.
 pub fn in_order(mut ids: Vec<AutomationId>, automations: &Automations) -> Vec<AutomationId> {
-    ids.sort_by_key(|&id| {
-        (automations[id].suspended, Reverse(automations[id].path.len()), id)
-    });
+    ids.sort_by_key(|&id| (automations[id].suspended, Reverse(automations[id].path.len()), id));
     ids.dedup();
     ids
 }
-

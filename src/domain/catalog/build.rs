@@ -5,7 +5,10 @@ use std::collections::{BTreeSet, HashSet};
 use typed_index_collections::{TiVec, ti_vec};
 
 use super::automations::{Automation, AutomationView, Automations};
-use super::finders::{FINDERS, Finder, FinderContext, Finding, Findings, FoundAutomations, FoundPolicy, FoundValue, InlinePolicy, Judgement};
+use super::finders::{
+    FINDERS, Finder, FinderContext, Finding, Findings, FoundAutomations, FoundPolicy, FoundValue,
+    InlinePolicy, Judgement,
+};
 use super::types::{Catalog, Definition, SkipReason, Target};
 use super::{automations, lints};
 use crate::domain::flux::Objects;
@@ -18,20 +21,20 @@ use crate::domain::types::tree::Tree;
 /// What a catalog is built under, besides its own tree. It may come from another branch.
 #[derive(Default)]
 pub struct Declarations {
-pub objects: Objects,
-pub settings: ActiveSettings,
+    pub objects: Objects,
+    pub settings: ActiveSettings,
 }
 
 impl Catalog {
-pub fn build(declared: &Declarations, tree: &Tree, view: AutomationView<'_>) -> Self {
-Builder::new(declared, view, false).build(tree, FINDERS)
-}
+    pub fn build(declared: &Declarations, tree: &Tree, view: AutomationView<'_>) -> Self {
+        Builder::new(declared, view, false).build(tree, FINDERS)
+    }
 
-/// The catalog of the branch `name`, with its suspended automations: they can still be
-/// promoted from.
-pub fn of_source(declared: &Declarations, tree: &Tree, name: &str, home: &str) -> Self {
-Builder::new(declared, AutomationView::Branch { name, home }, true).build(tree, FINDERS)
-}
+    /// The catalog of the branch `name`, with its suspended automations: they can still be
+    /// promoted from.
+    pub fn of_source(declared: &Declarations, tree: &Tree, name: &str, home: &str) -> Self {
+        Builder::new(declared, AutomationView::Branch { name, home }, true).build(tree, FINDERS)
+    }
 }
 
 struct Builder<'a> {
@@ -45,14 +48,14 @@ struct Builder<'a> {
     is_home: bool,
     /// The file and offset of each value that an earlier finder has.
     claimed: HashSet<(String, usize)>,
-/// The namespaces of the shared policies that each automation serves.
-namespaces: BTreeSet<(AutomationId, String)>,
+    /// The namespaces of the shared policies that each automation serves.
+    namespaces: BTreeSet<(AutomationId, String)>,
 }
 
 impl<'a> Builder<'a> {
     /// Sorts the automations into those of this base and the others.
     fn new(declared: &'a Declarations, view: AutomationView<'a>, is_source: bool) -> Self {
-let Declarations { objects, settings } = declared;
+        let Declarations { objects, settings } = declared;
         let (base, home, is_home) = match view {
             AutomationView::Folder | AutomationView::Checkout { .. } => (None, None, true),
             AutomationView::Branch { name, home } => {
@@ -77,8 +80,17 @@ let Declarations { objects, settings } = declared;
         if let AutomationView::Checkout { branch, .. } = view {
             catalog.diagnostics.extend(elsewhere.iter().filter_map(|one| lints::left(one, branch)));
         }
-        
-Self { catalog, objects, settings, elsewhere, home, is_home, claimed: HashSet::new(), namespaces: BTreeSet::new() }
+
+        Self {
+            catalog,
+            objects,
+            settings,
+            elsewhere,
+            home,
+            is_home,
+            claimed: HashSet::new(),
+            namespaces: BTreeSet::new(),
+        }
     }
 
     fn build(mut self, tree: &Tree, finders: &[&dyn Finder]) -> Catalog {
@@ -94,16 +106,20 @@ Self { catalog, objects, settings, elsewhere, home, is_home, claimed: HashSet::n
         catalog.targets.sort_by(|a, b| a.place.cmp(&b.place));
         catalog.targets.iter_mut_enumerated().for_each(|(id, target)| target.id = id);
         catalog.name_automations(&namespaces);
-catalog.check_paths(tree);
+        catalog.check_paths(tree);
         catalog.apply(objects, settings, &mut elsewhere);
         catalog.hold_unaccepted();
         catalog.bind_gates(&settings.options, &elsewhere);
         if is_home {
             let lost = catalog.hold_for_lost_gates(objects, settings, &elsewhere);
-            catalog.diagnostics.extend(catalog.unmatched(objects, settings, &elsewhere, &lost, tree));
+            catalog
+                .diagnostics
+                .extend(catalog.unmatched(objects, settings, &elsewhere, &lost, tree));
             catalog.lints.extend(lints::narrow_windows(&settings.options));
         }
-        for message in catalog.automations.iter_mut().filter_map(|automation| automation.message.as_mut()) {
+        for message in
+            catalog.automations.iter_mut().filter_map(|automation| automation.message.as_mut())
+        {
             message.budget = catalog.budget.clone();
         }
         catalog.refuse_past_budget();
@@ -111,14 +127,24 @@ catalog.check_paths(tree);
     }
 
     fn context<'c>(&'c self, files: &'c [(&'c str, &'c [u8])]) -> FinderContext<'c> {
-        FinderContext { objects: self.objects, settings: self.settings, files, automations: &self.catalog.automations, elsewhere: &self.elsewhere, is_home: self.is_home, budget: &self.catalog.budget }
+        FinderContext {
+            objects: self.objects,
+            settings: self.settings,
+            files,
+            automations: &self.catalog.automations,
+            elsewhere: &self.elsewhere,
+            is_home: self.is_home,
+            budget: &self.catalog.budget,
+        }
     }
 
     /// The files that matter on this base. Those that are not loaded are reported.
     fn loaded_files<'t>(&mut self, tree: &'t Tree) -> Vec<(&'t str, &'t [u8])> {
         let context = self.context(&[]);
         let matters = |file: &str| context.matters(file);
-        let skipped = Vec::from_iter(tree.skipped().filter(|warning| warning.file.as_deref().is_some_and(matters)));
+        let skipped = Vec::from_iter(
+            tree.skipped().filter(|warning| warning.file.as_deref().is_some_and(matters)),
+        );
         let files = Vec::from_iter(tree.updatable().filter(|(file, _)| matters(file)));
         self.catalog.diagnostics.extend(skipped);
         let mut loaded = Vec::new();
@@ -127,7 +153,9 @@ catalog.check_paths(tree);
                 Ok(bytes) => loaded.push((file, bytes)),
                 Err(problem) => {
                     self.catalog.unread.push(file.to_owned());
-                    self.catalog.diagnostics.push(problem.clone().in_file(Code::UnreadableFile, file));
+                    self.catalog
+                        .diagnostics
+                        .push(problem.clone().in_file(Code::UnreadableFile, file));
                 }
             }
         }
@@ -135,12 +163,17 @@ catalog.check_paths(tree);
     }
 
     fn add_findings(&mut self, finder: &'static str, findings: Findings) {
-        let Findings { mut found, policies, definitions, unread, unresolved, diagnostics, lints } = findings;
+        let Findings { mut found, policies, definitions, unread, unresolved, diagnostics, lints } =
+            findings;
         let catalog = &mut self.catalog;
         // The finder has counted its policies and definitions from zero.
-        let ids: TiVec<PolicyId, _> = policies.into_iter().map(|policy| catalog.policies.push_and_get_key(policy)).collect();
+        let ids: TiVec<PolicyId, _> =
+            policies.into_iter().map(|policy| catalog.policies.push_and_get_key(policy)).collect();
         let first_definition = catalog.definitions.len();
-        catalog.definitions.extend(definitions.into_iter().map(|definition| Definition { policy: definition.policy.map(|id| ids[id]), ..definition }));
+        catalog.definitions.extend(definitions.into_iter().map(|definition| Definition {
+            policy: definition.policy.map(|id| ids[id]),
+            ..definition
+        }));
         for finding in &mut found {
             if let FoundPolicy::Shared { policy, definitions } = &mut finding.policy {
                 *policy = policy.map(|id| ids[id]);
@@ -151,7 +184,7 @@ catalog.check_paths(tree);
         catalog.unresolved.extend(unresolved);
         catalog.diagnostics.extend(diagnostics);
         catalog.lints.extend(lints);
-        
+
         let first_target = catalog.targets.len();
         for finding in found {
             self.add_finding(finder, finding);
@@ -162,7 +195,9 @@ catalog.check_paths(tree);
 
     fn add_finding(&mut self, finder: &'static str, finding: Finding) {
         let Finding { mut values, policy, automations, fault, is_encrypted, last } = finding;
-        let is_free = |value: &FoundValue| !self.claimed.contains(&(value.place.file.clone(), value.value.offset()));
+        let is_free = |value: &FoundValue| {
+            !self.claimed.contains(&(value.place.file.clone(), value.value.offset()))
+        };
         if !values.first().is_some_and(is_free) {
             return;
         }
@@ -171,17 +206,21 @@ catalog.check_paths(tree);
         let Some((automations, stop)) = self.assign(automations, &first.place.file) else { return };
         let (policy, definitions) = match policy {
             FoundPolicy::Shared { policy, definitions } => {
-if let Some((namespace, _)) = policy.and(first.policy_name.split_once('/')) {
-self.namespaces.extend(automations.iter().map(|&id| (id, namespace.to_owned())));
-}
-(policy, definitions)
-}
+                if let Some((namespace, _)) = policy.and(first.policy_name.split_once('/')) {
+                    self.namespaces
+                        .extend(automations.iter().map(|&id| (id, namespace.to_owned())));
+                }
+                (policy, definitions)
+            }
             FoundPolicy::Inline(inline) => self.catalog.define(&first.policy_name, *inline),
         };
         let held = |reason, diagnostic| Judgement::skip(SkipReason::Held(reason), diagnostic);
         let is_suspended = policy.is_some_and(|id| self.catalog.policies[id].suspended);
         let Judgement { obstacle, diagnostics, lints } = fault
-            .or_else(|| is_encrypted.then(|| held(HoldReason::Encrypted, Some(lints::encrypted(&first.place)))))
+            .or_else(|| {
+                is_encrypted
+                    .then(|| held(HoldReason::Encrypted, Some(lints::encrypted(&first.place))))
+            })
             .or(stop)
             .or_else(|| is_suspended.then(|| held(HoldReason::PolicySuspended, None)))
             .unwrap_or(last);
@@ -199,13 +238,18 @@ self.namespaces.extend(automations.iter().map(|&id| (id, namespace.to_owned())))
 
     /// A finding's automations, and why they do not update it, if they do not. `None` if the file
     /// is another base's business.
-    fn assign(&mut self, found: FoundAutomations, file: &str) -> Option<(Vec<AutomationId>, Option<Judgement>)> {
+    fn assign(
+        &mut self,
+        found: FoundAutomations,
+        file: &str,
+    ) -> Option<(Vec<AutomationId>, Option<Judgement>)> {
         let (automations, is_suspended) = match found {
             FoundAutomations::Uncovered { possible, why } => return Some((possible, Some(why))),
             FoundAutomations::Chosen { automations, is_suspended } => (automations, is_suspended),
             FoundAutomations::ByPath => {
                 let covering = self.covering(file)?;
-                let is_suspended = covering.iter().all(|&id| self.catalog.automations[id].suspended);
+                let is_suspended =
+                    covering.iter().all(|&id| self.catalog.automations[id].suspended);
                 (covering, is_suspended)
             }
         };
@@ -220,7 +264,8 @@ self.namespaces.extend(automations.iter().map(|&id| (id, namespace.to_owned())))
     /// cannot be read might. `None` if the file is another base's business.
     fn covering(&mut self, file: &str) -> Option<Vec<AutomationId>> {
         let all = &mut self.catalog.automations;
-        let covers = |automation: &Automation| !automation.is_implicit() && automation.covers_file(file);
+        let covers =
+            |automation: &Automation| !automation.is_implicit() && automation.covers_file(file);
         let covering: Vec<_> = all.keys().filter(|&id| covers(&all[id])).collect();
         if !covering.is_empty() {
             return Some(covering);
@@ -232,7 +277,9 @@ self.namespaces.extend(automations.iter().map(|&id| (id, namespace.to_owned())))
             return Some(Vec::new());
         }
         let implicit = all.position(Automation::is_implicit);
-        Some(vec![implicit.unwrap_or_else(|| all.push_and_get_key(automations::implicit(self.home)))])
+        Some(vec![
+            implicit.unwrap_or_else(|| all.push_and_get_key(automations::implicit(self.home))),
+        ])
     }
 }
 
@@ -243,20 +290,26 @@ impl Catalog {
         let policy = policy.map(|policy| self.policies.push_and_get_key(policy));
         let id = policy.as_ref().ok().copied();
         let (namespace, name) = name.split_once('/').unwrap_or_default();
-        self.definitions.push(Definition { namespace: Some(namespace.to_owned()), name: name.to_owned(), place, scope, policy: policy.map_err(|error| vec![error]) });
+        self.definitions.push(Definition {
+            namespace: Some(namespace.to_owned()),
+            name: name.to_owned(),
+            place,
+            scope,
+            policy: policy.map_err(|error| vec![error]),
+        });
         (id, vec![self.definitions.len() - 1])
     }
 
     /// An automation acts in its own namespace only, so the policies that it serves tell the one
-/// that its file leaves out.
+    /// that its file leaves out.
     fn name_automations(&mut self, uses: &BTreeSet<(AutomationId, String)>) {
-let mut namespaces: TiVec<AutomationId, _> = ti_vec![Vec::new(); self.automations.len()];
-uses.iter().for_each(|(id, namespace)| namespaces[*id].push(namespace.as_str()));
+        let mut namespaces: TiVec<AutomationId, _> = ti_vec![Vec::new(); self.automations.len()];
+        uses.iter().for_each(|(id, namespace)| namespaces[*id].push(namespace.as_str()));
         for (automation, namespaces) in self.automations.iter_mut().zip(namespaces) {
             if automation.place.is_some() && automation.namespace().is_empty() {
-let only = namespaces.first().filter(|_| namespaces.len() == 1);
-automation.title = format!("{}/{}", only.unwrap_or(&"default"), automation.name());
-}
+                let only = namespaces.first().filter(|_| namespaces.len() == 1);
+                automation.title = format!("{}/{}", only.unwrap_or(&"default"), automation.name());
+            }
         }
     }
 
@@ -311,7 +364,10 @@ mod tests {
                         values: vec![value],
                         policy: FoundPolicy::Inline(inline.into()),
                         automations: FoundAutomations::ByPath,
-                        fault: Some(Judgement::skip(SkipReason::Unknown(UnknownReason::BrokenPolicy), None)),
+                        fault: Some(Judgement::skip(
+                            SkipReason::Unknown(UnknownReason::BrokenPolicy),
+                            None,
+                        )),
                         is_encrypted: false,
                         last: Judgement::default(),
                     });
@@ -331,7 +387,8 @@ mod tests {
         for file in ["a.yaml", "b.images"] {
             tree.add_file(file, FileContent::of("image: web:1.0"));
         }
-        let finders: [&dyn Finder; 2] = [&Greedy("first", |file| file.ends_with(".images")), &Greedy("second", |_| true)];
+        let finders: [&dyn Finder; 2] =
+            [&Greedy("first", |file| file.ends_with(".images")), &Greedy("second", |_| true)];
         let declared = Declarations::default();
         let catalog = Builder::new(&declared, AutomationView::Folder, false).build(&tree, &finders);
 

@@ -2,16 +2,16 @@
 
 use std::collections::BTreeSet;
 
-use typed_index_collections::{TiVec};
+use typed_index_collections::TiVec;
 
 use super::automations::{Automation, Automations};
 use super::types::{Catalog, SkipReason, Target};
-use crate::domain::types::id::{AutomationId};
-use crate::domain::types::reason::{UnknownReason};
 use crate::domain::gates::{PolicyList, Promotion};
 use crate::domain::settings::{LayeredOptions, Options};
 use crate::domain::types::diagnostic::{Code, Problem};
 use crate::domain::types::glob::Glob;
+use crate::domain::types::id::AutomationId;
+use crate::domain::types::reason::UnknownReason;
 use crate::domain::types::setting::AutomationSelector;
 use crate::go::spelling::nearest;
 
@@ -32,28 +32,26 @@ impl Automation {
     /// The groups of `together` that have this policy.
     pub fn groups_of<'a>(&'a self, policy: &'a str) -> impl Iterator<Item = &'a Vec<Glob>> {
         let groups = self.options.gates.together.iter().flat_map(|together| &together.0);
-groups.filter(move |group| group.iter().any(|one| one.matches(policy)))
+        groups.filter(move |group| group.iter().any(|one| one.matches(policy)))
     }
 }
 
-
-
 /// The source that an automation's settings name.
 struct NamedSource<'a> {
-key: &'static str,
-choice: &'a AutomationSelector,
-found: Result<AutomationId, Problem>,
+    key: &'static str,
+    choice: &'a AutomationSelector,
+    found: Result<AutomationId, Problem>,
 }
 
 impl<'a> All<'a> {
-fn source(&self, id: AutomationId) -> Option<NamedSource<'a>> {
-let (key, choice) = self.automations[id].options.source()?;
-let found = self.find(key, choice);
-// What the whole repository is promoted from is not promoted from itself.
-let shared = self.levels.all().next().and_then(Options::source);
-let is_inherited = shared.is_some_and(|(_, shared)| shared.written == choice.written);
-(!is_inherited || found != Ok(id)).then_some(NamedSource { key, choice, found })
-}
+    fn source(&self, id: AutomationId) -> Option<NamedSource<'a>> {
+        let (key, choice) = self.automations[id].options.source()?;
+        let found = self.find(key, choice);
+        // What the whole repository is promoted from is not promoted from itself.
+        let shared = self.levels.all().next().and_then(Options::source);
+        let is_inherited = shared.is_some_and(|(_, shared)| shared.written == choice.written);
+        (!is_inherited || found != Ok(id)).then_some(NamedSource { key, choice, found })
+    }
 
     fn find(&self, key: &str, choice: &AutomationSelector) -> Result<AutomationId, Problem> {
         let those = |fits: &dyn Fn(&Automation) -> bool| {
@@ -82,10 +80,7 @@ let is_inherited = shared.is_some_and(|(_, shared)| shared.written == choice.wri
             _ => {
                 let each: Vec<_> = found.iter().map(|&at| full(self.automations[at])).collect();
                 Err(Problem::new(
-                    format!(
-                        "`{key}: {written}` is ambiguous: it fits {}",
-                        each.join(" and ")
-                    ),
+                    format!("`{key}: {written}` is ambiguous: it fits {}", each.join(" and ")),
                     "add the update path after `@`, or rename one of them",
                 ))
             }
@@ -94,7 +89,9 @@ let is_inherited = shared.is_some_and(|(_, shared)| shared.written == choice.wri
 
     fn check_circle(&self, start: AutomationId) -> Result<(), Problem> {
         let mut chain = vec![start];
-        while let Some(NamedSource { key, found: Ok(next), .. }) = chain.last().and_then(|&last| self.source(last)) {
+        while let Some(NamedSource { key, found: Ok(next), .. }) =
+            chain.last().and_then(|&last| self.source(last))
+        {
             let is_repeated = chain.contains(&next);
             chain.push(next);
             if next == start {
@@ -113,11 +110,8 @@ let is_inherited = shared.is_some_and(|(_, shared)| shared.written == choice.wri
 
 impl Catalog {
     /// The values of a gate that is wrong become unknown: it may be meant to hold them.
-    pub(super) fn bind_gates(
-        &mut self,
-        levels: &LayeredOptions,
-        elsewhere: &Automations,
-        ) { let all = All { automations: self.automations.iter().chain(elsewhere).collect(), levels };
+    pub(super) fn bind_gates(&mut self, levels: &LayeredOptions, elsewhere: &Automations) {
+        let all = All { automations: self.automations.iter().chain(elsewhere).collect(), levels };
         let (mut promotions, mut faults, mut spoilt) = (Vec::new(), Vec::new(), BTreeSet::new());
         for (index, automation) in self.automations.iter_enumerated() {
             let mut fail = |problem: Problem, key, word: &str, hits: &dyn Fn(&Target) -> bool| {
@@ -130,13 +124,23 @@ impl Catalog {
                 match found.and_then(|source| all.check_circle(index).map(|()| source)) {
                     Ok(source) => {
                         let Automation { path, base, .. } = all.automations[source];
-promotions.push((index, Promotion { source: choice.written.clone(), automation: self.automations.get(source).map(|_| source), path: path.clone(), base: base.clone() }));
+                        promotions.push((
+                            index,
+                            Promotion {
+                                source: choice.written.clone(),
+                                automation: self.automations.get(source).map(|_| source),
+                                path: path.clone(),
+                                base: base.clone(),
+                            },
+                        ));
                     }
                     Err(problem) => fail(problem, key, &choice.written, &|_| true),
                 }
             }
-            let lists = automation.options.gates.iter().flat_map(|(key, setting)| setting.policies().into_iter().map(move |list| (key, list)));
-for (key, PolicyList { patterns: list, is_group }) in lists {
+            let lists = automation.options.gates.iter().flat_map(|(key, setting)| {
+                setting.policies().into_iter().map(move |list| (key, list))
+            });
+            for (key, PolicyList { patterns: list, is_group }) in lists {
                 let is_listed =
                     |one: &Target| list.iter().any(|glob| glob.matches(&one.policy_name));
                 for glob in list {
@@ -145,8 +149,7 @@ for (key, PolicyList { patterns: list, is_group }) in lists {
                     problem.into_iter().for_each(|it| fail(it, key, &glob.written, &is_listed));
                 }
                 // Another base has other markers.
-                if elsewhere.is_empty() || (is_group && self.targets.iter().any(is_listed))
-                {
+                if elsewhere.is_empty() || (is_group && self.targets.iter().any(is_listed)) {
                     for (glob, problem) in
                         list.iter().filter_map(|glob| Some((glob, self.absence(key, glob)?)))
                     {
@@ -157,11 +160,14 @@ for (key, PolicyList { patterns: list, is_group }) in lists {
         }
         let is_any_promoted = levels.all().any(|options| options.source().is_some());
         let is_idle = |(choice, own): &(AutomationSelector, Options)| {
-            let mut picked = self.automations.iter().filter(|it| choice.matches(&it.title, &it.path));
-            own.gates.soak.is_some() && (!is_any_promoted || picked.any(|it| it.options.source().is_none()))
+            let mut picked =
+                self.automations.iter().filter(|it| choice.matches(&it.title, &it.path));
+            own.gates.soak.is_some()
+                && (!is_any_promoted || picked.any(|it| it.options.source().is_none()))
         };
         let entry = levels.automations.iter().position(is_idle);
-        if entry.is_some() || (!is_any_promoted && levels.all().any(|one| one.gates.soak.is_some())) {
+        if entry.is_some() || (!is_any_promoted && levels.all().any(|one| one.gates.soak.is_some()))
+        {
             let problem = Problem::new(
                 "`soak` does nothing without `promoteFrom`",
                 "add that, or use `minimumAge` to wait for an image's own age",
@@ -176,8 +182,6 @@ for (key, PolicyList { patterns: list, is_group }) in lists {
         self.promotions.extend(promotions);
         self.diagnostics.extend(faults);
     }
-
-    
 
     /// Why a name under `key` stands for no policy in use, if so.
     fn absence(&self, key: &str, glob: &Glob) -> Option<Problem> {

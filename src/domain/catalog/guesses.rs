@@ -5,10 +5,10 @@ use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use super::types::{Catalog, SkipReason, Target};
-use crate::domain::types::reason::{HoldReason};
 use crate::domain::flux::{OWN_LABEL, Object, PolicySpec};
-use crate::domain::policy::{Rule};
+use crate::domain::policy::Rule;
 use crate::domain::types::diagnostic::{Code, Problem};
+use crate::domain::types::reason::HoldReason;
 use crate::domain::types::text::regex;
 use regex::Regex;
 
@@ -32,7 +32,12 @@ impl Catalog {
     /// Holds each such tag, and the digest and name beside it.
     pub(super) fn hold_unaccepted(&mut self) {
         let beside = |one: &Target| {
-            (one.place.file.clone(), one.value.document(), one.value.parent(), one.policy_name.clone())
+            (
+                one.place.file.clone(),
+                one.value.document(),
+                one.value.parent(),
+                one.policy_name.clone(),
+            )
         };
         let mut held = BTreeSet::new();
         for target in self.targets.iter().filter(|target| target.obstacle.is_none()) {

@@ -1,7 +1,5 @@
 //! Findings about automations, encrypted files and windows.
 
-
-
 use super::automations::Automation;
 
 use crate::domain::settings::LayeredOptions;

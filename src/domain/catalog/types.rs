@@ -31,8 +31,8 @@ pub struct Catalog {
     pub promotions: BTreeMap<AutomationId, Promotion>,
     /// Files that may hold more targets, but could not be read.
     pub unread: Vec<String>,
-/// Files that ask for a target in a way that its finder cannot make out.
-pub unresolved: Vec<String>,
+    /// Files that ask for a target in a way that its finder cannot make out.
+    pub unresolved: Vec<String>,
     pub diagnostics: Vec<Diagnostic>,
     /// Findings that change no result, which only `check` reports.
     pub lints: Vec<Diagnostic>,
@@ -55,29 +55,31 @@ pub struct Definition {
 /// A value that a policy manages.
 #[derive(Debug)]
 pub struct Target {
-pub id: TargetId,
-pub place: Location,
-pub value: ValueSpan,
-pub key: ValueKey,
-pub field: RefPart,
-pub write: WriteRules,
-pub owner: OwnerObject,
-/// The name of the finder that found it.
-pub finder: &'static str,
-/// `NS/NAME`.
-pub policy_name: String,
-pub policy: Option<PolicyId>,
-/// Indexes into the catalog's definitions: those that count for this value.
-pub definitions: Vec<usize>,
-/// The most specific comes first.
-pub automations: Vec<AutomationId>,
-/// Set whenever `policy` is not.
-pub obstacle: Option<SkipReason>,
+    pub id: TargetId,
+    pub place: Location,
+    pub value: ValueSpan,
+    pub key: ValueKey,
+    pub field: RefPart,
+    pub write: WriteRules,
+    pub owner: OwnerObject,
+    /// The name of the finder that found it.
+    pub finder: &'static str,
+    /// `NS/NAME`.
+    pub policy_name: String,
+    pub policy: Option<PolicyId>,
+    /// Indexes into the catalog's definitions: those that count for this value.
+    pub definitions: Vec<usize>,
+    /// The most specific comes first.
+    pub automations: Vec<AutomationId>,
+    /// Set whenever `policy` is not.
+    pub obstacle: Option<SkipReason>,
 }
 
 impl Target {
-/// The parts of an image reference that the value has.
-pub fn parts(&self) -> Parts<'_> { Parts::of(self.field, self.value.text()) }
+    /// The parts of an image reference that the value has.
+    pub fn parts(&self) -> Parts<'_> {
+        Parts::of(self.field, self.value.text())
+    }
 }
 
 /// Why no value is chosen for a target.
@@ -98,9 +100,8 @@ impl fmt::Display for SkipReason {
     }
 }
 
-
 impl Catalog {
-/// Leaves every value unknown if the budget has run out.
+    /// Leaves every value unknown if the budget has run out.
     pub fn refuse_past_budget(&mut self) {
         let Some(error) = self.budget.refusal() else { return };
         self.diagnostics = vec![error];
@@ -109,5 +110,4 @@ impl Catalog {
             target.obstacle = Some(SkipReason::Unknown(UnknownReason::PastBudget));
         }
     }
-
 }

@@ -47,7 +47,10 @@ impl ValueSpan {
     }
 
     /// A file's text with new values in it, or why that edit could not be verified.
-    pub fn edit<'a>(text: &str, changes: impl Iterator<Item = (&'a Self, &'a str)>) -> Result<String, String> {
+    pub fn edit<'a>(
+        text: &str,
+        changes: impl Iterator<Item = (&'a Self, &'a str)>,
+    ) -> Result<String, String> {
         let edit = |(span, value): (&'a Self, &'a str)| match span {
             Self::Yaml(slot) => ScalarEdit { slot, value },
         };
@@ -132,4 +135,3 @@ impl OwnerObject {
         }
     }
 }
-

@@ -5,7 +5,6 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 
-
 use crate::domain::types::git::{FileVersion, ObjectId};
 use crate::domain::types::image::Image;
 
@@ -20,11 +19,11 @@ pub struct DeployedImage {
 /// What an automation has on its base branch.
 #[derive(Clone, Debug, Default)]
 pub struct DeployedImages {
-pub images: BTreeSet<DeployedImage>,
-/// A file that cannot be read, or a path that is missing.
-pub unread: Option<String>,
-/// The file of a value whose image is not known.
-pub unresolved: Option<String>,
+    pub images: BTreeSet<DeployedImage>,
+    /// A file that cannot be read, or a path that is missing.
+    pub unread: Option<String>,
+    /// The file of a value whose image is not known.
+    pub unresolved: Option<String>,
 }
 
 #[derive(Clone)]
@@ -108,7 +107,9 @@ impl DeploymentHistory {
         fits: impl Fn(&DeployedImage) -> bool,
     ) -> Vec<(&DeployedImage, &DeployedSince)> {
         let matching = self.periods.iter().filter(|(deployed, _)| fits(deployed));
-        let mut all = Vec::from_iter(matching.flat_map(|(image, all)| all.iter().map(move |period| (image, period))));
+        let mut all = Vec::from_iter(
+            matching.flat_map(|(image, all)| all.iter().map(move |period| (image, period))),
+        );
         all.sort_by_key(|(_, period)| std::cmp::Reverse(period.start.order));
         all
     }
@@ -121,7 +122,9 @@ impl DeploymentHistory {
         rank: impl Fn(&DeployedImage) -> Option<Ordering>,
     ) -> bool {
         let is_forward = |image: &DeployedImage| match rank(image) {
-            Some(Ordering::Equal) => image == deployed || !self.began(image, |at| at < period.start.order),
+            Some(Ordering::Equal) => {
+                image == deployed || !self.began(image, |at| at < period.start.order)
+            }
             order => order == Some(Ordering::Greater),
         };
         let later = self.steps.iter().filter(|step| step.order > period.start.order);
@@ -132,7 +135,8 @@ impl DeploymentHistory {
 
     /// Whether the source got this digest after the period began.
     pub fn got_later(&self, digest: &str, period: &DeployedSince) -> bool {
-        let mut matching = self.periods.keys().filter(|image| image.digest.as_deref() == Some(digest));
+        let mut matching =
+            self.periods.keys().filter(|image| image.digest.as_deref() == Some(digest));
         matching.any(|image| self.began(image, |at| at > period.start.order))
     }
 

@@ -6,8 +6,8 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::deployed::{DeployedImages, DeploymentHistory};
 use super::hold::Hold;
-use crate::domain::types::id::{AutomationId};
 use crate::domain::types::diagnostic::{Diagnostic, Problem};
+use crate::domain::types::id::AutomationId;
 use crate::domain::types::image::Image;
 use crate::domain::types::registry::{
     DigestAnswer, ImagePlatforms, ManifestAnswer, Signature, Signatures,
@@ -16,24 +16,26 @@ use crate::domain::types::registry::{
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Question {
     /// The digest of a tag or digest.
-Manifest(Image, String),
-/// The platforms of a tag or digest.
+    Manifest(Image, String),
+    /// The platforms of a tag or digest.
     Platforms(Image, String),
     /// The age of a tag, and of the digest that is to stand for it.
     Age(Image, String, Option<String>),
     /// The signatures of a digest: all, or only the one that a receipt points to.
     Signatures(Image, String, Option<Signature>),
     /// What the source has that this automation is promoted from.
-Deployed(AutomationId),
-/// What that source has had, far enough back to judge a `soak` of this length.
-History(AutomationId, SignedDuration),
+    Deployed(AutomationId),
+    /// What that source has had, far enough back to judge a `soak` of this length.
+    History(AutomationId, SignedDuration),
     /// When a pull request brought a commit to that source's branch.
     Merged(AutomationId, String),
 }
 
 impl Question {
-/// Whether to ask this of the next candidates too, after some were too young.
-pub fn tells_age(&self) -> bool { matches!(self, Self::Age(..)) }
+    /// Whether to ask this of the next candidates too, after some were too young.
+    pub fn tells_age(&self) -> bool {
+        matches!(self, Self::Age(..))
+    }
 }
 
 pub enum Answer {
@@ -42,8 +44,8 @@ pub enum Answer {
     Age(Result<Age, Problem>),
     Signatures(Signatures),
     /// `None` for a source on a branch that is not read.
-Deployed(Result<Option<DeployedImages>, Diagnostic>),
-/// `None` for a folder that is no git checkout.
+    Deployed(Result<Option<DeployedImages>, Diagnostic>),
+    /// `None` for a folder that is no git checkout.
     History(ManifestAnswer<DeploymentHistory>),
     /// `None` if none did, or there is no forge to ask.
     Merged(ManifestAnswer<Timestamp>),
@@ -61,18 +63,20 @@ pub enum Age {
 pub enum Blocked {
     Needs(Vec<Question>),
     Held(Hold),
-Failed(FailedLookup, Diagnostic),
+    Failed(FailedLookup, Diagnostic),
 }
 
 /// Whose lookup failed.
 pub enum FailedLookup {
-/// The policy's own, so that none of its values can be trusted.
-Policy,
-Gate,
+    /// The policy's own, so that none of its values can be trusted.
+    Policy,
+    Gate,
 }
 
 impl From<Hold> for Blocked {
-fn from(hold: Hold) -> Self { Self::Held(hold) }
+    fn from(hold: Hold) -> Self {
+        Self::Held(hold)
+    }
 }
 
 /// What a plan is made for.
@@ -108,7 +112,9 @@ macro_rules! answer {
 }
 
 impl Facts {
-pub(super) fn believes_receipts(&self) -> bool { self.purpose != Purpose::Merge }
+    pub(super) fn believes_receipts(&self) -> bool {
+        self.purpose != Purpose::Merge
+    }
 
     pub fn manifest(&self, image: &Image, reference: &str) -> Result<&DigestAnswer, Blocked> {
         answer!(self, Manifest(image.clone(), reference.to_owned()))
@@ -140,11 +146,17 @@ pub(super) fn believes_receipts(&self) -> bool { self.purpose != Purpose::Merge 
         answer!(self, Signatures(image.clone(), digest.to_owned(), only.cloned()))
     }
 
-    pub(super) fn deployed(&self, automation: AutomationId) -> Result<&Result<Option<DeployedImages>, Diagnostic>, Blocked> {
-answer!(self, Deployed(automation))
-}
+    pub(super) fn deployed(
+        &self,
+        automation: AutomationId,
+    ) -> Result<&Result<Option<DeployedImages>, Diagnostic>, Blocked> {
+        answer!(self, Deployed(automation))
+    }
 
-pub(super) fn history(&self, automation: AutomationId, soak: SignedDuration,
+    pub(super) fn history(
+        &self,
+        automation: AutomationId,
+        soak: SignedDuration,
     ) -> Result<&ManifestAnswer<DeploymentHistory>, Blocked> {
         answer!(self, History(automation, soak))
     }

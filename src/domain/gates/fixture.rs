@@ -37,19 +37,24 @@ pub struct Fixture {
 impl Fixture {
     /// The time is 2026-01-10 00:00 UTC.
     pub fn new(settings: GateSettings) -> Self {
-        let promotion = settings.iter().find_map(|(_, setting)| setting.source()).map(|source| Promotion {
-            source: source.written.clone(),
-            automation: None,
-            path: "staging".to_owned(),
-            base: None,
-        });
+        let promotion =
+            settings.iter().find_map(|(_, setting)| setting.source()).map(|source| Promotion {
+                source: source.written.clone(),
+                automation: None,
+                path: "staging".to_owned(),
+                base: None,
+            });
         Self {
             facts: Facts { now: "2026-01-10T00:00:00Z".parse().unwrap(), ..Facts::default() },
             settings,
             promotion,
             image: image(),
             location: Location::new("policy.yaml", 1),
-            rules: Policy { exclusions: Default::default(), filter: None, rule: Rule::Alphabetical(Order::Ascending) },
+            rules: Policy {
+                exclusions: Default::default(),
+                filter: None,
+                rule: Rule::Alphabetical(Order::Ascending),
+            },
         }
     }
 
@@ -75,7 +80,8 @@ impl Fixture {
     /// What the gates find for the tag `1.1`, or else the reason or the questions that stop it.
     pub fn check(&self) -> Result<Passed, String> {
         let gates = self.gates();
-        let candidate = Candidate { replaces: [(image(), "1.0".to_owned())].into(), ..gates.candidate("1.1") };
+        let candidate =
+            Candidate { replaces: [(image(), "1.0".to_owned())].into(), ..gates.candidate("1.1") };
         let digest = gates.required_digest(&candidate);
         let result = digest.and_then(|digest| gates.check(Candidate { digest, ..candidate }));
         result.map_err(|blocked| match blocked {

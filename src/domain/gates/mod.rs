@@ -25,7 +25,8 @@ pub use facts::{Age, Answer, Blocked, Facts, FailedLookup, Purpose, Question};
 pub use hold::{Hold, HoldCost, HoldKind};
 pub use set::Gates;
 pub use types::{
-    AutomationGates, Candidate, Gate, GateSetting, GatedPolicy, Passed, PolicyList, Promotion, Situation,
+    AutomationGates, Candidate, Gate, GateSetting, GatedPolicy, Passed, PolicyList, Promotion,
+    Situation,
 };
 
 /// Hands the keys of all gates to the macro `$expand`, after `$before`. Each has its text for the

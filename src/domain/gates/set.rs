@@ -30,7 +30,8 @@ impl<'a> Gates<'a> {
         let mut fingerprint = Fingerprint::new(policy.image);
         gates.iter().for_each(|gate| gate.fingerprint(&mut fingerprint));
         gates.sort_by_key(|gate| !gate.traits().early);
-        let traits = gates.iter().map(|gate| gate.traits()).fold(GateTraits::default(), GateTraits::union);
+        let traits =
+            gates.iter().map(|gate| gate.traits()).fold(GateTraits::default(), GateTraits::union);
         Self { policy, facts, gates, traits, subject: fingerprint.with_values(values) }
     }
 
@@ -75,7 +76,8 @@ impl<'a> Gates<'a> {
 
     /// The gates that may spare the lookup of a digest. A tag on offer has passed them.
     pub fn check_early(&self, candidate: &Candidate<'_>) -> Result<(), Blocked> {
-        let mut early = self.gates.iter().filter(|gate| gate.traits().early && !candidate.is_offered());
+        let mut early =
+            self.gates.iter().filter(|gate| gate.traits().early && !candidate.is_offered());
         early.try_for_each(|gate| gate.check(candidate, self.facts).map(drop))
     }
 
@@ -110,13 +112,17 @@ impl<'a> Gates<'a> {
         }
         if passed.unchecked.is_none() && (digest.is_some() || traits.opt_in) {
             let checked = (tag, digest.as_deref());
-            passed.receipt = Some(receipt::write(&self.subject, checked, &passed.lost, &passed.proofs));
+            passed.receipt =
+                Some(receipt::write(&self.subject, checked, &passed.lost, &passed.proofs));
         }
         Ok(passed)
     }
 
     /// Adds up what each gate finds, as far as the first that stops the candidate.
-    fn each(&self, check: impl Fn(&dyn Gate) -> Result<Passed, Blocked>) -> Result<Passed, Blocked> {
+    fn each(
+        &self,
+        check: impl Fn(&dyn Gate) -> Result<Passed, Blocked>,
+    ) -> Result<Passed, Blocked> {
         let (mut all, mut reviews) = (Passed::default(), Vec::new());
         for gate in &self.gates {
             let passed = check(&**gate)?;

@@ -3,22 +3,21 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, OnceLock};
 
-use typed_index_collections::{TiVec};
-
+use typed_index_collections::TiVec;
 
 use super::search::{PinnedPolicy, SearchResult, search};
 use super::selection::Selection;
 use super::target_group::TargetGroup;
 use super::together::groups;
 use super::{PlannedTarget, TargetState};
-use crate::domain::types::id::{PolicyId, TargetId};
-use crate::domain::types::reason::{UnknownReason};
 use crate::domain::catalog::{Catalog, ResolvedPolicy, SkipReason, Target};
 use crate::domain::gates::{Blocked, Facts, FailedLookup, Question};
 use crate::domain::policy::{Policy, Rule};
 use crate::domain::types::budget::WorkKind;
 use crate::domain::types::diagnostic::{Code, Diagnostic};
+use crate::domain::types::id::{PolicyId, TargetId};
 use crate::domain::types::image::Image;
+use crate::domain::types::reason::UnknownReason;
 use crate::domain::types::registry::TagListing;
 use crate::domain::types::text::count;
 
@@ -186,7 +185,8 @@ impl Choices {
             Some(SkipReason::Unknown(reason)) => TargetState::Unknown(reason),
             None => TargetState::Unknown(UnknownReason::PolicyFailed),
         };
-        let mut targets: TiVec<TargetId, _> = catalog.targets.iter().map(first_state).map(PlannedTarget::from).collect();
+        let mut targets: TiVec<TargetId, _> =
+            catalog.targets.iter().map(first_state).map(PlannedTarget::from).collect();
         let mut diagnostics: Vec<_> =
             self.0.values().filter_map(|one| one.as_ref().err()).cloned().collect();
         let (mut questions, mut failed, mut decided) =
@@ -194,8 +194,7 @@ impl Choices {
         for group in groups(catalog) {
             let open =
                 || group.iter().flatten().filter(|&&at| catalog.targets[at].obstacle.is_none());
-            let mut doubt =
-                (group.len() > 1).then_some(UnknownReason::PartnerFailed);
+            let mut doubt = (group.len() > 1).then_some(UnknownReason::PartnerFailed);
             match self.decide_group(catalog, facts, &group) {
                 Ok(one) => decided.extend(one.map(|one| (group.len() > 1, one))),
                 Err(Blocked::Needs(more)) => questions.extend(more),
@@ -210,9 +209,9 @@ impl Choices {
                 // The search has taken every hold.
                 Err(Blocked::Held(_)) => {}
             }
-            doubt
-                .into_iter()
-                .for_each(|why| open().for_each(|&at| targets[at].state = TargetState::Unknown(why)));
+            doubt.into_iter().for_each(|why| {
+                open().for_each(|&at| targets[at].state = TargetState::Unknown(why))
+            });
         }
         if !questions.is_empty() {
             return Err(questions);
@@ -224,9 +223,9 @@ impl Choices {
             }
             diagnostics.append(&mut warnings);
             for (id, mut planned) in members {
-planned.gates.together = is_joint.then_some(number);
-targets[id] = planned;
-}
+                planned.gates.together = is_joint.then_some(number);
+                targets[id] = planned;
+            }
         }
         Ok(PlanResult { targets, diagnostics })
     }
@@ -263,15 +262,17 @@ targets[id] = planned;
         for (at, lane) in lanes.iter().enumerate() {
             let mut own = lane.conclude(offers[at].as_ref(), &holds[at])?;
             Selection::share(own.iter_mut().map(|planned| &mut planned.selection));
-            let shown =
-                lane.value_writer.peers.iter().zip(&mut own).filter(|(target, planned)| { matches!(planned.state, TargetState::Bump { .. }) && shows_images(catalog, target)
-                });
+            let shown = lane.value_writer.peers.iter().zip(&mut own).filter(|(target, planned)| {
+                matches!(planned.state, TargetState::Bump { .. }) && shows_images(catalog, target)
+            });
             Blocked::all(
                 shown.map(|(_, planned)| lane.value_writer.complete(&mut planned.selection)),
             )?;
             let states = lane.value_writer.peers.iter().zip(&own);
             warnings.extend(
-                states.filter_map(|(target, planned)| lane.value_writer.lasting(target, &planned.state)),
+                states.filter_map(|(target, planned)| {
+                    lane.value_writer.lasting(target, &planned.state)
+                }),
             );
             let waiting = own.iter().position(|planned| planned.gates.wait.is_some());
             warnings

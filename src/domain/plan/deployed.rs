@@ -2,12 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::domain::types::diagnostic::Diagnostic;
-use crate::domain::types::id::{AutomationId};
 use crate::domain::catalog::{Catalog, SkipReason, ValueKey, finders};
 use crate::domain::gates::{DeployedImage, DeployedImages, DeploymentHistory};
 use crate::domain::policy::{Parts, RefPart};
 use crate::domain::types::collections::grouped;
+use crate::domain::types::diagnostic::Diagnostic;
+use crate::domain::types::id::AutomationId;
 
 use crate::domain::types::git::FileVersion;
 use crate::domain::types::image::{Image, is_digest, is_tag};
@@ -19,8 +19,8 @@ pub type PromotionSources = BTreeMap<AutomationId, Result<DeployedValues, Diagno
 /// The values that a source of promotion manages, and the images that they name.
 #[derive(Debug, Default)]
 pub struct DeployedValues {
-by_file: BTreeMap<String, Vec<ManagedValue>>,
-pub images: DeployedImages,
+    by_file: BTreeMap<String, Vec<ManagedValue>>,
+    pub images: DeployedImages,
 }
 
 /// A managed value, such that it can be found in any version of its file.
@@ -35,28 +35,34 @@ struct ManagedValue {
 }
 
 impl DeployedValues {
-/// Those of each source that is in the catalog's own tree.
-pub fn of_sources(catalog: &Catalog, tree: &Tree) -> PromotionSources {
-let known = |&promoted| Some((promoted, Ok(Self::of_source(catalog, tree, promoted)?)));
-catalog.promotions.keys().filter_map(known).collect()
-}
+    /// Those of each source that is in the catalog's own tree.
+    pub fn of_sources(catalog: &Catalog, tree: &Tree) -> PromotionSources {
+        let known = |&promoted| Some((promoted, Ok(Self::of_source(catalog, tree, promoted)?)));
+        catalog.promotions.keys().filter_map(known).collect()
+    }
 
-fn of_source(catalog: &Catalog, tree: &Tree, promoted: AutomationId) -> Option<Self> {
-let promotion = catalog.promotions.get(&promoted)?;
-let values = Self::of(catalog, tree, promotion.automation?, Some(promoted));
-let base = &catalog.automations[promoted].base;
-// In a folder, a base that is not named may well be the other one.
-let may_be_same = (base.is_none() || promotion.base.is_none()) && !values.by_file.is_empty();
-(*base == promotion.base || may_be_same).then_some(values)
-}
+    fn of_source(catalog: &Catalog, tree: &Tree, promoted: AutomationId) -> Option<Self> {
+        let promotion = catalog.promotions.get(&promoted)?;
+        let values = Self::of(catalog, tree, promotion.automation?, Some(promoted));
+        let base = &catalog.automations[promoted].base;
+        // In a folder, a base that is not named may well be the other one.
+        let may_be_same =
+            (base.is_none() || promotion.base.is_none()) && !values.by_file.is_empty();
+        (*base == promotion.base || may_be_same).then_some(values)
+    }
 
     /// Those of the automation `source`, less the values that `promoted` covers too.
-    pub fn of(catalog: &Catalog, tree: &Tree, source: AutomationId, promoted: Option<AutomationId>) -> Self {
+    pub fn of(
+        catalog: &Catalog,
+        tree: &Tree,
+        source: AutomationId,
+        promoted: Option<AutomationId>,
+    ) -> Self {
         let automation = &catalog.automations[source];
         let unread = catalog.unread.iter().find(|file| automation.covers_file(file));
         let gone = Some(&automation.path).filter(|path| !tree.exists(path));
         let mut deployed = Self::default();
-deployed.images.unread = unread.or(gone).cloned();
+        deployed.images.unread = unread.or(gone).cloned();
         let is_source = |file: &&String| {
             automation.covers_file(file)
                 && !promoted.is_some_and(|index| catalog.automations[index].covers_file(file))
@@ -116,7 +122,8 @@ fn images(managed: &[ManagedValue], file: &str, bytes: &[u8]) -> BTreeSet<Deploy
             for (_, value) in values.get(&entry.key).into_iter().flatten() {
                 let Parts { name, tag, digest, .. } = Parts::of(entry.field, value);
                 let digest = digest.filter(|digest| is_digest(digest));
-                let is_source = |name| entry.keep_image_name || Image::parse(name).as_ref() == Ok(image);
+                let is_source =
+                    |name| entry.keep_image_name || Image::parse(name).as_ref() == Ok(image);
                 match entry.field {
                     RefPart::Name => is_other |= !name.is_some_and(is_source),
                     RefPart::Digest => digests.extend(digest),

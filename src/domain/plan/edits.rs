@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use super::{Change, Plan};
+use crate::domain::catalog::ValueSpan;
 use crate::domain::types::collections::grouped;
 use crate::domain::types::diagnostic::{Code, Diagnostic, Problem};
 use crate::domain::types::tree::{FileEdit, Tree};
-use crate::domain::catalog::ValueSpan;
 
 /// What came of trying a plan's edits.
 #[derive(Default)]
@@ -78,7 +78,7 @@ fn edit_file(tree: &Tree, changes: &[&Change<'_>]) -> Result<FileEdit, Diagnosti
     let place = &changes[0].target.place;
     let old = tree.text(&place.file).unwrap_or_default();
     let edits = changes.iter().map(|change| (&change.target.value, change.new.as_str()));
-let new = ValueSpan::edit(old, edits).map_err(|reason| {
+    let new = ValueSpan::edit(old, edits).map_err(|reason| {
         Problem::new(
             format!(
                 "`{}` is not written, because the edit could not be verified: {reason}",

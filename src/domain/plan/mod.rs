@@ -24,10 +24,10 @@ pub use offered::{Offered, focus};
 pub use selection::Selection;
 pub use times::MissingBuildTimes;
 
-use crate::domain::types::id::{AutomationId, TargetId};
-use crate::domain::types::reason::{HoldReason, UnknownReason};
 use crate::domain::catalog::{Catalog, ResolvedPolicy, Target};
 use crate::domain::types::diagnostic::Diagnostic;
+use crate::domain::types::id::{AutomationId, TargetId};
+use crate::domain::types::reason::{HoldReason, UnknownReason};
 use crate::domain::types::tree::Tree;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -46,15 +46,15 @@ pub enum TargetState {
 /// What is to become of one target.
 #[derive(Clone, Debug)]
 pub struct PlannedTarget {
-pub state: TargetState,
-pub selection: Selection,
-pub gates: GateResult,
+    pub state: TargetState,
+    pub selection: Selection,
+    pub gates: GateResult,
 }
 
 impl From<TargetState> for PlannedTarget {
-fn from(state: TargetState) -> Self {
-Self { state, selection: Selection::default(), gates: GateResult::default() }
-}
+    fn from(state: TargetState) -> Self {
+        Self { state, selection: Selection::default(), gates: GateResult::default() }
+    }
 }
 
 pub struct Plan {
@@ -132,7 +132,8 @@ impl Plan {
         let mut plan = Self {
             catalog,
             covered,
-            planned, closed: TiVec::new(),
+            planned,
+            closed: TiVec::new(),
             unverified: Vec::new(),
             verified: VerifiedEdits::default(),
             diagnostics,
@@ -145,12 +146,16 @@ impl Plan {
         let changes = plan.all_changes().into_iter().filter(|change| is_refused(change.target));
         let spoilt: BTreeSet<_> = changes.filter_map(|change| change.together).collect();
         for (target, planned) in plan.catalog.targets.iter().zip(&mut plan.planned) {
-let reason = match (&planned.state, planned.gates.together) {
-(TargetState::Bump { .. }, _) if is_refused(target) => UnknownReason::UnverifiedEdit,
-(TargetState::Bump { .. }, Some(group)) if spoilt.contains(&group) => UnknownReason::UnverifiedPartnerEdit,
-_ => continue,
-};
-*planned = TargetState::Unknown(reason).into();
+            let reason = match (&planned.state, planned.gates.together) {
+                (TargetState::Bump { .. }, _) if is_refused(target) => {
+                    UnknownReason::UnverifiedEdit
+                }
+                (TargetState::Bump { .. }, Some(group)) if spoilt.contains(&group) => {
+                    UnknownReason::UnverifiedPartnerEdit
+                }
+                _ => continue,
+            };
+            *planned = TargetState::Unknown(reason).into();
         }
         (plan.unverified, diagnostics) =
             refused.into_iter().map(|((file, _), error)| (file, error)).unzip();
@@ -176,11 +181,18 @@ _ => continue,
     }
 
     /// The targets of the catalog's automation with this index.
-    pub fn targets_of(&self, automation: AutomationId) -> impl Iterator<Item = (&Target, &TargetState)> {
-        self.covered[automation].iter().map(|&at| (&self.catalog.targets[at], &self.planned[at].state))
+    pub fn targets_of(
+        &self,
+        automation: AutomationId,
+    ) -> impl Iterator<Item = (&Target, &TargetState)> {
+        self.covered[automation]
+            .iter()
+            .map(|&at| (&self.catalog.targets[at], &self.planned[at].state))
     }
 
-    pub fn planned(&self, target: TargetId) -> &PlannedTarget { &self.planned[target] }
+    pub fn planned(&self, target: TargetId) -> &PlannedTarget {
+        &self.planned[target]
+    }
 
     pub fn waiting_of<'a>(&'a self, automation: AutomationId) -> Vec<HeldBump<'a>> {
         let waiting = |(target, ruling): (&'a Target, &'a GateResult)| {
@@ -188,7 +200,9 @@ _ => continue,
             Some(HeldBump { target, policy: self.policy_of(target)?, wanted, reason })
         };
         let own = self.covered[automation].iter();
-        own.map(|&at| (&self.catalog.targets[at], &self.planned[at].gates)).filter_map(waiting).collect()
+        own.map(|&at| (&self.catalog.targets[at], &self.planned[at].gates))
+            .filter_map(waiting)
+            .collect()
     }
 
     pub fn policy_of(&self, target: &Target) -> Option<&ResolvedPolicy> {
@@ -210,10 +224,21 @@ _ => continue,
 
     fn bumps(&self, among: impl Iterator<Item = TargetId>) -> Vec<Change<'_>> {
         let change = |id: TargetId| {
-let (target, PlannedTarget { state, selection, gates }) = (&self.catalog.targets[id], &self.planned[id]);
-let TargetState::Bump { new, downgrade } = state else { return None };
-Some(Change { target, policy: self.policy_of(target), new: new.clone(), downgrade: *downgrade, selection: selection.clone(), unchecked: gates.unchecked, review: gates.review.clone(), receipt: gates.receipt.clone(), together: gates.together })
-};
+            let (target, PlannedTarget { state, selection, gates }) =
+                (&self.catalog.targets[id], &self.planned[id]);
+            let TargetState::Bump { new, downgrade } = state else { return None };
+            Some(Change {
+                target,
+                policy: self.policy_of(target),
+                new: new.clone(),
+                downgrade: *downgrade,
+                selection: selection.clone(),
+                unchecked: gates.unchecked,
+                review: gates.review.clone(),
+                receipt: gates.receipt.clone(),
+                together: gates.together,
+            })
+        };
         among.filter_map(change).collect()
     }
 }

@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use super::TargetState;
 use super::choices::ChosenTag;
 use super::selection::Selection;
-use crate::domain::types::reason::{HoldReason};
+use crate::domain::types::reason::HoldReason;
 
 use crate::domain::catalog::{ResolvedPolicy, Role, Target};
 use crate::domain::flux::DigestMode;
@@ -14,8 +14,6 @@ use crate::domain::policy::{Parts, RefPart, Rule};
 use crate::domain::types::collections::grouped;
 use crate::domain::types::diagnostic::{Code, Diagnostic, Problem};
 use crate::domain::types::image::{Image, is_digest, is_tag};
-
-
 
 /// For the targets that one policy has in the same automations.
 pub struct ValueWriter<'a> {
@@ -41,8 +39,6 @@ pub struct PickedTag<'a> {
     /// A pull request offers it already.
     pub is_offered: bool,
 }
-
-
 
 fn share_document(one: &Target, other: &Target) -> bool {
     one.place.file == other.place.file && one.value.document() == other.value.document()
@@ -317,7 +313,10 @@ impl<'a> ValueWriter<'a> {
     fn failure(&self, tag: &str, problem: Problem) -> Blocked {
         let subject =
             format!("cannot look up `{}:{tag}` for {}", self.bound.spelling, self.bound.title());
-        Blocked::Failed(FailedLookup::Policy, problem.about(subject).at(Code::Registry, &self.bound.place))
+        Blocked::Failed(
+            FailedLookup::Policy,
+            problem.about(subject).at(Code::Registry, &self.bound.place),
+        )
     }
 }
 

@@ -3,19 +3,19 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::together::groups;
-use crate::domain::types::id::{PolicyId};
-use crate::domain::types::reason::{HoldReason};
 use crate::domain::catalog::{Catalog, SkipReason, ValueKey};
 use crate::domain::gates::Purpose;
 use crate::domain::policy::Parts;
+use crate::domain::types::id::PolicyId;
 use crate::domain::types::image::is_tag;
+use crate::domain::types::reason::HoldReason;
 
 #[derive(Default)]
 pub struct Offered {
     pub purpose: Purpose,
     pub receipts: BTreeSet<String>,
     /// The new values, by their targets' keys.
-pub values: BTreeMap<ValueKey, BTreeSet<String>>,
+    pub values: BTreeMap<ValueKey, BTreeSet<String>>,
 }
 
 impl Offered {
@@ -40,7 +40,9 @@ pub fn focus(catalog: &mut Catalog, is_wanted: impl Fn(PolicyId) -> bool) {
         let members = || group.iter().flatten().copied();
         if !members().any(|at| catalog.targets[at].policy.is_some_and(&is_wanted)) {
             for at in members() {
-                catalog.targets[at].obstacle.get_or_insert(SkipReason::Held(HoldReason::NotOffered));
+                catalog.targets[at]
+                    .obstacle
+                    .get_or_insert(SkipReason::Held(HoldReason::NotOffered));
             }
         }
     }

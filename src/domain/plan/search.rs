@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use super::target_group::{AcceptedCandidate, CandidateResult, TOGETHER, TargetGroup};
-use crate::domain::types::reason::{HoldReason};
 use crate::domain::gates::{Blocked, Hold, HoldCost, Question};
+use crate::domain::types::reason::HoldReason;
 
 /// After so many candidates that cost requests and will not pass by waiting, only one that is on
 /// offer is tried.

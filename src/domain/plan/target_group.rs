@@ -3,17 +3,20 @@
 use std::cmp::Ordering;
 use std::collections::BTreeSet;
 
-use super::new_values::{PickedTag,  ValueWriter};
 use super::choices::ChosenTag;
+use super::new_values::{PickedTag, ValueWriter};
 use super::selection::Selection;
 use super::{GateResult, PlannedTarget, TargetState};
-use crate::domain::types::id::{TargetId};
-use crate::domain::types::reason::{HoldReason};
 use crate::domain::catalog::{Catalog, ResolvedPolicy, Target};
-use crate::domain::gates::{AutomationGates, Blocked, Candidate, Facts, GatedPolicy, Gates, Hold, HoldCost, HoldKind, Passed, Situation};
+use crate::domain::gates::{
+    AutomationGates, Blocked, Candidate, Facts, GatedPolicy, Gates, Hold, HoldCost, HoldKind,
+    Passed, Situation,
+};
 use crate::domain::policy::RefPart;
 use crate::domain::types::diagnostic::{Code, Diagnostic, Problem};
+use crate::domain::types::id::TargetId;
 use crate::domain::types::image::{Image, is_digest, is_tag};
+use crate::domain::types::reason::HoldReason;
 use crate::domain::types::text::{printable, shorten};
 
 /// A value cannot move without another.
@@ -47,27 +50,51 @@ fn is_bump((state, _): &(TargetState, Selection)) -> bool {
 
 impl<'a> TargetGroup<'a> {
     /// The `peers` have the policy `bound`, and all the same automations.
-pub fn new(catalog: &'a Catalog, bound: &'a ResolvedPolicy, choice: &'a ChosenTag, peers: Vec<&'a Target>, facts: &'a Facts) -> Self {
-let ids = peers.iter().take(1).flat_map(|target| &target.automations).copied();
-let automations = Vec::from_iter(ids.filter(|&id| !catalog.automations[id].suspended).map(|id| AutomationGates {
-id, settings: &catalog.automations[id].options.gates, promotion: catalog.promotions.get(&id) }));
-let policy = GatedPolicy { name: &bound.name, title: bound.title(), location: &bound.place, image: &bound.image, image_as_written: &bound.spelling, rules: &bound.policy, pinned: peers.iter().filter_map(|target| target.parts().digest).collect() };
-let values = peers.iter().map(|target| target.value.text()).collect();
-let gates = Gates::new(policy, &automations, &values, facts);
-let holds_missing = gates.traits().reads_manifest;
-Self { value_writer: ValueWriter { bound, choice, peers, facts, holds_missing }, gates }
-}
+    pub fn new(
+        catalog: &'a Catalog,
+        bound: &'a ResolvedPolicy,
+        choice: &'a ChosenTag,
+        peers: Vec<&'a Target>,
+        facts: &'a Facts,
+    ) -> Self {
+        let ids = peers.iter().take(1).flat_map(|target| &target.automations).copied();
+        let automations =
+            Vec::from_iter(ids.filter(|&id| !catalog.automations[id].suspended).map(|id| {
+                AutomationGates {
+                    id,
+                    settings: &catalog.automations[id].options.gates,
+                    promotion: catalog.promotions.get(&id),
+                }
+            }));
+        let policy = GatedPolicy {
+            name: &bound.name,
+            title: bound.title(),
+            location: &bound.place,
+            image: &bound.image,
+            image_as_written: &bound.spelling,
+            rules: &bound.policy,
+            pinned: peers.iter().filter_map(|target| target.parts().digest).collect(),
+        };
+        let values = peers.iter().map(|target| target.value.text()).collect();
+        let gates = Gates::new(policy, &automations, &values, facts);
+        let holds_missing = gates.traits().reads_manifest;
+        Self { value_writer: ValueWriter { bound, choice, peers, facts, holds_missing }, gates }
+    }
 
-/// Its first target, which no other group has.
-pub fn id(&self) -> TargetId { self.value_writer.peers[0].id }
+    /// Its first target, which no other group has.
+    pub fn id(&self) -> TargetId {
+        self.value_writer.peers[0].id
+    }
 
-pub fn winner(&self) -> &'a str {
+    pub fn winner(&self) -> &'a str {
         &self.value_writer.choice.tag
     }
 
     fn pick(&self, tag: &'a str) -> PickedTag<'a> {
         let traits = self.gates.traits();
-PickedTag { tag, digest: None,
+        PickedTag {
+            tag,
+            digest: None,
             pins: traits.pins_digest,
             is_strict: traits.opt_in || tag != self.winner(),
             never_back: traits.forbids_going_back,
@@ -107,7 +134,8 @@ PickedTag { tag, digest: None,
             {
                 return Err(Blocked::Held(TOGETHER.because(format!(
                     "{} needs the image's new name, which not every tag under that name can follow",
-                    pick.tag))));
+                    pick.tag
+                ))));
             }
         }
         Ok(())
@@ -119,7 +147,8 @@ PickedTag { tag, digest: None,
         let older = others.iter().position(|one| one == tag).map_or(0, |at| at + 1);
         match others[older..].iter().find(|one| self.gates.is_offered(one)) {
             Some(offered) => Err(Blocked::Held(UNCHECKED.because(format!(
-                "the registry will not give the platforms of {tag}, so the checked {offered} stays")))),
+                "the registry will not give the platforms of {tag}, so the checked {offered} stays"
+            )))),
             None => Ok(()),
         }
     }
@@ -154,17 +183,19 @@ PickedTag { tag, digest: None,
                 AcceptedCandidate { states: self.states(&pick)?, passed: Passed::default() };
             return Ok(CandidateResult::Passed(offer.into()));
         }
-        let has_tag =
-            |one: &&Target| value_writer.current_tag(one).is_none_or(|own| own == one.write.written_tag(tag));
+        let has_tag = |one: &&Target| {
+            value_writer.current_tag(one).is_none_or(|own| own == one.write.written_tag(tag))
+        };
         if targets_taking_tag.iter().all(has_tag) && !self.states(&pick)?.iter().any(is_bump) {
             return Ok(CandidateResult::Stands);
         }
-        let is_digest_only = targets_taking_tag.iter().all(|target| target.field == RefPart::Digest);
-let mut candidate = Candidate { is_digest_only, ..gates.candidate(tag) };
-pick.digest = gates.required_digest(&candidate)?;
-candidate.digest = pick.digest;
-self.check_names(&pick)?;
-gates.check_early(&candidate)?;
+        let is_digest_only =
+            targets_taking_tag.iter().all(|target| target.field == RefPart::Digest);
+        let mut candidate = Candidate { is_digest_only, ..gates.candidate(tag) };
+        pick.digest = gates.required_digest(&candidate)?;
+        candidate.digest = pick.digest;
+        self.check_names(&pick)?;
+        gates.check_early(&candidate)?;
         let states = self.states(&pick)?;
         if !states.iter().any(is_bump) {
             return Ok(CandidateResult::Stands);
@@ -185,7 +216,7 @@ gates.check_early(&candidate)?;
             None => is_pinned.then(|| value_writer.digest(tag)).transpose()?,
         };
         candidate.replaces = self.old(&targets_taking_tag, &states);
-let passed = gates.check(candidate)?;
+        let passed = gates.check(candidate)?;
         if passed.unchecked.is_some() {
             self.check_unchecked(tag)?;
         }
@@ -202,10 +233,10 @@ let passed = gates.check(candidate)?;
         match self.value_writer.manifest(if is_pinned { digest } else { tag })? {
             Some(found) if found == digest => Ok(digest),
             None => Err(Hold::no_manifest(tag).into()),
-Some(_) => {
-let hold = self.gates.objection(Situation::MovedTag, tag);
-Err(hold.unwrap_or_else(|| Hold::no_manifest(digest)).into())
-}
+            Some(_) => {
+                let hold = self.gates.objection(Situation::MovedTag, tag);
+                Err(hold.unwrap_or_else(|| Hold::no_manifest(digest)).into())
+            }
         }
     }
 
@@ -216,8 +247,8 @@ Err(hold.unwrap_or_else(|| Hold::no_manifest(digest)).into())
         states: &[(TargetState, Selection)],
     ) -> BTreeSet<(Image, String)> {
         let moving = self.value_writer.peers.iter().zip(states).filter(|(_, state)| is_bump(state));
-        let moving = moving
-            .filter(|(one, _)| targets_taking_tag.iter().any(|other| one.id == other.id));
+        let moving =
+            moving.filter(|(one, _)| targets_taking_tag.iter().any(|other| one.id == other.id));
         let reference = |(target, _): (&&'a Target, _)| {
             let own = target.parts();
             let tag = own.tag.filter(|_| !self.value_writer.has_digest_beside(target));
@@ -240,7 +271,9 @@ Err(hold.unwrap_or_else(|| Hold::no_manifest(digest)).into())
         let ideal = PickedTag { never_back: false, ..self.pick(self.winner()) };
         let conclude = |(at, &target): (usize, &&'a Target)| {
             let ideal_state = self.value_writer.state(target, &ideal);
-            let is_stray = ideal_state.as_ref().is_ok_and(|(state, _)| *state == TargetState::Held(HoldReason::StrayDigest));
+            let is_stray = ideal_state
+                .as_ref()
+                .is_ok_and(|(state, _)| *state == TargetState::Held(HoldReason::StrayDigest));
             let (wanted, is_back) = match ideal_state {
                 Ok((TargetState::Bump { new, downgrade }, _)) => (Some(new), downgrade),
                 Ok(_) => (None, false),
@@ -282,7 +315,7 @@ Err(hold.unwrap_or_else(|| Hold::no_manifest(digest)).into())
                 .map(|one| (one, self.reason(target, holds, is_back)));
             let is_held = ruling.wait.is_some() && offer.is_none();
             let state = if is_held { TargetState::Held(HoldReason::Gate) } else { state };
-Ok(PlannedTarget { state, selection, gates: ruling })
+            Ok(PlannedTarget { state, selection, gates: ruling })
         };
         Blocked::all(self.value_writer.peers.iter().enumerate().map(conclude))
     }
@@ -308,18 +341,20 @@ Ok(PlannedTarget { state, selection, gates: ruling })
     fn reason(&self, target: &'a Target, holds: &[Hold], is_back: bool) -> String {
         let (winner, reasons) = (self.winner(), holds.iter().map(|hold| hold.reason.as_str()));
         let objection = |applies: bool, situation| {
-let hold = applies.then(|| self.gates.objection(situation, winner)).flatten();
-hold.map(|hold| hold.reason)
-};
-let is_name = target.field == RefPart::Name;
-objection(self.value_writer.is_lone_name(target), Situation::LoneName)
-.or_else(|| objection(is_back, Situation::Downgrade))
-.or_else(|| (!holds.is_empty()).then(|| Vec::from_iter(reasons).join("; ")))
-.or_else(|| is_name.then(|| "the name waits for the tag beside it".to_owned()))
-.or_else(|| objection(true, Situation::OtherDigest))
-.unwrap_or_else(|| {
-format!("the gates of {winner} are not checked until the registry lists the current tag")
-})
+            let hold = applies.then(|| self.gates.objection(situation, winner)).flatten();
+            hold.map(|hold| hold.reason)
+        };
+        let is_name = target.field == RefPart::Name;
+        objection(self.value_writer.is_lone_name(target), Situation::LoneName)
+            .or_else(|| objection(is_back, Situation::Downgrade))
+            .or_else(|| (!holds.is_empty()).then(|| Vec::from_iter(reasons).join("; ")))
+            .or_else(|| is_name.then(|| "the name waits for the tag beside it".to_owned()))
+            .or_else(|| objection(true, Situation::OtherDigest))
+            .unwrap_or_else(|| {
+                format!(
+                    "the gates of {winner} are not checked until the registry lists the current tag"
+                )
+            })
     }
 }
 

@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::domain::types::id::{PolicyId};
 use crate::domain::catalog::Catalog;
-use crate::domain::policy::{Rule};
+use crate::domain::policy::Rule;
 use crate::domain::types::diagnostic::Problem;
+use crate::domain::types::id::PolicyId;
 use crate::domain::types::image::Image;
 use crate::domain::types::registry::{BuildTime, TagListing};
 

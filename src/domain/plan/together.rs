@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use typed_index_collections::{TiVec};
+use typed_index_collections::TiVec;
 
-use crate::domain::types::id::{AutomationId, TargetId};
 use crate::domain::catalog::{Catalog, SkipReason, Target};
 use crate::domain::types::collections::{grouped, narrow};
+use crate::domain::types::id::{AutomationId, TargetId};
 
 /// Each lane is the indexes of targets with one policy, the same automations and the same obstacle.
 /// Most groups have one lane. A policy's partners are those in its own automation, or where that
@@ -19,7 +19,8 @@ pub fn groups(catalog: &Catalog) -> Vec<Vec<Vec<TargetId>>> {
     let lanes: Vec<_> = grouped(catalog.targets.keys(), key).into_values().collect();
     let first = |lane: usize| &catalog.targets[lanes[lane][0]];
     let by_name = grouped(0..lanes.len(), |&lane| first(lane).policy_name.as_str());
-    let sources: TiVec<AutomationId, _> = catalog.automations.keys().map(|at| sources(catalog, at)).collect();
+    let sources: TiVec<AutomationId, _> =
+        catalog.automations.keys().map(|at| sources(catalog, at)).collect();
     let stage = |lane| first(lane).automations.iter().map(|&at| sources[at].len()).max();
     // Those within an automation come first, and then those of the earliest stages.
     let mut pairs = BTreeSet::new();

@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 
 use super::{GateResult, Plan, PlannedTarget, TargetState};
-use crate::domain::types::id::{AutomationId};
-use crate::domain::types::reason::{HoldReason};
 use crate::domain::catalog::Target;
 use crate::domain::gates::Purpose;
+use crate::domain::types::id::AutomationId;
+use crate::domain::types::reason::HoldReason;
 
 impl Plan {
     /// Holds each bump that an automation outside its window covers, and those that move `together`
@@ -21,7 +21,9 @@ impl Plan {
             Vec::from_iter(active.map(|&index| self.closed[index].as_ref()))
         };
         let mut groups = BTreeMap::new();
-        for (target, PlannedTarget { state, gates: ruling, .. }) in self.catalog.targets.iter().zip(&self.planned) {
+        for (target, PlannedTarget { state, gates: ruling, .. }) in
+            self.catalog.targets.iter().zip(&self.planned)
+        {
             let closed = windows(target).into_iter().flatten().next();
             if let (TargetState::Bump { .. }, Some(group), Some(why)) =
                 (state, ruling.together, closed)
@@ -32,8 +34,10 @@ impl Plan {
                 });
             }
         }
-        
-        for (target, PlannedTarget { state, gates: ruling, .. }) in self.catalog.targets.iter().zip(&mut self.planned) {
+
+        for (target, PlannedTarget { state, gates: ruling, .. }) in
+            self.catalog.targets.iter().zip(&mut self.planned)
+        {
             let TargetState::Bump { new, .. } = state else { continue };
             let windows = windows(target);
             if purpose != Purpose::Merge && ruling.is_offered && windows.contains(&None) {

@@ -11,11 +11,11 @@ use super::proposal::{Proposal, checked_by};
 use super::qualify::{Wait, merging};
 use super::status::AutoMerge;
 use super::text::Merging;
-use crate::domain::types::id::AutomationId;
 use crate::domain::catalog::{Automation, Target};
 use crate::domain::gates::Purpose;
 use crate::domain::gates::receipt::is_among;
 use crate::domain::plan::Offered;
+use crate::domain::types::id::AutomationId;
 
 /// A branch with an open pull request, under one plan of its base.
 #[derive(Clone, Copy)]
@@ -94,8 +94,7 @@ impl<'a> MergeCandidate<'a> {
         let has = |target: &Target, value: &str| {
             values.get(&target.key).is_some_and(|all| all.contains(value))
         };
-        let due =
-            BTreeSet::from_iter(proposal.changes.iter().map(|change| &change.target.key));
+        let due = BTreeSet::from_iter(proposal.changes.iter().map(|change| &change.target.key));
         let is_on_branch = !due.is_empty()
             && proposal.changes.iter().all(|change| has(change.target, &change.new))
             && (moved.iter())

@@ -1,7 +1,7 @@
 //! A base branch with its plan.
 
-use crate::domain::types::id::AutomationId;
 use crate::domain::plan::Plan;
+use crate::domain::types::id::AutomationId;
 use crate::domain::types::tree::Tree;
 
 /// A base branch and the plan for it.

@@ -52,7 +52,8 @@ impl PolicyChanges<'_, '_> {
         for (target, state) in self.targets {
             let change = self.changes.iter().find(|change| change.target.id == target.id);
             let weight = (has_bump && !is_unknown(state), is_unknown(state) && change.is_some());
-            let parts = Parts::of(target.field, change.map_or(target.value.text(), |change| &change.new));
+            let parts =
+                Parts::of(target.field, change.map_or(target.value.text(), |change| &change.new));
             tags.extend(parts.tag.map(|tag| (weight, tag)));
             digests.extend(parts.digest.map(|digest| (weight, digest)));
         }

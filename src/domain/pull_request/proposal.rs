@@ -10,13 +10,13 @@ use super::keep;
 use super::keep::{Line, kept_bumps, moves};
 use super::policy_changes::{PolicyChanges, is_unknown};
 use super::record::{Record, VersionHash, hash, is_plain};
-use crate::domain::types::reason::UnknownReason;
-use crate::domain::types::id::AutomationId;
 use crate::domain::catalog::{ResolvedPolicy, Target};
 use crate::domain::gates::receipt::{has_bump, is_among, without_proofs};
 use crate::domain::plan::{Change, HeldBump, TargetState};
 use crate::domain::types::collections::grouped;
 use crate::domain::types::diagnostic::Diagnostic;
+use crate::domain::types::id::AutomationId;
+use crate::domain::types::reason::UnknownReason;
 use crate::domain::types::text::fingerprint;
 use crate::domain::types::tree::FileEdit;
 
@@ -111,7 +111,6 @@ impl<'a> Proposal<'a> {
             let in_doubt = has_unread || targets.iter().any(|(_, state)| is_unknown(state));
             // Whether a hold applies can depend on what failed, so none takes a bump off the table.
             let stays = |change: &Change<'_>| {
-                
                 let mut own = moves.iter().filter(|step| step.key == change.target.key);
                 in_doubt && pulls.open.is_some() && own.any(|step| step.new == change.new)
             };

@@ -5,7 +5,6 @@ mod explain;
 
 use std::collections::HashMap;
 
-
 use serde::Serialize;
 
 pub use check::CheckReport;
@@ -170,14 +169,9 @@ impl Report {
 }
 
 impl TargetReport {
-    fn new(
-        plan: &Plan,
-        target: &Target,
-        
-        hold: Option<String>,
-    ) -> Self {
+    fn new(plan: &Plan, target: &Target, hold: Option<String>) -> Self {
         let PlannedTarget { state, gates: ruling, .. } = plan.planned(target.id);
-let (waiting, why) = ruling.wait.clone().unzip();
+        let (waiting, why) = ruling.wait.clone().unzip();
         let wanted = match state {
             TargetState::Bump { new, .. } => Some(new.clone()),
             _ => waiting.clone(),

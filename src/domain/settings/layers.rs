@@ -6,9 +6,9 @@ use std::collections::BTreeSet;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::domain::types::setting::PolicyPattern;
-use crate::domain::types::reason::{HoldReason};
 use crate::domain::types::glob::Glob;
+use crate::domain::types::reason::HoldReason;
+use crate::domain::types::setting::PolicyPattern;
 use crate::domain::types::tree::path;
 
 /// How an automation's value for a key combines with the repository's.

@@ -4,10 +4,9 @@ use std::collections::BTreeSet;
 
 use schemars::{JsonSchema, schema_for};
 
-
 use super::{RepositorySettings, parse};
-use crate::domain::types::setting::folded;
 use crate::domain::types::diagnostic::{Code, Diagnostic, Location, Problem};
+use crate::domain::types::setting::folded;
 use crate::domain::types::tree::{Tree, path};
 use crate::domain::yaml::Node;
 

@@ -1,6 +1,5 @@
 //! A repository's own `.imagebump.yaml`.
 
-
 mod layers;
 mod location;
 mod parse;
@@ -10,7 +9,6 @@ mod tighten;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-
 
 use layers::{Ignore, Layer, join};
 pub use layers::{Names, PathPattern};
@@ -22,12 +20,12 @@ pub use parse::{document, parse, present};
 pub use pull_requests::Split;
 use pull_requests::{MergedKinds, Window};
 
-use crate::domain::types::setting::AutomationSelector;
-use crate::domain::gates::{GateSetting, GateSettings, with_gate_keys};
 use crate::domain::gates;
+use crate::domain::gates::{GateSetting, GateSettings, with_gate_keys};
 use crate::domain::types::cron::Zone;
 use crate::domain::types::diagnostic::{Code, Diagnostic, Problem};
 use crate::domain::types::forge::MergeMethod;
+use crate::domain::types::setting::AutomationSelector;
 use crate::domain::types::tree::Tree;
 use crate::domain::types::variables::Variables;
 
@@ -178,11 +176,11 @@ impl LayeredOptions {
     /// keep only what gives their own keys a meaning.
     pub fn for_other_repos(mut self) -> Self {
         let Options { time_zone, gates: shared, .. } = std::mem::take(&mut self.repository);
-for (_, Options { gates, .. }) in &mut self.automations {
-if gates.soak.is_some() && gates.promote_from.is_none() {
-gates.promote_from.clone_from(&shared.promote_from);
-}
-}
+        for (_, Options { gates, .. }) in &mut self.automations {
+            if gates.soak.is_some() && gates.promote_from.is_none() {
+                gates.promote_from.clone_from(&shared.promote_from);
+            }
+        }
         self.repository.time_zone = time_zone;
         self
     }
@@ -194,17 +192,19 @@ gates.promote_from.clone_from(&shared.promote_from);
     }
 
     /// The files that the gates name, such as those with keys.
-pub fn files(&self) -> impl Iterator<Item = &str> {
-self.all().flat_map(|options| options.gates.iter()).flat_map(|(_, setting)| setting.files())
-}
+    pub fn files(&self) -> impl Iterator<Item = &str> {
+        self.all().flat_map(|options| options.gates.iter()).flat_map(|(_, setting)| setting.files())
+    }
 
     /// `tree` holds [`Self::files`], as far as they exist.
-pub fn with_files(mut self, tree: &Tree) -> Result<Self, Diagnostic> {
+    pub fn with_files(mut self, tree: &Tree) -> Result<Self, Diagnostic> {
         let entries = self.automations.iter_mut().map(|(_, options)| options);
         for options in entries.chain([&mut self.repository]) {
             for (key, setting) in options.gates.iter_mut() {
-setting.load(tree).map_err(|(file, problem)| problem.at(Code::Settings, &self.lines.of_value(key, &file)))?;
-}
+                setting.load(tree).map_err(|(file, problem)| {
+                    problem.at(Code::Settings, &self.lines.of_value(key, &file))
+                })?;
+            }
         }
         Ok(self)
     }

@@ -8,9 +8,9 @@ use serde::{Deserialize, Deserializer};
 
 use super::Options;
 use super::reader::switch;
-use crate::domain::types::setting::folded;
 use crate::domain::policy::BumpKind;
 use crate::domain::types::cron::{Cron, Zone};
+use crate::domain::types::setting::folded;
 
 /// Which bumps get a pull request of their own.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]

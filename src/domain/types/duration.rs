@@ -30,8 +30,9 @@ impl TryFrom<Value> for HumanDuration {
         let is_zero = value == 0 || value == "0" || value == false;
         let written = if is_zero { "0s" } else { value.as_str().unwrap_or("") };
         let length = SignedDuration::try_from(parse(written)?).ok();
-        let length =
-            length.filter(|length| *length <= LONGEST).ok_or("expected a time of under 100 years")?;
+        let length = length
+            .filter(|length| *length <= LONGEST)
+            .ok_or("expected a time of under 100 years")?;
         Ok(Self { length, written: written.split_whitespace().collect::<Vec<_>>().join(" ") })
     }
 }

@@ -63,7 +63,8 @@ impl TryFrom<String> for PolicyPattern {
 pub fn policy_list(list: &Value) -> Result<Vec<Glob>, String> {
     let expected = || "expected a list of policies, each as NAMESPACE/NAME".to_owned();
     let policy = |name: &Value| {
-        PolicyPattern::try_from(name.as_str().ok_or_else(expected)?.to_owned()).map(|pattern| pattern.0)
+        PolicyPattern::try_from(name.as_str().ok_or_else(expected)?.to_owned())
+            .map(|pattern| pattern.0)
     };
     list.as_array().map_or(std::slice::from_ref(list), Vec::as_slice).iter().map(policy).collect()
 }

@@ -7,11 +7,11 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use futures::FutureExt;
 use imagebump::testing::{
-    Account, Added, Author, BRANCH_PREFIX, Catalog, CheckState, Commit, Comparison, Diagnostic,
-    Environment, FileEdit, FileUrls, Forge, ForgeError, GitStore, LabelOrPerson, LatestPulls,
-    Merge, MergeMethod, MergeStatus, Mergeable, Merged, Declarations, Offered, Plan, PromotionSources, Problem,
-    PullRequest, PullRequestText, PullRequestUpdate, PullState, Purpose, PushError, Refs,
-    SyncOptions, TipCommit, sync_repository,
+    Account, Added, Author, BRANCH_PREFIX, Catalog, CheckState, Commit, Comparison, Declarations,
+    Diagnostic, Environment, FileEdit, FileUrls, Forge, ForgeError, GitStore, LabelOrPerson,
+    LatestPulls, Merge, MergeMethod, MergeStatus, Mergeable, Merged, Offered, Plan, Problem,
+    PromotionSources, PullRequest, PullRequestText, PullRequestUpdate, PullState, Purpose,
+    PushError, Refs, SyncOptions, TipCommit, sync_repository,
 };
 use jiff::Timestamp;
 use parking_lot::{Mutex, MutexGuard};
@@ -106,7 +106,8 @@ impl Environment for Model<'_> {
 
     async fn plan(
         &self,
-        catalog: Catalog, _: &PromotionSources,
+        catalog: Catalog,
+        _: &PromotionSources,
         files: &Checkout,
         offered: &Offered,
         _: &Refs,

@@ -6,8 +6,9 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::rc::Rc;
 
 use imagebump::testing::{
-    self, ActiveSettings, Declarations, ValueKey, Answer, Catalog, Choices, Facts, FileContent, ImagePlatforms, Objects, Offered, Plan,
-    Problem, Purpose, Question, RepositorySettings, Tree, active, focus,
+    self, ActiveSettings, Answer, Catalog, Choices, Declarations, Facts, FileContent,
+    ImagePlatforms, Objects, Offered, Plan, Problem, Purpose, Question, RepositorySettings, Tree,
+    ValueKey, active, focus,
 };
 
 use super::git::{Files, tree_id};
@@ -153,8 +154,8 @@ impl Planner {
             let checkout = testing::Checkout { tree, label: "", urls: &[], branch: None };
             let objects = Objects::read(&[checkout], &Default::default());
             let options = RepositorySettings::read(tree).unwrap().layers();
-let settings = ActiveSettings { options, ..ActiveSettings::default() };
-Rc::new(Declarations { objects, settings })
+            let settings = ActiveSettings { options, ..ActiveSettings::default() };
+            Rc::new(Declarations { objects, settings })
         }))
     }
 

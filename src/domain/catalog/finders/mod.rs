@@ -4,7 +4,10 @@ pub mod flux_v1;
 pub mod markers;
 mod types;
 
-pub use types::{Finder, FinderContext, Finding, Findings, FoundAutomations, FoundPolicy, FoundValue, InlinePolicy, Judgement};
+pub use types::{
+    Finder, FinderContext, Finding, Findings, FoundAutomations, FoundPolicy, FoundValue,
+    InlinePolicy, Judgement,
+};
 
 use super::types::{SkipReason, Target};
 use super::value::ValueKey;

@@ -102,7 +102,21 @@ impl FoundValue {
     /// The target, as yet without an id, a policy or an automation.
     pub(in crate::domain::catalog) fn into_target(self, finder: &'static str) -> Target {
         let Self { place, value, key, field, write, owner, policy_name } = self;
-        Target { id: TargetId::default(), place, value, key, field, write, owner, finder, policy_name, policy: None, definitions: Vec::new(), automations: Vec::new(), obstacle: None }
+        Target {
+            id: TargetId::default(),
+            place,
+            value,
+            key,
+            field,
+            write,
+            owner,
+            finder,
+            policy_name,
+            policy: None,
+            definitions: Vec::new(),
+            automations: Vec::new(),
+            obstacle: None,
+        }
     }
 }
 

@@ -142,7 +142,6 @@ impl Catalog {
             self.targets.raw[from..].iter().take_while(|target| target.place == image.place);
         on_line.find(|target| image.offset.is_none_or(|offset| offset == target.value.offset()))
     }
-
 }
 
 fn objects<'a>(source: &'a YamlFile<'_>) -> Vec<&'a Node> {

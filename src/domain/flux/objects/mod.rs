@@ -84,7 +84,7 @@ pub struct Objects {
     pub budget: Budget,
     /// The automations that a lender has for other repositories.
     pub from_other_policy_repos: Vec<Name>,
-    
+
     /// The repository that each automation for another one is for, and its place.
     foreign: Vec<(String, Location)>,
     pub namespaces: Vec<Namespace>,
@@ -94,7 +94,7 @@ pub struct Objects {
     pub lints: Vec<Diagnostic>,
     /// A file with a YAML name is not read at all, so it may hold anything.
     pub has_skipped_files: bool,
-    
+
     /// A GitRepository that stands for this repository.
     pub home_source: Option<Name>,
     /// The other repositories that lent automations are for.

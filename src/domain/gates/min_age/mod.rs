@@ -25,7 +25,8 @@ impl GateSetting for MinimumAge {
     }
 
     fn gate<'a>(_: &str, automations: &[AutomationGates<'a>]) -> Option<Box<dyn Gate + 'a>> {
-        let ages = automations.iter().filter_map(|automation| automation.settings.minimum_age.as_ref());
+        let ages =
+            automations.iter().filter_map(|automation| automation.settings.minimum_age.as_ref());
         let ages = ages.filter(|age| age.can_hold()).map(|age| &age.0);
         Some(Box::new(AgeGate(ages.max_by_key(|age| age.length))))
     }
@@ -37,7 +38,13 @@ struct AgeGate<'a>(Option<&'a HumanDuration>);
 impl Gate for AgeGate<'_> {
     fn traits(&self) -> GateTraits {
         let is_on = self.0.is_some();
-        GateTraits { opt_in: is_on, forbids_going_back: is_on, asks_registry: is_on, early: is_on, ..GateTraits::default() }
+        GateTraits {
+            opt_in: is_on,
+            forbids_going_back: is_on,
+            asks_registry: is_on,
+            early: is_on,
+            ..GateTraits::default()
+        }
     }
 
     fn fingerprint(&self, fingerprint: &mut Fingerprint) {
@@ -63,7 +70,8 @@ impl Gate for AgeGate<'_> {
         let due = time.saturating_add(minimum.length).unwrap_or(jiff::Timestamp::MAX);
         if due > facts.now {
             let due = shown(due);
-            let reason = format!("{tag} is younger than `minimumAge` ({minimum}) until {due}, {basis}");
+            let reason =
+                format!("{tag} is younger than `minimumAge` ({minimum}) until {due}, {basis}");
             return Err(TOO_YOUNG.because(reason).into());
         }
         Ok(Passed::noting(format!("{tag} is older than `minimumAge` ({minimum}) {basis}")))
@@ -71,7 +79,8 @@ impl Gate for AgeGate<'_> {
 
     fn objection(&self, situation: Situation, tag: &str) -> Option<Hold> {
         (self.0.is_some() && situation == Situation::Downgrade).then(|| {
-            let reason = format!("{tag} is older than the current tag, and `minimumAge` never goes back");
+            let reason =
+                format!("{tag} is older than the current tag, and `minimumAge` never goes back");
             HoldKind::passing("downgrade", HoldCost::Free).because(reason)
         })
     }
@@ -87,7 +96,8 @@ mod tests {
 
     fn check(age: Age) -> Result<Passed, String> {
         let (platforms, minimum_age) = (setting(json!(false)), setting(json!("3d")));
-        let mut fixture = Fixture::new(GateSettings { platforms, minimum_age, ..GateSettings::default() });
+        let mut fixture =
+            Fixture::new(GateSettings { platforms, minimum_age, ..GateSettings::default() });
         fixture.answer(Question::Age(image(), "1.1".to_owned(), None), Answer::Age(Ok(age)));
         fixture.answer(Question::Manifest(image(), "1.1".to_owned()), Answer::Manifest(Ok(None)));
         fixture.check()

@@ -26,7 +26,9 @@ impl GateSetting for Platforms {
     }
 
     fn gate<'a>(_: &str, automations: &[AutomationGates<'a>]) -> Option<Box<dyn Gate + 'a>> {
-        let each = automations.iter().map(|automation| automation.settings.platforms.clone().unwrap_or_default());
+        let each = automations
+            .iter()
+            .map(|automation| automation.settings.platforms.clone().unwrap_or_default());
         Some(Box::new(each.fold(Self::Switch(false), Self::tighten)))
     }
 }
@@ -49,7 +51,8 @@ impl Gate for Platforms {
         let new = (candidate.policy.image, candidate.known_digest.as_deref().unwrap_or(tag));
         let old = candidate.replaces.iter().map(|(image, reference)| (image, reference.as_str()));
         let references = [new].into_iter().chain(old);
-        let answers = Blocked::all(references.map(|(image, reference)| facts.platforms(image, reference)))?;
+        let answers =
+            Blocked::all(references.map(|(image, reference)| facts.platforms(image, reference)))?;
         let failure = answers.iter().find_map(|answer| answer.as_ref().err());
         let unchecked = failure.map(|problem| unchecked(candidate, problem));
         let new = match answers[0] {
@@ -70,7 +73,12 @@ impl Gate for Platforms {
         Ok(Passed { unchecked, digest, ..self.check_loss(tag, lost)? })
     }
 
-    fn recheck(&self, candidate: &Candidate<'_>, receipt: &Receipt<'_>, _: &Facts) -> Result<Passed, Blocked> {
+    fn recheck(
+        &self,
+        candidate: &Candidate<'_>,
+        receipt: &Receipt<'_>,
+        _: &Facts,
+    ) -> Result<Passed, Blocked> {
         self.check_loss(candidate.tag, receipt.lost())
     }
 }
@@ -129,7 +137,10 @@ mod tests {
         for (tag, names) in [("1.0", old), ("1.1", new)] {
             let names = names.iter().map(|name| format!("linux/{name}")).collect();
             let platforms = ImagePlatforms { digest: format!("sha256:{tag}"), names };
-            fixture.answer(Question::Platforms(image(), tag.to_owned()), Answer::Platforms(Ok(Some(platforms))));
+            fixture.answer(
+                Question::Platforms(image(), tag.to_owned()),
+                Answer::Platforms(Ok(Some(platforms))),
+            );
         }
         fixture.check()
     }

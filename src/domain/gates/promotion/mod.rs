@@ -11,7 +11,9 @@ use source::{NOT_PROMOTED, SourceCheck};
 use super::facts::{Blocked, Facts};
 use super::hold::{Hold, HoldKind};
 use super::receipt::Fingerprint;
-use super::types::{AutomationGates, Candidate, Gate, GateSetting, GateTraits, Passed, Promotion, Situation};
+use super::types::{
+    AutomationGates, Candidate, Gate, GateSetting, GateTraits, Passed, Promotion, Situation,
+};
 use crate::domain::types::duration::HumanDuration;
 use crate::domain::types::id::AutomationId;
 use crate::domain::types::setting::{AutomationSelector, setting_forms};
@@ -48,7 +50,11 @@ impl GateSetting for PromoteFrom {
     fn gate<'a>(_: &str, automations: &[AutomationGates<'a>]) -> Option<Box<dyn Gate + 'a>> {
         let demand = |automation: &AutomationGates<'a>| {
             let soak = automation.settings.soak.as_ref().filter(|soak| soak.can_hold());
-            Some(Demand { automation: automation.id, promotion: automation.promotion?, soak: soak.map(|soak| &soak.0) })
+            Some(Demand {
+                automation: automation.id,
+                promotion: automation.promotion?,
+                soak: soak.map(|soak| &soak.0),
+            })
         };
         let demands: Vec<_> = automations.iter().filter_map(demand).collect();
         (!demands.is_empty()).then(|| Box::new(PromotionGate(demands)) as _)
@@ -95,12 +101,22 @@ impl Gate for PromotionGate<'_> {
     }
 
     /// Holds a tag that a source lacks. The digest is the one that the sources pin, if they do.
-    fn required_digest<'f>(&self, candidate: &Candidate<'_>, facts: &'f Facts) -> Result<Option<&'f str>, Blocked> {
+    fn required_digest<'f>(
+        &self,
+        candidate: &Candidate<'_>,
+        facts: &'f Facts,
+    ) -> Result<Option<&'f str>, Blocked> {
         let mut required = None;
         for demand in &self.0 {
             let pinned = SourceCheck { demand, candidate, facts }.promoted()?.digest.as_deref();
-            if pinned.zip(required.or(candidate.digest)).is_some_and(|(pinned, other)| pinned != other) {
-                let reason = format!("the sources of `promoteFrom` have different digests of {}", candidate.tag);
+            if pinned
+                .zip(required.or(candidate.digest))
+                .is_some_and(|(pinned, other)| pinned != other)
+            {
+                let reason = format!(
+                    "the sources of `promoteFrom` have different digests of {}",
+                    candidate.tag
+                );
                 return Err(NOT_PROMOTED.because(reason).into());
             }
             required = required.or(pinned);
@@ -123,7 +139,9 @@ impl Gate for PromotionGate<'_> {
                     "{tag} has a new digest, which cannot `soak` because `{source}` does not pin it"
                 ))
             }
-            Situation::MovedTag => NOT_PROMOTED.because(format!("{tag} has moved from the digest that `{source}` has")),
+            Situation::MovedTag => {
+                NOT_PROMOTED.because(format!("{tag} has moved from the digest that `{source}` has"))
+            }
             Situation::OtherDigest => NOT_PROMOTED.because(format!(
                 "{tag} waits for `promoteFrom`: `{source}` does not have this digest"
             )),
@@ -148,9 +166,16 @@ mod tests {
             soak: setting(json!(soak)),
             ..GateSettings::default()
         });
-        let deployed = DeployedImage { image: image(), tag: Some(tag.to_owned()), digest: Some("sha256:1".to_owned()) };
+        let deployed = DeployedImage {
+            image: image(),
+            tag: Some(tag.to_owned()),
+            digest: Some("sha256:1".to_owned()),
+        };
         let images = DeployedImages { images: [deployed].into(), ..DeployedImages::default() };
-        fixture.answer(Question::Deployed(AutomationId::default()), Answer::Deployed(Ok(Some(images))));
+        fixture.answer(
+            Question::Deployed(AutomationId::default()),
+            Answer::Deployed(Ok(Some(images))),
+        );
         fixture
     }
 

@@ -6,7 +6,9 @@ use std::collections::BTreeSet;
 use jiff::{SignedDuration, Timestamp};
 
 use super::Demand;
-use crate::domain::gates::deployed::{DeployedImage, DeployedImages, DeployedSince, DeploymentHistory, Moment};
+use crate::domain::gates::deployed::{
+    DeployedImage, DeployedImages, DeployedSince, DeploymentHistory, Moment,
+};
 use crate::domain::gates::facts::{Blocked, Facts, FailedLookup};
 use crate::domain::gates::hold::{HoldCost, HoldKind, shown};
 use crate::domain::gates::types::Candidate;
@@ -31,29 +33,42 @@ impl<'f> SourceCheck<'_, 'f> {
     /// The source's image that lets the candidate pass.
     pub fn promoted(&self) -> Result<&'f DeployedImage, Blocked> {
         let Candidate { policy, tag, is_digest_only, .. } = *self.candidate;
-        let (DeployedImages { images, unread, unresolved }, source) = (self.deployed()?, &self.demand.promotion.source);
+        let (DeployedImages { images, unread, unresolved }, source) =
+            (self.deployed()?, &self.demand.promotion.source);
         let is_same_image = |deployed: &&DeployedImage| deployed.image == *policy.image;
         let fits = |deployed: &&DeployedImage| {
             is_same_image(deployed)
-                && deployed.tag.as_deref().map_or(is_digest_only, |other| other == tag.replace('+', "_"))
+                && deployed
+                    .tag
+                    .as_deref()
+                    .map_or(is_digest_only, |other| other == tag.replace('+', "_"))
         };
         let mut soaking = None;
         // Beside a pinned value, a bare tag vouches for no other digest.
         let is_pinned = |deployed: &DeployedImage| deployed.digest.is_some();
         let pins = images.iter().filter(fits).any(is_pinned);
-        for deployed in images.iter().rev().filter(fits).filter(|deployed| !pins || is_pinned(deployed)) {
+        for deployed in
+            images.iter().rev().filter(fits).filter(|deployed| !pins || is_pinned(deployed))
+        {
             let Some(soak) = self.soak_for(deployed) else { return Ok(deployed) };
-            let periods = self.history()?.into_iter().flat_map(|history| history.periods(|other| other == deployed));
+            let periods = self
+                .history()?
+                .into_iter()
+                .flat_map(|history| history.periods(|other| other == deployed));
             let lasting = periods.filter(|(_, period)| period.end.is_none());
             let since = Blocked::all(lasting.map(|(_, period)| self.landed(&period.start)))?;
-            let due = since.into_iter().min().and_then(|time| time.saturating_add(soak.length).ok());
+            let due =
+                since.into_iter().min().and_then(|time| time.saturating_add(soak.length).ok());
             soaking.get_or_insert(match due {
                 Some(due) if due <= self.facts.now => return Ok(deployed),
-                Some(due) => format!("{tag} must `soak` ({soak}) in `{source}` until {}", shown(due)),
+                Some(due) => {
+                    format!("{tag} must `soak` ({soak}) in `{source}` until {}", shown(due))
+                }
                 None => format!("no commit shows since when `{source}` has {tag}, as `soak` needs"),
             });
         }
-        let tags: BTreeSet<_> = images.iter().filter(is_same_image).map(|deployed| deployed.tag.as_deref()).collect();
+        let tags: BTreeSet<_> =
+            images.iter().filter(is_same_image).map(|deployed| deployed.tag.as_deref()).collect();
         if let Some(file) = unread.as_ref().or(unresolved.as_ref().filter(|_| tags.is_empty())) {
             let cause = format!("what `{source}` has is not known, because of a fault in `{file}`");
             let problem = Problem::new(cause, "repair it; nothing new is promoted meanwhile");
@@ -81,7 +96,8 @@ impl<'f> SourceCheck<'_, 'f> {
                 "{tag} waits for `promoteFrom`: `{source}` has no tag of `{}`",
                 policy.image_as_written
             )),
-            None => NOT_PROMOTED.because(format!("{tag} waits for `promoteFrom`: `{source}` has {listed}")),
+            None => NOT_PROMOTED
+                .because(format!("{tag} waits for `promoteFrom`: `{source}` has {listed}")),
         }))
     }
 
@@ -105,7 +121,12 @@ impl<'f> SourceCheck<'_, 'f> {
     }
 
     /// Whether a period that is over was long enough, and the source has only gone forward since.
-    fn still_counts(&self, history: &DeploymentHistory, deployed: &DeployedImage, period: &DeployedSince) -> Result<bool, Blocked> {
+    fn still_counts(
+        &self,
+        history: &DeploymentHistory,
+        deployed: &DeployedImage,
+        period: &DeployedSince,
+    ) -> Result<bool, Blocked> {
         let Some(end) = &period.end else { return Ok(false) };
         let soak = self.soak_for(deployed).map(|soak| soak.length);
         let longest = period.ended_by.unwrap_or(self.facts.now).duration_since(period.start.time);

@@ -12,13 +12,16 @@ use statement::vouches;
 use super::facts::{Blocked, Facts};
 use super::hold::{Hold, HoldKind};
 use super::receipt::{Fingerprint, Receipt};
-use super::types::{AutomationGates, Candidate, Gate, GateSetting, GateTraits, Passed, PolicyList, Situation};
+use super::types::{
+    AutomationGates, Candidate, Gate, GateSetting, GateTraits, Passed, PolicyList, Situation,
+};
 use crate::domain::types::collections::grouped;
 use crate::domain::types::diagnostic::Problem;
 use crate::domain::types::registry::{Signatures, SignedStatement};
 use crate::domain::types::tree::Tree;
 
-const UNSIGNED: HoldKind = HoldKind::lasting("verify", "have the image signed, or correct `verify` or the markers");
+const UNSIGNED: HoldKind =
+    HoldKind::lasting("verify", "have the image signed, or correct `verify` or the markers");
 
 impl GateSetting for Verify {
     fn can_hold(&self) -> bool {
@@ -32,17 +35,22 @@ impl GateSetting for Verify {
     }
 
     fn gate<'a>(policy: &str, automations: &[AutomationGates<'a>]) -> Option<Box<dyn Gate + 'a>> {
-        let settings = automations.iter().filter_map(|automation| automation.settings.verify.as_ref());
+        let settings =
+            automations.iter().filter_map(|automation| automation.settings.verify.as_ref());
         let files = settings.flat_map(|verify| {
             let signers = verify.0.iter().filter(|signer| signer.covers(policy));
             grouped(signers, |signer| signer.level).into_values()
         });
-        let keys: Vec<_> = files.map(|signers| signers.into_iter().map(|signer| &signer.keys).collect()).collect();
+        let keys: Vec<_> =
+            files.map(|signers| signers.into_iter().map(|signer| &signer.keys).collect()).collect();
         (!keys.is_empty()).then(|| Box::new(SignatureGate(keys)) as _)
     }
 
     fn policies(&self) -> Vec<PolicyList<'_>> {
-        self.0.iter().map(|signer| PolicyList { patterns: &signer.policies, is_group: false }).collect()
+        self.0
+            .iter()
+            .map(|signer| PolicyList { patterns: &signer.policies, is_group: false })
+            .collect()
     }
 
     fn files(&self) -> Vec<&str> {
@@ -82,7 +90,9 @@ impl Gate for SignatureGate<'_> {
         let known = candidate.receipt().map(Receipt::proofs).unwrap_or_default();
         let check = |(index, keys): (usize, &Vec<&PublicKeys>)| {
             let good = |all: &Signatures| {
-                let is_good = |statement: &&SignedStatement| keys.iter().any(|keys| vouches(statement, keys, digest));
+                let is_good = |statement: &&SignedStatement| {
+                    keys.iter().any(|keys| vouches(statement, keys, digest))
+                };
                 all.found.iter().find(is_good).map(|statement| statement.proof.clone())
             };
             if let Some(proof) = known.get(index)
@@ -94,7 +104,9 @@ impl Gate for SignatureGate<'_> {
             let reason = match (good(all), &all.problem) {
                 (Some(proof), _) => return Ok(proof),
                 (None, Some(problem)) => return Err(candidate.failure(problem)),
-                (None, None) if all.found.is_empty() => format!("{tag} has no cosign signature, which `verify` demands"),
+                (None, None) if all.found.is_empty() => {
+                    format!("{tag} has no cosign signature, which `verify` demands")
+                }
                 (None, None) => format!("no signature of {tag} is valid for a key of `verify`"),
             };
             Err(UNSIGNED.because(reason).into())
@@ -103,7 +115,12 @@ impl Gate for SignatureGate<'_> {
         Ok(Passed { proofs, ..Passed::noting(format!("{tag} is signed by a key of `verify`")) })
     }
 
-    fn recheck(&self, candidate: &Candidate<'_>, _: &Receipt<'_>, facts: &Facts) -> Result<Passed, Blocked> {
+    fn recheck(
+        &self,
+        candidate: &Candidate<'_>,
+        _: &Receipt<'_>,
+        facts: &Facts,
+    ) -> Result<Passed, Blocked> {
         self.check(candidate, facts)
     }
 
@@ -135,9 +152,15 @@ mod tests {
     fn no_signature_is_a_hold_and_a_failed_lookup_is_not() {
         let check = |problem| {
             let (mut fixture, digest) = (verifying(json!(KEY)), "sha256:1".to_owned());
-            fixture.answer(Question::Manifest(image(), "1.1".to_owned()), Answer::Manifest(Ok(Some(digest.clone()))));
+            fixture.answer(
+                Question::Manifest(image(), "1.1".to_owned()),
+                Answer::Manifest(Ok(Some(digest.clone()))),
+            );
             let signatures = Signatures { found: Vec::new(), problem };
-            fixture.answer(Question::Signatures(image(), digest, None), Answer::Signatures(signatures));
+            fixture.answer(
+                Question::Signatures(image(), digest, None),
+                Answer::Signatures(signatures),
+            );
             fixture.check().unwrap_err()
         };
         assert_eq!(check(None), "1.1 has no cosign signature, which `verify` demands");
@@ -146,7 +169,9 @@ mod tests {
 
     #[test]
     fn a_key_counts_only_for_its_policies() {
-        let pins = |policy| verifying(json!({"key": KEY, "policies": [policy]})).gates().traits().pins_digest;
+        let pins = |policy| {
+            verifying(json!({"key": KEY, "policies": [policy]})).gates().traits().pins_digest
+        };
         assert!(pins("web") && !pins("api"));
     }
 }

@@ -21,7 +21,8 @@ pub fn vouches(
                 && json["critical"]["image"]["docker-manifest-digest"] == digest
                 && decode(signature).is_some_and(|signature| keys.verify(blob, &signature))
         }
-        None => signed_statement(&json["dsseEnvelope"], keys).is_some_and(|statement| names(&statement, digest)),
+        None => signed_statement(&json["dsseEnvelope"], keys)
+            .is_some_and(|statement| names(&statement, digest)),
     }
 }
 
@@ -30,8 +31,10 @@ fn signed_statement(envelope: &Value, keys: &PublicKeys) -> Option<Value> {
     let payload = decode(envelope["payload"].as_str()?)?;
     let head = format!("DSSEv1 {} {IN_TOTO} {} ", IN_TOTO.len(), payload.len());
     let message = [head.as_bytes(), &payload].concat();
-    let mut signatures =
-        envelope["signatures"].as_array()?.iter().filter_map(|entry| decode(entry["sig"].as_str()?));
+    let mut signatures = envelope["signatures"]
+        .as_array()?
+        .iter()
+        .filter_map(|entry| decode(entry["sig"].as_str()?));
     signatures
         .any(|signature| keys.verify(&message, &signature))
         .then(|| serde_json::from_slice(&payload).ok())?

@@ -3,11 +3,11 @@
 //! No value can be found in such a file, and no edit of it verified. So whole lines are carried
 //! over, as a merge would: those that an earlier, verified edit changed and the base has not.
 
-use crate::domain::types::diagnostic::Location;
 use crate::domain::catalog::{Automation, Target, finders};
 use crate::domain::plan::Change;
 use crate::domain::pull_request::base::PlannedBase;
 use crate::domain::types::collections::grouped;
+use crate::domain::types::diagnostic::Location;
 use crate::domain::types::git::FileChange;
 use crate::domain::types::tree::{FileEdit, Tree};
 
@@ -29,9 +29,9 @@ pub fn changed_lines(FileChange { file, old, new }: &FileChange) -> Option<Vec<L
     let (old, new) = (split(str::from_utf8(old).ok()?), split(str::from_utf8(new).ok()?));
     let read = |(index, (old, new)): (usize, (&&str, &&str))| {
         let location = Location::new(file, index + 1);
-let target = finders::target_of_line(&location, old)?;
-let reading = (target.key.clone(), target.value.text().to_owned());
-let new_value = finders::target_of_line(&location, new)?.value.text().to_owned();
+        let target = finders::target_of_line(&location, old)?;
+        let reading = (target.key.clone(), target.value.text().to_owned());
+        let new_value = finders::target_of_line(&location, new)?.value.text().to_owned();
         let line = Line { target, new_value, new_text: (*new).to_owned() };
         (whole.is_empty() || whole.contains(&reading)).then_some(line)
     };
@@ -70,10 +70,10 @@ pub fn kept<'a>(
         ignore.reason(&target.policy_name, &target.place.file).is_none()
     });
     // Their ids follow those of the catalog's own targets.
-for (position, line) in (base.plan.catalog.targets.len()..).zip(&mut kept) {
-line.target.id = position.into();
-}
-Ok(kept)
+    for (position, line) in (base.plan.catalog.targets.len()..).zip(&mut kept) {
+        line.target.id = position.into();
+    }
+    Ok(kept)
 }
 
 /// A line is found again if the base has it as often as the branch's start did.
@@ -89,7 +89,8 @@ fn relocated(base: &PlannedBase<'_>, change: &FileChange) -> Option<Vec<Line>> {
         let (before, now) = (before.get(old[index])?, now.get(old[index])?);
         let rank = before.binary_search(&index).ok().filter(|_| before.len() == now.len())?;
         target.place.line = now[rank] + 1;
-        let mut named = catalog.policies.iter_enumerated().filter(|(_, p)| p.name == target.policy_name);
+        let mut named =
+            catalog.policies.iter_enumerated().filter(|(_, p)| p.name == target.policy_name);
         let first = named.next();
         let only = first.filter(|(_, first)| named.all(|(_, other)| other.agrees_with(first)));
         target.policy = only.map(|(index, _)| index);

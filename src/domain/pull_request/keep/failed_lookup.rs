@@ -3,13 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::broken_file::{Line, changed_lines};
-use crate::domain::types::id::AutomationId;
 use crate::domain::catalog::{Target, ValueKey, finders};
 use crate::domain::plan::{Change, Selection, TargetState};
 use crate::domain::policy::Parts;
 use crate::domain::pull_request::base::PlannedBase;
 use crate::domain::types::collections::grouped;
 use crate::domain::types::git::FileChange;
+use crate::domain::types::id::AutomationId;
 
 /// A value before and after a branch's commit.
 pub struct ValueChange<'a> {
@@ -28,7 +28,8 @@ pub fn moves(branch: &[FileChange]) -> Vec<ValueChange<'_>> {
             for Line { target, new_value: new, .. } in changed_lines(change).unwrap_or_default() {
                 moves.push(ValueChange {
                     file,
-                    old: target.value.text().to_owned(), key: target.key,
+                    old: target.value.text().to_owned(),
+                    key: target.key,
                     new,
                 });
             }
@@ -59,7 +60,6 @@ pub fn kept_bumps<'a>(
     kept: &'a [Line],
 ) -> Vec<Change<'a>> {
     let on_branch = |target: &'a Target| {
-        
         let same_value =
             moves.iter().filter(|step| step.key == target.key && step.old == target.value.text());
         // The base may have moved the value to another file.

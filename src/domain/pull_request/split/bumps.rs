@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::names::{branch_for_policy, for_image, for_major};
-use crate::domain::types::id::AutomationId;
 use crate::domain::catalog::{Automation, Target};
 use crate::domain::plan::{Change, HeldBump};
 use crate::domain::policy::{BumpKind, Parts};
@@ -11,6 +10,7 @@ use crate::domain::pull_request::base::PlannedBase;
 use crate::domain::pull_request::branch::branch_name;
 use crate::domain::pull_request::record::hash;
 use crate::domain::settings::Split;
+use crate::domain::types::id::AutomationId;
 
 /// An automation, and what is due for it.
 pub struct AutomationBumps<'b, 'a> {

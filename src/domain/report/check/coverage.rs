@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use crate::domain::catalog::{Catalog, Inventory,  Target};
+use crate::domain::catalog::{Catalog, Inventory, Target};
 use crate::domain::policy::RefPart;
 
 #[derive(Serialize)]
@@ -52,9 +52,7 @@ fn managed(target: &Target, catalog: &Catalog) -> Covered {
         .policy
         .filter(|_| target.field == RefPart::Tag)
         .map(|index| &catalog.policies[index].spelling);
-    let reason = target
-        .obstacle
-        .map(|reason| reason.to_string());
+    let reason = target.obstacle.map(|reason| reason.to_string());
     Covered {
         file: target.place.file.clone(),
         line: target.place.line,

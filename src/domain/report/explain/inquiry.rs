@@ -4,12 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::missing;
 use super::subject::Subject;
-use crate::domain::types::reason::HoldReason;
-use crate::domain::types::id::{PolicyId};
 use crate::domain::catalog::{Catalog, SkipReason, Target};
 use crate::domain::report::check;
 use crate::domain::report::check::SourceLines;
 use crate::domain::types::diagnostic::{Code, Diagnostic, Location};
+use crate::domain::types::id::PolicyId;
+use crate::domain::types::reason::HoldReason;
 
 pub struct Inquiry {
     pub(super) subject: Subject,
@@ -23,7 +23,7 @@ pub struct Variant {
     /// `NS/NAME`.
     pub name: String,
     /// `None` if the policy is broken.
-pub policy: Option<PolicyId>,
+    pub policy: Option<PolicyId>,
     /// Indexes into the catalog's definitions.
     pub definitions: Vec<usize>,
 }
@@ -68,13 +68,13 @@ impl Inquiry {
             }
         }
         for target in &mut catalog.targets {
-let matters = partners.contains(&target.policy_name)
-|| (target.policy.is_some() && policies.contains(&target.policy))
-|| files.contains(&(target.place.file.clone(), target.policy_name.clone()));
-if !matters {
-target.obstacle.get_or_insert(SkipReason::Held(HoldReason::NotAskedAbout));
-}
-}
+            let matters = partners.contains(&target.policy_name)
+                || (target.policy.is_some() && policies.contains(&target.policy))
+                || files.contains(&(target.place.file.clone(), target.policy_name.clone()));
+            if !matters {
+                target.obstacle.get_or_insert(SkipReason::Held(HoldReason::NotAskedAbout));
+            }
+        }
         catalog.diagnostics.clear();
     }
 

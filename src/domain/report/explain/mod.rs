@@ -14,11 +14,11 @@ use serde::Serialize;
 use inquiry::{Inquiry, Variant};
 
 use super::{Report, TargetReport};
-use crate::domain::types::id::{PolicyId};
 use crate::domain::catalog::{Automation, Catalog, ResolvedPolicy, Target};
 use crate::domain::plan::{ChosenTag, Plan, TargetState};
 use crate::domain::policy::{Funnel, Loss};
 use crate::domain::types::diagnostic::{Code, Diagnostic, Location, tidy};
+use crate::domain::types::id::PolicyId;
 use crate::domain::types::image::Image;
 use crate::domain::types::registry::TagListing;
 

@@ -22,16 +22,16 @@ const BLOCK: usize = 4096;
 
 /// Part of every Flux object.
 const OBJECT: &str = "toolkit.fluxcd.io/v";
-/// What asks for a value to be updated, in Flux 2 and Flux 1.
-const TARGETS: [&str; 3] = ["$imagepolicy", "fluxcd.io/automated", "flux.weave.works/automated"];
+
 const ENTRIES: [&str; 3] = ["resources", "bases", "components"];
 
 /// The files in which one finder looks for values.
 #[derive(Clone, Copy)]
 pub struct FileFilter {
-pub has_name: fn(&str) -> bool,
-/// A file without any of these asks for no update. Without words, any file may.
-pub words: &'static [&'static str],
+    pub has_name: fn(&str) -> bool,
+    /// A file with none of these asks for no update. Each has at most 32 bytes. If there are no
+    /// words, any file may ask.
+    pub words: &'static [&'static str],
 }
 
 /// What is known of a file.
@@ -59,11 +59,12 @@ pub struct LoadLimits {
     /// The size of the largest file that is loaded.
     largest: u64,
     excerpt_room: usize,
+    filters: Vec<FileFilter>,
 }
 
 impl LoadLimits {
     /// For files of these sizes, besides the `held` bytes. If they do not all fit, the largest go.
-    pub fn new(sizes: impl IntoIterator<Item = u64>, held: u64) -> Self {
+    pub fn new(sizes: impl IntoIterator<Item = u64>, held: u64, filters: Vec<FileFilter>) -> Self {
         let mut sizes: Vec<_> = sizes.into_iter().filter(|size| *size <= MAX_FILE).collect();
         sizes.sort_unstable();
         let mut total = held;
@@ -72,7 +73,7 @@ impl LoadLimits {
             total > MAX_TOTAL
         });
         let largest = overflowing.map_or(MAX_FILE, |size| size.saturating_sub(1));
-        Self { largest, excerpt_room: MAX_EXCERPTS }
+        Self { largest, excerpt_room: MAX_EXCERPTS, filters }
     }
 
     /// Whether [`Self::open`] wants the bytes of a file of this size.
@@ -97,14 +98,16 @@ impl LoadLimits {
         if !Self::reads(size) {
             return Err(FileContent::Unknown(problem));
         }
+        let filters = || self.filters.iter().filter(|filter| (filter.has_name)(file));
         let search = WordSearch {
             problem,
+            target_words: filters().flat_map(|filter| filter.words).copied().collect(),
             words: if path::is_kustomization(file) { &ENTRIES } else { &[] },
             previous: Vec::new(),
             owed: 0,
             excerpt: Some(Vec::new()),
             room: self.excerpt_room.min(MAX_EXCERPT),
-            has_targets: false,
+            has_targets: filters().any(|filter| filter.words.is_empty()),
         };
         Ok(FileReading { bytes: Vec::new(), search: Some(search) })
     }
@@ -152,7 +155,9 @@ impl Write for FileReading {
 
 struct WordSearch {
     problem: Problem,
-    /// Those to keep besides [`OBJECT`].
+    /// The words that ask for a value to be updated.
+    target_words: Vec<&'static str>,
+    /// The words to keep besides [`OBJECT`].
     words: &'static [&'static str],
     /// The block before, which is kept or dropped once the next is seen.
     previous: Vec<u8>,
@@ -171,7 +176,7 @@ impl WordSearch {
         let Some(excerpt) = &mut self.excerpt else { return };
         let text = [&previous[previous.len().saturating_sub(LONGEST_WORD)..], block].concat();
         let has = |word: &&str| memmem::find(&text, word.as_bytes()).is_some();
-        self.has_targets = self.has_targets || TARGETS.iter().any(has);
+        self.has_targets = self.has_targets || self.target_words.iter().any(has);
         if has(&OBJECT) || self.words.iter().any(has) {
             if self.owed == 0 {
                 excerpt.extend_from_slice(b"\n---\n");
@@ -190,11 +195,13 @@ impl WordSearch {
 mod tests {
     use super::*;
 
+    const MARKERS: FileFilter = FileFilter { has_name: path::is_yaml, words: &["$imagepolicy"] };
+
     fn searched(bytes: &[u8]) -> FileContent {
-        let mut intake = LoadLimits::new([], 0);
-        let mut reading = intake.open("a.yaml", MAX_FILE + 1).unwrap();
+        let mut limits = LoadLimits::new([], 0, vec![MARKERS]);
+        let mut reading = limits.open("a.yaml", MAX_FILE + 1).unwrap();
         bytes.chunks(1000).for_each(|chunk| reading.write_all(chunk).unwrap());
-        intake.close(reading)
+        limits.close(reading)
     }
 
     #[test]
@@ -218,15 +225,15 @@ mod tests {
     fn what_cannot_be_searched_or_excerpted_is_unknown() {
         let objects = OBJECT.repeat(MAX_EXCERPT / OBJECT.len() + 1);
         assert!(matches!(searched(objects.as_bytes()), FileContent::Unknown(_)));
-        let vast = LoadLimits::new([], 0).open("a.yaml", MAX_SEARCHED + 1);
+        let vast = LoadLimits::new([], 0, vec![MARKERS]).open("a.yaml", MAX_SEARCHED + 1);
         assert!(matches!(vast, Err(FileContent::Unknown(_))));
     }
 
     #[test]
     fn past_the_total_the_largest_files_give_way() {
         let is_loaded = |sizes: &[u64], size| {
-            let intake = LoadLimits::new(sizes.iter().copied(), MAX_TOTAL - 100);
-            intake.open("a.yaml", size).is_ok_and(|reading| reading.search.is_none())
+            let limits = LoadLimits::new(sizes.iter().copied(), MAX_TOTAL - 100, Vec::new());
+            limits.open("a.yaml", size).is_ok_and(|reading| reading.search.is_none())
         };
         assert!(is_loaded(&[60, 40, MAX_FILE + 1], 60));
         assert!(is_loaded(&[60, 41], 41) && !is_loaded(&[60, 41], 60));

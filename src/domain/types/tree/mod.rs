@@ -17,8 +17,8 @@ const MAX_LINKS: usize = 8;
 pub struct Tree {
     yaml: BTreeMap<String, FileContent>,
     /// The files of other formats in which a finder looks for values.
-other_formats: BTreeMap<String, FileContent>,
-/// Other files that were asked for.
+    other_formats: BTreeMap<String, FileContent>,
+    /// Other files that were asked for.
     referenced_files: BTreeMap<String, FileContent>,
     /// Symbolic links with a YAML name, and where each points.
     links: BTreeMap<String, String>,
@@ -53,13 +53,13 @@ impl Tree {
     }
 
     /// Adds a file in which a finder looks for values, or one that cannot be read and may hide such.
-pub fn add_file(&mut self, path: &str, content: FileContent) {
-self.add_path(path);
-let files = if path::is_yaml(path) { &mut self.yaml } else { &mut self.other_formats };
-files.insert(path.to_owned(), content);
-}
+    pub fn add_file(&mut self, path: &str, content: FileContent) {
+        self.add_path(path);
+        let files = if path::is_yaml(path) { &mut self.yaml } else { &mut self.other_formats };
+        files.insert(path.to_owned(), content);
+    }
 
-pub fn add_yaml(&mut self, path: &str, content: FileContent) {
+    pub fn add_yaml(&mut self, path: &str, content: FileContent) {
         self.add_path(path);
         self.yaml.insert(path.to_owned(), content);
     }
@@ -84,7 +84,11 @@ pub fn add_yaml(&mut self, path: &str, content: FileContent) {
 
     /// The files of all formats, less the large ones in which a search found nothing to update.
     pub fn updatable(&self) -> impl Iterator<Item = (&str, Result<&[u8], &Problem>)> {
-        let files = self.yaml.iter().chain(&self.other_formats).filter(|(_, content)| content.idle().is_none());
+        let files = self
+            .yaml
+            .iter()
+            .chain(&self.other_formats)
+            .filter(|(_, content)| content.idle().is_none());
         files.map(|(path, content)| (path.as_str(), content.bytes()))
     }
 
@@ -117,7 +121,9 @@ pub fn add_yaml(&mut self, path: &str, content: FileContent) {
     }
 
     fn content(&self, path: &str) -> Option<&FileContent> {
-        [&self.yaml, &self.other_formats, &self.referenced_files].into_iter().find_map(|files| files.get(path))
+        [&self.yaml, &self.other_formats, &self.referenced_files]
+            .into_iter()
+            .find_map(|files| files.get(path))
     }
 
     pub fn text(&self, path: &str) -> Option<&str> {

@@ -2,9 +2,9 @@
 
 use super::objects::DaemonObject;
 use super::settings::{AnnotationSettings, Switch};
-use crate::domain::catalog::value::OwnerObject;
 use crate::domain::catalog::image_fields::{ImageFields, NotAnImage};
 use crate::domain::catalog::policies::ResolvedPolicy;
+use crate::domain::catalog::value::OwnerObject;
 use crate::domain::flux::{DigestMode, Patterns};
 use crate::domain::policy::Policy;
 use crate::domain::types::diagnostic::{Code, Diagnostic, Location, Problem};

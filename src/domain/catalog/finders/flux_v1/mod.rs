@@ -14,7 +14,10 @@ use objects::{Annotated, DaemonObject, SWITCHES};
 pub use removal::removals as spent_annotations;
 use settings::{AnnotationSettings, Switch};
 
-use super::{Finder, FinderContext, Finding, Findings, FoundAutomations, FoundPolicy, FoundValue, InlinePolicy, Judgement};
+use super::{
+    Finder, FinderContext, Finding, Findings, FoundAutomations, FoundPolicy, FoundValue,
+    InlinePolicy, Judgement,
+};
 use crate::domain::catalog::types::{SkipReason, Target};
 use crate::domain::catalog::value::{ValueKey, ValueSpan, WriteRules};
 use crate::domain::flux::Patterns;
@@ -44,23 +47,35 @@ impl Finder for FluxV1 {
         };
         let objects = annotated.objects();
         let policies = context.objects.policies.iter().filter(|_| setting.is_none());
-        let (read, guessed): (Vec<_>, Vec<_>) = policies.partition(|policy| policy.labels.is_some());
+        let (read, guessed): (Vec<_>, Vec<_>) =
+            policies.partition(|policy| policy.labels.is_some());
         if read.is_empty() {
             let mut by_value = BTreeMap::<_, Vec<_>>::new();
             let patterns = Patterns::new(context.budget);
-            for claim in objects.iter().flat_map(|object| claims::of(object, &patterns, &mut findings.diagnostics)) {
+            for claim in objects
+                .iter()
+                .flat_map(|object| claims::of(object, &patterns, &mut findings.diagnostics))
+            {
                 let tagged = claim.site.tagged();
                 by_value.entry((tagged.place(), tagged.start())).or_default().push(claim);
             }
             by_value.retain(|(place, _), _| context.matters(&place.file));
-            let mut reader = ClaimReader { annotated: &annotated, keys: BTreeMap::new(), may_be_leftovers: !guessed.is_empty() };
-            findings.found.extend(by_value.into_values().filter_map(|claims| reader.finding(claims)));
+            let mut reader = ClaimReader {
+                annotated: &annotated,
+                keys: BTreeMap::new(),
+                may_be_leftovers: !guessed.is_empty(),
+            };
+            findings
+                .found
+                .extend(by_value.into_values().filter_map(|claims| reader.finding(claims)));
             findings.unread.extend(annotated.unread.keys().map(|file| (*file).to_owned()));
             findings.diagnostics.extend(annotated.unread.values().cloned());
         } else {
             findings.diagnostics.extend(objects.iter().filter_map(leftover));
         }
-        findings.diagnostics.retain(|diagnostic| diagnostic.file.as_deref().is_some_and(|file| context.matters(file)));
+        findings.diagnostics.retain(|diagnostic| {
+            diagnostic.file.as_deref().is_some_and(|file| context.matters(file))
+        });
         findings
     }
 
@@ -121,20 +136,34 @@ impl ClaimReader<'_, '_> {
             values,
             policy: FoundPolicy::Inline(Box::new(InlinePolicy {
                 place: claim.place.clone(),
-                scope: format!("the Flux v1 annotations of {} `{}`", claim.host.kind, claim.host.name),
+                scope: format!(
+                    "the Flux v1 annotations of {} `{}`",
+                    claim.host.kind, claim.host.name
+                ),
                 policy: claim.policy.clone(),
             })),
             automations: FoundAutomations::ByPath,
             fault: self.fault(claim, &claims, &place),
-            is_encrypted: self.annotated.sources.get(&*place.file).is_some_and(|source| source.is_sops()),
+            is_encrypted: self
+                .annotated
+                .sources
+                .get(&*place.file)
+                .is_some_and(|source| source.is_sops()),
             last: Judgement { diagnostics, ..Judgement::default() },
         })
     }
 
-    fn fault(&self, claim: &AnnotatedImage<'_>, claims: &[AnnotatedImage<'_>], place: &Location) -> Option<Judgement> {
+    fn fault(
+        &self,
+        claim: &AnnotatedImage<'_>,
+        claims: &[AnnotatedImage<'_>],
+        place: &Location,
+    ) -> Option<Judgement> {
         let unknown = |reason, error| Judgement::skip(SkipReason::Unknown(reason), error);
         Some(match &claim.policy {
-            _ if claim.switch == Switch::Locked => Judgement::skip(SkipReason::Held(HoldReason::Locked), None),
+            _ if claim.switch == Switch::Locked => {
+                Judgement::skip(SkipReason::Held(HoldReason::Locked), None)
+            }
             _ if self.may_be_leftovers => unknown(UnknownReason::MaybeLeftoverAnnotation, None),
             Err(error) => unknown(UnknownReason::BrokenAnnotations, Some(error.clone())),
             Ok(_) => {
@@ -143,13 +172,22 @@ impl ClaimReader<'_, '_> {
                     "this value serves both `{}` ({}) and `{}` ({}), whose annotations differ",
                     claim.name, claim.place, rival.name, rival.place
                 );
-                let problem = Problem::new(cause, "give each its own value, or the same annotations");
-                unknown(UnknownReason::AmbiguousAnnotations, Some(problem.at(Code::AmbiguousPolicy, place)))
+                let problem =
+                    Problem::new(cause, "give each its own value, or the same annotations");
+                unknown(
+                    UnknownReason::AmbiguousAnnotations,
+                    Some(problem.at(Code::AmbiguousPolicy, place)),
+                )
             }
         })
     }
 
-    fn value(&mut self, claim: &AnnotatedImage<'_>, node: &Node, field: RefPart) -> Option<FoundValue> {
+    fn value(
+        &mut self,
+        claim: &AnnotatedImage<'_>,
+        node: &Node,
+        field: RefPart,
+    ) -> Option<FoundValue> {
         let place = node.place();
         let parsed = &self.annotated.sources.get(&*place.file)?.parsed;
         let keys = self.keys.entry(place.file.clone()).or_insert_with(|| {

@@ -5,12 +5,12 @@ use std::collections::{BTreeMap, HashMap};
 
 use super::candidates::PolicyCandidate;
 use crate::domain::catalog::finders::Findings;
-use crate::domain::types::id::{PolicyId};
 use crate::domain::catalog::policies;
 use crate::domain::catalog::policies::ResolvedPolicy;
 use crate::domain::catalog::types::Definition;
 use crate::domain::flux::{Object, Objects, PolicySpec, sort_unused};
 use crate::domain::types::diagnostic::{Diagnostic, Location};
+use crate::domain::types::id::PolicyId;
 
 /// Each takes a look at every name, and so many slips have one cause.
 const MAX_SUGGESTIONS: usize = 50;
@@ -19,25 +19,25 @@ const MAX_SUGGESTIONS: usize = 50;
 type Binding = Result<PolicyId, Vec<Diagnostic>>;
 
 pub struct PolicyBinder<'a> {
-objects: &'a Objects,
-pub findings: Findings,
-suggestions: usize,
-/// For each policy that a marker needs, its binding in each namespace.
-bindings: HashMap<usize, BTreeMap<String, Binding>>,
-/// The policies by name and locations. Scopes that agree on one share it.
-twins: BTreeMap<(String, [Option<Location>; 4]), Vec<PolicyId>>,
+    objects: &'a Objects,
+    pub findings: Findings,
+    suggestions: usize,
+    /// For each policy that a marker needs, its binding in each namespace.
+    bindings: HashMap<usize, BTreeMap<String, Binding>>,
+    /// The policies by name and locations. Scopes that agree on one share it.
+    twins: BTreeMap<(String, [Option<Location>; 4]), Vec<PolicyId>>,
 }
 
 impl<'a> PolicyBinder<'a> {
-pub fn new(objects: &'a Objects) -> Self {
-let (findings, bindings, twins) = Default::default();
-Self { objects, findings, suggestions: 0, bindings, twins }
-}
+    pub fn new(objects: &'a Objects) -> Self {
+        let (findings, bindings, twins) = Default::default();
+        Self { objects, findings, suggestions: 0, bindings, twins }
+    }
 
-pub fn may_suggest(&mut self) -> bool {
-self.suggestions += 1;
-self.suggestions <= MAX_SUGGESTIONS
-}
+    pub fn may_suggest(&mut self) -> bool {
+        self.suggestions += 1;
+        self.suggestions <= MAX_SUGGESTIONS
+    }
 
     /// Adds the definition of every policy, and with `reports` the faults of those no marker needs.
     pub fn finish(mut self, reports: bool) -> Findings {
@@ -60,16 +60,14 @@ self.suggestions <= MAX_SUGGESTIONS
                 name: policy.id.name.clone(),
                 place: policy.place.clone(),
                 scope: scope.title.clone(),
-                policy: binding, }); }
-self.findings
+                policy: binding,
+            });
+        }
+        self.findings
     }
 
     /// Binds a policy for a marker, which makes all that is wrong with it matter.
-    pub fn needed(
-        &mut self,
-        candidate: &PolicyCandidate<'a>,
-        marker: &Marker,
-    ) -> Option<PolicyId> {
+    pub fn needed(&mut self, candidate: &PolicyCandidate<'a>, marker: &Marker) -> Option<PolicyId> {
         if let Some(known) =
             self.bindings.get(&candidate.index).and_then(|all| all.get(&marker.namespace))
         {
@@ -105,8 +103,8 @@ self.findings
         let is_twin = |&index: &PolicyId| all[index].agrees_with(&new);
         namesakes.iter().copied().find(is_twin).unwrap_or_else(|| {
             let id = all.push_and_get_key(new);
-namesakes.push(id);
-id
+            namesakes.push(id);
+            id
         })
     }
 }

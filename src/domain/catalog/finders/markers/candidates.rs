@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use super::read::Marker;
 use super::coverage;
 use super::coverage::{Coverage, CoveringAutomations};
+use super::read::Marker;
 use crate::domain::flux::{Object, Objects, PolicySpec};
 use crate::domain::types::collections::narrow;
 

@@ -1,14 +1,13 @@
 //! Which automations would update a marker with a given policy, and why none would.
 
-
 use std::collections::HashMap;
 
-use crate::domain::catalog::automations::{Automation, AutomationCopy, Automations};
 use super::read::Marker;
-use crate::domain::types::id::{AutomationId};
+use crate::domain::catalog::automations::{Automation, AutomationCopy, Automations};
 use crate::domain::flux::envsubst::left_in;
 use crate::domain::flux::{AutomationSpec, Object, ObjectKind, Objects, PolicySpec};
 use crate::domain::types::diagnostic::Problem;
+use crate::domain::types::id::AutomationId;
 use crate::domain::types::tree::path;
 
 type Policy = Object<PolicySpec>;
@@ -39,7 +38,11 @@ impl Paths {
         Self(paths)
     }
 
-    pub fn reach<'a>(&self, all: &'a Automations, file: &str) -> Vec<(AutomationId, &'a Automation)> {
+    pub fn reach<'a>(
+        &self,
+        all: &'a Automations,
+        file: &str,
+    ) -> Vec<(AutomationId, &'a Automation)> {
         let paths = path::ancestors(file).chain([file, path::ROOT]);
         let mut indexes: Vec<_> = paths.filter_map(|path| self.0.get(path)).flatten().collect();
         indexes.sort();

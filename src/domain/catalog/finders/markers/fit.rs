@@ -3,10 +3,10 @@
 
 use std::collections::HashMap;
 
-use crate::domain::types::reason::{HoldReason};
 use crate::domain::policy::{KeyMeaning, Parts, RefPart, has_host, role_of_key};
 use crate::domain::types::diagnostic::{Code, Problem};
 use crate::domain::types::image::is_digest;
+use crate::domain::types::reason::HoldReason;
 use crate::domain::yaml::Scalar;
 
 /// Why a marked value stays.
@@ -123,8 +123,6 @@ impl Neighbours {
         })
     }
 }
-
-
 
 /// Whether its key in the map speaks for it, and not one in the text.
 fn is_bare(parts: &Parts<'_>) -> bool {

@@ -64,7 +64,6 @@ pub fn hidden_policy(
 
 /// `used` are indexes into the policies of `objects`.
 pub fn unused_policies(objects: &Objects, used: &BTreeSet<usize>) -> Vec<Diagnostic> {
-    
     let mut names = BTreeMap::<_, BTreeSet<_>>::new();
     for id in used.iter().map(|&index| &objects.policies[index].id) {
         names.entry(&id.name).or_default().insert(id);
@@ -117,4 +116,3 @@ pub fn other_image(marker: &Marker, policy: &ResolvedPolicy) -> Option<Diagnosti
     );
     (Image::parse(name).ok()? != policy.image).then(|| problem.at(Code::OtherImage, &marker.place))
 }
-

@@ -1,7 +1,5 @@
 //! Reads the `$imagepolicy` markers of a file.
 
-
-
 use std::collections::BTreeMap;
 
 use super::fit::{MarkerMisfit, Neighbours};
@@ -35,15 +33,25 @@ pub struct Marker {
 }
 
 impl Marker {
-/// The marker stays with its value, so it is what the value goes by.
-pub fn key(&self) -> ValueKey { ValueKey(format!("{} {:?}", self.policy(), self.field)) }
+    /// The marker stays with its value, so it is what the value goes by.
+    pub fn key(&self) -> ValueKey {
+        ValueKey(format!("{} {:?}", self.policy(), self.field))
+    }
 
-pub fn into_value(self) -> FoundValue {
-let (key, policy_name) = (self.key(), self.policy());
-let Self { place, slot, field, host, chart, role, .. } = self;
-let write = WriteRules { keep_image_name: false, chart_version: chart, role };
-FoundValue { place, value: ValueSpan::Yaml(slot), key, field, write, owner: host, policy_name }
-}
+    pub fn into_value(self) -> FoundValue {
+        let (key, policy_name) = (self.key(), self.policy());
+        let Self { place, slot, field, host, chart, role, .. } = self;
+        let write = WriteRules { keep_image_name: false, chart_version: chart, role };
+        FoundValue {
+            place,
+            value: ValueSpan::Yaml(slot),
+            key,
+            field,
+            write,
+            owner: host,
+            policy_name,
+        }
+    }
 
     pub fn id(&self) -> Name {
         Name { namespace: Some(self.namespace.clone()), name: self.name.clone() }

@@ -7,12 +7,14 @@ use super::candidates::PolicyCandidate;
 use super::coverage::Paths;
 use super::read::{Marker, read};
 use super::{candidates, coverage, lints};
-use crate::domain::types::id::PolicyId;
-use crate::domain::types::reason::{HoldReason, UnknownReason};
 use crate::domain::catalog::automations::Automation;
-use crate::domain::catalog::finders::{FinderContext, Finding, Findings, FoundAutomations, FoundPolicy, Judgement};
+use crate::domain::catalog::finders::{
+    FinderContext, Finding, Findings, FoundAutomations, FoundPolicy, Judgement,
+};
 use crate::domain::catalog::policies::ResolvedPolicy;
 use crate::domain::catalog::types::SkipReason;
+use crate::domain::types::id::PolicyId;
+use crate::domain::types::reason::{HoldReason, UnknownReason};
 
 use crate::domain::flux::envsubst::unknown_variable;
 use crate::domain::flux::{OWNER, ObjectKind, Objects, Scope};
@@ -21,53 +23,55 @@ use crate::domain::types::budget::WorkKind;
 use crate::domain::types::collections::narrow;
 use crate::domain::types::diagnostic::{Code, Diagnostic, Problem};
 
-
 /// Of the definitions of one policy that differ.
 const MAX_SHOWN: usize = 10;
 /// The work for a candidate or an automation of a marker, in comparisons.
 const LOOK: usize = 20;
 
 pub struct MarkerResolver<'a> {
-context: &'a FinderContext<'a>,
-objects: &'a Objects,
-binder: PolicyBinder<'a>,
-/// The paths of this base's automations, and of the others.
-paths: [Paths; 2],
-/// The ImagePolicies that a marker means, as indexes into the objects'.
-used: BTreeSet<usize>,
+    context: &'a FinderContext<'a>,
+    objects: &'a Objects,
+    binder: PolicyBinder<'a>,
+    /// The paths of this base's automations, and of the others.
+    paths: [Paths; 2],
+    /// The ImagePolicies that a marker means, as indexes into the objects'.
+    used: BTreeSet<usize>,
 }
 
 impl<'a> MarkerResolver<'a> {
-pub fn new(context: &'a FinderContext<'a>) -> Self {
-let (objects, paths) = (context.objects, [context.automations, context.elsewhere].map(Paths::of));
-Self { context, objects, binder: PolicyBinder::new(objects), paths, used: BTreeSet::new() }
-}
+    pub fn new(context: &'a FinderContext<'a>) -> Self {
+        let (objects, paths) =
+            (context.objects, [context.automations, context.elsewhere].map(Paths::of));
+        Self { context, objects, binder: PolicyBinder::new(objects), paths, used: BTreeSet::new() }
+    }
 
-pub fn add_file(&mut self, file: &str, bytes: &[u8]) {
-let findings = &mut self.binder.findings;
-match read(file, bytes) {
-Ok(marked) => {
-findings.unresolved.extend((!marked.warnings.is_empty()).then(|| file.to_owned()));
-findings.diagnostics.extend(marked.warnings);
-for marker in marked.markers { self.add_marker(marker, marked.is_sops); }
-}
-Err(error) => {
-findings.unread.push(file.to_owned());
-findings.diagnostics.push(error);
-}
-}
-}
+    pub fn add_file(&mut self, file: &str, bytes: &[u8]) {
+        let findings = &mut self.binder.findings;
+        match read(file, bytes) {
+            Ok(marked) => {
+                findings.unresolved.extend((!marked.warnings.is_empty()).then(|| file.to_owned()));
+                findings.diagnostics.extend(marked.warnings);
+                for marker in marked.markers {
+                    self.add_marker(marker, marked.is_sops);
+                }
+            }
+            Err(error) => {
+                findings.unread.push(file.to_owned());
+                findings.diagnostics.push(error);
+            }
+        }
+    }
 
-pub fn finish(self) -> Findings {
-let mut findings = self.binder.finish(self.context.is_home);
-findings.lints.extend(lints::unused_policies(self.objects, &self.used));
-findings
-}
+    pub fn finish(self) -> Findings {
+        let mut findings = self.binder.finish(self.context.is_home);
+        findings.lints.extend(lints::unused_policies(self.objects, &self.used));
+        findings
+    }
 
-fn add_marker(&mut self, mut marker: Marker, is_encrypted: bool) {
-let here = self.paths[0].reach(self.context.automations, &marker.place.file);
-let elsewhere = self.paths[1].reach(self.context.elsewhere, &marker.place.file);
-let candidates = match self.context.budget.is_spent() {
+    fn add_marker(&mut self, mut marker: Marker, is_encrypted: bool) {
+        let here = self.paths[0].reach(self.context.automations, &marker.place.file);
+        let elsewhere = self.paths[1].reach(self.context.elsewhere, &marker.place.file);
+        let candidates = match self.context.budget.is_spent() {
             true => Some(Vec::new()),
             false => candidates::of(self.objects, [&here, &elsewhere], &marker),
         };
@@ -78,7 +82,11 @@ let candidates = match self.context.budget.is_spent() {
         };
         let work = candidates.iter().map(work).sum();
         self.context.budget.spend(WorkKind::Comparison, work, || marker.place.clone());
-        self.binder.findings.diagnostics.extend(lints::hidden_policy(self.objects, &marker, &candidates));
+        self.binder.findings.diagnostics.extend(lints::hidden_policy(
+            self.objects,
+            &marker,
+            &candidates,
+        ));
         let mut covers: Vec<_> = candidates.iter().flat_map(|one| &one.covers).copied().collect();
         let is_active = narrow(&mut covers, |cover| cover.is_active);
         let mut automations: Vec<_> = covers.iter().map(|cover| cover.automation).collect();
@@ -92,47 +100,54 @@ let candidates = match self.context.budget.is_spent() {
         let policy = self.resolve(&marker, &candidates).map(|index| match marker.chart {
             Some(_) => {
                 let bound = &self.binder.findings.policies[index];
-                self.binder.share(ResolvedPolicy { policy: bound.policy.for_chart(), ..bound.clone() })
+                self.binder
+                    .share(ResolvedPolicy { policy: bound.policy.for_chart(), ..bound.clone() })
             }
             None => index,
         });
         let name = Parts::of(marker.field, &marker.slot.value).name;
-        let renames = policy.is_ok_and(|it| Some(&*self.binder.findings.policies[it].spelling) != name);
+        let renames =
+            policy.is_ok_and(|it| Some(&*self.binder.findings.policies[it].spelling) != name);
         marker.misfit.take_if(|misfit| misfit.is_for_new_name && !renames);
         match &marker.misfit {
             Some(misfit) => self.report(misfit.code, &marker, misfit.problem.clone()),
             None => self.binder.findings.lints.extend(lints::image_on_tag_key(&marker)),
         }
         let automations = match covers.is_empty() {
-true => {
-let why = self.uncovered(&marker, &candidates, !automations.is_empty());
-FoundAutomations::Uncovered { possible: automations, why }
-}
-false => FoundAutomations::Chosen { automations, is_suspended: !is_active },
-};
-let last = match (covers.iter().find_map(|cover| cover.doubt), &marker.misfit) {
-(Some(doubt), _) => Judgement::skip(SkipReason::Unknown(UnknownReason::PolicyLabel), Some(doubtful(&marker, doubt))),
-(_, Some(misfit)) => Judgement::skip(SkipReason::Held(misfit.reason), None),
-_ => {
-let resolved = policy.ok().map(|id| &self.binder.findings.policies[id]);
-Judgement {
-obstacle: None,
-diagnostics: Vec::from_iter(self.unapplied(&candidates)),
-lints: Vec::from_iter(resolved.and_then(|resolved| lints::other_image(&marker, resolved))),
-}
-}
-};
-let definitions: Vec<_> = candidates.iter().map(|candidate| candidate.index).collect();
-self.used.extend(&definitions);
-self.binder.findings.found.push(Finding {
-values: vec![marker.into_value()],
-policy: FoundPolicy::Shared { policy: policy.ok(), definitions },
-automations,
-fault: policy.err().map(|reason| Judgement::skip(reason, None)),
-is_encrypted,
-last,
-});
-}
+            true => {
+                let why = self.uncovered(&marker, &candidates, !automations.is_empty());
+                FoundAutomations::Uncovered { possible: automations, why }
+            }
+            false => FoundAutomations::Chosen { automations, is_suspended: !is_active },
+        };
+        let last = match (covers.iter().find_map(|cover| cover.doubt), &marker.misfit) {
+            (Some(doubt), _) => Judgement::skip(
+                SkipReason::Unknown(UnknownReason::PolicyLabel),
+                Some(doubtful(&marker, doubt)),
+            ),
+            (_, Some(misfit)) => Judgement::skip(SkipReason::Held(misfit.reason), None),
+            _ => {
+                let resolved = policy.ok().map(|id| &self.binder.findings.policies[id]);
+                Judgement {
+                    obstacle: None,
+                    diagnostics: Vec::from_iter(self.unapplied(&candidates)),
+                    lints: Vec::from_iter(
+                        resolved.and_then(|resolved| lints::other_image(&marker, resolved)),
+                    ),
+                }
+            }
+        };
+        let definitions: Vec<_> = candidates.iter().map(|candidate| candidate.index).collect();
+        self.used.extend(&definitions);
+        self.binder.findings.found.push(Finding {
+            values: vec![marker.into_value()],
+            policy: FoundPolicy::Shared { policy: policy.ok(), definitions },
+            automations,
+            fault: policy.err().map(|reason| Judgement::skip(reason, None)),
+            is_encrypted,
+            last,
+        });
+    }
 
     /// The one policy that all the candidates amount to.
     fn resolve(
@@ -222,35 +237,41 @@ last,
         }
     }
 
-    fn uncovered(&self, marker: &Marker, candidates: &[PolicyCandidate<'_>], is_damaged: bool) -> Judgement {
-let warning = candidates.first().map(|candidate| {
-let all: Vec<_> = self.context.automations.iter().chain(self.context.elsewhere).collect();
-coverage::why_uncovered(self.objects, &all, marker, candidate.policy).at(Code::UncoveredMarker, &marker.place)
-});
-let reason = match is_damaged {
-true => SkipReason::Unknown(UnknownReason::UnreadableCluster),
-false => SkipReason::Held(HoldReason::Uncovered),
-};
-Judgement::skip(reason, warning)
-}
+    fn uncovered(
+        &self,
+        marker: &Marker,
+        candidates: &[PolicyCandidate<'_>],
+        is_damaged: bool,
+    ) -> Judgement {
+        let warning = candidates.first().map(|candidate| {
+            let all: Vec<_> =
+                self.context.automations.iter().chain(self.context.elsewhere).collect();
+            coverage::why_uncovered(self.objects, &all, marker, candidate.policy)
+                .at(Code::UncoveredMarker, &marker.place)
+        });
+        let reason = match is_damaged {
+            true => SkipReason::Unknown(UnknownReason::UnreadableCluster),
+            false => SkipReason::Held(HoldReason::Uncovered),
+        };
+        Judgement::skip(reason, warning)
+    }
 
     /// Where there are clusters, a policy that none of them applies may have been switched off.
     fn unapplied(&self, candidates: &[PolicyCandidate<'_>]) -> Option<Diagnostic> {
         let scopes = &self.objects.scopes;
-        
-        let spare = candidates
-            .first()
-            .map(|one| one.policy)
-            .filter(|policy| policy.is_home && !scopes[policy.scope].is_cluster() && !policy.is_generated());
+
+        let spare = candidates.first().map(|one| one.policy).filter(|policy| {
+            policy.is_home && !scopes[policy.scope].is_cluster() && !policy.is_generated()
+        });
         let policy = spare.filter(|_| scopes.first().is_some_and(Scope::is_cluster))?;
-            let problem = Problem::new(
-                format!(
-                    "no cluster in this repository applies ImagePolicy `{}`, and it is followed all the same",
-                    policy.id
-                ),
-                "to stop its updates, set `suspend: true` in it",
-            );
-            Some(problem.at(Code::UnappliedPolicy, &policy.place))
+        let problem = Problem::new(
+            format!(
+                "no cluster in this repository applies ImagePolicy `{}`, and it is followed all the same",
+                policy.id
+            ),
+            "to stop its updates, set `suspend: true` in it",
+        );
+        Some(problem.at(Code::UnappliedPolicy, &policy.place))
     }
 
     fn report(&mut self, code: Code, marker: &Marker, problem: Problem) {
@@ -259,21 +280,22 @@ Judgement::skip(reason, warning)
 }
 
 /// For a marker whose automation selects by a label that is not known.
-    fn doubtful(marker: &Marker, (label, variable): (&str, &str)) -> Diagnostic {
-        if variable == OWNER {
-            let cause = format!(
-                "`policySelector` depends on the label `{label}` of ImagePolicy `{}`, and Git does not show what applies that",
-                marker.policy()
-            );
-            let problem = Problem::new(cause, "select by a label that the policy's file has");
-            return problem.at(Code::UncoveredMarker, &marker.place);
-        }
-        let field = format!("metadata.labels.{label}");
-        let problem = unknown_variable(
-            &field,
-            variable,
-            "Git gives it no value, and `policySelector` depends on it",
+fn doubtful(marker: &Marker, (label, variable): (&str, &str)) -> Diagnostic {
+    if variable == OWNER {
+        let cause = format!(
+            "`policySelector` depends on the label `{label}` of ImagePolicy `{}`, and Git does not show what applies that",
+            marker.policy()
         );
-        problem.about(format!("ImagePolicy `{}`", marker.policy())).at(Code::UnknownVariable, &marker.place)
+        let problem = Problem::new(cause, "select by a label that the policy's file has");
+        return problem.at(Code::UncoveredMarker, &marker.place);
     }
-
+    let field = format!("metadata.labels.{label}");
+    let problem = unknown_variable(
+        &field,
+        variable,
+        "Git gives it no value, and `policySelector` depends on it",
+    );
+    problem
+        .about(format!("ImagePolicy `{}`", marker.policy()))
+        .at(Code::UnknownVariable, &marker.place)
+}
