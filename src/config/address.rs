@@ -2,37 +2,13 @@
 
 use std::path::Path;
 
-use clap::ValueEnum;
-use schemars::{JsonSchema, Schema, json_schema};
-use serde::Deserialize;
 use url::Url;
 
+use super::forge_name::ForgeName;
 use super::operator::RepoEntry;
 use crate::domain::types::diagnostic::Problem;
 use crate::domain::types::text::authority;
-use crate::forge::{ForgeAddress, ForgeKind};
-
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema, ValueEnum)]
-#[serde(rename_all = "lowercase")]
-#[schemars(transform = with_aliases)]
-pub enum ForgeName {
-    Github,
-    Gitlab,
-    /// Gitea or Forgejo
-    #[serde(alias = "forgejo")]
-    #[value(alias = "forgejo")]
-    Gitea,
-    /// Any git remote: branches only
-    Git,
-}
-
-/// The derived schema knows nothing of aliases.
-fn with_aliases(schema: &mut Schema) {
-    let values = ForgeName::value_variants().iter().filter_map(ValueEnum::to_possible_value);
-    let names =
-        values.flat_map(|v| v.get_name_and_aliases().map(str::to_owned).collect::<Vec<_>>());
-    *schema = json_schema!({"type": "string", "enum": names.collect::<Vec<_>>()});
-}
+use crate::forge::{ForgeAddress, ForgeProvider};
 
 #[derive(Debug)]
 pub struct RepoLocation {
@@ -66,8 +42,8 @@ pub enum UrlError {
 }
 
 impl From<UrlError> for Problem {
-    fn from(flaw: UrlError) -> Self {
-        match flaw {
+    fn from(error: UrlError) -> Self {
+        match error {
             UrlError::NoUrl => Self::new(
                 "the repository's URL is neither a git URL nor an existing folder",
                 "write it as `https://HOST/OWNER/NAME`, `git@HOST:OWNER/NAME.git` or the path of a repository",
@@ -81,7 +57,10 @@ impl From<UrlError> for Problem {
             }
             UrlError::UnknownForge { host } => Self::new(
                 format!("the forge at {host} is not known"),
-                "name it with `--forge` beside `--repo`, or `forge` in its entry of the settings: github, gitlab, gitea or git",
+                format!(
+                    "name it with `--forge` beside `--repo`, or `forge` in its entry of the settings: {}",
+                    ForgeName::choices()
+                ),
             ),
             UrlError::NoApi => Self::new(
                 "the API's address is missing or not an HTTP URL",
@@ -100,26 +79,25 @@ impl RepoLocation {
         Ok(Self::at(&entry.url, entry, folder)?)
     }
 
-    /// Likewise, with `url` in place of the entry's own.
+    /// As [`Self::of`], with `url` in place of the entry's own.
     pub fn at(url: &str, entry: &RepoEntry, folder: &Path) -> Result<Self, UrlError> {
         let remote = RepoUrl::parse(url.trim(), folder)?;
         let host = remote.web.as_ref().map(authority).unwrap_or_default();
-        let kind = match entry.forge.or_else(|| well_known(&host)) {
-            Some(ForgeName::Github) => Some(ForgeKind::GitHub),
-            Some(ForgeName::Gitlab) => Some(ForgeKind::GitLab),
-            Some(ForgeName::Gitea) => Some(ForgeKind::Gitea),
-            Some(ForgeName::Git) if entry.api_url.is_none() => None,
-            Some(ForgeName::Git) => return Err(UrlError::NeedlessApi),
+        let forge = match entry.forge.or_else(|| ForgeName::of_host(&host)) {
+            Some(ForgeName::Forge(provider)) => {
+                Some(remote.address(provider, entry.api_url.as_deref())?)
+            }
+            Some(ForgeName::PlainGit) if entry.api_url.is_none() => None,
+            Some(ForgeName::PlainGit) => return Err(UrlError::NeedlessApi),
             None => return Err(UrlError::UnknownForge { host }),
         };
-        let forge = kind.map(|kind| remote.address(kind, entry.api_url.as_deref())).transpose()?;
         let key = format!("{host}/{}", remote.path.join("/")).to_lowercase();
         let project = remote.path[remote.path.len().saturating_sub(2)..].join("/");
         Ok(Self { git_url: remote.git_url, host, key, project, forge })
     }
 
-    pub fn kind(&self) -> Option<ForgeKind> {
-        self.forge.as_ref().map(|address| address.kind)
+    pub fn provider(&self) -> Option<&'static dyn ForgeProvider> {
+        self.forge.as_ref().map(|address| address.provider)
     }
 
     pub fn takes_token(&self) -> bool {
@@ -137,20 +115,6 @@ pub fn below_mount<'a>(api: &Url, path: &'a [String]) -> &'a [String] {
     let mount: Vec<_> =
         parts.take_while(|part| !["api", ""].contains(part)).map(str::to_owned).collect();
     path.strip_prefix(&mount[..]).unwrap_or(path)
-}
-
-/// As against an Enterprise Server.
-fn is_run_by_github(host: &str) -> bool {
-    host == "github.com" || host.ends_with(".ghe.com")
-}
-
-fn well_known(host: &str) -> Option<ForgeName> {
-    match host {
-        "" => Some(ForgeName::Git),
-        "gitlab.com" => Some(ForgeName::Gitlab),
-        "codeberg.org" | "gitea.com" => Some(ForgeName::Gitea),
-        _ => is_run_by_github(host).then_some(ForgeName::Github),
-    }
 }
 
 fn without_login(url: Url) -> Result<Url, UrlError> {
@@ -201,44 +165,30 @@ impl RepoUrl {
         Ok(Self::new(git_url, web, url.path()))
     }
 
-    fn address(&self, kind: ForgeKind, api_url: Option<&str>) -> Result<ForgeAddress, UrlError> {
+    fn address(
+        &self,
+        provider: &'static dyn ForgeProvider,
+        api_url: Option<&str>,
+    ) -> Result<ForgeAddress, UrlError> {
         let owner_at = self.path.len().checked_sub(2).ok_or(UrlError::NoProject)?;
-        let api = self.api(kind, api_url, &self.path[..owner_at])?;
-        let project = match kind {
-            // It has subgroups, so a project's path may have any number of parts.
-            ForgeKind::GitLab if self.web.is_some() => below_mount(&api, &self.path),
-            _ => &self.path[owner_at..],
-        };
-        Ok(ForgeAddress { kind, api, project: project.join("/") })
-    }
-
-    /// `above` is the part of the path before the owner.
-    fn api(&self, kind: ForgeKind, given: Option<&str>, above: &[String]) -> Result<Url, UrlError> {
-        let suffix = match kind {
-            ForgeKind::GitHub => "api/v3",
-            ForgeKind::GitLab => "api/v4",
-            ForgeKind::Gitea => "api/v1",
-        };
-        let address = match (given.map(|url| url.trim().trim_end_matches('/')), &self.web) {
-            (Some(url), _) if kind == ForgeKind::GitHub || url.ends_with(suffix) => url.to_owned(),
-            (Some(url), _) => format!("{url}/{suffix}"),
+        let api = match (api_url, &self.web) {
+            (Some(given), _) => provider.complete_api_url(given.trim().trim_end_matches('/')),
+            (None, Some(origin)) => provider.default_api_url(origin, &self.path[..owner_at]),
             (None, None) => return Err(UrlError::NoApi),
-            (None, Some(web)) => match (kind, authority(web)) {
-                (ForgeKind::GitHub, host) if is_run_by_github(&host) => {
-                    format!("https://api.{host}")
-                }
-                (ForgeKind::GitLab, _) => format!("{web}{suffix}"),
-                _ => format!("{web}{}", [above, &[suffix.to_owned()]].concat().join("/")),
-            },
         };
-        let url = Url::parse(&address).ok().filter(|url| is_http(url.as_str()));
-        without_login(url.ok_or(UrlError::NoApi)?)
+        let api = Url::parse(&api).ok().filter(|url| is_http(url.as_str()));
+        let api = without_login(api.ok_or(UrlError::NoApi)?)?;
+        let project = if provider.info().has_subgroups && self.web.is_some() {
+            below_mount(&api, &self.path)
+        } else {
+            &self.path[owner_at..]
+        };
+        Ok(ForgeAddress { provider, api, project: project.join("/") })
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use super::ForgeName::*;
     use super::*;
 
     fn locate(
@@ -256,19 +206,20 @@ mod tests {
     }
 
     fn found(url: &str, forge: Option<ForgeName>, api: Option<&str>) -> String {
-        let ForgeAddress { kind, api, project } = locate(url, forge, api).unwrap().forge.unwrap();
-        format!("{kind:?} {api} {project}")
+        let ForgeAddress { provider, api, project } =
+            locate(url, forge, api).unwrap().forge.unwrap();
+        format!("{provider:?} {api} {project}")
     }
 
     #[test]
     fn well_known_hosts_need_no_forge() {
         for (url, expected) in [
-            ("https://github.com/acme/fleet", "GitHub https://api.github.com/ acme/fleet"),
-            ("https://GitHub.com/acme/fleet.git/", "GitHub https://api.github.com/ acme/fleet"),
-            ("git@github.com:acme/fleet.git", "GitHub https://api.github.com/ acme/fleet"),
-            ("https://acme.ghe.com/a/b", "GitHub https://api.acme.ghe.com/ a/b"),
-            ("ssh://git@gitlab.com:22/a/b/c.git", "GitLab https://gitlab.com/api/v4 a/b/c"),
-            ("https://codeberg.org/a/b", "Gitea https://codeberg.org/api/v1 a/b"),
+            ("https://github.com/acme/fleet", "github https://api.github.com/ acme/fleet"),
+            ("https://GitHub.com/acme/fleet.git/", "github https://api.github.com/ acme/fleet"),
+            ("git@github.com:acme/fleet.git", "github https://api.github.com/ acme/fleet"),
+            ("https://acme.ghe.com/a/b", "github https://api.acme.ghe.com/ a/b"),
+            ("ssh://git@gitlab.com:22/a/b/c.git", "gitlab https://gitlab.com/api/v4 a/b/c"),
+            ("https://codeberg.org/a/b", "gitea https://codeberg.org/api/v1 a/b"),
         ] {
             assert_eq!(found(url, None, None), expected);
         }
@@ -277,17 +228,17 @@ mod tests {
     #[test]
     fn self_hosted_forges_may_live_below_a_path() {
         assert_eq!(
-            found("https://h.test:8443/a/b", Some(Github), None),
-            "GitHub https://h.test:8443/api/v3 a/b"
+            found("https://h.test:8443/a/b", ForgeName::parse("github"), None),
+            "github https://h.test:8443/api/v3 a/b"
         );
         assert_eq!(
-            found("http://h.test/git/a/b", Some(Gitea), None),
-            "Gitea http://h.test/git/api/v1 a/b"
+            found("http://h.test/git/a/b", ForgeName::parse("gitea"), None),
+            "gitea http://h.test/git/api/v1 a/b"
         );
         for api in ["https://h.test/lab", "https://h.test/lab/api/v4/"] {
             assert_eq!(
-                found("https://h.test/lab/a/b/c", Some(Gitlab), Some(api)),
-                "GitLab https://h.test/lab/api/v4 a/b/c"
+                found("https://h.test/lab/a/b/c", ForgeName::parse("gitlab"), Some(api)),
+                "gitlab https://h.test/lab/api/v4 a/b/c"
             );
         }
     }

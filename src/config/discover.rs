@@ -11,7 +11,8 @@ use super::tokens::Access;
 use super::{Keys, RepoConfig};
 use crate::domain::types::diagnostic::Problem;
 use crate::domain::types::glob::Glob;
-use crate::forge::{EVERY_REPOSITORY, ForgeAddress, RepoSummary};
+use crate::domain::types::text::or_list;
+use crate::forge::{EVERY_REPOSITORY, FORGES, ForgeAddress, RepoSummary};
 
 /// Which of the owner's repositories to serve. Archived ones never are.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
@@ -52,12 +53,13 @@ impl Discover {
     fn picks(&self, RepoSummary { path, topics }: &RepoSummary) -> bool {
         let path = path.to_lowercase();
         let name = path.rsplit('/').next().unwrap_or(&path);
-        let fits =
+        let matches =
             |pattern: &NamePattern| pattern.glob.matches(&path) || pattern.glob.matches(name);
-        let (out, within): (Vec<_>, Vec<_>) = self.names.iter().partition(|one| one.excludes);
+        let (out, within): (Vec<_>, Vec<_>) =
+            self.names.iter().partition(|pattern| pattern.excludes);
         self.topic.iter().all(|topic| topics.iter().any(|has| has.eq_ignore_ascii_case(topic)))
-            && (within.is_empty() || within.into_iter().any(fits))
-            && !out.into_iter().any(fits)
+            && (within.is_empty() || within.into_iter().any(matches))
+            && !out.into_iter().any(matches)
     }
 }
 
@@ -67,14 +69,15 @@ pub fn locate(entry: &RepoEntry, folder: &Path) -> Result<RepoLocation, Problem>
         return RepoLocation::of(entry, folder);
     }
     let url = format!("{}/{EVERY_REPOSITORY}", entry.url.trim().trim_end_matches('/'));
-    let remedy = "write `url` as `https://HOST/OWNER`, on a `github`, `gitlab` or `gitea` forge";
+    let forges = or_list(FORGES.iter().map(|forge| format!("`{}`", forge.info().name)));
+    let remedy = format!("write `url` as `https://HOST/OWNER`, on a {forges} forge");
     match RepoLocation::at(&url, entry, folder) {
         Ok(location) if location.forge.is_some() => Ok(location),
         Ok(_) => Err(Problem::new("`discover` needs a forge's API", remedy)),
         Err(UrlError::NoUrl | UrlError::NoProject) => {
             Err(Problem::new("`discover` needs the URL of an organisation or group", remedy))
         }
-        Err(flaw) => Err(flaw.into()),
+        Err(error) => Err(error.into()),
     }
 }
 
@@ -82,10 +85,10 @@ impl RepoConfig {
     /// A repository that `owner` lists, with this entry's settings, if this entry picks it.
     pub fn pick(&self, owner: &Self, listed: &RepoSummary) -> Option<Self> {
         let whole = format!("{}{}", owner.key.strip_suffix(EVERY_REPOSITORY)?, listed.path);
-        let own = self.key.strip_suffix(EVERY_REPOSITORY)?;
+        let prefix = self.key.strip_suffix(EVERY_REPOSITORY)?;
         let (_, path) = whole
-            .split_at_checked(own.len())
-            .filter(|(start, _)| start.eq_ignore_ascii_case(own))?;
+            .split_at_checked(prefix.len())
+            .filter(|(start, _)| start.eq_ignore_ascii_case(prefix))?;
         let listed = RepoSummary { path: path.to_owned(), topics: listed.topics.clone() };
         self.discover.as_ref()?.picks(&listed).then(|| self.member(path))
     }
@@ -96,9 +99,9 @@ impl RepoConfig {
         let forge = self
             .forge
             .as_ref()
-            .map(|own| ForgeAddress { project: below(&own.project), ..own.clone() });
+            .map(|address| ForgeAddress { project: below(&address.project), ..address.clone() });
         let project = forge.as_ref().map_or("", |address| &address.project);
-        let own = |Access { credential, user }| Access {
+        let for_member = |Access { credential, user }| Access {
             credential: credential.for_serving(project),
             user,
         };
@@ -116,7 +119,10 @@ impl RepoConfig {
                 .filter(|policy_repo| !is_itself(policy_repo))
                 .cloned()
                 .collect(),
-            keys: self.keys.clone().map(|keys| Keys { access: keys.access.map(own), ..keys }),
+            keys: self
+                .keys
+                .clone()
+                .map(|keys| Keys { access: keys.access.map(for_member), ..keys }),
             discover: None,
             forge: forge.clone(),
             key: key.clone(),

@@ -8,7 +8,6 @@ use serde::Deserialize;
 
 use super::secrets::SecretSources;
 use crate::domain::types::diagnostic::Problem;
-use crate::forge::App;
 use crate::git::{Signing, SigningKey, Ssh};
 use crate::sys::secret::Secret;
 
@@ -60,16 +59,17 @@ fn required(key: Option<Secret>, section: &str) -> Result<Secret, Problem> {
     key.ok_or_else(|| Problem::new(format!("`{section}` has no key"), "add `keyFile` or `keyEnv`"))
 }
 
+/// An App's id and private key.
 pub fn app(
     settings: Option<&AppSettings>,
     sources: &SecretSources,
-) -> Result<Option<App>, Problem> {
+) -> Result<Option<(String, Secret)>, Problem> {
     if let Some(AppSettings { id, key_env, key_file }) = settings {
         let key = required(sources.named("key", key_env, key_file)?, "githubApp")?;
-        return App::new(id, key).map(Some);
+        return Ok(Some((id.clone(), key)));
     }
     match (sources.value(APP_ID), sources.usual(APP_KEY)?) {
-        (Some(id), Some(key)) => App::new(&id, key).map(Some),
+        (Some(id), Some(key)) => Ok(Some((id, key))),
         (None, None) => Ok(None),
         _ => Err(Problem::new(
             "a GitHub App needs both an id and a private key",
@@ -80,15 +80,15 @@ pub fn app(
 
 pub fn ssh(settings: Option<&SshSettings>, sources: &SecretSources) -> Result<Ssh, Problem> {
     let (key, known_hosts) = match settings {
-        Some(own) => (
-            sources.named("key", &own.key_env, &own.key_file)?,
-            sources.named("knownHosts", &own.known_hosts_env, &own.known_hosts_file)?,
+        Some(given) => (
+            sources.named("key", &given.key_env, &given.key_file)?,
+            sources.named("knownHosts", &given.known_hosts_env, &given.known_hosts_file)?,
         ),
         None => (None, None),
     };
-    let or_usual = |own: Option<Secret>, name| match own {
+    let or_usual = |secret: Option<Secret>, name| match secret {
         None => sources.usual(name),
-        own => Ok(own),
+        secret => Ok(secret),
     };
     Ok(Ssh {
         key: or_usual(key, "IMAGEBUMP_SSH_KEY")?,
@@ -102,10 +102,10 @@ pub fn signing(
     sources: &SecretSources,
 ) -> Result<Signing, Problem> {
     let (key, passphrase, committer) = match settings {
-        Some(own) => (
-            Some(required(sources.named("key", &own.key_env, &own.key_file)?, "signing")?),
-            sources.named("passphrase", &own.passphrase_env, &own.passphrase_file)?,
-            own.committer.clone(),
+        Some(given) => (
+            Some(required(sources.named("key", &given.key_env, &given.key_file)?, "signing")?),
+            sources.named("passphrase", &given.passphrase_env, &given.passphrase_file)?,
+            given.committer.clone(),
         ),
         None => (
             sources.usual("IMAGEBUMP_SIGNING_KEY")?,

@@ -1,7 +1,8 @@
-//! Settings: the operator's, which name hosts and credentials, and a repository's own.
+//! The operator's settings, which name hosts and credentials, from a file, flags and the environment.
 
 mod address;
 mod discover;
+mod forge_name;
 mod keys;
 mod operator;
 mod policy_repos;
@@ -11,9 +12,9 @@ mod secrets;
 mod service;
 mod tokens;
 
-pub use address::ForgeName;
 use address::RepoLocation;
 use discover::Discover;
+pub use forge_name::ForgeName;
 pub use operator::{OperatorSettings, RepoEntry};
 use release_notes::ReleaseNoteAccess;
 pub use release_notes::SourceForge;
@@ -40,12 +41,12 @@ pub struct RepoConfig {
     /// The branch that holds the Flux objects, if not the default one.
     pub branch: Option<String>,
     pub former_authors: Vec<String>,
-    /// Those that hold its policies and automations.
+    /// The repositories that hold its policies and automations.
     pub policy_repos: Vec<RepoConfig>,
     pub timing: Timing,
-    /// If this stands for an owner's repositories.
+    /// Which of an owner's repositories this stands for, if it stands for several.
     pub discover: Option<Discover>,
-    quoting: ReleaseNoteAccess,
+    release_notes: ReleaseNoteAccess,
     /// The position of the entry that discovered it.
     pub found_by: Option<usize>,
     /// Its entry's `allowedRegistries`, which replace the top's.
@@ -77,7 +78,7 @@ impl RepoConfig {
             policy_repos: Vec::new(),
             timing: Timing::default(),
             discover: entry.discover.clone(),
-            quoting: ReleaseNoteAccess::default(),
+            release_notes: ReleaseNoteAccess::default(),
             found_by: None,
             allowed: None,
             tenants: Vec::new(),

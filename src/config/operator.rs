@@ -7,8 +7,9 @@ use std::path::{Path, PathBuf};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::address::{ForgeName, RepoLocation};
+use super::address::RepoLocation;
 use super::discover::Discover;
+use super::forge_name::ForgeName;
 use super::keys::{AppSettings, SigningSettings, SshSettings};
 use super::policy_repos::PoliciesFrom;
 use super::registries::RegistryEntry;
@@ -51,7 +52,8 @@ pub struct OperatorSettings {
     /// Other repositories that hold policies and automations, for the entries that name none.
     policies_from: Option<PoliciesFrom>,
     /// The GitHub App of the entries that have no token or App.
-    github_app: Option<AppSettings>,
+    #[serde(rename = "githubApp")]
+    app: Option<AppSettings>,
     /// Git's SSH key, for the entries that have none.
     ssh: Option<SshSettings>,
     /// The key that signs commits, for the entries that have none.
@@ -97,7 +99,8 @@ pub struct RepoEntry {
     /// The file that holds the token.
     pub token_file: Option<PathBuf>,
     /// A GitHub App, in place of a token.
-    pub github_app: Option<AppSettings>,
+    #[serde(rename = "githubApp")]
+    pub app: Option<AppSettings>,
     /// Git's SSH key.
     pub ssh: Option<SshSettings>,
     /// The key that signs commits.
@@ -162,7 +165,7 @@ impl OperatorSettings {
         variable: impl Fn(&str) -> Option<String>,
     ) -> Result<Service, Diagnostic> {
         let sources = SecretSources { folder: self.folder(), variable: &variable };
-        self.read_service(&sources).map_err(|problem| self.fault(problem))
+        self.read_service(&sources).map_err(|problem| self.error(problem))
     }
 
     fn read_service(&self, sources: &SecretSources) -> Result<Service, Problem> {
@@ -178,7 +181,7 @@ impl OperatorSettings {
         Ok(Service { listen, webhook_secret, status_token, status_public: self.status_public })
     }
 
-    fn fault(&self, problem: Problem) -> Diagnostic {
+    fn error(&self, problem: Problem) -> Diagnostic {
         match &self.source {
             Some(path) => problem.in_file(Code::Settings, &path.display().to_string()),
             None => problem.general(Code::Settings),
@@ -186,8 +189,8 @@ impl OperatorSettings {
     }
 
     /// Flags give one entry only, which needs no name.
-    fn fault_of_entry(&self, index: usize, problem: Problem) -> Diagnostic {
-        self.fault(match self.source {
+    fn entry_error(&self, index: usize, problem: Problem) -> Diagnostic {
+        self.error(match self.source {
             Some(_) => problem.about(format!("`repositories[{index}]`")),
             None => problem,
         })
@@ -198,7 +201,7 @@ impl OperatorSettings {
         let remedy = "write a mirror as `ghcr.io` and `https://mirror.example.com`";
         let in_file = self.mirrors.iter().map(|(host, url)| {
             Mirror::new(host, url)
-                .map_err(|why| self.fault(Problem::new(why, remedy).about("`mirrors`")))
+                .map_err(|why| self.error(Problem::new(why, remedy).about("`mirrors`")))
         });
         let in_flags = mirrors.iter().map(|flag| {
             let remedy = "write it as `--mirror ghcr.io=https://mirror.example.com`";
@@ -207,13 +210,13 @@ impl OperatorSettings {
             })
         });
         let mirrors = in_file.chain(in_flags).collect::<Result<_, _>>()?;
-        let fault = |problem| self.fault(problem);
+        let error = |problem| self.error(problem);
         let insecure = [&self.insecure_registries[..], insecure].concat();
-        let mut routes = Routes::new(mirrors, insecure).map_err(fault)?;
+        let mut routes = Routes::new(mirrors, insecure).map_err(error)?;
         let folder = self.folder();
-        routes.hosts = registries::hosts(&self.registries, folder).map_err(fault)?;
+        routes.hosts = registries::hosts(&self.registries, folder).map_err(error)?;
         let allowed = self.allowed_registries.as_deref().map(registries::allowed);
-        routes.allowed = allowed.transpose().map_err(fault)?;
+        routes.allowed = allowed.transpose().map_err(error)?;
         routes.retries = self.retries;
         Ok(routes)
     }
@@ -226,30 +229,30 @@ impl OperatorSettings {
     ) -> Result<Keys, Problem> {
         let signing = entry.signing.as_ref().or(self.signing.as_ref());
         Ok(Keys {
-            access: tokens::find(entry, location, self.github_app.as_ref(), sources)?,
+            access: tokens::find(entry, location, self.app.as_ref(), sources)?,
             ssh: keys::ssh(entry.ssh.as_ref().or(self.ssh.as_ref()), sources)?,
             signing: keys::signing(signing, entry.api_commits.or(self.api_commits), sources)?,
         })
     }
 
-    /// That of each entry. It is an error if a token could then go to the wrong host.
+    /// The location of each entry. It is an error if a token could then go to the wrong host.
     fn locations(&self) -> Result<Vec<RepoLocation>, Diagnostic> {
         let mut locations = Vec::new();
         for (index, entry) in self.repositories.iter().enumerate() {
             let location = discover::locate(entry, self.folder());
-            locations.push(location.map_err(|problem| self.fault_of_entry(index, problem))?);
+            locations.push(location.map_err(|problem| self.entry_error(index, problem))?);
         }
-        let has_app = self.github_app.is_some();
+        let has_app = self.app.is_some();
         if let Some(index) = tokens::first_in_doubt(&self.repositories, &locations, has_app) {
             let cause =
                 "the repositories are on several hosts, and this one does not name its token";
             let remedy = "give each a `tokenEnv`, `tokenFile` or `githubApp`, so that no token goes to the wrong host";
-            return Err(self.fault_of_entry(index, Problem::new(cause, remedy)));
+            return Err(self.entry_error(index, Problem::new(cause, remedy)));
         }
         Ok(locations)
     }
 
-    /// Still without what depends on the other entries.
+    /// One entry's repository, still without what depends on the other entries.
     fn repository(
         &self,
         entry: &RepoEntry,
@@ -272,7 +275,7 @@ impl OperatorSettings {
     ) -> Result<Vec<RepoConfig>, Diagnostic> {
         if self.repositories.is_empty() {
             let problem = Problem::new("`repositories` is empty", "add one, as `- url: https://…`");
-            return Err(self.fault(problem));
+            return Err(self.error(problem));
         }
         let sources = SecretSources { folder: self.folder(), variable: &variable };
         let located = self.repositories.iter().zip(self.locations()?);
@@ -282,13 +285,14 @@ impl OperatorSettings {
         for (index, entry) in self.repositories.iter().enumerate() {
             let allowed = entry.allowed_registries.as_deref().map(registries::allowed).transpose();
             repositories[index].allowed =
-                allowed.map_err(|problem| self.fault_of_entry(index, problem))?;
+                allowed.map_err(|problem| self.entry_error(index, problem))?;
             let private = entry.private_sources.clone();
-            repositories[index].quoting = ReleaseNoteAccess { forges: forges.clone(), private };
+            repositories[index].release_notes =
+                ReleaseNoteAccess { forges: forges.clone(), private };
             if let Some(from) = entry.policies_from.as_ref().or(self.policies_from.as_ref()) {
                 repositories[index].policy_repos = from
                     .locate(&repositories[index], &repositories, &sources)
-                    .map_err(|problem| self.fault_of_entry(index, problem))?;
+                    .map_err(|problem| self.entry_error(index, problem))?;
             }
         }
         // With no usable token at all, the fault is in how the command was started.
@@ -296,7 +300,7 @@ impl OperatorSettings {
         if let Some(Err(problem)) = keys.next()
             && keys.all(|keys| keys.is_err())
         {
-            return Err(self.fault_of_entry(0, problem));
+            return Err(self.entry_error(0, problem));
         }
         Ok(repositories)
     }

@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::address::{ForgeName, RepoLocation};
+use super::address::RepoLocation;
+use super::forge_name::ForgeName;
 use super::operator::RepoEntry;
 use super::secrets::SecretSources;
 use super::tokens::Access;
@@ -40,28 +41,32 @@ pub struct PolicyRepo {
 }
 
 impl PoliciesFrom {
-    /// The repositories to read for `borrower`. One that names no token gets the token or App that
-    /// it has among `served`, else the borrower's if it is on the same server, else none.
+    /// The repositories to read for `repository`. One that names no token gets the token or App that
+    /// it has among `served`, else the repository's if it is on the same server, else none.
     pub fn locate(
         &self,
-        borrower: &RepoConfig,
+        repository: &RepoConfig,
         served: &[RepoConfig],
         sources: &SecretSources,
     ) -> Result<Vec<RepoConfig>, Problem> {
         let mut located = Vec::new();
         for PolicyRepo { url, branch, token_env, token_file } in self.0.clone() {
-            let forge = Some(ForgeName::Git);
+            let forge = Some(ForgeName::PlainGit);
             let entry =
                 RepoEntry { url, branch, token_env, token_file, forge, ..RepoEntry::default() };
             let location = RepoLocation::of(&entry, sources.folder)
                 .map_err(|problem| problem.about("`policiesFrom`"))?;
-            if location.key == borrower.key
-                && entry.branch.as_ref().is_none_or(|own| Some(own) == borrower.branch.as_ref())
+            if location.key == repository.key
+                && entry
+                    .branch
+                    .as_ref()
+                    .is_none_or(|branch| Some(branch) == repository.branch.as_ref())
             {
                 continue;
             }
-            let namesakes = served.iter().filter(|one| one.key == location.key);
-            let peer = namesakes.chain([borrower]).find(|one| shares_server(one, &location));
+            let with_same_key = served.iter().filter(|served| served.key == location.key);
+            let peer =
+                with_same_key.chain([repository]).find(|peer| shares_server(peer, &location));
             let for_reading = |Access { credential, user }| Access {
                 credential: credential.for_reading(&location.project),
                 user,
@@ -72,7 +77,7 @@ impl PoliciesFrom {
                 None => Ok(None),
             };
             // An SSH key proves who we are without leaving the machine, so any host may be shown it.
-            let ssh = peer.unwrap_or(borrower).keys.clone().unwrap_or_default().ssh;
+            let ssh = peer.unwrap_or(repository).keys.clone().unwrap_or_default().ssh;
             let keys = access.map(|access| Keys { access, ssh, ..Keys::default() });
             located.push(RepoConfig::new(&entry, location, keys));
         }

@@ -8,11 +8,11 @@ use super::RepoConfig;
 use super::address::below_mount;
 use crate::domain::settings::PathPattern;
 use crate::domain::types::text::authority;
-use crate::forge::ForgeKind;
+use crate::forge::{ForgeAddress, ForgeProvider};
 
 #[derive(Clone, Default)]
 pub struct ReleaseNoteAccess {
-    /// Those of all repositories.
+    /// The forges of all repositories.
     pub forges: Arc<[SourceForge]>,
     /// The repositories of its own forge that may be quoted although they are not public.
     pub private: Vec<PathPattern>,
@@ -20,9 +20,9 @@ pub struct ReleaseNoteAccess {
 
 #[derive(Clone, PartialEq)]
 pub struct SourceForge {
-    pub kind: ForgeKind,
+    pub provider: &'static dyn ForgeProvider,
     pub api: Url,
-    /// The one in a repository's URL, which need not be the API's.
+    /// The host in a repository's URL, which need not be the API's.
     host: String,
 }
 
@@ -40,7 +40,7 @@ impl SourceForge {
 
     fn of(repository: &RepoConfig) -> Option<Self> {
         let (address, host) = (repository.forge.as_ref()?, repository.host());
-        Some(Self { kind: address.kind, api: address.api.clone(), host: host.to_owned() })
+        Some(Self { provider: address.provider, api: address.api.clone(), host: host.to_owned() })
     }
 
     fn has_pages_at(&self, host: &str) -> bool {
@@ -48,23 +48,25 @@ impl SourceForge {
     }
 
     /// The project that a page's path names, below the path at which the forge lives.
-    pub fn project(&self, path: &[String]) -> Option<String> {
+    pub fn address(&self, path: &[String]) -> Option<ForgeAddress> {
         let path = below_mount(&self.api, path);
-        let length = if self.kind == ForgeKind::GitLab { path.len().max(2) } else { 2 };
-        Some(path.get(..length)?.join("/"))
+        let length = if self.provider.info().has_subgroups { path.len().max(2) } else { 2 };
+        let project = path.get(..length)?.join("/");
+        Some(ForgeAddress { provider: self.provider, api: self.api.clone(), project })
     }
 }
 
 impl RepoConfig {
     /// The configured forge whose pages are at this host.
     pub fn source_forge(&self, host: &str) -> Option<SourceForge> {
-        let others = self.quoting.forges.iter().cloned();
+        let others = self.release_notes.forges.iter().cloned();
         SourceForge::of(self).into_iter().chain(others).find(|forge| forge.has_pages_at(host))
     }
 
     /// Whether `privateSources` names this project.
     pub fn may_quote(&self, project: &str) -> bool {
-        let fits = |name: &str| self.quoting.private.iter().any(|pattern| pattern.0.matches(name));
-        !project.is_empty() && (fits(project) || fits(&project.to_lowercase()))
+        let matches =
+            |name: &str| self.release_notes.private.iter().any(|pattern| pattern.0.matches(name));
+        !project.is_empty() && (matches(project) || matches(&project.to_lowercase()))
     }
 }

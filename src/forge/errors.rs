@@ -1,8 +1,13 @@
-//! What to do about each way in which a forge's API says no.
+//! The ways in which a request to a forge fails, and what to do about each.
 
-use super::ForgeKind;
+use std::fmt::Display;
+
+use secrecy::ExposeSecret;
+
+use super::ForgeAddress;
 use super::reply::ForgeReply;
 use crate::domain::types::diagnostic::Problem;
+use crate::domain::types::text::{authority, excerpt};
 
 /// Why a pull request was not opened or edited. A caller can work around all but `Other`.
 #[derive(Debug)]
@@ -28,79 +33,145 @@ impl From<ForgeError> for Problem {
     }
 }
 
-/// Words of a reply, in lower case, and their remedy. The first that fits counts.
-const BY_WORDS: [(&[&str], &str); 14] = [
-    (
-        &["github actions is not permitted"],
-        "turn on \"Allow GitHub Actions to create and approve pull requests\" in Settings > Actions > General, of the organization too",
-    ),
-    (
-        &["not accessible by integration"],
-        "give the workflow `permissions: {contents: write, pull-requests: write}`, or the App write access to contents and pull requests; a workflow's token reaches only its own repository",
-    ),
-    (
-        &["not accessible by personal access token"],
-        "add this repository to the fine-grained token, with write access to contents and pull requests",
-    ),
-    (&["saml enforcement"], "authorize the token for the organization's single sign-on"),
-    (&["ip allow list"], "add this machine's address to the organization's IP allow list"),
-    (&["insufficient_scope"], "make a token with the scope `api`; `read_api` serves only dry runs"),
-    (
-        &["required scope"],
-        "make a token with the scope named here; the bot uses `write:repository`, `write:issue` and `read:user`",
-    ),
+/// A failed request, with the reply by which an adapter classifies it.
+pub struct ApiError {
+    pub problem: Problem,
+    /// `None` if the forge did not answer.
+    pub reply: Option<Box<ForgeReply>>,
+    /// Whether the remedy follows from the reply's words, and not from its status alone.
+    pub is_explained: bool,
+}
+
+/// Words of a reply, in lower case, with their remedy. The first that matches counts.
+pub type RemediesByWords = &'static [(&'static [&'static str], &'static str)];
+
+/// What to tell the operator when one kind of forge refuses.
+pub struct Remedies {
+    /// What the token needs, to follow "give the token".
+    pub rights: &'static str,
+    /// A second cause of the status 403, to follow "and".
+    pub if_forbidden: Option<&'static str>,
+    pub by_words: RemediesByWords,
+}
+
+pub const BRANCH_IS_GONE: &str = "the bot's branch is gone: check what deletes `imagebump/` branches; the next pass pushes it again";
+pub const BASE_IS_GONE: &str =
+    "the base branch is gone: create it, or correct the automation's checkout branch";
+pub const PULL_IS_FINISHED: &str =
+    "the pull request was finished meanwhile; the next pass takes that into account";
+
+/// Words that any forge may use.
+const COMMON: RemediesByWords = &[
     (&["archived"], "unarchive the repository, or take it out of the settings"),
-    (
-        &[r#""field":"head""#, "source_branch", "source branch"],
-        "the bot's branch is gone: check what deletes `imagebump/` branches; the next pass pushes it again",
-    ),
-    (
-        &[r#""field":"base""#, "target_branch", "target branch"],
-        "the base branch is gone: create it, or correct the automation's checkout branch",
-    ),
+    (&["source branch"], BRANCH_IS_GONE),
+    (&["target branch"], BASE_IS_GONE),
     (&["no commits between"], "the base branch has the change by now; the next pass tidies up"),
     (&["too long"], "shorten what was added to the pull request's title or body"),
-    (
-        &["state cannot be changed", "cannot change state"],
-        "the pull request was finished meanwhile; the next pass takes that into account",
-    ),
-    (
-        &["review cannot be requested", "reviews may only be requested"],
-        "name as reviewers only people and teams with access, and not the bot's own account",
-    ),
 ];
 
-/// `task` is what was tried, as in "open the pull request".
-pub fn remedy(kind: ForgeKind, task: &str, reply: &ForgeReply) -> String {
-    let rights = match kind {
-        ForgeKind::GitHub => "write access to contents and pull requests",
-        ForgeKind::GitLab => "the scope `api` and the Developer role",
-        ForgeKind::Gitea => "the scopes `write:repository` and `read:user`",
-    };
-    let body = reply.body.to_lowercase().replace("\": \"", "\":\"");
-    let worded = BY_WORDS.iter().find(|(words, _)| words.iter().any(|word| body.contains(word)));
-    match (reply.status.as_u16(), worded) {
+impl Remedies {
+    fn for_words(&self, reply: &ForgeReply) -> Option<&'static str> {
+        let body = reply.body.to_lowercase().replace("\": \"", "\":\"");
+        let mut all = self.by_words.iter().chain(COMMON);
+        all.find(|(words, _)| words.iter().any(|word| body.contains(word)))
+            .map(|(_, remedy)| *remedy)
+    }
+
+    fn for_reply(&self, reply: &ForgeReply, by_words: Option<&str>) -> String {
+        let rights = self.rights;
+        match (reply.status.as_u16(), by_words) {
         _ if reply.is_limited() => {
             "run again when the rate limit allows, and run less often or give the bot a token of its own".to_owned()
         }
         (300..=399, _) => "give the new address, since a token follows no redirect to another host".to_owned(),
         (401, _) => "use a token that is valid for this host and has not expired".to_owned(),
         (500.., _) => "run again when the forge is back".to_owned(),
-        (_, Some((_, remedy))) => (*remedy).to_owned(),
-        (403, _) if kind == ForgeKind::GitLab => {
-            format!("give the token {rights}, and check that the project has merge requests turned on")
-        }
-        (403, _) => format!("give the token {rights}"),
-        // Gitea gives no reason for either of these.
-        (404, _) if kind == ForgeKind::Gitea && task.starts_with("list") => {
-            "turn on pull requests in the repository's settings".to_owned()
-        }
-        (404, _) if kind == ForgeKind::Gitea && task.starts_with("open") => {
-            "check that the reviewers exist, and that nothing deletes `imagebump/` branches".to_owned()
-        }
+            (_, Some(remedy)) => remedy.to_owned(),
+            (403, _) => match self.if_forbidden {
+                Some(more) => format!("give the token {rights}, and {more}"),
+                None => format!("give the token {rights}"),
+            },
         (404, _) => {
             format!("check the repository's URL and the API's address, and give the token {rights}")
         }
         _ => "check the forge's kind, its API address and the repository's settings".to_owned(),
+    }
+    }
+}
+
+impl ApiError {
+    /// The error for a reply whose status is not one of success. `task` completes "cannot …".
+    pub fn refused(address: &ForgeAddress, task: &str, reply: ForgeReply) -> Self {
+        let remedies = &address.provider.info().remedies;
+        let by_words = remedies.for_words(&reply);
+        let what = format!("answered {}{}", reply.status, reply.message());
+        let remedy = remedies.for_reply(&reply, by_words);
+        Self { is_explained: by_words.is_some(), ..Self::new(address, task, reply, &what, &remedy) }
+    }
+
+    pub fn unexpected(
+        address: &ForgeAddress,
+        task: &str,
+        reply: ForgeReply,
+        why: impl Display,
+    ) -> Self {
+        let what = format!("sent an unexpected reply: {why}");
+        Self::new(address, task, reply, &what, "check the forge's kind and its API address")
+    }
+
+    fn new(
+        address: &ForgeAddress,
+        task: &str,
+        reply: ForgeReply,
+        what: &str,
+        remedy: &str,
+    ) -> Self {
+        let what = excerpt(what, &[reply.token.expose_secret()]);
+        let cause = format!("cannot {task}: {} {what}", authority(&address.api));
+        Self { reply: Some(Box::new(reply)), ..Problem::new(cause, remedy).into() }
+    }
+
+    pub fn reply_is(&self, test: impl FnOnce(&ForgeReply) -> bool) -> bool {
+        self.reply.as_deref().is_some_and(test)
+    }
+
+    pub fn has_status(&self, status: u16) -> bool {
+        self.reply_is(|reply| reply.status == status)
+    }
+
+    /// Whether the reply holds these words, which must be in lower case.
+    pub fn says(&self, words: &str) -> bool {
+        self.reply_is(|reply| reply.body.to_lowercase().contains(words))
+    }
+
+    pub fn with_remedy(mut self, remedy: impl Into<String>) -> Self {
+        self.problem.remedy = remedy.into();
+        self
+    }
+}
+
+/// The content of a reply, or `None` if the forge has no such thing.
+pub fn optional<T>(outcome: Result<T, ApiError>) -> Result<Option<T>, ApiError> {
+    match outcome {
+        Err(error) if error.has_status(404) => Ok(None),
+        outcome => outcome.map(Some),
+    }
+}
+
+impl From<Problem> for ApiError {
+    fn from(problem: Problem) -> Self {
+        Self { problem, reply: None, is_explained: false }
+    }
+}
+
+impl From<ApiError> for Problem {
+    fn from(error: ApiError) -> Self {
+        error.problem
+    }
+}
+
+impl From<ApiError> for ForgeError {
+    fn from(error: ApiError) -> Self {
+        Self::Other(error.problem)
     }
 }

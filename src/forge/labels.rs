@@ -1,13 +1,10 @@
-//! Labels, reviewers and assignees.
+//! The outcome of adding a label, a reviewer or an assignee to a pull request.
 
-use serde_json::Value;
-
-use super::api::Api;
-use super::reply::ForgeReply;
+use super::errors::ApiError;
 use crate::domain::types::diagnostic::Problem;
 use crate::domain::types::forge::LabelOrPerson;
 
-/// How a forge that works took an attachment.
+/// Whether a forge that works took a label or a person.
 #[derive(Debug, PartialEq)]
 pub enum Added {
     Yes,
@@ -15,31 +12,26 @@ pub enum Added {
     No(String),
 }
 
-impl LabelOrPerson {
-    /// Reads the reply to a request for it. Forges drop some names without a word, so `shows` must
-    /// find it in the reply.
-    pub(super) fn verdict(
-        &self,
-        api: &Api,
-        reply: &ForgeReply,
-        shows: impl Fn(&Value) -> bool,
-    ) -> Result<Added, Problem> {
-        match api.read::<Value>(&format!("add {self}"), reply) {
-            Ok(json) if shows(&json) => Ok(Added::Yes),
-            Ok(_) => Ok(Added::No(format!("cannot add {self}: the forge left it out"))),
-            Err(problem) if matches!(reply.status.as_u16(), 400 | 404 | 422) => {
-                Ok(Added::No(problem.cause))
+impl Added {
+    /// Forges drop some names without a word, so `is_listed` says whether the reply shows the item.
+    pub(super) fn from_reply(
+        item: &LabelOrPerson,
+        is_listed: Result<bool, ApiError>,
+    ) -> Result<Self, Problem> {
+        match is_listed {
+            Ok(true) => Ok(Self::Yes),
+            Ok(false) => Ok(Self::No(format!("cannot add {item}: the forge left it out"))),
+            Err(error)
+                if error.reply_is(|reply| matches!(reply.status.as_u16(), 400 | 404 | 422)) =>
+            {
+                Ok(Self::No(error.problem.cause))
             }
-            Err(problem) => Err(problem),
+            Err(error) => Err(error.problem),
         }
     }
 }
 
-/// The field `key` of each object in a list.
-pub fn each<'a>(list: &'a Value, key: &'a str) -> impl Iterator<Item = &'a Value> {
-    list.as_array().into_iter().flatten().map(move |item| &item[key])
-}
-
-pub fn has(list: &Value, key: &str, name: &str) -> bool {
-    each(list, key).filter_map(Value::as_str).any(|own| own.to_lowercase() == name.to_lowercase())
+/// Whether `name` is among these, in any case.
+pub fn includes(names: impl IntoIterator<Item = impl AsRef<str>>, name: &str) -> bool {
+    names.into_iter().any(|listed| listed.as_ref().to_lowercase() == name.to_lowercase())
 }

@@ -1,28 +1,40 @@
-//! Pull requests on GitHub, GitLab and Gitea. Adapters fetch and write; they never decide.
+//! Pull requests, repositories, releases and webhooks of forges. Adapters fetch and write; they never
+//! decide.
+//!
+//! A new forge is a folder that implements [`ForgeProvider`] and [`Forge`], and an entry in [`FORGES`].
 
 mod api;
+mod auto_merge;
+mod credential;
 mod errors;
-mod gitea;
-mod github;
-mod gitlab;
+mod json;
 mod labels;
-mod listing;
-mod merge;
+mod paging;
+mod pulls;
+mod releases;
 mod reply;
-mod source;
+mod repositories;
+pub mod webhook;
 
+use std::fmt;
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use jiff::Timestamp;
 use url::Url;
 
+use api::Api;
+pub use auto_merge::{Merge, Merged};
+pub use credential::ForgeCredential;
 pub use errors::ForgeError;
-pub use github::app::{App, ForgeCredential};
+use errors::Remedies;
 pub use labels::Added;
-pub use listing::{EVERY_REPOSITORY, RepoSummary, list_repositories};
-pub use merge::{Merge, Merged};
-pub use source::{Missing, SourceReader};
+use releases::ReleaseSource;
+pub use releases::{Missing, SourceReader};
+use reply::ForgeReply;
+use repositories::RepoLister;
+pub use repositories::{EVERY_REPOSITORY, RepoSummary, list_repositories};
+use webhook::WebhookReader;
 
 use crate::domain::types::diagnostic::Problem;
 use crate::domain::types::forge::{
@@ -31,20 +43,129 @@ use crate::domain::types::forge::{
 };
 use crate::git::CommitSigner;
 use crate::sys::http::Http;
+use crate::sys::retry::RetryDecision;
+use crate::sys::secret::Secret;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum ForgeKind {
-    GitHub,
-    GitLab,
-    Gitea,
+mod gitea;
+mod github;
+mod gitlab;
+
+/// Every kind of forge. The values of `--forge`, the schema and the `/hooks/NAME` routes come from here.
+pub static FORGES: &[&dyn ForgeProvider] = &[&github::GitHub, &gitlab::GitLab, &gitea::Gitea];
+
+/// The facts about one kind of forge that need no code.
+pub struct ForgeInfo {
+    /// Its name in `--forge`, in the settings and in `/hooks/NAME`.
+    pub name: &'static str,
+    /// Other names that `--forge` and the settings accept.
+    pub aliases: &'static [&'static str],
+    /// What `--help` says beside the name.
+    pub help: Option<&'static str>,
+    /// The hosts that are known to run it. One that starts with a dot stands for all below it.
+    pub hosts: &'static [&'static str],
+    /// The path of the API below the forge's own address.
+    pub api_path: &'static str,
+    /// Whether a project's path may have more than two parts.
+    pub has_subgroups: bool,
+    /// The variables in which its own tools look for a token.
+    pub token_variables: &'static [&'static str],
+    /// The name that goes with a token in git.
+    pub git_user: &'static str,
+    /// How to log in as an App, if it has Apps.
+    pub app_login: Option<AppLogin>,
+    /// The path from a repository's page to the files of a commit.
+    files_route: &'static str,
+    /// The path from a repository's page to the comparison of two revisions.
+    compare_route: &'static str,
+    /// The character that makes a link of a pull request's number.
+    pull_sign: char,
+    remedies: Remedies,
+}
+
+/// Makes the credential of the App with this id and private key, for one repository.
+pub type AppLogin = fn(&str, Secret, &ForgeAddress) -> Result<ForgeCredential, Problem>;
+
+/// Reads a variable of the environment.
+pub type ReadVariable<'a> = &'a dyn Fn(&str) -> Option<String>;
+
+/// One kind of forge. A method with a default is needed only by a forge that differs from the usual.
+#[async_trait]
+pub trait ForgeProvider: RepoLister + ReleaseSource + WebhookReader + Sync {
+    fn info(&self) -> &'static ForgeInfo;
+
+    async fn connect(&self, api: Api, project: &str) -> Result<Box<dyn Forge>, Problem>;
+
+    /// The API's address if the operator gives none. `origin` is that of the repository's URL, and
+    /// `above` holds the parts of its path before the owner.
+    fn default_api_url(&self, origin: &Url, above: &[String]) -> String {
+        self.info().api_url_below(origin, above)
+    }
+
+    /// The API's address from the one that the operator gives, which may be the forge's own.
+    fn complete_api_url(&self, given: &str) -> String {
+        let path = self.info().api_path;
+        if given.ends_with(path) { given.to_owned() } else { format!("{given}/{path}") }
+    }
+
+    /// The variables whose token may go to this host.
+    fn token_variables(&self, _host: &str, _variable: ReadVariable) -> &'static [&'static str] {
+        self.info().token_variables
+    }
+
+    /// Explains a token, or the lack of one, with which the API is sure to refuse.
+    fn check_token(&self, _token: Option<&Secret>, _variable: ReadVariable) -> Result<(), Problem> {
+        Ok(())
+    }
+
+    /// The name that must go with this token at a plain git remote, if it is one of this forge's.
+    fn plain_git_user(&self, _token: &Secret, _variable: ReadVariable) -> Option<&'static str> {
+        None
+    }
+
+    /// Whether to ask again after a reply that only this forge gives. `limits` is how often the
+    /// request has met a rate limit before.
+    fn retry_decision(&self, _reply: &ForgeReply, _limits: u32) -> Option<RetryDecision> {
+        None
+    }
+}
+
+impl ForgeInfo {
+    pub fn is_known_host(&self, host: &str) -> bool {
+        let matches =
+            |known: &&str| host == *known || (known.starts_with('.') && host.ends_with(known));
+        self.hosts.iter().any(matches)
+    }
+
+    fn api_url_below(&self, origin: &Url, path: &[String]) -> String {
+        format!("{origin}{}", [path, &[self.api_path.to_owned()]].concat().join("/"))
+    }
+
+    /// `home` is the repository's page, as the forge names it.
+    fn file_urls(&self, home: Option<&str>) -> Option<FileUrls> {
+        let home = Url::parse(home?).ok().filter(|url| url.scheme().starts_with("http"))?;
+        let prefix = format!("{}/{}", home.as_str().trim_end_matches('/'), self.files_route);
+        Some(FileUrls { prefix, pull_sign: self.pull_sign })
+    }
+}
+
+impl PartialEq for dyn ForgeProvider {
+    fn eq(&self, other: &Self) -> bool {
+        self.info().name == other.info().name
+    }
+}
+
+impl fmt::Debug for dyn ForgeProvider {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.info().name)
+    }
 }
 
 /// A repository, as its forge's API knows it.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 pub struct ForgeAddress {
-    pub kind: ForgeKind,
+    pub provider: &'static dyn ForgeProvider,
     pub api: Url,
-    /// `OWNER/NAME`; on GitLab with any subgroups.
+    /// `OWNER/NAME`, with any subgroups.
     pub project: String,
 }
 
@@ -55,12 +176,13 @@ impl ForgeAddress {
     }
 }
 
+/// The pull requests of one repository.
 #[async_trait]
 pub trait Forge: Send + Sync {
-    /// Whose token this is.
+    /// The account that the token belongs to.
     fn account(&self) -> &Account;
 
-    /// If the forge signs the commits that it makes for this account.
+    /// The forge's commit API, if it signs the commits that it makes for this account.
     fn signer(&self) -> Option<Arc<dyn CommitSigner>> {
         None
     }
@@ -74,7 +196,7 @@ pub trait Forge: Send + Sync {
     /// The pull requests from branches of this name that are not open, and possibly others.
     async fn finished_pulls(&self, branch: &str) -> Result<Vec<PullRequest>, Problem>;
 
-    /// The same for all branches, as far as one request goes.
+    /// The latest finished pull requests of all branches, as far as one request goes.
     async fn latest_pulls(&self) -> Result<LatestPulls, Problem>;
 
     /// `None` if there already is one.
@@ -88,7 +210,7 @@ pub trait Forge: Send + Sync {
     async fn update(
         &self,
         number: u64,
-        revision: &PullRequestUpdate,
+        update: &PullRequestUpdate,
     ) -> Result<PullRequest, ForgeError>;
 
     /// Adds to what the pull request has. It is safe to repeat.
@@ -117,16 +239,13 @@ pub async fn connect(
     address: &ForgeAddress,
     credential: &ForgeCredential,
 ) -> Result<Box<dyn Forge>, Problem> {
-    let api = api::Api::new(http, address, credential.tokens(http))?;
-    Ok(match address.kind {
-        ForgeKind::GitHub => Box::new(github::GitHub::connect(api, &address.project).await?),
-        ForgeKind::GitLab => Box::new(gitlab::GitLab::connect(api, &address.project).await?),
-        ForgeKind::Gitea => Box::new(gitea::Gitea::connect(api, &address.project).await?),
-    })
+    let api = Api::new(http, address, credential.tokens(http))?;
+    address.provider.connect(api, &address.project).await
 }
 
-/// `home` is the repository's page, and `route` leads from it to the files of a commit.
-fn file_urls(home: Option<&str>, route: &str, pull_sign: char) -> Option<FileUrls> {
-    let home = Url::parse(home?).ok().filter(|url| url.scheme().starts_with("http"))?;
-    Some(FileUrls { prefix: format!("{}/{route}", home.as_str().trim_end_matches('/')), pull_sign })
+/// The path from a repository's page to the comparison of two revisions. Where the settings name no
+/// forge at `host`, the host's own name may tell.
+pub fn compare_route(provider: Option<&dyn ForgeProvider>, host: &str) -> &'static str {
+    let guess = || FORGES.iter().copied().find(|forge| host.contains(forge.info().name));
+    provider.or_else(guess).map_or("compare", |forge| forge.info().compare_route)
 }

@@ -12,10 +12,6 @@ use crate::sys::http::{describe, next_link};
 use crate::sys::retry::{RetryDecision, retry_after};
 
 const MAX_REPLY_MIB: usize = 64;
-/// What GitHub asks for after a secondary limit that names no time. It doubles with each.
-const SECONDARY_WAIT: Duration = Duration::from_secs(60);
-/// GitHub's words for a pull request that it has just made and does not know everywhere yet.
-pub const TOO_EARLY: &str = "Could not resolve to a node";
 
 pub struct ForgeReply {
     pub status: StatusCode,
@@ -36,11 +32,11 @@ pub struct TransportError {
 impl TransportError {
     pub fn of(error: &(dyn Error + 'static)) -> Self {
         let mut causes = std::iter::successors(Some(error), |&error| error.source());
-        let own = causes.find_map(|error| error.downcast_ref::<reqwest::Error>());
+        let request_error = causes.find_map(|error| error.downcast_ref::<reqwest::Error>());
         let why = describe(error);
         let may_pass = !why.contains("certificate")
-            && own.is_some_and(|error| !error.is_builder() && !error.is_redirect());
-        Self { why, sent: !own.is_some_and(reqwest::Error::is_connect), may_pass }
+            && request_error.is_some_and(|error| !error.is_builder() && !error.is_redirect());
+        Self { why, sent: !request_error.is_some_and(reqwest::Error::is_connect), may_pass }
     }
 
     pub fn unsendable() -> Self {
@@ -49,16 +45,12 @@ impl TransportError {
 }
 
 impl ForgeReply {
-    pub async fn of(response: reqwest::Response) -> Result<Self, TransportError> {
-        Self::read(Response::from(response).map(Body::new)).await
-    }
-
-    pub async fn read(response: Response<Body>) -> Result<Self, TransportError> {
-        let (head, body) = response.into_parts();
+    pub async fn read(response: reqwest::Response) -> Result<Self, TransportError> {
+        let (head, body) = Response::from(response).map(Body::new).into_parts();
         let body = to_bytes(body, MAX_REPLY_MIB << 20).await.map_err(|error| {
-            let lost = TransportError::of(&error);
-            let why = format!("{} (a reply may have {MAX_REPLY_MIB} MiB)", lost.why);
-            if lost.may_pass { lost } else { TransportError { why, ..lost } }
+            let error = TransportError::of(&error);
+            let why = format!("{} (a reply may have {MAX_REPLY_MIB} MiB)", error.why);
+            if error.may_pass { error } else { TransportError { why, ..error } }
         })?;
         let body = String::from_utf8_lossy(&body).into_owned();
         Ok(Self {
@@ -79,6 +71,11 @@ impl ForgeReply {
         matches!(self.status.as_u16(), 300..=407 | 409..=498)
     }
 
+    /// Whether the token lacks a right, as against having met a rate limit.
+    pub fn is_forbidden(&self) -> bool {
+        self.status == StatusCode::FORBIDDEN && !self.is_limited()
+    }
+
     pub fn is_limited(&self) -> bool {
         let says_so = self.is_spent()
             || !self.header("retry-after").is_empty()
@@ -92,13 +89,13 @@ impl ForgeReply {
         next_link(&self.headers).is_some() || !self.header("x-next-page").is_empty()
     }
 
-    /// Whether the token has used up GitHub's primary rate limit.
+    /// Whether the token has used up its own allowance of requests.
     fn is_spent(&self) -> bool {
         self.header("x-ratelimit-remaining") == "0"
     }
 
     /// How long a rate limit lasts, if the reply says. The server's clock counts, not ours.
-    fn wait(&self) -> Option<Duration> {
+    pub fn wait(&self) -> Option<Duration> {
         retry_after(&self.headers).or_else(|| {
             let name = if self.is_spent() { "x-ratelimit-reset" } else { "ratelimit-reset" };
             let reset = Duration::from_secs(self.header(name).parse().ok()?);
@@ -114,8 +111,11 @@ impl ForgeReply {
     /// The forge's own words, wherever it put them.
     pub fn message(&self) -> String {
         let body: Value = serde_json::from_str(&self.body).unwrap_or_default();
-        let details =
-            body["errors"].as_array().into_iter().flatten().map(|e| e.get("message").unwrap_or(e));
+        let details = body["errors"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .map(|detail| detail.get("message").unwrap_or(detail));
         let said = [&body["message"], &body["error"], &body["error_description"]]
             .into_iter()
             .chain(details);
@@ -126,85 +126,26 @@ impl ForgeReply {
     }
 }
 
-/// A request that is not `repeatable` goes again only if it surely did nothing. `limits` is how
-/// often it has met a rate limit before.
-pub fn verdict(
+/// A request that is not `repeatable` goes again only if it surely did nothing.
+pub fn retry_decision(
     outcome: &Result<ForgeReply, TransportError>,
     repeatable: bool,
-    limits: u32,
 ) -> RetryDecision {
     let reply = match outcome {
         Ok(reply) => reply,
-        Err(lost) if lost.may_pass && (repeatable || !lost.sent) => return RetryDecision::Retry,
+        Err(error) if error.may_pass && (repeatable || !error.sent) => return RetryDecision::Retry,
         Err(_) => return RetryDecision::Failed,
     };
     match (RetryDecision::of_reply(reply.status.as_u16(), &reply.headers), reply.wait()) {
-        // The primary limit is one token's, so it must not stop the repositories of another.
+        // That limit is one token's, so it must not stop the repositories of another.
         (_, Some(wait)) if reply.is_limited() && reply.is_spent() => {
             RetryDecision::RetryAfter(wait)
         }
         (_, Some(wait)) if reply.is_limited() => RetryDecision::Limited(wait),
-        _ if reply.is_limited() && reply.body.contains("secondary rate limit") => {
-            RetryDecision::Limited(SECONDARY_WAIT * (1 << limits.min(6)))
-        }
         _ if reply.is_limited() => RetryDecision::Retry,
-        _ if reply.is_refusal() && reply.body.contains(TOO_EARLY) => RetryDecision::Retry,
         (RetryDecision::Retry | RetryDecision::RetryAfter(_), _) if !repeatable => {
             RetryDecision::Failed
         }
         (usual, _) => usual,
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn judged(
-        status: u16,
-        headers: &[(&'static str, &str)],
-        body: &str,
-        limits: u32,
-    ) -> RetryDecision {
-        let headers = [&[("date", "Thu, 01 Jan 1970 00:01:40 GMT")], headers].concat();
-        let pair = |(name, value): (&str, &str)| (name.parse().unwrap(), value.parse().unwrap());
-        let reply = ForgeReply {
-            status: status.try_into().unwrap(),
-            headers: headers.into_iter().map(pair).collect(),
-            body: body.to_owned(),
-            token: SecretString::default(),
-        };
-        verdict(&Ok(reply), false, limits)
-    }
-
-    #[test]
-    fn even_a_create_waits_out_a_limit_for_as_long_as_the_forge_says() {
-        let seconds = Duration::from_secs;
-        let reset = ("x-ratelimit-reset", "130");
-        let (spent, left) = (("x-ratelimit-remaining", "0"), ("x-ratelimit-remaining", "9"));
-        let secondary = "You have exceeded a secondary rate limit";
-        for status in [403, 429] {
-            assert_eq!(
-                judged(status, &[spent, reset], "", 0),
-                RetryDecision::RetryAfter(seconds(30))
-            );
-            assert_eq!(
-                judged(status, &[("retry-after", "7")], "", 0),
-                RetryDecision::Limited(seconds(7))
-            );
-            assert_eq!(
-                judged(status, &[left, reset], secondary, 0),
-                RetryDecision::Limited(seconds(60))
-            );
-            assert_eq!(judged(status, &[], secondary, 2), RetryDecision::Limited(seconds(240)));
-        }
-        assert_eq!(
-            judged(429, &[("ratelimit-reset", "105")], "", 0),
-            RetryDecision::Limited(seconds(5))
-        );
-        assert_eq!(judged(403, &[left, reset], "Forbidden", 0), RetryDecision::Answered);
-        assert_eq!(judged(201, &[spent, reset], "", 0), RetryDecision::Answered);
-        assert_eq!(judged(422, &[], "Could not resolve to a node", 0), RetryDecision::Retry);
-        assert_eq!(judged(502, &[], "", 0), RetryDecision::Failed);
     }
 }

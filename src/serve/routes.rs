@@ -22,6 +22,7 @@ use super::status::Status;
 use super::{hooks, page, server, webhook_auth};
 use crate::config::Service;
 use crate::domain::types::diagnostic::{Code, Diagnostic, Problem};
+use crate::forge::webhook::header;
 
 const NO_SCRIPTS: &str = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; \
                           base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
@@ -87,7 +88,7 @@ async fn guard(
 
 async fn home(State(shared): State<Arc<SharedState>>, headers: HeaderMap) -> Response {
     let status = Status::of(&shared.lock());
-    match webhook_auth::header(&headers, "accept") {
+    match header(&headers, "accept") {
         Some(accept) if accept.starts_with("application/json") => Json(status).into_response(),
         _ => Html(page::render(&status, Timestamp::now())).into_response(),
     }

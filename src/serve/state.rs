@@ -8,7 +8,6 @@ use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::Notify;
 
 use super::Setup;
-use super::events::WebhookEvent;
 use super::metrics::Metrics;
 use super::scheduler::Scheduler;
 use super::subscriptions::{Match, Subscriptions};
@@ -17,6 +16,7 @@ use crate::domain::pull_request::BranchAction;
 use crate::domain::report::Report;
 use crate::domain::types::diagnostic::Diagnostic;
 use crate::forge::RepoSummary;
+use crate::forge::webhook::WebhookEvent;
 use crate::sync;
 use crate::sync::Shard;
 
@@ -176,7 +176,7 @@ impl ServerState {
         let before = job.last.replace(last);
         if pending_events
             .iter()
-            .any(|event| self.jobs[&due.name].fit(event) >= self.match_needed(event))
+            .any(|event| self.jobs[&due.name].match_event(event) >= self.match_needed(event))
         {
             self.scheduler.wake(&due.name, now);
         }
@@ -195,7 +195,7 @@ impl ServerState {
         let (needed, mut woken) = (self.match_needed(event), Vec::new());
         for (name, job) in &mut self.jobs {
             let is_running = self.scheduler.is_running(name);
-            if job.fit(event) >= needed
+            if job.match_event(event) >= needed
                 || (is_running && job.pending_events.len() >= MAX_PENDING_EVENTS)
             {
                 self.scheduler.wake(name, now);
@@ -243,8 +243,8 @@ impl Job {
         }
     }
 
-    fn fit(&self, event: &WebhookEvent) -> Match {
-        self.subscriptions.fit(&self.repository, event)
+    fn match_event(&self, event: &WebhookEvent) -> Match {
+        self.subscriptions.match_event(&self.repository, event)
     }
 }
 

@@ -1,13 +1,13 @@
-//! Whether a webhook's hint concerns a repository. No I/O.
+//! Whether a webhook's event concerns a repository. No I/O.
 
 use std::collections::BTreeSet;
 
-use super::events::WebhookEvent;
 use crate::config::RepoConfig;
 use crate::domain::pull_request::AutoMerge;
 use crate::domain::report::Report;
 use crate::domain::types::image::Image;
 use crate::forge::EVERY_REPOSITORY;
+use crate::forge::webhook::WebhookEvent;
 use crate::versions::oci::Routes;
 
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd, Eq, Ord)]
@@ -21,7 +21,7 @@ pub enum Match {
 /// What passes have shown a repository to depend on.
 #[derive(Default)]
 pub struct Subscriptions {
-    /// Under their own names and their mirrors'.
+    /// Its images, under their own names and their mirrors'.
     images: BTreeSet<Image>,
     bases: BTreeSet<String>,
     /// The last pass had no error. After one that had, a push to any branch may be the remedy.
@@ -40,62 +40,62 @@ impl Subscriptions {
         let mut merges = report.deliveries().filter_map(|delivery| delivery.auto_merge.as_ref());
         self.awaits_merge =
             merges.any(AutoMerge::is_due) || (self.awaits_merge && !self.has_no_errors);
-        let spellings: BTreeSet<_> =
-            report.targets.iter().filter_map(|t| t.image.as_ref()).collect();
-        for image in spellings.into_iter().filter_map(|spelling| Image::parse(spelling).ok()) {
+        let as_written: BTreeSet<_> =
+            report.targets.iter().filter_map(|target| target.image.as_ref()).collect();
+        for image in as_written.into_iter().filter_map(|name| Image::parse(name).ok()) {
             self.images.extend(routes.mirrored(&image));
             self.images.insert(image);
         }
         self.bases.extend(report.deliveries().map(|delivery| delivery.base.clone()));
     }
 
-    pub fn fit(&self, repository: &RepoConfig, hint: &WebhookEvent) -> Match {
-        let of_project = |one: &RepoConfig| fit_of_project(one, hint);
-        let best = match hint {
+    pub fn match_event(&self, repository: &RepoConfig, event: &WebhookEvent) -> Match {
+        let of_project = |repository: &RepoConfig| match_of_project(repository, event);
+        let best = match event {
             WebhookEvent::Image { path, host, .. } => {
-                let namesakes = self.images.iter().filter(|image| image.path == *path);
-                namesakes.map(|image| fit_of_host(image.host == *host)).max()
+                let with_same_path = self.images.iter().filter(|image| image.path == *path);
+                with_same_path.map(|image| match_of_host(image.host == *host)).max()
             }
-            WebhookEvent::Project { .. } => Some(of_project(repository)),
-            WebhookEvent::Verdict { .. } => self.awaits_merge.then(|| of_project(repository)),
+            WebhookEvent::PullRequest { .. } => Some(of_project(repository)),
+            WebhookEvent::CheckOrReview { .. } => self.awaits_merge.then(|| of_project(repository)),
             WebhookEvent::Owner { .. } => {
                 repository.discover.as_ref().map(|_| of_project(repository))
             }
             WebhookEvent::Push { .. } if repository.discover.is_some() => None,
             WebhookEvent::Push { branch, is_default, .. } => {
-                let is_home = |one: &&RepoConfig| {
-                    one.branch.as_ref().map_or(*is_default, |own| own == branch)
+                let is_home = |repository: &&RepoConfig| {
+                    repository.branch.as_ref().map_or(*is_default, |home| home == branch)
                 };
                 let is_base = !self.has_no_errors || self.bases.contains(branch);
-                let own = Some(repository).filter(|one| is_base || is_home(one));
-                repository.policy_repos.iter().filter(is_home).chain(own).map(of_project).max()
+                let itself = Some(repository).filter(|repository| is_base || is_home(repository));
+                repository.policy_repos.iter().filter(is_home).chain(itself).map(of_project).max()
             }
         };
         best.unwrap_or(Match::None)
     }
 
-    /// Whether the hint's host is a name by which this repository knows a server.
-    pub fn has_host(&self, repository: &RepoConfig, hint: &WebhookEvent) -> bool {
-        match hint {
+    /// Whether the event's host is a name by which this repository knows a server.
+    pub fn has_host(&self, repository: &RepoConfig, event: &WebhookEvent) -> bool {
+        match event {
             WebhookEvent::Image { host, .. } => self.images.iter().any(|image| image.host == *host),
-            _ => repository.host() == hint.place().0,
+            _ => repository.host() == event.place().0,
         }
     }
 }
 
-fn fit_of_host(is_same: bool) -> Match {
+fn match_of_host(is_same: bool) -> Match {
     if is_same { Match::Exact } else { Match::Path }
 }
 
 /// A key is `HOST/PATH`, and has more before the project's path if its forge lives below one.
-fn fit_of_project(repository: &RepoConfig, hint: &WebhookEvent) -> Match {
-    let (host, path) = hint.place();
-    let path = match (hint, path.rsplit_once('/')) {
+fn match_of_project(repository: &RepoConfig, event: &WebhookEvent) -> Match {
+    let (host, path) = event.place();
+    let path = match (event, path.rsplit_once('/')) {
         (WebhookEvent::Owner { .. }, Some((owner, _))) => &format!("{owner}/{EVERY_REPOSITORY}"),
         _ => path,
     };
     if !repository.key.ends_with(&format!("/{path}")) {
         return Match::None;
     }
-    fit_of_host(repository.host() == host)
+    match_of_host(repository.host() == host)
 }

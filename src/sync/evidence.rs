@@ -15,8 +15,7 @@ use crate::domain::pull_request::{
 };
 use crate::domain::types::image::Image;
 use crate::domain::types::registry::ImageDetails;
-use crate::forge;
-use crate::forge::{Missing, SourceReader};
+use crate::forge::{Missing, SourceReader, compare_route};
 use crate::sys::http::Http;
 use crate::versions::oci::Registries;
 
@@ -109,10 +108,10 @@ impl EvidenceFetcher<'_> {
             }
             None => None,
         };
-        let is_gitlab = forge.is_some_and(|forge| forge.kind == forge::ForgeKind::GitLab);
+        let route = compare_route(forge.map(|forge| forge.provider), &span.source.host);
         let SourceRange { source, revisions, .. } = span;
         let comparison = revisions.map(|[from, to]| {
-            let url = source.comparison(&from, &to, is_gitlab);
+            let url = source.comparison(&from, &to, route);
             ([from, to], url)
         });
         // If the repository lacks those revisions, one of the labels is another image's.
@@ -155,11 +154,10 @@ impl EvidenceFetcher<'_> {
     /// A repository whose text everyone who sees the pull request may see. The token goes to its own
     /// forge only; any other is asked without one, so that it tells only what is public.
     async fn open(&self, forge: &SourceForge, source: &SourceRepository) -> Option<SourceReader> {
-        let project = forge.project(&source.path)?;
+        let address = forge.address(&source.path)?;
         let own = self.repository.credentials().ok().flatten();
         let own = own.filter(|(address, _)| address.api == forge.api);
         let tokens = own.map(|(_, credential)| credential.tokens(self.http));
-        let address = forge::ForgeAddress { kind: forge.kind, api: forge.api.clone(), project };
         let reader = SourceReader::open(self.http, address, tokens).await?;
         let is_cleared = own.is_some_and(|(address, _)| {
             address.project.eq_ignore_ascii_case(reader.name())

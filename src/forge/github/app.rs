@@ -1,64 +1,60 @@
 //! A GitHub App: finds its installation, and mints tokens that reach one repository.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use async_trait::async_trait;
 use jiff::Timestamp;
 use jsonwebtoken::{Algorithm, EncodingKey, Header};
-use reqwest::{Method, StatusCode};
+use octocrab::models::AppId;
+use octocrab::models::apps::CreateInstallationAccessToken;
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tokio::sync::Mutex;
 
+use super::client::{NO_PARAMETERS, call};
+use super::owner_and_name;
 use crate::domain::types::diagnostic::Problem;
-use crate::forge::ForgeAddress;
 use crate::forge::api::Api;
-use crate::forge::listing::EVERY_REPOSITORY;
-use crate::forge::reply::ForgeReply;
+use crate::forge::credential::{AppInstallation, TokenScope};
+use crate::forge::errors::ApiError;
+use crate::forge::{EVERY_REPOSITORY, ForgeAddress, ForgeCredential};
 use crate::sys::http::Http;
 use crate::sys::secret::{Secret, Tokens};
 
 /// A token lasts an hour. It is replaced while the longest git command still fits in what is left.
 const MARGIN: Duration = Duration::from_secs(15 * 60);
-const TO_SERVE: [Right; 6] = [
-    Right { name: "contents", level: "write", needed: true },
-    Right { name: "pull_requests", level: "write", needed: true },
-    Right { name: "workflows", level: "write", needed: false },
-    Right { name: "members", level: "read", needed: false },
-    Right { name: "checks", level: "read", needed: false },
-    Right { name: "statuses", level: "read", needed: false },
+const TO_WRITE: [Permission; 6] = [
+    Permission { name: "contents", level: "write", needed: true },
+    Permission { name: "pull_requests", level: "write", needed: true },
+    Permission { name: "workflows", level: "write", needed: false },
+    Permission { name: "members", level: "read", needed: false },
+    Permission { name: "checks", level: "read", needed: false },
+    Permission { name: "statuses", level: "read", needed: false },
 ];
-const TO_READ: [Right; 1] = [Right { name: "contents", level: "read", needed: true }];
+const TO_READ: [Permission; 1] = [Permission { name: "contents", level: "read", needed: true }];
 
 /// A permission that a token is asked for with.
-struct Right {
+struct Permission {
     name: &'static str,
     level: &'static str,
-    /// The bot cannot do without it.
+    /// Whether the bot cannot do without it.
     needed: bool,
 }
 
 #[derive(Clone)]
-pub enum ForgeCredential {
-    Token(Secret),
-    App(Arc<Installation>),
-}
-
-#[derive(Clone)]
-pub struct App {
+struct App {
+    /// Its number or its client id.
     id: String,
     key: Secret,
 }
 
-/// An App on one repository, or on all of an owner's, which it may then only list.
-pub struct Installation {
+struct Installation {
     app: App,
     address: ForgeAddress,
-    rights: &'static [Right],
+    scope: TokenScope,
     minted: Mutex<Option<Minted>>,
 }
 
@@ -68,75 +64,51 @@ struct Minted {
 }
 
 /// The tokens of an installation, each minted when the last one is about to expire.
-struct Mint {
+struct InstallationTokens {
     installation: Arc<Installation>,
     http: Http,
 }
 
-impl ForgeCredential {
-    pub fn tokens(&self, http: &Http) -> Arc<dyn Tokens> {
-        match self {
-            Self::Token(secret) => Arc::new(secret.clone()),
-            Self::App(installation) => {
-                Arc::new(Mint { installation: installation.clone(), http: http.clone() })
-            }
-        }
+pub fn login(id: &str, key: Secret, address: &ForgeAddress) -> Result<ForgeCredential, Problem> {
+    let id = id.trim();
+    if id.is_empty() || !id.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'.') {
+        let remedy = "copy the App ID or the Client ID from the App's settings";
+        return Err(Problem::new("the GitHub App's id is not valid", remedy));
+    }
+    let (app, address) = (App { id: id.to_owned(), key }, address.clone());
+    let installation = Installation { app, address, scope: TokenScope::Write, minted: None.into() };
+    Ok(ForgeCredential::App(Arc::new(installation)))
+}
+
+impl AppInstallation for Installation {
+    fn tokens(self: Arc<Self>, http: &Http) -> Arc<dyn Tokens> {
+        Arc::new(InstallationTokens { installation: self, http: http.clone() })
     }
 
-    /// Whether the secret can be read and has the right form. Nothing is sent.
-    pub fn check(&self) -> Result<(), Problem> {
-        match self {
-            Self::Token(secret) => secret.word().map(drop),
-            Self::App(installation) => installation.app.jwt().map(drop),
-        }
+    fn check(&self) -> Result<(), Problem> {
+        self.app.jwt().map(drop)
     }
 
-    /// For another repository on the same server. An App gets a token for that one alone.
-    pub fn for_reading(&self, project: &str) -> Self {
-        self.for_project(project, &TO_READ)
-    }
-
-    /// Likewise, to write there.
-    pub fn for_serving(&self, project: &str) -> Self {
-        self.for_project(project, &TO_SERVE)
-    }
-
-    fn for_project(&self, project: &str, rights: &'static [Right]) -> Self {
-        let Self::App(own) = self else { return self.clone() };
-        let address = ForgeAddress { project: project.to_owned(), ..own.address.clone() };
-        let app = own.app.clone();
-        Self::App(Arc::new(Installation { app, address, rights, minted: None.into() }))
+    fn for_project(&self, project: &str, scope: TokenScope) -> Arc<dyn AppInstallation> {
+        let address = ForgeAddress { project: project.to_owned(), ..self.address.clone() };
+        Arc::new(Self { app: self.app.clone(), address, scope, minted: None.into() })
     }
 }
 
 impl App {
-    /// `id` is the App's number or its client id.
-    pub fn new(id: &str, key: Secret) -> Result<Self, Problem> {
-        let id = id.trim();
-        if id.is_empty() || !id.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'.') {
-            let remedy = "copy the App ID or the Client ID from the App's settings";
-            return Err(Problem::new("the GitHub App's id is not valid", remedy));
-        }
-        Ok(Self { id: id.to_owned(), key })
-    }
-
-    pub fn on(self, address: &ForgeAddress) -> ForgeCredential {
-        let (address, minted) = (address.clone(), None.into());
-        ForgeCredential::App(Arc::new(Installation {
-            app: self,
-            address,
-            rights: &TO_SERVE,
-            minted,
-        }))
-    }
-
-    /// Valid from a minute ago for ten minutes, which allows for a clock that is a little off.
+    /// A JWT that is valid from a minute ago for ten minutes, which allows for a clock that is a
+    /// little off.
     fn jwt(&self) -> Result<SecretString, Problem> {
-        let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
-        let issuer = self.id.parse::<u64>().map_or_else(|_| json!(self.id), Value::from);
-        let claims = json!({ "iss": issuer, "iat": now.saturating_sub(60), "exp": now + 540 });
-        let jwt = EncodingKey::from_rsa_pem(self.key.key()?.expose_secret().as_bytes())
-            .and_then(|key| jsonwebtoken::encode(&Header::new(Algorithm::RS256), &claims, &key));
+        let key = EncodingKey::from_rsa_pem(self.key.key()?.expose_secret().as_bytes());
+        let jwt = key.and_then(|key| match self.id.parse() {
+            Ok(number) => octocrab::auth::create_jwt(AppId(number), &key),
+            // octocrab takes no client id as the issuer.
+            Err(_) => {
+                let now = Timestamp::now().as_second();
+                let claims = json!({ "iss": self.id, "iat": now - 60, "exp": now + 540 });
+                jsonwebtoken::encode(&Header::new(Algorithm::RS256), &claims, &key)
+            }
+        });
         jwt.map(SecretString::from).map_err(|_| {
             let remedy = "use the whole .pem file from Private keys in the App's settings";
             self.key.fault("holds no RSA private key", remedy)
@@ -156,7 +128,7 @@ impl Tokens for App {
 }
 
 #[async_trait]
-impl Tokens for Mint {
+impl Tokens for InstallationTokens {
     async fn token(&self) -> Result<SecretString, Problem> {
         let mut slot = self.installation.minted.lock().await;
         match slot.as_ref().filter(|minted| SystemTime::now() < minted.renew_at) {
@@ -172,27 +144,33 @@ impl Tokens for Mint {
     }
 }
 
+/// An installation as GitHub describes it. octocrab's model drops most permissions.
 #[derive(Deserialize)]
 struct Grant {
     id: u64,
     #[serde(default)]
-    permissions: Option<BTreeMap<String, String>>,
+    permissions: Option<HashMap<String, String>>,
 }
 
 impl Installation {
     async fn mint(&self, http: &Http) -> Result<Minted, Problem> {
         let api = Api::new(http, &self.address, Arc::new(self.app.clone()))?;
         let project = &self.address.project;
-        let (owner, name) = project.split_once('/').unwrap_or_default();
-        let grant = self.find(&api, owner, name).await?;
-        let body = match name {
-            EVERY_REPOSITORY => json!({ "permissions": { "metadata": "read" } }),
-            _ => json!({ "repositories": [name], "permissions": self.permissions(&grant)? }),
-        };
-        let path = format!("app/installations/{}/access_tokens", grant.id);
-        let reply = api.send(api.request(Method::POST, &path).json(&body)).await?;
+        let grant = self.find(&api).await.map_err(|error| self.explain(error))?;
+        let mut request = CreateInstallationAccessToken::default();
+        request.permissions = Some(match owner_and_name(project) {
+            (_, EVERY_REPOSITORY) => [("metadata".to_owned(), "read".to_owned())].into(),
+            (_, name) => {
+                request.repositories = Some(vec![name.to_owned()]);
+                self.permissions(&grant)?
+            }
+        });
+        let route = format!("/app/installations/{}/access_tokens", grant.id);
         // Read as any value, since a parser's complaint could quote the token.
-        let issued: Value = self.read(&api, "get a token for the App", &reply)?;
+        let issued = call(&api, "get a token for the App", |github| async move {
+            github.post(route, Some(&request)).await
+        });
+        let issued: Value = issued.await.map_err(|error| self.explain(error))?;
         let token = issued["token"].as_str().ok_or_else(|| {
             Problem::new("GitHub's reply to the App holds no token", "check the API's address")
         })?;
@@ -207,29 +185,37 @@ impl Installation {
         Ok(Minted { token: token.into(), renew_at })
     }
 
-    async fn find(&self, api: &Api, owner: &str, name: &str) -> Result<Grant, Problem> {
-        let on = match name {
-            EVERY_REPOSITORY => format!("orgs/{owner}"),
-            _ => format!("repos/{}", self.address.project),
+    async fn find(&self, api: &Api) -> Result<Grant, ApiError> {
+        let on = |place: String| {
+            call(api, "find the App's installation", |github| async move {
+                github.get(format!("/{place}/installation"), NO_PARAMETERS).await
+            })
         };
-        let mut reply = api.get(&format!("{on}/installation")).await?;
-        if name == EVERY_REPOSITORY && reply.status == StatusCode::NOT_FOUND {
-            reply = api.get(&format!("users/{owner}/installation")).await?;
+        let (owner, EVERY_REPOSITORY) = owner_and_name(&self.address.project) else {
+            return on(format!("repos/{}", self.address.project)).await;
+        };
+        match on(format!("orgs/{owner}")).await {
+            Err(error) if error.has_status(404) => on(format!("users/{owner}")).await,
+            grant => grant,
         }
-        self.read(api, "find the App's installation", &reply)
     }
 
-    /// Never more than the installation has, which GitHub would refuse. So an App that may only
-    /// read can make a dry run.
-    fn permissions(&self, grant: &Grant) -> Result<BTreeMap<&str, &str>, Problem> {
-        let mut asked = BTreeMap::new();
-        for &Right { name, level, needed } in self.rights {
+    /// The permissions to ask for: never more than the installation has, which GitHub would refuse.
+    /// So an App that may only read can make a dry run.
+    fn permissions(&self, grant: &Grant) -> Result<HashMap<String, String>, Problem> {
+        let wanted = match self.scope {
+            TokenScope::Read => &TO_READ[..],
+            TokenScope::Write => &TO_WRITE[..],
+        };
+        let mut asked = HashMap::new();
+        for &Permission { name, level, needed } in wanted {
             let granted = match &grant.permissions {
                 Some(all) => all.get(name).map(String::as_str),
                 None => needed.then_some(level),
             };
             if let Some(granted) = granted {
-                asked.insert(name, if granted == "read" { "read" } else { level });
+                let level = if granted == "read" { "read" } else { level };
+                asked.insert(name.to_owned(), level.to_owned());
             } else if needed {
                 return Err(Problem::new(
                     format!("the App has no `{name}` permission on {}", self.address.project),
@@ -242,30 +228,38 @@ impl Installation {
         Ok(asked)
     }
 
-    fn read<T: DeserializeOwned>(
-        &self,
-        api: &Api,
-        task: &str,
-        reply: &ForgeReply,
-    ) -> Result<T, Problem> {
+    fn explain(&self, error: ApiError) -> Problem {
         let project = &self.address.project;
-        api.read(task, reply).map_err(|problem| {
-            let remedy = match reply.status {
-                StatusCode::UNAUTHORIZED => {
-                    "check that the id and the key are of one App, and that this machine's clock is right".to_owned()
-                }
-                StatusCode::NOT_FOUND => {
-                    format!("check the App's id, and install the App on {project}")
-                }
-                StatusCode::UNPROCESSABLE_ENTITY => {
-                    format!("add {project} to the App's installation; if it was renamed, give its new URL")
-                }
-                StatusCode::FORBIDDEN if reply.body.contains("suspended") => {
-                    "lift the suspension of the App's installation".to_owned()
-                }
-                _ => problem.remedy,
-            };
-            Problem::new(problem.cause, remedy)
-        })
+        let remedy = match error.reply.as_ref().map(|reply| reply.status.as_u16()) {
+            Some(401) => {
+                "check that the id and the key are of one App, and that this machine's clock is right".to_owned()
+            }
+            Some(404) => format!("check the App's id, and install the App on {project}"),
+            Some(422) => {
+                format!("add {project} to the App's installation; if it was renamed, give its new URL")
+            }
+            Some(403) if error.says("suspended") => "lift the suspension of the App's installation".to_owned(),
+            _ => return error.problem,
+        };
+        error.with_remedy(remedy).problem
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use octocrab::models::InstallationPermissions;
+
+    use super::*;
+
+    #[test]
+    fn a_grant_keeps_the_permission_for_pull_requests_that_octocrab_drops() {
+        let reply =
+            json!({"id": 1, "permissions": {"contents": "write", "pull_requests": "write"}});
+        let of_octocrab = InstallationPermissions::deserialize(&reply["permissions"]).unwrap();
+        assert!(json!(of_octocrab).get("pull_requests").is_none());
+        assert_eq!(
+            Grant::deserialize(&reply).unwrap().permissions.unwrap()["pull_requests"],
+            "write"
+        );
     }
 }

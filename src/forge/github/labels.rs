@@ -1,38 +1,55 @@
 //! Labels, reviewers and assignees on GitHub.
 
-use http::Method;
+use octocrab::Octocrab;
 use serde_json::{Value, json};
 
-use super::{GitHub, send};
+use super::client::call;
+use super::errors::is_not_visible_yet;
+use super::{GitHubRepo, owner_and_name};
 use crate::domain::types::diagnostic::Problem;
 use crate::domain::types::forge::LabelOrPerson;
-use crate::forge::labels::{Added, has};
-use crate::forge::reply::TOO_EARLY;
+use crate::forge::json::{each, text};
+use crate::forge::labels::{Added, includes};
 
-impl GitHub {
-    pub(super) async fn add(&self, number: u64, item: &LabelOrPerson) -> Result<Added, Problem> {
-        let [_, name] = item.parts();
-        let (collection, route, key) = match item {
-            LabelOrPerson::Label(_) => ("issues", "labels", "labels"),
-            LabelOrPerson::Assignee(_) => ("issues", "assignees", "assignees"),
-            LabelOrPerson::Reviewer(_) => ("pulls", "requested_reviewers", "reviewers"),
-            LabelOrPerson::Team(_) => ("pulls", "requested_reviewers", "team_reviewers"),
-        };
-        let shows = |json: &Value| match item {
-            LabelOrPerson::Label(_) => has(json, "name", name),
-            LabelOrPerson::Assignee(_) => has(&json["assignees"], "login", name),
-            LabelOrPerson::Reviewer(_) => has(&json["requested_reviewers"], "login", name),
-            // A team may hand the review on to its members at once.
-            LabelOrPerson::Team(_) => true,
-        };
-        let path = format!("/repos/{}/{collection}/{number}/{route}", self.project);
-        let body = Some(json!({ key: [name] }));
-        let reply = send(&self.api, &self.rest, Method::POST, &path, body).await?;
-        match item.verdict(&self.api, &reply, shows)? {
-            Added::No(cause) if cause.contains(TOO_EARLY) => {
-                Err(Problem::new(cause, "run again; GitHub had not yet taken in the pull request"))
-            }
-            verdict => Ok(verdict),
+pub async fn add(repo: &GitHubRepo, number: u64, item: &LabelOrPerson) -> Result<Added, Problem> {
+    let handler = |github| request(github, &repo.project, number, item);
+    match call(&repo.api, &format!("add {item}"), handler).await {
+        Err(error) if error.reply_is(is_not_visible_yet) => {
+            Err(error.with_remedy("run again; GitHub had not yet taken in the pull request").into())
         }
+        is_listed => Added::from_reply(item, is_listed),
     }
+}
+
+/// Asks for the item, and says whether the reply shows it.
+async fn request(
+    github: Octocrab,
+    project: &str,
+    number: u64,
+    item: &LabelOrPerson,
+) -> octocrab::Result<bool> {
+    let (owner, name) = owner_and_name(project);
+    let issues = github.issues(owner, name);
+    // octocrab's `request_reviews` reads the reply as a review, which lacks the reviewers.
+    let reviewers = format!("/repos/{project}/pulls/{number}/requested_reviewers");
+    Ok(match item {
+        LabelOrPerson::Label(label) => {
+            let labels = issues.add_labels(number, std::slice::from_ref(label)).await?;
+            includes(labels.iter().map(|label| &label.name), label)
+        }
+        LabelOrPerson::Assignee(login) => {
+            let issue = issues.add_assignees(number, &[login]).await?;
+            includes(issue.assignees.iter().map(|assignee| &assignee.login), login)
+        }
+        LabelOrPerson::Reviewer(login) => {
+            let pull: Value =
+                github.post(reviewers, Some(&json!({ "reviewers": [login] }))).await?;
+            includes(each(&pull["requested_reviewers"], "login").map(text), login)
+        }
+        // A team may hand the review on to its members at once.
+        LabelOrPerson::Team(team) => {
+            github.post::<_, Value>(reviewers, Some(&json!({ "team_reviewers": [team] }))).await?;
+            true
+        }
+    })
 }

@@ -1,9 +1,10 @@
 //! GitHub asks that many writes be made one at a time, a second apart.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use tokio::sync::{Mutex as Queue, OwnedMutexGuard};
 
 /// As many as one pull request takes go out at once. With the rest that stays below GitHub's limit
@@ -13,8 +14,8 @@ const GAP: Duration = Duration::from_secs(1);
 /// After this long without a write, there may be another burst.
 const REST: Duration = Duration::from_secs(60);
 
-/// By host, and for the whole process: the limits know nothing of passes and repositories.
-static PACES: Mutex<BTreeMap<String, Arc<Queue<WriteLimiter>>>> = Mutex::new(BTreeMap::new());
+/// One limiter for each host, for the whole process: the limits know nothing of passes and repositories.
+static LIMITERS: Mutex<BTreeMap<String, Arc<Queue<WriteLimiter>>>> = Mutex::new(BTreeMap::new());
 
 #[derive(Default)]
 struct WriteLimiter {
@@ -40,18 +41,15 @@ impl Drop for WritePermit {
     }
 }
 
-pub async fn turn(host: &str) -> WritePermit {
-    let queue = {
-        let mut paces = PACES.lock().unwrap_or_else(PoisonError::into_inner);
-        paces.entry(host.to_owned()).or_default().clone()
-    };
-    let mut pace = queue.lock_owned().await;
-    let pause = pace.admit(Instant::now());
+pub async fn write_permit(host: &str) -> WritePermit {
+    let queue = LIMITERS.lock().entry(host.to_owned()).or_default().clone();
+    let mut limiter = queue.lock_owned().await;
+    let pause = limiter.admit(Instant::now());
     if !pause.is_zero() {
         tracing::debug!(host, ?pause, "pacing a write");
         tokio::time::sleep(pause).await;
     }
-    WritePermit(pace)
+    WritePermit(limiter)
 }
 
 #[cfg(test)]
@@ -60,12 +58,12 @@ mod tests {
 
     #[test]
     fn after_a_burst_writes_are_a_second_apart_until_a_minute_is_quiet() {
-        let (mut pace, mut now) = (WriteLimiter::default(), Instant::now());
+        let (mut limiter, mut now) = (WriteLimiter::default(), Instant::now());
         let mut write = |after_ms| {
             now += Duration::from_millis(after_ms);
-            let pause = pace.admit(now);
+            let pause = limiter.admit(now);
             now += pause;
-            pace.last = Some(now);
+            limiter.last = Some(now);
             pause.as_millis()
         };
         assert_eq!([0; BURST].map(&mut write), [0; BURST]);

@@ -4,11 +4,11 @@
 use async_trait::async_trait;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use reqwest::Method;
+use octocrab::models::git::CreateTreeEntry;
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
-use serde_json::{Value, json};
 
+use super::client::call;
+use super::owner_and_name;
 use crate::domain::types::diagnostic::Problem;
 use crate::forge::api::Api;
 use crate::git::{CommitSigner, SignedCommit, UnsignedCommit};
@@ -18,49 +18,61 @@ pub struct GitHubSigner {
     pub project: String,
 }
 
+/// octocrab's model of a tree demands a `url`, which GitHub's OpenAPI description does not.
 #[derive(Deserialize)]
-struct Object {
+struct TreeReply {
     sha: String,
-    verification: Option<Verification>,
-}
-
-#[derive(Deserialize)]
-struct Verification {
-    payload: Option<String>,
-    signature: Option<String>,
 }
 
 impl GitHubSigner {
-    async fn make<T: DeserializeOwned>(&self, kind: &str, body: Value) -> Result<T, Problem> {
-        let path = format!("repos/{}/git/{kind}s", self.project);
-        let reply = self.api.send(self.api.request(Method::POST, &path).json(&body)).await?;
-        self.api.read(&format!("make the {kind} through the API"), &reply)
+    async fn blob(&self, content: &[u8]) -> Result<String, Problem> {
+        let (owner, name) = owner_and_name(&self.project);
+        let blob = call(&self.api, "make the blob through the API", |github| async move {
+            github
+                .git(owner, name)
+                .create_blob(STANDARD.encode(content))
+                .encoding("base64")
+                .send()
+                .await
+        });
+        Ok(blob.await?.sha)
+    }
+
+    async fn tree(&self, commit: &UnsignedCommit) -> Result<String, Problem> {
+        let mut entries = Vec::new();
+        for file in &commit.files {
+            let mut entry = CreateTreeEntry::new(&file.path, &file.mode, "blob");
+            // A tree takes only text, so UTF-16 goes ahead as a blob.
+            match str::from_utf8(&file.content).ok().filter(|text| !text.contains('\0')) {
+                Some(text) => entry.content = Some(text.to_owned()),
+                None => entry.sha = Some(self.blob(&file.content).await?),
+            }
+            entries.push(entry);
+        }
+        let (owner, name) = owner_and_name(&self.project);
+        let tree =
+            call::<TreeReply, _>(&self.api, "make the tree through the API", |github| async move {
+                let fields =
+                    github.git(owner, name).create_tree(entries).base_tree(&commit.parent_tree);
+                github.post(format!("/repos/{owner}/{name}/git/trees"), Some(&fields)).await
+            });
+        Ok(tree.await?.sha)
     }
 }
 
 #[async_trait]
 impl CommitSigner for GitHubSigner {
-    async fn commit(&self, draft: &UnsignedCommit) -> Result<SignedCommit, Problem> {
-        let mut files = Vec::new();
-        for file in &draft.files {
-            let mut entry = json!({ "path": file.path, "mode": file.mode, "type": "blob" });
-            // A tree takes only text, so UTF-16 goes ahead as a blob.
-            match str::from_utf8(&file.content).ok().filter(|text| !text.contains('\0')) {
-                Some(text) => entry["content"] = text.into(),
-                None => {
-                    let blob =
-                        json!({ "content": STANDARD.encode(&file.content), "encoding": "base64" });
-                    entry["sha"] = self.make::<Object>("blob", blob).await?.sha.into();
-                }
-            }
-            files.push(entry);
-        }
-        let tree = json!({ "base_tree": draft.parent_tree, "tree": files });
-        let tree: Object = self.make("tree", tree).await?;
-        let commit =
-            json!({ "message": draft.message, "tree": tree.sha, "parents": [draft.parent] });
-        let Object { sha, verification } = self.make("commit", commit).await?;
-        let signed = verification.and_then(|proof| proof.payload.zip(proof.signature));
-        Ok(SignedCommit { id: sha, signed })
+    async fn commit(&self, commit: &UnsignedCommit) -> Result<SignedCommit, Problem> {
+        let tree = self.tree(commit).await?;
+        let (owner, name) = owner_and_name(&self.project);
+        let made = call(&self.api, "make the commit through the API", |github| async move {
+            let request = github.git(owner, name).create_commit(&commit.message, tree);
+            request.parents(vec![commit.parent.clone()]).send().await
+        });
+        let made = made.await?;
+        Ok(SignedCommit {
+            id: made.sha,
+            signed: made.verification.payload.zip(made.verification.signature),
+        })
     }
 }

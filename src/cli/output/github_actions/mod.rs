@@ -23,7 +23,7 @@ fn variable(name: &str) -> Option<String> {
 pub fn own_repository() -> Option<RepoEntry> {
     Some(RepoEntry {
         url: format!("{}/{}", variable("GITHUB_SERVER_URL")?, variable("GITHUB_REPOSITORY")?),
-        forge: Some(ForgeName::Github),
+        forge: ForgeName::parse("github"),
         api_url: variable("GITHUB_API_URL"),
         ..RepoEntry::default()
     })

@@ -73,12 +73,11 @@ impl SourceRepository {
         format!("{}/{}", self.host, self.path.join("/"))
     }
 
-    /// The page that compares two revisions.
-    pub fn comparison(&self, from: &str, to: &str, is_gitlab: bool) -> String {
+    /// The page that compares two revisions. `route` is the forge's path to such pages.
+    pub fn comparison(&self, from: &str, to: &str, route: &str) -> String {
         let page = match self.host.as_str() {
             "bitbucket.org" => format!("branches/compare/{to}%0D{from}"),
-            host if is_gitlab || host.contains("gitlab") => format!("-/compare/{from}...{to}"),
-            _ => format!("compare/{from}...{to}"),
+            _ => format!("{route}/{from}...{to}"),
         };
         format!("{}://{}/{page}", self.scheme, self.name())
     }

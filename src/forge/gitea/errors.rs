@@ -1,0 +1,39 @@
+//! What Gitea's refusals mean.
+
+use crate::forge::ForgeError;
+use crate::forge::errors::{ApiError, PULL_IS_FINISHED, Remedies};
+
+pub const REMEDIES: Remedies = Remedies {
+    rights: "the scopes `write:repository` and `read:user`",
+    if_forbidden: None,
+    by_words: &[
+        (
+            &["required scope"],
+            "make a token with the scope named here; the bot uses `write:repository`, `write:issue` and `read:user`",
+        ),
+        (&["cannot change state"], PULL_IS_FINISHED),
+    ],
+};
+
+/// Gitea gives no reason for a 404, so the remedy follows from what was tried.
+fn if_not_found(error: ApiError, remedy: &str) -> ApiError {
+    if error.has_status(404) && !error.is_explained { error.with_remedy(remedy) } else { error }
+}
+
+pub fn of_list(error: ApiError) -> ApiError {
+    if_not_found(error, "turn on pull requests in the repository's settings")
+}
+
+pub fn of_open(error: ApiError) -> ForgeError {
+    let remedy = "check that the reviewers exist, and that nothing deletes `imagebump/` branches";
+    if_not_found(error, remedy).into()
+}
+
+/// Gitea refuses to close a merged pull request, but only after it has taken the new text.
+pub fn of_update(error: ApiError) -> ForgeError {
+    if error.says("already merged") {
+        ForgeError::AlreadyMerged(error.problem)
+    } else {
+        error.into()
+    }
+}

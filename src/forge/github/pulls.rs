@@ -1,0 +1,225 @@
+//! Lists, opens and edits pull requests on GitHub.
+//!
+//! octocrab's builders make the requests, but the replies are read into a small type of our own. One
+//! pull request of anybody's that did not fit octocrab's model would hide all of the bot's.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use jiff::Timestamp;
+use octocrab::params::{State, pulls};
+use serde::Deserialize;
+
+use super::client::{PAGE_SIZE, call, call_page};
+use super::signed_commits::GitHubSigner;
+use super::{GitHubRepo, auto_merge, errors, labels, owner_and_name};
+use crate::domain::types::diagnostic::Problem;
+use crate::domain::types::forge::{
+    Account, FileUrls, LabelOrPerson, LatestPulls, MergeStatus, PullRequest, PullRequestText,
+    PullRequestUpdate, PullState,
+};
+use crate::forge::errors::ApiError;
+use crate::forge::paging::{Paged, all_pages};
+use crate::forge::pulls::{LIST_PULLS, latest, open_once};
+use crate::forge::{Added, Forge, ForgeError, Merge, Merged};
+use crate::git::CommitSigner;
+
+#[derive(Deserialize)]
+struct PullReply {
+    number: u64,
+    html_url: String,
+    state: String,
+    merged_at: Option<String>,
+    title: String,
+    #[serde(default)]
+    draft: bool,
+    body: Option<String>,
+    user: Option<Account>,
+    head: PullBranch,
+    base: PullBranch,
+}
+
+#[derive(Deserialize)]
+struct PullBranch {
+    #[serde(rename = "ref")]
+    branch: String,
+    #[serde(default)]
+    sha: String,
+    /// Null once a fork is deleted.
+    repo: Option<RepositoryId>,
+}
+
+#[derive(Deserialize)]
+struct RepositoryId {
+    id: u64,
+}
+
+impl From<PullReply> for PullRequest {
+    fn from(pull: PullReply) -> Self {
+        let repositories = pull.head.repo.zip(pull.base.repo);
+        Self {
+            number: pull.number,
+            url: pull.html_url,
+            state: match (pull.state.as_str(), pull.merged_at) {
+                ("open", _) => PullState::Open,
+                (_, Some(_)) => PullState::Merged,
+                (_, None) => PullState::Closed,
+            },
+            title: pull.title,
+            is_draft: pull.draft,
+            body: pull.body.unwrap_or_default(),
+            head: pull.head.branch,
+            head_commit: pull.head.sha,
+            base: pull.base.branch,
+            from_fork: repositories.is_none_or(|(head, base)| head.id != base.id),
+            author: pull.user.unwrap_or_default(),
+        }
+    }
+}
+
+async fn page(
+    repo: &GitHubRepo,
+    state: State,
+    head: Option<&str>,
+    number: u32,
+) -> Result<Paged<Vec<PullReply>>, ApiError> {
+    let (owner, name) = owner_and_name(&repo.project);
+    call_page(&repo.api, LIST_PULLS, |github| async move {
+        let pulls = github.pulls(owner, name);
+        let mut filter = pulls.list().state(state).per_page(PAGE_SIZE).page(number);
+        if let Some(branch) = head {
+            // Without the owner, GitHub ignores the filter.
+            filter = filter.head(format!("{owner}:{branch}"));
+        }
+        github.get(format!("/repos/{owner}/{name}/pulls"), Some(&filter)).await
+    })
+    .await
+}
+
+async fn list(
+    repo: &GitHubRepo,
+    state: State,
+    head: Option<&str>,
+) -> Result<Vec<PullRequest>, Problem> {
+    let pulls = all_pages(LIST_PULLS, PAGE_SIZE, |number| page(repo, state, head, number)).await?;
+    Ok(pulls.into_iter().map(PullRequest::from).collect())
+}
+
+#[async_trait]
+impl Forge for GitHubRepo {
+    fn account(&self) -> &Account {
+        &self.account
+    }
+
+    fn file_urls(&self) -> Option<&FileUrls> {
+        self.file_urls.as_ref()
+    }
+
+    fn signer(&self) -> Option<Arc<dyn CommitSigner>> {
+        let (api, project) = (self.api.clone(), self.project.clone());
+        let is_app = self.account.login.ends_with("[bot]");
+        is_app.then(|| Arc::new(GitHubSigner { api, project }) as _)
+    }
+
+    async fn open_pulls(&self) -> Result<Vec<PullRequest>, Problem> {
+        list(self, State::Open, None).await
+    }
+
+    async fn finished_pulls(&self, branch: &str) -> Result<Vec<PullRequest>, Problem> {
+        list(self, State::Closed, Some(branch)).await
+    }
+
+    async fn latest_pulls(&self) -> Result<LatestPulls, Problem> {
+        Ok(latest(page(self, State::Closed, None, 1).await?, PAGE_SIZE))
+    }
+
+    async fn open(
+        &self,
+        head: &str,
+        base: &str,
+        text: &PullRequestText,
+    ) -> Result<Option<PullRequest>, ForgeError> {
+        let (owner, name) = owner_and_name(&self.project);
+        let post = || {
+            call::<PullReply, _>(&self.api, "open the pull request", |github| async move {
+                let pulls = github.pulls(owner, name);
+                let fields = pulls
+                    .create(&text.title, head, base)
+                    .body::<&str>(&*text.body)
+                    .draft(text.draft);
+                github.post(format!("/repos/{owner}/{name}/pulls"), Some(&fields)).await
+            })
+        };
+        open_once(&self.api, self, (head, base, text), post).await.map_err(errors::of_open)
+    }
+
+    async fn update(
+        &self,
+        number: u64,
+        update: &PullRequestUpdate,
+    ) -> Result<PullRequest, ForgeError> {
+        let (owner, name) = owner_and_name(&self.project);
+        let pull = call::<PullReply, _>(&self.api, "edit the pull request", |github| async move {
+            let pulls = github.pulls(owner, name);
+            let fields = pulls
+                .update(number)
+                .title::<&str>(update.title.as_deref())
+                .body::<&str>(&*update.body)
+                .state::<pulls::State>(update.close.then_some(pulls::State::Closed));
+            github.patch(format!("/repos/{owner}/{name}/pulls/{number}"), Some(&fields)).await
+        });
+        Ok(pull.await?.into())
+    }
+
+    async fn add_label_or_person(
+        &self,
+        number: u64,
+        item: &LabelOrPerson,
+    ) -> Result<Added, Problem> {
+        labels::add(self, number, item).await
+    }
+
+    async fn merge_status(&self, number: u64, commit: &str) -> Result<MergeStatus, Problem> {
+        auto_merge::status(self, number, commit).await
+    }
+
+    async fn merge(&self, merge: Merge<'_>) -> Result<Merged, Problem> {
+        auto_merge::merge(self, merge).await
+    }
+
+    async fn cancel_merge(&self, number: u64) -> Result<bool, Problem> {
+        auto_merge::cancel(self, number).await
+    }
+
+    async fn merged_at(&self, commit: &str, base: &str) -> Result<Option<Timestamp>, Problem> {
+        auto_merge::merged_at(self, commit, base).await
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use octocrab::models;
+    use serde_json::json;
+
+    use super::*;
+
+    /// GitHub's OpenAPI description does not require a team's `privacy`.
+    #[test]
+    fn a_pull_request_that_awaits_a_team_is_read_although_octocrab_refuses_it() {
+        let url = "https://api.github.test/x";
+        let mut reply = json!({
+            "id": 1, "number": 7, "url": url, "html_url": url, "state": "open", "title": "Other work",
+            "head": {"ref": "work", "sha": "1a"}, "base": {"ref": "main", "sha": "2b"},
+        });
+        let fits_octocrab =
+            |reply: &serde_json::Value| models::pulls::PullRequest::deserialize(reply).is_ok();
+        assert!(fits_octocrab(&reply));
+        reply["requested_teams"] = json!([{
+            "id": 2, "node_id": "T_2", "name": "ops", "slug": "ops", "description": null,
+            "permission": "pull", "parent": null,
+            "url": url, "html_url": url, "members_url": url, "repositories_url": url,
+        }]);
+        assert!(!fits_octocrab(&reply));
+        assert_eq!(PullReply::deserialize(&reply).unwrap().number, 7);
+    }
+}

@@ -1,0 +1,54 @@
+//! The repositories of an organisation or of an App's installation on GitHub.
+
+use async_trait::async_trait;
+use octocrab::Octocrab;
+use octocrab::models::Repository;
+use octocrab::params::repos::Sort;
+
+use super::GitHub;
+use super::client::{PAGE_SIZE, call_page};
+use crate::domain::types::diagnostic::Problem;
+use crate::forge::api::Api;
+use crate::forge::paging::all_pages;
+use crate::forge::repositories::{ListedRepo, RepoLister, RepoQuery};
+
+async fn page(
+    github: Octocrab,
+    query: &RepoQuery<'_>,
+    number: u32,
+) -> octocrab::Result<Vec<ListedRepo>> {
+    let repositories = if query.is_app {
+        let list = github.apps().installation_repositories();
+        list.per_page(PAGE_SIZE).page(number).send().await?.repositories
+    } else {
+        let organisation = github.orgs(query.owner);
+        let list = organisation.list_repos().sort(Sort::FullName);
+        list.per_page(PAGE_SIZE).page(number).send().await?.items
+    };
+    let listed = |Repository { full_name, topics, archived, disabled, .. }| ListedRepo {
+        full_name: full_name.unwrap_or_default(),
+        topics,
+        is_read_only: [archived, disabled].contains(&Some(true)),
+    };
+    Ok(repositories.into_iter().map(listed).collect())
+}
+
+#[async_trait]
+impl RepoLister for GitHub {
+    async fn repositories(
+        &self,
+        api: &Api,
+        query: &RepoQuery<'_>,
+    ) -> Result<Vec<ListedRepo>, Problem> {
+        let fetch = |number| call_page(api, &query.task, move |github| page(github, query, number));
+        match all_pages(&query.task, PAGE_SIZE, fetch).await {
+            // A 403 has many causes, each with words of its own.
+            Err(error) if error.has_status(404) => {
+                let remedy =
+                    "name an organisation in `url`; a person's repositories take a GitHub App";
+                Err(error.with_remedy(remedy).into())
+            }
+            listed => Ok(listed?),
+        }
+    }
+}

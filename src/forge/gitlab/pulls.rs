@@ -1,0 +1,157 @@
+//! Lists, opens and edits merge requests on GitLab.
+
+use async_trait::async_trait;
+use gitlab::api::projects::merge_requests::{
+    CreateMergeRequest, EditMergeRequest, MergeRequestState, MergeRequestStateEvent, MergeRequests,
+    MergeRequestsBuilder,
+};
+use jiff::Timestamp;
+use serde::Deserialize;
+
+use super::client::{PAGE_SIZE, fetch, fetch_page};
+use super::{GitLabRepo, User, auto_merge, labels};
+use crate::domain::types::diagnostic::Problem;
+use crate::domain::types::forge::{
+    Account, FileUrls, LabelOrPerson, LatestPulls, MergeStatus, PullRequest, PullRequestText,
+    PullRequestUpdate, PullState,
+};
+use crate::forge::api::Api;
+use crate::forge::paging::all_pages;
+use crate::forge::pulls::{LIST_PULLS, latest, open_once};
+use crate::forge::{Added, Forge, ForgeError, Merge, Merged};
+
+#[derive(Deserialize)]
+struct MergeRequest {
+    iid: u64,
+    web_url: String,
+    state: String,
+    title: String,
+    #[serde(default)]
+    draft: bool,
+    description: Option<String>,
+    author: Option<User>,
+    source_branch: String,
+    target_branch: String,
+    sha: Option<String>,
+    /// Null once a fork is deleted.
+    source_project_id: Option<u64>,
+    target_project_id: u64,
+}
+
+impl From<MergeRequest> for PullRequest {
+    fn from(request: MergeRequest) -> Self {
+        Self {
+            number: request.iid,
+            url: request.web_url,
+            state: match request.state.as_str() {
+                "opened" => PullState::Open,
+                // `locked` is a merge in progress.
+                "merged" | "locked" => PullState::Merged,
+                _ => PullState::Closed,
+            },
+            title: request.title,
+            is_draft: request.draft,
+            body: request.description.unwrap_or_default(),
+            head: request.source_branch,
+            head_commit: request.sha.unwrap_or_default(),
+            base: request.target_branch,
+            from_fork: request.source_project_id != Some(request.target_project_id),
+            author: request.author.map(Account::from).unwrap_or_default(),
+        }
+    }
+}
+
+async fn list(api: &Api, filter: &MergeRequestsBuilder<'_>) -> Result<Vec<PullRequest>, Problem> {
+    let page = |number| fetch_page(api, LIST_PULLS, filter.build(), number);
+    let requests: Vec<MergeRequest> = all_pages(LIST_PULLS, PAGE_SIZE, page).await?;
+    Ok(requests.into_iter().map(PullRequest::from).collect())
+}
+
+#[async_trait]
+impl Forge for GitLabRepo {
+    fn account(&self) -> &Account {
+        &self.account
+    }
+
+    fn file_urls(&self) -> Option<&FileUrls> {
+        self.file_urls.as_ref()
+    }
+
+    async fn open_pulls(&self) -> Result<Vec<PullRequest>, Problem> {
+        list(
+            &self.api,
+            MergeRequests::builder().project(self.project).state(MergeRequestState::Opened),
+        )
+        .await
+    }
+
+    async fn finished_pulls(&self, branch: &str) -> Result<Vec<PullRequest>, Problem> {
+        list(&self.api, MergeRequests::builder().project(self.project).source_branch(branch)).await
+    }
+
+    async fn latest_pulls(&self) -> Result<LatestPulls, Problem> {
+        let endpoint = MergeRequests::builder().project(self.project).build();
+        let page = fetch_page::<MergeRequest>(&self.api, LIST_PULLS, endpoint, 1).await?;
+        Ok(latest(page, PAGE_SIZE))
+    }
+
+    async fn open(
+        &self,
+        head: &str,
+        base: &str,
+        text: &PullRequestText,
+    ) -> Result<Option<PullRequest>, ForgeError> {
+        let mut endpoint = CreateMergeRequest::builder();
+        endpoint
+            .project(self.project)
+            .source_branch(head)
+            .target_branch(base)
+            .remove_source_branch(true);
+        let prefix = if text.draft { "Draft: " } else { "" };
+        endpoint.title(format!("{prefix}{}", text.title)).description(&text.body);
+        let post = || fetch::<MergeRequest>(&self.api, "open the merge request", endpoint.build());
+        Ok(open_once(&self.api, self, (head, base, text), post).await?)
+    }
+
+    async fn update(
+        &self,
+        number: u64,
+        update: &PullRequestUpdate,
+    ) -> Result<PullRequest, ForgeError> {
+        let mut endpoint = EditMergeRequest::builder();
+        endpoint.project(self.project).merge_request(number).description(&update.body);
+        if let Some(title) = &update.title {
+            endpoint.title(title);
+        }
+        if update.close {
+            endpoint.state_event(MergeRequestStateEvent::Close);
+        }
+        Ok(fetch::<MergeRequest>(&self.api, "edit the merge request", endpoint.build())
+            .await?
+            .into())
+    }
+
+    async fn add_label_or_person(
+        &self,
+        number: u64,
+        item: &LabelOrPerson,
+    ) -> Result<Added, Problem> {
+        labels::add(self, number, item).await
+    }
+
+    async fn merge_status(&self, number: u64, commit: &str) -> Result<MergeStatus, Problem> {
+        auto_merge::status(self, number, commit).await
+    }
+
+    async fn merge(&self, merge: Merge<'_>) -> Result<Merged, Problem> {
+        auto_merge::merge(self, merge).await
+    }
+
+    async fn cancel_merge(&self, number: u64) -> Result<bool, Problem> {
+        auto_merge::cancel(self, number).await
+    }
+
+    async fn merged_at(&self, commit: &str, base: &str) -> Result<Option<Timestamp>, Problem> {
+        auto_merge::merged_at(self, commit, base).await
+    }
+}
