@@ -178,7 +178,7 @@ impl<'s, 'a> BranchSync<'s, 'a> {
 
         let names = self.bumps.overlapping(&unsettled).map(branch_name).flat_map(possible_branches);
         let others = self.load_history(names.collect(), pulls).await?;
-        inherit(pulls, &others, Some(&unsettled));
+        inherit(pulls, &others, |policy| unsettled.contains(policy));
         let mut gone = Vec::new();
         if !unsettled.is_empty() && pulls.newest().is_none() {
             let orphans = repo.orphaned_pulls(base).await.map_err(forge_failure)?;
@@ -187,7 +187,9 @@ impl<'s, 'a> BranchSync<'s, 'a> {
                 names.flat_map(|name| possible_branches(pull_request::name_on(&name, automation)));
             gone = self.load_history(names.collect(), pulls).await?;
             gone.extend(orphans.iter().map(OtherBranchRecord::from));
-            inherit(pulls, &gone, None);
+            // An edited branch would learn of these holds only in the next pass, and be rewritten.
+            let elsewhere = self.bumps.due_on_edited_branches(name, self.siblings);
+            inherit(pulls, &gone, |policy| !elsewhere.contains(policy));
         }
         let mut all = siblings.iter().chain(&others).chain(&gone);
         pulls.previous.follows_draft |= all.any(|other| other.offers_as_draft(&unsettled));

@@ -90,3 +90,18 @@ fn a_reverted_version_stays_held_while_a_newer_one_comes_and_goes() {
     let newer = [Do(Publish(0, 2)), PASS, Do(RemoveNewestTag(0)), PASS];
     holds(&[&merged[..], &[Do(Revert), PASS], &newer, &[Do(RunChecks(true))]].concat());
 }
+
+#[test]
+fn a_hold_that_the_base_has_passed_ends_though_only_another_branch_knows_its_tag() {
+    let merged = [Do(Settings("major", true)), Do(Publish(0, 1)), PASS, Do(RunChecks(true)), PASS];
+    let passed = [Do(SetValue(2, 2)), Pass(Dies(2)), Do(SetValue(0, 3))];
+    assert_eq!(play(&Planner::default(), &[&merged[..], &passed].concat()), Ok(()));
+}
+
+#[test]
+fn a_decline_from_a_gone_automation_does_not_reach_an_edited_branch_a_pass_late() {
+    let edited = [Do(Settings("image", true)), Do(Publish(0, 1)), PASS, Do(Commit), Do(WipeBody)];
+    let declined = [Do(Automation("two", false)), PASS, Do(Close)];
+    let back = [Do(SetValue(1, 3)), Do(Automation("one", false))];
+    assert_eq!(play(&Planner::default(), &[&edited[..], &declined, &back].concat()), Ok(()));
+}

@@ -111,7 +111,10 @@ pub fn no_bump_dropped(before: &World, after: &World) -> Verdict {
 /// All that a person can see of the bot's work.
 pub fn appearance(world: &World) -> String {
     let branches = world.branches.iter().filter(|(name, _)| !world.is_merged(name));
-    let branches = branches.map(|(name, &tip)| (name, world.history.files(tip)));
+    // A branch is not rebuilt while merging it gives the right files, so its base may be older.
+    let branches = branches.map(|(name, &tip)| {
+        (name, world.history.merge(world.main, tip).ok_or_else(|| world.history.files(tip)))
+    });
     let describe = |Request { pull, has_label, .. }: &Request| {
         // A label may come too late for a merge.
         if pull.state == PullState::Merged {

@@ -7,7 +7,8 @@ use crate::domain::catalog::{Automation, Target};
 use crate::domain::plan::{Change, HeldBump};
 use crate::domain::policy::{BumpKind, Parts};
 use crate::domain::pull_request::base::PlannedBase;
-use crate::domain::pull_request::branch::branch_name;
+use crate::domain::pull_request::branch::{Branch, branch_name};
+use crate::domain::pull_request::observed::ObservedBranch;
 use crate::domain::pull_request::record::hash;
 use crate::domain::settings::Split;
 use crate::domain::types::id::AutomationId;
@@ -85,6 +86,16 @@ impl<'b, 'a> AutomationBumps<'b, 'a> {
         let resolved = resolved.chain(together.filter_map(|change| change.policy));
         let images = resolved.map(|policy| for_image(main, &policy.image));
         images.chain([main.to_owned(), for_major(main)]).collect()
+    }
+
+    /// The hashes of the policies that are due on a branch, other than `name`, that a person edited.
+    pub fn due_on_edited_branches(&self, name: &str, all: &[ObservedBranch]) -> BTreeSet<String> {
+        let is_edited = |due: &str| {
+            let mut named = all.iter().filter(|observed| observed.name == due);
+            due != name && named.any(|observed| matches!(observed.branch, Branch::Edited { .. }))
+        };
+        let policies = self.branch_for_policy.iter().filter(|(_, due)| is_edited(due));
+        policies.map(|(policy, _)| hash(policy)).collect()
     }
 
     /// The other automations that cover a value of these policies.

@@ -59,17 +59,17 @@ impl OtherBranchRecord {
     }
 }
 
-/// Gives `own` the holds of other automations, for these policies or for all, unless a person has
-/// started over here since.
+/// Gives a branch the holds of other automations for the policies whose hashes `is_inherited`
+/// accepts, unless a person has started over on it since.
 pub fn inherit(
     own: &mut BranchPulls,
     others: &[OtherBranchRecord],
-    policies: Option<&BTreeSet<String>>,
+    is_inherited: impl Fn(&str) -> bool,
 ) {
     let (itself, is_ticked) = (OtherBranchRecord::from(&*own), own.asks_to_start_over());
     let forgets = |other: &OtherBranchRecord| is_ticked && itself.speaks_for(other);
     let matters = |mark: &&VersionHash| {
-        policies.is_none_or(|all| all.contains(mark.policy()))
+        is_inherited(mark.policy())
             && !itself.record.offered.contains(mark)
     };
     let record = &mut own.previous.record;
@@ -103,8 +103,9 @@ pub fn merge_declined(
             |mark: &&VersionHash| !all().any(|one| one.has_moved_on(mark, other.generation));
         record.declined.extend(other.declined.iter().filter(stands).cloned());
         record.merged.extend(other.merged.iter().filter(stands).filter(is_current).cloned());
-        record.learn(other);
     }
+    // A record may know the tag of a hold that only a later one brings, so this comes last.
+    all().filter(|other| !forgets(other)).for_each(|other| record.learn(&other.record));
     let concerned = siblings.iter().filter(|sibling| sibling.marks().any(matters));
     concerned
         .map(|sibling| sibling.record.generation.saturating_add(1))
