@@ -26,7 +26,7 @@ pub fn report(owner: &RepoConfig, listing: &OwnerListing) -> Report {
     let mut report = Report::empty();
     match listing {
         Err(error) => report.add_diagnostics([error.clone()]),
-        Ok(listed) if listed.iter().all(|one| owner.pick(owner, one).is_none()) => {
+        Ok(listed) if listed.iter().all(|summary| owner.pick(owner, summary).is_none()) => {
             let cause = format!(
                 "`discover` picks no repository, of {} that the forge lists as not archived",
                 listed.len()
@@ -61,12 +61,14 @@ pub fn expand<'a>(
         all.extend(members.filter(|member| known.insert(member.key.clone())));
     }
     let mut tenants = BTreeMap::<_, Vec<_>>::new();
-    for tenant in all.iter().filter(|one| one.discover.is_none()) {
+    for tenant in all.iter().filter(|repository| repository.discover.is_none()) {
         for policy_repo in &tenant.policy_repos {
             tenants.entry(policy_repo.key.clone()).or_default().push(tenant.url.clone());
         }
     }
-    all.iter_mut().for_each(|one| one.tenants = tenants.get(&one.key).cloned().unwrap_or_default());
+    all.iter_mut().for_each(|repository| {
+        repository.tenants = tenants.get(&repository.key).cloned().unwrap_or_default()
+    });
     all
 }
 

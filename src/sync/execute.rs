@@ -32,8 +32,10 @@ impl<'a> BranchWriter<'a> {
 
 /// A body with its record changed, unless it has none or that changes nothing.
 fn amended(body: &str, change: impl FnOnce(&mut Record)) -> Option<String> {
-    let own = Body::of(body).own_part();
-    Record::amend(own, change).filter(|noted| noted != own).map(|noted| body.replace(own, &noted))
+    let block = Body::of(body).own_part();
+    Record::amend(block, change)
+        .filter(|noted| noted != block)
+        .map(|noted| body.replace(block, &noted))
 }
 
 impl BranchWriter<'_> {

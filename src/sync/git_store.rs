@@ -1,4 +1,4 @@
-//! The git operations that reconciling needs.
+//! The git operations that syncing a branch needs.
 
 use async_trait::async_trait;
 

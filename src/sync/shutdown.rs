@@ -2,10 +2,10 @@
 
 use tokio::sync::{RwLock, RwLockReadGuard, RwLockWriteGuard};
 
-/// For the whole process, as a signal is. The lock is fair, so no write starts while a drain waits.
+/// This lock is for the whole process, as a signal is. It is fair, so no write starts while a shutdown waits.
 static WRITES: RwLock<()> = RwLock::const_new(());
 
-/// Held from a decision's first action to its last.
+/// Gives a guard that is held from a decision's first action to its last.
 pub async fn writing() -> RwLockReadGuard<'static, ()> {
     WRITES.read().await
 }

@@ -44,7 +44,7 @@ pub enum Branch {
 impl Branch {
     /// Whether a person has copied the bot's commit to a branch of this name.
     pub fn is_copy(&self, name: &str) -> bool {
-        matches!(self, Self::Clean { made_for: Some(own), .. } if own != name)
+        matches!(self, Self::Clean { made_for: Some(named), .. } if named != name)
     }
 
     pub fn judge(tip: &str, Comparison { messages, changes, merged_tree }: Comparison) -> Self {
@@ -53,8 +53,11 @@ impl Branch {
         let clean = match &messages[..] {
             [] => changes.is_empty(),
             [message] => {
-                let hash =
-                    edits_hash(changes.iter().map(|c| (c.file.as_str(), &c.old[..], &c.new[..])));
+                let hash = edits_hash(
+                    changes
+                        .iter()
+                        .map(|change| (change.file.as_str(), &change.old[..], &change.new[..])),
+                );
                 has_trailer(message, EDITS_TRAILER, &hash)
             }
             _ => false,
@@ -113,13 +116,13 @@ pub fn receipt_trailer<'a>(receipts: impl Iterator<Item = &'a str>) -> String {
 
 pub fn receipts(message: &str) -> Vec<String> {
     let all = message.lines().filter_map(|line| line.strip_prefix(CHECKED_TRAILER));
-    all.flat_map(str::split_whitespace).filter(|one| is_receipt(one)).map(str::to_owned).collect()
+    all.flat_map(str::split_whitespace).filter(|word| is_receipt(word)).map(str::to_owned).collect()
 }
 
 /// Whether `branch` is that of an automation of this name, on any base and path.
 pub fn is_for(branch: &str, namespace: &str, name: &str) -> bool {
-    let own = name_of(["", namespace, name, ""]);
-    branch.rsplit_once('-').map(|(slug, _)| slug) == own.rsplit_once('-').map(|(slug, _)| slug)
+    let sample = name_of(["", namespace, name, ""]);
+    branch.rsplit_once('-').map(|(slug, _)| slug) == sample.rsplit_once('-').map(|(slug, _)| slug)
 }
 
 pub fn branch_name(automation: &Automation) -> String {
@@ -229,10 +232,10 @@ mod tests {
 
     #[test]
     fn the_hash_ignores_where_an_edit_is_and_nothing_else() {
-        let own = hash("tag: 1\n", "tag: 2\n");
-        assert_eq!(own, hash("more: 0\ntag: 1\n", "more: 0\ntag: 2\n"));
+        let plain = hash("tag: 1\n", "tag: 2\n");
+        assert_eq!(plain, hash("more: 0\ntag: 1\n", "more: 0\ntag: 2\n"));
         for new in ["tag: 3\n", "tag: 2", "tag: 2\nmore: 0\n"] {
-            assert_ne!(own, hash("tag: 1\n", new), "{new}");
+            assert_ne!(plain, hash("tag: 1\n", new), "{new}");
         }
     }
 }

@@ -35,7 +35,7 @@ pub struct Observed<'a> {
     pub now: Timestamp,
 }
 
-/// `wanted` is the base with the offer's changes; `None` if there are none.
+/// `wanted` is the base with the proposal's changes; `None` if there are none.
 pub fn decide(
     automation: &Automation,
     proposal: &Proposal<'_>,
@@ -43,7 +43,7 @@ pub fn decide(
     observed: &Observed<'_>,
 ) -> Decision {
     let state = Situation { automation, proposal, observed };
-    match (state.obstacle(), wanted) {
+    match (state.blocked(), wanted) {
         (Some(decision), _) => decision,
         (None, Some(commit)) => state.propose(commit),
         (None, None) => state.withdraw(),
@@ -58,7 +58,7 @@ struct Situation<'a> {
 
 impl Situation<'_> {
     /// What keeps the bot from touching the branch, if anything does.
-    fn obstacle(&self) -> Option<Decision> {
+    fn blocked(&self) -> Option<Decision> {
         let Observed { name, branch, pulls, .. } = self.observed;
         if let Some(PullRequest { number, author, .. }) = &pulls.foreign {
             let cause = format!(

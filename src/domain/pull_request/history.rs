@@ -1,4 +1,4 @@
-//! Which pull requests are an automation's own, and what they remember.
+//! Which pull requests are an automation's own, and what their records say.
 
 use std::cmp::Reverse;
 
@@ -140,7 +140,7 @@ impl BranchPulls {
     }
 
     /// Whether a person merged or closed a pull request at this commit. One that the bot closed does
-    /// not count: a commit pushed just before that is work nobody has ruled on.
+    /// not count: a commit pushed just before that is work nobody has accepted or declined.
     pub fn ended_at(&self, commit: &str) -> bool {
         self.open.is_none()
             && self.finished.iter().any(|pull| pull.head_commit == commit && !is_withdrawn(pull))

@@ -1,4 +1,4 @@
-//! One policy's share of an automation, and what it selects.
+//! The targets and changes that one policy has in an automation, and what it selects.
 
 use std::collections::BTreeSet;
 
@@ -28,9 +28,9 @@ impl PolicyChanges<'_, '_> {
         self.targets.iter().any(|(target, state)| **state == TargetState::Current && counts(target))
     }
 
-    /// Those that the base has.
+    /// The tags that the base has.
     pub fn tags(&self) -> impl Iterator<Item = &str> {
-        self.targets.iter().filter_map(|(one, _)| one.parts().tag)
+        self.targets.iter().filter_map(|(target, _)| target.parts().tag)
     }
 
     /// The tag to which its changes go, if that is a step forward.
@@ -43,7 +43,7 @@ impl PolicyChanges<'_, '_> {
         })
     }
 
-    /// The tags and digests that the targets end up with, so that a kept bump has the mark it had.
+    /// The tags and digests that the targets end up with, so that a kept bump has the hash it had.
     /// After a failure they may differ. Then the planner's bumps count first, and kept ones next.
     pub fn selection(&self) -> BTreeSet<&str> {
         let has_bump =

@@ -20,10 +20,10 @@ use crate::domain::types::reason::UnknownReason;
 use crate::domain::types::text::fingerprint;
 use crate::domain::types::tree::FileEdit;
 
-/// In a record. Without its receipt a bump is checked again in each pass.
+/// How much of a record its receipts may take. Without its receipt a bump is checked again in each pass.
 const MAX_RECEIPT_BYTES: usize = 16_000;
 
-static UNREAD: TargetState = TargetState::Unknown(UnknownReason::UnreadableFile);
+static UNPARSED: TargetState = TargetState::Unknown(UnknownReason::UnreadableFile);
 
 pub struct Proposal<'a> {
     pub changes: Vec<Change<'a>>,
@@ -35,21 +35,21 @@ pub struct Proposal<'a> {
     /// The policies whose changes the platform check could not judge.
     pub unchecked: BTreeSet<&'a str>,
     /// A change is only kept from the branch, because its lookup or its file fails.
-    pub carries: bool,
+    pub has_kept_bumps: bool,
     /// The policies that select what was merged before. A person may have rolled a value back.
     merged_before: BTreeSet<&'a str>,
     /// The offers and the holds that still apply. The title's hash is the one remembered.
     pub record: Record,
     /// What each policy selects, by its name.
-    marks: BTreeMap<&'a str, VersionHash>,
+    versions: BTreeMap<&'a str, VersionHash>,
     /// Something failed, so more may be due than is known.
     pub uncertain: bool,
     /// A file of the base that cannot be edited, and in which the branch may have bumps that a
     /// rebuild would drop.
     pub stuck_on: Option<&'a str>,
     kept: &'a [Line],
-    /// The hashes of the names of those whose image is not known.
-    unread_policies: BTreeSet<String>,
+    /// The hashes of the names of the policies whose image is not known.
+    unresolved_policies: BTreeSet<String>,
 }
 
 /// The receipts of the images that a branch's checks ran for. Where the commit names none, the open
@@ -71,13 +71,14 @@ impl<'a> Proposal<'a> {
         kept: &'a Result<Vec<Line>, &'a str>,
     ) -> Self {
         let (plan, previous) = (base.plan, &pulls.previous.record);
-        let has_unread =
+        let has_unparsed_files =
             keep::uneditable(base, &plan.catalog.automations[automation]).next().is_some();
         let mut in_force: Vec<_> = plan.targets_of(automation).collect();
         in_force.retain(|(_, state)| !matches!(state, TargetState::Held(_)));
         let kept_lines = kept.as_deref().unwrap_or_default();
         let is_owned = |policy: &str| {
-            owned.contains(policy) || kept_lines.iter().any(|l| l.target.policy_name == policy)
+            owned.contains(policy)
+                || kept_lines.iter().any(|line| line.target.policy_name == policy)
         };
         let is_lost = |(target, state): &(&Target, &TargetState)| {
             is_unknown(state) && is_owned(&target.policy_name)
@@ -86,80 +87,81 @@ impl<'a> Proposal<'a> {
             held_by: BTreeMap::new(),
             gated: Vec::new(),
             unchecked: BTreeSet::new(),
-            carries: false,
+            has_kept_bumps: false,
             merged_before: BTreeSet::new(),
             changes: Vec::new(),
             held: Vec::new(),
             record: Record { offered: BTreeSet::new(), paused: false, ..previous.clone() },
-            marks: BTreeMap::new(),
-            uncertain: has_unread || in_force.iter().any(is_lost),
+            versions: BTreeMap::new(),
+            uncertain: has_unparsed_files || in_force.iter().any(is_lost),
             stuck_on: kept.as_ref().err().copied(),
-            unread_policies: BTreeSet::new(),
+            unresolved_policies: BTreeSet::new(),
             kept: kept_lines,
         };
-        in_force.extend(proposal.kept.iter().map(|line| (&line.target, &UNREAD)));
+        in_force.extend(proposal.kept.iter().map(|line| (&line.target, &UNPARSED)));
         let moves = if proposal.uncertain { moves(branch.changes()) } else { Vec::new() };
         let mut due = plan.changes_of(automation);
         let kept_bumps = kept_bumps(base, automation, &moves, proposal.kept);
-        let is_carried: BTreeSet<_> =
-            kept_bumps.iter().map(|change| &change.target.place).collect();
+        let is_kept: BTreeSet<_> = kept_bumps.iter().map(|change| &change.target.place).collect();
         due.extend(kept_bumps);
         let due = grouped(due, |change| change.target.policy_name.as_str());
         for (policy, targets) in &grouped(in_force, |(target, _)| target.policy_name.as_str()) {
             let changes = due.get(policy).map(Vec::as_slice).unwrap_or_default();
-            let share = PolicyChanges { policy, targets, changes, is_owned: is_owned(policy) };
-            let in_doubt = has_unread || targets.iter().any(|(_, state)| is_unknown(state));
+            let group = PolicyChanges { policy, targets, changes, is_owned: is_owned(policy) };
+            let in_doubt = has_unparsed_files || targets.iter().any(|(_, state)| is_unknown(state));
             // Whether a hold applies can depend on what failed, so none takes a bump off the table.
             let stays = |change: &Change<'_>| {
-                let mut own = moves.iter().filter(|step| step.key == change.target.key);
-                in_doubt && pulls.open.is_some() && own.any(|step| step.new == change.new)
+                let mut steps = moves.iter().filter(|step| step.key == change.target.key);
+                in_doubt && pulls.open.is_some() && steps.any(|step| step.new == change.new)
             };
-            let bound = targets.iter().find_map(|(target, _)| plan.policy_of(target));
-            proposal.add(&share, bound, previous, in_doubt, stays);
+            let resolved = targets.iter().find_map(|(target, _)| plan.policy_of(target));
+            proposal.add(&group, resolved, previous, in_doubt, stays);
         }
         proposal.hold_together();
         if proposal.has_new_bump(pulls) {
             proposal.record.base = Some(base.name.to_owned()).filter(|name| is_plain(name));
         }
         proposal.changes.sort_by_key(|change| &change.target.place);
-        proposal.note_checks(&pulls.previous.record, |change| {
-            is_carried.contains(&change.target.place)
-        });
+        proposal
+            .note_checks(&pulls.previous.record, |change| is_kept.contains(&change.target.place));
         proposal
     }
 
     /// A hold on one of the bumps that move `together` is a hold on all.
     fn hold_together(&mut self) {
         let groups: BTreeSet<_> = self.held.iter().filter_map(|change| change.together).collect();
-        let is_bound =
+        let is_tied =
             |change: &mut Change<'_>| change.together.is_some_and(|n| groups.contains(&n));
-        for change in self.changes.extract_if(.., is_bound) {
-            let own = self.marks.get(change.target.policy_name.as_str());
-            self.record.offered.retain(|mark| Some(mark) != own);
+        for change in self.changes.extract_if(.., is_tied) {
+            let selected = self.versions.get(change.target.policy_name.as_str());
+            self.record.offered.retain(|version| Some(version) != selected);
             self.held.push(change);
         }
     }
 
-    /// What is known of a carried change is what the record had.
-    fn note_checks(&mut self, previous: &Record, is_carried: impl Fn(&Change<'a>) -> bool) {
-        self.carries = self.changes.iter().any(&is_carried);
+    /// What is known of a kept change is what the record had.
+    fn note_checks(&mut self, previous: &Record, is_kept: impl Fn(&Change<'a>) -> bool) {
+        self.has_kept_bumps = self.changes.iter().any(&is_kept);
         let was_unchecked =
             |change: &Change<'_>| self.record.unchecked.contains(&hash(&change.target.policy_name));
         let unchecked = self
             .changes
             .iter()
-            .filter(|one| one.unchecked || (is_carried(one) && was_unchecked(one)));
+            .filter(|change| change.unchecked || (is_kept(change) && was_unchecked(change)));
         self.unchecked = unchecked.map(|change| change.target.policy_name.as_str()).collect();
         self.record.unchecked = self.unchecked.iter().map(|policy| hash(policy)).collect();
         let earlier = std::mem::take(&mut self.record.checked);
-        let own = self.changes.iter().chain(&self.held).filter_map(|one| one.receipt.as_deref());
-        let fits = own.clone().map(str::len).sum::<usize>() <= MAX_RECEIPT_BYTES;
-        let own = own.map(|one| if fits { one } else { without_proofs(one) }.to_owned());
+        let receipts =
+            self.changes.iter().chain(&self.held).filter_map(|change| change.receipt.as_deref());
+        let fits = receipts.clone().map(str::len).sum::<usize>() <= MAX_RECEIPT_BYTES;
+        let receipts =
+            receipts.map(|receipt| if fits { receipt } else { without_proofs(receipt) }.to_owned());
         // A failure may have left a receipt too many, which alone is not worth a write.
         let has_no_news = self.record.offered == previous.offered
-            && own.clone().all(|receipt| earlier.contains(&receipt));
+            && receipts.clone().all(|receipt| earlier.contains(&receipt));
         let mut room = MAX_RECEIPT_BYTES;
-        for receipt in own.chain(earlier.into_iter().filter(|_| self.uncertain || has_no_news)) {
+        for receipt in receipts.chain(earlier.into_iter().filter(|_| self.uncertain || has_no_news))
+        {
             let Some(left) = room.checked_sub(receipt.len()) else { break };
             if self.record.checked.insert(receipt) {
                 room = left;
@@ -168,19 +170,19 @@ impl<'a> Proposal<'a> {
     }
 
     pub fn note_gated(&mut self, gated: Vec<HeldBump<'a>>) {
-        let each = |one: &HeldBump<'_>| fingerprint([&*one.target.policy_name, one.reason], 8);
+        let each = |bump: &HeldBump<'_>| fingerprint([&*bump.target.policy_name, bump.reason], 8);
         self.record.gated = gated.iter().map(each).collect();
         self.gated = gated;
     }
 
-    fn mark_of(&self, change: &Change<'_>) -> Option<&VersionHash> {
-        self.marks.get(change.target.policy_name.as_str())
+    fn version_of(&self, change: &Change<'_>) -> Option<&VersionHash> {
+        self.versions.get(change.target.policy_name.as_str())
     }
 
-    /// The marks of the changes that the open pull request does not offer yet.
+    /// The versions of the changes that the open pull request does not offer yet.
     fn news(&self, pulls: &BranchPulls) -> impl Iterator<Item = &VersionHash> {
-        let marks = self.changes.iter().filter_map(|change| self.mark_of(change));
-        marks.filter(|mark| !pulls.previous.record.offered.contains(mark))
+        let versions = self.changes.iter().filter_map(|change| self.version_of(change));
+        versions.filter(|version| !pulls.previous.record.offered.contains(version))
     }
 
     pub fn receipts(&self) -> impl Iterator<Item = &str> {
@@ -196,13 +198,16 @@ impl<'a> Proposal<'a> {
         must_be_known: bool,
     ) -> bool {
         let checked = checked_by(branch, pulls);
-        self.receipts()
-            .any(|one| !is_among(one, checked) && (must_be_known || has_bump(one, checked)))
+        self.receipts().any(|receipt| {
+            !is_among(receipt, checked) && (must_be_known || has_bump(receipt, checked))
+        })
     }
 
     /// Whether it offers a version again that was merged before.
     pub fn repeats(&self) -> bool {
-        self.changes.iter().any(|one| self.merged_before.contains(one.target.policy_name.as_str()))
+        self.changes
+            .iter()
+            .any(|change| self.merged_before.contains(change.target.policy_name.as_str()))
     }
 
     pub fn has_new_bump(&self, pulls: &BranchPulls) -> bool {
@@ -212,18 +217,20 @@ impl<'a> Proposal<'a> {
     /// The hashes of the policies of which another branch may know better: those that are new here,
     /// and those that seem reverted.
     pub fn unsettled(&self, pulls: &BranchPulls) -> BTreeSet<String> {
-        let held = self.held.iter().filter_map(|change| self.mark_of(change));
-        let reverted = held.filter(|mark| mark.peers(&self.record.merged).next().is_some());
-        let marks = self.news(pulls).chain(reverted).map(|mark| mark.policy().to_owned());
-        marks.filter(|policy| !self.unread_policies.contains(policy)).collect()
+        let held = self.held.iter().filter_map(|change| self.version_of(change));
+        let reverted = held.filter(|version| version.peers(&self.record.merged).next().is_some());
+        let versions = self.news(pulls).chain(reverted).map(|version| version.policy().to_owned());
+        versions.filter(|policy| !self.unresolved_policies.contains(policy)).collect()
     }
 
     /// Why a policy is held, or all are, and the way out. It completes "it was".
     pub fn held_reason(&self, policy: Option<&str>, pulls: &BranchPulls) -> String {
-        let own = self.held_by.iter().filter(|(name, _)| policy.is_none_or(|one| one == **name));
-        let ruled = own.map(|(_, number)| *number).max();
-        let place = ruled.map_or("before".to_owned(), |number| format!("in pull request {number}"));
-        let last = pulls.finished.first().map(|pull| pull.number).max(ruled);
+        let holds =
+            self.held_by.iter().filter(|(name, _)| policy.is_none_or(|wanted| wanted == **name));
+        let decided_in = holds.map(|(_, number)| *number).max();
+        let place =
+            decided_in.map_or("before".to_owned(), |number| format!("in pull request {number}"));
+        let last = pulls.finished.first().map(|pull| pull.number).max(decided_in);
         let newest = match pulls.open.as_ref().map(|pull| pull.number).or(last) {
             Some(number) => format!("pull request {number}"),
             None => "the latest pull request".to_owned(),
@@ -239,60 +246,61 @@ impl<'a> Proposal<'a> {
 
     fn add(
         &mut self,
-        share: &PolicyChanges<'a, '_>,
-        bound: Option<&ResolvedPolicy>,
+        group: &PolicyChanges<'a, '_>,
+        resolved: Option<&ResolvedPolicy>,
         previous: &Record,
         in_doubt: bool,
         stays: impl Fn(&Change<'_>) -> bool,
     ) {
-        // A mark that was made while the policy could not be read lacks the image.
-        let (selection, image) = (share.selection(), bound.map(|bound| bound.spelling.as_str()));
-        let [mark, bare] = [image, None].map(|image| {
-            VersionHash::new(share.policy, image.into_iter().chain(selection.iter().copied()))
+        // A hash that was made while the policy could not be read lacks the image.
+        let (selection, image) =
+            (group.selection(), resolved.map(|resolved| resolved.spelling.as_str()));
+        let [version, bare] = [image, None].map(|image| {
+            VersionHash::new(group.policy, image.into_iter().chain(selection.iter().copied()))
         });
         // A version is the same under another digest, or with other values beside it.
-        let tag = share.next_tag();
+        let tag = group.next_tag();
         let fits = |held: &VersionHash| {
             image.is_none()
-                || [&mark, &bare].contains(&held)
+                || [&version, &bare].contains(&held)
                 || (tag.is_some() && previous.tags.get(held) == tag.as_ref())
         };
-        if let Some(bound) = bound.filter(|_| !in_doubt) {
-            self.record.end_holds(&mark, (share, &bound.policy), fits);
+        if let Some(resolved) = resolved.filter(|_| !in_doubt) {
+            self.record.end_holds(&version, (group, &resolved.policy), fits);
         }
         let [declined, merged] = [&self.record.declined, &self.record.merged]
-            .map(|holds| mark.peers(holds).find(|held| fits(held)).cloned());
-        self.merged_before.extend(merged.as_ref().map(|_| share.policy));
-        let hold = declined.or(merged.filter(|_| !share.is_in_use()));
+            .map(|holds| version.peers(holds).find(|held| fits(held)).cloned());
+        self.merged_before.extend(merged.as_ref().map(|_| group.policy));
+        let hold = declined.or(merged.filter(|_| !group.is_in_use()));
         let number = hold.as_ref().and_then(|held| previous.pulls.get(held));
-        self.held_by.extend(number.map(|&number| (share.policy, number)));
-        for change in share.changes.iter().filter(|_| share.is_owned) {
+        self.held_by.extend(number.map(|&number| (group.policy, number)));
+        for change in group.changes.iter().filter(|_| group.is_owned) {
             if hold.is_some() && !stays(change) {
                 self.held.push(change.clone());
                 continue;
             }
             self.changes.push(change.clone());
-            self.record.offered.insert(mark.clone());
-            if !previous.offered.contains(&mark) || (tag.is_none() && !in_doubt) {
-                self.record.note_tag(&mark, tag.as_ref());
+            self.record.offered.insert(version.clone());
+            if !previous.offered.contains(&version) || (tag.is_none() && !in_doubt) {
+                self.record.note_tag(&version, tag.as_ref());
             }
         }
-        self.unread_policies.extend(image.is_none().then(|| hash(share.policy)));
-        self.marks.insert(share.policy, mark);
+        self.unresolved_policies.extend(image.is_none().then(|| hash(group.policy)));
+        self.versions.insert(group.policy, version);
     }
 
     /// Whether one record offers the same as the other and has no news, as far as can be told.
-    pub fn sees_no_difference(&self, one: &Record, other: &Record) -> bool {
-        let essence = |mark: &VersionHash| {
-            let is_known = !self.unread_policies.contains(mark.policy());
-            (mark.policy().to_owned(), is_known.then(|| mark.clone()))
+    pub fn sees_no_difference(&self, left: &Record, right: &Record) -> bool {
+        let essence = |version: &VersionHash| {
+            let is_known = !self.unresolved_policies.contains(version.policy());
+            (version.policy().to_owned(), is_known.then(|| version.clone()))
         };
         let all = |record: &Record| record.offered.iter().map(essence).collect::<BTreeSet<_>>();
         let state = |record: &Record| (record.paused, record.auto_merge.is_some(), all(record));
-        state(one) == state(other)
-            && one.unchecked == other.unchecked
-            && one.checked.is_subset(&other.checked)
-            && one.gated.is_subset(&other.gated)
+        state(left) == state(right)
+            && left.unchecked == right.unchecked
+            && left.checked.is_subset(&right.checked)
+            && left.gated.is_subset(&right.gated)
     }
 
     /// The files as the branch should have them, in path order.
@@ -313,9 +321,8 @@ impl<'a> Proposal<'a> {
 
     /// The changes that `record` offers, and the others.
     pub fn split_by(&self, record: &Record) -> (Vec<Change<'a>>, Vec<Change<'a>>) {
-        self.changes
-            .iter()
-            .cloned()
-            .partition(|change| self.mark_of(change).is_some_and(|m| record.offered.contains(m)))
+        self.changes.iter().cloned().partition(|change| {
+            self.version_of(change).is_some_and(|noted| record.offered.contains(noted))
+        })
     }
 }

@@ -63,7 +63,7 @@ pub fn merging(options: &Options, proposal: &Proposal<'_>) -> Merging {
             "a version was merged before, and may have been rolled back; merge or close it by hand"
                 .to_owned()
         }
-        None if proposal.carries => "an update is kept through a failed lookup".to_owned(),
+        None if proposal.has_kept_bumps => "an update is kept through a failed lookup".to_owned(),
         None => match proposal.changes.iter().find_map(|change| change.review.clone()) {
             Some(reason) => reason,
             None => return Merging::Wanted,
@@ -99,7 +99,7 @@ pub fn readiness(
         *checks == CheckState::Pending || (*checks == CheckState::None && *requires_checks);
     let ripe = made.saturating_add(GRACE).unwrap_or(Timestamp::MAX);
     let method = match options.merge_method {
-        Some(wanted) => methods.iter().find(|one| **one == wanted),
+        Some(wanted) => methods.iter().find(|method| **method == wanted),
         None => methods.first(),
     };
     Readiness::Wait(match (objection(status), checks, mergeable) {

@@ -45,7 +45,7 @@ pub struct Record {
     /// Orders the records of an automation's branches.
     #[serde(default, rename = "turn", skip_serializing_if = "is_zero")]
     pub generation: u64,
-    /// For a mark that was a step forward, the tag that it went to.
+    /// For a version that was a step forward, the tag that it went to.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub tags: BTreeMap<VersionHash, String>,
     /// For a hold, the pull request that it comes from.
@@ -102,7 +102,8 @@ fn of_policy<'a>(
     all: &'a BTreeSet<VersionHash>,
     policy: &'a str,
 ) -> impl Iterator<Item = &'a VersionHash> {
-    all.range(VersionHash(policy.to_owned())..).take_while(move |mark| mark.policy() == policy)
+    all.range(VersionHash(policy.to_owned())..)
+        .take_while(move |version| version.policy() == policy)
 }
 
 pub fn hash(text: &str) -> String {
@@ -147,22 +148,23 @@ impl Record {
         let is_hex = |text: &str, digits| {
             text.len() == digits && text.bytes().all(|b| b.is_ascii_hexdigit())
         };
-        let mut marks = self.offered.iter().chain(&self.declined).chain(&self.merged);
+        let mut versions = self.offered.iter().chain(&self.declined).chain(&self.merged);
         let lists = [&self.owners, &self.attached, &self.unchecked, &self.gated];
         let mut hashes = lists.into_iter().flatten().chain(&self.auto_merge).chain([&self.title]);
         self.checked.iter().all(|receipt| is_receipt(receipt))
             && self.tags.values().all(|tag| is_tag(tag))
             && self.base.as_deref().is_none_or(is_plain)
             && hashes.all(|hash| is_hex(hash, DIGITS))
-            && marks.all(|mark| is_hex(&mark.0, 2 * DIGITS))
+            && versions.all(|version| is_hex(&version.0, 2 * DIGITS))
     }
 
     pub fn to_comment(&self) -> String {
-        let is_held =
-            |mark: &VersionHash| self.declined.contains(mark) || self.merged.contains(mark);
+        let is_held = |version: &VersionHash| {
+            self.declined.contains(version) || self.merged.contains(version)
+        };
         let mut record = self.clone();
-        record.tags.retain(|mark, _| is_held(mark) || self.offered.contains(mark));
-        record.pulls.retain(|mark, _| is_held(mark));
+        record.tags.retain(|version, _| is_held(version) || self.offered.contains(version));
+        record.pulls.retain(|version, _| is_held(version));
         let json = serde_json::to_string(&Versioned { version: VERSION, record: &record })
             .unwrap_or_default();
         format!("{OPENING}{json}{CLOSING}")

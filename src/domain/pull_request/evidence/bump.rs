@@ -52,20 +52,20 @@ fn of_policy<'a>(mut changes: Vec<&'a Change<'a>>) -> Vec<ImageBump<'a>> {
     let mut bumps = BTreeMap::<_, ImageBump<'a>>::new();
     let mut tags = BTreeMap::new();
     for change in changes {
-        let own = ImageBump::of(change);
+        let single = ImageBump::of(change);
         let file = change.target.place.file.as_str();
-        let mut key = own.key();
+        let mut key = single.key();
         match change.target.field {
             RefPart::Tag => drop(tags.entry(file).or_insert(key)),
             RefPart::Digest => key = *tags.get(file).unwrap_or(&key),
             RefPart::Whole | RefPart::Name => {}
         }
         if let Some(bump) = bumps.get_mut(&key) {
-            bump.old.digest = bump.old.digest.or(own.old.digest);
-            bump.new.digest = bump.new.digest.or(own.new.digest);
+            bump.old.digest = bump.old.digest.or(single.old.digest);
+            bump.new.digest = bump.new.digest.or(single.new.digest);
             bump.changes.push(change);
         } else {
-            bumps.insert(key, own);
+            bumps.insert(key, single);
         }
     }
     let mut bumps: Vec<_> = bumps.into_values().collect();

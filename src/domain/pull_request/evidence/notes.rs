@@ -27,8 +27,8 @@ impl Notes {
             let rest = rest.trim_start_matches(['-', '/', '@', 'v']);
             let is_stable = !release.is_prerelease && !rest.contains('-');
             let is_goal = rest == to.trim_start_matches('v');
-            let is_before = |own| own < until || (own == until && !is_prerelease(to));
-            let is_within = version(rest).is_some_and(|own| after < own && is_before(own));
+            let is_before = |number| number < until || (number == until && !is_prerelease(to));
+            let is_within = version(rest).is_some_and(|number| after < number && is_before(number));
             rest.starts_with(|c: char| c.is_ascii_digit())
                 && ((is_goal && from != to) || (is_stable && is_within))
         };
@@ -62,7 +62,9 @@ mod tests {
         let release =
             |tag: &str| Release { tag: tag.to_owned(), text: "x".into(), is_prerelease: false };
         match Notes::of_releases(tags.map(release).collect(), "web", [from, to]) {
-            Some(Notes::Releases { shown, .. }) => shown.into_iter().map(|one| one.tag).collect(),
+            Some(Notes::Releases { shown, .. }) => {
+                shown.into_iter().map(|release| release.tag).collect()
+            }
             _ => Vec::new(),
         }
     }

@@ -1,7 +1,7 @@
 //! Keeps a branch's bumps in a file that no longer parses on the base.
 //!
-//! No value can be found in such a file, and no edit of it verified. So whole lines are carried
-//! over, as a merge would: those that an earlier, verified edit changed and the base has not.
+//! No value can be found in such a file, and no edit of it verified. So whole lines are copied,
+//! as a merge would: those that an earlier, verified edit changed and the base has not.
 
 use crate::domain::catalog::{Automation, Target, finders};
 use crate::domain::plan::Change;

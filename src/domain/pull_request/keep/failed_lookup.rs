@@ -66,7 +66,7 @@ pub fn kept_bumps<'a>(
         let is_gone = |file: &str| {
             let is_there = |t: &Target| t.place.file == file && t.policy_name == target.policy_name;
             !base.plan.targets().any(|(t, _)| is_there(t))
-                && !kept.iter().any(|l| is_there(&l.target))
+                && !kept.iter().any(|line| is_there(&line.target))
         };
         let step = (same_value.clone().find(|step| step.file == target.place.file))
             .or_else(|| same_value.clone().find(|step| is_gone(step.file)))?;

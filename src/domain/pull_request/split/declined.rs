@@ -1,7 +1,7 @@
-//! Carries what people declined or reverted from one of an automation's branches to another, so
+//! Copies what people declined or reverted from one of an automation's branches to another, so
 //! that it holds wherever `split` puts a bump.
 //!
-//! Records may disagree about a policy. Then the one with the higher `turn` knows better: it was
+//! Records may disagree about a policy. Then the one with the higher `generation` knows better: it was
 //! written by a pass that had read the other.
 
 use std::collections::BTreeSet;
@@ -14,7 +14,7 @@ pub struct OtherBranchRecord {
     record: Record,
     is_open: bool,
     is_draft: bool,
-    /// That of its newest pull request.
+    /// The number of its newest pull request.
     number: Option<u64>,
 }
 
@@ -36,7 +36,7 @@ impl OtherBranchRecord {
         self.is_draft && policies.iter().any(|policy| self.record.offers(policy))
     }
 
-    fn marks(&self) -> impl Iterator<Item = &VersionHash> {
+    fn versions(&self) -> impl Iterator<Item = &VersionHash> {
         let Record { offered, declined, merged, .. } = &self.record;
         offered.iter().chain(declined).chain(merged)
     }
@@ -47,66 +47,69 @@ impl OtherBranchRecord {
         self.is_open || other.number <= self.number
     }
 
-    /// Whether a person has started over here since `mark` was held at `turn`.
-    fn offers_anew(&self, mark: &VersionHash, generation: u64) -> bool {
-        self.record.generation > generation && self.is_open && self.record.offered.contains(mark)
+    /// Whether a person has started over here since `version` was held at `generation`.
+    fn offers_anew(&self, version: &VersionHash, generation: u64) -> bool {
+        self.record.generation > generation && self.is_open && self.record.offered.contains(version)
     }
 
     /// Whether the policy has selected another value since.
-    fn has_moved_on(&self, mark: &VersionHash, generation: u64) -> bool {
-        let mut own = self.marks().filter(|own| own.policy() == mark.policy()).peekable();
-        self.record.generation > generation && own.peek().is_some() && own.all(|own| own != mark)
+    fn has_moved_on(&self, version: &VersionHash, generation: u64) -> bool {
+        let mut noted =
+            self.versions().filter(|noted| noted.policy() == version.policy()).peekable();
+        self.record.generation > generation
+            && noted.peek().is_some()
+            && noted.all(|noted| noted != version)
     }
 }
 
 /// Gives a branch the holds of other automations for the policies whose hashes `is_inherited`
 /// accepts, unless a person has started over on it since.
 pub fn inherit(
-    own: &mut BranchPulls,
+    pulls: &mut BranchPulls,
     others: &[OtherBranchRecord],
     is_inherited: impl Fn(&str) -> bool,
 ) {
-    let (itself, is_ticked) = (OtherBranchRecord::from(&*own), own.asks_to_start_over());
+    let (itself, is_ticked) = (OtherBranchRecord::from(&*pulls), pulls.asks_to_start_over());
     let forgets = |other: &OtherBranchRecord| is_ticked && itself.speaks_for(other);
-    let matters = |mark: &&VersionHash| {
-        is_inherited(mark.policy())
-            && !itself.record.offered.contains(mark)
+    let matters = |version: &&VersionHash| {
+        is_inherited(version.policy()) && !itself.record.offered.contains(version)
     };
-    let record = &mut own.previous.record;
-    for OtherBranchRecord { record: other, .. } in others.iter().filter(|one| !forgets(one)) {
+    let record = &mut pulls.previous.record;
+    for OtherBranchRecord { record: other, .. } in others.iter().filter(|other| !forgets(other)) {
         record.declined.extend(other.declined.iter().filter(matters).cloned());
         record.merged.extend(other.merged.iter().filter(matters).cloned());
         record.learn(other);
     }
 }
 
-/// Gives `own` the holds that count for these policies, which are named by their hashes. Returns
-/// the turn at which it may offer them.
+/// Gives a branch the holds that count for these policies, which are named by their hashes. Returns
+/// the generation at which it may offer them.
 pub fn merge_declined(
-    own: &mut BranchPulls,
+    pulls: &mut BranchPulls,
     siblings: &[OtherBranchRecord],
     policies: &BTreeSet<String>,
 ) -> u64 {
-    let itself = OtherBranchRecord::from(&*own);
+    let itself = OtherBranchRecord::from(&*pulls);
     let all = || siblings.iter().chain([&itself]);
-    let matters = |mark: &VersionHash| policies.contains(mark.policy());
-    let is_ticked = own.asks_to_start_over();
+    let matters = |version: &VersionHash| policies.contains(version.policy());
+    let is_ticked = pulls.asks_to_start_over();
     let forgets = |other: &OtherBranchRecord| is_ticked && itself.speaks_for(other);
-    let record = &mut own.previous.record;
-    record.declined.retain(|mark| !matters(mark));
-    record.merged.retain(|mark| !matters(mark));
-    for OtherBranchRecord { record: other, .. } in all().filter(|one| !forgets(one)) {
-        let stands = |mark: &&VersionHash| {
-            matters(mark) && !all().any(|s| s.offers_anew(mark, other.generation))
+    let record = &mut pulls.previous.record;
+    record.declined.retain(|version| !matters(version));
+    record.merged.retain(|version| !matters(version));
+    for OtherBranchRecord { record: other, .. } in all().filter(|other| !forgets(other)) {
+        let stands = |version: &&VersionHash| {
+            matters(version) && !all().any(|sibling| sibling.offers_anew(version, other.generation))
         };
-        let is_current =
-            |mark: &&VersionHash| !all().any(|one| one.has_moved_on(mark, other.generation));
+        let is_current = |version: &&VersionHash| {
+            !all().any(|sibling| sibling.has_moved_on(version, other.generation))
+        };
         record.declined.extend(other.declined.iter().filter(stands).cloned());
         record.merged.extend(other.merged.iter().filter(stands).filter(is_current).cloned());
     }
     // A record may know the tag of a hold that only a later one brings, so this comes last.
     all().filter(|other| !forgets(other)).for_each(|other| record.learn(&other.record));
-    let concerned = siblings.iter().filter(|sibling| sibling.marks().any(matters));
+    let concerned = siblings.iter().filter(|sibling| sibling.versions().any(matters));
     concerned
         .map(|sibling| sibling.record.generation.saturating_add(1))
         .fold(record.generation, u64::max)

@@ -19,7 +19,7 @@ const MAX_IMAGE_SLUG: usize = 40;
 
 /// The automation's own branch, and what follows it in the name of one that was split off.
 pub fn parts(branch: &str) -> (&str, Option<&str>) {
-    branch.split_once(SEPARATOR).map_or((branch, None), |(own, part)| (own, Some(part)))
+    branch.split_once(SEPARATOR).map_or((branch, None), |(main, part)| (main, Some(part)))
 }
 
 /// The word by which a title tells a branch that was split off.
@@ -43,8 +43,8 @@ pub fn belongs(branch: &str, main: &str) -> bool {
 pub fn is_well_formed(branch: &str) -> bool {
     let is_hash = |text: &str| text.len() == 8 && text.bytes().all(|b| b.is_ascii_hexdigit());
     let ends_in_hash = |name: &str| name.rsplit('-').next().is_some_and(is_hash);
-    let (own, part) = parts(branch);
-    ends_in_hash(own) && part.is_none_or(|part| part == MAJOR || ends_in_hash(part))
+    let (main, part) = parts(branch);
+    ends_in_hash(main) && part.is_none_or(|part| part == MAJOR || ends_in_hash(part))
 }
 
 pub fn for_major(main: &str) -> String {
@@ -65,9 +65,9 @@ pub fn branch_for_policy<'a>(
 ) -> BTreeMap<&'a str, String> {
     let mut units: Vec<(BTreeSet<usize>, Vec<Change<'a>>)> = Vec::new();
     for mut changes in
-        grouped(due.iter().cloned(), |one| one.target.policy_name.as_str()).into_values()
+        grouped(due.iter().cloned(), |change| change.target.policy_name.as_str()).into_values()
     {
-        let mut groups: BTreeSet<_> = changes.iter().filter_map(|one| one.together).collect();
+        let mut groups: BTreeSet<_> = changes.iter().filter_map(|change| change.together).collect();
         while let Some(index) = units.iter().position(|(other, _)| !other.is_disjoint(&groups)) {
             let (other, more) = units.swap_remove(index);
             groups.extend(other);
@@ -78,13 +78,14 @@ pub fn branch_for_policy<'a>(
     let mut branch_for_policy = BTreeMap::new();
     for (_, changes) in units {
         let image = changes.iter().filter_map(|change| Some(&change.policy?.image)).min();
-        let home = match (split, image) {
+        let branch = match (split, image) {
             (Split::Major, _) if gravest(&changes) >= Some(BumpKind::Major) => for_major(main),
             (Split::Image, Some(image)) => for_image(main, image),
             _ => main.to_owned(),
         };
-        branch_for_policy
-            .extend(changes.iter().map(|one| (one.target.policy_name.as_str(), home.clone())));
+        branch_for_policy.extend(
+            changes.iter().map(|change| (change.target.policy_name.as_str(), branch.clone())),
+        );
     }
     branch_for_policy
 }

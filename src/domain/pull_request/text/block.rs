@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::body::START_OVER;
 use super::folds::folds;
 use super::markdown::code;
 use super::tables;
@@ -10,6 +9,9 @@ use super::tables::{BodyContext, sentence};
 use crate::domain::catalog::Automation;
 use crate::domain::plan::{Change, HeldBump};
 use crate::domain::pull_request::evidence::{ImageBump, bumps};
+
+/// The comment that marks the line with the "Start over" box.
+pub const START_OVER: &str = "<!-- imagebump:start-over -->";
 
 /// Kept free for the text between the tables.
 const RESERVE: usize = 4_000;
@@ -96,10 +98,10 @@ impl BodyBlock<'_> {
     fn render(&self, context: Option<BodyContext<'_>>, mut room: usize) -> String {
         let offered = bumps(self.offered);
         // Holds must not be crowded out, so they are laid out first, in up to half of the room.
-        let mut share = room / 2;
-        room -= share;
-        let holds = self.holds(context, &mut share);
-        room += share;
+        let mut for_holds = room / 2;
+        room -= for_holds;
+        let holds = self.holds(context, &mut for_holds);
+        room += for_holds;
         let mut sections = vec![self.introduction()];
         if !offered.is_empty() {
             let is_unchecked = |bump: &ImageBump<'_>| self.unchecked.contains(bump.policy);
@@ -175,7 +177,8 @@ impl BodyBlock<'_> {
                 code(&options.time_zone.unwrap_or_default().to_string()),
             ));
         }
-        let needs_checks = options.is_some_and(|own| own.auto_merge_without_checks != Some(true));
+        let needs_checks =
+            options.is_some_and(|options| options.auto_merge_without_checks != Some(true));
         rules.extend(match self.merging {
             Merging::Off => None,
             Merging::Barred(reason) => Some(format!("**No auto-merge:** {}.", sentence(reason))),

@@ -3,13 +3,12 @@
 //! Evidence is not fetched to find out whether a block is up to date. So the block ends with a
 //! stamp, a hash over its gist and its text, which no longer fits if either has changed.
 
-use super::block::BodyBlock;
+use super::block::{BodyBlock, START_OVER};
 use crate::domain::types::text::fingerprint;
 
 const BEGIN: &str = "<!-- imagebump:begin -->";
 const END: &str = "<!-- imagebump:end -->";
 const STAMP: &str = "<!-- imagebump:text ";
-pub const START_OVER: &str = "<!-- imagebump:start-over -->";
 
 /// Under GitHub's 65,536 characters, the lowest limit among the forges.
 const MAX_BODY: usize = 64_000;
@@ -60,7 +59,7 @@ impl<'a> Body<'a> {
     /// Whether the two blocks differ in nothing but their records.
     pub fn reads_as(&self, other: &Self) -> bool {
         let both = self.parts().zip(other.parts());
-        both.is_some_and(|(own, other)| own[..2] == other[..2])
+        both.is_some_and(|(left, right)| left[..2] == right[..2])
     }
 
     /// The body with `block` in place of the one it has, or `None` if that would change nothing but
@@ -69,7 +68,7 @@ impl<'a> Body<'a> {
         let Self { before, after, .. } = self;
         let limit = MAX_BODY.saturating_sub(before.chars().count() + after.chars().count());
         let gist = block.gist();
-        let text = match self.parts().filter(|[text, own, _]| *own == stamp(&gist, text)) {
+        let text = match self.parts().filter(|[text, noted, _]| *noted == stamp(&gist, text)) {
             Some([.., record]) if record == block.record => return None,
             Some([text, ..]) if text.len() + block.record.len() < limit => text.to_owned(),
             _ => block.text(limit),

@@ -38,7 +38,8 @@ pub fn folds(
     let mut sections = vec![fold("Policies, digests and platforms", &items.join("\n"))];
     for (heading, bump, origin) in headed {
         sections.push(heading);
-        sections.extend(origin.notes.as_ref().map(|own| notes(own, bump.kind)).filter(&mut fits));
+        sections
+            .extend(origin.notes.as_ref().map(|found| notes(found, bump.kind)).filter(&mut fits));
     }
     sections
 }
@@ -54,9 +55,9 @@ fn fold(summary: &str, content: &str) -> String {
 
 fn particulars(bump: &ImageBump<'_>, facts: Option<&ImageFacts>, absence: &str) -> String {
     let mut policy = code(bump.policy);
-    if let Some(own) = bump.bound.map(|bound| &bound.policy) {
-        policy += &format!(", by {}", code(&own.rule.to_string()));
-        let filter = own.filter.as_ref().map(|filter| code(&filter.pattern.to_string()));
+    if let Some(selector) = bump.bound.map(|bound| &bound.policy) {
+        policy += &format!(", by {}", code(&selector.rule.to_string()));
+        let filter = selector.filter.as_ref().map(|filter| code(&filter.pattern.to_string()));
         policy.extend(filter.map(|pattern| format!(" among tags that match {pattern}")));
     }
     let digest = match (bump.new.digest, facts) {
@@ -68,7 +69,8 @@ fn particulars(bump: &ImageBump<'_>, facts: Option<&ImageFacts>, absence: &str) 
         None => absence.to_owned(),
         Some([]) => "none named".to_owned(),
         Some(all) => {
-            let mut names: Vec<_> = all.iter().take(MAX_PLATFORMS).map(|one| quoted(one)).collect();
+            let mut names: Vec<_> =
+                all.iter().take(MAX_PLATFORMS).map(|name| quoted(name)).collect();
             let more = all.len() - names.len();
             names.extend((more > 0).then(|| format!("and {more} more")));
             names.join(", ")

@@ -16,15 +16,17 @@ use crate::go::template::{Template, TemplateFault};
 const MAX_CAUSE: usize = 300;
 
 pub fn commit_message(automation: &Automation, changes: &[Change<'_>]) -> String {
-    let own = rendered(automation, changes).ok().flatten();
-    own.unwrap_or_else(|| summary::commit_message(automation, changes))
+    let from_template = rendered(automation, changes).ok().flatten();
+    from_template.unwrap_or_else(|| summary::commit_message(automation, changes))
 }
 
 /// `part` tells apart the pull requests of one automation, where the title does not.
 pub fn title(automation: &Automation, changes: &[Change<'_>], part: Option<&str>) -> String {
-    let own = rendered(automation, changes).ok().flatten();
-    let title =
-        own.as_deref().and_then(headline).unwrap_or_else(|| summary::title(automation, changes));
+    let from_template = rendered(automation, changes).ok().flatten();
+    let title = from_template
+        .as_deref()
+        .and_then(headline)
+        .unwrap_or_else(|| summary::title(automation, changes));
     let words = |text: &str| text.replace(|c: char| !c.is_ascii_alphanumeric(), "-").to_lowercase();
     match part.filter(|part| !format!("-{}-", words(&title)).contains(&format!("-{part}-"))) {
         Some(part) => format!("{} ({part})", shorten(&title, MAX_TITLE - part.len() - 3)),

@@ -87,8 +87,10 @@ pub fn gated(waiting: &[HeldBump<'_>], room: &mut usize) -> String {
         let [old, new] = [target.value.text(), *wanted].map(|value| Parts::of(target.field, value));
         let has_tagged_peer = || {
             let is_tagged =
-                |one: &HeldBump<'_>| Parts::of(one.target.field, one.wanted).tag.is_some();
-            waiting.iter().any(|one| one.target.policy_name == target.policy_name && is_tagged(one))
+                |bump: &HeldBump<'_>| Parts::of(bump.target.field, bump.wanted).tag.is_some();
+            waiting
+                .iter()
+                .any(|bump| bump.target.policy_name == target.policy_name && is_tagged(bump))
         };
         let ends = [old, new].map(|Parts { name, tag, digest, .. }| BumpEnd {
             name: name.filter(|_| old.name != new.name),
