@@ -74,7 +74,7 @@ pub fn markers(input: &str) {
         comments.filter_map(|comment| slot(comment.anchorage)).collect()
     };
     let before = slots(input, &parsed);
-    assert!(marked.iter().all(|marker| before.contains(&marker.slot)));
+    assert!(marked.iter().all(|marker| before.contains(&marker.scalar)));
     for (slot, tag) in before.iter().zip(["1.10", "a.io/web:2", "v3"]) {
         let value = format!("{}{tag}", Parts::of(RefPart::Tag, &slot.value).prefix);
         let Ok(edited) = yaml::edit(input, &[ScalarEdit { slot, value: &value }]) else { continue };
@@ -116,7 +116,7 @@ pub fn substitution(input: &str) {
 pub fn templates(source: &str) {
     let image = pull_request::TemplateImage {
         policy: "ns/web",
-        spelling: "web",
+        image_as_written: "web",
         registry: "index.docker.io",
         repository: "library/web",
         tag: Some("2"),

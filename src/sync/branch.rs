@@ -224,9 +224,9 @@ impl<'s, 'a> BranchSync<'s, 'a> {
     ) -> Decision {
         let (repo, &AutomationBumps { base, index, automation, .. }) = (self.repo, self.bumps);
         let is_waiting: BTreeSet<_> =
-            base.plan.waiting_of(index).iter().map(|bump| &bump.target.place).collect();
+            base.plan.waiting_of(index).iter().map(|bump| &bump.target.location).collect();
         let reasons = base.plan.targets_of(index).filter_map(|(target, state)| match state {
-            TargetState::Held(reason) if !is_waiting.contains(&target.place) => {
+            TargetState::Held(reason) if !is_waiting.contains(&target.location) => {
                 Some(reason.as_str())
             }
             _ => None,

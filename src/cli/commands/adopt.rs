@@ -65,7 +65,7 @@ impl<'a> Job<'a> {
         if selection.adoptions.is_empty() {
             return Ok(None);
         }
-        let ground = DraftContext {
+        let context = DraftContext {
             tree: &self.snapshot.tree,
             objects: &self.declared.objects,
             settings: &self.declared.settings,
@@ -73,7 +73,7 @@ impl<'a> Job<'a> {
             file: &self.file,
         };
         let attempt = |with_automation| {
-            let draft = ground.draft(&selection.adoptions, with_automation)?;
+            let draft = context.draft(&selection.adoptions, with_automation)?;
             let edited = self.snapshot.edited(&draft.edits);
             let declared = edited.declarations(&[], &self.extras).map_err(|error| error.problem)?;
             let catalog = Catalog::build(&declared, &edited.tree, AutomationView::Folder);
@@ -104,7 +104,7 @@ pub async fn init(args: &Adopt, common: &Common, console: &Console) -> Result<bo
     let (catalog, inventory) = (job.catalog(), Inventory::of(&job.snapshot.tree));
     let unmanaged = adopt::unmanaged(&inventory, &catalog);
     let images: BTreeSet<_> =
-        unmanaged.iter().flat_map(|one| &one.spot).map(|spot| &spot.image).collect();
+        unmanaged.iter().flat_map(|one| &one.field).map(|field| &field.image).collect();
     let lookups =
         images.into_iter().map(async |image| (image.clone(), job.registries.tags(image).await));
     let listings = join_all(lookups).await.into_iter().collect();

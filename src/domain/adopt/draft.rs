@@ -35,10 +35,15 @@ pub struct Draft {
 impl DraftContext<'_> {
     /// That of the automation which covers most of them, or else Flux's own.
     fn namespace(&self, adoptions: &[Adoption]) -> &str {
-        let named = self.catalog.automations.iter().filter(|one| !one.namespace().is_empty());
-        let best = named
-            .max_by_key(|one| adoptions.iter().filter(|a| one.covers_file(&a.place.file)).count());
-        best.map_or(DEFAULT_NAME, |one| one.namespace())
+        let named =
+            self.catalog.automations.iter().filter(|automation| !automation.namespace().is_empty());
+        let best = named.max_by_key(|automation| {
+            adoptions
+                .iter()
+                .filter(|adoption| automation.covers_file(&adoption.location.file))
+                .count()
+        });
+        best.map_or(DEFAULT_NAME, |automation| automation.namespace())
     }
 
     pub fn draft(&self, adoptions: &[Adoption], with_automation: bool) -> Result<Draft, Problem> {
@@ -47,32 +52,42 @@ impl DraftContext<'_> {
             (String::new(), BTreeMap::new(), BTreeMap::new());
         let mut revised = BTreeMap::new();
         for adoption in adoptions {
-            names.entry((&adoption.spelling, &adoption.recipe)).or_insert_with(|| {
-                if let Some((bound, name)) = self.outgrown(adoption, adoptions, namespace)
-                    && !revised.contains_key(&bound.place.line)
-                {
-                    revised.insert(bound.place.line, &adoption.recipe);
-                    return name.to_owned();
-                }
-                self.existing(adoption, adoptions, namespace).unwrap_or_else(|| {
-                    let name = fresh_name(&adoption.spelling, &mut taken);
-                    let repository = repositories.entry(&adoption.spelling).or_insert_with(|| {
-                        text += &manifest::repository(namespace, &name, &adoption.spelling);
-                        name.clone()
-                    });
-                    text += &manifest::policy(namespace, &name, repository, &adoption.recipe);
-                    name
-                })
-            });
+            names.entry((&adoption.image_as_written, &adoption.policy_draft)).or_insert_with(
+                || {
+                    if let Some((resolved, name)) = self.outgrown(adoption, adoptions, namespace)
+                        && !revised.contains_key(&resolved.location.line)
+                    {
+                        revised.insert(resolved.location.line, &adoption.policy_draft);
+                        return name.to_owned();
+                    }
+                    self.existing(adoption, adoptions, namespace).unwrap_or_else(|| {
+                        let name = fresh_name(&adoption.image_as_written, &mut taken);
+                        let repository =
+                            repositories.entry(&adoption.image_as_written).or_insert_with(|| {
+                                text += &manifest::repository(
+                                    namespace,
+                                    &name,
+                                    &adoption.image_as_written,
+                                );
+                                name.clone()
+                            });
+                        text +=
+                            &manifest::policy(namespace, &name, repository, &adoption.policy_draft);
+                        name
+                    })
+                },
+            );
         }
         if with_automation {
             let flux_own = Name { namespace: None, name: DEFAULT_NAME.to_owned() };
             let source = self.objects.home_source.as_ref().unwrap_or(&flux_own);
             text += &manifest::automation(namespace, &fresh_name("imagebump", &mut taken), source);
         }
-        let name_of = |adoption: &Adoption| names[&(&adoption.spelling, &adoption.recipe)].clone();
+        let name_of = |adoption: &Adoption| {
+            names[&(&adoption.image_as_written, &adoption.policy_draft)].clone()
+        };
         let mut manifests = Vec::new();
-        for (file, own) in grouped(adoptions, |adoption| &adoption.place.file) {
+        for (file, own) in grouped(adoptions, |adoption| &adoption.location.file) {
             let markers = own
                 .iter()
                 .map(|adoption| (*adoption, format!("{namespace}:{}", name_of(adoption))));
@@ -80,12 +95,14 @@ impl DraftContext<'_> {
         }
         // With ImagePolicies in the repository, annotations count only if the settings say so.
         let remains = |target: &&Target| {
-            let text =
-                manifests.iter().find(|edit| edit.file == target.place.file).map(|edit| &edit.new);
+            let text = manifests
+                .iter()
+                .find(|edit| edit.file == target.location.file)
+                .map(|edit| &edit.new);
             flux_v1::declares(target) && text.is_none_or(|text| text.contains("/automated"))
         };
-        let needs_switch =
-            self.settings.flux_v1.is_none() && self.catalog.targets.iter().any(|t| remains(&t));
+        let needs_switch = self.settings.flux_v1.is_none()
+            && self.catalog.targets.iter().any(|target| remains(&target));
         let settings = needs_switch
             .then(|| self.appended(self.settings.options.lines.file(), "", "fluxV1: true\n"))
             .transpose()?;
@@ -93,8 +110,8 @@ impl DraftContext<'_> {
             .then(|| self.appended(self.file, manifest::HEADER, &text))
             .transpose()?;
         if let Some(FileEdit { new, .. }) = &mut objects {
-            for (line, recipe) in revised.into_iter().rev() {
-                *new = manifest::revised(new, line, recipe);
+            for (line, policy_draft) in revised.into_iter().rev() {
+                *new = manifest::revised(new, line, policy_draft);
             }
         }
         manifests.retain(|edit| edit.old != edit.new);
@@ -108,46 +125,50 @@ impl DraftContext<'_> {
     }
 
     /// The marker that an earlier run gave this value, if its policy no longer fits.
-    fn stale_marker(&self, file: &str, slot: &Scalar) -> Option<&Target> {
+    fn stale_marker(&self, file: &str, scalar: &Scalar) -> Option<&Target> {
         let mut stale = self.catalog.targets.iter().filter(|target| is_outgrown(target));
-        stale.find(|target| target.place.file == file && target.value.offset() == slot.offset())
+        stale
+            .find(|target| target.location.file == file && target.value.offset() == scalar.offset())
     }
 
     /// Whether every value of this policy is to get a new one, so that it may be rewritten.
-    fn is_free(&self, bound: &ResolvedPolicy, adoptions: &[Adoption]) -> bool {
+    fn is_free(&self, resolved: &ResolvedPolicy, adoptions: &[Adoption]) -> bool {
         let is_adopted = |target: &Target| {
-            let own = adoptions.iter().filter(|one| one.place.file == target.place.file);
-            own.flat_map(|one| &one.values).any(|(_, slot)| slot.offset() == target.value.offset())
+            let own =
+                adoptions.iter().filter(|adoption| adoption.location.file == target.location.file);
+            own.flat_map(|adoption| &adoption.values)
+                .any(|(_, scalar)| scalar.offset() == target.value.offset())
         };
-        let own = self.catalog.targets.iter().filter(|target| target.policy_name == bound.name);
+        let own = self.catalog.targets.iter().filter(|target| target.policy_name == resolved.name);
         own.clone().next().is_some() && own.clone().all(is_adopted)
     }
 
     /// The policy that this image had, and its name, if it can be rewritten.
     fn outgrown(
         &self,
-        Adoption { place, values, spelling, .. }: &Adoption,
+        Adoption { location, values, image_as_written, .. }: &Adoption,
         adoptions: &[Adoption],
         namespace: &str,
     ) -> Option<(&ResolvedPolicy, &str)> {
-        let target = self.stale_marker(&place.file, &values.first()?.1)?;
-        let bound = &self.catalog.policies[target.policy?];
-        let name = bound.name.strip_prefix(namespace)?.strip_prefix('/')?;
-        let is_own = bound.place.file == self.file && bound.spelling == *spelling;
-        (is_own && self.is_free(bound, adoptions)).then_some((bound, name))
+        let target = self.stale_marker(&location.file, &values.first()?.1)?;
+        let resolved = &self.catalog.policies[target.policy?];
+        let name = resolved.name.strip_prefix(namespace)?.strip_prefix('/')?;
+        let is_own =
+            resolved.location.file == self.file && resolved.image_as_written == *image_as_written;
+        (is_own && self.is_free(resolved, adoptions)).then_some((resolved, name))
     }
 
     /// A policy that an earlier run wrote, and that does the same.
     fn existing(&self, adoption: &Adoption, all: &[Adoption], namespace: &str) -> Option<String> {
-        let policy = adoption.recipe.policy()?;
-        let same = self.catalog.policies.iter().filter(|bound| {
-            (&*bound.place.file, &bound.spelling, &bound.policy)
-                == (self.file, &adoption.spelling, &policy)
-                && bound.digest == adoption.recipe.digest()
-                && !bound.suspended
-                && !self.is_free(bound, all)
+        let policy = adoption.policy_draft.policy()?;
+        let same = self.catalog.policies.iter().filter(|resolved| {
+            (&*resolved.location.file, &resolved.image_as_written, &resolved.policy)
+                == (self.file, &adoption.image_as_written, &policy)
+                && resolved.digest == adoption.policy_draft.digest()
+                && !resolved.suspended
+                && !self.is_free(resolved, all)
         });
-        same.filter_map(|bound| bound.name.strip_prefix(namespace)?.strip_prefix('/'))
+        same.filter_map(|resolved| resolved.name.strip_prefix(namespace)?.strip_prefix('/'))
             .map(str::to_owned)
             .next()
     }
@@ -181,19 +202,19 @@ impl DraftContext<'_> {
         };
         let (mut splices, mut offsets) = (Vec::new(), Vec::new());
         for (adoption, policy) in markers {
-            for (field, slot) in &adoption.values {
-                let suffix = match field {
+            for (part, scalar) in &adoption.values {
+                let suffix = match part {
                     RefPart::Whole => "",
                     RefPart::Name => ":name",
                     RefPart::Tag => ":tag",
                     RefPart::Digest => ":digest",
                 };
                 let comment = format!(r#"# {{"$imagepolicy": "{policy}{suffix}"}}"#);
-                splices.extend(match self.stale_marker(file, slot) {
-                    Some(_) => vec![(marker_after(old, slot), comment)],
-                    None => yaml::comment_after(old, slot, &comment).map_err(failed)?,
+                splices.extend(match self.stale_marker(file, scalar) {
+                    Some(_) => vec![(marker_after(old, scalar), comment)],
+                    None => yaml::comment_after(old, scalar, &comment).map_err(failed)?,
                 });
-                offsets.push(slot.offset());
+                offsets.push(scalar.offset());
             }
         }
         let commented =
@@ -206,8 +227,8 @@ impl DraftContext<'_> {
 }
 
 /// From the `#` after a value to the end of its line.
-fn marker_after(text: &str, slot: &Scalar) -> std::ops::Range<usize> {
-    let start = slot.offset() + slot.value.len();
+fn marker_after(text: &str, scalar: &Scalar) -> std::ops::Range<usize> {
+    let start = scalar.offset() + scalar.value.len();
     let line = text.get(start..).and_then(|rest| rest.lines().next()).unwrap_or_default();
     start + line.find('#').unwrap_or(line.len())..start + line.len()
 }

@@ -1,19 +1,21 @@
 //! Says a tag's form in the words of an ImagePolicy.
 
-use super::recipe::{Ordering, PolicyDraft};
+use super::policy_draft::{Ordering, PolicyDraft};
 use crate::domain::policy::{Form, HASH, TagPiece, is_calendar};
 
 const NAMES: [&str; 3] = ["major", "minor", "patch"];
 
 /// Only a chart's tag has `_` for the `+` before what takes no part in the order.
-pub fn recipe(
+pub fn policy_draft(
     image: &str,
     tag: &str,
     is_chart: bool,
     listed: &[String],
 ) -> Result<PolicyDraft, String> {
-    let (bare, build) =
-        tag.split_once('_').filter(|_| is_chart).map_or((tag, false), |(it, _)| (it, true));
+    let (bare, build) = tag
+        .split_once('_')
+        .filter(|_| is_chart)
+        .map_or((tag, false), |(version, _)| (version, true));
     let form = Form::of(image, bare, listed)?;
     if form.is_moving() {
         return Ok(PolicyDraft::new(Ordering::Digest, format!("^{}$", literal(tag)), ""));
@@ -26,12 +28,12 @@ pub fn recipe(
         [TagPiece::Text(prefix), TagPiece::Version(_)] => prefix == "v",
         _ => false,
     };
-    let mut recipe = writer.finish(if build { "_.+" } else { "" });
-    if is_plain && recipe.extract == "$version" {
-        recipe.pattern = recipe.pattern.replace("(?P<version>", "").replace(')', "");
-        recipe.extract.clear();
+    let mut policy_draft = writer.finish(if build { "_.+" } else { "" });
+    if is_plain && policy_draft.extract == "$version" {
+        policy_draft.pattern = policy_draft.pattern.replace("(?P<version>", "").replace(')', "");
+        policy_draft.extract.clear();
     }
-    Ok(recipe)
+    Ok(policy_draft)
 }
 
 fn literal(text: &str) -> String {
@@ -90,7 +92,7 @@ impl Writer {
             }
             [_, _, _, more @ ..] if !is_calendar && !is_padded => {
                 self.pattern += r"(?P<version>[0-9]+\.[0-9]+\.[0-9]+)";
-                let values = numbers[..3].iter().map(|it| it.parse().unwrap_or_default());
+                let values = numbers[..3].iter().map(|number| number.parse().unwrap_or_default());
                 self.ranks.push(("$version".to_owned(), values.collect()));
                 rest = more;
             }
@@ -180,11 +182,11 @@ mod tests {
     /// The tag that the first one moves to, `itself` for a moving tag, or why there is no policy.
     fn outcome(image: &str, tags: &str) -> String {
         let listed: Vec<_> = tags.split_whitespace().map(str::to_owned).collect();
-        match recipe(image, &listed[0], false, &listed) {
-            Ok(recipe) if recipe.ordering == Ordering::Digest => "itself".to_owned(),
-            Ok(recipe) => {
-                let policy = recipe.policy().unwrap();
-                assert!(policy.accepts(&listed[0]), "{recipe} for {tags}");
+        match policy_draft(image, &listed[0], false, &listed) {
+            Ok(policy_draft) if policy_draft.ordering == Ordering::Digest => "itself".to_owned(),
+            Ok(policy_draft) => {
+                let policy = policy_draft.policy().unwrap();
+                assert!(policy.accepts(&listed[0]), "{policy_draft} for {tags}");
                 policy.choose(&listed).unwrap().to_owned()
             }
             Err(reason) => reason,

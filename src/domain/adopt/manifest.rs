@@ -1,6 +1,6 @@
 //! The text of Flux's image objects, as current Flux accepts them.
 
-use super::recipe::{Ordering, PolicyDraft};
+use super::policy_draft::{Ordering, PolicyDraft};
 use crate::domain::flux::{DigestMode, Name, OWN_LABEL};
 use crate::domain::yaml::newline;
 
@@ -30,15 +30,16 @@ pub fn repository(namespace: &str, name: &str, image: &str) -> String {
     )
 }
 
-pub fn policy(namespace: &str, name: &str, repository: &str, recipe: &PolicyDraft) -> String {
-    let spec = format!("  imageRepositoryRef:\n    name: {repository}\n{}", rule(recipe));
+pub fn policy(namespace: &str, name: &str, repository: &str, policy_draft: &PolicyDraft) -> String {
+    let spec = format!("  imageRepositoryRef:\n    name: {repository}\n{}", rule(policy_draft));
     object("ImagePolicy", namespace, name, &spec)
 }
 
-/// `text` with another recipe in the policy that has this line, and all else as it is.
-pub fn revised(text: &str, line: usize, recipe: &PolicyDraft) -> String {
+/// `text` with another rule in the policy that has this line, and all else as it is.
+pub fn revised(text: &str, line: usize, policy_draft: &PolicyDraft) -> String {
     const KEYS: [&str; 4] = ["filterTags", "policy", "digestReflectionPolicy", "interval"];
-    let (mut new, mut rule) = (String::new(), Some(rule(recipe).replace('\n', newline(text))));
+    let (mut new, mut rule) =
+        (String::new(), Some(rule(policy_draft).replace('\n', newline(text))));
     let (mut is_past, mut is_dropped) = (false, false);
     for (index, own) in text.split_inclusive('\n').enumerate() {
         is_past |= index >= line && own.starts_with("---");
@@ -51,15 +52,15 @@ pub fn revised(text: &str, line: usize, recipe: &PolicyDraft) -> String {
     new
 }
 
-fn rule(recipe: &PolicyDraft) -> String {
+fn rule(policy_draft: &PolicyDraft) -> String {
     let mut spec = String::new();
-    if !recipe.pattern.is_empty() {
-        spec += &format!("  filterTags:\n    pattern: {}\n", quoted(&recipe.pattern));
+    if !policy_draft.pattern.is_empty() {
+        spec += &format!("  filterTags:\n    pattern: {}\n", quoted(&policy_draft.pattern));
     }
-    if !recipe.extract.is_empty() {
-        spec += &format!("    extract: {}\n", quoted(&recipe.extract));
+    if !policy_draft.extract.is_empty() {
+        spec += &format!("    extract: {}\n", quoted(&policy_draft.extract));
     }
-    spec += &match &recipe.ordering {
+    spec += &match &policy_draft.ordering {
         Ordering::Semver(range) => {
             format!("  policy:\n    semver:\n      range: {}\n", quoted(range))
         }
@@ -68,7 +69,7 @@ fn rule(recipe: &PolicyDraft) -> String {
             "  policy:\n    alphabetical:\n      order: asc\n".to_owned()
         }
     };
-    spec += &match recipe.digest() {
+    spec += &match policy_draft.digest() {
         DigestMode::Always => format!("  digestReflectionPolicy: Always\n  interval: {INTERVAL}\n"),
         DigestMode::IfNotPresent => "  digestReflectionPolicy: IfNotPresent\n".to_owned(),
         DigestMode::Never => String::new(),
@@ -79,8 +80,8 @@ fn rule(recipe: &PolicyDraft) -> String {
 /// It takes only the policies written here. Should Flux ever run it, it pushes to a side branch.
 pub fn automation(namespace: &str, name: &str, source: &Name) -> String {
     let (key, value) = OWN_LABEL;
-    let elsewhere = source.namespace.as_ref().filter(|own| *own != namespace);
-    let elsewhere = elsewhere.map(|own| format!("    namespace: {own}\n")).unwrap_or_default();
+    let elsewhere = source.namespace.as_ref().filter(|other| *other != namespace);
+    let elsewhere = elsewhere.map(|other| format!("    namespace: {other}\n")).unwrap_or_default();
     let spec = format!(
         "  interval: {INTERVAL}\n  sourceRef:\n    kind: GitRepository\n    name: {}\n{elsewhere}  \
          policySelector:\n    matchLabels:\n      {key}: {value}\n  git:\n    commit:\n      author:\n        \

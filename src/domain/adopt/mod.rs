@@ -3,14 +3,14 @@
 mod draft;
 mod infer;
 mod manifest;
-mod recipe;
+mod policy_draft;
 
 use std::collections::BTreeMap;
 
 use serde::Serialize;
 
 pub use draft::{Draft, DraftContext};
-use recipe::{Ordering, PolicyDraft};
+use policy_draft::{Ordering, PolicyDraft};
 
 use crate::domain::catalog::finders::flux_v1;
 use crate::domain::catalog::{
@@ -31,12 +31,12 @@ type Listings = BTreeMap<Image, TagListing>;
 
 /// An image that is to get markers.
 pub struct Adoption {
-    pub place: Location,
+    pub location: Location,
     pub shown: String,
-    spelling: String,
+    image_as_written: String,
     values: Vec<(RefPart, Scalar)>,
-    pub recipe: PolicyDraft,
-    /// The tag that its policy chooses now.
+    pub policy_draft: PolicyDraft,
+    /// The tag that its policy chooses.
     pub choice: String,
 }
 
@@ -58,36 +58,36 @@ pub struct AdoptionSelection {
 
 /// The images that no marker or annotation points at, and those that have outgrown a guessed policy.
 pub fn unmanaged<'a>(inventory: &'a Inventory, catalog: &Catalog) -> Vec<&'a FoundImage> {
-    let is_unmanaged = |one: &&FoundImage| catalog.target_of(one).is_none_or(is_outgrown);
-    inventory.sightings.iter().filter(is_unmanaged).collect()
+    let is_unmanaged = |image: &&FoundImage| catalog.target_of(image).is_none_or(is_outgrown);
+    inventory.images.iter().filter(is_unmanaged).collect()
 }
 
 fn is_outgrown(target: &Target) -> bool {
-    target.obstacle == Some(SkipReason::Held(HoldReason::UnacceptedTag))
+    target.skip_reason == Some(SkipReason::Held(HoldReason::UnacceptedTag))
 }
 
 impl AdoptionSelection {
-    /// `listings` holds the image of every sighting that has a spot.
-    pub fn of_unmanaged(tree: &Tree, sightings: &[&FoundImage], listings: &Listings) -> Self {
+    /// `listings` holds the image of each of `images` that markers could manage.
+    pub fn of_unmanaged(tree: &Tree, images: &[&FoundImage], listings: &Listings) -> Self {
         let mut selection = Self::default();
-        for FoundImage { place, shown, spot, .. } in sightings {
-            let outcome = spot.as_ref().map_err(String::clone).and_then(|spot| {
-                let listed = listings[&spot.image].as_ref().map_err(|problem| {
-                    let subject = format!("cannot list the tags of `{}`", spot.spelling);
+        for FoundImage { location, shown, field, .. } in images {
+            let outcome = field.as_ref().map_err(String::clone).and_then(|field| {
+                let listed = listings[&field.image].as_ref().map_err(|problem| {
+                    let subject = format!("cannot list the tags of `{}`", field.image_as_written);
                     selection
                         .diagnostics
-                        .push(problem.clone().about(subject).at(Code::Registry, place));
+                        .push(problem.clone().about(subject).at(Code::Registry, location));
                     "its tags cannot be listed"
                 })?;
-                let (recipe, choice) = inferred(spot, listed)?;
+                let (policy_draft, choice) = inferred(field, listed)?;
                 Ok(ProposedAdoption {
-                    spelling: &spot.spelling,
-                    values: spot.values.clone(),
-                    recipe,
+                    image_as_written: &field.image_as_written,
+                    values: field.values.clone(),
+                    policy_draft,
                     choice,
                 })
             });
-            selection.add(tree, place, shown, outcome);
+            selection.add(tree, location, shown, outcome);
         }
         selection
     }
@@ -98,40 +98,41 @@ impl AdoptionSelection {
         let annotated = plan.targets().filter(|(target, _)| flux_v1::declares(target));
         let mut images: Vec<_> =
             grouped(annotated, |(target, _)| target.definitions.clone()).into_values().collect();
-        images.sort_by_key(|values| &values[0].0.place);
+        images.sort_by_key(|values| &values[0].0.location);
         for values in images {
-            let (target, state) =
-                values.iter().find(|(one, _)| one.field != RefPart::Digest).unwrap_or(&values[0]);
-            let outcome = match (state, plan.policy_of(target)) {
-                (TargetState::Unknown(reason), _) => Err(reason.to_string()),
-                // What only a gate holds is managed like any other value.
-                (TargetState::Held(reason), _) if target.obstacle.is_some() => {
-                    Err(reason.to_string())
-                }
-                (_, None) => Err(UnknownReason::BrokenAnnotations.to_string()),
-                (_, Some(bound)) => {
-                    translated(tree, target, bound, listings).map(|(recipe, choice)| {
-                        ProposedAdoption {
-                            spelling: &bound.spelling,
+            let (target, state) = values
+                .iter()
+                .find(|(target, _)| target.part != RefPart::Digest)
+                .unwrap_or(&values[0]);
+            let outcome =
+                match (state, plan.policy_of(target)) {
+                    (TargetState::Unknown(reason), _) => Err(reason.to_string()),
+                    // What only a gate holds is managed like any other value.
+                    (TargetState::Held(reason), _) if target.skip_reason.is_some() => {
+                        Err(reason.to_string())
+                    }
+                    (_, None) => Err(UnknownReason::BrokenAnnotations.to_string()),
+                    (_, Some(resolved)) => translated(tree, target, resolved, listings).map(
+                        |(policy_draft, choice)| ProposedAdoption {
+                            image_as_written: &resolved.image_as_written,
                             values: values
                                 .iter()
                                 .filter_map(|(target, _)| {
-                                    Some((target.field, target.value.as_yaml()?.clone()))
+                                    Some((target.part, target.value.as_yaml()?.clone()))
                                 })
                                 .collect(),
-                            recipe,
+                            policy_draft,
                             choice,
-                        }
-                    })
-                }
-            };
+                        },
+                    ),
+                };
             let name = plan
                 .policy_of(target)
-                .filter(|_| target.field == RefPart::Tag)
-                .map(|bound| format!("{}:", bound.spelling));
+                .filter(|_| target.part == RefPart::Tag)
+                .map(|resolved| format!("{}:", resolved.image_as_written));
             selection.add(
                 tree,
-                &target.place,
+                &target.location,
                 &(name.unwrap_or_default() + target.value.text()),
                 outcome,
             );
@@ -142,118 +143,130 @@ impl AdoptionSelection {
     fn add(
         &mut self,
         tree: &Tree,
-        place: &Location,
+        location: &Location,
         shown: &str,
         outcome: Result<ProposedAdoption<'_>, String>,
     ) {
-        let text = tree.text(&place.file).unwrap_or_default();
+        let text = tree.text(&location.file).unwrap_or_default();
         let outcome = outcome.and_then(|proposed| {
             proposed
                 .values
                 .iter()
-                .try_for_each(|(_, slot)| yaml::comment_after(text, slot, "").map(drop))?;
+                .try_for_each(|(_, scalar)| yaml::comment_after(text, scalar, "").map(drop))?;
             Ok(proposed)
         });
-        let (place, shown) = (place.clone(), shown.to_owned());
+        let (location, shown) = (location.clone(), shown.to_owned());
         match outcome {
-            Ok(ProposedAdoption { spelling, values, mut recipe, choice }) => {
-                recipe.is_pinned = values
+            Ok(ProposedAdoption { image_as_written, values, mut policy_draft, choice }) => {
+                policy_draft.is_pinned = values
                     .iter()
-                    .any(|(field, slot)| *field == RefPart::Digest || slot.value.contains('@'));
+                    .any(|(part, scalar)| *part == RefPart::Digest || scalar.value.contains('@'));
                 self.adoptions.push(Adoption {
-                    place,
+                    location,
                     shown,
-                    spelling: spelling.clone(),
+                    image_as_written: image_as_written.clone(),
                     values,
-                    recipe,
+                    policy_draft,
                     choice,
                 });
             }
-            Err(reason) => {
-                self.skipped.push(Skip { file: place.file, line: place.line, image: shown, reason })
-            }
+            Err(reason) => self.skipped.push(Skip {
+                file: location.file,
+                line: location.line,
+                image: shown,
+                reason,
+            }),
         }
     }
 }
 
 /// An image that can be adopted, if its values have room for markers.
 struct ProposedAdoption<'a> {
-    spelling: &'a String,
+    image_as_written: &'a String,
     values: Vec<(RefPart, Scalar)>,
-    recipe: PolicyDraft,
+    policy_draft: PolicyDraft,
     /// The tag that the policy chooses.
     choice: String,
 }
 
-fn inferred(spot: &ImageField, listed: &[String]) -> Result<(PolicyDraft, String), String> {
-    let recipe = infer::recipe(&spot.spelling, &spot.tag, spot.is_chart, listed)?;
+fn inferred(field: &ImageField, listed: &[String]) -> Result<(PolicyDraft, String), String> {
+    let policy_draft =
+        infer::policy_draft(&field.image_as_written, &field.tag, field.is_chart, listed)?;
     let holds_digest =
-        |(field, slot): &(RefPart, Scalar)| *field != RefPart::Tag || slot.value.contains('@');
-    if recipe.ordering == Ordering::Digest && !spot.values.iter().any(holds_digest) {
+        |(part, scalar): &(RefPart, Scalar)| *part != RefPart::Tag || scalar.value.contains('@');
+    if policy_draft.ordering == Ordering::Digest && !field.values.iter().any(holds_digest) {
         return Err(format!(
             "`{}` is a moving tag, and there is no digest beside it to follow it by",
-            spot.tag
+            field.tag
         ));
     }
-    let policy =
-        recipe.policy().map(|policy| if spot.is_chart { policy.for_chart() } else { policy });
-    let policy = policy.filter(|policy| policy.accepts(&spot.tag)).ok_or(UNKNOWN_FORM)?;
+    let policy = policy_draft
+        .policy()
+        .map(|policy| if field.is_chart { policy.for_chart() } else { policy });
+    let policy = policy.filter(|policy| policy.accepts(&field.tag)).ok_or(UNKNOWN_FORM)?;
     match policy.choose(listed) {
         Ok(choice) if policy.has_rival(choice, listed) => {
             Err("some of its tags differ only by a commit hash, which has no order".to_owned())
         }
-        Ok(choice) if !policy.is_downgrade(&spot.tag, choice) => Ok((recipe, choice.to_owned())),
-        _ => Err(format!("the registry has neither `{}` nor a later tag of its kind", spot.tag)),
+        Ok(choice) if !policy.is_downgrade(&field.tag, choice) => {
+            Ok((policy_draft, choice.to_owned()))
+        }
+        _ => Err(format!("the registry has neither `{}` nor a later tag of its kind", field.tag)),
     }
 }
 
 fn translated(
     tree: &Tree,
     target: &Target,
-    bound: &ResolvedPolicy,
+    resolved: &ResolvedPolicy,
     listings: &Listings,
 ) -> Result<(PolicyDraft, String), String> {
-    let Rule::Semver(range) = &bound.policy.rule else {
+    let Rule::Semver(range) = &resolved.policy.rule else {
         return Err("it is ordered by creation time, which Flux v2 cannot do".to_owned());
     };
     let parts = target.parts();
-    if flux_v1::is_generated(tree, &target.place.file) {
+    if flux_v1::is_generated(tree, &target.location.file) {
         return Err("a `.flux.yaml` decides where its updates go".to_owned());
     }
-    if parts.name.is_some_and(|name| name != bound.spelling) {
+    if parts.name.is_some_and(|name| name != resolved.image_as_written) {
         return Err("its registry stands apart, and its tag does not".to_owned());
     }
-    let recipe = PolicyDraft::new(Ordering::Semver(range.to_string()), "", "");
-    let listed = listings.get(&bound.image).and_then(|listing| listing.as_ref().ok());
-    let choice = listed.zip(recipe.policy()).and_then(|(listed, policy)| {
+    let policy_draft = PolicyDraft::new(Ordering::Semver(range.to_string()), "", "");
+    let listed = listings.get(&resolved.image).and_then(|listing| listing.as_ref().ok());
+    let choice = listed.zip(policy_draft.policy()).and_then(|(listed, policy)| {
         let choice = policy
             .choose(listed)
             .ok()
-            .filter(|choice| Ok(*choice) == bound.policy.choose(listed))?;
+            .filter(|choice| Ok(*choice) == resolved.policy.choose(listed))?;
         let admits_no_more =
-            listed.iter().all(|tag| !policy.accepts(tag) || bound.policy.accepts(tag));
+            listed.iter().all(|tag| !policy.accepts(tag) || resolved.policy.accepts(tag));
         let keeps_current =
-            parts.tag.is_none_or(|tag| policy.accepts(tag) == bound.policy.accepts(tag));
+            parts.tag.is_none_or(|tag| policy.accepts(tag) == resolved.policy.accepts(tag));
         (admits_no_more && keeps_current).then(|| choice.to_owned())
     });
     let differs = "Flux v2 reads its range otherwise: it skips tags such as `1.2`, and admits more prereleases";
-    Ok((recipe, choice.ok_or(differs)?))
+    Ok((policy_draft, choice.ok_or(differs)?))
 }
 
 /// Whether the edited repository manages all that it did, and the adopted images besides.
 pub fn verify(before: &Catalog, after: &Catalog, draft: &Draft) -> Result<(), Problem> {
     let working = |catalog: &Catalog| {
-        let open = catalog.targets.iter().filter(|target| target.obstacle.is_none());
-        open.map(|target| (target.place.file.clone(), target.value.text().to_owned()))
+        let open = catalog.targets.iter().filter(|target| target.skip_reason.is_none());
+        open.map(|target| (target.location.file.clone(), target.value.text().to_owned()))
             .collect::<Vec<_>>()
     };
     let errors = |catalog: &Catalog| {
-        catalog.diagnostics.iter().chain(&catalog.lints).filter(|one| one.is_error()).count()
+        catalog
+            .diagnostics
+            .iter()
+            .chain(&catalog.lints)
+            .filter(|diagnostic| diagnostic.is_error())
+            .count()
     };
     let is_served = |policy: &String| {
         let mut own =
             after.targets.iter().filter(|target| target.policy_name == *policy).peekable();
-        own.peek().is_some() && own.all(|target| target.obstacle.is_none())
+        own.peek().is_some() && own.all(|target| target.skip_reason.is_none())
     };
     let still = working(after);
     let lost = working(before).into_iter().find(|value| !still.contains(value));
@@ -274,8 +287,9 @@ pub fn verify(before: &Catalog, after: &Catalog, draft: &Draft) -> Result<(), Pr
 /// Each change of a plan as its file, old value and new value, in order.
 pub fn changes(plan: &Plan) -> Vec<[String; 3]> {
     let all = plan.all_changes().into_iter();
-    let mut all: Vec<_> =
-        all.map(|one| [one.target.place.file.clone(), one.old().to_owned(), one.new]).collect();
+    let mut all: Vec<_> = all
+        .map(|change| [change.target.location.file.clone(), change.old().to_owned(), change.new])
+        .collect();
     all.sort();
     all
 }

@@ -20,21 +20,21 @@ impl Catalog {
         settings: &ActiveSettings,
         elsewhere: &mut Automations,
     ) {
-        let levels = &settings.options;
+        let layers = &settings.options;
         for automation in &mut *elsewhere {
             automation.options = options_of(automation, objects, settings);
         }
         // An entry whose automation was renamed still means to hold its values back, or from merging.
         let strays =
-            levels.automations.iter().chain(policy_repo_entries(settings).map(|(_, one)| one));
-        let strays = strays.filter(|(choice, _)| !self.knows(choice, objects, elsewhere));
+            layers.automations.iter().chain(policy_repo_entries(settings).map(|(_, entry)| entry));
+        let strays = strays.filter(|(selector, _)| !self.knows(selector, objects, elsewhere));
         let strays: Vec<_> = strays.map(|(_, options)| options).collect();
         for automation in &mut self.automations {
             automation.options = options_of(automation, objects, settings);
             // It covers everything, and may be there only because an automation was deleted.
             if automation.is_implicit()
                 && automation.options.auto_merges()
-                && !levels.names_auto_merge(&automation.title, &automation.path)
+                && !layers.names_auto_merge(&automation.title, &automation.path)
             {
                 automation.options.auto_merge = None;
                 let problem = Problem::new(
@@ -43,7 +43,7 @@ impl Catalog {
                     "if that is meant, move `autoMerge` to an entry `match: default` of `automations`",
                 );
                 self.diagnostics
-                    .push(problem.at(Code::NoMerge, &levels.lines.of_key(None, "autoMerge")));
+                    .push(problem.at(Code::NoMerge, &layers.lines.of_key(None, "autoMerge")));
             }
             strays.iter().for_each(|stray| automation.options.merge_within(stray));
         }
@@ -52,13 +52,15 @@ impl Catalog {
             let reason = |&index: &AutomationId| {
                 let mut all =
                     [&automations[index].options].into_iter().chain(strays.iter().copied());
-                all.find_map(|one| one.ignore.reason(&target.policy_name, &target.place.file))
+                all.find_map(|options| {
+                    options.ignore.reason(&target.policy_name, &target.location.file)
+                })
             };
             let Some(first) = target.automations.iter().find_map(reason) else { continue };
             let others: Vec<_> =
-                target.automations.iter().copied().filter(|one| reason(one).is_none()).collect();
+                target.automations.iter().copied().filter(|id| reason(id).is_none()).collect();
             if others.iter().all(|&other| automations[other].suspended) {
-                target.obstacle = Some(SkipReason::Held(first));
+                target.skip_reason = Some(SkipReason::Held(first));
                 ignored += 1;
             } else {
                 target.automations = others;
@@ -67,27 +69,28 @@ impl Catalog {
         if ignored > 0 {
             let cause = format!("`ignore` holds {}", count(ignored, "value"));
             let problem = Problem::new(cause, "to update one again, take it off the list");
-            self.lints.push(problem.in_file(Code::Ignored, levels.lines.file()));
+            self.lints.push(problem.in_file(Code::Ignored, layers.lines.file()));
         }
     }
 
     /// Whether a `match` names an automation of any base.
-    fn has(&self, choice: &AutomationSelector, elsewhere: &Automations) -> bool {
+    fn has(&self, selector: &AutomationSelector, elsewhere: &Automations) -> bool {
         let mut all = self.automations.iter().chain(elsewhere);
-        all.any(|one| choice.matches(&one.title, &one.path))
-            || elsewhere.iter().any(|one| one.may_be(choice))
+        all.any(|automation| selector.matches(&automation.title, &automation.path))
+            || elsewhere.iter().any(|automation| automation.may_be(selector))
     }
 
     /// The same, or one for another repository. One that is broken may cover any value.
     fn knows(
         &self,
-        choice: &AutomationSelector,
+        selector: &AutomationSelector,
         objects: &Objects,
         elsewhere: &Automations,
     ) -> bool {
-        let foreign = objects.automations.iter().filter(|one| one.is_foreign());
-        let mut others = foreign.map(|one| &one.id).chain(&objects.from_other_policy_repos);
-        self.has(choice, elsewhere) || others.any(|id| names(id, &choice.name))
+        let foreign = objects.automations.iter().filter(|automation| automation.is_foreign());
+        let mut others =
+            foreign.map(|automation| &automation.id).chain(&objects.from_other_policy_repos);
+        self.has(selector, elsewhere) || others.any(|id| names(id, &selector.name))
     }
 
     /// The `match` of each of this repository's entries that sets a gate for an automation that is
@@ -103,15 +106,16 @@ impl Catalog {
         if elsewhere.is_empty() && self.policies.is_empty() {
             return Vec::new();
         }
-        let is_lost = |(choice, options): &(AutomationSelector, Options)| {
-            options.sets_gate() && !self.knows(choice, objects, elsewhere)
+        let is_lost = |(selector, options): &(AutomationSelector, Options)| {
+            options.sets_gate() && !self.knows(selector, objects, elsewhere)
         };
-        let own = settings.options.automations.iter().filter(|one| is_lost(one));
-        let own: Vec<_> = own.map(|(choice, _)| choice.written.as_str()).collect();
-        let lent = policy_repo_entries(settings).filter(|(_, one)| is_lost(one));
-        let errors = Vec::from_iter(lent.map(|((label, levels), (choice, _))| {
-            let problem = Problem::new(lost_gate(&choice.written), "correct it in that repository");
-            let Location { file, line } = levels.lines.of_value("match", &choice.written);
+        let own = settings.options.automations.iter().filter(|entry| is_lost(entry));
+        let own: Vec<_> = own.map(|(selector, _)| selector.written.as_str()).collect();
+        let from_policy_repos = policy_repo_entries(settings).filter(|(_, entry)| is_lost(entry));
+        let errors = Vec::from_iter(from_policy_repos.map(|((label, layers), (selector, _))| {
+            let problem =
+                Problem::new(lost_gate(&selector.written), "correct it in that repository");
+            let Location { file, line } = layers.lines.of_value("match", &selector.written);
             problem.at(Code::InvalidGate, &Location::new(&format!("{label}{file}"), line))
         }));
         if !(own.is_empty() && errors.is_empty()) {
@@ -125,8 +129,8 @@ impl Catalog {
     pub fn hold_all(&mut self) {
         self.has_lost_gates = true;
         for target in &mut self.targets {
-            let obstacle = SkipReason::Unknown(UnknownReason::GateWithoutAutomation);
-            target.obstacle.get_or_insert(obstacle);
+            let skip_reason = SkipReason::Unknown(UnknownReason::GateWithoutAutomation);
+            target.skip_reason.get_or_insert(skip_reason);
         }
     }
 
@@ -140,35 +144,40 @@ impl Catalog {
         lost: &[&str],
         tree: &Tree,
     ) -> Vec<Diagnostic> {
-        let levels = &settings.options;
+        let layers = &settings.options;
         let warn = |key, written: &str, problem: Problem| {
-            problem.at(Code::UnmatchedSetting, &levels.lines.of_value(key, written))
+            problem.at(Code::UnmatchedSetting, &layers.lines.of_value(key, written))
         };
         let mut warnings = Vec::new();
         let all = || self.automations.iter().chain(elsewhere);
-        for (choice, _) in &levels.automations {
-            if self.knows(choice, objects, elsewhere) {
+        for (selector, _) in &layers.automations {
+            if self.knows(selector, objects, elsewhere) {
                 continue;
             }
-            let similar = nearest(&choice.name, all().map(|one| one.title.as_str()));
-            let example = all().find(|one| similar.is_none_or(|title| title == one.title));
+            let similar =
+                nearest(&selector.name, all().map(|automation| automation.title.as_str()));
+            let example =
+                all().find(|automation| similar.is_none_or(|title| title == automation.title));
             let remedy = example.map_or_else(
                 || "remove the entry".to_owned(),
-                |one| format!("name one, such as `{0}` or `{0}@{1}`", one.title, one.path),
+                |automation| {
+                    format!(
+                        "name one, such as `{0}` or `{0}@{1}`",
+                        automation.title, automation.path
+                    )
+                },
             );
-            let written = choice.written.as_str();
+            let written = selector.written.as_str();
             if lost.contains(&written) {
                 let cause = lost_gate(written);
-                let place = levels.lines.of_value("match", written);
-                warnings.push(Problem::new(cause, remedy).at(Code::InvalidGate, &place));
+                let location = layers.lines.of_value("match", written);
+                warnings.push(Problem::new(cause, remedy).at(Code::InvalidGate, &location));
                 continue;
             }
             // It has its own error.
-            if objects
-                .automations
-                .iter()
-                .any(|one| one.spec.is_none() && names(&one.id, &choice.name))
-            {
+            if objects.automations.iter().any(|automation| {
+                automation.spec.is_none() && names(&automation.id, &selector.name)
+            }) {
                 continue;
             }
             let cause = format!(
@@ -176,21 +185,30 @@ impl Catalog {
             );
             warnings.push(warn("match", written, Problem::new(cause, remedy)));
         }
-        for glob in levels.all().flat_map(|level| &level.ignore.policies).map(|one| &one.0) {
+        for glob in layers.all().flat_map(|layer| &layer.ignore.policies).map(|pattern| &pattern.0)
+        {
             let names = self.targets.iter().map(|target| target.policy_name.as_str());
             warnings.extend(
-                glob.ambiguity("ignore", names).map(|it| warn("ignore", &glob.written, it)),
+                glob.ambiguity("ignore", names)
+                    .map(|problem| warn("ignore", &glob.written, problem)),
             );
         }
         // Another base has other files and markers.
-        for ignore in levels.all().filter(|_| elsewhere.is_empty()).map(|level| &level.ignore) {
+        for ignore in layers.all().filter(|_| elsewhere.is_empty()).map(|layer| &layer.ignore) {
             let is_policy = |glob: &&Glob| {
                 let marked = self.targets.iter().map(|target| &target.policy_name);
-                marked.chain(self.policies.iter().map(|one| &one.name)).any(|one| glob.matches(one))
+                marked
+                    .chain(self.policies.iter().map(|policy| &policy.name))
+                    .any(|policy| glob.matches(policy))
             };
             let is_path = |glob: &&Glob| tree.yaml().any(|(file, _)| glob.matches(file));
-            let policies = ignore.policies.iter().map(|one| &one.0).filter(|one| !is_policy(one));
-            let paths = ignore.paths.iter().map(|one| &one.0).filter(|one| !is_path(one));
+            let policies = ignore
+                .policies
+                .iter()
+                .map(|pattern| &pattern.0)
+                .filter(|pattern| !is_policy(pattern));
+            let paths =
+                ignore.paths.iter().map(|pattern| &pattern.0).filter(|pattern| !is_path(pattern));
             let policies = policies.map(|glob| (glob, "policy", "as NAMESPACE/NAME"));
             let paths = paths.map(|glob| (glob, "YAML file", "from the repository's root"));
             for (Glob { written, .. }, what, how) in policies.chain(paths) {
@@ -227,7 +245,7 @@ fn policy_repo_entries(
     let all = settings.from_policy_repos.iter().flat_map(|policy_repo| {
         policy_repo.1.automations.iter().map(move |entry| (policy_repo, entry))
     });
-    all.filter(|(_, (choice, _))| choice.name != "default")
+    all.filter(|(_, (selector, _))| selector.name != "default")
 }
 
 /// Whether `NS/NAME` may be this object, whose file may leave the namespace out.

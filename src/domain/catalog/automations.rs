@@ -36,7 +36,7 @@ pub struct Automation {
     id: Name,
     pub path: String,
     /// Where `update.path` is set; `None` for the implicit automation.
-    pub place: Option<Location>,
+    pub location: Option<Location>,
     pub author: Option<Author>,
     pub message: Option<Message>,
     /// Where its object starts; `None` for the implicit automation.
@@ -105,19 +105,20 @@ impl Objects {
     /// Whether the automations of a base all belong to clusters that follow that branch. Those
     /// clusters have their objects as that branch has them.
     pub fn are_followed_on(&self, base: &str) -> bool {
-        let is_on = |one: &&Object<AutomationSpec>| {
-            one.spec.as_ref().is_some_and(|spec| {
-                spec.base.as_ref().is_ok_and(|own| own.as_deref() == Some(base))
+        let is_on = |object: &&Object<AutomationSpec>| {
+            object.spec.as_ref().is_some_and(|spec| {
+                spec.base.as_ref().is_ok_and(|named| named.as_deref() == Some(base))
             })
         };
-        let follows =
-            |one: &Object<_>| one.is_home && self.scopes[one.scope].branch.as_deref() == Some(base);
+        let follows = |object: &Object<_>| {
+            object.is_home && self.scopes[object.scope].branch.as_deref() == Some(base)
+        };
         self.automations.iter().filter(is_on).all(follows)
     }
 
     /// What hides or breaks an object, for a branch whose other findings are not reported.
     pub fn errors(&self) -> impl Iterator<Item = Diagnostic> {
-        self.diagnostics.iter().filter(|one| one.is_error()).cloned()
+        self.diagnostics.iter().filter(|diagnostic| diagnostic.is_error()).cloned()
     }
 
     /// Any sign of one counts: the implicit automation is wider than all others.
@@ -130,8 +131,8 @@ impl Objects {
 
     /// Whether an automation for this repository may be missing, because it cannot be read.
     pub fn may_hide_automation(&self) -> bool {
-        let is_broken = |one: &Object<AutomationSpec>| {
-            one.spec.as_ref().map_or(!one.is_foreign(), |spec| spec.base.is_err())
+        let is_broken = |object: &Object<AutomationSpec>| {
+            object.spec.as_ref().map_or(!object.is_foreign(), |spec| spec.base.is_err())
         };
         self.incomplete.contains(&ObjectKind::Automation) || self.automations.iter().any(is_broken)
     }
@@ -140,9 +141,10 @@ impl Objects {
     /// the place of one such automation.
     pub fn other_bases(&self, home: &str) -> BTreeMap<String, Location> {
         let (automations, _) = collect(self, Some(home));
-        let elsewhere =
-            automations.into_iter().filter(|a| !a.suspended && a.base.as_deref() != Some(home));
-        elsewhere.filter_map(|automation| automation.base.zip(automation.place)).collect()
+        let elsewhere = automations
+            .into_iter()
+            .filter(|automation| !automation.suspended && automation.base.as_deref() != Some(home));
+        elsewhere.filter_map(|automation| automation.base.zip(automation.location)).collect()
     }
 }
 
@@ -166,9 +168,9 @@ pub fn collect(objects: &Objects, home: Option<&str>) -> (Vec<Automation>, Vec<D
             base: base.clone(),
             id: object.id.clone(),
             path: spec.path.clone(),
-            place: Some(spec.path_place.clone()),
+            location: Some(spec.path_location.clone()),
             author: spec.author.clone(),
-            definition: Some(object.place.clone()),
+            definition: Some(object.location.clone()),
             message: spec.message.clone(),
             copies: vec![AutomationCopy { scope: object.scope, selector, suspended }],
             suspended,
@@ -181,7 +183,7 @@ pub fn collect(objects: &Objects, home: Option<&str>) -> (Vec<Automation>, Vec<D
             .and_modify(|first| first.merge(automation.clone()))
             .or_insert(automation);
     }
-    merged.values_mut().for_each(|one| one.copies.sort_by_key(|copy| copy.scope));
+    merged.values_mut().for_each(|automation| automation.copies.sort_by_key(|copy| copy.scope));
     (merged.into_values().collect(), diagnostics)
 }
 
@@ -191,7 +193,7 @@ pub fn implicit(home: Option<&str>) -> Automation {
         base: home.map(str::to_owned),
         id: Name { namespace: None, name: "default".to_owned() },
         path: path::ROOT.to_owned(),
-        place: None,
+        location: None,
         author: None,
         definition: None,
         message: None,

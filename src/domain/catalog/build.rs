@@ -63,10 +63,12 @@ impl<'a> Builder<'a> {
             }
         };
         let (all, faults) = automations::collect(objects, home);
-        let is_no_base = home.is_none() && !all.iter().any(|one| one.is_on(view));
+        let is_no_base = home.is_none() && !all.iter().any(|automation| automation.is_on(view));
         let view = if is_no_base { AutomationView::Folder } else { view };
         // A suspended automation is reported with the home branch: its own base is not fetched.
-        let here = |a: &Automation| if a.suspended && !is_source { is_home } else { a.is_on(view) };
+        let here = |automation: &Automation| {
+            if automation.suspended && !is_source { is_home } else { automation.is_on(view) }
+        };
         let (automations, elsewhere): (Automations, Automations) = all.into_iter().partition(here);
         let budget = objects.budget.remainder();
         let mut catalog = Catalog { base, automations, budget, ..Catalog::default() };
@@ -78,7 +80,9 @@ impl<'a> Builder<'a> {
                 .extend(faults);
         }
         if let AutomationView::Checkout { branch, .. } = view {
-            catalog.diagnostics.extend(elsewhere.iter().filter_map(|one| lints::left(one, branch)));
+            catalog
+                .diagnostics
+                .extend(elsewhere.iter().filter_map(|automation| lints::left(automation, branch)));
         }
 
         Self {
@@ -103,7 +107,7 @@ impl<'a> Builder<'a> {
         }
         let Self { mut catalog, objects, settings, mut elsewhere, is_home, namespaces, .. } = self;
         catalog.unread.sort();
-        catalog.targets.sort_by(|a, b| a.place.cmp(&b.place));
+        catalog.targets.sort_by(|a, b| a.location.cmp(&b.location));
         catalog.targets.iter_mut_enumerated().for_each(|(id, target)| target.id = id);
         catalog.name_automations(&namespaces);
         catalog.check_paths(tree);
@@ -190,20 +194,23 @@ impl<'a> Builder<'a> {
             self.add_finding(finder, finding);
         }
         let added = self.catalog.targets.iter().skip(first_target);
-        self.claimed.extend(added.map(|target| (target.place.file.clone(), target.value.offset())));
+        self.claimed
+            .extend(added.map(|target| (target.location.file.clone(), target.value.offset())));
     }
 
     fn add_finding(&mut self, finder: &'static str, finding: Finding) {
         let Finding { mut values, policy, automations, fault, is_encrypted, last } = finding;
         let is_free = |value: &FoundValue| {
-            !self.claimed.contains(&(value.place.file.clone(), value.value.offset()))
+            !self.claimed.contains(&(value.location.file.clone(), value.value.offset()))
         };
         if !values.first().is_some_and(is_free) {
             return;
         }
         values.retain(is_free);
         let first = &values[0];
-        let Some((automations, stop)) = self.assign(automations, &first.place.file) else { return };
+        let Some((automations, stop)) = self.assign(automations, &first.location.file) else {
+            return;
+        };
         let (policy, definitions) = match policy {
             FoundPolicy::Shared { policy, definitions } => {
                 if let Some((namespace, _)) = policy.and(first.policy_name.split_once('/')) {
@@ -216,10 +223,10 @@ impl<'a> Builder<'a> {
         };
         let held = |reason, diagnostic| Judgement::skip(SkipReason::Held(reason), diagnostic);
         let is_suspended = policy.is_some_and(|id| self.catalog.policies[id].suspended);
-        let Judgement { obstacle, diagnostics, lints } = fault
+        let Judgement { skip_reason, diagnostics, lints } = fault
             .or_else(|| {
                 is_encrypted
-                    .then(|| held(HoldReason::Encrypted, Some(lints::encrypted(&first.place))))
+                    .then(|| held(HoldReason::Encrypted, Some(lints::encrypted(&first.location))))
             })
             .or(stop)
             .or_else(|| is_suspended.then(|| held(HoldReason::PolicySuspended, None)))
@@ -231,7 +238,7 @@ impl<'a> Builder<'a> {
             policy,
             definitions: definitions.clone(),
             automations: automations.clone(),
-            obstacle,
+            skip_reason,
             ..value.into_target(finder)
         }));
     }
@@ -286,14 +293,14 @@ impl<'a> Builder<'a> {
 impl Catalog {
     /// Adds the policy `name`. Gives its id unless it is broken, and its one definition.
     fn define(&mut self, name: &str, inline: InlinePolicy) -> (Option<PolicyId>, Vec<usize>) {
-        let InlinePolicy { place, scope, policy } = inline;
+        let InlinePolicy { location, scope, policy } = inline;
         let policy = policy.map(|policy| self.policies.push_and_get_key(policy));
         let id = policy.as_ref().ok().copied();
         let (namespace, name) = name.split_once('/').unwrap_or_default();
         self.definitions.push(Definition {
             namespace: Some(namespace.to_owned()),
             name: name.to_owned(),
-            place,
+            location,
             scope,
             policy: policy.map_err(|error| vec![error]),
         });
@@ -306,7 +313,7 @@ impl Catalog {
         let mut namespaces: TiVec<AutomationId, _> = ti_vec![Vec::new(); self.automations.len()];
         uses.iter().for_each(|(id, namespace)| namespaces[*id].push(namespace.as_str()));
         for (automation, namespaces) in self.automations.iter_mut().zip(namespaces) {
-            if automation.place.is_some() && automation.namespace().is_empty() {
+            if automation.location.is_some() && automation.namespace().is_empty() {
                 let only = namespaces.first().filter(|_| namespaces.len() == 1);
                 automation.title = format!("{}/{}", only.unwrap_or(&"default"), automation.name());
             }
@@ -314,8 +321,10 @@ impl Catalog {
     }
 
     fn check_paths(&mut self, tree: &Tree) {
-        for automation in
-            self.automations.iter_mut().filter(|a| !a.suspended && !tree.exists(&a.path))
+        for automation in self
+            .automations
+            .iter_mut()
+            .filter(|automation| !automation.suspended && !tree.exists(&automation.path))
         {
             automation.broken = true;
             self.diagnostics.extend(lints::missing_path(automation, tree));
@@ -350,16 +359,17 @@ mod tests {
                 let parsed = yaml::parse_file(file, str::from_utf8(bytes).unwrap()).unwrap();
                 for (key, node) in ValueKey::by_path(&parsed) {
                     let value = FoundValue {
-                        place: node.place(),
+                        location: node.place(),
                         value: ValueSpan::Yaml(parsed.slot(node).unwrap().clone()),
                         key,
-                        field: RefPart::Whole,
+                        part: RefPart::Whole,
                         write: WriteRules::default(),
                         owner: OwnerObject::default(),
                         policy_name: format!("{}/web", self.0),
                     };
                     let policy = Err(Problem::new("a", "b").general(Code::InvalidPolicy));
-                    let inline = InlinePolicy { place: node.place(), scope: String::new(), policy };
+                    let inline =
+                        InlinePolicy { location: node.place(), scope: String::new(), policy };
                     findings.found.push(Finding {
                         values: vec![value],
                         policy: FoundPolicy::Inline(inline.into()),
@@ -392,7 +402,7 @@ mod tests {
         let declared = Declarations::default();
         let catalog = Builder::new(&declared, AutomationView::Folder, false).build(&tree, &finders);
 
-        let found = catalog.targets.iter().map(|target| (&*target.place.file, target.finder));
+        let found = catalog.targets.iter().map(|target| (&*target.location.file, target.finder));
         assert_eq!(Vec::from_iter(found), [("a.yaml", "second"), ("b.images", "first")]);
         assert_eq!(catalog.definitions.len(), 2);
         for (id, target) in catalog.targets.iter_enumerated() {

@@ -18,60 +18,63 @@ use crate::go::spelling::nearest;
 /// The automations of every base, those of the catalog first.
 struct All<'a> {
     automations: TiVec<AutomationId, &'a Automation>,
-    levels: &'a LayeredOptions,
+    layers: &'a LayeredOptions,
 }
 
 impl Automation {
     /// The markers of its own base tell the namespace that an automation's file leaves out.
-    pub(super) fn may_be(&self, choice: &AutomationSelector) -> bool {
-        let namespace = choice.name.split('/').next().unwrap_or_default();
+    pub(super) fn may_be(&self, selector: &AutomationSelector) -> bool {
+        let namespace = selector.name.split('/').next().unwrap_or_default();
         self.namespace().is_empty()
-            && choice.matches(&format!("{namespace}/{}", self.name()), &self.path)
+            && selector.matches(&format!("{namespace}/{}", self.name()), &self.path)
     }
 
     /// The groups of `together` that have this policy.
     pub fn groups_of<'a>(&'a self, policy: &'a str) -> impl Iterator<Item = &'a Vec<Glob>> {
         let groups = self.options.gates.together.iter().flat_map(|together| &together.0);
-        groups.filter(move |group| group.iter().any(|one| one.matches(policy)))
+        groups.filter(move |group| group.iter().any(|glob| glob.matches(policy)))
     }
 }
 
 /// The source that an automation's settings name.
 struct NamedSource<'a> {
     key: &'static str,
-    choice: &'a AutomationSelector,
+    selector: &'a AutomationSelector,
     found: Result<AutomationId, Problem>,
 }
 
 impl<'a> All<'a> {
     fn source(&self, id: AutomationId) -> Option<NamedSource<'a>> {
-        let (key, choice) = self.automations[id].options.source()?;
-        let found = self.find(key, choice);
+        let (key, selector) = self.automations[id].options.source()?;
+        let found = self.find(key, selector);
         // What the whole repository is promoted from is not promoted from itself.
-        let shared = self.levels.all().next().and_then(Options::source);
-        let is_inherited = shared.is_some_and(|(_, shared)| shared.written == choice.written);
-        (!is_inherited || found != Ok(id)).then_some(NamedSource { key, choice, found })
+        let shared = self.layers.all().next().and_then(Options::source);
+        let is_inherited = shared.is_some_and(|(_, shared)| shared.written == selector.written);
+        (!is_inherited || found != Ok(id)).then_some(NamedSource { key, selector, found })
     }
 
-    fn find(&self, key: &str, choice: &AutomationSelector) -> Result<AutomationId, Problem> {
+    fn find(&self, key: &str, selector: &AutomationSelector) -> Result<AutomationId, Problem> {
         let those = |fits: &dyn Fn(&Automation) -> bool| {
             Vec::from_iter(self.automations.keys().filter(|&at| fits(self.automations[at])))
         };
-        let mut found = those(&|one| choice.matches(&one.title, &one.path));
+        let mut found = those(&|automation| selector.matches(&automation.title, &automation.path));
         if found.is_empty() {
-            found = those(&|one| one.may_be(choice));
+            found = those(&|automation| automation.may_be(selector));
         }
-        let full = |one: &Automation| format!("`{}@{}`", one.title, one.path);
-        let written = &choice.written;
+        let full = |automation: &Automation| format!("`{}@{}`", automation.title, automation.path);
+        let written = &selector.written;
         match found[..] {
             [only] => Ok(only),
             [] => {
-                let titles = self.automations.iter().map(|one| one.title.as_str());
-                let similar = nearest(&choice.name, titles);
-                let example =
-                    self.automations.iter().find(|one| similar.is_none_or(|t| t == one.title));
-                let example =
-                    example.map(|one| format!(", such as `{}` or {}", one.title, full(one)));
+                let titles = self.automations.iter().map(|automation| automation.title.as_str());
+                let similar = nearest(&selector.name, titles);
+                let example = self
+                    .automations
+                    .iter()
+                    .find(|automation| similar.is_none_or(|title| title == automation.title));
+                let example = example.map(|automation| {
+                    format!(", such as `{}` or {}", automation.title, full(automation))
+                });
                 Err(Problem::new(
                     format!("`{key}: {written}` names no automation"),
                     format!("name one{}", example.unwrap_or_default()),
@@ -110,31 +113,32 @@ impl<'a> All<'a> {
 
 impl Catalog {
     /// The values of a gate that is wrong become unknown: it may be meant to hold them.
-    pub(super) fn bind_gates(&mut self, levels: &LayeredOptions, elsewhere: &Automations) {
-        let all = All { automations: self.automations.iter().chain(elsewhere).collect(), levels };
-        let (mut promotions, mut faults, mut spoilt) = (Vec::new(), Vec::new(), BTreeSet::new());
+    pub(super) fn bind_gates(&mut self, layers: &LayeredOptions, elsewhere: &Automations) {
+        let all = All { automations: self.automations.iter().chain(elsewhere).collect(), layers };
+        let (mut promotions, mut faults, mut stopped) = (Vec::new(), Vec::new(), BTreeSet::new());
         for (index, automation) in self.automations.iter_enumerated() {
             let mut fail = |problem: Problem, key, word: &str, hits: &dyn Fn(&Target) -> bool| {
-                faults.push(problem.at(Code::InvalidGate, &levels.lines.of_value(key, word)));
+                faults.push(problem.at(Code::InvalidGate, &layers.lines.of_value(key, word)));
                 let own = self.targets.iter_enumerated();
-                let own = own.filter(|(_, one)| one.automations.contains(&index) && hits(one));
-                spoilt.extend(own.filter(|_| !automation.suspended).map(|(at, _)| at));
+                let own =
+                    own.filter(|(_, target)| target.automations.contains(&index) && hits(target));
+                stopped.extend(own.filter(|_| !automation.suspended).map(|(at, _)| at));
             };
-            if let Some(NamedSource { key, choice, found }) = all.source(index) {
+            if let Some(NamedSource { key, selector, found }) = all.source(index) {
                 match found.and_then(|source| all.check_circle(index).map(|()| source)) {
                     Ok(source) => {
                         let Automation { path, base, .. } = all.automations[source];
                         promotions.push((
                             index,
                             Promotion {
-                                source: choice.written.clone(),
+                                source: selector.written.clone(),
                                 automation: self.automations.get(source).map(|_| source),
                                 path: path.clone(),
                                 base: base.clone(),
                             },
                         ));
                     }
-                    Err(problem) => fail(problem, key, &choice.written, &|_| true),
+                    Err(problem) => fail(problem, key, &selector.written, &|_| true),
                 }
             }
             let lists = automation.options.gates.iter().flat_map(|(key, setting)| {
@@ -142,41 +146,47 @@ impl Catalog {
             });
             for (key, PolicyList { patterns: list, is_group }) in lists {
                 let is_listed =
-                    |one: &Target| list.iter().any(|glob| glob.matches(&one.policy_name));
+                    |target: &Target| list.iter().any(|glob| glob.matches(&target.policy_name));
                 for glob in list {
-                    let names = self.targets.iter().map(|one| one.policy_name.as_str());
+                    let names = self.targets.iter().map(|target| target.policy_name.as_str());
                     let problem = glob.ambiguity(key, names);
-                    problem.into_iter().for_each(|it| fail(it, key, &glob.written, &is_listed));
+                    problem
+                        .into_iter()
+                        .for_each(|problem| fail(problem, key, &glob.written, &is_listed));
                 }
                 // Another base has other markers.
                 if elsewhere.is_empty() || (is_group && self.targets.iter().any(is_listed)) {
                     for (glob, problem) in
                         list.iter().filter_map(|glob| Some((glob, self.absence(key, glob)?)))
                     {
-                        fail(problem, key, &glob.written, &|one| !is_group || is_listed(one));
+                        fail(problem, key, &glob.written, &|target| !is_group || is_listed(target));
                     }
                 }
             }
         }
-        let is_any_promoted = levels.all().any(|options| options.source().is_some());
-        let is_idle = |(choice, own): &(AutomationSelector, Options)| {
-            let mut picked =
-                self.automations.iter().filter(|it| choice.matches(&it.title, &it.path));
-            own.gates.soak.is_some()
-                && (!is_any_promoted || picked.any(|it| it.options.source().is_none()))
+        let is_any_promoted = layers.all().any(|options| options.source().is_some());
+        let is_idle = |(selector, options): &(AutomationSelector, Options)| {
+            let mut matching = self
+                .automations
+                .iter()
+                .filter(|automation| selector.matches(&automation.title, &automation.path));
+            options.gates.soak.is_some()
+                && (!is_any_promoted
+                    || matching.any(|automation| automation.options.source().is_none()))
         };
-        let entry = levels.automations.iter().position(is_idle);
-        if entry.is_some() || (!is_any_promoted && levels.all().any(|one| one.gates.soak.is_some()))
+        let entry = layers.automations.iter().position(is_idle);
+        if entry.is_some()
+            || (!is_any_promoted && layers.all().any(|options| options.gates.soak.is_some()))
         {
             let problem = Problem::new(
                 "`soak` does nothing without `promoteFrom`",
                 "add that, or use `minimumAge` to wait for an image's own age",
             );
-            faults.push(problem.at(Code::UnmatchedSetting, &levels.lines.of_key(entry, "soak")));
+            faults.push(problem.at(Code::UnmatchedSetting, &layers.lines.of_key(entry, "soak")));
         }
-        for at in spoilt {
+        for at in stopped {
             self.targets[at]
-                .obstacle
+                .skip_reason
                 .get_or_insert(SkipReason::Unknown(UnknownReason::GateSetting));
         }
         self.promotions.extend(promotions);
@@ -185,10 +195,12 @@ impl Catalog {
 
     /// Why a name under `key` stands for no policy in use, if so.
     fn absence(&self, key: &str, glob: &Glob) -> Option<Problem> {
-        let is_real = |one: &&Target| {
-            !one.definitions.is_empty() || matches!(one.obstacle, Some(SkipReason::Unknown(_)))
+        let is_real = |target: &&Target| {
+            !target.definitions.is_empty()
+                || matches!(target.skip_reason, Some(SkipReason::Unknown(_)))
         };
-        let names = || self.targets.iter().filter(is_real).map(|one| one.policy_name.as_str());
+        let names =
+            || self.targets.iter().filter(is_real).map(|target| target.policy_name.as_str());
         if names().any(|name| glob.matches(name)) {
             return None;
         }

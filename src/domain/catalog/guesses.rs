@@ -31,25 +31,27 @@ impl Object<PolicySpec> {
 impl Catalog {
     /// Holds each such tag, and the digest and name beside it.
     pub(super) fn hold_unaccepted(&mut self) {
-        let beside = |one: &Target| {
+        let beside = |target: &Target| {
             (
-                one.place.file.clone(),
-                one.value.document(),
-                one.value.parent(),
-                one.policy_name.clone(),
+                target.location.file.clone(),
+                target.value.document(),
+                target.value.parent(),
+                target.policy_name.clone(),
             )
         };
         let mut held = BTreeSet::new();
-        for target in self.targets.iter().filter(|target| target.obstacle.is_none()) {
-            let bound = target.policy.map(|index| &self.policies[index]);
+        for target in self.targets.iter().filter(|target| target.skip_reason.is_none()) {
+            let resolved = target.policy.map(|index| &self.policies[index]);
             let tag = target.parts().tag;
-            let Some((bound, tag)) = bound.filter(|one| one.is_guessed).zip(tag) else { continue };
-            if bound.policy.accepts(&tag.replace('+', "_")) {
+            let Some((resolved, tag)) = resolved.filter(|policy| policy.is_guessed).zip(tag) else {
+                continue;
+            };
+            if resolved.policy.accepts(&tag.replace('+', "_")) {
                 continue;
             }
             let cause = format!(
                 "`{tag}` stays: `init` guessed {} from another tag, and it does not accept this one",
-                bound.title()
+                resolved.title()
             );
             let remedy = format!(
                 "run `imagebump init --write` to infer the policy anew; or, if it is as you want \
@@ -57,12 +59,12 @@ impl Catalog {
                 OWN_LABEL.0
             );
             self.diagnostics
-                .push(Problem::new(cause, remedy).at(Code::UnacceptedTag, &target.place));
+                .push(Problem::new(cause, remedy).at(Code::UnacceptedTag, &target.location));
             held.insert(beside(target));
         }
         for target in self.targets.iter_mut().filter(|_| !held.is_empty()) {
             if held.contains(&beside(target)) {
-                target.obstacle.get_or_insert(SkipReason::Held(HoldReason::UnacceptedTag));
+                target.skip_reason.get_or_insert(SkipReason::Held(HoldReason::UnacceptedTag));
             }
         }
     }

@@ -23,7 +23,7 @@ pub struct ImageFields<'a> {
 /// Something that stands where an image would, but is none.
 pub struct NotAnImage {
     pub container: String,
-    pub place: Location,
+    pub location: Location,
     pub problem: Problem,
 }
 
@@ -41,21 +41,25 @@ impl<'a> ImageFields<'a> {
         let unpinned = |node: &'a Node| text(node).split('@').next().unwrap_or_default();
         let tagged = unpinned(self.image).rsplit_once(':').filter(|(_, tag)| !tag.contains('/'));
         let (name, own_tag) = tagged.map_or((unpinned(self.image), None), |(n, t)| (n, Some(t)));
-        let spelling = match self.registry.map(text).filter(|registry| !registry.is_empty()) {
+        let image_as_written = match self.registry.map(text).filter(|registry| !registry.is_empty())
+        {
             Some(registry) => format!("{}/{name}", registry.trim_end_matches('/')),
             None => name.to_owned(),
         };
         let tag = self.tag.map(unpinned).or(own_tag).filter(|tag| !tag.is_empty());
         let wrong = |why: &str| {
-            Problem::new(format!("`{spelling}` {why}"), "write the image and its tag out in full")
+            Problem::new(
+                format!("`{image_as_written}` {why}"),
+                "write the image and its tag out in full",
+            )
         };
-        let image = Image::parse(&spelling).map_err(wrong)?;
+        let image = Image::parse(&image_as_written).map_err(wrong)?;
         match tag {
             Some(tag) if !is_tag(tag) => Err(wrong(&format!("has the invalid tag `{tag}`"))),
             _ if self.tag.is_some() && text(self.image).contains('@') => {
                 Err(wrong("has a digest in one value and its tag in another"))
             }
-            _ => Ok((spelling, image, tag)),
+            _ => Ok((image_as_written, image, tag)),
         }
     }
 }
@@ -66,7 +70,7 @@ fn misfit(container: &str, node: &Node, what: &str) -> NotAnImage {
         _ => "make it a string",
     };
     let problem = Problem::new(format!("`{what}` is not a string"), remedy);
-    NotAnImage { container: container.to_owned(), place: node.place(), problem }
+    NotAnImage { container: container.to_owned(), location: node.place(), problem }
 }
 
 /// The image that a map spells: `image: NAME`, or `image: {repository: NAME}`. Beside the name may
@@ -83,7 +87,7 @@ pub fn in_map<'a>(container: &str, map: &'a Node) -> Option<FoundFields<'a>> {
             Problem::new("it has no tag, so the chart decides", "add `tag` beside `repository`");
         return Some(Err(NotAnImage {
             container: container.to_owned(),
-            place: image.place(),
+            location: image.place(),
             problem,
         }));
     }
@@ -100,7 +104,7 @@ pub fn at_keys<'a>(
 ) -> FoundFields<'a> {
     let image = parts.get(key).unwrap_or(parts);
     let (registry, tag) =
-        (registry_key.and_then(|it| parts.get(it)), tag_key.and_then(|it| parts.entry(it)));
+        (registry_key.and_then(|key| parts.get(key)), tag_key.and_then(|key| parts.entry(key)));
     for (key, node) in [(Some(key), Some(image)), (registry_key, registry), (tag_key, tag)] {
         let key = key.unwrap_or_default();
         if let Some(node) = node.filter(|node| !node.is_string()) {
@@ -133,7 +137,7 @@ fn pin<'a>(
                 format!("`{key}` pins it, but not as `sha256:…`"),
                 "remove it, or pin the tag as `TAG@sha256:…`",
             );
-            Err(NotAnImage { container: container.to_owned(), place: node.place(), problem })
+            Err(NotAnImage { container: container.to_owned(), location: node.place(), problem })
         }
         found => Ok(found.map(|(_, node)| node)),
     }
@@ -145,9 +149,9 @@ pub fn in_containers(node: &Node) -> Vec<FoundFields<'_>> {
     for (key, value) in node.entries() {
         if matches!(key.text(), Some("containers" | "initContainers")) {
             let containers = value.items().into_iter().flatten();
-            found.extend(
-                containers.filter_map(|one| in_map(one.text_at("name").unwrap_or_default(), one)),
-            );
+            found.extend(containers.filter_map(|container| {
+                in_map(container.text_at("name").unwrap_or_default(), container)
+            }));
         }
         found.extend(in_containers(value));
     }
@@ -187,7 +191,7 @@ pub fn at_paths<'a>(
             Some(node) => Err(misfit(container, node, text)),
             None => Err(NotAnImage {
                 container: container.to_owned(),
-                place: path.place(),
+                location: path.place(),
                 problem: Problem::new(
                     format!("there is no value at `{text}`"),
                     "correct the path; it starts at `spec.values` in a release, and else at the object's root",

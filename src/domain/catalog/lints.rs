@@ -11,8 +11,10 @@ use crate::go::spelling::nearest;
 
 /// For an automation whose base is not the branch that is checked out.
 pub fn left(automation: &Automation, branch: &str) -> Option<Diagnostic> {
-    let base =
-        automation.base.as_ref().map_or("the default branch".to_owned(), |it| format!("`{it}`"));
+    let base = automation
+        .base
+        .as_ref()
+        .map_or("the default branch".to_owned(), |base| format!("`{base}`"));
     let cause = format!(
         "ImageUpdateAutomation `{}` is left out: it updates {base}, and `{branch}` is checked out",
         automation.title
@@ -30,19 +32,20 @@ pub fn encrypted(value: &Location) -> Diagnostic {
 }
 
 pub fn missing_path(automation: &Automation, tree: &Tree) -> Option<Diagnostic> {
-    let (place, definition) = automation.place.as_ref().zip(automation.definition.as_ref())?;
+    let (location, definition) =
+        automation.location.as_ref().zip(automation.definition.as_ref())?;
     let rule = "it starts at the repository's root, and links and submodules are not followed";
     let remedy = match folder_meant(&automation.path, &definition.file, tree) {
         Some(meant) => format!("did you mean `./{meant}`? Note that {rule}"),
         None => format!("set it to a folder or file; {rule}"),
     };
     let origin =
-        if place.file == definition.file { String::new() } else { format!(" of {definition}") };
+        if location.file == definition.file { String::new() } else { format!(" of {definition}") };
     let cause = format!(
         "ImageUpdateAutomation `{}`{origin}: `update.path` is `{}`, which does not exist",
         automation.title, automation.path
     );
-    Some(Problem::new(cause, remedy).at(Code::MissingUpdatePath, place))
+    Some(Problem::new(cause, remedy).at(Code::MissingUpdatePath, location))
 }
 
 /// A folder that ends in the path or that the path ends in, one that is spelt nearly the same, or
@@ -68,14 +71,14 @@ fn folder_meant<'t>(wanted: &str, file: &str, tree: &'t Tree) -> Option<&'t str>
 }
 
 /// A line that names one minute, as a schedule would, leaves a pass no time to meet it.
-pub fn narrow_windows(levels: &LayeredOptions) -> Vec<Diagnostic> {
-    let lines = levels.all().flat_map(|options| options.window_lines());
+pub fn narrow_windows(layers: &LayeredOptions) -> Vec<Diagnostic> {
+    let lines = layers.all().flat_map(|options| options.window_lines());
     let warn = |line: &Cron| {
         let problem = Problem::new(
             format!("the `window` `{line}` is open for only one minute at a time"),
             format!("for whole hours, write `{}`", line.widened()?),
         );
-        Some(problem.at(Code::NarrowWindow, &levels.lines.of_value("window", &line.to_string())))
+        Some(problem.at(Code::NarrowWindow, &layers.lines.of_value("window", &line.to_string())))
     };
     lines.filter_map(warn).collect()
 }

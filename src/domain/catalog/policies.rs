@@ -18,13 +18,13 @@ const NAME_LABEL: &str = "kubernetes.io/metadata.name";
 pub struct ResolvedPolicy {
     /// `NS/NAME`.
     pub name: String,
-    pub place: Location,
-    pub repository_place: Location,
+    pub location: Location,
+    pub repository_location: Location,
     /// Where the rule and the filter were last set, which may be in a patch.
-    pub rule_place: Location,
-    pub filter_place: Option<Location>,
+    pub rule_location: Location,
+    pub filter_location: Option<Location>,
     /// The image as the ImageRepository spells it.
-    pub spelling: String,
+    pub image_as_written: String,
     pub image: Image,
     pub provider: Option<CloudProvider>,
     pub policy: Policy,
@@ -45,19 +45,19 @@ impl ResolvedPolicy {
     }
 
     /// Where its parts are written.
-    pub(super) fn places(&self) -> [Option<&Location>; 4] {
+    pub(super) fn locations(&self) -> [Option<&Location>; 4] {
         [
-            Some(&self.place),
-            Some(&self.repository_place),
-            Some(&self.rule_place),
-            self.filter_place.as_ref(),
+            Some(&self.location),
+            Some(&self.repository_location),
+            Some(&self.rule_location),
+            self.filter_location.as_ref(),
         ]
     }
 
     /// Whether the two always choose the same.
     pub fn agrees_with(&self, other: &Self) -> bool {
-        (&self.spelling, &self.policy, self.digest, self.suspended)
-            == (&other.spelling, &other.policy, other.digest, other.suspended)
+        (&self.image_as_written, &self.policy, self.digest, self.suspended)
+            == (&other.image_as_written, &other.policy, other.digest, other.suspended)
     }
 }
 
@@ -73,11 +73,17 @@ pub fn bind(
     let spec = policy.spec.as_ref().ok_or_else(|| policy.findings.clone())?;
     warnings.extend_from_slice(&policy.findings);
     let fault = |problem: Problem, code| {
-        vec![problem.about(format!("ImagePolicy `{}`", policy.id)).at(code, &spec.reference_place)]
+        vec![
+            problem
+                .about(format!("ImagePolicy `{}`", policy.id))
+                .at(code, &spec.reference_location),
+        ]
     };
     let wanted = spec.repository.clone().seen_from(namespace);
     let found = repositories(objects, policy.scope, &wanted);
-    let specs = found.iter().map(|one| one.spec.as_ref().ok_or_else(|| one.findings.clone()));
+    let specs = found
+        .iter()
+        .map(|repository| repository.spec.as_ref().ok_or_else(|| repository.findings.clone()));
     let specs = specs.collect::<Result<Vec<_>, _>>()?;
     let (Some(first), Some(repository)) = (found.first(), specs.first()) else {
         let problem = absence(objects, policy.scope, &spec.repository, &wanted, may_suggest());
@@ -87,7 +93,9 @@ pub fn bind(
         let each: Vec<_> = found
             .iter()
             .zip(&specs)
-            .map(|(one, spec)| format!("`{}` at {}", spec.spelling, objects.whereabouts(one)))
+            .map(|(repository, spec)| {
+                format!("`{}` at {}", spec.image_as_written, objects.whereabouts(repository))
+            })
             .collect();
         let problem = Problem::new(
             format!("ImageRepository `{}` differs: {}", spec.repository, each.join("; ")),
@@ -95,14 +103,14 @@ pub fn bind(
         );
         return Err(fault(problem, Code::AmbiguousPolicy));
     }
-    let outsider = namespace.filter(|own| !wanted.is_in(Some(own)));
-    if let Some(own) =
-        outsider.filter(|own| !specs.iter().any(|r| admits(objects, policy.scope, r, own)))
-    {
+    let outsider = namespace.filter(|namespace| !wanted.is_in(Some(namespace)));
+    if let Some(own) = outsider.filter(|namespace| {
+        !specs.iter().any(|spec| admits(objects, policy.scope, spec, namespace))
+    }) {
         let problem = Problem::new(
             format!(
                 "ImageRepository `{wanted}` at {} does not admit the namespace `{own}`",
-                first.place
+                first.location
             ),
             format!(
                 "add `matchLabels: {{{NAME_LABEL}: {own}}}` to its `accessFrom.namespaceSelectors`"
@@ -113,11 +121,11 @@ pub fn bind(
     warnings.extend_from_slice(&first.findings);
     Ok(ResolvedPolicy {
         name: format!("{}/{}", namespace.unwrap_or("default"), policy.id.name),
-        place: policy.place.clone(),
-        repository_place: first.place.clone(),
-        rule_place: spec.rule_place.clone(),
-        filter_place: spec.filter_place.clone(),
-        spelling: repository.spelling.clone(),
+        location: policy.location.clone(),
+        repository_location: first.location.clone(),
+        rule_location: spec.rule_location.clone(),
+        filter_location: spec.filter_location.clone(),
+        image_as_written: repository.image_as_written.clone(),
         image: repository.image.clone(),
         provider: repository.provider,
         policy: Policy {
@@ -141,11 +149,11 @@ fn repositories<'a>(
     let mut found: Vec<_> = all.possibly_in(scope, wanted).map(|index| &all[index]).collect();
     if found.is_empty() {
         let others = all.possibly(wanted).map(|index| &all[index]);
-        found.extend(
-            others.filter(|one| objects.scopes[scope].may_borrow(&objects.scopes[one.scope])),
-        );
+        found.extend(others.filter(|repository| {
+            objects.scopes[scope].may_borrow(&objects.scopes[repository.scope])
+        }));
     }
-    narrow(&mut found, |one| one.id.matches(wanted));
+    narrow(&mut found, |repository| repository.id.matches(wanted));
     found
 }
 
@@ -157,12 +165,16 @@ fn absence(
     suggests: bool,
 ) -> Problem {
     let all = || objects.repositories.iter().take_while(|_| suggests);
-    let named = all().find(|one| one.id.matches(wanted));
-    let namesake = all().find(|one| one.id.name == wanted.name);
-    let remedy = match (named, namesake, nearest(&wanted.name, all().map(|one| &*one.id.name))) {
+    let named = all().find(|repository| repository.id.matches(wanted));
+    let namesake = all().find(|repository| repository.id.name == wanted.name);
+    let remedy = match (
+        named,
+        namesake,
+        nearest(&wanted.name, all().map(|repository| &*repository.id.name)),
+    ) {
         (Some(other), ..) => format!(
             "{} does not apply the one at {}, so add that to its kustomizations",
-            objects.scopes[scope].title, other.place
+            objects.scopes[scope].title, other.location
         ),
         (_, Some(other), _) => format!("to use `{}`, set `imageRepositoryRef.namespace`", other.id),
         (_, _, Some(similar)) => format!("define it, or did you mean `{similar}`?"),
@@ -176,15 +188,17 @@ fn absence(
 
 /// Whether `accessFrom` may admit a namespace. What Git does not show about it counts in its favour.
 fn admits(objects: &Objects, scope: usize, repository: &RepositorySpec, namespace: &str) -> bool {
-    let is_seen = |one: &&Namespace| {
-        one.name == namespace
-            && (one.scope == scope || objects.scopes[scope].may_borrow(&objects.scopes[one.scope]))
+    let is_seen = |object: &&Namespace| {
+        object.name == namespace
+            && (object.scope == scope
+                || objects.scopes[scope].may_borrow(&objects.scopes[object.scope]))
     };
     let definitions: Vec<_> = objects.namespaces.iter().filter(is_seen).collect();
     let may_equal = |a: &str, b: &str| a == b || a.contains("${") || b.contains("${");
     let may_hold = |(key, value): (&String, &String)| {
-        let has_label =
-            |one: &&Namespace| one.labels.get(key).is_some_and(|own| may_equal(own, value));
+        let has_label = |object: &&Namespace| {
+            object.labels.get(key).is_some_and(|label| may_equal(label, value))
+        };
         match key.as_str() {
             NAME_LABEL => may_equal(value, namespace),
             _ if key.starts_with(ObjectKind::Kustomization.group()) => true,

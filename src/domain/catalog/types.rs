@@ -45,7 +45,7 @@ pub struct Definition {
     /// `None` if nothing sets one, so that it matches any.
     pub namespace: Option<String>,
     pub name: String,
-    pub place: Location,
+    pub location: Location,
     /// Such as ``cluster `clusters/prod` ``.
     pub scope: String,
     /// The policy, or what is wrong with it.
@@ -56,10 +56,10 @@ pub struct Definition {
 #[derive(Debug)]
 pub struct Target {
     pub id: TargetId,
-    pub place: Location,
+    pub location: Location,
     pub value: ValueSpan,
     pub key: ValueKey,
-    pub field: RefPart,
+    pub part: RefPart,
     pub write: WriteRules,
     pub owner: OwnerObject,
     /// The name of the finder that found it.
@@ -72,13 +72,13 @@ pub struct Target {
     /// The most specific comes first.
     pub automations: Vec<AutomationId>,
     /// Set whenever `policy` is not.
-    pub obstacle: Option<SkipReason>,
+    pub skip_reason: Option<SkipReason>,
 }
 
 impl Target {
     /// The parts of an image reference that the value has.
     pub fn parts(&self) -> Parts<'_> {
-        Parts::of(self.field, self.value.text())
+        Parts::of(self.part, self.value.text())
     }
 }
 
@@ -107,7 +107,7 @@ impl Catalog {
         self.diagnostics = vec![error];
         self.lints.clear();
         for target in &mut self.targets {
-            target.obstacle = Some(SkipReason::Unknown(UnknownReason::PastBudget));
+            target.skip_reason = Some(SkipReason::Unknown(UnknownReason::PastBudget));
         }
     }
 }

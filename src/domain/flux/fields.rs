@@ -11,7 +11,7 @@ use crate::domain::yaml::Node;
 use crate::go::regexp::Pattern;
 
 pub struct FieldError {
-    pub place: Location,
+    pub location: Location,
     pub problem: Problem,
     /// `None` for the code of the object's kind.
     pub code: Option<Code>,
@@ -64,11 +64,15 @@ impl<'a> Fields<'a> {
     /// `cause` continues a sentence that starts with the field's path.
     pub fn fault(&self, cause: &str, remedy: impl Into<String>) -> FieldError {
         let problem = Problem::new(format!("`{}` {cause}", self.path), remedy);
-        FieldError { place: self.place(), problem, code: None }
+        FieldError { location: self.place(), problem, code: None }
     }
 
     fn node(&self) -> Result<Option<&'a Node>, FieldError> {
-        self.node.clone().map_err(|problem| FieldError { place: self.place(), problem, code: None })
+        self.node.clone().map_err(|problem| FieldError {
+            location: self.place(),
+            problem,
+            code: None,
+        })
     }
 
     pub fn is_present(&self) -> Result<bool, FieldError> {
@@ -85,7 +89,7 @@ impl<'a> Fields<'a> {
         let text = self.raw()?;
         let Some(name) = text.and_then(left_in) else { return Ok(text) };
         let problem = unknown_variable(&self.path, name, self.reason);
-        Err(FieldError { place: self.place(), problem, code: Some(Code::UnknownVariable) })
+        Err(FieldError { location: self.place(), problem, code: Some(Code::UnknownVariable) })
     }
 
     /// The text, unless it is absent or empty.

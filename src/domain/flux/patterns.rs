@@ -24,11 +24,15 @@ impl Patterns {
         Self { budget: budget.clone(), ..Self::default() }
     }
 
-    pub fn compile(&self, source: &str, place: impl Fn() -> Location) -> Result<Pattern, String> {
+    pub fn compile(
+        &self,
+        source: &str,
+        location: impl Fn() -> Location,
+    ) -> Result<Pattern, String> {
         let compile = || {
             let mut outcome = Err("the repository is past its budget".to_owned());
             for (limit, price) in SIZES {
-                if !self.budget.spend(WorkKind::PatternByte, price, &place) {
+                if !self.budget.spend(WorkKind::PatternByte, price, &location) {
                     break;
                 }
                 outcome = Pattern::within(source, limit);

@@ -1,4 +1,4 @@
-//! The images that an automation has on its base branch, now and before.
+//! The images that an automation has on its base branch, and those that it had.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -28,7 +28,7 @@ pub struct DeployedValues {
 struct ManagedValue {
     policy: String,
     key: ValueKey,
-    field: RefPart,
+    part: RefPart,
     image: Image,
     /// Then the value may name the image without its registry.
     keep_image_name: bool,
@@ -73,22 +73,22 @@ impl DeployedValues {
             if !has(source) || promoted.is_some_and(has) {
                 continue;
             }
-            let Some(bound) = target.policy.map(|index| &catalog.policies[index]) else {
+            let Some(resolved) = target.policy.map(|index| &catalog.policies[index]) else {
                 if target.definitions.is_empty()
-                    || matches!(target.obstacle, Some(SkipReason::Unknown(_)))
+                    || matches!(target.skip_reason, Some(SkipReason::Unknown(_)))
                 {
-                    deployed.images.unresolved = Some(target.place.file.clone());
+                    deployed.images.unresolved = Some(target.location.file.clone());
                 }
                 continue;
             };
             let entry = ManagedValue {
                 policy: target.policy_name.clone(),
                 key: target.key.clone(),
-                field: target.field,
-                image: bound.image.clone(),
+                part: target.part,
+                image: resolved.image.clone(),
                 keep_image_name: target.write.keep_image_name,
             };
-            let managed = deployed.by_file.entry(target.place.file.clone()).or_default();
+            let managed = deployed.by_file.entry(target.location.file.clone()).or_default();
             if !managed.contains(&entry) {
                 managed.push(entry);
             }
@@ -120,11 +120,11 @@ fn images(managed: &[ManagedValue], file: &str, bytes: &[u8]) -> BTreeSet<Deploy
         let (mut tags, mut digests, mut is_other) = (BTreeSet::new(), BTreeSet::new(), false);
         for entry in managed {
             for (_, value) in values.get(&entry.key).into_iter().flatten() {
-                let Parts { name, tag, digest, .. } = Parts::of(entry.field, value);
+                let Parts { name, tag, digest, .. } = Parts::of(entry.part, value);
                 let digest = digest.filter(|digest| is_digest(digest));
                 let is_source =
                     |name| entry.keep_image_name || Image::parse(name).as_ref() == Ok(image);
-                match entry.field {
+                match entry.part {
                     RefPart::Name => is_other |= !name.is_some_and(is_source),
                     RefPart::Digest => digests.extend(digest),
                     _ if !name.is_none_or(is_source) => {}

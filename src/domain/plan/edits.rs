@@ -70,13 +70,13 @@ fn first_refused<'a, 'b>(tree: &Tree, mut changes: &'a [&'a Change<'b>]) -> &'a 
 }
 
 fn by_file<'a, 'b>(changes: &'a [Change<'b>]) -> BTreeMap<&'a str, Vec<&'a Change<'b>>> {
-    grouped(changes, |change| change.target.place.file.as_str())
+    grouped(changes, |change| change.target.location.file.as_str())
 }
 
 /// `changes` is one of the groups of [`by_file`], or part of one.
 fn edit_file(tree: &Tree, changes: &[&Change<'_>]) -> Result<FileEdit, Diagnostic> {
-    let place = &changes[0].target.place;
-    let old = tree.text(&place.file).unwrap_or_default();
+    let location = &changes[0].target.location;
+    let old = tree.text(&location.file).unwrap_or_default();
     let edits = changes.iter().map(|change| (&change.target.value, change.new.as_str()));
     let new = ValueSpan::edit(old, edits).map_err(|reason| {
         Problem::new(
@@ -86,7 +86,7 @@ fn edit_file(tree: &Tree, changes: &[&Change<'_>]) -> Result<FileEdit, Diagnosti
             ),
             "make the file valid YAML and the value an ordinary string, without a type tag",
         )
-        .at(Code::UnsafeEdit, place)
+        .at(Code::UnsafeEdit, location)
     })?;
-    Ok(tree.edit(&place.file, new))
+    Ok(tree.edit(&location.file, new))
 }

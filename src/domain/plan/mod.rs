@@ -1,6 +1,7 @@
 //! From a catalog and the registries' answers to what each target should hold. No I/O.
 
 mod choices;
+mod chosen_tag;
 mod deployed;
 mod edits;
 mod new_values;
@@ -17,7 +18,8 @@ use std::collections::BTreeSet;
 use typed_index_collections::{TiVec, ti_vec};
 
 use choices::PlanResult;
-pub use choices::{Choices, ChosenTag, active, pay};
+pub use choices::{Choices, active, pay};
+pub use chosen_tag::ChosenTag;
 pub use deployed::{DeployedValues, PromotionSources};
 use edits::{EditResult, VerifiedEdits};
 pub use offered::{Offered, focus};
@@ -141,16 +143,16 @@ impl Plan {
         let EditResult { refused, verified } = edits::try_edits(tree, &plan.all_changes());
         plan.verified = verified;
         let is_refused = |target: &Target| {
-            refused.contains_key(&(target.place.file.clone(), target.policy_name.clone()))
+            refused.contains_key(&(target.location.file.clone(), target.policy_name.clone()))
         };
         let changes = plan.all_changes().into_iter().filter(|change| is_refused(change.target));
-        let spoilt: BTreeSet<_> = changes.filter_map(|change| change.together).collect();
+        let failed_sets: BTreeSet<_> = changes.filter_map(|change| change.together).collect();
         for (target, planned) in plan.catalog.targets.iter().zip(&mut plan.planned) {
             let reason = match (&planned.state, planned.gates.together) {
                 (TargetState::Bump { .. }, _) if is_refused(target) => {
                     UnknownReason::UnverifiedEdit
                 }
-                (TargetState::Bump { .. }, Some(group)) if spoilt.contains(&group) => {
+                (TargetState::Bump { .. }, Some(group)) if failed_sets.contains(&group) => {
                     UnknownReason::UnverifiedPartnerEdit
                 }
                 _ => continue,
@@ -180,7 +182,7 @@ impl Plan {
         self.catalog.targets.iter().map(|target| (target, &self.planned[target.id].state))
     }
 
-    /// The targets of the catalog's automation with this index.
+    /// The targets that an automation covers.
     pub fn targets_of(
         &self,
         automation: AutomationId,
@@ -195,8 +197,8 @@ impl Plan {
     }
 
     pub fn waiting_of<'a>(&'a self, automation: AutomationId) -> Vec<HeldBump<'a>> {
-        let waiting = |(target, ruling): (&'a Target, &'a GateResult)| {
-            let (wanted, reason) = ruling.wait.as_ref()?;
+        let waiting = |(target, gate_result): (&'a Target, &'a GateResult)| {
+            let (wanted, reason) = gate_result.wait.as_ref()?;
             Some(HeldBump { target, policy: self.policy_of(target)?, wanted, reason })
         };
         let own = self.covered[automation].iter();

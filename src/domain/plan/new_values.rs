@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 
 use super::TargetState;
-use super::choices::ChosenTag;
+use super::chosen_tag::ChosenTag;
 use super::selection::Selection;
 use crate::domain::types::reason::HoldReason;
 
@@ -17,22 +17,22 @@ use crate::domain::types::image::{Image, is_digest, is_tag};
 
 /// For the targets that one policy has in the same automations.
 pub struct ValueWriter<'a> {
-    pub bound: &'a ResolvedPolicy,
+    pub resolved: &'a ResolvedPolicy,
     pub choice: &'a ChosenTag,
-    pub peers: Vec<&'a Target>,
+    pub targets: Vec<&'a Target>,
     pub facts: &'a Facts,
     /// Whether a tag without a manifest is a hold, and no error.
     pub holds_missing: bool,
 }
 
 /// A candidate, and how the gates want it written.
-pub struct PickedTag<'a> {
+pub struct WriteRequest<'a> {
     pub tag: &'a str,
     /// In place of the one that the registry has for the tag.
     pub digest: Option<&'a str>,
     /// A value that moves gets a digest.
     pub pins: bool,
-    /// A value that keeps another tag keeps its digest too: no gate has seen a new one.
+    /// A value that keeps another tag keeps its digest too: no gate has seen a new target.
     pub is_strict: bool,
     /// Not even the policy's own choice may be a downgrade.
     pub never_back: bool,
@@ -40,55 +40,57 @@ pub struct PickedTag<'a> {
     pub is_offered: bool,
 }
 
-fn share_document(one: &Target, other: &Target) -> bool {
-    one.place.file == other.place.file && one.value.document() == other.value.document()
+fn share_document(target: &Target, other: &Target) -> bool {
+    target.location.file == other.location.file && target.value.document() == other.value.document()
 }
 
-fn share_map(one: &Target, other: &Target) -> bool {
-    share_document(one, other) && one.value.parent() == other.value.parent()
+fn share_map(target: &Target, other: &Target) -> bool {
+    share_document(target, other) && target.value.parent() == other.value.parent()
 }
 
 impl<'a> ValueWriter<'a> {
     pub fn state(
         &self,
         target: &'a Target,
-        pick: &PickedTag<'a>,
+        request: &WriteRequest<'a>,
     ) -> Result<(TargetState, Selection), Blocked> {
         let (old, mut chosen, mut digest) = (target.parts(), None, None);
         let mut unchanged = TargetState::Current;
-        if target.field != RefPart::Name {
-            let (current, takes) = (self.current_tag(target), self.takes(target, pick)?);
-            if !takes && pick.is_strict {
+        if target.part != RefPart::Name {
+            let (current, takes) = (self.current_tag(target), self.takes(target, request)?);
+            if !takes && request.is_strict {
                 return Ok((TargetState::Current, Selection::new(current, old.digest)));
             }
-            let tag = current.filter(|_| !takes).unwrap_or(pick.tag);
+            let tag = current.filter(|_| !takes).unwrap_or(request.tag);
             chosen = Some(tag);
             let keeps_image = || target.write.keep_image_name || self.keeps_image(target);
-            let reflects = target.field == RefPart::Whole && self.bound.digest != DigestMode::Never;
-            let pins = pick.pins
+            let reflects =
+                target.part == RefPart::Whole && self.resolved.digest != DigestMode::Never;
+            let pins = request.pins
                 && self.is_pinned_here(target)
                 && (current != Some(tag) || !keeps_image());
             if reflects || pins || old.digest.is_some() {
-                let stands = current == Some(tag) && self.bound.digest != DigestMode::Always;
-                let mut kept = old.digest.filter(|it| stands && is_digest(it) && keeps_image());
-                if kept.is_some_and(|kept| pick.digest != Some(kept))
+                let stands = current == Some(tag) && self.resolved.digest != DigestMode::Always;
+                let mut kept =
+                    old.digest.filter(|digest| stands && is_digest(digest) && keeps_image());
+                if kept.is_some_and(|kept| request.digest != Some(kept))
                     && self.manifest(&tag.replace('+', "_"))? != kept
                 {
                     // Someone has changed the tag alone, or else the tag has moved since.
-                    let recent = self.choice.recent(&self.bound.policy).iter();
+                    let recent = self.choice.recent(&self.resolved.policy).iter();
                     match Blocked::all(recent.map(|other| self.manifest(other)))?.contains(&kept) {
                         true => kept = None,
                         false => unchanged = TargetState::Held(HoldReason::StrayDigest),
                     }
                 }
-                digest = Some(kept.or(pick.digest).map_or_else(|| self.digest(tag), Ok)?);
+                digest = Some(kept.or(request.digest).map_or_else(|| self.digest(tag), Ok)?);
             }
         }
         let state = match self.written(target, chosen, digest) {
             value if value == target.value.text() => unchanged,
             new => {
                 let downgrade =
-                    old.downgrades_to(&Parts::of(target.field, &new), &self.bound.policy);
+                    old.downgrades_to(&Parts::of(target.part, &new), &self.resolved.policy);
                 TargetState::Bump { new, downgrade }
             }
         };
@@ -97,10 +99,10 @@ impl<'a> ValueWriter<'a> {
 
     fn written(&self, target: &Target, tag: Option<&str>, digest: Option<&str>) -> String {
         let (old, tag) = (target.parts(), tag.map(|tag| target.write.written_tag(tag)));
-        let has_name = matches!(target.field, RefPart::Whole | RefPart::Name);
-        let own = has_name.then_some(self.bound.spelling.as_str());
+        let has_name = matches!(target.part, RefPart::Whole | RefPart::Name);
+        let own = has_name.then_some(self.resolved.image_as_written.as_str());
         let name = if target.write.keep_image_name { old.name } else { own };
-        let tag = tag.as_deref().filter(|_| target.field != RefPart::Digest);
+        let tag = tag.as_deref().filter(|_| target.part != RefPart::Digest);
         Parts { name, tag, digest, ..old }.to_string()
     }
 
@@ -111,17 +113,18 @@ impl<'a> ValueWriter<'a> {
             TargetState::Held(HoldReason::UnorderedTags) => Problem::new(
                 format!(
                     "`{}:{}` and another tag differ only by a commit hash, which has no order",
-                    self.bound.spelling, self.choice.tag
+                    self.resolved.image_as_written, self.choice.tag
                 ),
                 "choose one by hand, or wait for the next version",
             ),
             _ => return None,
         };
-        Some(problem.at(Code::LastingHold, &target.place))
+        Some(problem.at(Code::LastingHold, &target.location))
     }
 
     fn stray_digest(&self, target: &'a Target) -> Problem {
-        let (image, tag) = (&self.bound.spelling, self.current_tag(target).unwrap_or_default());
+        let (image, tag) =
+            (&self.resolved.image_as_written, self.current_tag(target).unwrap_or_default());
         let cause = format!(
             "this digest stays, but it is not that of `{image}:{tag}` or of any recent tag"
         );
@@ -131,61 +134,61 @@ impl<'a> ValueWriter<'a> {
 
     /// The value for a tag whose digest is not known. For a digest, the tag stands in.
     pub fn unpinned(&self, target: &Target, tag: &str) -> String {
-        self.written(target, Some(tag), (target.field == RefPart::Digest).then_some(tag))
+        self.written(target, Some(tag), (target.part == RefPart::Digest).then_some(tag))
     }
 
     /// Adds what the policy selects but none of its values holds. Only a message needs that digest,
     /// so a failed lookup stops nothing.
     pub fn complete(&self, selection: &mut Selection) -> Result<(), Blocked> {
         let tag = selection.tag.get_or_insert_with(|| self.choice.tag.clone());
-        if selection.digest.is_none() && self.bound.digest != DigestMode::Never {
+        if selection.digest.is_none() && self.resolved.digest != DigestMode::Never {
             selection.digest =
-                self.facts.manifest(&self.bound.image, tag)?.clone().unwrap_or_default();
+                self.facts.manifest(&self.resolved.image, tag)?.clone().unwrap_or_default();
         }
         Ok(())
     }
 
     /// Whether a value of its own holds the digest for this tag. A digest goes with the nearest tags.
     pub fn has_digest_beside(&self, target: &Target) -> bool {
-        let digests = || self.peers.iter().filter(|one| one.field == RefPart::Digest);
-        let is_tag = |one: &Target| one.field == RefPart::Tag && one.write.role != Role::Label;
+        let digests = || self.targets.iter().filter(|other| other.part == RefPart::Digest);
+        let is_tag = |other: &Target| other.part == RefPart::Tag && other.write.role != Role::Label;
         let is_for = |digest: &&Target| match target.write.role {
             Role::Label => share_document(digest, target),
-            _ => self.nearest(digest, is_tag).into_iter().any(|one| one.id == target.id),
+            _ => self.nearest(digest, is_tag).into_iter().any(|other| other.id == target.id),
         };
-        target.field == RefPart::Tag
-            && (digests().any(|one| share_map(one, target)) || digests().any(is_for))
+        target.part == RefPart::Tag
+            && (digests().any(|other| share_map(other, target)) || digests().any(is_for))
     }
 
     /// Whether a digest belongs in this value. It does not in a label, nor in a tag that repeats
     /// what another value pins.
     fn is_pinned_here(&self, target: &Target) -> bool {
-        let is_repeated = |one: &&Target| match target.write.role {
+        let is_repeated = |other: &&Target| match target.write.role {
             Role::Remark => {
-                share_document(one, target)
-                    && one.field != RefPart::Name
-                    && one.write.role == Role::Other
+                share_document(other, target)
+                    && other.part != RefPart::Name
+                    && other.write.role == Role::Other
             }
-            _ => one.field == RefPart::Whole && share_map(one, target),
+            _ => other.part == RefPart::Whole && share_map(other, target),
         };
-        target.field != RefPart::Tag
+        target.part != RefPart::Tag
             || !(is_chart(target)
                 || target.write.role == Role::Label
                 || self.has_digest_beside(target)
-                || self.peers.iter().any(is_repeated))
+                || self.targets.iter().any(is_repeated))
     }
 
     /// The tags and digests that are pulled under this name.
     pub fn partners(&self, name: &Target) -> Vec<&'a Target> {
-        self.nearest(name, |one| {
-            matches!(one.field, RefPart::Tag | RefPart::Digest) && one.write.role != Role::Label
+        self.nearest(name, |other| {
+            matches!(other.part, RefPart::Tag | RefPart::Digest) && other.write.role != Role::Label
         })
     }
 
     /// Whether this is a name with no tag or digest in its document.
     pub fn is_lone_name(&self, target: &Target) -> bool {
-        target.field == RefPart::Name
-            && !self.partners(target).iter().any(|one| share_document(one, target))
+        target.part == RefPart::Name
+            && !self.partners(target).iter().any(|other| share_document(other, target))
     }
 
     pub fn cannot_pin(&self, target: &Target) -> bool {
@@ -194,7 +197,7 @@ impl<'a> ValueWriter<'a> {
 
     /// The tag in Git: the value's own, or for a digest the one that stands beside it.
     pub fn current_tag(&self, target: &'a Target) -> Option<&'a str> {
-        if target.field != RefPart::Digest {
+        if target.part != RefPart::Digest {
             return target.parts().tag;
         }
         let beside = self
@@ -208,49 +211,55 @@ impl<'a> ValueWriter<'a> {
     fn names(&self, target: &'a Target) -> Vec<&'a str> {
         let named = || self.nearest(target, |other| other.parts().name.is_some()).into_iter();
         let own = target.parts().name;
-        own.map_or_else(|| named().filter_map(|one| one.parts().name).collect(), |own| vec![own])
+        own.map_or_else(
+            || named().filter_map(|other| other.parts().name).collect(),
+            |name| vec![name],
+        )
     }
 
     /// Whether the image that Git names for this value is the policy's.
     pub fn keeps_image(&self, target: &'a Target) -> bool {
         let mut names = self.names(target).into_iter();
-        names.all(|name| Image::parse(name).as_ref() == Ok(&self.bound.image))
+        names.all(|name| Image::parse(name).as_ref() == Ok(&self.resolved.image))
     }
 
     /// Where to look for what this value pulls today. No other registry than the policy's is asked.
     pub fn current_image(&self, target: &'a Target) -> Image {
         let names = self.names(target).into_iter().filter(|_| !target.write.keep_image_name);
         let mut images = names.filter_map(|name| Image::parse(name).ok());
-        let named = images.find(|image| image.host == self.bound.image.host);
-        named.unwrap_or_else(|| self.bound.image.clone())
+        let named = images.find(|image| image.host == self.resolved.image.host);
+        named.unwrap_or_else(|| self.resolved.image.clone())
     }
 
     /// The values that fit, from the narrowest circle around a target that has any: its map, its
     /// document, its file, its automation. A whole reference in another file stands for itself.
     fn nearest(&self, target: &Target, fits: impl Fn(&Target) -> bool) -> Vec<&'a Target> {
         let closeness = |other: &Target| {
-            let file = other.place.file == target.place.file;
+            let file = other.location.file == target.location.file;
             let document = file && other.value.document() == target.value.document();
             (document && other.value.parent() == target.value.parent(), document, file)
         };
-        let peers = self
-            .peers
+        let targets = self
+            .targets
             .iter()
-            .filter(|other| other.field != RefPart::Whole || other.place.file == target.place.file)
+            .filter(|other| {
+                other.part != RefPart::Whole || other.location.file == target.location.file
+            })
             .filter(|other| fits(other));
-        let closest = grouped(peers, |other| closeness(other)).pop_last().map(|(_, peers)| peers);
+        let closest =
+            grouped(targets, |other| closeness(other)).pop_last().map(|(_, targets)| targets);
         closest.unwrap_or_default().into_iter().copied().collect()
     }
 
     /// How the tag in Git compares with another.
     pub fn order(&self, target: &'a Target, tag: &str) -> Option<Ordering> {
-        self.bound.policy.compare(&self.current_tag(target)?.replace('+', "_"), tag)
+        self.resolved.policy.compare(&self.current_tag(target)?.replace('+', "_"), tag)
     }
 
     /// Whether a policy that `init` guessed could only choose this tag among commit hashes.
     pub fn is_unordered(&self, target: &'a Target, tag: &str) -> bool {
-        let (policy, current) = (&self.bound.policy, self.current_tag(target).unwrap_or(tag));
-        self.bound.is_guessed
+        let (policy, current) = (&self.resolved.policy, self.current_tag(target).unwrap_or(tag));
+        self.resolved.is_guessed
             && current != tag
             && (policy.has_rival(tag, &[current.to_owned()])
                 || policy.has_rival(tag, &self.choice.listed))
@@ -258,37 +267,38 @@ impl<'a> ValueWriter<'a> {
 
     /// Whether a value gets the candidate's tag, rather than keeping its own. It goes back only to
     /// the policy's own choice.
-    pub fn takes(&self, target: &'a Target, pick: &PickedTag<'a>) -> Result<bool, Blocked> {
-        let (policy, chosen) = (&self.bound.policy, self.choice.tag.as_str());
+    pub fn takes(&self, target: &'a Target, request: &WriteRequest<'a>) -> Result<bool, Blocked> {
+        let (policy, chosen) = (&self.resolved.policy, self.choice.tag.as_str());
         // Where the value has no place in the order, any other candidate may be a step back. An
         // offer counts only if it cannot have been made for another value.
         let is_safe = || {
-            let is_for = |one: &&'a Target| self.order(one, pick.tag).is_some_and(Ordering::is_le);
-            pick.tag == chosen || (pick.is_offered && !self.peers.iter().any(is_for))
+            let is_for =
+                |other: &&'a Target| self.order(other, request.tag).is_some_and(Ordering::is_le);
+            request.tag == chosen || (request.is_offered && !self.targets.iter().any(is_for))
         };
         let Some(current) = self.current_tag(target) else { return Ok(is_safe()) };
         // A chart's version has `+` where its tag has `_`.
         let stored = current.replace('+', "_");
-        if current == pick.tag || stored == pick.tag {
+        if current == request.tag || stored == request.tag {
             return Ok(true);
         }
         // One build under two names is no reason to change the name.
-        let is_twin = self.order(target, pick.tag).is_some_and(Ordering::is_eq);
+        let is_twin = self.order(target, request.tag).is_some_and(Ordering::is_eq);
         if (is_twin && matches!(policy.rule, Rule::Newest(_)))
-            || self.is_unordered(target, pick.tag)
+            || self.is_unordered(target, request.tag)
         {
             return Ok(false);
         }
         if !policy.is_downgrade(&stored, chosen) {
-            let is_newer = || self.order(target, pick.tag).map_or_else(is_safe, Ordering::is_lt);
-            return Ok(pick.tag == chosen || is_newer());
-        } else if pick.tag != chosen {
+            let is_newer = || self.order(target, request.tag).map_or_else(is_safe, Ordering::is_lt);
+            return Ok(request.tag == chosen || is_newer());
+        } else if request.tag != chosen {
             return Ok(false);
         }
         // A listing can trail a push. Before going back from a tag that it lacks, ask for that tag.
         let is_unlisted =
             is_tag(&stored) && policy.accepts(&stored) && !self.choice.listed.contains(&stored);
-        Ok(!(pick.never_back || (is_unlisted && self.manifest(&stored)?.is_some())))
+        Ok(!(request.never_back || (is_unlisted && self.manifest(&stored)?.is_some())))
     }
 
     pub fn digest(&self, tag: &str) -> Result<&'a str, Blocked> {
@@ -306,16 +316,19 @@ impl<'a> ValueWriter<'a> {
     }
 
     pub fn manifest(&self, tag: &str) -> Result<Option<&'a str>, Blocked> {
-        let answer = self.facts.manifest(&self.bound.image, tag)?.as_ref();
+        let answer = self.facts.manifest(&self.resolved.image, tag)?.as_ref();
         answer.map(Option::as_deref).map_err(|problem| self.failure(tag, problem.clone()))
     }
 
     fn failure(&self, tag: &str, problem: Problem) -> Blocked {
-        let subject =
-            format!("cannot look up `{}:{tag}` for {}", self.bound.spelling, self.bound.title());
+        let subject = format!(
+            "cannot look up `{}:{tag}` for {}",
+            self.resolved.image_as_written,
+            self.resolved.title()
+        );
         Blocked::Failed(
             FailedLookup::Policy,
-            problem.about(subject).at(Code::Registry, &self.bound.place),
+            problem.about(subject).at(Code::Registry, &self.resolved.location),
         )
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::together::groups;
+use super::together;
 use crate::domain::catalog::{Catalog, SkipReason, ValueKey};
 use crate::domain::gates::Purpose;
 use crate::domain::policy::Parts;
@@ -22,10 +22,10 @@ impl Offered {
     /// The tags of each policy that has an offer. One that offers only a digest has no tags.
     pub fn tags(&self, catalog: &Catalog) -> BTreeMap<PolicyId, BTreeSet<String>> {
         let mut tags = BTreeMap::<_, BTreeSet<_>>::new();
-        let open = catalog.targets.iter().filter(|target| target.obstacle.is_none());
+        let open = catalog.targets.iter().filter(|target| target.skip_reason.is_none());
         for target in open.filter(|_| !self.values.is_empty()) {
             if let Some((policy, values)) = target.policy.zip(self.values.get(&target.key)) {
-                let own = values.iter().filter_map(|value| Parts::of(target.field, value).tag);
+                let own = values.iter().filter_map(|value| Parts::of(target.part, value).tag);
                 let own = own.map(|tag| tag.replace('+', "_")).filter(|tag| is_tag(tag));
                 tags.entry(policy).or_default().extend(own);
             }
@@ -36,12 +36,12 @@ impl Offered {
 
 /// Holds every value that neither has one of these policies nor moves `together` with one.
 pub fn focus(catalog: &mut Catalog, is_wanted: impl Fn(PolicyId) -> bool) {
-    for group in groups(catalog) {
-        let members = || group.iter().flatten().copied();
+    for set in together::sets(catalog) {
+        let members = || set.iter().flatten().copied();
         if !members().any(|at| catalog.targets[at].policy.is_some_and(&is_wanted)) {
             for at in members() {
                 catalog.targets[at]
-                    .obstacle
+                    .skip_reason
                     .get_or_insert(SkipReason::Held(HoldReason::NotOffered));
             }
         }

@@ -1,4 +1,4 @@
-//! Finds the best candidate that passes the gates: for one lane, or for all that move `together`.
+//! Finds the best candidate that passes the gates: for one group, or for all that move `together`.
 
 use std::collections::BTreeSet;
 
@@ -12,14 +12,14 @@ const MAX_FAULTY: usize = 10;
 /// The most ages that are asked for ahead.
 const MAX_AHEAD: usize = 32;
 
-/// A policy of a group that stays, whatever the others do.
+/// A policy of a set that stays, whatever the others do.
 pub struct PinnedPolicy<'a> {
     pub policy: &'a str,
     pub reason: HoldReason,
     pub versions: BTreeSet<String>,
 }
 
-/// For each lane.
+/// Both lists have an entry for each group of targets.
 pub struct SearchResult {
     pub offers: Vec<Option<AcceptedCandidate>>,
     /// The first hold of each kind.
@@ -27,35 +27,35 @@ pub struct SearchResult {
 }
 
 struct Search<'s, 'a> {
-    lanes: &'s [TargetGroup<'a>],
-    anchors: &'s [PinnedPolicy<'a>],
+    groups: &'s [TargetGroup<'a>],
+    pinned: &'s [PinnedPolicy<'a>],
     holds: Vec<Vec<Hold>>,
     faulty: usize,
     young: usize,
 }
 
-/// The first lane's policy gives the order.
+/// The first group's policy gives the order.
 pub fn search<'a>(
-    lanes: &[TargetGroup<'a>],
-    anchors: &[PinnedPolicy<'a>],
+    groups: &[TargetGroup<'a>],
+    pinned: &[PinnedPolicy<'a>],
 ) -> Result<SearchResult, Blocked> {
-    let holds = lanes.iter().map(|_| Vec::new()).collect();
-    let mut search = Search { lanes, anchors, holds, faulty: 0, young: 0 };
-    let offers = search.run()?.unwrap_or_else(|| lanes.iter().map(|_| None).collect());
+    let holds = groups.iter().map(|_| Vec::new()).collect();
+    let mut search = Search { groups, pinned, holds, faulty: 0, young: 0 };
+    let offers = search.run()?.unwrap_or_else(|| groups.iter().map(|_| None).collect());
     Ok(SearchResult { offers, holds: search.holds })
 }
 
 impl<'a> Search<'_, 'a> {
     fn run(&mut self) -> Result<Option<Vec<Option<AcceptedCandidate>>>, Blocked> {
-        let Some(leader) = self.lanes.first() else { return Ok(None) };
-        for at in 1..self.lanes.len() {
-            self.note_absence(at, self.lanes[at].winner());
+        let Some(leader) = self.groups.first() else { return Ok(None) };
+        for at in 1..self.groups.len() {
+            self.note_absence(at, self.groups[at].winner());
         }
         if let Some(offers) = self.attempt(leader.winner())? {
             return Ok(Some(offers));
         }
         let is_comparable = leader.is_comparable();
-        let others = leader.value_writer.choice.runners_up(&leader.value_writer.bound.policy);
+        let others = leader.value_writer.choice.runners_up(&leader.value_writer.resolved.policy);
         for (rank, tag) in others.iter().enumerate() {
             match leader.is_behind(tag)? {
                 true if is_comparable => break,
@@ -64,7 +64,7 @@ impl<'a> Search<'_, 'a> {
                 false => {}
             }
             if self.faulty >= MAX_FAULTY
-                && !self.lanes.iter().any(|lane| self.is_offered(lane, tag))
+                && !self.groups.iter().any(|group| self.is_offered(group, tag))
             {
                 continue;
             }
@@ -88,33 +88,34 @@ impl<'a> Search<'_, 'a> {
         Ok(None)
     }
 
-    /// The tag of a lane that has the same version as the leader's `tag`.
-    fn counterpart(&self, lane: &TargetGroup<'a>, tag: &'a str) -> Option<&'a str> {
-        let leader = &self.lanes[0];
-        if lane.id() == leader.id() {
+    /// The tag of a group that has the same version as the leader's `tag`.
+    fn counterpart(&self, group: &TargetGroup<'a>, tag: &'a str) -> Option<&'a str> {
+        let leader = &self.groups[0];
+        if group.id() == leader.id() {
             return Some(tag);
         }
-        lane.value_writer.choice.of_version(
-            &lane.value_writer.bound.policy,
-            &leader.value_writer.bound.policy.version(tag),
+        group.value_writer.choice.of_version(
+            &group.value_writer.resolved.policy,
+            &leader.value_writer.resolved.policy.version(tag),
         )
     }
 
-    fn is_offered(&self, lane: &TargetGroup<'a>, tag: &'a str) -> bool {
-        self.counterpart(lane, tag).is_some_and(|tag| lane.gates.is_offered(tag))
+    fn is_offered(&self, group: &TargetGroup<'a>, tag: &'a str) -> bool {
+        self.counterpart(group, tag).is_some_and(|tag| group.gates.is_offered(tag))
     }
 
-    /// Notes the first policy of the group that lacks the version of this lane's `tag`, if any.
+    /// Notes the first policy of the set that lacks the version of this group's `tag`, if any.
     fn note_absence(&mut self, at: usize, tag: &str) -> bool {
-        let version = self.lanes[at].value_writer.bound.policy.version(tag);
-        let mut others = self.lanes.iter().enumerate().filter(|(other, _)| *other != at);
+        let version = self.groups[at].value_writer.resolved.policy.version(tag);
+        let mut others = self.groups.iter().enumerate().filter(|(other, _)| *other != at);
         let lacking = others.find_map(|(_, TargetGroup { value_writer, .. })| {
             let lacks =
-                value_writer.choice.of_version(&value_writer.bound.policy, &version).is_none();
-            lacks.then(|| format!("`{}`, which has no such version", value_writer.bound.name))
+                value_writer.choice.of_version(&value_writer.resolved.policy, &version).is_none();
+            lacks.then(|| format!("`{}`, which has no such version", value_writer.resolved.name))
         });
-        let fixed = self.anchors.iter().find(|one| !one.versions.contains(&version));
-        let fixed = fixed.map(|one| format!("`{}`, which stays: {}", one.policy, one.reason));
+        let fixed = self.pinned.iter().find(|policy| !policy.versions.contains(&version));
+        let fixed =
+            fixed.map(|policy| format!("`{}`, which stays: {}", policy.policy, policy.reason));
         lacking.or(fixed).map(|whom| self.note_partner(at, tag, &whom)).is_some()
     }
 
@@ -129,40 +130,40 @@ impl<'a> Search<'_, 'a> {
         }
     }
 
-    /// Each lane's offer, if all can have the version of the leader's `tag`.
+    /// Each group's offer, if all can have the version of the leader's `tag`.
     fn attempt(&mut self, tag: &'a str) -> Result<Option<Vec<Option<AcceptedCandidate>>>, Blocked> {
-        let (lanes, is_group) = (self.lanes, self.lanes.len() + self.anchors.len() > 1);
-        if is_group && self.note_absence(0, tag) {
+        let (groups, is_joint) = (self.groups, self.groups.len() + self.pinned.len() > 1);
+        if is_joint && self.note_absence(0, tag) {
             return Ok(None);
         }
-        let tags: Vec<_> = lanes.iter().filter_map(|lane| self.counterpart(lane, tag)).collect();
+        let tags: Vec<_> = groups.iter().filter_map(|group| self.counterpart(group, tag)).collect();
         let trials =
-            Blocked::all(lanes.iter().zip(&tags).map(|(lane, tag)| match lane.attempt(tag) {
+            Blocked::all(groups.iter().zip(&tags).map(|(group, tag)| match group.attempt(tag) {
                 Err(Blocked::Held(hold)) => Ok(Err(hold)),
                 trial => trial.map(Ok),
             }))?;
-        let (mut offers, mut obstacle) = (Vec::new(), None);
+        let (mut offers, mut stopped_by) = (Vec::new(), None);
         for (at, trial) in trials.into_iter().enumerate() {
-            let name = &lanes[at].value_writer.bound.name;
+            let name = &groups[at].value_writer.resolved.name;
             match trial {
                 Ok(CandidateResult::Passed(offer)) => offers.push((at, Some(*offer))),
                 Ok(CandidateResult::Stands) => offers.push((at, None)),
-                Ok(CandidateResult::Behind) if !is_group => offers.push((at, None)),
-                Ok(CandidateResult::Behind) if !lanes[at].is_comparable() => {
-                    obstacle = Some(format!("`{name}`, for which that may be a step back"))
+                Ok(CandidateResult::Behind) if !is_joint => offers.push((at, None)),
+                Ok(CandidateResult::Behind) if !groups[at].is_comparable() => {
+                    stopped_by = Some(format!("`{name}`, for which that may be a step back"))
                 }
                 Ok(CandidateResult::Behind) => {
-                    obstacle = Some(format!("`{name}`, which is past that version"))
+                    stopped_by = Some(format!("`{name}`, which is past that version"))
                 }
                 Err(hold) => {
-                    obstacle = Some(format!("`{name}`, where {}", hold.reason));
+                    stopped_by = Some(format!("`{name}`, where {}", hold.reason));
                     self.young += usize::from(hold.kind.cost == HoldCost::TooYoung);
                     self.faulty += usize::from(hold.kind.cost == HoldCost::Faulty);
                     self.note(at, hold);
                 }
             }
         }
-        let Some(whom) = obstacle else {
+        let Some(whom) = stopped_by else {
             return Ok(Some(offers.into_iter().map(|(_, offer)| offer).collect()));
         };
         for (at, _) in offers {

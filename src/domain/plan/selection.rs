@@ -17,16 +17,17 @@ impl Selection {
     /// Fills in what each lacks from the others, which are those of the same policy.
     pub fn share<'a>(selections: impl IntoIterator<Item = &'a mut Self>) {
         let mut selections: Vec<_> = selections.into_iter().collect();
-        let tag = selections.iter().find_map(|own| own.tag.clone());
+        let tag = selections.iter().find_map(|selection| selection.tag.clone());
         let mut digests = BTreeMap::new();
-        for own in &mut selections {
-            own.tag = own.tag.take().or_else(|| tag.clone());
-            if let Some(digest) = &own.digest {
-                digests.entry(own.tag.clone()).or_insert_with(|| digest.clone());
+        for selection in &mut selections {
+            selection.tag = selection.tag.take().or_else(|| tag.clone());
+            if let Some(digest) = &selection.digest {
+                digests.entry(selection.tag.clone()).or_insert_with(|| digest.clone());
             }
         }
-        for own in selections {
-            own.digest = own.digest.take().or_else(|| digests.get(&own.tag).cloned());
+        for selection in selections {
+            selection.digest =
+                selection.digest.take().or_else(|| digests.get(&selection.tag).cloned());
         }
     }
 }

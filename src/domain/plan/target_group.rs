@@ -3,8 +3,8 @@
 use std::cmp::Ordering;
 use std::collections::BTreeSet;
 
-use super::choices::ChosenTag;
-use super::new_values::{PickedTag, ValueWriter};
+use super::chosen_tag::ChosenTag;
+use super::new_values::{ValueWriter, WriteRequest};
 use super::selection::Selection;
 use super::{GateResult, PlannedTarget, TargetState};
 use crate::domain::catalog::{Catalog, ResolvedPolicy, Target};
@@ -49,15 +49,15 @@ fn is_bump((state, _): &(TargetState, Selection)) -> bool {
 }
 
 impl<'a> TargetGroup<'a> {
-    /// The `peers` have the policy `bound`, and all the same automations.
+    /// The `targets` have one policy, and all the same automations.
     pub fn new(
         catalog: &'a Catalog,
-        bound: &'a ResolvedPolicy,
+        resolved: &'a ResolvedPolicy,
         choice: &'a ChosenTag,
-        peers: Vec<&'a Target>,
+        targets: Vec<&'a Target>,
         facts: &'a Facts,
     ) -> Self {
-        let ids = peers.iter().take(1).flat_map(|target| &target.automations).copied();
+        let ids = targets.iter().take(1).flat_map(|target| &target.automations).copied();
         let automations =
             Vec::from_iter(ids.filter(|&id| !catalog.automations[id].suspended).map(|id| {
                 AutomationGates {
@@ -67,32 +67,35 @@ impl<'a> TargetGroup<'a> {
                 }
             }));
         let policy = GatedPolicy {
-            name: &bound.name,
-            title: bound.title(),
-            location: &bound.place,
-            image: &bound.image,
-            image_as_written: &bound.spelling,
-            rules: &bound.policy,
-            pinned: peers.iter().filter_map(|target| target.parts().digest).collect(),
+            name: &resolved.name,
+            title: resolved.title(),
+            location: &resolved.location,
+            image: &resolved.image,
+            image_as_written: &resolved.image_as_written,
+            rules: &resolved.policy,
+            pinned: targets.iter().filter_map(|target| target.parts().digest).collect(),
         };
-        let values = peers.iter().map(|target| target.value.text()).collect();
+        let values = targets.iter().map(|target| target.value.text()).collect();
         let gates = Gates::new(policy, &automations, &values, facts);
         let holds_missing = gates.traits().reads_manifest;
-        Self { value_writer: ValueWriter { bound, choice, peers, facts, holds_missing }, gates }
+        Self {
+            value_writer: ValueWriter { resolved, choice, targets, facts, holds_missing },
+            gates,
+        }
     }
 
     /// Its first target, which no other group has.
     pub fn id(&self) -> TargetId {
-        self.value_writer.peers[0].id
+        self.value_writer.targets[0].id
     }
 
     pub fn winner(&self) -> &'a str {
         &self.value_writer.choice.tag
     }
 
-    fn pick(&self, tag: &'a str) -> PickedTag<'a> {
+    fn request(&self, tag: &'a str) -> WriteRequest<'a> {
         let traits = self.gates.traits();
-        PickedTag {
+        WriteRequest {
             tag,
             digest: None,
             pins: traits.pins_digest,
@@ -102,39 +105,42 @@ impl<'a> TargetGroup<'a> {
         }
     }
 
-    fn states(&self, pick: &PickedTag<'a>) -> Result<Vec<(TargetState, Selection)>, Blocked> {
-        Blocked::all(self.value_writer.peers.iter().map(|target| {
-            match self.is_stuck(target, pick)? {
+    fn states(&self, request: &WriteRequest<'a>) -> Result<Vec<(TargetState, Selection)>, Blocked> {
+        Blocked::all(self.value_writer.targets.iter().map(|target| {
+            match self.is_stuck(target, request)? {
                 true => Ok((TargetState::Current, Selection::default())),
-                false => self.value_writer.state(target, pick),
+                false => self.value_writer.state(target, request),
             }
         }))
     }
 
     /// Whether this is a name that must stay: with the new one, it would pull what no gate has seen.
-    fn is_stuck(&self, target: &'a Target, pick: &PickedTag<'a>) -> Result<bool, Blocked> {
+    fn is_stuck(&self, target: &'a Target, request: &WriteRequest<'a>) -> Result<bool, Blocked> {
         let value_writer = &self.value_writer;
-        if target.field != RefPart::Name || !pick.is_strict || value_writer.keeps_image(target) {
+        if target.part != RefPart::Name || !request.is_strict || value_writer.keeps_image(target) {
             return Ok(false);
         }
-        let takes =
-            value_writer.partners(target).into_iter().map(|one| value_writer.takes(one, pick));
+        let takes = value_writer
+            .partners(target)
+            .into_iter()
+            .map(|partner| value_writer.takes(partner, request));
         Ok(Blocked::all(takes)?.contains(&false)
-            || (pick.pins && value_writer.is_lone_name(target)))
+            || (request.pins && value_writer.is_lone_name(target)))
     }
 
     /// A tag of the new image must not be written under a name that stays.
-    fn check_names(&self, pick: &PickedTag<'a>) -> Result<(), Blocked> {
-        for &name in &self.value_writer.peers {
-            if !self.is_stuck(name, pick)? {
+    fn check_names(&self, request: &WriteRequest<'a>) -> Result<(), Blocked> {
+        for &name in &self.value_writer.targets {
+            if !self.is_stuck(name, request)? {
                 continue;
             }
             let partners = self.value_writer.partners(name).into_iter();
-            if Blocked::all(partners.map(|one| self.value_writer.takes(one, pick)))?.contains(&true)
+            if Blocked::all(partners.map(|partner| self.value_writer.takes(partner, request)))?
+                .contains(&true)
             {
                 return Err(Blocked::Held(TOGETHER.because(format!(
                     "{} needs the image's new name, which not every tag under that name can follow",
-                    pick.tag
+                    request.tag
                 ))));
             }
         }
@@ -143,9 +149,9 @@ impl<'a> TargetGroup<'a> {
 
     /// A pull request keeps a bump that passed, rather than take a newer one that may not.
     fn check_unchecked(&self, tag: &str) -> Result<(), Blocked> {
-        let others = self.value_writer.choice.runners_up(&self.value_writer.bound.policy);
-        let older = others.iter().position(|one| one == tag).map_or(0, |at| at + 1);
-        match others[older..].iter().find(|one| self.gates.is_offered(one)) {
+        let others = self.value_writer.choice.runners_up(&self.value_writer.resolved.policy);
+        let older = others.iter().position(|other| other == tag).map_or(0, |at| at + 1);
+        match others[older..].iter().find(|other| self.gates.is_offered(other)) {
             Some(offered) => Err(Blocked::Held(UNCHECKED.because(format!(
                 "the registry will not give the platforms of {tag}, so the checked {offered} stays"
             )))),
@@ -154,64 +160,67 @@ impl<'a> TargetGroup<'a> {
     }
 
     /// The values, names aside, that would end up with the candidate's tag.
-    fn targets_taking_tag(&self, pick: &PickedTag<'a>) -> Result<Vec<&'a Target>, Blocked> {
-        let own = self.value_writer.peers.iter().filter(|target| target.field != RefPart::Name);
-        let takes = own.map(|&target| Ok(self.value_writer.takes(target, pick)?.then_some(target)));
+    fn targets_taking_tag(&self, request: &WriteRequest<'a>) -> Result<Vec<&'a Target>, Blocked> {
+        let own = self.value_writer.targets.iter().filter(|target| target.part != RefPart::Name);
+        let takes =
+            own.map(|&target| Ok(self.value_writer.takes(target, request)?.then_some(target)));
         Ok(Blocked::all(takes)?.into_iter().flatten().collect())
     }
 
     pub fn is_behind(&self, tag: &'a str) -> Result<bool, Blocked> {
-        Ok(tag != self.winner() && self.targets_taking_tag(&self.pick(tag))?.is_empty())
+        Ok(tag != self.winner() && self.targets_taking_tag(&self.request(tag))?.is_empty())
     }
 
     /// Whether a candidate can be placed before or after each tag in Git.
     pub fn is_comparable(&self) -> bool {
-        let mut own = self.value_writer.peers.iter().filter(|one| one.field != RefPart::Name);
-        own.all(|one| self.value_writer.order(one, self.winner()).is_some())
+        let mut own =
+            self.value_writer.targets.iter().filter(|target| target.part != RefPart::Name);
+        own.all(|target| self.value_writer.order(target, self.winner()).is_some())
     }
 
     /// Asks as little as it can: the gates that cost no request come first.
     pub fn attempt(&self, tag: &'a str) -> Result<CandidateResult, Blocked> {
-        let (mut pick, Self { value_writer, gates }) = (self.pick(tag), self);
-        let targets_taking_tag = self.targets_taking_tag(&pick)?;
+        let (mut request, Self { value_writer, gates }) = (self.request(tag), self);
+        let targets_taking_tag = self.targets_taking_tag(&request)?;
         if targets_taking_tag.is_empty() {
-            let only_names = value_writer.peers.iter().all(|target| target.field == RefPart::Name);
-            if pick.is_strict && !only_names {
+            let only_names = value_writer.targets.iter().all(|target| target.part == RefPart::Name);
+            if request.is_strict && !only_names {
                 return Ok(CandidateResult::Behind);
             }
             let offer =
-                AcceptedCandidate { states: self.states(&pick)?, passed: Passed::default() };
+                AcceptedCandidate { states: self.states(&request)?, passed: Passed::default() };
             return Ok(CandidateResult::Passed(offer.into()));
         }
-        let has_tag = |one: &&Target| {
-            value_writer.current_tag(one).is_none_or(|own| own == one.write.written_tag(tag))
+        let has_tag = |target: &&Target| {
+            value_writer
+                .current_tag(target)
+                .is_none_or(|current| current == target.write.written_tag(tag))
         };
-        if targets_taking_tag.iter().all(has_tag) && !self.states(&pick)?.iter().any(is_bump) {
+        if targets_taking_tag.iter().all(has_tag) && !self.states(&request)?.iter().any(is_bump) {
             return Ok(CandidateResult::Stands);
         }
-        let is_digest_only =
-            targets_taking_tag.iter().all(|target| target.field == RefPart::Digest);
+        let is_digest_only = targets_taking_tag.iter().all(|target| target.part == RefPart::Digest);
         let mut candidate = Candidate { is_digest_only, ..gates.candidate(tag) };
-        pick.digest = gates.required_digest(&candidate)?;
-        candidate.digest = pick.digest;
-        self.check_names(&pick)?;
+        request.digest = gates.required_digest(&candidate)?;
+        candidate.digest = request.digest;
+        self.check_names(&request)?;
         gates.check_early(&candidate)?;
-        let states = self.states(&pick)?;
+        let states = self.states(&request)?;
         if !states.iter().any(is_bump) {
             return Ok(CandidateResult::Stands);
         }
-        if pick.pins && targets_taking_tag.iter().any(|target| value_writer.cannot_pin(target)) {
+        if request.pins && targets_taking_tag.iter().any(|target| value_writer.cannot_pin(target)) {
             gates.allow(Situation::CannotPin, tag)?;
         }
-        let repins = |(one, (_, new)): (&&'a Target, &(TargetState, Selection))| {
-            let old = one.parts().digest.filter(|old| is_digest(old));
-            has_tag(one) && old.zip(new.digest.as_deref()).is_some_and(|(old, new)| old != new)
+        let repins = |(target, (_, new)): (&&'a Target, &(TargetState, Selection))| {
+            let old = target.parts().digest.filter(|old| is_digest(old));
+            has_tag(target) && old.zip(new.digest.as_deref()).is_some_and(|(old, new)| old != new)
         };
-        if pick.digest.is_none() && value_writer.peers.iter().zip(&states).any(repins) {
+        if request.digest.is_none() && value_writer.targets.iter().zip(&states).any(repins) {
             gates.allow(Situation::NewDigest, tag)?;
         }
         let is_pinned = states.iter().any(|(_, selection)| selection.digest.is_some());
-        candidate.digest = match pick.digest {
+        candidate.digest = match request.digest {
             Some(required) => Some(self.check_required(tag, required, is_pinned)?),
             None => is_pinned.then(|| value_writer.digest(tag)).transpose()?,
         };
@@ -246,9 +255,10 @@ impl<'a> TargetGroup<'a> {
         targets_taking_tag: &[&'a Target],
         states: &[(TargetState, Selection)],
     ) -> BTreeSet<(Image, String)> {
-        let moving = self.value_writer.peers.iter().zip(states).filter(|(_, state)| is_bump(state));
         let moving =
-            moving.filter(|(one, _)| targets_taking_tag.iter().any(|other| one.id == other.id));
+            self.value_writer.targets.iter().zip(states).filter(|(_, state)| is_bump(state));
+        let moving = moving
+            .filter(|(target, _)| targets_taking_tag.iter().any(|other| target.id == other.id));
         let reference = |(target, _): (&&'a Target, _)| {
             let own = target.parts();
             let tag = own.tag.filter(|_| !self.value_writer.has_digest_beside(target));
@@ -268,7 +278,7 @@ impl<'a> TargetGroup<'a> {
         offer: Option<&AcceptedCandidate>,
         holds: &[Hold],
     ) -> Result<Vec<PlannedTarget>, Blocked> {
-        let ideal = PickedTag { never_back: false, ..self.pick(self.winner()) };
+        let ideal = WriteRequest { never_back: false, ..self.request(self.winner()) };
         let conclude = |(at, &target): (usize, &&'a Target)| {
             let ideal_state = self.value_writer.state(target, &ideal);
             let is_stray = ideal_state
@@ -284,7 +294,9 @@ impl<'a> TargetGroup<'a> {
                 Err(stop) => return Err(stop),
             };
             let (state, selection) = offer
-                .map_or((TargetState::Current, Selection::default()), |one| one.states[at].clone());
+                .map_or((TargetState::Current, Selection::default()), |offer| {
+                    offer.states[at].clone()
+                });
             let is_behind = self.value_writer.order(target, ideal.tag).is_some_and(Ordering::is_lt);
             let state = match state {
                 TargetState::Current if is_stray => TargetState::Held(HoldReason::StrayDigest),
@@ -295,45 +307,46 @@ impl<'a> TargetGroup<'a> {
                 }
                 state => state,
             };
-            let mut ruling = GateResult::default();
+            let mut gate_result = GateResult::default();
             if let (TargetState::Bump { .. }, Some(AcceptedCandidate { passed, .. })) =
                 (&state, offer)
             {
-                ruling.passed.clone_from(&passed.notes);
-                ruling.receipt.clone_from(&passed.receipt);
-                ruling.unchecked = passed.unchecked.is_some();
-                ruling.review = passed.review.clone().or_else(|| self.unaccepted(target));
-                ruling.is_offered = passed
+                gate_result.passed.clone_from(&passed.notes);
+                gate_result.receipt.clone_from(&passed.receipt);
+                gate_result.unchecked = passed.unchecked.is_some();
+                gate_result.review = passed.review.clone().or_else(|| self.unaccepted(target));
+                gate_result.is_offered = passed
                     .receipt
                     .as_ref()
-                    .is_some_and(|one| self.value_writer.facts.receipts.contains(one));
+                    .is_some_and(|receipt| self.value_writer.facts.receipts.contains(receipt));
             }
             let is_met =
                 |wanted: &String| matches!(&state, TargetState::Bump { new, .. } if new == wanted);
-            ruling.wait = wanted
-                .filter(|one| !is_met(one))
-                .map(|one| (one, self.reason(target, holds, is_back)));
-            let is_held = ruling.wait.is_some() && offer.is_none();
+            gate_result.wait = wanted
+                .filter(|wanted| !is_met(wanted))
+                .map(|wanted| (wanted, self.reason(target, holds, is_back)));
+            let is_held = gate_result.wait.is_some() && offer.is_none();
             let state = if is_held { TargetState::Held(HoldReason::Gate) } else { state };
-            Ok(PlannedTarget { state, selection, gates: ruling })
+            Ok(PlannedTarget { state, selection, gates: gate_result })
         };
-        Blocked::all(self.value_writer.peers.iter().enumerate().map(conclude))
+        Blocked::all(self.value_writer.targets.iter().enumerate().map(conclude))
     }
 
     /// Someone may have put that tag there on purpose.
     fn unaccepted(&self, target: &'a Target) -> Option<String> {
-        let (tag, bound) = (self.value_writer.current_tag(target)?, self.value_writer.bound);
+        let (tag, resolved) = (self.value_writer.current_tag(target)?, self.value_writer.resolved);
         let shown = shorten(&printable(tag), 128);
-        (!bound.policy.accepts(&tag.replace('+', "_")))
-            .then(|| format!("`{}` does not accept the current tag, {shown}", bound.name))
+        (!resolved.policy.accepts(&tag.replace('+', "_")))
+            .then(|| format!("`{}` does not accept the current tag, {shown}", resolved.name))
     }
 
     /// For each hold of a value that waits, if time will not lift it.
     pub fn lasting(&self, waiting: Option<&Target>, holds: &[Hold]) -> Vec<Diagnostic> {
         let warning = |Hold { kind, reason }: &Hold| {
             let problem = Problem::new(reason, kind.remedy?);
-            let subject = format!("an update of `{}` is held", self.value_writer.bound.spelling);
-            Some(problem.about(subject).at(Code::LastingHold, &waiting?.place))
+            let subject =
+                format!("an update of `{}` is held", self.value_writer.resolved.image_as_written);
+            Some(problem.about(subject).at(Code::LastingHold, &waiting?.location))
         };
         holds.iter().filter_map(warning).collect()
     }
@@ -344,7 +357,7 @@ impl<'a> TargetGroup<'a> {
             let hold = applies.then(|| self.gates.objection(situation, winner)).flatten();
             hold.map(|hold| hold.reason)
         };
-        let is_name = target.field == RefPart::Name;
+        let is_name = target.part == RefPart::Name;
         objection(self.value_writer.is_lone_name(target), Situation::LoneName)
             .or_else(|| objection(is_back, Situation::Downgrade))
             .or_else(|| (!holds.is_empty()).then(|| Vec::from_iter(reasons).join("; ")))

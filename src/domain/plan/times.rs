@@ -9,7 +9,7 @@ use crate::domain::types::id::PolicyId;
 use crate::domain::types::image::Image;
 use crate::domain::types::registry::{BuildTime, TagListing};
 
-/// By a policy's index in the catalog, its tags.
+/// The tags of each such policy.
 pub struct MissingBuildTimes(BTreeMap<PolicyId, BTreeSet<String>>);
 
 impl MissingBuildTimes {
@@ -24,13 +24,13 @@ impl MissingBuildTimes {
             .filter(|&index| matches!(catalog.policies[index].policy.rule, Rule::Newest(_)));
         let mut undated: BTreeMap<_, _> = by_time.map(|index| (index, BTreeSet::new())).collect();
         for (&index, tags) in &mut undated {
-            let bound = &catalog.policies[index];
-            let Some(Ok(listed)) = listings.get(&bound.image) else { continue };
+            let resolved = &catalog.policies[index];
+            let Some(Ok(listed)) = listings.get(&resolved.image) else { continue };
             let own = catalog.targets.iter().filter(|target| target.policy == Some(index));
             let current = own.filter_map(|target| target.parts().tag);
             let all =
                 listed.iter().map(String::as_str).chain(current.filter(|tag| !tag.is_empty()));
-            tags.extend(all.filter(|tag| bound.policy.accepts(tag)).map(str::to_owned));
+            tags.extend(all.filter(|tag| resolved.policy.accepts(tag)).map(str::to_owned));
         }
         Self(undated)
     }
@@ -51,12 +51,13 @@ impl MissingBuildTimes {
         answers: &BTreeMap<(Image, String), Result<BuildTime, Problem>>,
     ) {
         for (index, tags) in self.0 {
-            let bound = &mut catalog.policies[index];
+            let resolved = &mut catalog.policies[index];
             let time = |tag: String| {
-                let time = answers[&(bound.image.clone(), tag.clone())].clone().and_then(meaning);
+                let time =
+                    answers[&(resolved.image.clone(), tag.clone())].clone().and_then(meaning);
                 (tag, time)
             };
-            bound.policy.rule = Rule::Newest(tags.into_iter().map(time).collect());
+            resolved.policy.rule = Rule::Newest(tags.into_iter().map(time).collect());
         }
     }
 }

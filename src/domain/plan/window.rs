@@ -15,18 +15,19 @@ impl Plan {
     /// with it. An automation whose own window is open keeps what it offers already, but may not merge it.
     pub fn within_windows(mut self, now: Timestamp, purpose: Purpose) -> Self {
         let automations = &self.catalog.automations;
-        self.closed = automations.iter().map(|one| one.options.closed_window(now)).collect();
+        self.closed =
+            automations.iter().map(|automation| automation.options.closed_window(now)).collect();
         let windows = |target: &Target| {
             let active = target.automations.iter().filter(|&&index| !automations[index].suspended);
             Vec::from_iter(active.map(|&index| self.closed[index].as_ref()))
         };
         let mut groups = BTreeMap::new();
-        for (target, PlannedTarget { state, gates: ruling, .. }) in
+        for (target, PlannedTarget { state, gates: gate_result, .. }) in
             self.catalog.targets.iter().zip(&self.planned)
         {
             let closed = windows(target).into_iter().flatten().next();
             if let (TargetState::Bump { .. }, Some(group), Some(why)) =
-                (state, ruling.together, closed)
+                (state, gate_result.together, closed)
             {
                 let partner = &target.policy_name;
                 groups.entry(group).or_insert_with(|| {
@@ -35,17 +36,17 @@ impl Plan {
             }
         }
 
-        for (target, PlannedTarget { state, gates: ruling, .. }) in
+        for (target, PlannedTarget { state, gates: gate_result, .. }) in
             self.catalog.targets.iter().zip(&mut self.planned)
         {
             let TargetState::Bump { new, .. } = state else { continue };
             let windows = windows(target);
-            if purpose != Purpose::Merge && ruling.is_offered && windows.contains(&None) {
+            if purpose != Purpose::Merge && gate_result.is_offered && windows.contains(&None) {
                 continue;
             }
             let own = windows.into_iter().flatten().next();
-            if let Some(reason) = own.or_else(|| groups.get(&ruling.together?)) {
-                *ruling = GateResult {
+            if let Some(reason) = own.or_else(|| groups.get(&gate_result.together?)) {
+                *gate_result = GateResult {
                     wait: Some((new.clone(), reason.clone())),
                     ..GateResult::default()
                 };

@@ -23,8 +23,8 @@ pub fn is_unknown(state: &TargetState) -> bool {
 impl PolicyChanges<'_, '_> {
     /// Whether the base has what the policy selects, anywhere.
     pub fn is_in_use(&self) -> bool {
-        let only_names = self.changes.iter().all(|change| change.target.field == RefPart::Name);
-        let counts = |target: &Target| target.field != RefPart::Name || only_names;
+        let only_names = self.changes.iter().all(|change| change.target.part == RefPart::Name);
+        let counts = |target: &Target| target.part != RefPart::Name || only_names;
         self.targets.iter().any(|(target, state)| **state == TargetState::Current && counts(target))
     }
 
@@ -37,7 +37,7 @@ impl PolicyChanges<'_, '_> {
     pub fn next_tag(&self) -> Option<String> {
         let mut forward = self.changes.iter().filter(|change| !change.downgrade);
         forward.find_map(|change| {
-            let [old, new] = [change.old(), &change.new].map(|v| Parts::of(change.target.field, v));
+            let [old, new] = [change.old(), &change.new].map(|v| Parts::of(change.target.part, v));
             let tag = new.tag.filter(|_| old.tag != new.tag)?.replace('+', "_");
             is_tag(&tag).then_some(tag)
         })
@@ -53,7 +53,7 @@ impl PolicyChanges<'_, '_> {
             let change = self.changes.iter().find(|change| change.target.id == target.id);
             let weight = (has_bump && !is_unknown(state), is_unknown(state) && change.is_some());
             let parts =
-                Parts::of(target.field, change.map_or(target.value.text(), |change| &change.new));
+                Parts::of(target.part, change.map_or(target.value.text(), |change| &change.new));
             tags.extend(parts.tag.map(|tag| (weight, tag)));
             digests.extend(parts.digest.map(|digest| (weight, digest)));
         }

@@ -102,7 +102,8 @@ impl<'a> Proposal<'a> {
         let moves = if proposal.uncertain { moves(branch.changes()) } else { Vec::new() };
         let mut due = plan.changes_of(automation);
         let kept_bumps = kept_bumps(base, automation, &moves, proposal.kept);
-        let is_kept: BTreeSet<_> = kept_bumps.iter().map(|change| &change.target.place).collect();
+        let is_kept: BTreeSet<_> =
+            kept_bumps.iter().map(|change| &change.target.location).collect();
         due.extend(kept_bumps);
         let due = grouped(due, |change| change.target.policy_name.as_str());
         for (policy, targets) in &grouped(in_force, |(target, _)| target.policy_name.as_str()) {
@@ -121,9 +122,10 @@ impl<'a> Proposal<'a> {
         if proposal.has_new_bump(pulls) {
             proposal.record.base = Some(base.name.to_owned()).filter(|name| is_plain(name));
         }
-        proposal.changes.sort_by_key(|change| &change.target.place);
-        proposal
-            .note_checks(&pulls.previous.record, |change| is_kept.contains(&change.target.place));
+        proposal.changes.sort_by_key(|change| &change.target.location);
+        proposal.note_checks(&pulls.previous.record, |change| {
+            is_kept.contains(&change.target.location)
+        });
         proposal
     }
 
@@ -228,7 +230,7 @@ impl<'a> Proposal<'a> {
         let holds =
             self.held_by.iter().filter(|(name, _)| policy.is_none_or(|wanted| wanted == **name));
         let decided_in = holds.map(|(_, number)| *number).max();
-        let place =
+        let location =
             decided_in.map_or("before".to_owned(), |number| format!("in pull request {number}"));
         let last = pulls.finished.first().map(|pull| pull.number).max(decided_in);
         let newest = match pulls.open.as_ref().map(|pull| pull.number).or(last) {
@@ -236,7 +238,7 @@ impl<'a> Proposal<'a> {
             None => "the latest pull request".to_owned(),
         };
         format!(
-            "declined or reverted {place}; to have it offered again, tick \"Start over\" in {newest}"
+            "declined or reverted {location}; to have it offered again, tick \"Start over\" in {newest}"
         )
     }
 
@@ -254,7 +256,7 @@ impl<'a> Proposal<'a> {
     ) {
         // A hash that was made while the policy could not be read lacks the image.
         let (selection, image) =
-            (group.selection(), resolved.map(|resolved| resolved.spelling.as_str()));
+            (group.selection(), resolved.map(|resolved| resolved.image_as_written.as_str()));
         let [version, bare] = [image, None].map(|image| {
             VersionHash::new(group.policy, image.into_iter().chain(selection.iter().copied()))
         });
@@ -313,7 +315,7 @@ impl<'a> Proposal<'a> {
         }
         let mut edits = keep::edits(tree, self.kept, &self.changes);
         let mut others = self.changes.clone();
-        others.retain(|change| edits.iter().all(|edit| edit.file != change.target.place.file));
+        others.retain(|change| edits.iter().all(|edit| edit.file != change.target.location.file));
         edits.extend(plan.edit_files(tree, &others)?);
         edits.sort_by(|a, b| a.file.cmp(&b.file));
         Ok(edits)

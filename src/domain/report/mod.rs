@@ -170,8 +170,8 @@ impl Report {
 
 impl TargetReport {
     fn new(plan: &Plan, target: &Target, hold: Option<String>) -> Self {
-        let PlannedTarget { state, gates: ruling, .. } = plan.planned(target.id);
-        let (waiting, why) = ruling.wait.clone().unzip();
+        let PlannedTarget { state, gates: gate_result, .. } = plan.planned(target.id);
+        let (waiting, why) = gate_result.wait.clone().unzip();
         let wanted = match state {
             TargetState::Bump { new, .. } => Some(new.clone()),
             _ => waiting.clone(),
@@ -187,18 +187,18 @@ impl TargetReport {
         };
         let automation = target.automations.first().map(|&index| &plan.catalog.automations[index]);
         Self {
-            file: target.place.file.clone(),
-            line: target.place.line,
+            file: target.location.file.clone(),
+            line: target.location.line,
             policy: target.policy_name.clone(),
-            image: plan.policy_of(target).map(|bound| bound.spelling.clone()),
+            image: plan.policy_of(target).map(|resolved| resolved.image_as_written.clone()),
             automation: automation.map(|automation| automation.title.clone()),
             value: target.value.text().to_owned(),
             state,
             reason,
             wanted,
             waiting,
-            unchecked: ruling.unchecked,
-            passed: ruling.passed.clone(),
+            unchecked: gate_result.unchecked,
+            passed: gate_result.passed.clone(),
             base: plan.catalog.base.clone(),
         }
     }
@@ -208,13 +208,13 @@ impl AutomationReport {
     pub fn new(automation: &Automation, changes: &[Change<'_>]) -> Self {
         let mut kinds = HashMap::new();
         for bump in bumps(changes) {
-            kinds.extend(bump.changes.iter().map(|one| (one.target.id, bump.kind)));
+            kinds.extend(bump.changes.iter().map(|change| (change.target.id, bump.kind)));
         }
         let describe = |change: &Change<'_>| ChangeReport {
-            file: change.target.place.file.clone(),
-            line: change.target.place.line,
+            file: change.target.location.file.clone(),
+            line: change.target.location.line,
             policy: change.target.policy_name.clone(),
-            image: change.policy.map(|bound| bound.spelling.clone()),
+            image: change.policy.map(|resolved| resolved.image_as_written.clone()),
             old: change.old().to_owned(),
             new: change.new.clone(),
             downgrade: change.downgrade,

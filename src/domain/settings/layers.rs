@@ -26,10 +26,10 @@ impl<T: Clone> Layer for Option<T> {
 }
 
 /// Keeps the enforced value, the repository's, or what `both` makes of the two.
-pub fn join<T: Clone>(own: &mut Option<T>, enforced: &Option<T>, both: impl FnOnce(T, T) -> T) {
-    *own = match (own.take(), enforced.clone()) {
-        (Some(own), Some(enforced)) => Some(both(own, enforced)),
-        (own, enforced) => enforced.or(own),
+pub fn join<T: Clone>(served: &mut Option<T>, enforced: &Option<T>, both: impl FnOnce(T, T) -> T) {
+    *served = match (served.take(), enforced.clone()) {
+        (Some(served), Some(enforced)) => Some(both(served, enforced)),
+        (served, enforced) => enforced.or(served),
     };
 }
 

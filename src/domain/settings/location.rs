@@ -33,14 +33,14 @@ pub fn has_settings_name(file: &str) -> bool {
 /// back, so they are an error.
 pub fn find(tree: &Tree) -> Result<Option<&str>, Diagnostic> {
     let is_placed =
-        |file: &&str| FOLDERS.iter().any(|it| it.eq_ignore_ascii_case(path::parent(file)));
+        |file: &&str| FOLDERS.iter().any(|folder| folder.eq_ignore_ascii_case(path::parent(file)));
     let near: Vec<_> = tree.files().chain(tree.folders()).filter(is_placed).collect();
     let unread = |file: &str, cause: &str, remedy: &str| {
         let problem = Problem::new(format!("these settings are not read: {cause}"), remedy);
         Err(problem.in_file(Code::Settings, file))
     };
     let found: Vec<_> =
-        near.iter().filter(|it| has_settings_name(it) && !is_other(tree, it)).collect();
+        near.iter().filter(|file| has_settings_name(file) && !is_other(tree, file)).collect();
     let slip = near.iter().find(|file| file.strip_suffix(".txt").is_some_and(has_settings_name));
     match (&found[..], slip) {
         ([], None) => Ok(None),
@@ -97,20 +97,20 @@ pub struct SettingLines {
 impl SettingLines {
     pub fn of(root: &Node) -> Self {
         let mut lines = Self { file: Some(root.place().file), all: Vec::new() };
-        lines.add_level(None, root);
+        lines.add_layer(None, root);
         let entries = root
             .entries()
             .into_iter()
             .filter(|(key, _)| key.text().map(folded).as_deref() == Some("automations"));
         for (_, list) in entries {
             let items = list.items().map_or_else(|| vec![list], Iterator::collect);
-            items.into_iter().enumerate().for_each(|(at, entry)| lines.add_level(Some(at), entry));
+            items.into_iter().enumerate().for_each(|(at, entry)| lines.add_layer(Some(at), entry));
         }
         lines
     }
 
-    fn add_level(&mut self, entry: Option<usize>, level: &Node) {
-        for (key, value) in level.entries() {
+    fn add_layer(&mut self, entry: Option<usize>, layer: &Node) {
+        for (key, value) in layer.entries() {
             let setting = folded(key.text().unwrap_or_default());
             self.all.push((entry, setting.clone(), String::new(), key.line));
             value.rewritten(&mut |node| {
@@ -127,20 +127,20 @@ impl SettingLines {
 
     /// Of a setting, at the top or in an entry of `automations`.
     pub fn of_key(&self, entry: Option<usize>, setting: &str) -> Location {
-        self.find(setting, |own, _| own == entry)
+        self.find(setting, |found, _| found == entry)
     }
 
     /// Of the first such value in a setting.
     pub fn of_value(&self, setting: &str, value: &str) -> Location {
-        self.find(setting, |_, own| {
-            own == value.trim() || path::clean(own).is_some_and(|it| it == value)
+        self.find(setting, |_, text| {
+            text == value.trim() || path::clean(text).is_some_and(|cleaned| cleaned == value)
         })
     }
 
     fn find(&self, setting: &str, fits: impl Fn(Option<usize>, &str) -> bool) -> Location {
         let setting = folded(setting);
         let found =
-            self.all.iter().find(|(entry, own, text, _)| *own == setting && fits(*entry, text));
+            self.all.iter().find(|(entry, key, text, _)| *key == setting && fits(*entry, text));
         Location::new(self.file(), found.map_or(1, |(.., line)| *line))
     }
 }

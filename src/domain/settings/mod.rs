@@ -55,7 +55,7 @@ macro_rules! keys {
         struct Entry {
             /// The automation, as NS/NAME or NS/NAME@UPDATE-PATH.
             #[serde(rename = "match")]
-            choice: AutomationSelector,
+            selector: AutomationSelector,
             $($(#[$meta])* #[serde(default)] $key: $type,)*
             $($(#[$doc])* #[serde(default, rename = $name)] $gate: Option<gates::$module::$setting>,)*
         }
@@ -82,7 +82,7 @@ macro_rules! keys {
             pub fn layers(&self) -> LayeredOptions {
                 let entry_options = |entry: &Entry| {
                     let gates = GateSettings { $($gate: entry.$gate.clone(),)* };
-                    (entry.choice.clone(), Options { $($key: entry.$key.clone(),)* gates })
+                    (entry.selector.clone(), Options { $($key: entry.$key.clone(),)* gates })
                 };
                 let gates = GateSettings { $($gate: self.$gate.clone(),)* };
                 LayeredOptions {
@@ -163,8 +163,8 @@ impl LayeredOptions {
     /// and over those the ones with its path too.
     pub fn of(&self, name: &str, path: &str) -> Options {
         let mut entries: Vec<_> =
-            self.automations.iter().filter(|(choice, _)| choice.matches(name, path)).collect();
-        entries.sort_by_key(|(choice, _)| choice.path.is_some());
+            self.automations.iter().filter(|(selector, _)| selector.matches(name, path)).collect();
+        entries.sort_by_key(|(selector, _)| selector.path.is_some());
         let mut options = self.repository.clone();
         for (_, upper) in entries {
             options.override_with(upper);
@@ -188,7 +188,8 @@ impl LayeredOptions {
     /// Whether an entry for this automation sets `autoMerge`.
     pub fn names_auto_merge(&self, name: &str, path: &str) -> bool {
         let mut entries = self.automations.iter();
-        entries.any(|(choice, options)| choice.matches(name, path) && options.auto_merge.is_some())
+        entries
+            .any(|(selector, options)| selector.matches(name, path) && options.auto_merge.is_some())
     }
 
     /// The files that the gates name, such as those with keys.
@@ -224,8 +225,9 @@ impl RepositorySettings {
         let remedy = "correct it, or upgrade imagebump; docs/settings.md lists the settings";
         let settings = Self { lines: SettingLines::of(&root), ..parse::parse(&root, remedy)? };
         for name in settings.variables.iter().flat_map(Variables::keys) {
-            let place = || settings.lines.of_value("variables", name);
-            check_name(name).map_err(|it| it.about("`variables`").at(Code::Settings, &place()))?;
+            let location = || settings.lines.of_value("variables", name);
+            check_name(name)
+                .map_err(|problem| problem.about("`variables`").at(Code::Settings, &location()))?;
         }
         Ok(settings)
     }

@@ -39,9 +39,9 @@ pub fn document(file: &str, bytes: &[u8]) -> Result<Node, Diagnostic> {
 pub fn parse<T: DeserializeOwned>(root: &Node, remedy: &str) -> Result<T, Diagnostic> {
     T::deserialize(SettingsReader(root)).map_err(|error| {
         let remedy =
-            error.suggestion.map_or(remedy.to_owned(), |it| format!("did you mean `{it}`?"));
-        let place = Location { line: error.line.unwrap_or(root.line), ..root.place() };
-        Problem::new(error.to_string(), remedy).at(Code::Settings, &place)
+            error.suggestion.map_or(remedy.to_owned(), |key| format!("did you mean `{key}`?"));
+        let location = Location { line: error.line.unwrap_or(root.line), ..root.place() };
+        Problem::new(error.to_string(), remedy).at(Code::Settings, &location)
     })
 }
 

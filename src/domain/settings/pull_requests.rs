@@ -114,7 +114,8 @@ impl Options {
     }
 
     pub(super) fn add_window(&mut self, enforced: &Self) {
-        let Some(mut window) = enforced.window.clone().filter(|one| !one.lines.is_empty()) else {
+        let Some(mut window) = enforced.window.clone().filter(|window| !window.lines.is_empty())
+        else {
             return;
         };
         if let Some(Window { lines, others }) = self.window.take() {

@@ -30,15 +30,15 @@ impl Error {
     }
 
     fn unknown(what: &str, word: &str, known: &'static [&'static str]) -> Self {
-        let all: Vec<_> = known.iter().map(|one| folded(one)).collect();
+        let all: Vec<_> = known.iter().map(|key| folded(key)).collect();
         let word_folded = folded(word);
         let similar = nearest(&word_folded, all.iter().map(String::as_str)).or_else(|| {
             let mut longer =
-                all.iter().filter(|one| word_folded.len() > 2 && one.starts_with(&word_folded));
+                all.iter().filter(|key| word_folded.len() > 2 && key.starts_with(&word_folded));
             longer.next().map(String::as_str)
         });
         let suggestion = similar.and_then(|similar| meant(similar, known));
-        let list: Vec<_> = known.iter().map(|one| format!("`{one}`")).collect();
+        let list: Vec<_> = known.iter().map(|key| format!("`{key}`")).collect();
         let message = match suggestion {
             Some(_) => format!("unknown {what} `{word}`"),
             None => format!("unknown {what} `{word}`, expected one of {}", list.join(", ")),
@@ -78,7 +78,7 @@ impl std::error::Error for Error {}
 
 fn meant(word: &str, known: &'static [&'static str]) -> Option<&'static str> {
     let word = folded(word);
-    known.iter().copied().find(|one| folded(one) == word)
+    known.iter().copied().find(|key| folded(key) == word)
 }
 
 pub fn switch(word: &str) -> Option<bool> {

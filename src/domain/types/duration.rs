@@ -73,7 +73,7 @@ mod tests {
             ("1w 1d|1 week 1 day|1d1w", 691_200.0),
         ] {
             for text in texts.split('|') {
-                assert_eq!(parse(text).map(|it| it.as_secs_f64()), Ok(seconds), "{text}");
+                assert_eq!(parse(text).map(|time| time.as_secs_f64()), Ok(seconds), "{text}");
             }
         }
         for text in ["", "3", "h", "-1h", "3M", "2w3M", "1h5", "99999999999999999w", "1é", "1,5h"]

@@ -56,11 +56,11 @@ impl AdoptionReport {
             Ok(Some(Draft { edits, policies })) => {
                 for (one, policy) in adoptions.into_iter().zip(policies) {
                     outcome.adopted.push(Adopted {
-                        file: one.place.file,
-                        line: one.place.line,
+                        file: one.location.file,
+                        line: one.location.line,
                         image: one.shown,
                         policy,
-                        rule: one.recipe.to_string(),
+                        rule: one.policy_draft.to_string(),
                         tag: one.choice,
                     });
                 }

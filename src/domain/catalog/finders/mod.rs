@@ -43,7 +43,7 @@ pub fn values(file: &str, bytes: &[u8]) -> Vec<(ValueKey, String)> {
 pub fn target_of_line(location: &Location, text: &str) -> Option<Target> {
     of_file(&location.file).find_map(|finder| {
         let value = finder.value_of_line(location, text)?;
-        let obstacle = Some(SkipReason::Unknown(UnknownReason::UnreadableFile));
-        Some(Target { obstacle, ..value.into_target(finder.name()) })
+        let skip_reason = Some(SkipReason::Unknown(UnknownReason::UnreadableFile));
+        Some(Target { skip_reason, ..value.into_target(finder.name()) })
     })
 }

@@ -88,10 +88,10 @@ pub struct Finding {
 }
 
 pub struct FoundValue {
-    pub place: Location,
+    pub location: Location,
     pub value: ValueSpan,
     pub key: ValueKey,
-    pub field: RefPart,
+    pub part: RefPart,
     pub write: WriteRules,
     pub owner: OwnerObject,
     /// `NS/NAME`.
@@ -101,13 +101,13 @@ pub struct FoundValue {
 impl FoundValue {
     /// The target, as yet without an id, a policy or an automation.
     pub(in crate::domain::catalog) fn into_target(self, finder: &'static str) -> Target {
-        let Self { place, value, key, field, write, owner, policy_name } = self;
+        let Self { location, value, key, part, write, owner, policy_name } = self;
         Target {
             id: TargetId::default(),
-            place,
+            location,
             value,
             key,
-            field,
+            part,
             write,
             owner,
             finder,
@@ -115,7 +115,7 @@ impl FoundValue {
             policy: None,
             definitions: Vec::new(),
             automations: Vec::new(),
-            obstacle: None,
+            skip_reason: None,
         }
     }
 }
@@ -128,7 +128,7 @@ pub enum FoundPolicy {
 }
 
 pub struct InlinePolicy {
-    pub place: Location,
+    pub location: Location,
     /// What declares it, for `explain`.
     pub scope: String,
     pub policy: Result<ResolvedPolicy, Diagnostic>,
@@ -146,13 +146,17 @@ pub enum FoundAutomations {
 /// Whether values stay, and what to report if it comes to this.
 #[derive(Default)]
 pub struct Judgement {
-    pub obstacle: Option<SkipReason>,
+    pub skip_reason: Option<SkipReason>,
     pub diagnostics: Vec<Diagnostic>,
     pub lints: Vec<Diagnostic>,
 }
 
 impl Judgement {
     pub fn skip(reason: SkipReason, diagnostic: Option<Diagnostic>) -> Self {
-        Self { obstacle: Some(reason), diagnostics: Vec::from_iter(diagnostic), lints: Vec::new() }
+        Self {
+            skip_reason: Some(reason),
+            diagnostics: Vec::from_iter(diagnostic),
+            lints: Vec::new(),
+        }
     }
 }

@@ -34,8 +34,8 @@ impl ImageReader<'_> {
         let urls: BTreeSet<_> = named.map(|(_, url)| url).collect();
         let objection =
             (urls.len() > 1).then_some("several HelmRepositories have the name of its source");
-        let spelling = format!("{}/{}", urls.first()?, chart.text_at("chart")?);
-        Some(self.in_registry(&spelling, chart.get("version")?, None, objection))
+        let image_as_written = format!("{}/{}", urls.first()?, chart.text_at("chart")?);
+        Some(self.in_registry(&image_as_written, chart.get("version")?, None, objection))
     }
 
     pub fn chart_in(
@@ -54,22 +54,30 @@ impl ImageReader<'_> {
 
     fn in_registry(
         &self,
-        spelling: &str,
+        image_as_written: &str,
         node: &Node,
         digest: Option<&Node>,
         objection: Option<&str>,
     ) -> FoundImage {
         let written = node.text().unwrap_or_default();
         let tag = written.replace('+', "_");
-        let is_range = !is_tag(&tag) || tag.split('.').any(|part| part.eq_ignore_ascii_case("x"));
+        let is_range =
+            !is_tag(&tag) || tag.split('.').any(|meaning| meaning.eq_ignore_ascii_case("x"));
         let objection =
             objection.or(is_range.then_some("it is a range, which Flux follows by itself"));
-        let spot =
-            Image::parse(spelling).map_err(|why| format!("`{spelling}` {why}")).and_then(|image| {
+        let field = Image::parse(image_as_written)
+            .map_err(|why| format!("`{image_as_written}` {why}"))
+            .and_then(|image| {
                 let values = self
                     .values(objection, [(RefPart::Tag, Some(node)), (RefPart::Digest, digest)])?;
-                Ok(ImageField { spelling: spelling.to_owned(), image, tag, is_chart: true, values })
+                Ok(ImageField {
+                    image_as_written: image_as_written.to_owned(),
+                    image,
+                    tag,
+                    is_chart: true,
+                    values,
+                })
             });
-        self.at(node, format!("{spelling}:{written}"), spot)
+        self.at(node, format!("{image_as_written}:{written}"), field)
     }
 }

@@ -31,8 +31,9 @@ pub struct Builds {
 
 impl Builds {
     pub fn new<'a>(documents: impl Iterator<Item = (&'a str, &'a Node)> + Clone) -> Self {
-        let all = documents
-            .flat_map(|(file, root)| services(file, root).into_iter().map(move |it| (file, it)));
+        let all = documents.flat_map(|(file, root)| {
+            services(file, root).into_iter().map(move |service| (file, service))
+        });
         let mut builds = Self::default();
         for (file, (name, _)) in
             all.clone().filter(|(_, (_, service))| service.get("build").is_some())
@@ -40,7 +41,7 @@ impl Builds {
             let is_main = path::name(file).trim_start_matches("docker-").starts_with("compose.y");
             let above = path::ancestors(file).chain([path::ROOT]).filter(|_| !is_main);
             let folders = above.chain([path::parent(file)]);
-            builds.services.extend(folders.map(|it| (it.to_owned(), name.to_owned())));
+            builds.services.extend(folders.map(|folder| (folder.to_owned(), name.to_owned())));
         }
         for (file, (name, service)) in all {
             if builds.has_service(file, name, service) {
@@ -57,7 +58,7 @@ impl Builds {
         };
         let extended = service.text_at("extends.service").or(service.text_at("extends"));
         let other =
-            service.text_at("extends.file").and_then(|it| path::join(path::parent(file), it));
+            service.text_at("extends.file").and_then(|other| path::join(path::parent(file), other));
         has(file, name) || extended.is_some_and(|name| has(other.as_deref().unwrap_or(file), name))
     }
 
@@ -66,8 +67,8 @@ impl Builds {
         let is_built = self.has_service(file, name, service)
             || service
                 .get("image")
-                .and_then(|it| key(file, it))
-                .is_some_and(|it| self.images.contains(&it));
+                .and_then(|name| key(file, name))
+                .is_some_and(|name| self.images.contains(&name));
         match service.text_at("pull_policy") {
             _ if is_built => Some("Compose builds it"),
             Some("never" | "build") => Some("its `pull_policy` says that it is not pulled"),

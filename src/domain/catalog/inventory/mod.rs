@@ -24,17 +24,17 @@ use crate::domain::yaml::{Node, Scalar, YamlFile, mentions};
 
 pub struct FoundImage {
     /// Of the value that holds the tag.
-    pub place: Location,
+    pub location: Location,
     pub offset: Option<usize>,
     /// The image as it is written, with its tag.
     pub shown: String,
     /// Or why no marker can manage it.
-    pub spot: Result<ImageField, String>,
+    pub field: Result<ImageField, String>,
 }
 
 /// An image that markers could manage.
 pub struct ImageField {
-    pub spelling: String,
+    pub image_as_written: String,
     pub image: Image,
     /// As the registry has it.
     pub tag: String,
@@ -46,7 +46,7 @@ pub struct ImageField {
 #[derive(Default)]
 pub struct Inventory {
     /// In file order.
-    pub sightings: Vec<FoundImage>,
+    pub images: Vec<FoundImage>,
     /// The files that may name images but do not parse.
     pub unread: Vec<Diagnostic>,
 }
@@ -71,7 +71,7 @@ impl Inventory {
     pub fn of(tree: &Tree) -> Self {
         let (mut inventory, mut sources) = (Self::default(), BTreeMap::new());
         for (file, content) in tree.yaml() {
-            let is_hidden = file.split('/').any(|part| part.starts_with('.'));
+            let is_hidden = file.split('/').any(|meaning| meaning.starts_with('.'));
             let Ok(bytes) = content else { continue };
             let may_matter = [
                 "mage",
@@ -94,10 +94,10 @@ impl Inventory {
             }
         }
         let mut context = FileContext::default();
-        let all = sources
-            .iter()
-            .flat_map(|(file, source)| objects(source).into_iter().map(move |one| (*file, one)));
-        all.clone().for_each(|(file, one)| context.note(file, one));
+        let all = sources.iter().flat_map(|(file, source)| {
+            objects(source).into_iter().map(move |object| (*file, object))
+        });
+        all.clone().for_each(|(file, object)| context.note(file, object));
         (context.builds, context.overrides) =
             (Builds::new(all), Overrides::new(tree, &context.appliers));
         for (file, source) in &sources {
@@ -115,20 +115,19 @@ impl Inventory {
             let mut found: Vec<_> =
                 objects(source).into_iter().flat_map(|object| reader.read(object)).collect();
             // Of two readings of one value, an objection wins.
-            found.sort_by_key(|one| {
-                (one.place.line, one.offset, one.shown.clone(), one.spot.is_ok())
+            found.sort_by_key(|image| {
+                (image.location.line, image.offset, image.shown.clone(), image.field.is_ok())
             });
-            found.dedup_by_key(|one| (one.place.line, one.offset, one.shown.clone()));
-            let offsets: Vec<_> = found.iter().filter_map(|one| one.offset).collect();
-            for one in &mut found {
-                if one
-                    .offset
-                    .is_some_and(|own| offsets.iter().filter(|other| **other == own).count() > 1)
-                {
-                    one.spot = Err("another image shares its tag through an alias".to_owned());
+            found.dedup_by_key(|image| (image.location.line, image.offset, image.shown.clone()));
+            let offsets: Vec<_> = found.iter().filter_map(|image| image.offset).collect();
+            for image in &mut found {
+                if image.offset.is_some_and(|offset| {
+                    offsets.iter().filter(|other| **other == offset).count() > 1
+                }) {
+                    image.field = Err("another image shares its tag through an alias".to_owned());
                 }
             }
-            inventory.sightings.append(&mut found);
+            inventory.images.append(&mut found);
         }
         inventory
     }
@@ -137,9 +136,9 @@ impl Inventory {
 impl Catalog {
     /// The target that has the value with an image's tag.
     pub fn target_of(&self, image: &FoundImage) -> Option<&Target> {
-        let from = self.targets.raw.partition_point(|target| target.place < image.place);
+        let from = self.targets.raw.partition_point(|target| target.location < image.location);
         let mut on_line =
-            self.targets.raw[from..].iter().take_while(|target| target.place == image.place);
+            self.targets.raw[from..].iter().take_while(|target| target.location == image.location);
         on_line.find(|target| image.offset.is_none_or(|offset| offset == target.value.offset()))
     }
 }
@@ -173,12 +172,12 @@ impl<'t> FileContext<'t> {
         if object.get("kind").is_some() {
             let name = object.at("spec.values").and(object.text_at("metadata.name"));
             let mut values =
-                application_sources(object).filter_map(|it| it.at("helm.valuesObject"));
+                application_sources(object).filter_map(|source| source.at("helm.valuesObject"));
             let own = name.and_then(|name| self.release_keys.get(name)).cloned();
             return own.or_else(|| values.find_map(naming::shared_registry_key));
         }
         let folders = path::ancestors(file).chain([path::ROOT]).filter(|_| is_values_file(file));
-        let mut keys = folders.filter_map(|it| self.registry_keys.get(it)).flatten();
+        let mut keys = folders.filter_map(|source| self.registry_keys.get(source)).flatten();
         let other = keys.find(|(other, key)| {
             *other != file
                 && (path::parent(other) == path::parent(file) || key.starts_with("global."))
@@ -190,8 +189,9 @@ impl<'t> FileContext<'t> {
     fn note(&mut self, file: &'t str, object: &Node) {
         let flux = object.get("spec").filter(|_| object.text_at("kind") == Some("Kustomization"));
         let argo = application_sources(object).filter(|source| source.get("path").is_some());
-        for (spec, key) in
-            argo.map(|it| (it, "kustomize.images")).chain(flux.map(|it| (it, "images")))
+        for (spec, key) in argo
+            .map(|source| (source, "kustomize.images"))
+            .chain(flux.map(|source| (source, "images")))
         {
             let folder = path::clean(spec.text_at("path").unwrap_or_default());
             self.appliers

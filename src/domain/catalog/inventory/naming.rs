@@ -19,16 +19,18 @@ pub struct Named<'a> {
 fn roles(map: &Node) -> Vec<(&str, String, KeyMeaning)> {
     let keys = map.entries().into_iter().filter_map(|(key, _)| key.text());
     let keys = keys.filter(|key| !key.contains('/'));
-    keys.filter_map(|key| role_of_key(key).map(|(stem, part)| (key, stem, part))).collect()
+    keys.filter_map(|key| role_of_key(key).map(|(stem, meaning)| (key, stem, meaning))).collect()
 }
 
 /// The first key of a map that gives images a registry other than Docker Hub.
 pub fn registry_key(map: &Node) -> Option<String> {
     let gives = |key: &str, value: &Node| {
         let words = words(key);
-        let has = |wanted: &str| words.iter().any(|word| wanted.split(' ').any(|it| it == word));
+        let has = |wanted: &str| {
+            words.iter().any(|word| wanted.split(' ').any(|wanted_word| wanted_word == word))
+        };
         let named = ADDRESSES.split(' ').find_map(|inner| text(value, inner));
-        let address = text(map, key).or(named).filter(|it| !is_docker_hub(it));
+        let address = text(map, key).or(named).filter(|address| !is_docker_hub(address));
         match role_of_key(key) {
             Some((_, KeyMeaning::Registry)) if text(map, key).is_some() => address.is_some(),
             // Such a key often holds something else, so its value must look the part.
@@ -47,8 +49,8 @@ pub fn registry_key(map: &Node) -> Option<String> {
 /// The path of such a key at any depth of a chart's values, if it stands beside no image of its own.
 /// Only the chart knows which images it is for.
 pub fn shared_registry_key(values: &Node) -> Option<String> {
-    let is_name = |(.., part): &(&str, String, KeyMeaning)| {
-        matches!(part, KeyMeaning::Name | KeyMeaning::Repository)
+    let is_name = |(.., meaning): &(&str, String, KeyMeaning)| {
+        matches!(meaning, KeyMeaning::Name | KeyMeaning::Repository)
     };
     let has_image = values.get("name").and(values.get("tag")).is_some()
         || roles(values).iter().any(|role| is_name(role) && text(values, role.0).is_some());
@@ -78,17 +80,22 @@ fn text<'a>(map: &'a Node, key: &str) -> Option<&'a str> {
 /// The image whose name is at `key` of a map. `above` is a key further out that gives a registry.
 pub fn at_key<'a>(map: &'a Node, key: &str, above: Option<&str>) -> Named<'a> {
     let (roles, stem) = (roles(map), role_of_key(key).map(|(stem, _)| stem).unwrap_or_default());
-    let is_name = |part: &KeyMeaning| matches!(part, KeyMeaning::Name | KeyMeaning::Repository);
-    let has_rival =
-        roles.iter().any(|(other, stem, part)| *other != key && stem.is_empty() && is_name(part));
+    let is_name =
+        |meaning: &KeyMeaning| matches!(meaning, KeyMeaning::Name | KeyMeaning::Repository);
+    let has_rival = roles
+        .iter()
+        .any(|(other, stem, meaning)| *other != key && stem.is_empty() && is_name(meaning));
     let with = |wanted: KeyMeaning, stem: &str| -> Vec<_> {
-        let fitting = roles.iter().filter(|(_, own, part)| own == stem && *part == wanted);
+        let fitting =
+            roles.iter().filter(|(_, other, meaning)| other == stem && *meaning == wanted);
         // A bare `version` is more often the chart's or the program's.
         let fitting = fitting.map(|(key, ..)| *key).filter(|key| *key != "version");
         fitting
             .filter(|key| {
                 wanted == KeyMeaning::Tag
-                    || map.get(key).is_some_and(|it| it.text().is_some_and(|text| !text.is_empty()))
+                    || map
+                        .get(key)
+                        .is_some_and(|value| value.text().is_some_and(|text| !text.is_empty()))
             })
             .collect()
     };
@@ -100,7 +107,8 @@ pub fn at_key<'a>(map: &'a Node, key: &str, above: Option<&str>) -> Named<'a> {
     let mut sharer = None;
     if digests.is_empty() && !has_rival {
         digests = with(KeyMeaning::Digest, "");
-        let mut others = roles.iter().filter(|(_, own, part)| *own != stem && is_name(part));
+        let mut others =
+            roles.iter().filter(|(_, other, meaning)| *other != stem && is_name(meaning));
         sharer = others.next().zip(digests.first().copied()).filter(|_| !stem.is_empty());
     }
     let keys = [&registries, &tags, &digests].map(|keys| keys.first().copied());
@@ -153,8 +161,12 @@ mod tests {
         match found {
             Err(misfit) => misfit.problem.cause,
             Ok(site) => doubt.unwrap_or_else(|| {
-                let (spelling, _, tag) = site.reference().unwrap();
-                format!("{spelling}:{}{}", tag.unwrap_or_default(), site.digest.map_or("", |_| "@"))
+                let (image_as_written, _, tag) = site.reference().unwrap();
+                format!(
+                    "{image_as_written}:{}{}",
+                    tag.unwrap_or_default(),
+                    site.digest.map_or("", |_| "@")
+                )
             }),
         }
     }

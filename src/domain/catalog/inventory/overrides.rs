@@ -12,7 +12,7 @@ use crate::go::regexp::Pattern;
 
 /// One entry of `images`, or the target of a replacement that writes an image.
 struct Override {
-    place: Location,
+    location: Location,
     reach: OverrideMatch,
     /// What it does, unless that is to set the version.
     change: Option<String>,
@@ -53,23 +53,26 @@ impl Override {
         let name = old.name?;
         let pattern =
             name.contains(['*', '+', '(', '[', '|']).then(|| Pattern::small(&format!("^{name}$")));
-        let renamed = new.name.filter(|it| !it.is_empty() && *it != name);
+        let renamed = new.name.filter(|new_name| !new_name.is_empty() && *new_name != name);
         let renamed = renamed.map(|new| format!("renames it to `{new}`; set `newTag` there"));
         Some(Self {
-            place: entry.place(),
+            location: entry.place(),
             reach: OverrideMatch::Name(name.to_owned(), pattern.and_then(Result::ok)),
             change: renamed
-                .or(entry.text_at("tagSuffix").map(|it| format!("adds `{it}` to its tag"))),
+                .or(entry.text_at("tagSuffix").map(|suffix| format!("adds `{suffix}` to its tag"))),
             sets_version: has_version || new.tag.or(new.digest).is_some(),
         })
     }
 
     fn of_target(target: &Node) -> Option<Self> {
-        target.items_at("fieldPaths").filter_map(Node::text).find(|it| it.ends_with(".image"))?;
+        target
+            .items_at("fieldPaths")
+            .filter_map(Node::text)
+            .find(|field_path| field_path.ends_with(".image"))?;
         let (reach, change) =
             (OverrideMatch::Objects(target.get("select")?.clone()), "replaces it");
         Some(Self {
-            place: target.place(),
+            location: target.place(),
             reach,
             change: Some(change.into()),
             sets_version: false,
@@ -78,14 +81,16 @@ impl Override {
 
     /// `holder` is the object or the entry of `images` that names the image.
     fn applies(&self, image: &str, holder: &Node) -> bool {
-        self.place != holder.place()
+        self.location != holder.place()
             && match &self.reach {
                 OverrideMatch::Name(name, pattern) => {
-                    name == image || pattern.as_ref().is_some_and(|it| it.is_match(image))
+                    name == image || pattern.as_ref().is_some_and(|pattern| pattern.is_match(image))
                 }
                 OverrideMatch::Objects(select) => {
-                    [("kind", "kind"), ("name", "metadata.name")].iter().all(|(key, own)| {
-                        select.text_at(key).is_none_or(|it| holder.text_at(own) == Some(it))
+                    [("kind", "kind"), ("name", "metadata.name")].iter().all(|(key, field_path)| {
+                        select
+                            .text_at(key)
+                            .is_none_or(|wanted| holder.text_at(field_path) == Some(wanted))
                     })
                 }
             }
@@ -94,20 +99,27 @@ impl Override {
 
 /// What the `images` of a HelmRelease's post renderers do to an image.
 pub fn post_rendered(release: &Node, image: &str) -> Option<String> {
-    let entries =
-        release.items_at("spec.postRenderers").flat_map(|it| it.items_at("kustomize.images"));
-    let one = entries.filter_map(Override::of).find(|it| it.applies(image, release))?;
-    Some(format!("the entry at {} {}", one.place, one.change.as_deref().unwrap_or("sets its tag")))
+    let entries = release
+        .items_at("spec.postRenderers")
+        .flat_map(|renderer| renderer.items_at("kustomize.images"));
+    let entry = entries.filter_map(Override::of).find(|entry| entry.applies(image, release))?;
+    Some(format!(
+        "the entry at {} {}",
+        entry.location,
+        entry.change.as_deref().unwrap_or("sets its tag")
+    ))
 }
 
 /// All that a kustomization does to images.
 fn of_overlay(files: &Files<'_>, folder: &str, overlay: &Overlay) -> Vec<Override> {
     let mut build = Build::default();
-    let plugins = overlay.list("transformers").flat_map(|it| build.documents(files, folder, it));
+    let plugins =
+        overlay.list("transformers").flat_map(|entry| build.documents(files, folder, entry));
     let plugins: Vec<_> = plugins.flatten().collect();
-    let entries = overlay.list("images").chain(plugins.iter().filter_map(|it| it.get("imageTag")));
+    let entries =
+        overlay.list("images").chain(plugins.iter().filter_map(|plugin| plugin.get("imageTag")));
     let copies = replacements(&mut build, files, folder, overlay.list("replacements").cloned());
-    let targets = copies.iter().flatten().flat_map(|it| it.items_at("targets"));
+    let targets = copies.iter().flatten().flat_map(|copy| copy.items_at("targets"));
     entries.filter_map(Override::of).chain(targets.filter_map(Override::of_target)).collect()
 }
 
@@ -125,12 +137,15 @@ impl<'t> Overrides<'t> {
         let (mut by_file, mut listed) = (BTreeMap::new(), BTreeSet::new());
         for (folder, (file, overlay)) in overlays.iter() {
             // A component's entries hold for all that lists it.
-            let components =
-                overlay.components.iter().filter_map(|it| path::join(folder, it.text()?));
-            let lent = components.filter_map(|it| overlays.get_key_value(&*it));
-            let lent = lent.flat_map(|(folder, (_, it))| of_overlay(&files, folder, it));
+            let components = overlay
+                .components
+                .iter()
+                .filter_map(|component| path::join(folder, component.text()?));
+            let from_components = components.filter_map(|folder| overlays.get_key_value(&*folder));
+            let from_components = from_components
+                .flat_map(|(folder, (_, component))| of_overlay(&files, folder, component));
             let own = of_overlay(&files, folder, overlay).into_iter();
-            by_file.insert(*file, add(folder, own.chain(lent).collect()));
+            by_file.insert(*file, add(folder, own.chain(from_components).collect()));
             listed.extend(overlay.needs().filter_map(|entry| path::join(folder, entry)));
         }
         let mut tops = Vec::new();
@@ -158,14 +173,16 @@ impl<'t> Overrides<'t> {
         let mut is_used = false;
         for build in self.readers.get(file)? {
             let layers = self.builds[*build].iter().map(|&layer| &self.layers[layer]);
-            let all =
-                layers.filter(|layer| layer.files.contains(file)).flat_map(|it| &it.overrides);
-            let own: Vec<_> = all.filter(|it| it.applies(name, holder)).collect();
-            let changed = own.iter().find_map(|it| Some((&it.place, it.change.as_ref()?)));
-            match (own.iter().find(|it| it.sets_version), changed) {
-                (Some(one), _) => retagged = Some(&one.place),
-                (None, Some((place, change))) => {
-                    return Some(format!("the entry at {place} {change}"));
+            let all = layers
+                .filter(|layer| layer.files.contains(file))
+                .flat_map(|layer| &layer.overrides);
+            let own: Vec<_> = all.filter(|entry| entry.applies(name, holder)).collect();
+            let changed =
+                own.iter().find_map(|entry| Some((&entry.location, entry.change.as_ref()?)));
+            match (own.iter().find(|entry| entry.sets_version), changed) {
+                (Some(entry), _) => retagged = Some(&entry.location),
+                (None, Some((location, change))) => {
+                    return Some(format!("the entry at {location} {change}"));
                 }
                 (None, None) => is_used = true,
             }

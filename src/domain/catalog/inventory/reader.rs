@@ -41,13 +41,14 @@ impl ImageReader<'_> {
         {
             return Vec::new();
         }
-        let container = |one| self.sighting_under_images(one, None, object);
+        let container = |fields| self.found_under_images(fields, None, object);
         let mut found: Vec<_> =
             image_fields::in_containers(object).into_iter().map(container).collect();
         for (name, service) in compose::services(self.file, object) {
             let objection = self.context.builds.objection(self.file, name, service);
-            found
-                .extend(image_fields::in_map("", service).map(|one| self.sighting(one, objection)));
+            found.extend(
+                image_fields::in_map("", service).map(|fields| self.found_image(fields, objection)),
+            );
         }
         for entry in image_entries(self.file, object) {
             let (image, tag) = (entry.get("newName").or(entry.get("name")), entry.get("newTag"));
@@ -66,8 +67,8 @@ impl ImageReader<'_> {
             });
             let objection = (tag.is_none() && digest.is_some())
                 .then_some("it has a digest and no tag to follow");
-            let sighting = |site| self.sighting_under_images(Ok(site), objection, entry);
-            found.extend(site.map(sighting));
+            let found_image = |site| self.found_under_images(Ok(site), objection, entry);
+            found.extend(site.map(found_image));
         }
         for dependency in object.items_at("dependencies") {
             let url = dependency.text_at("repository").and_then(|url| url.strip_prefix("oci://"));
@@ -78,9 +79,13 @@ impl ImageReader<'_> {
         application_sources(object).for_each(|source| self.application(source, &mut found));
         found.extend(self.artifact(object).into_iter().chain(self.chart(object)));
         self.anywhere(object, self.context.registry_key(self.file, object).as_deref(), &mut found);
-        for one in &mut found {
-            let changed = one.spot.as_ref().ok().and_then(|it| post_rendered(object, &it.spelling));
-            changed.into_iter().for_each(|why| one.spot = Err(why));
+        for image in &mut found {
+            let changed = image
+                .field
+                .as_ref()
+                .ok()
+                .and_then(|found| post_rendered(object, &found.image_as_written));
+            changed.into_iter().for_each(|why| image.field = Err(why));
         }
         found
     }
@@ -106,8 +111,8 @@ impl ImageReader<'_> {
                 tag: None,
                 digest: None,
             };
-            let spot = site.reference().map_err(|problem| problem.cause).and_then(
-                |(spelling, image, tag)| {
+            let field = site.reference().map_err(|problem| problem.cause).and_then(
+                |(image_as_written, image, tag)| {
                     let objection = old
                         .contains([':', '@'])
                         .then_some("the name before its `=` has a tag or port");
@@ -116,7 +121,7 @@ impl ImageReader<'_> {
                         [(RefPart::Whole, Some(entry)), (RefPart::Digest, None)],
                     )?;
                     Ok(ImageField {
-                        spelling,
+                        image_as_written,
                         image,
                         tag: tag.ok_or("it has no tag")?.to_owned(),
                         is_chart: false,
@@ -124,7 +129,7 @@ impl ImageReader<'_> {
                     })
                 },
             );
-            found.push(self.at(entry, new.to_owned(), spot));
+            found.push(self.at(entry, new.to_owned(), field));
         }
         let inline = Self {
             objection: Some("it lies in a block of text; `valuesObject` would do"),
@@ -137,32 +142,32 @@ impl ImageReader<'_> {
         {
             let from = found.len();
             inline.anywhere(&values, None, found);
-            found[from..].iter_mut().for_each(|one| one.offset = None);
+            found[from..].iter_mut().for_each(|image| image.offset = None);
         }
     }
 
     /// Helm values and custom resources have images at any depth. Only what has a tag counts
     /// there: many an `image` is a picture. `above` is a key further out that gives a registry.
     fn anywhere(&self, node: &Node, above: Option<&str>, found: &mut Vec<FoundImage>) {
-        let sighting = |Named { found, doubt }, objection: Option<&str>| {
-            self.sighting(found, objection.or(doubt.as_deref()))
+        let found_image = |Named { found, doubt }, objection: Option<&str>| {
+            self.found_image(found, objection.or(doubt.as_deref()))
         };
         let is_flat = node.get("tag").is_some()
             && node.text_at("repository").is_some_and(|name| Image::parse(name).is_ok());
-        found.extend(is_flat.then(|| sighting(naming::at_key(node, "repository", above), None)));
+        found.extend(is_flat.then(|| found_image(naming::at_key(node, "repository", above), None)));
         let own = naming::registry_key(node);
         let inner = own.as_deref().or(above);
         for (key, value) in node.entries() {
             let names_image = |key: &&str| {
-                let is_part = |(_, part)| {
-                    part == KeyMeaning::Name
-                        || (part == KeyMeaning::Repository && key.contains("mage"))
+                let is_part = |(_, meaning)| {
+                    meaning == KeyMeaning::Name
+                        || (meaning == KeyMeaning::Repository && key.contains("mage"))
                 };
                 !key.contains('/') && role_of_key(key).is_some_and(is_part)
             };
             let Some(key) = key.text().filter(names_image) else { continue };
-            let is_tagged = |one: &Named<'_>| {
-                let site = one.found.as_ref();
+            let is_tagged = |named: &Named<'_>| {
+                let site = named.found.as_ref();
                 site.map_or(true, |site| site.reference().is_ok_and(|(.., tag)| tag.is_some()))
             };
             let name_key =
@@ -170,13 +175,13 @@ impl ImageReader<'_> {
             match (name_key, value.get("tag")) {
                 _ if value.is_string() => {
                     let own = Some(naming::at_key(node, key, above)).filter(is_tagged);
-                    found.extend(own.map(|one| sighting(one, None)));
+                    found.extend(own.map(|named| found_image(named, None)));
                 }
                 (Some(name_key), tag) if tag.is_some() || name_key == "repository" => {
                     let own = naming::at_key(value, name_key, inner);
                     let objection =
                         (!is_tagged(&own)).then_some("it has no tag, so the chart decides");
-                    found.push(sighting(own, objection));
+                    found.push(found_image(own, objection));
                 }
                 (None, Some(tag)) if tag.text().is_some() => {
                     let shown = format!(":{}", tag.text().unwrap_or_default());
@@ -196,7 +201,7 @@ impl ImageReader<'_> {
     }
 
     /// For a value that the `images` of a kustomization can change. `holder` is its object or entry.
-    fn sighting_under_images(
+    fn found_under_images(
         &self,
         found: FoundFields<'_>,
         objection: Option<&str>,
@@ -205,19 +210,19 @@ impl ImageReader<'_> {
         let name = found.as_ref().ok().and_then(|site| site.reference().ok());
         let overrides = &self.context.overrides;
         let changed = name.and_then(|(name, ..)| overrides.objection(&name, self.file, holder));
-        self.sighting(found, objection.or(changed.as_deref()))
+        self.found_image(found, objection.or(changed.as_deref()))
     }
 
-    fn sighting(&self, found: FoundFields<'_>, objection: Option<&str>) -> FoundImage {
+    fn found_image(&self, found: FoundFields<'_>, objection: Option<&str>) -> FoundImage {
         let site = match found {
             Ok(site) => site,
             Err(misfit) => {
-                let spot = Err(format!("{}: {}", misfit.problem.cause, misfit.problem.remedy));
+                let field = Err(format!("{}: {}", misfit.problem.cause, misfit.problem.remedy));
                 return FoundImage {
-                    place: misfit.place,
+                    location: misfit.location,
                     offset: None,
                     shown: misfit.container,
-                    spot,
+                    field,
                 };
             }
         };
@@ -230,8 +235,8 @@ impl ImageReader<'_> {
             .iter()
             .filter_map(|(node, after)| Some(format!("{}{after}", node.as_ref()?.text()?)))
             .collect();
-        let spot =
-            site.reference().map_err(|problem| problem.cause).and_then(|(spelling, image, tag)| {
+        let field = site.reference().map_err(|problem| problem.cause).and_then(
+            |(image_as_written, image, tag)| {
                 let is_pinned = site.tagged().text().is_some_and(|text| text.contains('@'));
                 let objection = objection.or(match (tag, site.tag, site.registry) {
                     (None, ..) if is_pinned => Some("it has a digest and no tag to follow"),
@@ -239,28 +244,29 @@ impl ImageReader<'_> {
                     (_, None, Some(_)) => Some("its registry stands apart, and its tag does not"),
                     _ => None,
                 });
-                let field = if site.tag.is_some() { RefPart::Tag } else { RefPart::Whole };
+                let part = if site.tag.is_some() { RefPart::Tag } else { RefPart::Whole };
                 let values = self.values(
                     objection,
-                    [(field, Some(site.tagged())), (RefPart::Digest, site.digest)],
+                    [(part, Some(site.tagged())), (RefPart::Digest, site.digest)],
                 )?;
                 Ok(ImageField {
-                    spelling,
+                    image_as_written,
                     image,
                     tag: tag.unwrap_or("latest").to_owned(),
                     is_chart: false,
                     values,
                 })
-            });
-        self.at(site.tagged(), shown, spot)
+            },
+        );
+        self.at(site.tagged(), shown, field)
     }
 
-    pub fn at(&self, node: &Node, shown: String, spot: Result<ImageField, String>) -> FoundImage {
+    pub fn at(&self, node: &Node, shown: String, field: Result<ImageField, String>) -> FoundImage {
         FoundImage {
-            place: node.place(),
+            location: node.place(),
             offset: self.source.parsed.slot(node).map(Scalar::offset),
             shown,
-            spot,
+            field,
         }
     }
 
@@ -270,15 +276,16 @@ impl ImageReader<'_> {
         nodes: [(RefPart, Option<&Node>); 2],
     ) -> Result<Vec<(RefPart, Scalar)>, String> {
         let objection = self.objection.or(objection);
-        let slots = nodes
+        let scalars = nodes
             .into_iter()
-            .filter_map(|(field, node)| Some((field, self.source.parsed.slot(node?))));
-        let values = slots.map(|(field, slot)| Some((field, slot?.clone()))).collect::<Option<_>>();
+            .filter_map(|(part, node)| Some((part, self.source.parsed.slot(node?))));
+        let values =
+            scalars.map(|(part, scalar)| Some((part, scalar?.clone()))).collect::<Option<_>>();
         let values: Vec<(_, Scalar)> =
             objection.map_or(values.ok_or("its key is given twice"), Err)?;
         let marks =
-            values.iter().map(|(field, it)| (it.offset(), (String::new(), *field))).collect();
-        match values.iter().find_map(|(_, slot)| self.neighbours.misfit(slot, &marks)) {
+            values.iter().map(|(part, scalar)| (scalar.offset(), (String::new(), *part))).collect();
+        match values.iter().find_map(|(_, scalar)| self.neighbours.misfit(scalar, &marks)) {
             Some(misfit) => Err(format!("a marker would not move it: {}", misfit.reason)),
             None => Ok(values),
         }

@@ -94,13 +94,13 @@ impl GitSources {
     }
 
     fn add(&mut self, source: &Resource) {
-        let (place, folders) =
+        let (location, folders) =
             (source.place(), self.by_folder.entry(source.id().name.clone()).or_default());
-        for folder in path::ancestors(&place.file).chain([path::ROOT]) {
+        for folder in path::ancestors(&location.file).chain([path::ROOT]) {
             folders.entry(folder.to_owned()).or_default().push(self.all.len());
         }
         self.unexpanded
-            .extend(key(source).filter(|key| key.contains("${")).map(|key| (place, key)));
+            .extend(key(source).filter(|key| key.contains("${")).map(|key| (location, key)));
         self.all.push(source.clone());
     }
 

@@ -80,16 +80,16 @@ impl<'t> Walker<'_, 't> {
         // Past the limit each still gets one turn, or what it applies would seem to be free.
         let (mut followed, mut copies, mut excess) = (BTreeSet::new(), 0, None);
         while let Some((index, chain)) = round.queue.pop_front() {
-            let place = round.walk.objects[index].resource.place();
+            let location = round.walk.objects[index].resource.place();
             let id = round.walk.objects[index].resource.id().clone();
             // What one template makes shares its place.
             let is_made =
                 matches!(round.walk.objects[index].owner, Some((ObjectKind::ResourceSet, _)));
-            let is_copy = !followed.insert((place.clone(), is_made.then_some(id)));
+            let is_copy = !followed.insert((location.clone(), is_made.then_some(id)));
             copies += usize::from(is_copy);
             if is_copy && copies > MAX_COPIES {
                 let cause = format!("one cluster has over {MAX_COPIES} copies of Kustomizations");
-                excess.get_or_insert_with(|| past_limit(cause, &place));
+                excess.get_or_insert_with(|| past_limit(cause, &location));
             } else if round.walk.objects[index].resource.is(ObjectKind::ResourceSet) {
                 self.expand(&mut round, index, &chain);
             } else {
@@ -233,9 +233,9 @@ impl<'t> Walker<'_, 't> {
                 "write it relative to the repository's root",
             ),
         };
-        let place = node.at("spec.path").unwrap_or(node).place();
+        let location = node.at("spec.path").unwrap_or(node).place();
         let problem = problem.about(format!("{} is skipped", kustomization.title()));
-        walk.diagnostics.push(problem.at(Code::MissingEntry, &place));
+        walk.diagnostics.push(problem.at(Code::MissingEntry, &location));
         walk.is_damaged = true;
         None
     }

@@ -71,11 +71,11 @@ impl SourceIgnore {
     fn of(rules: &[(&str, String, Location)]) -> Result<Self, Diagnostic> {
         let too_many = || {
             let problem = Problem::new("the rules that ignore files are too many", "shorten them");
-            let place = rules.last().map(|(.., place)| place.clone());
-            problem.at(Code::UnseenSource, &place.unwrap_or_else(|| Location::new(FILE, 1)))
+            let location = rules.last().map(|(.., location)| location.clone());
+            problem.at(Code::UnseenSource, &location.unwrap_or_else(|| Location::new(FILE, 1)))
         };
         let (mut globs, mut places) = (GlobSet::builder(), Vec::new());
-        for (folder, line, place) in rules {
+        for (folder, line, location) in rules {
             let (line, brings_back) = (line.trim_end(), line.starts_with('!'));
             if line.is_empty() || line.starts_with('#') {
                 continue;
@@ -91,7 +91,7 @@ impl SourceIgnore {
             let as_file = (name == rule).then(|| glob(&whole));
             for glob in as_file.into_iter().chain([glob(&format!("{whole}/**"))]).flatten() {
                 globs.add(glob);
-                places.push((!brings_back).then(|| place.clone()));
+                places.push((!brings_back).then(|| location.clone()));
             }
             if places.len() > 2 * MAX_RULES {
                 return Err(too_many());

@@ -15,9 +15,9 @@ const BYTES_PER_OBJECT: usize = 4 << 10;
 /// Real ones hold dashboards and scripts.
 const BYTES_PER_CONFIG_MAP: usize = 64 << 10;
 
-pub fn past_limit(cause: String, place: &Location) -> Diagnostic {
+pub fn past_limit(cause: String, location: &Location) -> Diagnostic {
     let remedy = "find what is included many times; until then nothing that this builds is used";
-    Problem::new(cause, remedy).at(Code::BuildLimit, place)
+    Problem::new(cause, remedy).at(Code::BuildLimit, location)
 }
 
 impl Build<'_> {
@@ -32,7 +32,7 @@ impl Build<'_> {
     }
 
     /// Past a limit it keeps one spoiled copy of each object, so that they are unknown, not absent.
-    pub(super) fn keep_within_limits(&mut self, place: impl FnOnce() -> Location) {
+    pub(super) fn keep_within_limits(&mut self, location: impl FnOnce() -> Location) {
         let cause = match &self.excess {
             Some(error) => return self.cut(error.clone()),
             None if self.components > MAX_COMPONENTS => {
@@ -46,7 +46,7 @@ impl Build<'_> {
             }
             None => return,
         };
-        let error = past_limit(cause, &place());
+        let error = past_limit(cause, &location());
         self.damage(error.clone());
         self.cut(error);
     }

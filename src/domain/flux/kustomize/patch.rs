@@ -136,9 +136,9 @@ impl Patch {
             return Ok(vec![body.clone().into()]);
         }
         yaml::parse_inner(body).map_err(|error| {
-            let place = Location { line: error.line, ..body.place() };
+            let location = Location { line: error.line, ..body.place() };
             let cause = format!("this patch is not valid YAML: {}", error.message);
-            Problem::new(cause, "correct the syntax").at(Code::FailedPatch, &place)
+            Problem::new(cause, "correct the syntax").at(Code::FailedPatch, &location)
         })
     }
 
@@ -169,10 +169,10 @@ impl Patch {
             }
             match patched {
                 Ok(node) => resource.replace(node),
-                Err((place, reason)) => {
+                Err((location, reason)) => {
                     let cause = format!("this patch fails on {}: {reason}", resource.title());
                     let problem = Problem::new(cause, "correct the patch, or narrow its `target`");
-                    resource.mark_unknown(&problem.at(Code::FailedPatch, &place));
+                    resource.mark_unknown(&problem.at(Code::FailedPatch, &location));
                 }
             }
         }

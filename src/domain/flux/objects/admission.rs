@@ -52,7 +52,7 @@ pub fn ignored_fields(object: &Node) -> Vec<FieldError> {
         let node = object.at(path).filter(|it| {
             it.text().is_some_and(|text| !text.is_empty()) || !it.entries().is_empty()
         })?;
-        Some(FieldError { place: node.place(), problem, code: Some(Code::IgnoredField) })
+        Some(FieldError { location: node.place(), problem, code: Some(Code::IgnoredField) })
     };
     IGNORED.into_iter().chain(named).filter_map(fault).collect()
 }
@@ -67,8 +67,8 @@ pub fn refusals(kind: ObjectKind, object: &Node, is_applied: bool) -> Vec<FieldE
     let mut refuse = |at: Option<&Node>, why: String, remedy: &str| {
         let cause =
             format!("a cluster would refuse it, and with it its whole Kustomization: {why}");
-        let (place, problem) = (at.unwrap_or(object).place(), Problem::new(cause, remedy));
-        faults.push(FieldError { place, problem, code: Some(Code::RefusedObject) });
+        let (location, problem) = (at.unwrap_or(object).place(), Problem::new(cause, remedy));
+        faults.push(FieldError { location, problem, code: Some(Code::RefusedObject) });
     };
     let known = |path: &str| object.text_at(path).filter(|text| !text.contains("${"));
     let (spec, interval) = (object.get("spec"), object.at("spec.interval"));

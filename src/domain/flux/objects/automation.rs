@@ -18,7 +18,7 @@ pub struct AutomationSpec {
     pub base: Result<Option<String>, Diagnostic>,
     /// Cleaned.
     pub path: String,
-    pub path_place: Location,
+    pub path_location: Location,
     pub selector: Selector,
     pub author: Option<Author>,
     pub message: Option<Message>,
@@ -31,7 +31,7 @@ pub struct Message {
     pub template: String,
     pub values: BTreeMap<String, String>,
     /// Of the template's first line.
-    pub place: Location,
+    pub location: Location,
     /// What pays for running it.
     pub budget: Budget,
 }
@@ -80,14 +80,14 @@ impl AutomationSpec {
         Ok(Self {
             base: base.map_err(report),
             path,
-            path_place: path_field.place(),
+            path_location: path_field.place(),
             selector: Selector::read(&spec.get("policySelector"))?,
             author: email
                 .map(|email| Author { name: name.map(str::to_owned), email: email.to_owned() }),
             message: template.raw()?.filter(|text| !text.is_empty()).map(|text| Message {
                 template: text.to_owned(),
                 values,
-                place: template.place(),
+                location: template.place(),
                 budget: Budget::default(),
             }),
             suspended: spec.get("suspend").flag()?,
@@ -107,23 +107,23 @@ fn followed(reference: &Fields<'_>, upstream: &Upstream<'_>) -> Result<Option<St
     let unknown = |why: String| {
         let cause = format!("its base branch is unknown: GitRepository `{name}` {why}");
         let problem = Problem::new(cause, "set `git.checkout.ref.branch` in the automation");
-        FieldError { place: reference.place(), problem, code: None }
+        FieldError { location: reference.place(), problem, code: None }
     };
     let (patterns, mut found) = (Patterns::default(), None::<(Location, Option<String>)>);
     for source in upstream.sources {
-        let place = source.place();
+        let location = source.place();
         if !source.faults.is_empty() {
-            return Err(unknown(format!("cannot be read at {place}")));
+            return Err(unknown(format!("cannot be read at {location}")));
         }
         let fields = Fields::root(source.node(), "Git gives it no value", &patterns);
         let branch = branch_of(&fields.get("spec").get("ref")).map_err(|fault| {
-            unknown(format!("cannot be read at {}: {}", fault.place, fault.problem.cause))
+            unknown(format!("cannot be read at {}: {}", fault.location, fault.problem.cause))
         })?;
         match &found {
             Some((first, other)) if *other != branch => {
-                return Err(unknown(format!("differs between {first} and {place}")));
+                return Err(unknown(format!("differs between {first} and {location}")));
             }
-            _ => found = Some((place, branch)),
+            _ => found = Some((location, branch)),
         }
     }
     match found {

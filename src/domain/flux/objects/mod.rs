@@ -37,7 +37,7 @@ pub struct Object<Spec> {
     pub id: Name,
     /// `None` if they could not be read, so that any selector might match.
     pub labels: Option<BTreeMap<String, String>>,
-    pub place: Location,
+    pub location: Location,
     /// An index into the scopes.
     pub scope: usize,
     /// Its file is in the repository that is being updated.
@@ -207,7 +207,8 @@ impl Objects {
 
     /// The automations of this repository that come from the lender with this label.
     pub fn supplied_by<'a>(&'a self, label: &'a str) -> impl Iterator<Item = &'a Name> {
-        let is_theirs = move |one: &&Object<_>| !one.is_home && one.place.file.starts_with(label);
+        let is_theirs =
+            move |one: &&Object<_>| !one.is_home && one.location.file.starts_with(label);
         self.automations.iter().filter(is_theirs).map(|one| &one.id)
     }
 
@@ -295,7 +296,7 @@ impl Objects {
                 return self.other_tenants.extend(key.clone());
             }
             Destination::Elsewhere(key) => {
-                self.foreign.extend(key.clone().map(|key| (key, automation.place.clone())));
+                self.foreign.extend(key.clone().map(|key| (key, automation.location.clone())));
                 let key = key.as_ref().map(|key| format!(", `{key}`")).unwrap_or_default();
                 Some((
                     format!("is another repository{key}"),
@@ -315,7 +316,7 @@ impl Objects {
             let problem =
                 Problem::new(format!("{title} is skipped, because its source {what}"), remedy);
             automation.findings.retain(|finding| finding.code == Code::UnknownField);
-            automation.findings.push(problem.at(Code::ForeignAutomation, &automation.place));
+            automation.findings.push(problem.at(Code::ForeignAutomation, &automation.location));
             automation
                 .findings
                 .extend(link.sources.iter().flat_map(|source| source.faults.clone()));
@@ -338,7 +339,7 @@ impl Objects {
 
     /// Such as ``a.yaml:3 in cluster `prod` ``.
     pub fn whereabouts<Spec>(&self, object: &Object<Spec>) -> String {
-        format!("{} in {}", object.place, self.scopes[object.scope].title)
+        format!("{} in {}", object.location, self.scopes[object.scope].title)
     }
 }
 

@@ -9,11 +9,11 @@ use crate::go::semver::Range;
 #[derive(Debug)]
 pub struct PolicySpec {
     pub repository: Name,
-    pub reference_place: Location,
+    pub reference_location: Location,
     pub rule: Rule,
-    pub rule_place: Location,
+    pub rule_location: Location,
     pub filter: Option<Filter>,
-    pub filter_place: Option<Location>,
+    pub filter_location: Option<Location>,
     pub digest: DigestMode,
     pub suspended: bool,
 }
@@ -35,14 +35,14 @@ impl PolicySpec {
             ("Always", DigestMode::Always),
         ])?;
         let repository = reference.name()?;
-        let (rule, rule_place) = rule(&spec.get("policy"))?;
+        let (rule, rule_location) = rule(&spec.get("policy"))?;
         let filter = filter(&spec.get("filterTags"))?;
         Ok(Self {
             repository,
-            reference_place: reference.place(),
+            reference_location: reference.place(),
             rule,
-            rule_place,
-            filter_place: filter.as_ref().map(|_| spec.get("filterTags").get("pattern").place()),
+            rule_location,
+            filter_location: filter.as_ref().map(|_| spec.get("filterTags").get("pattern").place()),
             filter,
             digest: digest.unwrap_or(DigestMode::Never),
             suspended: spec.get("suspend").flag()?,

@@ -39,7 +39,7 @@ impl ObjectReader<'_> {
         let mut object = Object {
             id: resource.id().clone(),
             labels: None,
-            place: resource.place(),
+            location: resource.place(),
             scope: self.member.scope,
             is_home: self.member.applied.repository == HOME,
             spec: None,
@@ -101,7 +101,7 @@ impl ObjectReader<'_> {
         faults.map(|fault| self.report(fault)).chain(self.old_version()).collect()
     }
 
-    pub fn report(&self, FieldError { place, problem, code }: FieldError) -> Diagnostic {
+    pub fn report(&self, FieldError { location, problem, code }: FieldError) -> Diagnostic {
         let resource = &self.member.applied.resource;
         let subject = match code {
             _ if resource.id().name.is_empty() => self.kind.name().to_owned(),
@@ -113,7 +113,7 @@ impl ObjectReader<'_> {
             ObjectKind::Policy => Code::InvalidPolicy,
             _ => Code::InvalidAutomation,
         });
-        problem.about(subject).at(code, &place)
+        problem.about(subject).at(code, &location)
     }
 
     /// A note if current Flux does not serve the object's API version.

@@ -12,7 +12,7 @@ use crate::go::regexp::Pattern;
 #[derive(Debug)]
 pub struct RepositorySpec {
     /// As written, which is how files get it.
-    pub spelling: String,
+    pub image_as_written: String,
     pub image: Image,
     pub provider: Option<CloudProvider>,
     pub exclusions: Vec<Pattern>,
@@ -26,8 +26,8 @@ impl RepositorySpec {
         static DEFAULT: LazyLock<Vec<Pattern>> =
             LazyLock::new(|| Pattern::new(DEFAULT_EXCLUSION).into_iter().collect());
         let field = spec.get("image");
-        let spelling = field.required()?;
-        let image = Image::parse(spelling).map_err(|reason| {
+        let image_as_written = field.required()?;
+        let image = Image::parse(image_as_written).map_err(|reason| {
             field.fault(reason, "write the image as `HOST/PATH`, without scheme, tag or digest")
         })?;
         let listed = spec.get("exclusionList").list()?;
@@ -44,12 +44,19 @@ impl RepositorySpec {
             .collect::<Result<_, _>>()?;
         // It only improves a message, so a value that cannot be read stops nothing.
         let provider = spec.get("provider").raw().ok().flatten().and_then(CloudProvider::named);
-        Ok(Self { spelling: spelling.to_owned(), image, provider, exclusions, suspended, access })
+        Ok(Self {
+            image_as_written: image_as_written.to_owned(),
+            image,
+            provider,
+            exclusions,
+            suspended,
+            access,
+        })
     }
 
     /// Whether the two always offer the same tags.
     pub fn agrees_with(&self, other: &Self) -> bool {
-        (&self.spelling, &self.exclusions, self.suspended)
-            == (&other.spelling, &other.exclusions, other.suspended)
+        (&self.image_as_written, &self.exclusions, self.suspended)
+            == (&other.image_as_written, &other.exclusions, other.suspended)
     }
 }

@@ -106,6 +106,6 @@ fn walk(schema: Schema, origin: &str, path: &str, node: &Node, faults: &mut Vec<
         };
         let cause = format!("`{}` is not in the schema, and is ignored", dotted(path, name));
         let problem = Problem::new(cause, remedy);
-        faults.push(FieldError { place: key.place(), problem, code: Some(Code::UnknownField) });
+        faults.push(FieldError { location: key.place(), problem, code: Some(Code::UnknownField) });
     }
 }

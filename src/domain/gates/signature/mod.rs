@@ -29,8 +29,8 @@ impl GateSetting for Verify {
     }
 
     fn tighten(mut self, enforced: Self) -> Self {
-        let level = self.0.iter().map(|signer| signer.level + 1).max().unwrap_or_default();
-        self.0.extend(enforced.0.into_iter().map(|signer| Signer { level, ..signer }));
+        let layer = self.0.iter().map(|signer| signer.layer + 1).max().unwrap_or_default();
+        self.0.extend(enforced.0.into_iter().map(|signer| Signer { layer, ..signer }));
         self
     }
 
@@ -39,7 +39,7 @@ impl GateSetting for Verify {
             automations.iter().filter_map(|automation| automation.settings.verify.as_ref());
         let files = settings.flat_map(|verify| {
             let signers = verify.0.iter().filter(|signer| signer.covers(policy));
-            grouped(signers, |signer| signer.level).into_values()
+            grouped(signers, |signer| signer.layer).into_values()
         });
         let keys: Vec<_> =
             files.map(|signers| signers.into_iter().map(|signer| &signer.keys).collect()).collect();

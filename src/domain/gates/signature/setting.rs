@@ -17,7 +17,7 @@ pub struct Signer {
     pub keys: PublicKeys,
     pub(super) file: Option<String>,
     /// Which settings file it is from. A key of each must have signed.
-    pub level: usize,
+    pub layer: usize,
     /// Empty for all.
     pub policies: Vec<Glob>,
 }
@@ -62,11 +62,11 @@ impl Signer {
         let policies = listed.map(policy_list).transpose()?.unwrap_or_default();
         if key.contains("-----") || key.contains('\n') || key.len() > 255 {
             let keys = PublicKeys::parse(key).map_err(|why| format!("the key {why}"))?;
-            return Ok(Self { keys, file: None, level: 0, policies });
+            return Ok(Self { keys, file: None, layer: 0, policies });
         }
         let file = path::clean(key).filter(|_| !key.contains("://"));
         let file = file.ok_or("the key must be given as text, or as a file of this repository")?;
-        Ok(Self { keys: PublicKeys::default(), file: Some(file), level: 0, policies })
+        Ok(Self { keys: PublicKeys::default(), file: Some(file), layer: 0, policies })
     }
 
     pub fn covers(&self, policy: &str) -> bool {

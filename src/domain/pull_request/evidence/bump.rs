@@ -48,14 +48,14 @@ pub fn gravest(changes: &[Change<'_>]) -> Option<BumpKind> {
 }
 
 fn of_policy<'a>(mut changes: Vec<&'a Change<'a>>) -> Vec<ImageBump<'a>> {
-    changes.sort_by_key(|change| change.target.field == RefPart::Digest);
+    changes.sort_by_key(|change| change.target.part == RefPart::Digest);
     let mut bumps = BTreeMap::<_, ImageBump<'a>>::new();
     let mut tags = BTreeMap::new();
     for change in changes {
         let single = ImageBump::of(change);
-        let file = change.target.place.file.as_str();
+        let file = change.target.location.file.as_str();
         let mut key = single.key();
-        match change.target.field {
+        match change.target.part {
             RefPart::Tag => drop(tags.entry(file).or_insert(key)),
             RefPart::Digest => key = *tags.get(file).unwrap_or(&key),
             RefPart::Whole | RefPart::Name => {}
@@ -69,14 +69,14 @@ fn of_policy<'a>(mut changes: Vec<&'a Change<'a>>) -> Vec<ImageBump<'a>> {
         }
     }
     let mut bumps: Vec<_> = bumps.into_values().collect();
-    bumps.iter_mut().for_each(|bump| bump.changes.sort_by_key(|change| &change.target.place));
+    bumps.iter_mut().for_each(|bump| bump.changes.sort_by_key(|change| &change.target.location));
     bumps
 }
 
 impl<'a> ImageBump<'a> {
     fn of(change: &'a Change<'a>) -> Self {
         let [old, new] =
-            [change.old(), &change.new].map(|value| Parts::of(change.target.field, value));
+            [change.old(), &change.new].map(|value| Parts::of(change.target.part, value));
         let renames = old.name != new.name;
         let is_respelt = || {
             let [old, new] = [old, new].map(|parts| parts.name.map(Image::parse));

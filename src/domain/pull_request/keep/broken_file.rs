@@ -67,7 +67,7 @@ pub fn kept<'a>(
     }
     let ignore = &automation.options.ignore;
     kept.retain(|Line { target, .. }| {
-        ignore.reason(&target.policy_name, &target.place.file).is_none()
+        ignore.reason(&target.policy_name, &target.location.file).is_none()
     });
     // Their ids follow those of the catalog's own targets.
     for (position, line) in (base.plan.catalog.targets.len()..).zip(&mut kept) {
@@ -85,10 +85,10 @@ fn relocated(base: &PlannedBase<'_>, change: &FileChange) -> Option<Vec<Line>> {
         [&old, &split(text)].map(|lines| grouped(0..lines.len(), |&index| lines[index]));
     let mut lines = changed_lines(change)?;
     for Line { target, .. } in &mut lines {
-        let index = target.place.line - 1;
+        let index = target.location.line - 1;
         let (before, now) = (before.get(old[index])?, now.get(old[index])?);
         let rank = before.binary_search(&index).ok().filter(|_| before.len() == now.len())?;
-        target.place.line = now[rank] + 1;
+        target.location.line = now[rank] + 1;
         let mut named =
             catalog.policies.iter_enumerated().filter(|(_, p)| p.name == target.policy_name);
         let first = named.next();
@@ -101,11 +101,12 @@ fn relocated(base: &PlannedBase<'_>, change: &FileChange) -> Option<Vec<Line>> {
 /// The edits for those of `lines` that are among `changes`.
 pub fn edits(tree: &Tree, lines: &[Line], changes: &[Change<'_>]) -> Vec<FileEdit> {
     let is_offered = |line: &&Line| changes.iter().any(|change| change.target.id == line.target.id);
-    let by_file = grouped(lines.iter().filter(is_offered), |line| line.target.place.file.as_str());
+    let by_file =
+        grouped(lines.iter().filter(is_offered), |line| line.target.location.file.as_str());
     let edit = |(file, lines): (&str, Vec<&Line>)| {
         let old = tree.text(file).unwrap_or_default();
         let mut new = split(old);
-        lines.iter().for_each(|line| new[line.target.place.line - 1] = &line.new_text);
+        lines.iter().for_each(|line| new[line.target.location.line - 1] = &line.new_text);
         tree.edit(file, new.concat())
     };
     by_file.into_iter().map(edit).collect()

@@ -64,17 +64,18 @@ pub fn kept_bumps<'a>(
             moves.iter().filter(|step| step.key == target.key && step.old == target.value.text());
         // The base may have moved the value to another file.
         let is_gone = |file: &str| {
-            let is_there = |t: &Target| t.place.file == file && t.policy_name == target.policy_name;
+            let is_there =
+                |t: &Target| t.location.file == file && t.policy_name == target.policy_name;
             !base.plan.targets().any(|(t, _)| is_there(t))
                 && !kept.iter().any(|line| is_there(&line.target))
         };
-        let step = (same_value.clone().find(|step| step.file == target.place.file))
+        let step = (same_value.clone().find(|step| step.file == target.location.file))
             .or_else(|| same_value.clone().find(|step| is_gone(step.file)))?;
         (step.new != target.value.text()).then_some((target, &step.new))
     };
     let change = |(target, new): (&'a Target, &String)| {
         let policy = base.plan.policy_of(target);
-        let [from, to] = [target.value.text(), new].map(|value| Parts::of(target.field, value));
+        let [from, to] = [target.value.text(), new].map(|value| Parts::of(target.part, value));
         let downgrade = policy.is_some_and(|bound| from.downgrades_to(&to, &bound.policy));
         let selection = Selection::new(to.tag, to.digest);
         Change {

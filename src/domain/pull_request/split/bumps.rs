@@ -52,7 +52,7 @@ impl<'b, 'a> AutomationBumps<'b, 'a> {
     pub fn gated(&self, branch: &str, owned: &BTreeSet<&str>) -> Vec<HeldBump<'a>> {
         let branch_for = |HeldBump { target, policy, wanted, .. }: &HeldBump<'_>| {
             let [old, new] =
-                [target.value.text(), *wanted].map(|value| Parts::of(target.field, value));
+                [target.value.text(), *wanted].map(|value| Parts::of(target.part, value));
             let is_major = |(from, to)| {
                 old.downgrades_to(&new, &policy.policy)
                     || (from != to

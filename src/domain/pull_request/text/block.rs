@@ -129,7 +129,7 @@ impl BodyBlock<'_> {
         let line = |change: &Change<'_>| {
             Some(format!(
                 "- {}: {}",
-                code(&change.policy?.spelling),
+                code(&change.policy?.image_as_written),
                 sentence(change.review.as_ref()?)
             ))
         };
@@ -198,7 +198,7 @@ impl BodyBlock<'_> {
     }
 
     fn introduction(&self) -> String {
-        let source = match self.automation.filter(|automation| automation.place.is_some()) {
+        let source = match self.automation.filter(|automation| automation.location.is_some()) {
             Some(automation) => format!("for the automation {}", code(&automation.title)),
             None => "for this repository".to_owned(),
         };

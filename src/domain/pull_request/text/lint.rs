@@ -35,7 +35,7 @@ fn examine(automation: &str, message: &Message) -> Vec<Diagnostic> {
             "if Flux is to run it too, use `.Changed.Changes` or `.Changed.Objects`",
         )
         .about(subject(automation, message, Some(line)))
-        .at(Code::OldTemplateField, &message.place)
+        .at(Code::OldTemplateField, &message.location)
     });
     let fault = trial(automation, message, &template);
     fault.map(|fault| warning(automation, message, fault)).into_iter().chain(note).collect()
@@ -63,12 +63,12 @@ fn run(
         (host, format!("flux-system/{name}"), format!("registry.test/acme/{name}"))
     };
     let owned: Vec<_> = samples.iter().map(|[_, name, ..]| owned(name)).collect();
-    let edits = samples.iter().zip(&owned).map(|(sample, (object, policy, spelling))| {
+    let edits = samples.iter().zip(&owned).map(|(sample, (object, policy, image_as_written))| {
         let [file, name, field, old, new] = *sample;
-        let (registry, repository) = spelling.split_once('/').unwrap_or_default();
+        let (registry, repository) = image_as_written.split_once('/').unwrap_or_default();
         let image = TemplateImage {
             policy,
-            spelling,
+            image_as_written,
             registry,
             repository,
             tag: Some("1.1.0"),
@@ -86,9 +86,9 @@ mod tests {
     use crate::domain::types::diagnostic::Location;
 
     fn findings(template: &str) -> Vec<String> {
-        let (template, place) = (template.to_owned(), Location::new("a.yaml", 7));
+        let (template, location) = (template.to_owned(), Location::new("a.yaml", 7));
         let message =
-            Message { template, values: Default::default(), place, budget: Default::default() };
+            Message { template, values: Default::default(), location, budget: Default::default() };
         let describe = |d: &Diagnostic| format!("{} {}", d.code.as_str(), d.problem.cause);
         examine("ns/apps", &message).iter().map(describe).collect()
     }

@@ -66,7 +66,7 @@ pub fn run(
     data: &TemplateData<'_>,
 ) -> Result<String, TemplateFault> {
     let outcome = template.render(&data.to_value());
-    message.budget.spend(WorkKind::TemplateStep, template.steps(), || message.place.clone());
+    message.budget.spend(WorkKind::TemplateStep, template.steps(), || message.location.clone());
     outcome
 }
 
@@ -79,7 +79,7 @@ pub fn warning(automation: &str, message: &Message, fault: TemplateFault) -> Dia
     let cause = printable(&shorten(&fault.cause, MAX_CAUSE));
     Problem::new(format!("{cause}, so the built-in message is used"), fault.remedy)
         .about(subject(automation, message, fault.line))
-        .at(Code::InvalidTemplate, &message.place)
+        .at(Code::InvalidTemplate, &message.location)
 }
 
 /// The line is named, not added to the place: in a quoted or folded scalar it is not the file's.
@@ -91,7 +91,7 @@ pub fn subject(automation: &str, message: &Message, line: Option<usize>) -> Stri
 
 fn edit<'a>(automation: &Automation, change: &'a Change<'_>) -> TemplateEdit<'a> {
     let Change { target, policy, selection, .. } = change;
-    let field = match target.field {
+    let field = match target.part {
         RefPart::Whole => "",
         RefPart::Name => ":name",
         RefPart::Tag => ":tag",
@@ -99,14 +99,14 @@ fn edit<'a>(automation: &Automation, change: &'a Change<'_>) -> TemplateEdit<'a>
     };
     let host = policy.map_or("", |bound| &bound.image.host);
     TemplateEdit {
-        file: relative(&target.place.file, &automation.path),
+        file: relative(&target.location.file, &automation.path),
         object: &target.owner,
         setter: target.policy_name.replacen('/', ":", 1) + field,
         old: change.old(),
         new: &change.new,
         image: TemplateImage {
             policy: &target.policy_name,
-            spelling: policy.map_or(&target.policy_name, |bound| &bound.spelling),
+            image_as_written: policy.map_or(&target.policy_name, |bound| &bound.image_as_written),
             registry: if host == DOCKER_HUB { "index.docker.io" } else { host },
             repository: policy.map_or("", |bound| &bound.image.path),
             tag: selection.tag.as_deref(),

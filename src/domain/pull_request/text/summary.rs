@@ -26,7 +26,7 @@ pub fn title(automation: &Automation, changes: &[Change<'_>]) -> String {
         (Some(image), _) if images.len() == 1 => image.clone(),
         _ => count(images.len(), "image"),
     };
-    let scope = match &automation.place {
+    let scope = match &automation.location {
         None => String::new(),
         Some(_) if automation.path == path::ROOT => format!(" for {}", inert(&automation.title)),
         Some(_) => format!(" in {}", inert(&automation.path)),
@@ -54,8 +54,8 @@ struct ImageChange {
 fn moves(changes: &[Change<'_>]) -> BTreeSet<ImageChange> {
     let of = |part: fn(Parts<'_>) -> Option<String>| -> BTreeSet<ImageChange> {
         let step = |change: &Change<'_>| {
-            let [from, to] = [change.old(), &change.new]
-                .map(|value| part(Parts::of(change.target.field, value)));
+            let [from, to] =
+                [change.old(), &change.new].map(|value| part(Parts::of(change.target.part, value)));
             let to = to.filter(|to| Some(to) != from.as_ref())?;
             let from = from.filter(|from| !from.is_empty()).unwrap_or_else(|| "none".to_owned());
             Some(ImageChange { image: image(change), from, to, downgrade: change.downgrade })
@@ -71,7 +71,7 @@ fn moves(changes: &[Change<'_>]) -> BTreeSet<ImageChange> {
 }
 
 fn image(change: &Change<'_>) -> String {
-    inert(change.policy.map_or(&change.target.policy_name, |policy| &policy.spelling))
+    inert(change.policy.map_or(&change.target.policy_name, |policy| &policy.image_as_written))
 }
 
 fn inert(text: &str) -> String {

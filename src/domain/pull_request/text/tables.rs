@@ -84,10 +84,10 @@ pub fn held(
 
 pub fn gated(waiting: &[HeldBump<'_>], room: &mut usize) -> String {
     let line = |HeldBump { target, policy, wanted, reason }: &HeldBump<'_>| {
-        let [old, new] = [target.value.text(), *wanted].map(|value| Parts::of(target.field, value));
+        let [old, new] = [target.value.text(), *wanted].map(|value| Parts::of(target.part, value));
         let has_tagged_peer = || {
             let is_tagged =
-                |bump: &HeldBump<'_>| Parts::of(bump.target.field, bump.wanted).tag.is_some();
+                |bump: &HeldBump<'_>| Parts::of(bump.target.part, bump.wanted).tag.is_some();
             waiting
                 .iter()
                 .any(|bump| bump.target.policy_name == target.policy_name && is_tagged(bump))
@@ -99,7 +99,7 @@ pub fn gated(waiting: &[HeldBump<'_>], room: &mut usize) -> String {
         });
         let [from, to] = both(ends);
         (new.tag.is_some() || !has_tagged_peer())
-            .then(|| row(&[code(&policy.spelling), from, to, sentence(reason)]))
+            .then(|| row(&[code(&policy.image_as_written), from, to, sentence(reason)]))
     };
     let rows: BTreeSet<_> = waiting.iter().filter_map(line).collect();
     table(&["Image", "Old", "Wanted", "Why not yet"], &Vec::from_iter(rows), room)
@@ -126,7 +126,8 @@ pub fn sentence(text: &str) -> String {
 }
 
 pub fn image(bump: &ImageBump<'_>) -> String {
-    bump.bound.map_or_else(|| format!("of {}", code(bump.policy)), |bound| code(&bound.spelling))
+    bump.bound
+        .map_or_else(|| format!("of {}", code(bump.policy)), |bound| code(&bound.image_as_written))
 }
 
 fn cells(bump: &ImageBump<'_>) -> [String; 4] {
@@ -162,14 +163,16 @@ fn age(facts: &ImageFacts, now: Timestamp) -> Option<String> {
 }
 
 fn lines(bump: &ImageBump<'_>, context: Option<BodyContext<'_>>) -> String {
-    let places = bump.changes.iter().map(|change| &change.target.place);
+    let places = bump.changes.iter().map(|change| &change.target.location);
     let mut names: Vec<_> = match context {
-        None => places.map(|place| code(&place.file)).collect(),
+        None => places.map(|location| code(&location.file)).collect(),
         Some(BodyContext { web, commit, .. }) => {
-            let name = |(index, place): (usize, &crate::domain::types::diagnostic::Location)| {
-                let name = code(&format!("{}:{}", place.file, place.line));
+            let name = |(index, location): (usize, &crate::domain::types::diagnostic::Location)| {
+                let name = code(&format!("{}:{}", location.file, location.line));
                 match web.filter(|_| index < MAX_LINKS_IN_ROW) {
-                    Some(web) => format!("[{name}]({})", web.line(commit, &place.file, place.line)),
+                    Some(web) => {
+                        format!("[{name}]({})", web.line(commit, &location.file, location.line))
+                    }
                     None => name,
                 }
             };

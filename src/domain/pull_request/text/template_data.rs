@@ -28,7 +28,7 @@ pub struct TemplateEdit<'a> {
 pub struct TemplateImage<'a> {
     /// `NS/NAME`.
     pub policy: &'a str,
-    pub spelling: &'a str,
+    pub image_as_written: &'a str,
     pub registry: &'a str,
     pub repository: &'a str,
     pub tag: Option<&'a str>,
@@ -110,13 +110,16 @@ fn images(edits: &Edits<'_>) -> Value {
 }
 
 fn image(image: &TemplateImage<'_>) -> Value {
-    let TemplateImage { policy, spelling, registry, repository, tag, digest } = *image;
+    let TemplateImage { policy, image_as_written, registry, repository, tag, digest } = *image;
     let after = |mark, part: Option<&str>| part.map(|part| format!("{mark}{part}"));
     let (with_tag, with_digest) = (after(':', tag), after('@', digest));
     let suffix = with_digest.as_deref().or(with_tag.as_deref()).unwrap_or_default();
     let name = format!("{registry}/{repository}{suffix}");
-    let text =
-        format!("{spelling}{}{}", with_tag.unwrap_or_default(), with_digest.unwrap_or_default());
+    let text = format!(
+        "{image_as_written}{}{}",
+        with_tag.unwrap_or_default(),
+        with_digest.unwrap_or_default()
+    );
     let mut fields = texts(&[
         ("String", &text),
         ("Name", &name),

@@ -22,7 +22,7 @@ fn render_for(source: &str, values: &[String]) -> Outcome {
     let object = OwnerObject { api_version, kind, name, namespace: String::new() };
     let image = || TemplateImage {
         policy: "ns/web",
-        spelling: "web",
+        image_as_written: "web",
         registry: "index.docker.io",
         repository: "library/web",
         tag: Some("2"),

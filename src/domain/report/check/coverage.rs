@@ -21,10 +21,10 @@ pub struct Covered {
 /// One entry for each image that is found by its shape, or that a marker or annotation points at.
 pub fn of(inventory: &Inventory, catalog: &Catalog) -> Vec<Covered> {
     let mut all = BTreeMap::new();
-    for one in &inventory.sightings {
-        let reason = one.spot.as_ref().err().map_or("it has no marker", String::as_str);
+    for one in &inventory.images {
+        let reason = one.field.as_ref().err().map_or("it has no marker", String::as_str);
         if catalog.target_of(one).is_none() {
-            let (file, line) = (one.place.file.clone(), one.place.line);
+            let (file, line) = (one.location.file.clone(), one.location.line);
             let entry = Covered {
                 file,
                 line,
@@ -33,14 +33,14 @@ pub fn of(inventory: &Inventory, catalog: &Catalog) -> Vec<Covered> {
                 policy: None,
                 reason: Some(reason.to_owned()),
             };
-            all.insert((one.place.clone(), one.offset, one.shown.clone()), entry);
+            all.insert((one.location.clone(), one.offset, one.shown.clone()), entry);
         }
     }
     for target in
-        catalog.targets.iter().filter(|one| matches!(one.field, RefPart::Whole | RefPart::Tag))
+        catalog.targets.iter().filter(|one| matches!(one.part, RefPart::Whole | RefPart::Tag))
     {
         all.insert(
-            (target.place.clone(), Some(target.value.offset()), String::new()),
+            (target.location.clone(), Some(target.value.offset()), String::new()),
             managed(target, catalog),
         );
     }
@@ -48,15 +48,16 @@ pub fn of(inventory: &Inventory, catalog: &Catalog) -> Vec<Covered> {
 }
 
 fn managed(target: &Target, catalog: &Catalog) -> Covered {
-    let spelling = target
+    let image_as_written = target
         .policy
-        .filter(|_| target.field == RefPart::Tag)
-        .map(|index| &catalog.policies[index].spelling);
-    let reason = target.obstacle.map(|reason| reason.to_string());
+        .filter(|_| target.part == RefPart::Tag)
+        .map(|index| &catalog.policies[index].image_as_written);
+    let reason = target.skip_reason.map(|reason| reason.to_string());
     Covered {
-        file: target.place.file.clone(),
-        line: target.place.line,
-        image: spelling.map_or_else(String::new, |name| format!("{name}:")) + target.value.text(),
+        file: target.location.file.clone(),
+        line: target.location.line,
+        image: image_as_written.map_or_else(String::new, |name| format!("{name}:"))
+            + target.value.text(),
         managed: reason.is_none(),
         policy: Some(target.policy_name.clone()),
         reason,

@@ -50,15 +50,15 @@ pub struct CheckedAutomation<'a> {
 
 impl<'a> CheckReport<'a> {
     pub fn of(catalog: &'a Catalog) -> Self {
-        let held = |target: &Target| match target.obstacle {
+        let held = |target: &Target| match target.skip_reason {
             Some(SkipReason::Held(reason)) => Some(reason.as_str()),
             _ => None,
         };
         let target = |target: &'a Target| TargetEntry {
-            file: &target.place.file,
-            line: target.place.line,
+            file: &target.location.file,
+            line: target.location.line,
             policy: &target.policy_name,
-            image: target.policy.map(|index| catalog.policies[index].spelling.as_str()),
+            image: target.policy.map(|index| catalog.policies[index].image_as_written.as_str()),
             automation: target.automations.first().map(|&i| catalog.automations[i].title.as_str()),
             value: target.value.text(),
             state: held(target).map(|_| "held"),

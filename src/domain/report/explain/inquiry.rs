@@ -35,7 +35,8 @@ impl Inquiry {
         catalog: &Catalog,
         source: impl Fn(&str) -> Option<&'a str>,
     ) -> Result<Self, Diagnostic> {
-        let targets: Vec<_> = catalog.targets.iter().filter(|t| subject.names_target(t)).collect();
+        let targets: Vec<_> =
+            catalog.targets.iter().filter(|target| subject.names_target(target)).collect();
         let variants = variants(&subject, &targets, catalog);
         let mut inquiry = Self { subject, variants, diagnostics: check::diagnostics(catalog) };
         if targets.is_empty() && inquiry.variants.is_empty() {
@@ -55,30 +56,38 @@ impl Inquiry {
     /// do those of `together`, and are verified together within a file.
     pub fn narrow(&self, catalog: &mut Catalog) {
         let own = catalog.targets.iter().filter(|target| self.subject.names_target(target));
-        let (policies, files): (BTreeSet<_>, BTreeSet<_>) =
-            own.map(|t| (t.policy, (t.place.file.clone(), t.policy_name.clone()))).unzip();
+        let (policies, files): (BTreeSet<_>, BTreeSet<_>) = own
+            .map(|target| {
+                (target.policy, (target.location.file.clone(), target.policy_name.clone()))
+            })
+            .unzip();
         let mut partners = BTreeSet::new();
         let mut pending: Vec<_> = files.iter().map(|(_, name)| name.clone()).collect();
         while let Some(name) = pending.pop() {
-            let listed = catalog.automations.iter().flat_map(|one| one.groups_of(&name)).flatten();
+            let listed = catalog
+                .automations
+                .iter()
+                .flat_map(|automation| automation.groups_of(&name))
+                .flatten();
             for glob in listed.collect::<Vec<_>>() {
                 let names = catalog.targets.iter().map(|target| target.policy_name.clone());
-                pending
-                    .extend(names.filter(|one| glob.matches(one) && partners.insert(one.clone())));
+                pending.extend(
+                    names.filter(|name| glob.matches(name) && partners.insert(name.clone())),
+                );
             }
         }
         for target in &mut catalog.targets {
             let matters = partners.contains(&target.policy_name)
                 || (target.policy.is_some() && policies.contains(&target.policy))
-                || files.contains(&(target.place.file.clone(), target.policy_name.clone()));
+                || files.contains(&(target.location.file.clone(), target.policy_name.clone()));
             if !matters {
-                target.obstacle.get_or_insert(SkipReason::Held(HoldReason::NotAskedAbout));
+                target.skip_reason.get_or_insert(SkipReason::Held(HoldReason::NotAskedAbout));
             }
         }
         catalog.diagnostics.clear();
     }
 
-    /// The policies that get a funnel, as indexes into the catalog's.
+    /// The policies that get a funnel.
     pub fn policies(&self) -> BTreeSet<PolicyId> {
         self.variants.iter().filter_map(|variant| variant.policy).collect()
     }
@@ -90,41 +99,46 @@ impl Inquiry {
         source: impl Fn(&str) -> Option<&'a str>,
     ) {
         // The lines of the chain, and the first lines of its objects.
-        let mut lines: BTreeSet<&Location> = targets.iter().map(|target| &target.place).collect();
+        let mut lines: BTreeSet<&Location> =
+            targets.iter().map(|target| &target.location).collect();
         let (mut objects, mut faults) = (BTreeSet::new(), Vec::new());
         for &index in targets.iter().flat_map(|target| &target.automations) {
-            lines.extend(&catalog.automations[index].place);
+            lines.extend(&catalog.automations[index].location);
             objects.extend(&catalog.automations[index].definition);
         }
         for &index in self.variants.iter().flat_map(|variant| &variant.definitions) {
             let definition = &catalog.definitions[index];
-            objects.insert(&definition.place);
+            objects.insert(&definition.location);
             match definition.policy.as_ref().map(|&index| &catalog.policies[index]) {
-                Ok(bound) => {
-                    objects.insert(&bound.repository_place);
-                    lines.extend(bound.filter_place.iter().chain([&bound.rule_place]));
+                Ok(resolved) => {
+                    objects.insert(&resolved.repository_location);
+                    lines.extend(resolved.filter_location.iter().chain([&resolved.rule_location]));
                 }
                 Err(own) => faults.extend(own.iter().cloned()),
             }
         }
-        let files: BTreeSet<_> = objects.iter().map(|place| place.file.as_str()).collect();
-        let pages: BTreeMap<_, _> =
-            files.into_iter().filter_map(|f| Some((f, SourceLines::new(f, source(f)?)))).collect();
-        let document = |place: &Location| {
-            let (file, page) = pages.get_key_value(place.file.as_str())?;
-            Some((*file, page.document(place.line)))
+        let files: BTreeSet<_> = objects.iter().map(|location| location.file.as_str()).collect();
+        let pages: BTreeMap<_, _> = files
+            .into_iter()
+            .filter_map(|file| Some((file, SourceLines::new(file, source(file)?))))
+            .collect();
+        let document = |location: &Location| {
+            let (file, page) = pages.get_key_value(location.file.as_str())?;
+            Some((*file, page.document(location.line)))
         };
         let documents: BTreeSet<_> = objects.into_iter().filter_map(document).collect();
         let is_on_chain = |diagnostic: &Diagnostic| {
-            let place = diagnostic.file.as_ref().zip(diagnostic.line);
-            place.map(|(file, line)| Location::new(file, line)).is_some_and(|place| {
-                lines.contains(&place) || document(&place).is_some_and(|d| documents.contains(&d))
+            let location = diagnostic.file.as_ref().zip(diagnostic.line);
+            location.map(|(file, line)| Location::new(file, line)).is_some_and(|location| {
+                lines.contains(&location)
+                    || document(&location).is_some_and(|found| documents.contains(&found))
             })
         };
-        let is_uncovered = targets.iter().any(|t| t.policy.is_some() && t.automations.is_empty());
-        let is_in_doubt = targets.iter().any(|t| {
-            (t.definitions.is_empty() || t.policy.is_some())
-                && matches!(t.obstacle, Some(SkipReason::Unknown(_)))
+        let is_uncovered =
+            targets.iter().any(|target| target.policy.is_some() && target.automations.is_empty());
+        let is_in_doubt = targets.iter().any(|target| {
+            (target.definitions.is_empty() || target.policy.is_some())
+                && matches!(target.skip_reason, Some(SkipReason::Unknown(_)))
         });
         self.diagnostics.retain(|diagnostic| match diagnostic.code {
             Code::InvalidAutomation
@@ -150,11 +164,9 @@ fn variants(subject: &Subject, targets: &[&Target], catalog: &Catalog) -> Vec<Va
     if let Subject::Policy { namespace: Some(namespace), name } = subject {
         let named = catalog.definitions.iter().enumerate();
         let named = named.filter(|(_, definition)| subject.names_definition(definition));
-        concerned.extend(
-            named.map(|(i, d)| {
-                (i, (format!("{namespace}/{name}"), d.policy.as_ref().ok().copied()))
-            }),
-        );
+        concerned.extend(named.map(|(index, definition)| {
+            (index, (format!("{namespace}/{name}"), definition.policy.as_ref().ok().copied()))
+        }));
     }
     for target in targets {
         for &index in &target.definitions {
@@ -187,7 +199,9 @@ fn mentions(subject: &Subject, diagnostic: &Diagnostic) -> bool {
     let Subject::Policy { namespace: Some(namespace), name } = subject else { return false };
     let spellings = [format!("ImagePolicy `{namespace}/{name}`"), format!("`{namespace}:{name}`")];
     let texts = [&diagnostic.problem.cause, &diagnostic.problem.remedy];
-    texts.iter().any(|text| spellings.iter().any(|spelling| text.contains(spelling)))
+    texts
+        .iter()
+        .any(|text| spellings.iter().any(|image_as_written| text.contains(image_as_written)))
 }
 
 /// Whether a diagnostic could be the reason that the subject is not in the catalog.

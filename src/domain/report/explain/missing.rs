@@ -50,8 +50,8 @@ fn no_policy(namespace: Option<&str>, name: &str, catalog: &Catalog) -> Problem 
 }
 
 fn marked(file: &str, catalog: &Catalog) -> String {
-    let own = catalog.targets.iter().filter(|target| target.place.file == file);
-    let lines: BTreeSet<_> = own.map(|target| target.place.line).collect();
+    let own = catalog.targets.iter().filter(|target| target.location.file == file);
+    let lines: BTreeSet<_> = own.map(|target| target.location.line).collect();
     if lines.is_empty() {
         return "the file has no working marker; name a policy as NAMESPACE:NAME instead"
             .to_owned();

@@ -105,8 +105,8 @@ pub struct ExplainedLocation {
 }
 
 impl From<&Location> for ExplainedLocation {
-    fn from(place: &Location) -> Self {
-        Self { file: place.file.clone(), line: place.line }
+    fn from(location: &Location) -> Self {
+        Self { file: location.file.clone(), line: location.line }
     }
 }
 
@@ -130,13 +130,16 @@ impl Explanation {
         diagnostics.extend(planned.cloned());
         // The planner has spoken for the policies of the values that may move.
         let is_planned = |index: PolicyId| {
-            let mut open = plan.targets().filter(|(target, _)| target.obstacle.is_none());
+            let mut open = plan.targets().filter(|(target, _)| target.skip_reason.is_none());
             open.any(|(target, _)| target.policy == Some(index))
         };
-        let unplanned = variants.iter().filter_map(|v| v.policy).filter(|&i| !is_planned(i));
-        diagnostics.extend(unplanned.filter_map(|i| failure(&plan.catalog.policies[i], listings)));
+        let unplanned =
+            variants.iter().filter_map(|variant| variant.policy).filter(|&id| !is_planned(id));
+        diagnostics
+            .extend(unplanned.filter_map(|id| failure(&plan.catalog.policies[id], listings)));
         tidy(&mut diagnostics);
-        let policies = variants.iter().map(|v| policy(v, &plan.catalog, listings)).collect();
+        let policies =
+            variants.iter().map(|variant| policy(variant, &plan.catalog, listings)).collect();
         Self { version: VERSION, targets, policies, diagnostics }
     }
 
@@ -157,7 +160,9 @@ fn value(
         TargetState::Bump { new, downgrade, .. } => (Some(new.clone()), *downgrade),
         _ => (None, false),
     };
-    let counts = |v: &Variant| v.definitions.iter().any(|i| target.definitions.contains(i));
+    let counts = |variant: &Variant| {
+        variant.definitions.iter().any(|index| target.definitions.contains(index))
+    };
     let automation = |automation: &Automation| AutomationEntry {
         name: automation.title.clone(),
         path: automation.path.clone(),
@@ -169,16 +174,20 @@ fn value(
         target: report,
         new,
         downgrade,
-        standing: plan.policy_of(target).and_then(|bound| standing(target, bound, listings)),
+        standing: plan.policy_of(target).and_then(|resolved| standing(target, resolved, listings)),
         policies: (0..variants.len()).filter(|&index| counts(&variants[index])).collect(),
         automations: automations.map(automation).collect(),
     }
 }
 
-fn standing(target: &Target, bound: &ResolvedPolicy, listings: &Listings) -> Option<TagStanding> {
+fn standing(
+    target: &Target,
+    resolved: &ResolvedPolicy,
+    listings: &Listings,
+) -> Option<TagStanding> {
     let tag = target.parts().tag?;
-    let listed = listings.get(&bound.image)?.as_ref().ok()?;
-    Some(match bound.policy.sift(tag) {
+    let listed = listings.get(&resolved.image)?.as_ref().ok()?;
+    Some(match resolved.policy.sift(tag) {
         Err(Loss::Excluded) => TagStanding::Excluded,
         Err(Loss::FilteredOut) => TagStanding::FilteredOut,
         Err(Loss::Unparsable) => TagStanding::Unparsable,
@@ -189,42 +198,45 @@ fn standing(target: &Target, bound: &ResolvedPolicy, listings: &Listings) -> Opt
 }
 
 fn policy(variant: &Variant, catalog: &Catalog, listings: &Listings) -> PolicyEntry {
-    let bound = variant.policy.map(|index| &catalog.policies[index]);
+    let resolved = variant.policy.map(|index| &catalog.policies[index]);
     let definition = |&index: &usize| {
         let definition = &catalog.definitions[index];
-        let own = definition.policy.as_ref().ok().map(|&index| &catalog.policies[index]).or(bound);
+        let own =
+            definition.policy.as_ref().ok().map(|&index| &catalog.policies[index]).or(resolved);
         DefinitionEntry {
             scope: definition.scope.clone(),
-            at: ExplainedLocation::from(&definition.place),
-            repository: own.map(|own| ExplainedLocation::from(&own.repository_place)),
-            filter: own.and_then(|own| own.filter_place.as_ref()).map(ExplainedLocation::from),
-            rule: own.map(|own| ExplainedLocation::from(&own.rule_place)),
+            at: ExplainedLocation::from(&definition.location),
+            repository: own.map(|policy| ExplainedLocation::from(&policy.repository_location)),
+            filter: own
+                .and_then(|policy| policy.filter_location.as_ref())
+                .map(ExplainedLocation::from),
+            rule: own.map(|policy| ExplainedLocation::from(&policy.rule_location)),
         }
     };
-    let funnel = |bound: &ResolvedPolicy| {
-        Some(bound.policy.funnel(listings.get(&bound.image)?.as_ref().ok()?))
+    let funnel = |resolved: &ResolvedPolicy| {
+        Some(resolved.policy.funnel(listings.get(&resolved.image)?.as_ref().ok()?))
     };
     PolicyEntry {
         name: variant.name.clone(),
         definitions: variant.definitions.iter().map(definition).collect(),
-        spec: bound.map(spec),
-        funnel: bound.and_then(funnel),
+        spec: resolved.map(spec),
+        funnel: resolved.and_then(funnel),
     }
 }
 
-fn spec(bound: &ResolvedPolicy) -> PolicySummary {
-    let filter = bound.policy.filter.as_ref();
+fn spec(resolved: &ResolvedPolicy) -> PolicySummary {
+    let filter = resolved.policy.filter.as_ref();
     PolicySummary {
-        image: bound.spelling.clone(),
-        exclusions: bound.policy.exclusions.iter().map(ToString::to_string).collect(),
+        image: resolved.image_as_written.clone(),
+        exclusions: resolved.policy.exclusions.iter().map(ToString::to_string).collect(),
         pattern: filter.map(|filter| filter.pattern.to_string()),
         extract: filter.map(|filter| filter.extract.clone()).filter(|text| !text.is_empty()),
-        rule: bound.policy.rule.to_string(),
-        suspended: bound.suspended,
+        rule: resolved.policy.rule.to_string(),
+        suspended: resolved.suspended,
     }
 }
 
 /// Why a policy that the planner had no use for has no winner.
-fn failure(bound: &ResolvedPolicy, listings: &Listings) -> Option<Diagnostic> {
-    ChosenTag::new(bound, listings.get(&bound.image)?).err()
+fn failure(resolved: &ResolvedPolicy, listings: &Listings) -> Option<Diagnostic> {
+    ChosenTag::new(resolved, listings.get(&resolved.image)?).err()
 }

@@ -10,7 +10,7 @@ use crate::domain::types::tree::path;
 pub enum Subject {
     /// Without a namespace it names no policy, but is good for suggestions.
     Policy { namespace: Option<String>, name: String },
-    /// Without a line it names no value, likewise.
+    /// Without a line it names no value, but is good for suggestions.
     Value { file: String, line: Option<usize> },
 }
 
@@ -24,13 +24,14 @@ impl Subject {
     ) -> Result<Self, Diagnostic> {
         let (file, line) = match numbered(what) {
             // `check` prints a column after the line.
-            Some((rest, last)) => numbered(rest).map_or((rest, Some(last)), |(f, n)| (f, Some(n))),
+            Some((rest, last)) => {
+                numbered(rest).map_or((rest, Some(last)), |(file, line)| (file, Some(line)))
+            }
             None => (what, None),
         };
         // A policy's name may be a number, but its namespace has no dot or slash.
         if path::is_yaml(file) || (line.is_some() && file.contains(['.', '/'])) {
-            let spellings = spellings(file, dir, working_dir);
-            let found = spellings.into_iter().find(|spelling| exists(spelling));
+            let found = paths_meant(file, dir, working_dir).into_iter().find(|path| exists(path));
             return found.map(|file| Self::Value { file, line }).ok_or_else(|| {
                 let cause = format!("there is no file `{file}` in `{}`", dir.display());
                 Problem::new(cause, "give its path from the repository's root")
@@ -54,14 +55,15 @@ impl Subject {
                 target.policy_name.split_once('/') == namespace.as_deref().zip(Some(name.as_str()))
             }
             Self::Value { file, line } => {
-                target.place.file == *file && Some(target.place.line) == *line
+                target.location.file == *file && Some(target.location.line) == *line
             }
         }
     }
 
     pub(super) fn names_definition(&self, definition: &Definition) -> bool {
         let Self::Policy { namespace: Some(namespace), name } = self else { return false };
-        definition.name == *name && definition.namespace.as_ref().is_none_or(|own| own == namespace)
+        definition.name == *name
+            && definition.namespace.as_ref().is_none_or(|other| other == namespace)
     }
 }
 
@@ -71,7 +73,7 @@ fn numbered(text: &str) -> Option<(&str, usize)> {
 }
 
 /// The path as seen from the repository's root, then as seen from the working folder.
-fn spellings(file: &str, dir: &Path, working_dir: &Path) -> Vec<String> {
+fn paths_meant(file: &str, dir: &Path, working_dir: &Path) -> Vec<String> {
     let absolute = |given: &Path| path::clean(&working_dir.join(given).to_string_lossy());
     let from_root = path::clean(file).filter(|_| !file.starts_with('/'));
     let from_here = absolute(Path::new(file)).zip(absolute(dir)).and_then(|(file, dir)| {

@@ -14,12 +14,12 @@ const DEFAULT_PATTERN: &str = "glob:*";
 
 pub struct AnnotatedImage<'a> {
     pub site: ImageFields<'a>,
-    pub host: OwnerObject,
+    pub owner: OwnerObject,
     pub switch: Switch,
     /// `NS/OBJECT.CONTAINER`, which pull requests store a hash of.
     pub name: String,
     /// Of its filter, or else of `automated`.
-    pub place: Location,
+    pub location: Location,
     pub policy: Result<ResolvedPolicy, Diagnostic>,
 }
 
@@ -39,11 +39,12 @@ pub fn of<'a>(
     patterns: &Patterns,
     diagnostics: &mut Vec<Diagnostic>,
 ) -> Vec<AnnotatedImage<'a>> {
-    let (settings, host) = (AnnotationSettings::of(&object.node), OwnerObject::of(&object.node));
+    let (settings, owner) = (AnnotationSettings::of(&object.node), OwnerObject::of(&object.node));
     let (images, switch) = (settings.images(), settings.switch());
-    let subject = format!("{} `{}`", host.kind, host.name);
-    let mut report = |problem: Problem, code, place: &Location| {
-        diagnostics.extend((switch == Switch::On).then(|| problem.about(&subject).at(code, place)));
+    let subject = format!("{} `{}`", owner.kind, owner.name);
+    let mut report = |problem: Problem, code, location: &Location| {
+        diagnostics
+            .extend((switch == Switch::On).then(|| problem.about(&subject).at(code, location)));
     };
     let automated = settings.automated().unwrap_or(&object.node).place();
     if images.is_empty() {
@@ -58,16 +59,16 @@ pub fn of<'a>(
     for (position, found) in images.into_iter().enumerate() {
         let site = match found {
             Ok(site) => site,
-            Err(NotAnImage { container, place, problem }) => {
+            Err(NotAnImage { container, location, problem }) => {
                 report(
                     problem.about(format!("the image `{container}` is skipped")),
                     Code::SkippedValue,
-                    &place,
+                    &location,
                 );
                 continue;
             }
         };
-        let (spelling, image, _) = match site.reference() {
+        let (image_as_written, image, _) = match site.reference() {
             Ok(reference) => reference,
             Err(problem) => {
                 report(problem.about("an image is skipped"), Code::NoImage, &site.image.place());
@@ -76,26 +77,26 @@ pub fn of<'a>(
         };
         let container =
             if site.container.is_empty() { position.to_string() } else { site.container.clone() };
-        let namespace = if host.namespace.is_empty() { "default" } else { &host.namespace };
-        let name = format!("{namespace}/{}.{container}", host.name);
+        let namespace = if owner.namespace.is_empty() { "default" } else { &owner.namespace };
+        let name = format!("{namespace}/{}.{container}", owner.name);
         let filter = settings.filter(&site.container);
-        let filter_place = filter.as_ref().ok().copied().flatten().map(Node::place);
-        let place = filter_place.clone().unwrap_or_else(|| automated.clone());
+        let filter_location = filter.as_ref().ok().copied().flatten().map(Node::place);
+        let location = filter_location.clone().unwrap_or_else(|| automated.clone());
         let policy = object.fault.clone().map_or(filter, Err).and_then(|filter| {
             let pattern = filter.map_or(Some(DEFAULT_PATTERN), Node::text).unwrap_or_default();
             let policy =
-                Policy::of_flux_v1(pattern, |source| patterns.compile(source, || place.clone()))
+                Policy::of_flux_v1(pattern, |source| patterns.compile(source, || location.clone()))
                     .map_err(|problem| {
-                        problem.about(&subject).at(Code::InvalidAnnotation, &place)
+                        problem.about(&subject).at(Code::InvalidAnnotation, &location)
                     })?;
             Ok(ResolvedPolicy {
                 provider: None,
                 name: name.clone(),
-                place: place.clone(),
-                repository_place: site.image.place(),
-                rule_place: place.clone(),
-                filter_place,
-                spelling,
+                location: location.clone(),
+                repository_location: site.image.place(),
+                rule_location: location.clone(),
+                filter_location,
+                image_as_written,
                 image,
                 policy,
                 digest: DigestMode::Never,
@@ -103,7 +104,7 @@ pub fn of<'a>(
                 is_guessed: false,
             })
         });
-        claims.push(AnnotatedImage { site, host: host.clone(), switch, name, place, policy });
+        claims.push(AnnotatedImage { site, owner: owner.clone(), switch, name, location, policy });
     }
     diagnostics.extend(idle);
     claims

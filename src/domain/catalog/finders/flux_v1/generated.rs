@@ -81,7 +81,7 @@ impl<'t> Generator<'t> {
     }
 
     /// For an image that is updated in its manifest.
-    pub fn warning(&self, place: &Location) -> Diagnostic {
+    pub fn warning(&self, location: &Location) -> Diagnostic {
         let (what, remedy) = match &self.patch_name {
             Some(name) => (
                 format!("its patch file `{name}` does not set this image"),
@@ -96,6 +96,6 @@ impl<'t> Generator<'t> {
             "this value is updated here, but {} generates what is applied, and {what}",
             self.file
         );
-        Problem::new(cause, remedy).at(Code::GeneratedManifest, place)
+        Problem::new(cause, remedy).at(Code::GeneratedManifest, location)
     }
 }

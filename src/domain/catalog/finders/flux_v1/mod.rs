@@ -59,7 +59,7 @@ impl Finder for FluxV1 {
                 let tagged = claim.site.tagged();
                 by_value.entry((tagged.place(), tagged.start())).or_default().push(claim);
             }
-            by_value.retain(|(place, _), _| context.matters(&place.file));
+            by_value.retain(|(location, _), _| context.matters(&location.file));
             let mut reader = ClaimReader {
                 annotated: &annotated,
                 keys: BTreeMap::new(),
@@ -125,29 +125,29 @@ impl ClaimReader<'_, '_> {
     fn finding(&mut self, mut claims: Vec<AnnotatedImage<'_>>) -> Option<Finding> {
         claims.sort_by_key(|claim| claim.switch != Switch::On);
         let claim = claims.iter().find(|claim| claim.switch != Switch::Off)?;
-        let (site, place) = (&claim.site, claim.site.tagged().place());
-        let field = if site.tag.is_some() { RefPart::Tag } else { RefPart::Whole };
-        let mut values = vec![self.value(claim, site.tagged(), field)?];
+        let (site, location) = (&claim.site, claim.site.tagged().place());
+        let part = if site.tag.is_some() { RefPart::Tag } else { RefPart::Whole };
+        let mut values = vec![self.value(claim, site.tagged(), part)?];
         values.extend(site.digest.and_then(|node| self.value(claim, node, RefPart::Digest)));
-        let generator = self.annotated.generators.above(&place.file).ok().flatten();
-        let generator = generator.filter(|generator| !generator.is_patch(&place.file));
-        let diagnostics = Vec::from_iter(generator.map(|generator| generator.warning(&place)));
+        let generator = self.annotated.generators.above(&location.file).ok().flatten();
+        let generator = generator.filter(|generator| !generator.is_patch(&location.file));
+        let diagnostics = Vec::from_iter(generator.map(|generator| generator.warning(&location)));
         Some(Finding {
             values,
             policy: FoundPolicy::Inline(Box::new(InlinePolicy {
-                place: claim.place.clone(),
+                location: claim.location.clone(),
                 scope: format!(
                     "the Flux v1 annotations of {} `{}`",
-                    claim.host.kind, claim.host.name
+                    claim.owner.kind, claim.owner.name
                 ),
                 policy: claim.policy.clone(),
             })),
             automations: FoundAutomations::ByPath,
-            fault: self.fault(claim, &claims, &place),
+            fault: self.fault(claim, &claims, &location),
             is_encrypted: self
                 .annotated
                 .sources
-                .get(&*place.file)
+                .get(&*location.file)
                 .is_some_and(|source| source.is_sops()),
             last: Judgement { diagnostics, ..Judgement::default() },
         })
@@ -157,7 +157,7 @@ impl ClaimReader<'_, '_> {
         &self,
         claim: &AnnotatedImage<'_>,
         claims: &[AnnotatedImage<'_>],
-        place: &Location,
+        location: &Location,
     ) -> Option<Judgement> {
         let unknown = |reason, error| Judgement::skip(SkipReason::Unknown(reason), error);
         Some(match &claim.policy {
@@ -170,13 +170,13 @@ impl ClaimReader<'_, '_> {
                 let rival = claims.iter().find(|other| !other.agrees_with(claim))?;
                 let cause = format!(
                     "this value serves both `{}` ({}) and `{}` ({}), whose annotations differ",
-                    claim.name, claim.place, rival.name, rival.place
+                    claim.name, claim.location, rival.name, rival.location
                 );
                 let problem =
                     Problem::new(cause, "give each its own value, or the same annotations");
                 unknown(
                     UnknownReason::AmbiguousAnnotations,
-                    Some(problem.at(Code::AmbiguousPolicy, place)),
+                    Some(problem.at(Code::AmbiguousPolicy, location)),
                 )
             }
         })
@@ -186,21 +186,21 @@ impl ClaimReader<'_, '_> {
         &mut self,
         claim: &AnnotatedImage<'_>,
         node: &Node,
-        field: RefPart,
+        part: RefPart,
     ) -> Option<FoundValue> {
-        let place = node.place();
-        let parsed = &self.annotated.sources.get(&*place.file)?.parsed;
-        let keys = self.keys.entry(place.file.clone()).or_insert_with(|| {
+        let location = node.place();
+        let parsed = &self.annotated.sources.get(&*location.file)?.parsed;
+        let keys = self.keys.entry(location.file.clone()).or_insert_with(|| {
             let last_first = ValueKey::by_path(parsed).into_iter().rev();
             last_first.map(|(key, node)| (node.start(), key)).collect()
         });
         Some(FoundValue {
-            place,
+            location,
             value: ValueSpan::Yaml(parsed.slot(node)?.clone()),
             key: keys.get(&node.start())?.clone(),
-            field,
+            part,
             write: WriteRules { keep_image_name: true, ..WriteRules::default() },
-            owner: claim.host.clone(),
+            owner: claim.owner.clone(),
             policy_name: claim.name.clone(),
         })
     }

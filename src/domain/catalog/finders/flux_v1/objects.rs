@@ -44,10 +44,14 @@ impl<'t> Annotated<'t> {
             unread: BTreeMap::new(),
         };
         for (file, content) in tree.yaml() {
-            let generator =
-                all.generators.above(file).ok().flatten().filter(|one| !one.patches.is_empty());
+            let generator = all
+                .generators
+                .above(file)
+                .ok()
+                .flatten()
+                .filter(|generator| !generator.patches.is_empty());
             let matters = switched.binary_search(&file).is_ok()
-                || generator.is_some_and(|one| one.is_patch(file));
+                || generator.is_some_and(|generator| generator.is_patch(file));
             // A patch file may automate an object whose own file says nothing.
             if matters || (generator.is_some() && !is_in_chart(tree, file)) {
                 let unread =
@@ -69,11 +73,14 @@ impl<'t> Annotated<'t> {
     pub fn objects(&self) -> Vec<DaemonObject> {
         let mut objects = Vec::new();
         for &file in self.sources.keys() {
-            let (generator, fault) =
-                self.generators.above(file).map_or_else(|e| (None, Some(e)), |g| (g, None));
-            let patches = generator.map(|one| one.patches_over(file)).unwrap_or_default();
+            let (generator, fault) = self
+                .generators
+                .above(file)
+                .map_or_else(|error| (None, Some(error)), |generator| (generator, None));
+            let patches =
+                generator.map(|generator| generator.patches_over(file)).unwrap_or_default();
             for node in self.documents(file) {
-                if generator.is_some_and(|one| one.is_patch(file)) {
+                if generator.is_some_and(|generator| generator.is_patch(file)) {
                     // Its manifest may come from a remote base, or from a command.
                     let is_alone = self.manifests_under(file).all(|other| !is_same(node, other));
                     objects
@@ -95,8 +102,9 @@ impl<'t> Annotated<'t> {
     fn manifests_under(&self, patch: &str) -> impl Iterator<Item = &Node> {
         let is_under = move |file: &&&str| {
             let generator = self.generators.above(file).ok().flatten();
-            generator
-                .is_some_and(|one| !one.is_patch(file) && one.patches_over(file).contains(&patch))
+            generator.is_some_and(|generator| {
+                !generator.is_patch(file) && generator.patches_over(file).contains(&patch)
+            })
         };
         self.sources.keys().filter(is_under).flat_map(|file| self.documents(file))
     }

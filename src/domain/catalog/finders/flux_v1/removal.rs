@@ -9,7 +9,7 @@ use crate::domain::yaml::{Node, Splice};
 pub fn removals(text: &str, replaced: &[usize]) -> Vec<Splice> {
     let Ok(parsed) = yaml::parse_file("", text) else { return Vec::new() };
     let is_replaced =
-        |node: &Node| parsed.slot(node).is_some_and(|slot| replaced.contains(&slot.offset()));
+        |node: &Node| parsed.slot(node).is_some_and(|scalar| replaced.contains(&scalar.offset()));
     let mut keys = Vec::new();
     let expected: Vec<_> =
         parsed.documents.iter().map(|root| cleared(root, &is_replaced, &mut keys)).collect();
@@ -38,7 +38,7 @@ fn cleared<'a>(
     let (done, others): (Vec<_>, Vec<_>) = settings
         .images()
         .into_iter()
-        .partition(|one| one.as_ref().is_ok_and(|site| is_replaced(site.tagged())));
+        .partition(|image| image.as_ref().is_ok_and(|site| is_replaced(site.tagged())));
     let Some(metadata) =
         object.get("metadata").filter(|_| settings.switch() == Switch::On && !done.is_empty())
     else {
@@ -46,7 +46,9 @@ fn cleared<'a>(
     };
     let is_spent = |key: &str| match others.is_empty() {
         true => is_about_updates(key),
-        false => filtered_by(key).is_some_and(|name| others.iter().all(|one| name_of(one) != name)),
+        false => {
+            filtered_by(key).is_some_and(|name| others.iter().all(|image| name_of(image) != name))
+        }
     };
     let annotations = metadata.get("annotations").map(Node::entries).unwrap_or_default();
     let (spent, kept): (Vec<_>, Vec<_>) =

@@ -89,7 +89,7 @@ impl<'a> AnnotationSettings<'a> {
         let agreed = |what: &str, values: Vec<&'a Node>| {
             let first = values.first().copied();
             let Some((first, other)) =
-                first.zip(values.iter().find(|v| v.text() != first.and_then(Node::text)))
+                first.zip(values.iter().find(|value| value.text() != first.and_then(Node::text)))
             else {
                 return Ok(first);
             };
@@ -124,11 +124,11 @@ impl<'a> AnnotationSettings<'a> {
         let mut found =
             root.filter(|_| is_release).map(image_fields::in_values).unwrap_or_default();
         found.extend(image_fields::in_containers(self.object));
-        found.retain(|one| {
+        found.retain(|image| {
             let shares = |site: &image_fields::ImageFields<'_>| {
-                mapped.values().flatten().any(|own| std::ptr::eq(own.image, site.image))
+                mapped.values().flatten().any(|other| std::ptr::eq(other.image, site.image))
             };
-            !mapped.contains_key(name_of(one)) && !one.as_ref().is_ok_and(shares)
+            !mapped.contains_key(name_of(image)) && !image.as_ref().is_ok_and(shares)
         });
         found.extend(mapped.into_values());
         found
@@ -158,7 +158,7 @@ impl<'a> AnnotationSettings<'a> {
                     "only `fluxctl` knew it, so a container without a filter of its own takes any tag".to_owned(),
                     format!("set `{FILTER_PREFIX}NAME` for each container"),
                 ),
-                (_, Some(name), _) if !images.is_empty() && names().all(|own| own != name) => (
+                (_, Some(name), _) if !images.is_empty() && names().all(|container| container != name) => (
                     format!("the object has no container `{name}`, and one without a filter takes any tag"),
                     match nearest(name, names()) {
                         Some(meant) => format!("did you mean `{meant}`?"),

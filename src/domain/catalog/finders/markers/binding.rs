@@ -58,7 +58,7 @@ impl<'a> PolicyBinder<'a> {
             self.findings.definitions.push(Definition {
                 namespace: policy.id.namespace.clone(),
                 name: policy.id.name.clone(),
-                place: policy.place.clone(),
+                location: policy.location.clone(),
                 scope: scope.title.clone(),
                 policy: binding,
             });
@@ -98,7 +98,7 @@ impl<'a> PolicyBinder<'a> {
 
     /// The policy's id. It is added unless another scope has done so.
     pub fn share(&mut self, new: ResolvedPolicy) -> PolicyId {
-        let key = (new.name.clone(), new.places().map(Option::<&_>::cloned));
+        let key = (new.name.clone(), new.locations().map(Option::<&_>::cloned));
         let (all, namesakes) = (&mut self.findings.policies, self.twins.entry(key).or_default());
         let is_twin = |&index: &PolicyId| all[index].agrees_with(&new);
         namesakes.iter().copied().find(is_twin).unwrap_or_else(|| {

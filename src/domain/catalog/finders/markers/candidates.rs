@@ -32,26 +32,30 @@ pub fn of<'a>(
     let mut found = finalists(objects, here, marker);
     let is_served_by = |reach: &CoveringAutomations<'_>| match found.is_empty() {
         true => coverage::in_reach(reach, marker).next().is_some(),
-        false => {
-            found.iter().any(|one| !coverage::covers(objects, reach, marker, one.policy).is_empty())
-        }
+        false => found.iter().any(|candidate| {
+            !coverage::covers(objects, reach, marker, candidate.policy).is_empty()
+        }),
     };
     if is_served_by(elsewhere) && !is_served_by(here) {
         return None;
     }
-    let scope = |one: &PolicyCandidate<'_>| &objects.scopes[one.policy.scope];
-    let has_own = |one: &PolicyCandidate<'_>| {
-        one.has_own_cover() || coverage::may_have_cover(objects, marker, one.policy)
+    let scope = |candidate: &PolicyCandidate<'_>| &objects.scopes[candidate.policy.scope];
+    let has_own = |candidate: &PolicyCandidate<'_>| {
+        candidate.has_own_cover() || coverage::may_have_cover(objects, marker, candidate.policy)
     };
     if !narrow(&mut found, has_own) {
-        narrow(&mut found, |one| !one.covers.is_empty());
+        narrow(&mut found, |candidate| !candidate.covers.is_empty());
     }
-    let best = found.iter().map(|one| scope(one).standing).max();
-    found.retain(|one| Some(scope(one).standing) == best);
-    narrow(&mut found, |one| scope(one).reads.contains(&marker.place.file));
-    narrow(&mut found, |one| one.policy.id.matches(&id));
-    let is_open = |one: &PolicyCandidate<'_>| coverage::may_have_cover(objects, marker, one.policy);
-    narrow(&mut found, |one| one.covers.iter().any(|cover| cover.is_active) || is_open(one));
+    let best = found.iter().map(|candidate| scope(candidate).standing).max();
+    found.retain(|candidate| Some(scope(candidate).standing) == best);
+    narrow(&mut found, |candidate| scope(candidate).reads.contains(&marker.location.file));
+    narrow(&mut found, |candidate| candidate.policy.id.matches(&id));
+    let is_open = |candidate: &PolicyCandidate<'_>| {
+        coverage::may_have_cover(objects, marker, candidate.policy)
+    };
+    narrow(&mut found, |candidate| {
+        candidate.covers.iter().any(|cover| cover.is_active) || is_open(candidate)
+    });
     Some(found)
 }
 
@@ -77,21 +81,23 @@ fn finalists<'a>(
     let in_scope = |scope: &usize| objects.policies.possibly_in(*scope, &id);
     let (count, best) = objects.policies.bounds(&id);
     if count > 1 {
-        let readers = objects.readers.get(&marker.place.file).into_iter().flatten();
+        let readers = objects.readers.get(&marker.location.file).into_iter().flatten();
         let readers = readers.filter(|scope| Some(objects.scopes[**scope].standing) == best);
         let readers = candidates(readers.flat_map(in_scope).collect());
         if readers.iter().any(PolicyCandidate::has_own_cover) {
             return readers;
         }
-        let copies = coverage::in_reach(here, marker).flat_map(|(_, one)| &one.copies);
+        let copies =
+            coverage::in_reach(here, marker).flat_map(|(_, automation)| &automation.copies);
         let owners = copies.map(|copy| &copy.scope).chain(&objects.with_broken_automation);
         let owners = candidates(owners.flat_map(in_scope).collect());
         if owners.iter().any(PolicyCandidate::has_own_cover) {
             return owners;
         }
-        let is_open =
-            owners.iter().any(|one| coverage::may_have_cover(objects, marker, one.policy));
-        if !is_open && readers.iter().any(|one| !one.covers.is_empty()) {
+        let is_open = owners
+            .iter()
+            .any(|candidate| coverage::may_have_cover(objects, marker, candidate.policy));
+        if !is_open && readers.iter().any(|candidate| !candidate.covers.is_empty()) {
             return readers;
         }
     }

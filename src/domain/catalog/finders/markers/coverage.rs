@@ -58,13 +58,13 @@ fn own_automations<'a>(
 ) -> impl Iterator<Item = &'a Object<AutomationSpec>> {
     let own = objects.automations_in.get(&scope).into_iter().flatten();
     let own = own.map(|&index| &objects.automations[index]);
-    own.filter(|one| one.id.is_in(Some(&marker.namespace)) || one.id.has_variable())
+    own.filter(|object| object.id.is_in(Some(&marker.namespace)) || object.id.has_variable())
 }
 
 /// Whether the policy's scope has an automation that might cover the marker if it could be read.
 pub fn may_have_cover(objects: &Objects, marker: &Marker, policy: &Policy) -> bool {
     own_automations(objects, policy.scope, marker)
-        .any(|one| one.spec.is_none() && !one.is_foreign())
+        .any(|object| object.spec.is_none() && !object.is_foreign())
 }
 
 /// The automations whose namespace and path fit the marker.
@@ -128,10 +128,13 @@ pub fn why_uncovered(
     marker: &Marker,
     policy: &Policy,
 ) -> Problem {
-    let peers: Vec<_> = automations.iter().filter(|a| a.serves(&marker.namespace)).collect();
-    let is_usable = |a: &&&&Automation| usable_copies(objects, a, marker, policy).next().is_some();
-    let reaches = |a: &&&&Automation| a.covers_file(&marker.place.file);
-    let usable = || peers.iter().filter(is_usable);
+    let serving: Vec<_> =
+        automations.iter().filter(|automation| automation.serves(&marker.namespace)).collect();
+    let is_usable = |automation: &&&&Automation| {
+        usable_copies(objects, automation, marker, policy).next().is_some()
+    };
+    let reaches = |automation: &&&&Automation| automation.covers_file(&marker.location.file);
+    let usable = || serving.iter().filter(is_usable);
     let (cause, remedy) = if let Some(automation) = usable().find(reaches) {
         (
             format!(
@@ -142,7 +145,7 @@ pub fn why_uncovered(
             "label the policy, or widen the selector",
         )
     } else if let Some(automation) =
-        peers.iter().find(reaches).or(peers.first().filter(|_| usable().next().is_none()))
+        serving.iter().find(reaches).or(serving.first().filter(|_| usable().next().is_none()))
     {
         let scopes = automation.copies.iter().map(|copy| objects.scopes[copy.scope].title.as_str());
         (

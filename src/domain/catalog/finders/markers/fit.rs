@@ -43,52 +43,56 @@ impl MarkerMisfit {
 impl Neighbours {
     pub fn new(keyed: Vec<Scalar>) -> Self {
         let mut all = Self::default();
-        for slot in keyed {
-            let Some((stem, part)) = role_of_key(&slot.key) else { continue };
-            let group = (slot.parent, stem);
-            all.groups.entry(slot.offset()).or_default().push(group.clone());
-            if !["", "~", "null"].contains(&&*slot.value) {
-                all.members.entry(group).or_default().push((part, slot));
+        for scalar in keyed {
+            let Some((stem, meaning)) = role_of_key(&scalar.key) else { continue };
+            let group = (scalar.parent, stem);
+            all.groups.entry(scalar.offset()).or_default().push(group.clone());
+            if !["", "~", "null"].contains(&&*scalar.value) {
+                all.members.entry(group).or_default().push((meaning, scalar));
             }
         }
         all
     }
 
     /// Those of the same image. Keys without a stem go with any image that has no rival among them.
-    fn of(&self, slot: &Scalar) -> Vec<&(KeyMeaning, Scalar)> {
+    fn of(&self, scalar: &Scalar) -> Vec<&(KeyMeaning, Scalar)> {
         let mut found = Vec::new();
-        for (map, stem) in self.groups.get(&slot.offset()).into_iter().flatten() {
+        for (map, stem) in self.groups.get(&scalar.offset()).into_iter().flatten() {
             let with =
                 |stem: &str| self.members.get(&(*map, stem.to_owned())).into_iter().flatten();
-            let is_taken = with("").any(|(part, _)| {
-                matches!(part, KeyMeaning::Name | KeyMeaning::Repository | KeyMeaning::Tag)
+            let is_taken = with("").any(|(meaning, _)| {
+                matches!(meaning, KeyMeaning::Name | KeyMeaning::Repository | KeyMeaning::Tag)
             });
             found.extend(with(stem).chain(with("").filter(|_| !stem.is_empty() && !is_taken)));
         }
-        found.retain(|(_, other)| other.offset() != slot.offset());
+        found.retain(|(_, other)| other.offset() != scalar.offset());
         found
     }
 
     /// Of a value that is among `marks`.
-    pub fn misfit(&self, slot: &Scalar, marks: &Marks) -> Option<MarkerMisfit> {
-        let (setter, field) = marks.get(&slot.offset())?;
-        let parts = Parts::of(*field, &slot.value);
-        let beside = if is_bare(&parts) { self.of(slot) } else { Vec::new() };
+    pub fn misfit(&self, scalar: &Scalar, marks: &Marks) -> Option<MarkerMisfit> {
+        let (setter, part) = marks.get(&scalar.offset())?;
+        let parts = Parts::of(*part, &scalar.value);
+        let beside = if is_bare(&parts) { self.of(scalar) } else { Vec::new() };
         let moves = |other: &Scalar| {
-            let mark = marks.get(&other.offset()).filter(|(own, _)| own == setter);
-            mark.is_some_and(|(_, field)| self.wrong_shape(other, *field, setter).is_none())
+            let mark =
+                marks.get(&other.offset()).filter(|(other_setter, _)| other_setter == setter);
+            mark.is_some_and(|(_, part)| self.wrong_shape(other, *part, setter).is_none())
         };
-        let stuck = beside.iter().filter(|(_, other)| !moves(other)).find_map(|(part, other)| {
-            let is_marked = marks.contains_key(&other.offset());
-            let misfit = match part {
-                _ if pins(*part, other) && parts.digest.is_none() => stuck_digest(other, setter),
-                KeyMeaning::Tag if is_marked && parts.tag.is_none() => stuck_tag(other, setter),
-                _ => return None,
-            };
-            Some(MarkerMisfit { is_for_new_name: *field == RefPart::Name, ..misfit })
-        });
-        let registry = beside.iter().find(|(part, _)| *part == KeyMeaning::Registry);
-        let registry = registry.filter(|_| parts.name.is_some_and(|it| !has_host(it)));
+        let stuck =
+            beside.iter().filter(|(_, other)| !moves(other)).find_map(|(meaning, other)| {
+                let is_marked = marks.contains_key(&other.offset());
+                let misfit = match meaning {
+                    _ if pins(*meaning, other) && parts.digest.is_none() => {
+                        stuck_digest(other, setter)
+                    }
+                    KeyMeaning::Tag if is_marked && parts.tag.is_none() => stuck_tag(other, setter),
+                    _ => return None,
+                };
+                Some(MarkerMisfit { is_for_new_name: *part == RefPart::Name, ..misfit })
+            });
+        let registry = beside.iter().find(|(meaning, _)| *meaning == KeyMeaning::Registry);
+        let registry = registry.filter(|_| parts.name.is_some_and(|name| !has_host(name)));
         let twice = registry.map(|(_, registry)| {
             let cause = format!(
                 "this marker writes the image with its registry, which `{}` gives already, so the value stays",
@@ -97,23 +101,24 @@ impl Neighbours {
             let remedy = format!("mark only the tag, with `{setter}:tag`");
             MarkerMisfit { is_for_new_name: true, ..MarkerMisfit::new(HoldReason::MisfitMarker, cause, remedy) }
         });
-        self.wrong_shape(slot, *field, setter).or(stuck).or(twice)
+        self.wrong_shape(scalar, *part, setter).or(stuck).or(twice)
     }
 
-    fn wrong_shape(&self, slot: &Scalar, field: RefPart, setter: &str) -> Option<MarkerMisfit> {
-        let parts = Parts::of(field, &slot.value);
-        let key = role_of_key(&slot.key).map(|(_, part)| part).filter(|_| is_bare(&parts));
-        let has_tag_beside = || self.of(slot).iter().any(|(part, _)| *part == KeyMeaning::Tag);
-        let is_name = field == RefPart::Whole && parts.tag.or(parts.digest).is_none();
+    fn wrong_shape(&self, scalar: &Scalar, part: RefPart, setter: &str) -> Option<MarkerMisfit> {
+        let parts = Parts::of(part, &scalar.value);
+        let key = role_of_key(&scalar.key).map(|(_, meaning)| meaning).filter(|_| is_bare(&parts));
+        let has_tag_beside =
+            || self.of(scalar).iter().any(|(meaning, _)| *meaning == KeyMeaning::Tag);
+        let is_name = part == RefPart::Whole && parts.tag.or(parts.digest).is_none();
         let holds = match is_name && is_bare(&parts) && has_tag_beside() {
             true => Shape::Name,
-            false => shape(&slot.value, key),
+            false => shape(&scalar.value, key),
         };
-        let remedy = holds.remedy(field, setter)?;
-        let (wanted, found) = (written(field), holds.noun());
+        let remedy = holds.remedy(part, setter)?;
+        let (wanted, found) = (written(part), holds.noun());
         let cause = format!("this marker writes {wanted}, but the value is {found}, so it stays");
         let misfit = MarkerMisfit::new(HoldReason::MisfitMarker, cause, remedy);
-        Some(match (field, key) {
+        Some(match (part, key) {
             (RefPart::Whole, Some(KeyMeaning::Tag)) => MarkerMisfit {
                 code: Code::ImageOnTagKey,
                 reason: HoldReason::ImageOnTagKey,
@@ -130,11 +135,14 @@ fn is_bare(parts: &Parts<'_>) -> bool {
 }
 
 /// Whether a value holds a digest, or a variable for one.
-fn pins(part: KeyMeaning, slot: &Scalar) -> bool {
-    let is_variable = slot.value.contains(['$', '{']) && slot.key.to_lowercase().contains("digest");
-    match part {
-        KeyMeaning::Digest => is_hash(&slot.value) || slot.value.contains("sha256:") || is_variable,
-        _ => slot.value.contains("@sha256"),
+fn pins(meaning: KeyMeaning, scalar: &Scalar) -> bool {
+    let is_variable =
+        scalar.value.contains(['$', '{']) && scalar.key.to_lowercase().contains("digest");
+    match meaning {
+        KeyMeaning::Digest => {
+            is_hash(&scalar.value) || scalar.value.contains("sha256:") || is_variable
+        }
+        _ => scalar.value.contains("@sha256"),
     }
 }
 
@@ -178,7 +186,8 @@ fn is_hash(text: &str) -> bool {
 /// Whether a `:` in a name comes before anything but a port, as in `docker-daemon:web`.
 fn has_prefix(name: &str) -> bool {
     let after = name.rsplit(']').next().unwrap_or(name).split_once(':');
-    after.is_some_and(|(_, it)| it.split('/').next().is_none_or(|it| it.parse::<u16>().is_err()))
+    after
+        .is_some_and(|(_, it)| it.split('/').next().is_none_or(|rest| rest.parse::<u16>().is_err()))
 }
 
 /// `key` is the part that the value's key names.
@@ -213,8 +222,8 @@ fn shape(value: &str, key: Option<KeyMeaning>) -> Shape {
     }
 }
 
-fn written(field: RefPart) -> &'static str {
-    match field {
+fn written(part: RefPart) -> &'static str {
+    match part {
         RefPart::Whole => "a whole image reference",
         RefPart::Name => "an image's name",
         RefPart::Tag => "a tag",
@@ -234,8 +243,8 @@ impl Shape {
     }
 
     /// `None` if the marker fits.
-    fn remedy(self, field: RefPart, setter: &str) -> Option<String> {
-        let suffix = match (self, field) {
+    fn remedy(self, part: RefPart, setter: &str) -> Option<String> {
+        let suffix = match (self, part) {
             (Self::Word, _)
             | (Self::Whole | Self::Path, RefPart::Whole)
             | (Self::Name | Self::Path, RefPart::Name)

@@ -39,7 +39,7 @@ pub fn unknown_policy(objects: &Objects, marker: &Marker, suggests: bool) -> Dia
     let why = why.map(|why| format!("; {why}")).unwrap_or_default();
     let cause =
         format!("no ImagePolicy `{}:{}` in this repository{why}", marker.namespace, marker.name);
-    Problem::new(cause, remedy).at(Code::UnknownPolicy, &marker.place)
+    Problem::new(cause, remedy).at(Code::UnknownPolicy, &marker.location)
 }
 
 /// If a marker gets a supplied policy although the repository has one of that name.
@@ -48,18 +48,21 @@ pub fn hidden_policy(
     marker: &Marker,
     candidates: &[PolicyCandidate<'_>],
 ) -> Option<Diagnostic> {
-    let used = candidates.first().filter(|_| candidates.iter().all(|one| !one.policy.is_home))?;
+    let used = candidates
+        .first()
+        .filter(|_| candidates.iter().all(|candidate| !candidate.policy.is_home))?;
     let id = marker.id();
     let namesakes = objects.policies.possibly(&id).map(|index| &objects.policies[index]);
-    let hidden = namesakes.into_iter().find(|one| one.is_home && !one.id.name.is_empty())?;
+    let hidden =
+        namesakes.into_iter().find(|policy| policy.is_home && !policy.id.name.is_empty())?;
     let problem = Problem::new(
         format!(
             "ImagePolicy `{id}` is not used: the supplied one at {} hides it",
-            used.policy.place
+            used.policy.location
         ),
         "change the supplied one, or remove or rename this one",
     );
-    Some(problem.at(Code::HiddenPolicy, &hidden.place))
+    Some(problem.at(Code::HiddenPolicy, &hidden.location))
 }
 
 /// `used` are indexes into the policies of `objects`.
@@ -69,15 +72,19 @@ pub fn unused_policies(objects: &Objects, used: &BTreeSet<usize>) -> Vec<Diagnos
         names.entry(&id.name).or_default().insert(id);
     }
     // An automation of its scope may use it for another repository.
-    let lent: BTreeSet<_> =
-        objects.automations.iter().filter(|one| one.is_foreign()).map(|one| one.scope).collect();
+    let shared_scopes: BTreeSet<_> = objects
+        .automations
+        .iter()
+        .filter(|automation| automation.is_foreign())
+        .map(|automation| automation.scope)
+        .collect();
     let unused = objects.policies.iter().filter(|policy| {
         let namesakes = names.get(&policy.id.name).into_iter().flatten();
         let is_named = || namesakes.clone().any(|name| name.matches(&policy.id));
         policy.is_home
             && policy.labels.is_some()
             && !policy.id.name.is_empty()
-            && !lent.contains(&policy.scope)
+            && !shared_scopes.contains(&policy.scope)
             && !is_named()
     });
     let warning = |policy: &Object<_>| {
@@ -86,13 +93,13 @@ pub fn unused_policies(objects: &Objects, used: &BTreeSet<usize>) -> Vec<Diagnos
             format!("no marker uses ImagePolicy `{}`", policy.id),
             format!(r#"put `# {{"$imagepolicy": "{namespace}:{}"}}` after the image, or remove the policy"#, policy.id.name),
         )
-        .at(Code::UnusedPolicy, &policy.place)
+        .at(Code::UnusedPolicy, &policy.location)
     };
     unused.map(warning).collect()
 }
 
 pub fn image_on_tag_key(marker: &Marker) -> Option<Diagnostic> {
-    let key = &marker.slot.key;
+    let key = &marker.scalar.key;
     let is_tag_key = matches!(role_of_key(key), Some((_, KeyMeaning::Tag)));
     let problem = Problem::new(
         format!(
@@ -100,19 +107,20 @@ pub fn image_on_tag_key(marker: &Marker) -> Option<Diagnostic> {
         ),
         format!("for the tag alone, write `{}:{}:tag`", marker.namespace, marker.name),
     );
-    (is_tag_key && marker.field == RefPart::Whole)
-        .then(|| problem.at(Code::ImageOnTagKey, &marker.place))
+    (is_tag_key && marker.part == RefPart::Whole)
+        .then(|| problem.at(Code::ImageOnTagKey, &marker.location))
 }
 
 pub fn other_image(marker: &Marker, policy: &ResolvedPolicy) -> Option<Diagnostic> {
-    let parts = Parts::of(marker.field, &marker.slot.value);
+    let parts = Parts::of(marker.part, &marker.scalar.value);
     let name = parts.tag.and(parts.name)?;
     let problem = Problem::new(
         format!(
             "the value names `{name}`, and ImagePolicy `{}` will replace that with `{}`",
-            policy.name, policy.spelling
+            policy.name, policy.image_as_written
         ),
         "correct the marker or the ImageRepository, unless the image is meant to change",
     );
-    (Image::parse(name).ok()? != policy.image).then(|| problem.at(Code::OtherImage, &marker.place))
+    (Image::parse(name).ok()? != policy.image)
+        .then(|| problem.at(Code::OtherImage, &marker.location))
 }

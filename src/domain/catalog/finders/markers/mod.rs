@@ -37,11 +37,11 @@ impl Finder for Markers {
 
     fn values(&self, file: &[u8]) -> Vec<(ValueKey, String)> {
         let markers = read("", file).unwrap_or_default().markers;
-        markers.into_iter().map(|marker| (marker.key(), marker.slot.value)).collect()
+        markers.into_iter().map(|marker| (marker.key(), marker.scalar.value)).collect()
     }
 
     fn value_of_line(&self, location: &Location, text: &str) -> Option<FoundValue> {
         let marker = read(&location.file, text.trim().as_bytes()).ok()?.markers.pop()?;
-        Some(FoundValue { place: location.clone(), ..marker.into_value() })
+        Some(FoundValue { location: location.clone(), ..marker.into_value() })
     }
 }

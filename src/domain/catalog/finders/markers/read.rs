@@ -22,10 +22,10 @@ const STEM: &str = "$image";
 pub struct Marker {
     pub namespace: String,
     pub name: String,
-    pub field: RefPart,
-    pub place: Location,
-    pub slot: Scalar,
-    pub host: OwnerObject,
+    pub part: RefPart,
+    pub location: Location,
+    pub scalar: Scalar,
+    pub owner: OwnerObject,
     /// Set if the value is the version of a Helm chart.
     pub chart: Option<ChartSpelling>,
     pub role: Role,
@@ -35,20 +35,20 @@ pub struct Marker {
 impl Marker {
     /// The marker stays with its value, so it is what the value goes by.
     pub fn key(&self) -> ValueKey {
-        ValueKey(format!("{} {:?}", self.policy(), self.field))
+        ValueKey(format!("{} {:?}", self.policy(), self.part))
     }
 
     pub fn into_value(self) -> FoundValue {
         let (key, policy_name) = (self.key(), self.policy());
-        let Self { place, slot, field, host, chart, role, .. } = self;
+        let Self { location, scalar, part, owner, chart, role, .. } = self;
         let write = WriteRules { keep_image_name: false, chart_version: chart, role };
         FoundValue {
-            place,
-            value: ValueSpan::Yaml(slot),
+            location,
+            value: ValueSpan::Yaml(scalar),
             key,
-            field,
+            part,
             write,
-            owner: host,
+            owner: owner,
             policy_name,
         }
     }
@@ -83,36 +83,39 @@ pub fn read(file: &str, bytes: &[u8]) -> Result<MarkedFile, Diagnostic> {
     let lines = Lines::of(bytes);
     let mut marked = MarkedFile { is_sops: source.is_sops(), ..MarkedFile::default() };
     let mut documents = BTreeMap::new();
-    let (comments, slots) = yaml::comments_with(STEM, source.text, &source.parsed);
+    let (comments, scalars) = yaml::comments_with(STEM, source.text, &source.parsed);
     for comment in comments {
         if is_prose(&comment) || !comment.text.to_ascii_lowercase().contains(KEY) {
             continue;
         }
         let here = Location::new(file, lines.at(comment.offset));
         match (setter(&comment.text), placed(comment.anchorage)) {
-            (Ok((namespace, name, field)), Ok(slot)) => {
-                let place = Location::new(file, lines.at(slot.offset()));
-                let document = source.parsed.documents.get(slot.document);
-                let (host, charts, roles) = documents.entry(slot.document).or_insert_with(|| {
-                    document
-                        .map(|root| (OwnerObject::of(root), chart_versions(root), Roles::of(root)))
-                        .unwrap_or_default()
-                });
-                let host = host.clone();
+            (Ok((namespace, name, part)), Ok(scalar)) => {
+                let location = Location::new(file, lines.at(scalar.offset()));
+                let document = source.parsed.documents.get(scalar.document);
+                let (owner, charts, roles) =
+                    documents.entry(scalar.document).or_insert_with(|| {
+                        document
+                            .map(|root| {
+                                (OwnerObject::of(root), chart_versions(root), Roles::of(root))
+                            })
+                            .unwrap_or_default()
+                    });
+                let owner = owner.clone();
                 let chart = charts
                     .iter()
                     .find(|(node, _)| {
-                        field == RefPart::Tag && source.parsed.slot(node) == Some(&slot)
+                        part == RefPart::Tag && source.parsed.slot(node) == Some(&scalar)
                     })
-                    .map(|(_, spelling)| *spelling);
-                let role = roles.at(place.line, &slot.value);
+                    .map(|(_, chart)| *chart);
+                let role = roles.at(location.line, &scalar.value);
                 marked.markers.push(Marker {
                     namespace,
                     name,
-                    field,
-                    place,
-                    slot,
-                    host,
+                    part,
+                    location,
+                    scalar,
+                    owner,
                     chart,
                     role,
                     misfit: None,
@@ -122,10 +125,14 @@ pub fn read(file: &str, bytes: &[u8]) -> Result<MarkedFile, Diagnostic> {
             (_, Err(problem)) => marked.warnings.push(problem.at(Code::MisplacedMarker, &here)),
         }
     }
-    let mark =
-        |it: &Marker| (it.slot.offset(), (format!("{}:{}", it.namespace, it.name), it.field));
-    let (neighbours, marks) = (Neighbours::new(slots), marked.markers.iter().map(mark).collect());
-    marked.markers.iter_mut().for_each(|it| it.misfit = neighbours.misfit(&it.slot, &marks));
+    let mark = |marker: &Marker| {
+        (marker.scalar.offset(), (format!("{}:{}", marker.namespace, marker.name), marker.part))
+    };
+    let (neighbours, marks) = (Neighbours::new(scalars), marked.markers.iter().map(mark).collect());
+    marked
+        .markers
+        .iter_mut()
+        .for_each(|marker| marker.misfit = neighbours.misfit(&marker.scalar, &marks));
     Ok(marked)
 }
 
@@ -149,7 +156,7 @@ fn setter(comment: &str) -> Result<(String, String, RefPart), Problem> {
     let value = object.ok().and_then(|mut object| object.remove(KEY)).ok_or_else(|| {
         malformed(format!("the comment must be one JSON object of strings with the key `{KEY}`"))
     })?;
-    let (namespace, name, field) = match value.split(':').collect::<Vec<_>>()[..] {
+    let (namespace, name, part) = match value.split(':').collect::<Vec<_>>()[..] {
         [namespace, name] => (namespace, name, RefPart::Whole),
         [namespace, name, "name"] => (namespace, name, RefPart::Name),
         [namespace, name, "tag"] => (namespace, name, RefPart::Tag),
@@ -168,12 +175,12 @@ fn setter(comment: &str) -> Result<(String, String, RefPart), Problem> {
     if namespace.is_empty() || name.is_empty() {
         return Err(malformed(format!("`{value}` is not NAMESPACE:NAME")));
     }
-    Ok((namespace.to_owned(), name.to_owned(), field))
+    Ok((namespace.to_owned(), name.to_owned(), part))
 }
 
 fn placed(anchorage: Anchorage) -> Result<Scalar, Problem> {
     let (cause, remedy) = match anchorage {
-        Anchorage::On(slot) => return Ok(slot),
+        Anchorage::On(scalar) => return Ok(scalar),
         Anchorage::Nothing => (
             "no value stands before it",
             "put it right after the value, on the same line; for an alias, mark its anchor",

@@ -69,33 +69,37 @@ impl<'a> MarkerResolver<'a> {
     }
 
     fn add_marker(&mut self, mut marker: Marker, is_encrypted: bool) {
-        let here = self.paths[0].reach(self.context.automations, &marker.place.file);
-        let elsewhere = self.paths[1].reach(self.context.elsewhere, &marker.place.file);
+        let here = self.paths[0].reach(self.context.automations, &marker.location.file);
+        let elsewhere = self.paths[1].reach(self.context.elsewhere, &marker.location.file);
         let candidates = match self.context.budget.is_spent() {
             true => Some(Vec::new()),
             false => candidates::of(self.objects, [&here, &elsewhere], &marker),
         };
         let Some(candidates) = candidates else { return };
-        let work = |one: &PolicyCandidate<'_>| {
-            let in_scope = self.objects.automations_in.get(&one.policy.scope).map_or(0, Vec::len);
-            LOOK * (1 + here.len().max(one.covers.len())) + in_scope
+        let work = |candidate: &PolicyCandidate<'_>| {
+            let in_scope =
+                self.objects.automations_in.get(&candidate.policy.scope).map_or(0, Vec::len);
+            LOOK * (1 + here.len().max(candidate.covers.len())) + in_scope
         };
         let work = candidates.iter().map(work).sum();
-        self.context.budget.spend(WorkKind::Comparison, work, || marker.place.clone());
+        self.context.budget.spend(WorkKind::Comparison, work, || marker.location.clone());
         self.binder.findings.diagnostics.extend(lints::hidden_policy(
             self.objects,
             &marker,
             &candidates,
         ));
-        let mut covers: Vec<_> = candidates.iter().flat_map(|one| &one.covers).copied().collect();
+        let mut covers: Vec<_> =
+            candidates.iter().flat_map(|candidate| &candidate.covers).copied().collect();
         let is_active = narrow(&mut covers, |cover| cover.is_active);
         let mut automations: Vec<_> = covers.iter().map(|cover| cover.automation).collect();
         // A scope that lost part of its build may have lost the policy with it.
         let in_reach = coverage::in_reach(&here, &marker);
-        let is_damaged =
-            |a: &Automation| a.copies.iter().any(|copy| self.objects.scopes[copy.scope].is_damaged);
-        let fallback =
-            in_reach.filter(|(_, a)| covers.is_empty() && (candidates.is_empty() || is_damaged(a)));
+        let is_damaged = |automation: &Automation| {
+            automation.copies.iter().any(|copy| self.objects.scopes[copy.scope].is_damaged)
+        };
+        let fallback = in_reach.filter(|(_, automation)| {
+            covers.is_empty() && (candidates.is_empty() || is_damaged(automation))
+        });
         automations.extend(fallback.map(|(index, _)| index));
         let policy = self.resolve(&marker, &candidates).map(|index| match marker.chart {
             Some(_) => {
@@ -105,9 +109,9 @@ impl<'a> MarkerResolver<'a> {
             }
             None => index,
         });
-        let name = Parts::of(marker.field, &marker.slot.value).name;
-        let renames =
-            policy.is_ok_and(|it| Some(&*self.binder.findings.policies[it].spelling) != name);
+        let name = Parts::of(marker.part, &marker.scalar.value).name;
+        let renames = policy
+            .is_ok_and(|id| Some(&*self.binder.findings.policies[id].image_as_written) != name);
         marker.misfit.take_if(|misfit| misfit.is_for_new_name && !renames);
         match &marker.misfit {
             Some(misfit) => self.report(misfit.code, &marker, misfit.problem.clone()),
@@ -129,7 +133,7 @@ impl<'a> MarkerResolver<'a> {
             _ => {
                 let resolved = policy.ok().map(|id| &self.binder.findings.policies[id]);
                 Judgement {
-                    obstacle: None,
+                    skip_reason: None,
                     diagnostics: Vec::from_iter(self.unapplied(&candidates)),
                     lints: Vec::from_iter(
                         resolved.and_then(|resolved| lints::other_image(&marker, resolved)),
@@ -155,7 +159,8 @@ impl<'a> MarkerResolver<'a> {
         marker: &Marker,
         candidates: &[PolicyCandidate<'a>],
     ) -> Result<PolicyId, SkipReason> {
-        let bound: Vec<_> = candidates.iter().map(|one| self.binder.needed(one, marker)).collect();
+        let bound: Vec<_> =
+            candidates.iter().map(|candidate| self.binder.needed(candidate, marker)).collect();
         let bound: Vec<PolicyId> = bound
             .into_iter()
             .collect::<Option<_>>()
@@ -176,39 +181,42 @@ impl<'a> MarkerResolver<'a> {
         bound: &[PolicyId],
     ) -> SkipReason {
         let policies = &self.binder.findings.policies;
-        let describe = |(one, &index): (&PolicyCandidate<'_>, &PolicyId)| {
+        let describe = |(candidate, &index): (&PolicyCandidate<'_>, &PolicyId)| {
             let bound = &policies[index];
-            let patched = Some(&bound.rule_place).filter(|place| place.file != bound.place.file);
-            let patched = patched.map(|place| format!(" from {place}")).unwrap_or_default();
+            let patched =
+                Some(&bound.rule_location).filter(|location| location.file != bound.location.file);
+            let patched = patched.map(|location| format!(" from {location}")).unwrap_or_default();
             format!(
                 "{} ({}{patched}, on `{}`)",
-                self.objects.whereabouts(one.policy),
+                self.objects.whereabouts(candidate.policy),
                 bound.policy.rule,
-                bound.spelling
+                bound.image_as_written
             )
         };
         // One that differs from the first is always among those shown.
         let mut shown: Vec<_> = candidates.iter().zip(bound).collect();
-        let other = bound.iter().position(|&it| !policies[it].agrees_with(&policies[bound[0]]));
+        let other = bound.iter().position(|&id| !policies[id].agrees_with(&policies[bound[0]]));
         other.filter(|&at| at >= MAX_SHOWN).into_iter().for_each(|at| shown.swap(1, at));
         let rest = shown.len().checked_sub(MAX_SHOWN + 1).map(|n| format!("and {} more", n + 1));
         let each = shown.into_iter().take(MAX_SHOWN).map(describe).chain(rest);
         let each = each.collect::<Vec<_>>().join("; ");
-        let bases = |one: &PolicyCandidate<'_>| -> Vec<_> {
-            one.covers
+        let bases = |candidate: &PolicyCandidate<'_>| -> Vec<_> {
+            candidate
+                .covers
                 .iter()
                 .map(|cover| &self.context.automations[cover.automation].base)
                 .collect()
         };
-        let are_apart = |(a, &x): (&PolicyCandidate<'_>, &PolicyId)| {
+        let are_apart = |(candidate, &id): (&PolicyCandidate<'_>, &PolicyId)| {
             let (own, mut rivals) = (
-                bases(a),
+                bases(candidate),
                 candidates
                     .iter()
                     .zip(bound)
-                    .filter(|(_, y)| !policies[x].agrees_with(&policies[**y])),
+                    .filter(|(_, other)| !policies[id].agrees_with(&policies[**other])),
             );
-            !own.is_empty() && rivals.all(|(b, _)| bases(b).iter().all(|base| !own.contains(base)))
+            !own.is_empty()
+                && rivals.all(|(rival, _)| bases(rival).iter().all(|base| !own.contains(base)))
         };
         if candidates.iter().zip(bound).all(are_apart) {
             let cause =
@@ -247,7 +255,7 @@ impl<'a> MarkerResolver<'a> {
             let all: Vec<_> =
                 self.context.automations.iter().chain(self.context.elsewhere).collect();
             coverage::why_uncovered(self.objects, &all, marker, candidate.policy)
-                .at(Code::UncoveredMarker, &marker.place)
+                .at(Code::UncoveredMarker, &marker.location)
         });
         let reason = match is_damaged {
             true => SkipReason::Unknown(UnknownReason::UnreadableCluster),
@@ -260,7 +268,7 @@ impl<'a> MarkerResolver<'a> {
     fn unapplied(&self, candidates: &[PolicyCandidate<'_>]) -> Option<Diagnostic> {
         let scopes = &self.objects.scopes;
 
-        let spare = candidates.first().map(|one| one.policy).filter(|policy| {
+        let spare = candidates.first().map(|candidate| candidate.policy).filter(|policy| {
             policy.is_home && !scopes[policy.scope].is_cluster() && !policy.is_generated()
         });
         let policy = spare.filter(|_| scopes.first().is_some_and(Scope::is_cluster))?;
@@ -271,11 +279,11 @@ impl<'a> MarkerResolver<'a> {
             ),
             "to stop its updates, set `suspend: true` in it",
         );
-        Some(problem.at(Code::UnappliedPolicy, &policy.place))
+        Some(problem.at(Code::UnappliedPolicy, &policy.location))
     }
 
     fn report(&mut self, code: Code, marker: &Marker, problem: Problem) {
-        self.binder.findings.diagnostics.push(problem.at(code, &marker.place));
+        self.binder.findings.diagnostics.push(problem.at(code, &marker.location));
     }
 }
 
@@ -287,15 +295,15 @@ fn doubtful(marker: &Marker, (label, variable): (&str, &str)) -> Diagnostic {
             marker.policy()
         );
         let problem = Problem::new(cause, "select by a label that the policy's file has");
-        return problem.at(Code::UncoveredMarker, &marker.place);
+        return problem.at(Code::UncoveredMarker, &marker.location);
     }
-    let field = format!("metadata.labels.{label}");
+    let part = format!("metadata.labels.{label}");
     let problem = unknown_variable(
-        &field,
+        &part,
         variable,
         "Git gives it no value, and `policySelector` depends on it",
     );
     problem
         .about(format!("ImagePolicy `{}`", marker.policy()))
-        .at(Code::UnknownVariable, &marker.place)
+        .at(Code::UnknownVariable, &marker.location)
 }
