@@ -104,7 +104,7 @@ pub async fn init(args: &Adopt, common: &Common, console: &Console) -> Result<bo
     let (catalog, inventory) = (job.catalog(), Inventory::of(&job.snapshot.tree));
     let unmanaged = adopt::unmanaged(&inventory, &catalog);
     let images: BTreeSet<_> =
-        unmanaged.iter().flat_map(|one| &one.field).map(|field| &field.image).collect();
+        unmanaged.iter().flat_map(|image| &image.field).map(|field| &field.image).collect();
     let lookups =
         images.into_iter().map(async |image| (image.clone(), job.registries.tags(image).await));
     let listings = join_all(lookups).await.into_iter().collect();

@@ -73,6 +73,7 @@ pub fn bind(
     let spec = policy.spec.as_ref().ok_or_else(|| policy.findings.clone())?;
     warnings.extend_from_slice(&policy.findings);
     let fault = |problem: Problem, code| {
+        let problem = problem.naming_policies([policy.id.to_string()]);
         vec![
             problem
                 .about(format!("ImagePolicy `{}`", policy.id))

@@ -162,7 +162,9 @@ impl<'a> PostBuild<'a> {
         match is_active.then(|| resource.node().rewritten(&mut substitute)).flatten() {
             Some(_) if growth > MAX_GROWTH => {
                 let cause = format!("its variables add over {} MiB to it", MAX_GROWTH >> 20);
-                let problem = Problem::new(cause, "make them shorter").about(resource.title());
+                let problem = Problem::new(cause, "make them shorter")
+                    .about(resource.title())
+                    .naming_policies(resource.policy_name());
                 resource.mark_unknown(&problem.at(Code::BuildLimit, &resource.place()));
             }
             Some(node) => resource.replace(node),
@@ -214,7 +216,10 @@ impl<'a> PostBuild<'a> {
             };
             (Code::UnknownVariable, unknown_variable("spec.filterTags.extract", name, &self.reason))
         };
-        let fault = problem.about(resource.title()).at(code, &extract.place());
+        let fault = problem
+            .about(resource.title())
+            .naming_policies(resource.policy_name())
+            .at(code, &extract.place());
         resource.mark_unknown(&fault);
     }
 }

@@ -36,5 +36,9 @@ fn note(resource: &Resource, why: &str) -> Option<Diagnostic> {
         false => "let Flux apply it; until then what depends on it stays".to_owned(),
     };
     let is_own = resource.node().texts_at("metadata.labels").any(|pair| pair == OWN_LABEL);
-    (!is_own).then(|| Problem::new(cause, remedy).at(Code::NotApplied, &resource.place()))
+    (!is_own).then(|| {
+        Problem::new(cause, remedy)
+            .naming_policies(resource.policy_name())
+            .at(Code::NotApplied, &resource.place())
+    })
 }

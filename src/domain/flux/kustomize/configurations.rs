@@ -94,7 +94,8 @@ fn doubt_image(build: &mut Build<'_>, spec: &Node, image: &Node) {
                 "this entry of `images` is not applied, and `configurations` lets it change {}",
                 resource.title()
             );
-            let problem = Problem::new(cause, "make the change with `patches`");
+            let problem = Problem::new(cause, "make the change with `patches`")
+                .naming_policies(resource.policy_name());
             resource.mark_unknown(&problem.at(Code::UnsupportedTransformer, &image.place()));
         }
     }
@@ -138,7 +139,8 @@ fn follow(referrer: &mut Resource, spec: &Node, renamed: &[Resource]) {
     let Some(new) = changed(spec, referrer, &change) else { return };
     if is_ambiguous.get() {
         let cause = format!("a reference in {} fits several renamed objects", referrer.title());
-        let problem = Problem::new(cause, "set the reference with `patches`");
+        let problem = Problem::new(cause, "set the reference with `patches`")
+            .naming_policies(referrer.policy_name());
         referrer.mark_unknown(&problem.at(Code::UnsupportedTransformer, &spec.place()));
     }
     referrer.replace(new);

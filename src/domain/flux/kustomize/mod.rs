@@ -337,7 +337,8 @@ enum Listed<'t> {
 fn passed_over(resources: &[Resource]) -> Option<Diagnostic> {
     let first = resources.iter().find(|it| it.is_image_object() && !it.is_guess)?;
     let cause = format!("{} is not applied: Flux takes only `.yaml` and `.yml`", first.title());
-    let problem = Problem::new(cause, "write the file's ending in small letters");
+    let problem = Problem::new(cause, "write the file's ending in small letters")
+        .naming_policies(first.policy_name());
     Some(problem.at(Code::NotApplied, &first.place()))
 }
 

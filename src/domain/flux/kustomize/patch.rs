@@ -171,7 +171,8 @@ impl Patch {
                 Ok(node) => resource.replace(node),
                 Err((location, reason)) => {
                     let cause = format!("this patch fails on {}: {reason}", resource.title());
-                    let problem = Problem::new(cause, "correct the patch, or narrow its `target`");
+                    let problem = Problem::new(cause, "correct the patch, or narrow its `target`")
+                        .naming_policies(resource.policy_name());
                     resource.mark_unknown(&problem.at(Code::FailedPatch, &location));
                 }
             }
@@ -194,6 +195,9 @@ impl Patch {
             let problem = Problem::new(
                 format!("this patch names both {first} and {second}, so kustomize fails the build"),
                 "add a `target` that selects the objects meant",
+            )
+            .naming_policies(
+                named.iter().take(2).filter_map(|&index| build.resources[index].policy_name()),
             );
             return build.mark_unknown(&named, &problem.at(Code::FailedPatch, &self.entry.place()));
         }
@@ -234,7 +238,11 @@ impl Patch {
             "add `target: {{kind: {}}}` beside the patch, or give it the object's exact name and namespace",
             kind.unwrap_or("KIND")
         );
-        Problem::new(cause, remedy).at(Code::UnmatchedPatch, &self.entry.place())
+        let policy = (kind == Some(ObjectKind::Policy.name()))
+            .then(|| Name::at(patch, "metadata").to_string());
+        Problem::new(cause, remedy)
+            .naming_policies(policy)
+            .at(Code::UnmatchedPatch, &self.entry.place())
     }
 
     /// A patch without a target does not parse: spoils the objects that it seems to name.

@@ -139,8 +139,7 @@ fn doubt(build: &mut Build<'_>, at: &Node, what: &str, positions: &[usize]) {
             resource.title()
         );
         let remedy = "make the change with `patches`, or keep it away from Flux's objects";
-        resource.mark_unknown(
-            &Problem::new(cause, remedy).at(Code::UnsupportedTransformer, &at.place()),
-        );
+        let problem = Problem::new(cause, remedy).naming_policies(resource.policy_name());
+        resource.mark_unknown(&problem.at(Code::UnsupportedTransformer, &at.place()));
     }
 }

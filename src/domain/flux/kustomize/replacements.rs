@@ -73,9 +73,9 @@ pub fn apply<'t>(build: &mut Build<'t>, files: &Files<'t>, folder: &str, overlay
                 for field in fields(target) {
                     let resource = &mut build.resources[index];
                     let outcome =
-                        value.clone().and_then(|value| set(resource, target, field, &value));
-                    if let Err(why) = outcome {
-                        doubt(build, index, target, field, &why);
+                        value.clone().and_then(|value| Ok(set(resource, target, field, &value)?));
+                    if let Err(error) = outcome {
+                        doubt(build, index, target, field, error);
                     }
                 }
             }
@@ -100,14 +100,31 @@ pub fn selected(build: &Build<'_>, target: &Node) -> Vec<usize> {
     })
 }
 
-/// An error completes "this replacement …".
-fn value_of(build: &Build<'_>, replacement: &Node) -> Result<Node, String> {
+/// Why a replacement cannot be followed.
+#[derive(Clone)]
+struct ReplacementError {
+    /// Completes "this replacement …".
+    why: String,
+    /// The ImagePolicy that this speaks of, if any.
+    policy: Option<String>,
+}
+
+impl From<String> for ReplacementError {
+    fn from(why: String) -> Self {
+        Self { why, policy: None }
+    }
+}
+
+fn value_of(build: &Build<'_>, replacement: &Node) -> Result<Node, ReplacementError> {
     let Some(source) = replacement.get("source") else {
-        return replacement.get("sourceValue").cloned().ok_or_else(|| "has no `source`".to_owned());
+        return replacement
+            .get("sourceValue")
+            .cloned()
+            .ok_or_else(|| "has no `source`".to_owned().into());
     };
     let found = build.positions(|resource| target::is_source(source, resource));
     let [index] = found[..] else {
-        return Err(format!("finds {} objects that fit its `source`", found.len()));
+        return Err(format!("finds {} objects that fit its `source`", found.len()).into());
     };
     let (resource, field) =
         (&build.resources[index], source.text_at("fieldPath").unwrap_or("metadata.name"));
@@ -125,20 +142,25 @@ fn value_of(build: &Build<'_>, replacement: &Node) -> Result<Node, String> {
     let is_unknown = resource.is_guess
         || !resource.faults.is_empty()
         || value.is_some_and(|value| value.has_text(&is_hidden));
+    let of_source = |why| ReplacementError { why, policy: resource.policy_name() };
     if !is_modelled || is_unknown {
-        return Err(format!("takes `{field}` of {}, which is not known", resource.title()));
+        return Err(of_source(format!(
+            "takes `{field}` of {}, which is not known",
+            resource.title()
+        )));
     }
     let is_filled = |value: &&Node| {
         value.text().is_some()
             || !value.entries().is_empty()
             || value.items().is_some_and(|all| all.count() > 0)
     };
-    let value =
-        value.filter(is_filled).ok_or(format!("finds no `{field}` in {}", resource.title()))?;
+    let value = value
+        .filter(is_filled)
+        .ok_or_else(|| of_source(format!("finds no `{field}` in {}", resource.title())))?;
     let Some((delimiter, index)) = part(source) else { return Ok(value.clone()) };
     let part = value.text().zip(usize::try_from(index).ok());
     let part = part.and_then(|(text, index)| text.split(delimiter).nth(index));
-    part.map(|part| value.string(part)).ok_or(format!("finds no part {index} in `{field}`"))
+    part.map(|part| value.string(part)).ok_or(format!("finds no part {index} in `{field}`").into())
 }
 
 /// The `delimiter` and `index` of a source or target.
@@ -170,10 +192,12 @@ fn set(resource: &mut Resource, target: &Node, field: &str, value: &Node) -> Res
     Ok(())
 }
 
-fn doubt(build: &mut Build<'_>, index: usize, target: &Node, field: &str, why: &str) {
+fn doubt(build: &mut Build<'_>, index: usize, target: &Node, field: &str, error: ReplacementError) {
+    let ReplacementError { why, policy } = error;
     let resource = &mut build.resources[index];
     let cause = format!("this replacement {why}, so `{field}` of {} is unknown", resource.title());
-    let problem = Problem::new(cause, "correct it, or take the value from a ConfigMap in Git");
+    let problem = Problem::new(cause, "correct it, or take the value from a ConfigMap in Git")
+        .naming_policies(resource.policy_name().into_iter().chain(policy));
     let warning = problem.at(Code::UnsupportedTransformer, &target.place());
     match &field_path::dotted(field)[..] {
         [PathStep::Key(data), PathStep::Key(key), ..]

@@ -89,6 +89,11 @@ impl Resource {
         format!("{} `{}`", self.kind_name(), self.id)
     }
 
+    /// `NS/NAME`, if it is an ImagePolicy.
+    pub fn policy_name(&self) -> Option<String> {
+        self.is(ObjectKind::Policy).then(|| self.id.to_string())
+    }
+
     /// The name in its file, and the one that it has now.
     pub fn first_and_last_id(&self) -> [&Name; 2] {
         [self.former.first().unwrap_or(&self.id), &self.id]

@@ -113,7 +113,7 @@ impl ObjectReader<'_> {
             ObjectKind::Policy => Code::InvalidPolicy,
             _ => Code::InvalidAutomation,
         });
-        problem.about(subject).at(code, &location)
+        problem.about(subject).naming_policies(resource.policy_name()).at(code, &location)
     }
 
     /// A note if current Flux does not serve the object's API version.

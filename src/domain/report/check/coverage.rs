@@ -21,23 +21,23 @@ pub struct Covered {
 /// One entry for each image that is found by its shape, or that a marker or annotation points at.
 pub fn of(inventory: &Inventory, catalog: &Catalog) -> Vec<Covered> {
     let mut all = BTreeMap::new();
-    for one in &inventory.images {
-        let reason = one.field.as_ref().err().map_or("it has no marker", String::as_str);
-        if catalog.target_of(one).is_none() {
-            let (file, line) = (one.location.file.clone(), one.location.line);
+    for image in &inventory.images {
+        let reason = image.field.as_ref().err().map_or("it has no marker", String::as_str);
+        if catalog.target_of(image).is_none() {
+            let (file, line) = (image.location.file.clone(), image.location.line);
             let entry = Covered {
                 file,
                 line,
-                image: one.shown.clone(),
+                image: image.shown.clone(),
                 managed: false,
                 policy: None,
                 reason: Some(reason.to_owned()),
             };
-            all.insert((one.location.clone(), one.offset, one.shown.clone()), entry);
+            all.insert((image.location.clone(), image.offset, image.shown.clone()), entry);
         }
     }
     for target in
-        catalog.targets.iter().filter(|one| matches!(one.part, RefPart::Whole | RefPart::Tag))
+        catalog.targets.iter().filter(|target| matches!(target.part, RefPart::Whole | RefPart::Tag))
     {
         all.insert(
             (target.location.clone(), Some(target.value.offset()), String::new()),

@@ -197,11 +197,7 @@ fn variants(subject: &Subject, targets: &[&Target], catalog: &Catalog) -> Vec<Va
 /// Whether a diagnostic speaks of the policy, as one about a patch or a misspelt marker does.
 fn mentions(subject: &Subject, diagnostic: &Diagnostic) -> bool {
     let Subject::Policy { namespace: Some(namespace), name } = subject else { return false };
-    let spellings = [format!("ImagePolicy `{namespace}/{name}`"), format!("`{namespace}:{name}`")];
-    let texts = [&diagnostic.problem.cause, &diagnostic.problem.remedy];
-    texts
-        .iter()
-        .any(|text| spellings.iter().any(|image_as_written| text.contains(image_as_written)))
+    diagnostic.problem.named_policies().contains(&format!("{namespace}/{name}"))
 }
 
 /// Whether a diagnostic could be the reason that the subject is not in the catalog.

@@ -59,6 +59,8 @@ pub enum ProblemKind {
     NoRegistryLogin {
         how_to_log_in: Box<str>,
     },
+    /// Its words speak of these ImagePolicies, each as `NS/NAME`.
+    NamesPolicies(Box<[String]>),
 }
 
 impl Problem {
@@ -68,6 +70,19 @@ impl Problem {
 
     pub fn of_kind(self, kind: ProblemKind) -> Self {
         Self { kind, ..self }
+    }
+
+    /// Notes ImagePolicies that its words speak of, so that `explain` shows it for them.
+    pub fn naming_policies(self, more: impl IntoIterator<Item = String>) -> Self {
+        let names: Box<[_]> = self.named_policies().iter().cloned().chain(more).collect();
+        if names.is_empty() { self } else { self.of_kind(ProblemKind::NamesPolicies(names)) }
+    }
+
+    pub fn named_policies(&self) -> &[String] {
+        match &self.kind {
+            ProblemKind::NamesPolicies(names) => names,
+            _ => &[],
+        }
     }
 
     /// Puts the name of the object concerned before the cause.

@@ -186,8 +186,9 @@ fn is_hash(text: &str) -> bool {
 /// Whether a `:` in a name comes before anything but a port, as in `docker-daemon:web`.
 fn has_prefix(name: &str) -> bool {
     let after = name.rsplit(']').next().unwrap_or(name).split_once(':');
-    after
-        .is_some_and(|(_, it)| it.split('/').next().is_none_or(|rest| rest.parse::<u16>().is_err()))
+    after.is_some_and(|(_, after)| {
+        after.split('/').next().is_none_or(|rest| rest.parse::<u16>().is_err())
+    })
 }
 
 /// `key` is the part that the value's key names.

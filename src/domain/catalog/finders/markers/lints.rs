@@ -28,18 +28,20 @@ pub fn unknown_policy(objects: &Objects, marker: &Marker, suggests: bool) -> Dia
         .chain(ids().filter(|id| Some(&*id.name) == similar))
         .chain(ids().filter(is_affixed))
     {
-        let spelt = format!("`{}:{}`", id.namespace.as_ref().unwrap_or(&marker.namespace), id.name);
+        let spelt = format!("{}/{}", id.namespace.as_ref().unwrap_or(&marker.namespace), id.name);
         meant.extend((meant.len() < MAX_SUGGESTIONS && !meant.contains(&spelt)).then_some(spelt));
     }
+    let suggested =
+        Vec::from_iter(meant.iter().map(|name| format!("`{}`", name.replacen('/', ":", 1))));
     let remedy = match meant.is_empty() {
         true => "define it or correct the marker; if another repository has it, name that in `policiesFrom` or `--policies-from`".to_owned(),
-        false => format!("define it, or did you mean {}?", meant.join(" or ")),
+        false => format!("define it, or did you mean {}?", suggested.join(" or ")),
     };
     let why = objects.why_absent(ObjectKind::Policy, Some(&marker.id()));
     let why = why.map(|why| format!("; {why}")).unwrap_or_default();
     let cause =
         format!("no ImagePolicy `{}:{}` in this repository{why}", marker.namespace, marker.name);
-    Problem::new(cause, remedy).at(Code::UnknownPolicy, &marker.location)
+    Problem::new(cause, remedy).naming_policies(meant).at(Code::UnknownPolicy, &marker.location)
 }
 
 /// If a marker gets a supplied policy although the repository has one of that name.
@@ -62,7 +64,7 @@ pub fn hidden_policy(
         ),
         "change the supplied one, or remove or rename this one",
     );
-    Some(problem.at(Code::HiddenPolicy, &hidden.location))
+    Some(problem.naming_policies([id.to_string()]).at(Code::HiddenPolicy, &hidden.location))
 }
 
 /// `used` are indexes into the policies of `objects`.

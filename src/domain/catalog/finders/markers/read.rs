@@ -48,7 +48,7 @@ impl Marker {
             key,
             part,
             write,
-            owner: owner,
+            owner,
             policy_name,
         }
     }
