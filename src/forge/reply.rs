@@ -8,7 +8,7 @@ use http::{HeaderMap, Response, StatusCode};
 use secrecy::SecretString;
 use serde_json::Value;
 
-use crate::sys::http::{describe, next_link};
+use crate::sys::http::{describe, is_tls_error, next_link};
 use crate::sys::retry::{RetryDecision, retry_after};
 
 const MAX_REPLY_MIB: usize = 64;
@@ -17,7 +17,7 @@ pub struct ForgeReply {
     pub status: StatusCode,
     pub headers: HeaderMap,
     pub body: String,
-    /// What the request carried, to keep out of messages.
+    /// The token that the request carried, to keep out of messages.
     pub(super) token: SecretString,
 }
 
@@ -26,21 +26,26 @@ pub struct TransportError {
     pub why: String,
     /// Whether the forge may have got the request.
     sent: bool,
-    may_pass: bool,
+    /// Whether another try may succeed.
+    is_transient: bool,
 }
 
 impl TransportError {
     pub fn of(error: &(dyn Error + 'static)) -> Self {
         let mut causes = std::iter::successors(Some(error), |&error| error.source());
         let request_error = causes.find_map(|error| error.downcast_ref::<reqwest::Error>());
-        let why = describe(error);
-        let may_pass = !why.contains("certificate")
-            && request_error.is_some_and(|error| !error.is_builder() && !error.is_redirect());
-        Self { why, sent: !request_error.is_some_and(reqwest::Error::is_connect), may_pass }
+        let lasts = |error: &reqwest::Error| {
+            error.is_builder() || error.is_redirect() || (error.is_connect() && is_tls_error(error))
+        };
+        Self {
+            why: describe(error),
+            sent: !request_error.is_some_and(reqwest::Error::is_connect),
+            is_transient: !request_error.is_none_or(lasts),
+        }
     }
 
     pub fn unsendable() -> Self {
-        Self { why: "the request cannot be built".to_owned(), sent: false, may_pass: false }
+        Self { why: "the request cannot be built".to_owned(), sent: false, is_transient: false }
     }
 }
 
@@ -50,7 +55,7 @@ impl ForgeReply {
         let body = to_bytes(body, MAX_REPLY_MIB << 20).await.map_err(|error| {
             let error = TransportError::of(&error);
             let why = format!("{} (a reply may have {MAX_REPLY_MIB} MiB)", error.why);
-            if error.may_pass { error } else { TransportError { why, ..error } }
+            if error.is_transient { error } else { TransportError { why, ..error } }
         })?;
         let body = String::from_utf8_lossy(&body).into_owned();
         Ok(Self {
@@ -133,7 +138,9 @@ pub fn retry_decision(
 ) -> RetryDecision {
     let reply = match outcome {
         Ok(reply) => reply,
-        Err(error) if error.may_pass && (repeatable || !error.sent) => return RetryDecision::Retry,
+        Err(error) if error.is_transient && (repeatable || !error.sent) => {
+            return RetryDecision::Retry;
+        }
         Err(_) => return RetryDecision::Failed,
     };
     match (RetryDecision::of_reply(reply.status.as_u16(), &reply.headers), reply.wait()) {

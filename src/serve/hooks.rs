@@ -11,7 +11,7 @@ use axum::http::{HeaderMap, StatusCode};
 use jiff::Timestamp;
 use secrecy::ExposeSecret;
 
-use super::events::{RegistryWebhooks, of_package};
+use super::registry_webhooks::{RegistryWebhooks, of_package};
 use super::state::SharedState;
 use crate::domain::types::diagnostic::Code;
 use crate::domain::types::text::{count, or_list};

@@ -4,10 +4,10 @@
 //! delays a probe. The two share a [`ServerState`].
 
 mod batch;
-mod events;
 mod hooks;
 mod metrics;
 mod page;
+mod registry_webhooks;
 mod routes;
 mod scheduler;
 mod server;

@@ -43,20 +43,20 @@ impl fmt::Display for LabelOrPerson {
     }
 }
 
-/// Of one commit. The sum of several is the greatest.
+/// The state of a commit's checks. That of several together is the greatest of theirs.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum CheckState {
     #[default]
     None,
-    /// The token may not read some, so there may be any number.
+    /// The token may not read some checks, so there may be any number.
     Unreadable,
-    /// Or skipped, or neutral.
+    /// They passed, were skipped or are neutral.
     Passed,
     Pending,
     Failed,
 }
 
-/// The forge's own verdict.
+/// Whether the forge itself would merge a pull request.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub enum Mergeable {
     Yes,
@@ -65,11 +65,11 @@ pub enum Mergeable {
     Computing,
     /// The base demands a branch that is up to date.
     Behind,
-    /// Why, as a clause.
+    /// It would not, for the reason in this clause.
     No(String),
 }
 
-/// GitHub's merge queue, or GitLab's merge train.
+/// A pull request's standing with the base's merge queue or merge train.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum MergeQueue {
     #[default]
@@ -91,7 +91,7 @@ pub struct MergeStatus {
     pub requires_checks: bool,
     pub mergeable: Mergeable,
     pub queue: MergeQueue,
-    /// Those that the base allows, the preferred one first.
+    /// The methods that the base allows, the preferred one first.
     pub methods: Vec<MergeMethod>,
 }
 
@@ -117,7 +117,7 @@ pub struct PullRequest {
     pub title: String,
     pub body: String,
     pub head: String,
-    /// It trails a push, so it counts only once the pull request is finished.
+    /// The branch's tip. It trails a push, so it counts only once the pull request is finished.
     pub head_commit: String,
     pub base: String,
     pub from_fork: bool,
@@ -156,7 +156,7 @@ pub struct Release {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct CommitRange {
-    /// Newest first.
+    /// The first line of each message, newest first.
     pub subjects: Vec<String>,
     pub total: usize,
 }
