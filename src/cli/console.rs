@@ -15,6 +15,7 @@ use super::args::{Common, Format, LogFormat};
 use super::output::github_actions::{Defused, Results};
 use super::output::{github_actions, text};
 use crate::domain::types::diagnostic::Diagnostic;
+use crate::sys::log::log;
 
 pub struct Console {
     format: Format,
@@ -96,7 +97,7 @@ impl Console {
             return;
         }
         if self.logs_json {
-            return error.log();
+            return log(error);
         }
         let _ = write!(anstream::stderr(), "{}", text::diagnostic(error));
     }

@@ -24,7 +24,7 @@ pub fn ranges(input: &str) {
     let alternatives: Vec<_> = source.split("||").map(|s| policy(Range::new(s).unwrap())).collect();
     let (whole, tags) = (policy(range), tags.lines().map(str::to_owned).collect::<Vec<_>>());
     for tag in &tags {
-        assert_eq!(whole.accepts(tag), alternatives.iter().any(|one| one.accepts(tag)));
+        assert_eq!(whole.accepts(tag), alternatives.iter().any(|range| range.accepts(tag)));
     }
     let mut accepted = tags.iter().filter(|tag| whole.accepts(tag));
     match whole.choose(&tags) {

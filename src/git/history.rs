@@ -12,7 +12,7 @@ pub const DEPTHS: [u32; 4] = [4, 64, AMPLE_DEPTH, 0x7fff_ffff];
 const AMPLE_DEPTH: u32 = 2048;
 
 impl GitCache {
-    pub async fn top(&self, tip: &str) -> Result<TipCommit, Problem> {
+    pub async fn tip_commit(&self, tip: &str) -> Result<TipCommit, Problem> {
         self.ensure(tip, 2).await?;
         let args = ["rev-list", "-1", "--no-commit-header", "--format=%P%x00%T%x00%ct%x00%B", tip];
         let said = self.local_text(&args).await?;
@@ -30,7 +30,7 @@ impl GitCache {
 
     /// `base` has been read with [`GitCache::tree`], or is the parent of `tip`.
     pub async fn compare(&self, base: &str, tip: &str) -> Result<Comparison, Problem> {
-        let TipCommit { parents, tree, message, .. } = self.top(tip).await?;
+        let TipCommit { parents, tree, message, .. } = self.tip_commit(tip).await?;
         // Straight on the base, as the bot leaves it, a branch merges to its own tree.
         if parents == [base] {
             let changes = self.changes(base, base, tip).await?;

@@ -62,7 +62,7 @@ impl GitCache {
         let wanted: Vec<_> = named.filter(|(path, _)| files.contains(path)).collect();
         let contents = self.contents(&wanted, &[commit], tree.held()).await?;
         for ((path, _), content) in wanted.into_iter().zip(contents) {
-            tree.add_companion(path, content);
+            tree.add_referenced_file(path, content);
         }
         Ok(())
     }

@@ -65,7 +65,7 @@ impl SigningKey {
             return Ok(key);
         }
         let remedy = "give an SSH private key, or the output of `gpg --armor --export-secret-keys`";
-        Err(self.key.fault("holds no key that can sign", remedy))
+        Err(self.key.problem("holds no key that can sign", remedy))
     }
 
     /// A detached signature in armour.

@@ -11,6 +11,7 @@ use super::state::{Due, Last, SharedState};
 use crate::domain::report::{Report, ReportedState};
 use crate::sync;
 use crate::sync::{Pass, RepoLimiter, discovery};
+use crate::sys::log::log;
 
 pub async fn run(serve: &ServeOptions, shared: &SharedState, limiter: RepoLimiter, due: Vec<Due>) {
     let (started, routes) = (Timestamp::now(), shared.lock().setup.routes.clone());
@@ -51,7 +52,7 @@ fn finish(shared: &SharedState, due: &Due, started: Timestamp, mut report: Repor
     let said = before.as_ref().map_or(&[][..], |before| &before.report.diagnostics);
     for diagnostic in &report.diagnostics {
         if diagnostic.is_error() || said.binary_search(diagnostic).is_err() {
-            diagnostic.log();
+            log(diagnostic);
         }
     }
     let count = |state| report.targets.iter().filter(|target| target.state == state).count();

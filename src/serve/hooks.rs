@@ -17,6 +17,7 @@ use crate::domain::types::diagnostic::Code;
 use crate::domain::types::text::{count, or_list};
 use crate::forge::FORGES;
 use crate::forge::webhook::{SignedRequest, WebhookEvent, WebhookReader, header, payload};
+use crate::sys::log::log;
 
 const MAX_BODY: usize = 2 << 20;
 const BODY_TIMEOUT: Duration = Duration::from_secs(10);
@@ -80,7 +81,7 @@ async fn read(
 ) -> Result<BTreeSet<WebhookEvent>, Refusal> {
     let secret = shared.lock().setup.service.webhook_secret.clone().ok_or(NO_SECRET)?;
     let secret = secret.text().map_err(|problem| {
-        problem.general(Code::Settings).log();
+        log(&problem.general(Code::Settings));
         (StatusCode::SERVICE_UNAVAILABLE, "the bot cannot read its secret; see its log")
     })?;
     let (head, body) = request.into_parts();

@@ -51,7 +51,7 @@ impl Metrics {
         }
         self.durations.observe(last.seconds());
         for delivery in
-            last.report.deliveries().filter(|delivery| delivery.action != BranchAction::None)
+            last.report.branch_statuses().filter(|delivery| delivery.action != BranchAction::None)
         {
             self.actions.get_or_create(&labels([("action", &json_name(delivery.action))])).inc();
         }

@@ -33,6 +33,7 @@ use state::{ServerState, SharedState};
 use crate::config::{OperatorSettings, RepoConfig, Service};
 use crate::domain::types::diagnostic::{Code, Diagnostic, Problem};
 use crate::sync::{RepoLimiter, Shard, wait_for_writes};
+use crate::sys::log::log;
 use crate::sys::process;
 use crate::versions::oci::Routes;
 
@@ -147,7 +148,7 @@ impl ServeOptions {
                 tracing::info!("reloaded the settings");
             }
             Err(error) => {
-                error.log();
+                log(&error);
                 tracing::error!("keeping the settings from before");
                 state.refused_settings = Some(error);
             }

@@ -23,6 +23,7 @@ use super::{hooks, page, server, webhook_auth};
 use crate::config::Service;
 use crate::domain::types::diagnostic::{Code, Diagnostic, Problem};
 use crate::forge::webhook::header;
+use crate::sys::log::log;
 
 const NO_SCRIPTS: &str = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; \
                           base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
@@ -67,7 +68,7 @@ async fn guard(
         return (StatusCode::FORBIDDEN, CLOSED).into_response();
     }
     let is_let_in = token.is_none_or(|token| {
-        let token = token.text().map_err(|problem| problem.general(Code::Settings).log());
+        let token = token.text().map_err(|problem| log(&problem.general(Code::Settings)));
         token.is_ok_and(|token| {
             webhook_auth::in_authorization(request.headers(), token.expose_secret())
         })

@@ -118,7 +118,9 @@ impl ServerState {
         let listing_of =
             |index: usize| self.jobs.get(&owners[index]).map_or(&[][..], |job| &job.listing);
         let mut all = sync::expand(entries, listing_of);
-        all.retain(|one| one.discover.is_some() || self.shard.is_none_or(|shard| shard.holds(one)));
+        all.retain(|repository| {
+            repository.discover.is_some() || self.shard.is_none_or(|shard| shard.holds(repository))
+        });
         let mut before = std::mem::take(&mut self.jobs);
         for (name, repository) in names(&all).into_iter().zip(all) {
             let known = before.remove(&name);
@@ -162,12 +164,13 @@ impl ServerState {
         if !last.report.has_errors() {
             job.last_success = Some(last.finished);
         }
-        let merges = last.report.deliveries().filter_map(|one| one.auto_merge.as_ref()?.retry_at);
+        let merges =
+            last.report.branch_statuses().filter_map(|status| status.auto_merge.as_ref()?.retry_at);
         let retry = merges.min();
         let has_new_bump = last
             .report
-            .deliveries()
-            .any(|one| matches!(one.action, BranchAction::Open | BranchAction::Update));
+            .branch_statuses()
+            .any(|status| matches!(status.action, BranchAction::Open | BranchAction::Update));
         job.retries = if retry.is_some() && !has_new_bump { job.retries + 1 } else { 0 };
         if let Some(time) = retry.filter(|_| job.retries <= MAX_RETRIES) {
             self.scheduler.bring_forward(&due.name, time);

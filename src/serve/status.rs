@@ -49,7 +49,10 @@ impl Status {
             JobStatus {
                 name: name.clone(),
                 url: repository.url.clone(),
-                discovered: repository.discover.as_ref().map(|own| own.count(&job.listing)),
+                discovered: repository
+                    .discover
+                    .as_ref()
+                    .map(|discover| discover.count(&job.listing)),
                 schedule: repository.timing.schedule().to_string(),
                 zone: repository.timing.zone,
                 running: state.scheduler.is_running(name),
@@ -75,7 +78,7 @@ impl Last {
     }
 
     pub fn open_pulls(&self) -> usize {
-        let open = self.report.deliveries().filter(|delivery| {
+        let open = self.report.branch_statuses().filter(|delivery| {
             delivery.action != BranchAction::Close
                 && !delivery.auto_merge.as_ref().is_some_and(AutoMerge::is_merged)
         });

@@ -37,7 +37,8 @@ impl Subscriptions {
         if self.has_no_errors {
             (self.images, self.bases) = Default::default();
         }
-        let mut merges = report.deliveries().filter_map(|delivery| delivery.auto_merge.as_ref());
+        let mut merges =
+            report.branch_statuses().filter_map(|delivery| delivery.auto_merge.as_ref());
         self.awaits_merge =
             merges.any(AutoMerge::is_due) || (self.awaits_merge && !self.has_no_errors);
         let as_written: BTreeSet<_> =
@@ -46,7 +47,7 @@ impl Subscriptions {
             self.images.extend(routes.mirrored(&image));
             self.images.insert(image);
         }
-        self.bases.extend(report.deliveries().map(|delivery| delivery.base.clone()));
+        self.bases.extend(report.branch_statuses().map(|delivery| delivery.base.clone()));
     }
 
     pub fn match_event(&self, repository: &RepoConfig, event: &WebhookEvent) -> Match {

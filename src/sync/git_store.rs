@@ -13,7 +13,7 @@ pub trait GitStore: Sync {
     /// Where the remote's branches are at this moment.
     async fn refs(&self) -> Result<Refs, Problem>;
 
-    async fn top(&self, tip: &str) -> Result<TipCommit, Problem>;
+    async fn tip_commit(&self, tip: &str) -> Result<TipCommit, Problem>;
 
     async fn compare(&self, base: &str, tip: &str) -> Result<Comparison, Problem>;
 
@@ -41,8 +41,8 @@ impl GitStore for GitCache {
         self.remote().refs().await
     }
 
-    async fn top(&self, tip: &str) -> Result<TipCommit, Problem> {
-        GitCache::top(self, tip).await
+    async fn tip_commit(&self, tip: &str) -> Result<TipCommit, Problem> {
+        GitCache::tip_commit(self, tip).await
     }
 
     async fn compare(&self, base: &str, tip: &str) -> Result<Comparison, Problem> {

@@ -108,13 +108,13 @@ impl Merger<'_> {
         if status.queue == MergeQueue::Entered {
             return waits(AutoMerge::on("a person has put it in the merge queue").into());
         }
-        let top = self.repo.git.top(self.tip).await.map_err(git_failure)?;
-        let is_current = top.parents == [self.candidate.base.commit];
+        let tip_commit = self.repo.git.tip_commit(self.tip).await.map_err(git_failure)?;
+        let is_current = tip_commit.parents == [self.candidate.base.commit];
         let behind = || match is_current {
             true => waits(Wait::for_forge(now)),
             false => Ok((Some(MergeState::Behind), None)),
         };
-        let judge = |status: &MergeStatus| readiness(options, status, top.time, now);
+        let judge = |status: &MergeStatus| readiness(options, status, tip_commit.time, now);
         for pause in PAUSES {
             let hopeful = MergeStatus { mergeable: Mergeable::Yes, ..status.clone() };
             if status.mergeable != Mergeable::Computing

@@ -55,7 +55,7 @@ impl RepoContext<'_> {
         }
         // After a force-push the base lacks commits that it had when the bot built on it.
         if matches!(branch, Branch::Edited { .. })
-            && let Some(parent) = pull_request::built_on(&self.git.top(tip).await?)
+            && let Some(parent) = pull_request::built_on(&self.git.tip_commit(tip).await?)
         {
             let comparison = self.git.compare(parent, tip).await?;
             branch = Branch::judge(tip, Comparison { merged_tree: None, ..comparison });
@@ -78,8 +78,10 @@ impl RepoContext<'_> {
             for (name, tip) in pull_request::branches(self.refs, &branch_name(automation)) {
                 let mut pulls = self.open.of_branch(name);
                 if self.forge.is_none() {
-                    let top = self.git.top(tip).await;
-                    let receipts = top.iter().flat_map(|top| pull_request::receipts(&top.message));
+                    let tip_commit = self.git.tip_commit(tip).await;
+                    let receipts = tip_commit
+                        .iter()
+                        .flat_map(|tip_commit| pull_request::receipts(&tip_commit.message));
                     offered.receipts.extend(receipts);
                 } else if self.load_history(&mut pulls, name).await.is_ok() {
                     offered.receipts.append(&mut pulls.previous.record.checked);

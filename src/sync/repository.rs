@@ -150,8 +150,8 @@ async fn sync_bases(
     let is_list_outdated = dequeue_unjudged(repo, attempts).await;
     // With other values or another folder, another pass may find automations that this one cannot.
     if !is_list_outdated && !env.options().has_cli_overrides && attempts.raced().is_empty() {
-        let blind_spots = followed.iter().map(|declared| declared.objects.doubts());
-        let blind_spots = blind_spots.fold(home.declared.objects.doubts(), BlindSpots::and);
+        let blind_spots = followed.iter().map(|declared| declared.objects.blind_spots());
+        let blind_spots = blind_spots.fold(home.declared.objects.blind_spots(), BlindSpots::and);
         sync_orphans(repo, &names, &blind_spots, attempts).await;
     }
     Ok(None)
@@ -213,7 +213,7 @@ async fn sync_orphans(
     attempts: &mut Attempts,
 ) {
     let branches: BTreeSet<_> =
-        attempts.report.deliveries().map(|status| status.branch.clone()).collect();
+        attempts.report.branch_statuses().map(|status| status.branch.clone()).collect();
     attempts.repeat_written_except(&branches);
     let live = LiveAutomations {
         branches: &branches,

@@ -57,7 +57,7 @@ pub fn read(root: &Path) -> Result<Tree, Problem> {
 /// Adds the content of files that are not YAML.
 pub fn add_referenced_files(root: &Path, tree: &mut Tree, files: &[String]) {
     for (file, content) in files.iter().zip(contents(root, files, tree.held())) {
-        tree.add_companion(file, content);
+        tree.add_referenced_file(file, content);
     }
 }
 

@@ -3,6 +3,7 @@
 pub mod disk_cache;
 pub mod folder;
 pub mod http;
+pub mod log;
 pub mod process;
 pub mod retry;
 pub mod save;

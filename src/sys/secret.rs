@@ -69,11 +69,11 @@ impl Secret {
         let read = File::open(path).and_then(|file| file.take(MAX_BYTES).read_to_end(&mut bytes));
         if let Err(error) = read {
             return Err(
-                self.fault(&format!("cannot be read: {error}"), "check its path and its mode")
+                self.problem(&format!("cannot be read: {error}"), "check its path and its mode")
             );
         }
         let text = str::from_utf8(&bytes).ok().filter(|text| !text.contains('\0'));
-        self.tidy(text.ok_or_else(|| self.fault("is not UTF-8 text", "save it as UTF-8"))?)
+        self.tidy(text.ok_or_else(|| self.problem("is not UTF-8 text", "save it as UTF-8"))?)
     }
 
     /// The text as a token, which has only visible ASCII.
@@ -97,14 +97,14 @@ impl Secret {
         Ok(text.trim().lines().flat_map(|line| [line.trim(), "\n"]).collect::<String>().into())
     }
 
-    pub fn fault(&self, what: &str, remedy: &str) -> Problem {
+    pub fn problem(&self, what: &str, remedy: &str) -> Problem {
         Problem::new(format!("{} {what}", self.origin), remedy)
     }
 
     fn tidy(&self, text: &str) -> Result<SecretString, Problem> {
         let text = without_bom(text).trim_end_matches(['\r', '\n']);
         if text.trim().is_empty() {
-            return Err(self.fault("is empty", "put the secret in it"));
+            return Err(self.problem("is empty", "put the secret in it"));
         }
         Ok(text.into())
     }

@@ -109,11 +109,11 @@ pub async fn init(args: &Adopt, common: &Common, console: &Console) -> Result<bo
         images.into_iter().map(async |image| (image.clone(), job.registries.tags(image).await));
     let listings = join_all(lookups).await.into_iter().collect();
     let selection = AdoptionSelection::of_unmanaged(&job.snapshot.tree, &unmanaged, &listings);
-    let is_fresh =
-        catalog.targets.is_empty() && catalog.automations.iter().all(|one| one.is_implicit());
+    let is_fresh = catalog.targets.is_empty()
+        && catalog.automations.iter().all(|automation| automation.is_implicit());
     let verified = job.draft(&catalog, &selection, is_fresh);
     let mut outcome =
-        AdoptionReport::new(selection, verified.map(|some| some.map(|one| one.draft)));
+        AdoptionReport::new(selection, verified.map(|some| some.map(|verified| verified.draft)));
     outcome.diagnostics.extend(skipped_files(&inventory));
     Ok(job.finish(outcome, console))
 }

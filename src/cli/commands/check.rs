@@ -19,7 +19,7 @@ pub async fn check(args: &Check, common: &Common, console: &Console) -> Result<b
     let mut findings = CheckReport::of(&catalog);
     if args.coverage {
         let inventory = Inventory::of(&opened.tree);
-        findings.coverage = Some(report::of(&inventory, &catalog));
+        findings.coverage = Some(report::coverage(&inventory, &catalog));
         findings.diagnostics.extend(folder::skipped_files(&inventory));
         tidy(&mut findings.diagnostics);
     }
@@ -39,14 +39,14 @@ pub async fn check(args: &Check, common: &Common, console: &Console) -> Result<b
 }
 
 fn listing(images: &[report::Covered]) -> String {
-    let row = |one: &report::Covered| {
-        let state = match (&one.reason, &one.policy) {
+    let row = |image: &report::Covered| {
+        let state = match (&image.reason, &image.policy) {
             (Some(reason), _) => format!("not managed: {reason}"),
             (None, policy) => format!("managed by {}", policy.as_deref().unwrap_or_default()),
         };
-        [format!("{}:{}", one.file, one.line), one.image.clone(), state]
+        [format!("{}:{}", image.file, image.line), image.image.clone(), state]
     };
-    let managed = images.iter().filter(|one| one.managed).count();
+    let managed = images.iter().filter(|image| image.managed).count();
     let table = columns(["FILE", "IMAGE", "STATE"], images.iter().map(row)).unwrap_or_default();
     format!("{table}{managed} of {} managed.\n", count(images.len(), "image"))
 }

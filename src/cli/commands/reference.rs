@@ -42,11 +42,11 @@ fn as_yaml_reads(schema: &mut Schema) {
     {
         *kind = json!([kind, "null"]);
     }
-    let is_of_words = schema
-        .get("items")
-        .is_some_and(|items| items.get("type").is_some_and(|it| it != "object" && it != "array"));
+    let is_of_words = schema.get("items").is_some_and(|items| {
+        items.get("type").is_some_and(|kind| kind != "object" && kind != "array")
+    });
     if let Some(kinds) =
-        schema.get_mut("type").and_then(|it| it.as_array_mut()).filter(|_| is_of_words)
+        schema.get_mut("type").and_then(|kinds| kinds.as_array_mut()).filter(|_| is_of_words)
     {
         kinds.push("string".into());
     }

@@ -39,7 +39,7 @@ pub async fn run(args: Run, common: &Common, console: &Console) -> Result<bool, 
     let mut report = pass.run(&repositories).await;
     report.repositories.extend(of_owners);
     let published = if is_step {
-        let results = Results::of_run(&report, own().map(|own| own.url).as_deref());
+        let results = Results::of_run(&report, own().map(|entry| entry.url).as_deref());
         console.publish_step(&results, &text::run(&report))
     } else {
         console.publish(&report, || text::run(&report))

@@ -22,7 +22,7 @@ pub struct ImageFields<'a> {
 
 /// Something that stands where an image would, but is none.
 pub struct NotAnImage {
-    pub container: String,
+    pub container: Box<str>,
     pub location: Location,
     pub problem: Problem,
 }
@@ -70,7 +70,7 @@ fn misfit(container: &str, node: &Node, what: &str) -> NotAnImage {
         _ => "make it a string",
     };
     let problem = Problem::new(format!("`{what}` is not a string"), remedy);
-    NotAnImage { container: container.to_owned(), location: node.place(), problem }
+    NotAnImage { container: container.into(), location: node.place(), problem }
 }
 
 /// The image that a map spells: `image: NAME`, or `image: {repository: NAME}`. Beside the name may
@@ -86,7 +86,7 @@ pub fn in_map<'a>(container: &str, map: &'a Node) -> Option<FoundFields<'a>> {
         let problem =
             Problem::new("it has no tag, so the chart decides", "add `tag` beside `repository`");
         return Some(Err(NotAnImage {
-            container: container.to_owned(),
+            container: container.into(),
             location: image.place(),
             problem,
         }));
@@ -137,7 +137,7 @@ fn pin<'a>(
                 format!("`{key}` pins it, but not as `sha256:…`"),
                 "remove it, or pin the tag as `TAG@sha256:…`",
             );
-            Err(NotAnImage { container: container.to_owned(), location: node.place(), problem })
+            Err(NotAnImage { container: container.into(), location: node.place(), problem })
         }
         found => Ok(found.map(|(_, node)| node)),
     }
@@ -190,7 +190,7 @@ pub fn at_paths<'a>(
             Some(node) if node.is_string() => Ok(node),
             Some(node) => Err(misfit(container, node, text)),
             None => Err(NotAnImage {
-                container: container.to_owned(),
+                container: container.into(),
                 location: path.place(),
                 problem: Problem::new(
                     format!("there is no value at `{text}`"),

@@ -130,7 +130,7 @@ impl Name {
 
     /// A missing namespace, on either side, matches any.
     pub fn is_in(&self, namespace: Option<&str>) -> bool {
-        self.namespace.as_deref().zip(namespace).is_none_or(|(own, other)| own == other)
+        self.namespace.as_deref().zip(namespace).is_none_or(|(namespace, other)| namespace == other)
     }
 
     pub fn matches(&self, other: &Self) -> bool {

@@ -77,7 +77,7 @@ impl BumpKind {
             (Some(old), Some(new)) if old[1] != new[1] => Self::Minor,
             (Some(old), Some(new)) if old[2] != new[2] => Self::Patch,
             (Some(_), Some(_)) => Self::Build,
-            (None, None) if !old.is_empty() && policy.is_some_and(|own| own.accepts(old)) => {
+            (None, None) if !old.is_empty() && policy.is_some_and(|policy| policy.accepts(old)) => {
                 Self::Build
             }
             _ => Self::Major,

@@ -138,7 +138,7 @@ fn date(tag: &str) -> Option<Found> {
 }
 
 fn is_among(word: &str, words: &str) -> bool {
-    words.split_whitespace().any(|one| one.eq_ignore_ascii_case(word))
+    words.split_whitespace().any(|known| known.eq_ignore_ascii_case(word))
 }
 
 /// A word without the digits at its end.
@@ -195,7 +195,7 @@ impl Reader<'_> {
                     && self
                         .others_at(start, word)
                         .iter()
-                        .any(|it| is_hash(it) && it.len() == word.len()))
+                        .any(|other| is_hash(other) && other.len() == word.len()))
             {
                 pieces.extend([text(if word.starts_with('g') { "g" } else { "" }), TagPiece::Hash]);
                 before = Before::Count;
@@ -232,7 +232,8 @@ impl Reader<'_> {
         };
         let letters = named.split(|c: char| c.is_ascii_digit()).next().unwrap_or_default();
         let others = self.others_at(start, word);
-        let numbers = others.iter().filter(|it| stem(it) == name && it.len() > name.len()).count();
+        let numbers =
+            others.iter().filter(|other| stem(other) == name && other.len() > name.len()).count();
         let is_short = digits.len() <= 2;
         let has_hash = self.tag.split(['-', '_', '.']).any(is_hash);
         let doubt = || {
@@ -313,7 +314,7 @@ impl Reader<'_> {
         let is_rival = |other: &String| {
             other
                 .strip_prefix(stem(own))
-                .is_some_and(|it| it.starts_with(|c: char| c.is_ascii_digit()))
+                .is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()))
                 && !other.starts_with(own)
         };
         self.listed.iter().any(has_flavour) && !self.listed.iter().any(is_rival)

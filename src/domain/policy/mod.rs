@@ -82,10 +82,13 @@ impl Policy {
 
     /// About how many simple comparisons one tag costs it.
     pub fn weight(&self) -> usize {
-        let pattern = |one: &Pattern| 2 + one.weight() / 64;
+        let pattern = |pattern: &Pattern| 2 + pattern.weight() / 64;
         // A reference can be as long as a tag.
         let extract = |text: &str| text.len() + 32 * text.matches('$').count().saturating_sub(8);
-        let filter = self.filter.as_ref().map(|it| pattern(&it.pattern) + extract(&it.extract) / 2);
+        let filter = self
+            .filter
+            .as_ref()
+            .map(|filter| pattern(&filter.pattern) + extract(&filter.extract) / 2);
         let rule = if let Rule::Semver(range) = &self.rule { range.comparators() } else { 0 };
         self.exclusions.iter().map(pattern).chain(filter).fold(5 + rule, usize::saturating_add)
     }
@@ -123,7 +126,8 @@ impl Policy {
         match &self.rule {
             Rule::Semver(range) => {
                 let ranked = admitted.filter_map(|(value, tag)| {
-                    let version = range.version_of(&value).filter(|one| range.accepts(one))?;
+                    let version =
+                        range.version_of(&value).filter(|version| range.accepts(version))?;
                     Some((version, value, Reverse(tag)))
                 });
                 ranked.max().map(|(.., Reverse(tag))| tag)
@@ -145,8 +149,12 @@ impl Policy {
         let mut all: Vec<_> = sifted.collect();
         all.sort_by(|a, b| b.0.cmp(&a.0).then(a.1.cmp(b.1)));
         match &self.rule {
-            Rule::Semver(range) => all.sort_by_cached_key(|one| Reverse(range.version_of(&one.0))),
-            Rule::Newest(times) => all.sort_by_key(|one| (Reverse(times.of(one.1)), one.1)),
+            Rule::Semver(range) => {
+                all.sort_by_cached_key(|candidate| Reverse(range.version_of(&candidate.0)))
+            }
+            Rule::Newest(times) => {
+                all.sort_by_key(|candidate| (Reverse(times.of(candidate.1)), candidate.1))
+            }
             Rule::Alphabetical(order) => all.sort_by(|a, b| order.apply(b.0.cmp(&a.0))),
             Rule::Numerical(order) => {
                 let number = |value: &str| numerical::parse(value).unwrap_or_default();

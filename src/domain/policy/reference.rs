@@ -43,7 +43,10 @@ impl<'a> Parts<'a> {
         let is_key =
             |part: &&str| part.ends_with('=') && !part.contains(['$', '{', '}', ':', ',', '@']);
         let scheme = |at: usize| {
-            SCHEMES.iter().find(|it| value[at..].starts_with(**it)).map_or(0, |it| it.len())
+            SCHEMES
+                .iter()
+                .find(|scheme| value[at..].starts_with(**scheme))
+                .map_or(0, |scheme| scheme.len())
         };
         let mut start = value.split_inclusive('=').take_while(is_key).map(str::len).sum();
         start += scheme(start);

@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use serde::Serialize;
 
 pub use check::CheckReport;
-pub use check::coverage::{Covered, of};
+pub use check::coverage::{Covered, of as coverage};
 pub use check::page::SourceLines;
 pub use explain::inquiry::Inquiry;
 pub use explain::subject::Subject;
@@ -159,7 +159,7 @@ impl Report {
         self.targets.iter().filter(|target| target.state == state).count()
     }
 
-    pub fn deliveries(&self) -> impl Iterator<Item = &BranchStatus> {
+    pub fn branch_statuses(&self) -> impl Iterator<Item = &BranchStatus> {
         self.automations.iter().filter_map(|automation| automation.delivery.as_ref())
     }
 

@@ -80,7 +80,7 @@ pub struct Signature {
 }
 
 pub struct SignedStatement {
-    pub proof: Signature,
+    pub location: Signature,
     pub blob: Vec<u8>,
 }
 

@@ -40,7 +40,7 @@ impl Parsed {
     /// `value` in a list. Those of one map or list have the same parent.
     pub fn keyed(&self) -> Vec<Scalar> {
         let (mut found, mut open) =
-            (Vec::new(), Vec::from_iter(self.documents.iter().map(|it| &**it)));
+            (Vec::new(), Vec::from_iter(self.documents.iter().map(|document| &**document)));
         while let Some(node) = open.pop() {
             let (entries, items) =
                 (node.entries(), Vec::from_iter(node.items().into_iter().flatten()));
@@ -125,7 +125,9 @@ fn read(text: &str, file: Rc<str>, outer: &dyn Fn(usize) -> usize) -> Result<Par
 fn no_break_space(text: &str, failed: usize) -> Option<(usize, String)> {
     let is_separator = |line: &str| {
         let before = line.split_once('\u{a0}').map(|(before, _)| before.trim());
-        before.is_some_and(|it| ["", "-"].contains(&it) || it.ends_with(':') && !it.contains('#'))
+        before.is_some_and(|text| {
+            ["", "-"].contains(&text) || text.ends_with(':') && !text.contains('#')
+        })
     };
     let mut near = text.lines().zip(1..=failed).skip(failed.saturating_sub(2));
     let (_, line) = near.find(|(line, _)| is_separator(line))?;

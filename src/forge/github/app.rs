@@ -111,7 +111,7 @@ impl App {
         });
         jwt.map(SecretString::from).map_err(|_| {
             let remedy = "use the whole .pem file from Private keys in the App's settings";
-            self.key.fault("holds no RSA private key", remedy)
+            self.key.problem("holds no RSA private key", remedy)
         })
     }
 }

@@ -87,7 +87,9 @@ impl Pattern {
 
     pub fn groups_named(&self, name: &str) -> impl Iterator<Item = usize> {
         let groups = (1..).zip(&self.names);
-        groups.filter(move |(_, own)| own.as_deref() == Some(name)).map(|(number, _)| number)
+        groups
+            .filter(move |(_, group_name)| group_name.as_deref() == Some(name))
+            .map(|(number, _)| number)
     }
 }
 

@@ -181,7 +181,7 @@ impl<'t> Machine<'t> {
 
     fn variable(&mut self, name: &str) -> TemplateResult<&mut Value> {
         self.budget.step(self.variables.len() * (16 + name.len()) / 256)?;
-        let found = self.variables.iter_mut().rev().find(|(own, _)| *own == name);
+        let found = self.variables.iter_mut().rev().find(|(variable, _)| *variable == name);
         found
             .map(|(_, value)| value)
             .ok_or_else(|| TemplateFault::misuse(format!("the variable `{name}` is not declared")))
@@ -275,7 +275,7 @@ fn field(value: &Value, name: &str) -> TemplateResult<Value> {
         Value::Dict(dict) => Ok(dict.get(name).unwrap_or_default()),
         Value::Struct(own) => {
             let members = || own.fields.iter().chain(&own.methods);
-            let found = members().find(|(own, _)| *own == name);
+            let found = members().find(|(member, _)| *member == name);
             found.map(|(_, value)| value.clone()).ok_or_else(|| {
                 let names: Vec<_> = members().map(|(name, _)| format!("`.{name}`")).collect();
                 unknown().remedy(format!("use one of {}", names.join(", ")))

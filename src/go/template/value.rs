@@ -252,7 +252,7 @@ conversions! {
     f64: Value::Float;
     &str: |text: &str| Value::Text(text.into());
     String: |text: String| Value::Text(text.into());
-    Struct: |own| Value::Struct(Rc::new(own));
+    Struct: |members| Value::Struct(Rc::new(members));
 }
 
 impl<T: Into<Value>> FromIterator<T> for Value {

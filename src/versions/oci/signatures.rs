@@ -116,7 +116,7 @@ impl Search<'_, '_> {
         self.spend()?;
         let blob = manifest::bytes(self.lookup, ContentKind::Blob, &location.blob).await?;
         let blob = blob.filter(|blob| blob.len() <= MAX_BLOB);
-        self.found.extend(blob.map(|blob| SignedStatement { proof: location, blob }));
+        self.found.extend(blob.map(|blob| SignedStatement { location, blob }));
         Ok(())
     }
 

@@ -164,8 +164,8 @@ impl GitStore for Server {
         Ok(Refs { default: Some("main".to_owned()), branches })
     }
 
-    async fn top(&self, tip: &str) -> Result<TipCommit, Problem> {
-        Ok(self.trace().world.history.top(id(tip)))
+    async fn tip_commit(&self, tip: &str) -> Result<TipCommit, Problem> {
+        Ok(self.trace().world.history.tip_commit(id(tip)))
     }
 
     async fn compare(&self, base: &str, tip: &str) -> Result<Comparison, Problem> {

@@ -41,7 +41,7 @@ impl History {
         &self.0[id].files
     }
 
-    pub fn top(&self, id: usize) -> TipCommit {
+    pub fn tip_commit(&self, id: usize) -> TipCommit {
         let Commit { parents, files, message, .. } = &*self.0[id];
         let parents = parents.iter().map(usize::to_string).collect();
         TipCommit {

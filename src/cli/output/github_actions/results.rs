@@ -19,8 +19,10 @@ impl<'a> Results<'a> {
         let plain = |url: &str| url.trim_end_matches('/').trim_end_matches(".git").to_lowercase();
         let mut diagnostics = Vec::new();
         for RepositoryReport { url, report, .. } in &run.repositories {
-            let is_own = own.is_some_and(|own| plain(own) == plain(url));
-            let placed = |one: &Diagnostic| if is_own { one.clone() } else { elsewhere(one, url) };
+            let is_own = own.is_some_and(|own_url| plain(own_url) == plain(url));
+            let placed = |diagnostic: &Diagnostic| {
+                if is_own { diagnostic.clone() } else { elsewhere(diagnostic, url) }
+            };
             diagnostics.extend(report.diagnostics.iter().map(placed));
         }
         Self { run: Some(run), diagnostics }
@@ -29,8 +31,10 @@ impl<'a> Results<'a> {
     /// `folder` is where the files' paths start, if not at the workspace.
     pub fn of_diagnostics(found: &[Diagnostic], folder: Option<&str>) -> Self {
         let place = |file: &String| folder.map_or(file.clone(), |dir| format!("{dir}/{file}"));
-        let placed =
-            |one: &Diagnostic| Diagnostic { file: one.file.as_ref().map(place), ..one.clone() };
+        let placed = |diagnostic: &Diagnostic| Diagnostic {
+            file: diagnostic.file.as_ref().map(place),
+            ..diagnostic.clone()
+        };
         Self { run: None, diagnostics: found.iter().map(placed).collect() }
     }
 
@@ -57,7 +61,9 @@ impl<'a> Results<'a> {
     /// Each with the URL of its repository.
     pub(super) fn automations(&self) -> impl Iterator<Item = (&'a str, &'a AutomationReport)> {
         let repositories = self.run.into_iter().flat_map(|run| &run.repositories);
-        repositories.flat_map(|one| one.report.automations.iter().map(|a| (one.url.as_str(), a)))
+        repositories.flat_map(|repository| {
+            repository.report.automations.iter().map(|a| (repository.url.as_str(), a))
+        })
     }
 }
 

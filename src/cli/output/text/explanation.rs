@@ -12,7 +12,7 @@ use crate::domain::types::text::printable;
 
 pub fn describe(explanation: &Explanation) -> String {
     let Explanation { targets, policies, diagnostics, .. } = explanation;
-    let mut parts: Vec<_> = targets.iter().map(|own| value(own, policies)).collect();
+    let mut parts: Vec<_> = targets.iter().map(|target| value(target, policies)).collect();
     if targets.is_empty() && !policies.is_empty() {
         parts.push("No marker names this policy, so it changes no file.\n".to_owned());
     }
@@ -20,10 +20,11 @@ pub fn describe(explanation: &Explanation) -> String {
         parts.push(policy(&title(policies, index), entry));
         parts.extend(entry.funnel.iter().map(funnel));
         let hints = entry.funnel.iter().flat_map(|funnel| &funnel.hints);
-        parts.push(hints.map(|own| hint(own, entry)).collect());
+        parts.push(hints.map(|change| hint(change, entry)).collect());
     }
     parts.push(diagnostics.iter().map(diagnostic).collect());
-    parts.extend(targets.iter().any(|one| one.new.is_some()).then(|| UNSEEN_HOLDS.to_owned()));
+    parts
+        .extend(targets.iter().any(|target| target.new.is_some()).then(|| UNSEEN_HOLDS.to_owned()));
     sections(parts)
 }
 
@@ -53,7 +54,8 @@ fn places(
 /// The policy's name, with a number if others of that name differ.
 fn title(policies: &[PolicyEntry], index: usize) -> String {
     let name = &policies[index].name;
-    let namesakes = |among: &[PolicyEntry]| among.iter().filter(|own| own.name == *name).count();
+    let namesakes =
+        |among: &[PolicyEntry]| among.iter().filter(|policy| policy.name == *name).count();
     match namesakes(policies) {
         1 => name.clone(),
         all => format!("{name}, variant {} of {all}", namesakes(&policies[..=index])),

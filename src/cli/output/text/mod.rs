@@ -109,7 +109,7 @@ pub fn run(report: &RunReport) -> String {
         (false, true) => "This was a dry run: nothing was written.\n",
         (false, false) => "",
     };
-    let repositories = report.repositories.iter().map(|one| repository(one, report.dry_run));
+    let repositories = report.repositories.iter().map(|entry| repository(entry, report.dry_run));
     sections(repositories.chain([closing.to_owned()]))
 }
 

@@ -121,7 +121,7 @@ pub fn at_key<'a>(map: &'a Node, key: &str, above: Option<&str>) -> Named<'a> {
             && stem.is_empty()
             && text(map, other).is_some()
     });
-    let is_apart = |site: &ImageFields<'_>| site.registry.is_some();
+    let is_apart = |fields: &ImageFields<'_>| fields.registry.is_some();
     let doubt = match (
         [tags, digests, registries].iter().find(|keys| keys.len() > 1),
         unused.as_deref().or(above),
@@ -160,12 +160,12 @@ mod tests {
         let Named { found, doubt } = at_key(&map, map.entries()[0].0.text().unwrap(), above);
         match found {
             Err(misfit) => misfit.problem.cause,
-            Ok(site) => doubt.unwrap_or_else(|| {
-                let (image_as_written, _, tag) = site.reference().unwrap();
+            Ok(fields) => doubt.unwrap_or_else(|| {
+                let (image_as_written, _, tag) = fields.reference().unwrap();
                 format!(
                     "{image_as_written}:{}{}",
                     tag.unwrap_or_default(),
-                    site.digest.map_or("", |_| "@")
+                    fields.digest.map_or("", |_| "@")
                 )
             }),
         }

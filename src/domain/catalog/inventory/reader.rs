@@ -58,7 +58,7 @@ impl ImageReader<'_> {
                     || entry.get("digest").is_some()
                     || image.text().is_some_and(|text| text.contains(':'))
             };
-            let site = image.filter(says_version).map(|image| ImageFields {
+            let fields = image.filter(says_version).map(|image| ImageFields {
                 container: String::new(),
                 registry: None,
                 image,
@@ -67,8 +67,8 @@ impl ImageReader<'_> {
             });
             let objection = (tag.is_none() && digest.is_some())
                 .then_some("it has a digest and no tag to follow");
-            let found_image = |site| self.found_under_images(Ok(site), objection, entry);
-            found.extend(site.map(found_image));
+            let found_image = |fields| self.found_under_images(Ok(fields), objection, entry);
+            found.extend(fields.map(found_image));
         }
         for dependency in object.items_at("dependencies") {
             let url = dependency.text_at("repository").and_then(|url| url.strip_prefix("oci://"));
@@ -104,14 +104,14 @@ impl ImageReader<'_> {
             let text = entry.text().unwrap_or_default();
             let (old, new) = text.split_once('=').unwrap_or(("", text));
             let image = entry.string(new);
-            let site = ImageFields {
+            let fields = ImageFields {
                 container: String::new(),
                 registry: None,
                 image: &image,
                 tag: None,
                 digest: None,
             };
-            let field = site.reference().map_err(|problem| problem.cause).and_then(
+            let field = fields.reference().map_err(|problem| problem.cause).and_then(
                 |(image_as_written, image, tag)| {
                     let objection = old
                         .contains([':', '@'])
@@ -167,8 +167,9 @@ impl ImageReader<'_> {
             };
             let Some(key) = key.text().filter(names_image) else { continue };
             let is_tagged = |named: &Named<'_>| {
-                let site = named.found.as_ref();
-                site.map_or(true, |site| site.reference().is_ok_and(|(.., tag)| tag.is_some()))
+                let fields = named.found.as_ref();
+                fields
+                    .map_or(true, |fields| fields.reference().is_ok_and(|(.., tag)| tag.is_some()))
             };
             let name_key =
                 ["repository", "name", "repo"].into_iter().find(|key| value.get(key).is_some());
@@ -207,47 +208,47 @@ impl ImageReader<'_> {
         objection: Option<&str>,
         holder: &Node,
     ) -> FoundImage {
-        let name = found.as_ref().ok().and_then(|site| site.reference().ok());
+        let name = found.as_ref().ok().and_then(|fields| fields.reference().ok());
         let overrides = &self.context.overrides;
         let changed = name.and_then(|(name, ..)| overrides.objection(&name, self.file, holder));
         self.found_image(found, objection.or(changed.as_deref()))
     }
 
     fn found_image(&self, found: FoundFields<'_>, objection: Option<&str>) -> FoundImage {
-        let site = match found {
-            Ok(site) => site,
+        let fields = match found {
+            Ok(fields) => fields,
             Err(misfit) => {
                 let field = Err(format!("{}: {}", misfit.problem.cause, misfit.problem.remedy));
                 return FoundImage {
                     location: misfit.location,
                     offset: None,
-                    shown: misfit.container,
+                    shown: misfit.container.into(),
                     field,
                 };
             }
         };
         let parts = [
-            (site.registry, "/"),
-            (Some(site.image), if site.tag.is_some() { ":" } else { "" }),
-            (site.tag, ""),
+            (fields.registry, "/"),
+            (Some(fields.image), if fields.tag.is_some() { ":" } else { "" }),
+            (fields.tag, ""),
         ];
         let shown = parts
             .iter()
             .filter_map(|(node, after)| Some(format!("{}{after}", node.as_ref()?.text()?)))
             .collect();
-        let field = site.reference().map_err(|problem| problem.cause).and_then(
+        let field = fields.reference().map_err(|problem| problem.cause).and_then(
             |(image_as_written, image, tag)| {
-                let is_pinned = site.tagged().text().is_some_and(|text| text.contains('@'));
-                let objection = objection.or(match (tag, site.tag, site.registry) {
+                let is_pinned = fields.tagged().text().is_some_and(|text| text.contains('@'));
+                let objection = objection.or(match (tag, fields.tag, fields.registry) {
                     (None, ..) if is_pinned => Some("it has a digest and no tag to follow"),
                     (None, Some(_), _) => Some("its tag is empty, so the chart decides"),
                     (_, None, Some(_)) => Some("its registry stands apart, and its tag does not"),
                     _ => None,
                 });
-                let part = if site.tag.is_some() { RefPart::Tag } else { RefPart::Whole };
+                let part = if fields.tag.is_some() { RefPart::Tag } else { RefPart::Whole };
                 let values = self.values(
                     objection,
-                    [(part, Some(site.tagged())), (RefPart::Digest, site.digest)],
+                    [(part, Some(fields.tagged())), (RefPart::Digest, fields.digest)],
                 )?;
                 Ok(ImageField {
                     image_as_written,
@@ -258,7 +259,7 @@ impl ImageReader<'_> {
                 })
             },
         );
-        self.at(site.tagged(), shown, field)
+        self.at(fields.tagged(), shown, field)
     }
 
     pub fn at(&self, node: &Node, shown: String, field: Result<ImageField, String>) -> FoundImage {

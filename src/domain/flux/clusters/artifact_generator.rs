@@ -27,7 +27,7 @@ pub fn generated(generator: &Resource) -> Vec<Resource> {
     };
     let mut all: Vec<_> = spec.items_at("artifacts").filter_map(made).collect();
     for fault in generator.faults.iter().chain(&unknown_key(spec, KEYS)) {
-        all.iter_mut().for_each(|one| one.mark_unknown(fault));
+        all.iter_mut().for_each(|resource| resource.mark_unknown(fault));
     }
     all
 }
@@ -56,13 +56,14 @@ pub fn copy(
         false => path::join(&into, &from)?,
     };
     let set = |patterns: Vec<String>| {
-        let with_content = patterns.into_iter().flat_map(|one| [format!("{one}/**"), one]);
-        GlobSet::new(with_content.map(|one| glob(&one)).collect::<Option<Vec<_>>>()?).ok()
+        let with_content =
+            patterns.into_iter().flat_map(|pattern| [format!("{pattern}/**"), pattern]);
+        GlobSet::new(with_content.map(|pattern| glob(&pattern)).collect::<Option<Vec<_>>>()?).ok()
     };
-    let excluded = entry.items_at("exclude").filter_map(Node::text).flat_map(|one| {
-        let depth = if one.contains('/') { "" } else { "**/" };
-        let inside = path::join(&globset::escape(&from), &format!("{depth}{one}"));
-        inside.into_iter().chain([one.to_owned()])
+    let excluded = entry.items_at("exclude").filter_map(Node::text).flat_map(|pattern| {
+        let depth = if pattern.contains('/') { "" } else { "**/" };
+        let inside = path::join(&globset::escape(&from), &format!("{depth}{pattern}"));
+        inside.into_iter().chain([pattern.to_owned()])
     });
     let only = if is_plain || is_content { None } else { Some(set(vec![path::clean(pattern)?])?) };
     Some(ArtifactCopy {

@@ -81,7 +81,7 @@ impl<'w, 't> Artifacts<'w, 't> {
 
     /// The rule that leaves a file out, if every GitRepository that was followed does so.
     pub fn rule_against(&mut self, repository: usize, file: &str) -> Option<Location> {
-        if !self.filtered.keys().any(|(own, _)| *own == repository) {
+        if !self.filtered.keys().any(|(filtered, _)| *filtered == repository) {
             self.filtered(repository, None).ok()?;
         }
         let own = self.filtered.iter().filter(|((own, _), _)| *own == repository);
@@ -99,7 +99,7 @@ impl<'w, 't> Artifacts<'w, 't> {
     ) -> Result<Rc<Artifact>, Diagnostic> {
         let sparse = spec.into_iter().flat_map(|spec| spec.items_at("sparseCheckout"));
         let rules: Vec<_> =
-            sparse.chain(spec.and_then(|it| it.get("ignore"))).map(Node::text).collect();
+            sparse.chain(spec.and_then(|spec| spec.get("ignore"))).map(Node::text).collect();
         let (Checkout { tree, label, .. }, files) =
             (self.checkouts[repository], &self.ignore_files[repository]);
         let read =
@@ -140,14 +140,15 @@ impl<'w, 't> Artifacts<'w, 't> {
             }
             let mut owners = found.iter().map(|source| self.sources.owner(source, home));
             let first = owners.next().unwrap_or(Some(home));
-            let owner =
-                root.map(|root| root.repository).or(first.filter(|_| owners.all(|it| it == first)));
+            let owner = root
+                .map(|root| root.repository)
+                .or(first.filter(|_| owners.all(|owner| owner == first)));
             return self.git(round, &found, (owner, home), depth);
         }
         if let Some(root) = root {
             return Some(self.whole(root.repository, None));
         }
-        let is_generated = |one: &Resource| one.node().at("spec.copy").is_some();
+        let is_generated = |resource: &Resource| resource.node().at("spec.copy").is_some();
         if wanted.kind == ObjectKind::ExternalArtifact.name()
             && let Some(made) =
                 round.find(ObjectKind::ExternalArtifact, &wanted.id).into_iter().find(is_generated)
@@ -172,7 +173,8 @@ impl<'w, 't> Artifacts<'w, 't> {
         (owner, home): (Option<usize>, usize),
         depth: usize,
     ) -> Option<Placed> {
-        let Some((source, spec)) = found.first().and_then(|it| Some((it, it.node().get("spec")?)))
+        let Some((source, spec)) =
+            found.first().and_then(|source| Some((source, source.node().get("spec")?)))
         else {
             return owner.map(|owner| self.whole(owner, None));
         };
@@ -229,7 +231,9 @@ impl<'w, 't> Artifacts<'w, 't> {
                 let (branch, root) =
                     (branch?, start.root().filter(|root| root.repository == owner)?);
                 let is_roots =
-                    root.branch().map_or(["main", "master"].contains(&branch), |own| own == branch);
+                    root.branch().map_or(["main", "master"].contains(&branch), |checked_out| {
+                        checked_out == branch
+                    });
                 if is_roots || self.checkouts[owner].branch == Some(branch) {
                     return None;
                 }
@@ -257,16 +261,16 @@ impl<'w, 't> Artifacts<'w, 't> {
             let user = made
                 .node()
                 .items_at("spec.sources")
-                .find(|it| it.text_at("alias") == Some(alias))?;
+                .find(|source| source.text_at("alias") == Some(alias))?;
             let (kind, id) = source_at(user, made.id().namespace.as_deref());
             let folder = literal_folder(pattern)?;
             let placed =
                 self.place(round, &Reference { user, kind, id, folder: &folder }, home, depth + 1);
             let is_file = |file: &str| {
                 let tree = |placed: &Placed| self.checkouts[placed.repository].tree;
-                placed
-                    .as_ref()
-                    .map_or(path::is_yaml(file), |it| it.artifact.file(tree(it), file).is_some())
+                placed.as_ref().map_or(path::is_yaml(file), |placed| {
+                    placed.artifact.file(tree(placed), file).is_some()
+                })
             };
             let copy = copy(entry, pattern, to, is_file)?;
             let is_plain = unknown_key(entry, "from to exclude strategy optional").is_none()

@@ -39,7 +39,8 @@ pub fn link(
     let owner = |source: &Resource| sources.owner(source, HOME);
     let destination = match (start, found.iter().find(|source| owner(source) != Some(HOME))) {
         (Start::Root(root), _)
-            if sources::reference(&root.kustomization).is_some_and(|own| own.matches(&wanted)) =>
+            if sources::reference(&root.kustomization)
+                .is_some_and(|reference| reference.matches(&wanted)) =>
         {
             if root.repository == HOME {
                 Destination::Home

@@ -120,7 +120,7 @@ pub fn discover<'t>(checkouts: &[Checkout<'t>], supplied: &Variables, budget: &B
     let wanted = wanted_kinds(checkouts);
     let files = |checkout: &Checkout<'t>| Files::new(checkout.tree, checkout.label, &wanted);
     let mut builders: Vec<_> =
-        checkouts.iter().map(|it| KustomizeBuilder::new(files(it), budget)).collect();
+        checkouts.iter().map(|checkout| KustomizeBuilder::new(files(checkout), budget)).collect();
     let mut full_builders: Vec<_> =
         builders.iter().map(|b| KustomizeBuilder::new(b.files.unfiltered(), budget)).collect();
     let units: Vec<_> =
@@ -166,8 +166,8 @@ pub fn discover<'t>(checkouts: &[Checkout<'t>], supplied: &Variables, budget: &B
         });
         layout.add(checkouts, start, links.collect(), walk);
     }
-    let is_ignored = |one: &Member| {
-        one.applied.owner.is_none() && ignored.contains(&one.applied.resource.place())
+    let is_ignored = |member: &Member| {
+        member.applied.owner.is_none() && ignored.contains(&member.applied.resource.place())
     };
     layout.members.retain(|member| ignored.is_empty() || !is_ignored(member));
     layout
@@ -180,7 +180,8 @@ fn doubt_unseen<'t>(
     fragments: &mut [Walked<'_, 't>],
 ) {
     let reached: HashSet<_> = clusters.iter().flat_map(|(_, walk)| &walk.reads).copied().collect();
-    let shared = walker.units.iter().filter(|it| reached.contains(&(it.repository, it.witness)));
+    let shared =
+        walker.units.iter().filter(|unit| reached.contains(&(unit.repository, unit.witness)));
     let (shared, mut all): (Vec<_>, _) = (shared.collect(), Vec::new());
     let is_paid = |unit: &Unit<'_>| {
         walker.budget.spend(WorkKind::Comparison, LOOK, || Location::new(unit.witness, 1))
@@ -209,14 +210,20 @@ fn ignored(
     units: &[Unit<'_>],
     artifacts: &mut Artifacts<'_, '_>,
 ) -> Vec<Resource> {
-    let all =
-        units.iter().flat_map(|unit| unit.build.resources.iter().map(|it| (unit.repository, it)));
-    let ignored = all.filter(|(_, one)| one.is_image_object()).filter_map(|(repository, one)| {
-        let file = one.place().file;
-        let rule =
-            artifacts.rule_against(repository, file.strip_prefix(checkouts[repository].label)?)?;
-        Some(Resource::guess(one.node().clone(), Some(withheld::by_rule(one, &rule)?)))
-    });
+    let all = units
+        .iter()
+        .flat_map(|unit| unit.build.resources.iter().map(|resource| (unit.repository, resource)));
+    let ignored = all.filter(|(_, resource)| resource.is_image_object()).filter_map(
+        |(repository, resource)| {
+            let file = resource.place().file;
+            let rule = artifacts
+                .rule_against(repository, file.strip_prefix(checkouts[repository].label)?)?;
+            Some(Resource::guess(
+                resource.node().clone(),
+                Some(withheld::by_rule(resource, &rule)?),
+            ))
+        },
+    );
     ignored.collect()
 }
 

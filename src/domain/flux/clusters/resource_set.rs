@@ -43,7 +43,9 @@ pub fn objects(set: &Resource, budget: &Budget) -> Vec<Resource> {
         made.extend(traces::inside(&spec.without("resources").without("resourcesTemplate"), false));
     }
     let mut seen = BTreeSet::new();
-    made.retain(|one| one.kind().is_some() && seen.insert((one.kind(), one.id().clone())));
+    made.retain(|resource| {
+        resource.kind().is_some() && seen.insert((resource.kind(), resource.id().clone()))
+    });
     made
 }
 
@@ -118,7 +120,7 @@ fn rendered(template: &Node, inputs: &Value, budget: &Budget) -> Result<Vec<Node
             // The operator writes the entry out as YAML, renders that, and reads it again.
             true => Ok(parse(&node.unquoted(&text))?
                 .first()
-                .map_or(node.unquoted(""), |it| Node::clone(it))),
+                .map_or(node.unquoted(""), |document| Node::clone(document))),
             false => Ok(node.string(text)),
         });
         value.map_err(|why| failure = Some(why)).ok()

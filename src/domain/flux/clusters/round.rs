@@ -43,7 +43,10 @@ impl Collected {
 
     pub fn named(&self, kind: ObjectKind, id: &Name) -> Vec<&Resource> {
         let indexes = self.by_name.get(&(Some(kind), id.name.clone())).into_iter().flatten();
-        indexes.map(|&index| &self.all[index].resource).filter(|it| it.id().matches(id)).collect()
+        indexes
+            .map(|&index| &self.all[index].resource)
+            .filter(|resource| resource.id().matches(id))
+            .collect()
     }
 
     /// Only to spoil them.

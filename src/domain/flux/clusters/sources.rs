@@ -25,7 +25,8 @@ pub fn key_of_url(url: &str) -> String {
         "" => rest.split_once(':').filter(|(host, _)| !host.contains('/')).unwrap_or(("", rest)),
         _ => rest.split_once('/').unwrap_or(("${}", rest)),
     };
-    let mut parts: Vec<_> = path.split('/').filter(|it| !it.is_empty() && *it != "_git").collect();
+    let mut parts: Vec<_> =
+        path.split('/').filter(|part| !part.is_empty() && *part != "_git").collect();
     match (host.strip_suffix(".visualstudio.com"), &parts[..]) {
         _ if host.is_empty() => drop(parts.drain(..parts.len().saturating_sub(2))),
         (_, ["v3", _, _, _]) if !scheme.starts_with("http") => drop(parts.remove(0)),
@@ -74,7 +75,7 @@ impl GitSources {
         let mut sources = Self::default();
         resources
             .filter(|resource| resource.is(ObjectKind::Source))
-            .for_each(|one| sources.add(one));
+            .for_each(|resource| sources.add(resource));
         for (index, checkout) in checkouts.iter().enumerate() {
             checkout.urls.iter().for_each(|url| sources.claim(key_of_url(url), index));
         }
@@ -178,7 +179,8 @@ impl GitSources {
         counts: impl Fn(&Resource) -> bool,
     ) -> Vec<&Resource> {
         let Some(folders) = self.by_folder.get(&wanted.name) else { return Vec::new() };
-        let above = path::ancestors(file).chain([path::ROOT]).filter_map(|it| folders.get(it));
+        let above =
+            path::ancestors(file).chain([path::ROOT]).filter_map(|folder| folders.get(folder));
         let mut found = above.map(|indexes| {
             let all = indexes.iter().map(|&index| &self.all[index]);
             all.filter(|source| source.id().matches(wanted) && counts(source)).collect::<Vec<_>>()

@@ -52,7 +52,7 @@ impl<'t> Unseen<'t> {
     /// The patches of a unit that find no object.
     pub fn in_unit(unit: &Unit<'_>) -> impl Iterator<Item = Self> {
         let all = unit.build.resources.iter();
-        all.filter(|it| it.is_guess && it.node().get("target").is_some()).map(|stand_in| {
+        all.filter(|resource| resource.is_guess && resource.node().get("target").is_some()).map(|stand_in| {
             let cause = format!(
                 "what this patch is applied to cannot be seen. It may be an {} of this repository, so the values of those that it fits stay",
                 stand_in.kind_name()
@@ -74,7 +74,9 @@ impl<'t> Unseen<'t> {
         builder: &mut KustomizeBuilder<'t>,
     ) -> Option<Vec<Resource>> {
         let all = &unit.build.resources;
-        let matters = |one: &Resource| one.is_image_object() || one.is(ObjectKind::Kustomization);
+        let matters = |resource: &Resource| {
+            resource.is_image_object() || resource.is(ObjectKind::Kustomization)
+        };
         if unit.repository != self.repository || !all.iter().any(matters) {
             return None;
         }
@@ -82,16 +84,18 @@ impl<'t> Unseen<'t> {
             Reach::Files(files) => files.contains(unit.witness).then(|| all.clone())?,
             // What the unit takes from another folder has an overlay that is known.
             Reach::Target(stand_in) => {
-                let is_own = |it: &&Resource| path::is_within(&it.place().file, unit.folder);
-                let named = all.iter().filter(|it| !it.is_guess).filter(is_own);
-                named.filter(|it| traces::is_aimed_at(stand_in, it)).cloned().collect()
+                let is_own =
+                    |resource: &&Resource| path::is_within(&resource.place().file, unit.folder);
+                let named = all.iter().filter(|resource| !resource.is_guess).filter(is_own);
+                named.filter(|resource| traces::is_aimed_at(stand_in, resource)).cloned().collect()
             }
             Reach::Patches(kustomization) => {
                 let roots = path::ancestors(unit.folder).chain([unit.folder, path::ROOT]);
-                let wanted = path_of(kustomization).filter(|it| left_in(it).is_none());
-                let wanted = wanted.filter(|it| it != path::ROOT).map(|it| format!("/{it}"));
-                let fitting =
-                    roots.filter(|root| wanted.as_ref().is_none_or(|it| root.ends_with(it)));
+                let wanted = path_of(kustomization).filter(|folder| left_in(folder).is_none());
+                let wanted =
+                    wanted.filter(|folder| folder != path::ROOT).map(|folder| format!("/{folder}"));
+                let fitting = roots
+                    .filter(|root| wanted.as_ref().is_none_or(|ending| root.ends_with(ending)));
                 let has_components = kustomization.node().at("spec.components").is_some();
                 let tried = fitting.take(if has_components { usize::MAX } else { 1 });
                 let builder = builder.on(&Rc::default());
@@ -107,7 +111,7 @@ impl<'t> Unseen<'t> {
     fn is_in(&self, walk: &Walk<'t>) -> bool {
         let (Reach::Patches(own) | Reach::Target(own)) = &self.reach else { return false };
         let namesakes = own.kind().map(|kind| walk.objects.named(kind, own.id()));
-        namesakes.into_iter().flatten().any(|it| it.place() == own.place())
+        namesakes.into_iter().flatten().any(|namesake| namesake.place() == own.place())
     }
 
     /// `walk` starts from `unit`, which no cluster is known to reach.
@@ -115,9 +119,10 @@ impl<'t> Unseen<'t> {
         let Some(changed) = self.changed(unit, builder).filter(|_| !self.is_in(walk)) else {
             return;
         };
-        let is_all = changed.iter().any(|it| it.is(ObjectKind::Kustomization));
+        let is_all = changed.iter().any(|resource| resource.is(ObjectKind::Kustomization));
         let places: BTreeSet<_> = changed.iter().map(Resource::place).collect();
-        for applied in walk.objects.iter_mut().filter(|it| it.resource.is_image_object()) {
+        for applied in walk.objects.iter_mut().filter(|applied| applied.resource.is_image_object())
+        {
             if is_all || places.contains(&applied.resource.place()) {
                 applied.resource.mark_unknown(&self.warning);
             }
@@ -133,7 +138,9 @@ impl<'t> Unseen<'t> {
             return;
         }
         walk.home_reads.entry(None).or_default().extend(&unit.build.reads);
-        for mut resource in unit.build.resources.iter().filter(|it| it.is_image_object()).cloned() {
+        for mut resource in
+            unit.build.resources.iter().filter(|resource| resource.is_image_object()).cloned()
+        {
             if resource
                 .kind()
                 .is_some_and(|kind| walk.objects.named(kind, resource.id()).is_empty())
@@ -168,7 +175,8 @@ fn changed_by(
     let mut overlay = Overlay::of_flux(spec);
     let up = "../".repeat(path::ancestors(folder).count() + usize::from(folder != path::ROOT));
     let located = overlay.components.iter().map(|entry| {
-        let found = path::join(root, entry.text()?).filter(|it| builder.files.is_folder(it))?;
+        let found =
+            path::join(root, entry.text()?).filter(|folder| builder.files.is_folder(folder))?;
         Some(entry.string(format!("{up}{found}")))
     });
     // With a component that is not there, this is not its root.
@@ -186,8 +194,11 @@ pub fn changes(
 ) -> Vec<Resource> {
     let plain = builder.build_under(folder, &overlay.without_changes());
     let changed: Rc<Build<'_>> = builder.build_under(folder, overlay);
-    let by_place: std::collections::BTreeMap<_, _> =
-        changed.resources.iter().map(|one| ((one.place(), one.id()), one)).collect();
+    let by_place: std::collections::BTreeMap<_, _> = changed
+        .resources
+        .iter()
+        .map(|resource| ((resource.place(), resource.id()), resource))
+        .collect();
     let is_changed = |old: &&Resource| {
         let new = by_place
             .get(&(old.place(), old.id()))

@@ -53,9 +53,9 @@ pub fn values_of(copies: &[&Resource]) -> Option<VariableValues> {
     if copies.iter().any(|source| source.is_guess || !source.faults.is_empty()) {
         return None;
     }
-    copies.iter().map(|source| of_one(source)).reduce(|one, other| {
-        let agreed = |key: &String| one.get(key).filter(|value| Some(*value) == other.get(key));
-        let keys = one.keys().chain(other.keys());
+    copies.iter().map(|source| of_one(source)).reduce(|values, other| {
+        let agreed = |key: &String| values.get(key).filter(|value| Some(*value) == other.get(key));
+        let keys = values.keys().chain(other.keys());
         keys.map(|key| (key.clone(), agreed(key).cloned().flatten())).collect()
     })
 }

@@ -127,7 +127,7 @@ impl<'t> Walker<'_, 't> {
             }
             let unknown = PostBuild::unknown(self.supplied);
             let traces = overlay.traces(&self.builders[home].files);
-            return traces.into_iter().for_each(|one| round.add(home, one, &unknown, &chain));
+            return traces.into_iter().for_each(|trace| round.add(home, trace, &unknown, &chain));
         };
         let Some(folder) = self.folder_of(&mut round.walk, &kustomization, &placed, reason) else {
             return;

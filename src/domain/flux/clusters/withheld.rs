@@ -18,7 +18,8 @@ pub fn by_switch(resource: &Resource, is_operators: bool) -> Option<Diagnostic> 
     let mut pairs = node.texts_at("metadata.labels").chain(node.texts_at("metadata.annotations"));
     let (key, value) = pairs.find(|(key, value)| {
         let is_theirs = key.starts_with(ObjectKind::ResourceSet.group()) == is_operators;
-        is_theirs && SWITCHES.iter().any(|(own, off)| own == key && off.eq_ignore_ascii_case(value))
+        is_theirs
+            && SWITCHES.iter().any(|(switch, off)| switch == key && off.eq_ignore_ascii_case(value))
     })?;
     note(resource, &format!("it has `{key}: {value}`"))
 }

@@ -104,7 +104,7 @@ impl<'t> Build<'t> {
             }
             _ => documents = files.open(self.file(files, folder, entry)?)?.parsed.documents,
         }
-        Ok(documents.iter().filter(|root| !root.is_null()).map(|it| Node::clone(it)).collect())
+        Ok(documents.iter().filter(|root| !root.is_null()).map(|root| Node::clone(root)).collect())
     }
 
     pub fn add_file(&mut self, files: &Files<'t>, file: &'t str) {

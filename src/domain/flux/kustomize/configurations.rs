@@ -14,7 +14,7 @@ pub fn is_for(spec: &Node, resource: &Resource) -> bool {
     let (group, version) = group_and_version(resource.node());
     [("kind", resource.kind_name()), ("group", group), ("version", version)]
         .iter()
-        .all(|(key, own)| spec.text_at(key).is_none_or(|wanted| wanted == *own))
+        .all(|(key, actual)| spec.text_at(key).is_none_or(|wanted| wanted == *actual))
 }
 
 /// The object with the field of a spec changed; `None` if it has no such field.
@@ -50,14 +50,14 @@ pub fn read<'t>(build: &mut Build<'t>, files: &Files<'t>, folder: &str, overlay:
 pub fn apply(build: &mut Build<'_>, overlay: &Overlay) {
     let all = build.configurations.clone();
     let specs = |section: &'static str| {
-        let specs = all.iter().flat_map(move |one| one.items_at(section));
+        let specs = all.iter().flat_map(move |configuration| configuration.items_at(section));
         specs.filter(|spec| spec.text_at("path") != Some("metadata/name"))
     };
     if let Some(namespace) = &overlay.namespace {
         specs("namespace").for_each(|spec| change_all(build, spec, &|_| Some(namespace.clone())));
     }
     for (section, affix) in [("namePrefix", &overlay.prefix), ("nameSuffix", &overlay.suffix)] {
-        let Some((affix, text)) = affix.as_ref().and_then(|it| Some((it, it.text()?))) else {
+        let Some((affix, text)) = affix.as_ref().and_then(|node| Some((node, node.text()?))) else {
             continue;
         };
         let change =
@@ -88,7 +88,7 @@ fn doubt_image(build: &mut Build<'_>, spec: &Node, image: &Node) {
     let change = |old: Option<&Node>| old?.text()?.starts_with(name?).then(|| image.clone());
     for resource in &mut build.resources {
         let is_changed =
-            changed(spec, resource, &change).is_some_and(|it| !it.equals(resource.node()));
+            changed(spec, resource, &change).is_some_and(|node| !node.equals(resource.node()));
         if is_changed && resource.depends_on(&field.replace('/', ".")) {
             let cause = format!(
                 "this entry of `images` is not applied, and `configurations` lets it change {}",
@@ -104,11 +104,16 @@ fn doubt_image(build: &mut Build<'_>, spec: &Node, image: &Node) {
 /// The last step of a build: references follow the objects that were renamed.
 pub fn follow_renames(build: &mut Build<'_>) {
     let configurations = build.configurations.clone();
-    for entry in configurations.iter().flat_map(|one| one.items_at("nameReference")) {
-        let renamed = build.resources.iter().filter(|one| is_for(entry, one) && one.has_history());
+    for entry in
+        configurations.iter().flat_map(|configuration| configuration.items_at("nameReference"))
+    {
+        let renamed = build
+            .resources
+            .iter()
+            .filter(|resource| is_for(entry, resource) && resource.has_history());
         let renamed: Vec<_> = renamed.cloned().collect();
         for spec in entry.items_at("fieldSpecs").filter(|_| !renamed.is_empty()) {
-            build.resources.iter_mut().for_each(|one| follow(one, spec, &renamed));
+            build.resources.iter_mut().for_each(|resource| follow(resource, spec, &renamed));
         }
     }
 }
@@ -119,16 +124,19 @@ fn follow(referrer: &mut Resource, spec: &Node, renamed: &[Resource]) {
         let old = old?;
         let name = old.text().or(old.text_at("name"))?;
         let namespace = old.text_at("namespace").or(referrer.id().namespace.as_deref());
-        let was_named = |one: &&Resource| {
-            one.every_id().any(|id| id.name == name) && one.every_id().any(|id| id.is_in(namespace))
+        let was_named = |resource: &&Resource| {
+            resource.every_id().any(|id| id.name == name)
+                && resource.every_id().any(|id| id.is_in(namespace))
         };
         let mut found: Vec<_> = renamed.iter().filter(was_named).collect();
-        crate::domain::types::collections::narrow(&mut found, |one| one.id().is_in(namespace));
-        crate::domain::types::collections::narrow(&mut found, |one| {
-            one.affixes() == referrer.affixes()
+        crate::domain::types::collections::narrow(&mut found, |resource| {
+            resource.id().is_in(namespace)
+        });
+        crate::domain::types::collections::narrow(&mut found, |resource| {
+            resource.affixes() == referrer.affixes()
         });
         let id = found.first()?.id();
-        is_ambiguous.set(is_ambiguous.get() || found.iter().any(|one| one.id() != id));
+        is_ambiguous.set(is_ambiguous.get() || found.iter().any(|resource| resource.id() != id));
         let (name, namespace) = (old.string(&id.name), id.namespace.as_ref());
         Some(match namespace {
             _ if !old.is_map() => name,

@@ -26,7 +26,7 @@ pub fn dotted(path: &str) -> Vec<PathStep> {
             _ => parts.push(part.to_owned()),
         }
     }
-    let step = |part: String| match part.strip_prefix('[').and_then(|it| it.strip_suffix(']')) {
+    let step = |part: String| match part.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')) {
         Some(inside) => match inside.split_once('=') {
             Some((key, value)) => PathStep::Where(key.to_owned(), value.to_owned()),
             None => PathStep::Key(inside.to_owned()),

@@ -99,7 +99,10 @@ impl<'t> Files<'t> {
         }
         path::KUSTOMIZATIONS.iter().find_map(|name| {
             let file = self.artifact.file(self.tree, &path::join(folder, name)?)?;
-            let known = self.overlays.get(path::parent(file)).filter(|(own, _)| *own == file);
+            let known = self
+                .overlays
+                .get(path::parent(file))
+                .filter(|(overlay_file, _)| *overlay_file == file);
             known.cloned().or_else(|| {
                 let content = self.tree.bytes(file)?;
                 Some((file, Rc::new(Overlay::read(self.tree, file, &self.shown(file), content)?)))
@@ -110,8 +113,10 @@ impl<'t> Files<'t> {
     /// Where the first automation stands among the files that were read, applied or not.
     pub fn first_automation(&self) -> Option<Location> {
         let all = self.resources.borrow();
-        let automations =
-            all.values().flat_map(|it| it.iter()).filter(|r| r.is(ObjectKind::Automation));
+        let automations = all
+            .values()
+            .flat_map(|documents| documents.iter())
+            .filter(|r| r.is(ObjectKind::Automation));
         automations.map(Resource::place).min()
     }
 

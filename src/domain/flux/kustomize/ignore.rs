@@ -60,7 +60,7 @@ impl SourceIgnore {
         if let Some(sparse) = spec.and_then(|spec| spec.get("sparseCheckout")) {
             let folders = sparse.items().into_iter().flatten().filter_map(Node::text);
             let kept: Vec<_> =
-                folders.filter_map(path::clean).map(|it| format!("!/{it}")).collect();
+                folders.filter_map(path::clean).map(|folder| format!("!/{folder}")).collect();
             let all = (!kept.is_empty()).then(|| "/*".to_owned());
             let lines = all.into_iter().chain(kept);
             rules.splice(..0, lines.map(|line| (path::ROOT, line, sparse.place())));

@@ -22,7 +22,7 @@ const INNER: [(&str, &str); 12] = [
 ];
 
 fn has(words: &str, word: &str) -> bool {
-    words.split_whitespace().any(|one| one == word)
+    words.split_whitespace().any(|known| known == word)
 }
 
 /// The warning for the first such key in a map. `known` are its own keys.

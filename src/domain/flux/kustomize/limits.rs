@@ -23,10 +23,13 @@ pub fn past_limit(cause: String, location: &Location) -> Diagnostic {
 impl Build<'_> {
     /// The number of its objects, of which one that is large or often renamed counts as several.
     pub fn weight(&self) -> usize {
-        let weight = |one: &Resource| {
-            let unit =
-                if one.is(ObjectKind::ConfigMap) { BYTES_PER_CONFIG_MAP } else { BYTES_PER_OBJECT };
-            1 + one.node().size() / unit + one.every_id().count() / 4
+        let weight = |resource: &Resource| {
+            let unit = if resource.is(ObjectKind::ConfigMap) {
+                BYTES_PER_CONFIG_MAP
+            } else {
+                BYTES_PER_OBJECT
+            };
+            1 + resource.node().size() / unit + resource.every_id().count() / 4
         };
         self.resources.iter().map(weight).sum()
     }
@@ -53,15 +56,18 @@ impl Build<'_> {
 
     /// Kustomize refuses even one.
     fn repeats(&self) -> usize {
-        let ids =
-            self.resources.iter().map(|one| (one.place(), &one.id().namespace, &one.id().name));
+        let ids = self
+            .resources
+            .iter()
+            .map(|resource| (resource.place(), &resource.id().namespace, &resource.id().name));
         self.resources.len() - ids.collect::<BTreeSet<_>>().len()
     }
 
     fn cut(&mut self, error: Diagnostic) {
         let mut seen = HashSet::new();
-        self.resources.retain(|one| {
-            let (Location { file, line }, [first, last]) = (one.place(), one.first_and_last_id());
+        self.resources.retain(|resource| {
+            let (Location { file, line }, [first, last]) =
+                (resource.place(), resource.first_and_last_id());
             seen.insert((file, line, first.name.clone(), last.namespace.clone()))
         });
         self.resources.iter_mut().for_each(Resource::keep_outline);

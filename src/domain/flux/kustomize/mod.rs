@@ -121,11 +121,12 @@ impl<'t> KustomizeBuilder<'t> {
     }
 
     fn finished(&self, mut build: Rc<Build<'t>>) -> Rc<Build<'t>> {
-        let is_left_out = |one: &Resource| one.is_local() || !self.files.wants(one.kind());
+        let is_left_out =
+            |resource: &Resource| resource.is_local() || !self.files.wants(resource.kind());
         if !build.configurations.is_empty() || build.resources.iter().any(is_left_out) {
             let build = Rc::make_mut(&mut build);
             configurations::follow_renames(build);
-            build.resources.retain(|one| !is_left_out(one));
+            build.resources.retain(|resource| !is_left_out(resource));
         }
         build
     }
@@ -287,7 +288,9 @@ impl<'t> KustomizeBuilder<'t> {
                 None => build.diagnostics.extend(passed_over(&self.files.resources(file))),
             }
             if let Some(warning) = self.files.overwriter_of(path) {
-                build.resources[known..].iter_mut().for_each(|one| one.mark_unknown(warning));
+                build.resources[known..]
+                    .iter_mut()
+                    .for_each(|resource| resource.mark_unknown(warning));
             }
         }
     }
@@ -335,7 +338,8 @@ enum Listed<'t> {
 
 /// For the objects of a file whose ending has capitals.
 fn passed_over(resources: &[Resource]) -> Option<Diagnostic> {
-    let first = resources.iter().find(|it| it.is_image_object() && !it.is_guess)?;
+    let first =
+        resources.iter().find(|resource| resource.is_image_object() && !resource.is_guess)?;
     let cause = format!("{} is not applied: Flux takes only `.yaml` and `.yml`", first.title());
     let problem = Problem::new(cause, "write the file's ending in small letters")
         .naming_policies(first.policy_name());

@@ -40,7 +40,8 @@ pub fn check<'t>(build: &mut Build<'t>, files: &Files<'t>, folder: &str, overlay
     }
     // A schema can make patches merge lists, and references follow names.
     for entry in overlay.schemas() {
-        let text = build.file(files, folder, entry).ok().and_then(|it| files.tree.searchable(it));
+        let text =
+            build.file(files, folder, entry).ok().and_then(|file| files.tree.searchable(file));
         let is_named = |r: &Resource| text.is_none_or(|text| mentions(text, r.kind_name()));
         doubt(build, entry, "schema", &build.positions(|r| r.is_image_object() && is_named(r)));
     }
@@ -73,7 +74,7 @@ fn transformer<'t>(
                     resource.set(&["metadata", "namespace"], own);
                 }
             }
-            let others = specs().filter(|it| it.text_at("path") != Some("metadata/namespace"));
+            let others = specs().filter(|spec| spec.text_at("path") != Some("metadata/namespace"));
             others.for_each(|spec| change_all(build, spec, &change));
             return Ok(());
         }
@@ -83,11 +84,12 @@ fn transformer<'t>(
         Some("Replacement") => {
             let entries = plugin.items_at("replacements").cloned();
             let all = replacements::of(build, files, folder, entries)?;
-            let targets = all.iter().flat_map(|one| one.items_at("targets"));
+            let targets = all.iter().flat_map(|replacement| replacement.items_at("targets"));
             let at_stake = targets.flat_map(|target| {
                 let fields = replacements::fields(target);
                 let mut selected = replacements::selected(build, target);
-                selected.retain(|&at| fields.iter().any(|it| build.resources[at].depends_on(it)));
+                selected
+                    .retain(|&at| fields.iter().any(|field| build.resources[at].depends_on(field)));
                 selected
             });
             at_stake.collect()

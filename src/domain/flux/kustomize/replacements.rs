@@ -43,12 +43,14 @@ pub fn source_kinds(all: &[Node], is_kept: impl Fn(&str) -> bool) -> Option<BTre
     let mut kinds = BTreeSet::<String>::new();
     loop {
         let is_reached = |target: &Node| {
-            let kind =
-                target.text_at("select.kind").filter(|it| it.chars().all(char::is_alphanumeric));
+            let kind = target
+                .text_at("select.kind")
+                .filter(|kind| kind.chars().all(char::is_alphanumeric));
             kind.is_none_or(|kind| is_kept(kind) || kinds.contains(kind))
         };
-        let sources = all.iter().filter(|one| one.items_at("targets").any(is_reached));
-        let sources = sources.filter_map(|one| one.get("source"));
+        let sources =
+            all.iter().filter(|replacement| replacement.items_at("targets").any(is_reached));
+        let sources = sources.filter_map(|replacement| replacement.get("source"));
         let found = sources.map(|source| source.text_at("kind").map(str::to_owned));
         let found: BTreeSet<_> = found.collect::<Option<_>>()?;
         if found == kinds {
@@ -92,7 +94,7 @@ pub fn fields(target: &Node) -> Vec<&str> {
 pub fn selected(build: &Build<'_>, target: &Node) -> Vec<usize> {
     let select = target.get("select").and_then(|select| PatchTarget::read(select).ok());
     let rejects: Vec<_> =
-        target.items_at("reject").filter_map(|it| PatchTarget::read(it).ok()).collect();
+        target.items_at("reject").filter_map(|reject| PatchTarget::read(reject).ok()).collect();
     build.positions(|resource| {
         !resource.is_guess
             && select.as_ref().is_none_or(|select| select.selects_as_ever_named(resource))

@@ -96,7 +96,7 @@ impl PatchTarget {
 
 /// Whether the `source` of a replacement names the object. Its words are no patterns.
 pub fn is_source(source: &Node, resource: &Resource) -> bool {
-    let agrees = |key, own: &str| source.text_at(key).is_none_or(|wanted| wanted == own);
+    let agrees = |key, actual: &str| source.text_at(key).is_none_or(|wanted| wanted == actual);
     let is_id =
         |id: &Name| agrees("name", &id.name) && agrees("namespace", effective_namespace(id));
     super::configurations::is_for(source, resource) && resource.every_id().any(is_id)

@@ -131,7 +131,9 @@ fn switches_automation_on(key: &str, value: &Node) -> bool {
     let key = key.replace(['-', '_'], "").to_ascii_lowercase();
     let is_off = |switch: &str| value.get(switch).and_then(Node::boolean) == Some(false);
     let is_filled = !value.entries().is_empty() || value.items().is_some_and(|all| all.count() > 0);
-    ["imageautomation", "updateautomation"].iter().any(|it| key.trim_end_matches('s').ends_with(it))
+    ["imageautomation", "updateautomation"]
+        .iter()
+        .any(|ending| key.trim_end_matches('s').ends_with(ending))
         && (is_filled || value.boolean() == Some(true))
         && !["enabled", "enable", "create"].into_iter().any(is_off)
 }

@@ -45,12 +45,13 @@ const IGNORED: [(&str, &str, &str); 7] = [
 
 pub fn ignored_fields(object: &Node) -> Vec<FieldError> {
     let name = "spec.git.checkout.ref.name";
-    let is_no_branch = object.text_at(name).is_some_and(|it| !it.starts_with("refs/heads/"));
+    let is_no_branch =
+        object.text_at(name).is_some_and(|reference| !reference.starts_with("refs/heads/"));
     let named = is_no_branch.then_some((name, "a pull request needs a branch", BASE));
     let fault = |(path, why, remedy): (&str, &str, &str)| {
         let problem = Problem::new(format!("`{path}` is ignored: {why}"), remedy);
-        let node = object.at(path).filter(|it| {
-            it.text().is_some_and(|text| !text.is_empty()) || !it.entries().is_empty()
+        let node = object.at(path).filter(|node| {
+            node.text().is_some_and(|text| !text.is_empty()) || !node.entries().is_empty()
         })?;
         Some(FieldError { location: node.place(), problem, code: Some(Code::IgnoredField) })
     };
@@ -93,7 +94,9 @@ pub fn refusals(kind: ObjectKind, object: &Node, is_applied: bool) -> Vec<FieldE
             refuse(object.at(path), format!("`{path}` is `{text}`"), remedy);
         }
     }
-    if let Some(name) = known("metadata.name").filter(|it| it.len() > 253 || !NAME.is_match(it)) {
+    if let Some(name) =
+        known("metadata.name").filter(|name| name.len() > 253 || !NAME.is_match(name))
+    {
         let remedy = "use small letters, digits, `-` and `.`";
         refuse(object.at("metadata.name"), format!("`{name}` is no valid name"), remedy);
     }
@@ -109,7 +112,8 @@ pub fn refusals(kind: ObjectKind, object: &Node, is_applied: bool) -> Vec<FieldE
     for (path, node) in STRINGS.into_iter().filter_map(present) {
         let values = node.entries().into_iter().map(|(_, value)| value);
         let mut all = values.chain(node.items().into_iter().flatten()).chain([node]);
-        if let Some(wrong) = all.find(|it| it.text().is_some() && !it.is_string() && !it.is_null())
+        if let Some(wrong) =
+            all.find(|node| node.text().is_some() && !node.is_string() && !node.is_null())
         {
             refuse(Some(wrong), format!("a value in `{path}` is not a string"), "put it in quotes");
         }

@@ -22,17 +22,23 @@ impl BlindSpots<'_> {
 }
 
 impl Objects {
-    pub fn doubts(&self) -> BlindSpots<'_> {
+    pub fn blind_spots(&self) -> BlindSpots<'_> {
         let (foreign, own): (Vec<_>, Vec<_>) =
-            self.automations.iter().partition(|one| one.is_foreign());
-        let foreign = foreign.into_iter().map(|one| &one.id).chain(&self.from_other_policy_repos);
+            self.automations.iter().partition(|automation| automation.is_foreign());
+        let foreign = foreign
+            .into_iter()
+            .map(|automation| &automation.id)
+            .chain(&self.from_other_policy_repos);
         let reasons = [
             (self.has_skipped_files, "a YAML file or link is not read"),
             (self.incomplete.contains(&ObjectKind::Source), "a GitRepository cannot be read"),
             (self.is_damaged, "part of a cluster cannot be read"),
             (self.may_hide_automation(), "an automation cannot be read, or its base is unknown"),
             (
-                own.iter().map(|one| &one.id).chain(foreign.clone()).any(|id| id.has_variable()),
+                own.iter()
+                    .map(|automation| &automation.id)
+                    .chain(foreign.clone())
+                    .any(|id| id.has_variable()),
                 "an automation's name has an unknown variable",
             ),
         ];

@@ -115,7 +115,7 @@ impl Objects {
             home_source,
         } = clusters::discover(checkouts, supplied, &budget);
         let mut skipped = checkouts.iter().flat_map(|checkout| checkout.tree.skipped());
-        let has_skipped_files = skipped.any(|one| one.code == Code::SkippedFile);
+        let has_skipped_files = skipped.any(|diagnostic| diagnostic.code == Code::SkippedFile);
         let refused = || {
             let (diagnostics, budget) = (Vec::from_iter(budget.refusal()), budget.clone());
             Self { incomplete: ObjectKind::IMAGE.into(), diagnostics, budget, ..Self::default() }
@@ -154,9 +154,13 @@ impl Objects {
                 objects.readers.entry(file.clone()).or_default().push(index);
             }
         }
-        let findings = objects.policies.iter().map(|one| &one.findings);
-        let findings = findings.chain(objects.repositories.iter().map(|one| &one.findings));
-        if findings.flatten().chain(&objects.diagnostics).any(|it| it.code == Code::UnknownVariable)
+        let findings = objects.policies.iter().map(|repository| &repository.findings);
+        let findings =
+            findings.chain(objects.repositories.iter().map(|repository| &repository.findings));
+        if findings
+            .flatten()
+            .chain(&objects.diagnostics)
+            .any(|diagnostic| diagnostic.code == Code::UnknownVariable)
         {
             objects.diagnostics.extend(remarks);
         }
@@ -165,9 +169,12 @@ impl Objects {
         let findings = objects
             .repositories
             .iter()
-            .filter(|one| objects.stands_out(one, &objects.repositories));
-        let findings: Vec<_> =
-            findings.flat_map(|one| one.findings.iter().map(|d| (one.scope, d.clone()))).collect();
+            .filter(|repository| objects.stands_out(repository, &objects.repositories));
+        let findings: Vec<_> = findings
+            .flat_map(|repository| {
+                repository.findings.iter().map(|d| (repository.scope, d.clone()))
+            })
+            .collect();
         for (scope, finding) in findings {
             sort_unused(
                 &objects.scopes[scope],
@@ -189,15 +196,15 @@ impl Objects {
 
     /// What may explain that an object is not found, as part of a message. Without a name, any.
     pub fn why_absent(&self, kind: ObjectKind, id: Option<&Name>) -> Option<String> {
-        let mut withheld = self.withheld.iter().filter(|(own, ..)| *own == kind);
-        let named = withheld.find(|(_, own, _)| id.is_none_or(|id| own.may_match(id)));
+        let mut withheld =
+            self.withheld.iter().filter(|(withheld_kind, ..)| *withheld_kind == kind);
+        let named = withheld.find(|(_, name, _)| id.is_none_or(|id| name.may_match(id)));
         if let Some((.., why)) = named {
             return Some(format!("{} ({})", why.problem.cause, why.problem.remedy));
         }
-        let traced = self
-            .traces
-            .get(&kind)
-            .map(|it| format!("at {}, {}", it.place().unwrap_or_default(), it.problem.cause));
+        let traced = self.traces.get(&kind).map(|trace| {
+            format!("at {}, {}", trace.place().unwrap_or_default(), trace.problem.cause)
+        });
         let unapplied = self.first_automation.as_ref().filter(|_| self.automations.is_empty());
         let unapplied = unapplied.filter(|_| kind == ObjectKind::Automation);
         traced.or(unapplied.map(|at| {
@@ -207,9 +214,10 @@ impl Objects {
 
     /// The automations of this repository that come from the lender with this label.
     pub fn supplied_by<'a>(&'a self, label: &'a str) -> impl Iterator<Item = &'a Name> {
-        let is_theirs =
-            move |one: &&Object<_>| !one.is_home && one.location.file.starts_with(label);
-        self.automations.iter().filter(is_theirs).map(|one| &one.id)
+        let is_theirs = move |automation: &&Object<_>| {
+            !automation.is_home && automation.location.file.starts_with(label)
+        };
+        self.automations.iter().filter(is_theirs).map(|automation| &automation.id)
     }
 
     /// Drops the warnings of automations for these repositories, which are served.
@@ -217,8 +225,9 @@ impl Objects {
         let keys: BTreeSet<_> = urls.iter().map(|url| clusters::key_of_url(url)).collect();
         let served = self.foreign.iter().filter(|(key, _)| keys.contains(key));
         let places: BTreeSet<_> = served.map(|(_, at)| (Some(&at.file), Some(at.line))).collect();
-        self.diagnostics.retain(|one| {
-            one.code != Code::ForeignAutomation || !places.contains(&(one.file.as_ref(), one.line))
+        self.diagnostics.retain(|diagnostic| {
+            diagnostic.code != Code::ForeignAutomation
+                || !places.contains(&(diagnostic.file.as_ref(), diagnostic.line))
         });
     }
 
@@ -227,9 +236,11 @@ impl Objects {
         let ids = self
             .repositories
             .iter()
-            .map(|one| &one.id)
-            .chain(self.policies.iter().map(|one| &one.id));
-        ids.chain(self.automations.iter().map(|one| &one.id)).map(|id| id.name.clone()).collect()
+            .map(|automation| &automation.id)
+            .chain(self.policies.iter().map(|automation| &automation.id));
+        ids.chain(self.automations.iter().map(|automation| &automation.id))
+            .map(|id| id.name.clone())
+            .collect()
     }
 
     /// After a repository is renamed, the automation that another holds for it is not recognised.
@@ -255,7 +266,7 @@ impl Objects {
         if reader.kind.is_image() && is_home {
             self.lints.extend(reader.lints());
         }
-        let trace = resource.faults.first().filter(|it| it.code == Code::UnreadObject);
+        let trace = resource.faults.first().filter(|fault| fault.code == Code::UnreadObject);
         if let Some(trace) = trace.filter(|_| resource.id().name.is_empty()) {
             self.traces.entry(reader.kind).or_insert_with(|| trace.clone());
         }

@@ -81,7 +81,7 @@ impl ObjectReader<'_> {
             for (key, value) in [("name", name), ("namespace", namespace)] {
                 let key = format!("{group}/{key}");
                 match value {
-                    _ if owner.is_some_and(|(own, _)| *own != kind) => {}
+                    _ if owner.is_some_and(|(owner_kind, _)| *owner_kind != kind) => {}
                     Some(value) => drop(labels.insert(key, value.clone())),
                     None => drop(labels.entry(key).or_insert_with(|| format!("${{{OWNER}}}"))),
                 }

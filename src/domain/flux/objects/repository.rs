@@ -40,7 +40,7 @@ impl RepositorySpec {
         let selectors = spec.get("accessFrom").get("namespaceSelectors").list()?;
         let access = selectors
             .iter()
-            .map(|one| one.get("matchLabels").raw_strings())
+            .map(|selector| selector.get("matchLabels").raw_strings())
             .collect::<Result<_, _>>()?;
         // It only improves a message, so a value that cannot be read stops nothing.
         let provider = spec.get("provider").raw().ok().flatten().and_then(CloudProvider::named);

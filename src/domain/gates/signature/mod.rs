@@ -93,7 +93,7 @@ impl Gate for SignatureGate<'_> {
                 let is_good = |statement: &&SignedStatement| {
                     keys.iter().any(|keys| vouches(statement, keys, digest))
                 };
-                all.found.iter().find(is_good).map(|statement| statement.proof.clone())
+                all.found.iter().find(is_good).map(|statement| statement.location.clone())
             };
             if let Some(proof) = known.get(index)
                 && let Some(proof) = good(facts.signatures(image, digest, Some(proof))?)

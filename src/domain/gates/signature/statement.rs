@@ -10,12 +10,12 @@ use crate::domain::types::registry::{SIGNING_PREDICATE, SignedStatement};
 const IN_TOTO: &str = "application/vnd.in-toto+json";
 
 pub fn vouches(
-    SignedStatement { proof, blob }: &SignedStatement,
+    SignedStatement { location, blob }: &SignedStatement,
     keys: &PublicKeys,
     digest: &str,
 ) -> bool {
     let Ok(json) = serde_json::from_slice::<Value>(blob) else { return false };
-    match &proof.signature {
+    match &location.signature {
         Some(signature) => {
             json["critical"]["type"] == "cosign container image signature"
                 && json["critical"]["image"]["docker-manifest-digest"] == digest

@@ -119,7 +119,11 @@ impl Labelled<'_> {
     /// Whether the tag bears the labels out, or belies them; `None` if it does neither.
     fn fits_tag(&self) -> Option<bool> {
         let tag = self.tag?;
-        if self.revision().and_then(|own| own.get(..7)).is_some_and(|own| tag.contains(own)) {
+        if self
+            .revision()
+            .and_then(|revision| revision.get(..7))
+            .is_some_and(|revision| tag.contains(revision))
+        {
             return Some(true);
         }
         let labelled = version(self.label("version", "version")?)?;
@@ -212,7 +216,7 @@ mod tests {
     #[test]
     fn labels_that_seem_inherited_give_no_link() {
         let (old, new) = ("revision=aaaaaaa", "revision=bbbbbbb");
-        let with = |more: &str| [old, new].map(|own| format!("{own} {more}"));
+        let with = |more: &str| [old, new].map(|tag| format!("{tag} {more}"));
         let linked = |repository, [old, new]: [String; 2]| is_linked(repository, [&old, &new]);
         assert!(is_linked("acme/shop", [old, new]));
         assert!(is_linked("acme/docker-web", ["", ""]));

@@ -11,8 +11,6 @@ use serde::ser::{Serialize, SerializeStruct, Serializer};
 
 pub use code::{Code, Severity};
 
-use super::text::printable;
-
 impl Severity {
     pub fn count_in(self, diagnostics: &[Diagnostic]) -> usize {
         diagnostics.iter().filter(|diagnostic| diagnostic.code.severity() == self).count()
@@ -124,17 +122,6 @@ impl Diagnostic {
         let file = self.file.as_ref()?;
         Some(self.line.map_or_else(|| file.clone(), |line| format!("{file}:{line}")))
     }
-
-    /// For a process whose results go to its log.
-    pub fn log(&self) {
-        let (code, place, remedy) = (self.code.as_str(), self.place(), &self.problem.remedy);
-        let cause = printable(&self.problem.cause);
-        match self.code.severity() {
-            Severity::Error => tracing::error!(code, place, remedy, "{cause}"),
-            Severity::Warning => tracing::warn!(code, place, remedy, "{cause}"),
-            Severity::Note => tracing::info!(code, place, remedy, "{cause}"),
-        }
-    }
 }
 
 impl Serialize for Diagnostic {
@@ -155,10 +142,16 @@ impl Serialize for Diagnostic {
 pub fn tidy(diagnostics: &mut Vec<Diagnostic>) {
     diagnostics.sort();
     diagnostics.dedup();
-    let errors = diagnostics.iter().filter(|one| one.is_error());
-    let said: BTreeSet<_> =
-        errors.map(|one| (one.file.clone(), one.line, one.problem.clone())).collect();
-    diagnostics.retain(|one| {
-        one.is_error() || !said.contains(&(one.file.clone(), one.line, one.problem.clone()))
+    let errors = diagnostics.iter().filter(|diagnostic| diagnostic.is_error());
+    let said: BTreeSet<_> = errors
+        .map(|diagnostic| (diagnostic.file.clone(), diagnostic.line, diagnostic.problem.clone()))
+        .collect();
+    diagnostics.retain(|diagnostic| {
+        diagnostic.is_error()
+            || !said.contains(&(
+                diagnostic.file.clone(),
+                diagnostic.line,
+                diagnostic.problem.clone(),
+            ))
     });
 }

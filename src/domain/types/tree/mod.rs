@@ -48,7 +48,7 @@ impl Tree {
         self.folders.insert(path.to_owned());
     }
 
-    pub fn add_companion(&mut self, path: &str, content: FileContent) {
+    pub fn add_referenced_file(&mut self, path: &str, content: FileContent) {
         self.referenced_files.insert(path.to_owned(), content);
     }
 

@@ -55,7 +55,7 @@ pub fn ancestors(path: &str) -> impl Iterator<Item = &str> {
 /// The names that Flux searches for markers, with the ending in any letter case.
 pub fn is_yaml(path: &str) -> bool {
     let ending = path.rsplit_once('.').map_or("", |(_, ending)| ending);
-    ["yaml", "yml"].iter().any(|it| it.eq_ignore_ascii_case(ending))
+    ["yaml", "yml"].iter().any(|known| known.eq_ignore_ascii_case(ending))
         || name(path) == "Kustomization"
 }
 

@@ -13,7 +13,7 @@ use crate::domain::yaml::Node;
 const DEFAULT_PATTERN: &str = "glob:*";
 
 pub struct AnnotatedImage<'a> {
-    pub site: ImageFields<'a>,
+    pub fields: ImageFields<'a>,
     pub owner: OwnerObject,
     pub switch: Switch,
     /// `NS/OBJECT.CONTAINER`, which pull requests store a hash of.
@@ -57,8 +57,8 @@ pub fn of<'a>(
     }
     let (idle, mut claims) = (settings.idle(&images), Vec::new());
     for (position, found) in images.into_iter().enumerate() {
-        let site = match found {
-            Ok(site) => site,
+        let fields = match found {
+            Ok(fields) => fields,
             Err(NotAnImage { container, location, problem }) => {
                 report(
                     problem.about(format!("the image `{container}` is skipped")),
@@ -68,18 +68,21 @@ pub fn of<'a>(
                 continue;
             }
         };
-        let (image_as_written, image, _) = match site.reference() {
+        let (image_as_written, image, _) = match fields.reference() {
             Ok(reference) => reference,
             Err(problem) => {
-                report(problem.about("an image is skipped"), Code::NoImage, &site.image.place());
+                report(problem.about("an image is skipped"), Code::NoImage, &fields.image.place());
                 continue;
             }
         };
-        let container =
-            if site.container.is_empty() { position.to_string() } else { site.container.clone() };
+        let container = if fields.container.is_empty() {
+            position.to_string()
+        } else {
+            fields.container.clone()
+        };
         let namespace = if owner.namespace.is_empty() { "default" } else { &owner.namespace };
         let name = format!("{namespace}/{}.{container}", owner.name);
-        let filter = settings.filter(&site.container);
+        let filter = settings.filter(&fields.container);
         let filter_location = filter.as_ref().ok().copied().flatten().map(Node::place);
         let location = filter_location.clone().unwrap_or_else(|| automated.clone());
         let policy = object.fault.clone().map_or(filter, Err).and_then(|filter| {
@@ -93,7 +96,7 @@ pub fn of<'a>(
                 provider: None,
                 name: name.clone(),
                 location: location.clone(),
-                repository_location: site.image.place(),
+                repository_location: fields.image.place(),
                 rule_location: location.clone(),
                 filter_location,
                 image_as_written,
@@ -104,7 +107,14 @@ pub fn of<'a>(
                 is_guessed: false,
             })
         });
-        claims.push(AnnotatedImage { site, owner: owner.clone(), switch, name, location, policy });
+        claims.push(AnnotatedImage {
+            fields,
+            owner: owner.clone(),
+            switch,
+            name,
+            location,
+            policy,
+        });
     }
     diagnostics.extend(idle);
     claims

@@ -56,7 +56,7 @@ impl Finder for FluxV1 {
                 .iter()
                 .flat_map(|object| claims::of(object, &patterns, &mut findings.diagnostics))
             {
-                let tagged = claim.site.tagged();
+                let tagged = claim.fields.tagged();
                 by_value.entry((tagged.place(), tagged.start())).or_default().push(claim);
             }
             by_value.retain(|(location, _), _| context.matters(&location.file));
@@ -125,10 +125,10 @@ impl ClaimReader<'_, '_> {
     fn finding(&mut self, mut claims: Vec<AnnotatedImage<'_>>) -> Option<Finding> {
         claims.sort_by_key(|claim| claim.switch != Switch::On);
         let claim = claims.iter().find(|claim| claim.switch != Switch::Off)?;
-        let (site, location) = (&claim.site, claim.site.tagged().place());
-        let part = if site.tag.is_some() { RefPart::Tag } else { RefPart::Whole };
-        let mut values = vec![self.value(claim, site.tagged(), part)?];
-        values.extend(site.digest.and_then(|node| self.value(claim, node, RefPart::Digest)));
+        let (fields, location) = (&claim.fields, claim.fields.tagged().place());
+        let part = if fields.tag.is_some() { RefPart::Tag } else { RefPart::Whole };
+        let mut values = vec![self.value(claim, fields.tagged(), part)?];
+        values.extend(fields.digest.and_then(|node| self.value(claim, node, RefPart::Digest)));
         let generator = self.annotated.generators.above(&location.file).ok().flatten();
         let generator = generator.filter(|generator| !generator.is_patch(&location.file));
         let diagnostics = Vec::from_iter(generator.map(|generator| generator.warning(&location)));

@@ -38,7 +38,7 @@ fn cleared<'a>(
     let (done, others): (Vec<_>, Vec<_>) = settings
         .images()
         .into_iter()
-        .partition(|image| image.as_ref().is_ok_and(|site| is_replaced(site.tagged())));
+        .partition(|image| image.as_ref().is_ok_and(|fields| is_replaced(fields.tagged())));
     let Some(metadata) =
         object.get("metadata").filter(|_| settings.switch() == Switch::On && !done.is_empty())
     else {

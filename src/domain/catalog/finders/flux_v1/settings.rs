@@ -125,8 +125,8 @@ impl<'a> AnnotationSettings<'a> {
             root.filter(|_| is_release).map(image_fields::in_values).unwrap_or_default();
         found.extend(image_fields::in_containers(self.object));
         found.retain(|image| {
-            let shares = |site: &image_fields::ImageFields<'_>| {
-                mapped.values().flatten().any(|other| std::ptr::eq(other.image, site.image))
+            let shares = |fields: &image_fields::ImageFields<'_>| {
+                mapped.values().flatten().any(|other| std::ptr::eq(other.image, fields.image))
             };
             !mapped.contains_key(name_of(image)) && !image.as_ref().is_ok_and(shares)
         });
@@ -187,5 +187,5 @@ impl<'a> AnnotationSettings<'a> {
 }
 
 pub fn name_of<'a>(found: &'a FoundFields<'_>) -> &'a str {
-    found.as_ref().map_or_else(|misfit| &misfit.container, |site| &site.container)
+    found.as_ref().map_or_else(|misfit| &*misfit.container, |fields| &fields.container)
 }

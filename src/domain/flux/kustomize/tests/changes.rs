@@ -65,7 +65,7 @@ impl Subject {
                 pointers(&subject.now, start.to_owned(), &mut all);
             }
             all.retain(|path| {
-                subject.now.pointer(path).is_some_and(|it| !["", "true"].contains(&text(it)))
+                subject.now.pointer(path).is_some_and(|value| !["", "true"].contains(&text(value)))
             });
             let key =
                 |key: &str| if key.contains('.') { format!("[{key}]") } else { key.to_owned() };

@@ -33,7 +33,7 @@ fn tree_of(texts: &Texts) -> Tree {
         }
     }
     for file in referenced_files(&tree) {
-        tree.add_companion(&file, FileContent::of(texts[&file].clone()));
+        tree.add_referenced_file(&file, FileContent::of(texts[&file].clone()));
     }
     tree
 }

@@ -117,7 +117,9 @@ impl Overlays {
         let subjects = build.resources.iter().map(|resource| {
             let [id, _] = resource.first_and_last_id();
             let mut first = json!({"metadata": {"name": id.name}});
-            id.namespace.iter().for_each(|own| first["metadata"]["namespace"] = json!(own));
+            id.namespace
+                .iter()
+                .for_each(|namespace| first["metadata"]["namespace"] = json!(namespace));
             Subject { now: data(resource.node()), first }
         });
         subjects.collect()
