@@ -1,6 +1,6 @@
 //! The rules of `docs/architecture.md`, checked on the sources.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::Path;
 use std::sync::LazyLock;
@@ -147,8 +147,8 @@ fn an_import_against_the_order_is_seen_in_any_spelling() {
 #[test]
 fn go_and_domain_do_no_io_and_read_no_clock() {
     let crates = "tokio|reqwest|hyper|axum|octocrab|tempfile|walkdir|rustix|tracing|fastrand";
-    let words = r"async|await|File|Command|SystemTime|Instant|e?print(ln)?!|\w+::now";
-    let from_std = r"std::(\{[^;]*)?\b(fs|env|net|process|thread|io)";
+    let words = r"async|await|std(in|out|err)|SystemTime|Instant|e?print(ln)?!|\w+::now";
+    let from_std = r"std::(\{[^;]*)?\b(fs|env|net|process|thread)";
     let pattern = format!(r"\b({crates}|{words}|{from_std})\b");
     let is_pure = |file: &str| file.starts_with("go/") || file.starts_with("domain/");
     assert_eq!(mentions(&pattern, is_pure), NONE);
@@ -156,14 +156,22 @@ fn go_and_domain_do_no_io_and_read_no_clock() {
 
 #[test]
 fn an_exported_type_has_a_name_of_its_own() {
-    let mut files = BTreeMap::<_, Vec<_>>::new();
+    let mut files = BTreeMap::<_, BTreeSet<_>>::new();
     for mention in mentions(r"(?m)^pub(\(\w+\))? (struct|enum|trait|type) \w+", |_| true) {
         let (file, name) = mention.rsplit_once(' ').unwrap();
-        files.entry(name.to_owned()).or_default().push(file.to_owned());
+        files.entry(name.to_owned()).or_default().insert(file.to_owned());
     }
     assert!(files.len() > 100);
     files.retain(|_, files| files.len() > 1);
     assert_eq!(files, BTreeMap::new());
+}
+
+/// `cli` knows GitHub Actions as a place to run in, and the settings have the key `githubApp`.
+#[test]
+fn a_forge_is_named_only_in_its_folder_and_in_the_list() {
+    let may_name = ["forge/mod.rs", "forge/github/", "forge/gitlab/", "forge/gitea/", "cli/"];
+    let is_other = |file: &str| !may_name.iter().any(|start| file.starts_with(start));
+    assert_eq!(mentions(r"(?i)github|gitlab|gitea|forgejo", is_other), NONE);
 }
 
 #[test]

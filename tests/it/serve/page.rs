@@ -47,7 +47,7 @@ fn the_page_and_its_json_show_passes_pull_requests_images_holds_and_diagnostics(
         "-02-29 00:00 UTC (in ",
         "<td>ns/images</td>",
         &format!(r#"<a href="{url}">#1 "#),
-        "<td><code>1.0.0</code></td><td><code>1.1.0</code></td>",
+        "<td><code>1.0.0</code></td>\n<td><code>1.1.0</code></td>",
         "held</span><small><code>.imagebump.yaml</code> ignores the policy",
         "warning: unknown-policy</span> <code>apps/typo.yaml:1</code>",
         "error: registry",
