@@ -1,11 +1,9 @@
 //! Findings about automations, encrypted files and windows.
 
 use super::automations::Automation;
-
 use crate::domain::settings::LayeredOptions;
 use crate::domain::types::cron::Cron;
 use crate::domain::types::diagnostic::{Code, Diagnostic, Location, Problem};
-
 use crate::domain::types::tree::{Tree, path};
 use crate::go::spelling::nearest;
 

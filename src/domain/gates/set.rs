@@ -58,12 +58,12 @@ impl<'a> Gates<'a> {
         self.candidate(tag).is_offered()
     }
 
-    pub fn objection(&self, situation: Situation, tag: &str) -> Option<Hold> {
+    pub fn objection(&self, situation: Situation<'_>, tag: &str) -> Option<Hold> {
         self.gates.iter().find_map(|gate| gate.objection(situation, tag))
     }
 
     /// Holds the tag if a gate objects to the situation.
-    pub fn allow(&self, situation: Situation, tag: &str) -> Result<(), Blocked> {
+    pub fn allow(&self, situation: Situation<'_>, tag: &str) -> Result<(), Blocked> {
         self.objection(situation, tag).map_or(Ok(()), |hold| Err(hold.into()))
     }
 

@@ -112,7 +112,7 @@ pub trait Gate {
     }
 
     /// The hold, if this gate does not let a tag be written in this situation.
-    fn objection(&self, _situation: Situation, _tag: &str) -> Option<Hold> {
+    fn objection(&self, _situation: Situation<'_>, _tag: &str) -> Option<Hold> {
         None
     }
 }
@@ -149,7 +149,7 @@ impl GateTraits {
 
 /// What the planner can meet when it writes a tag into values.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Situation {
+pub enum Situation<'a> {
     /// A chart's version has no room for a digest.
     CannotPin,
     /// An image's name would change with no tag or digest beside it.
@@ -162,6 +162,8 @@ pub enum Situation {
     MovedTag,
     /// The values have the tag, and do not get the digest that the registry has for it.
     OtherDigest,
+    /// A check could not be made, and a pull request offers this older tag, which passed it.
+    Unchecked { offered: &'a str },
 }
 
 /// The policy whose candidates are checked.

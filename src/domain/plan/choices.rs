@@ -13,7 +13,6 @@ use super::together;
 use super::{PlannedTarget, TargetState};
 use crate::domain::catalog::{Catalog, ResolvedPolicy, SkipReason, Target};
 use crate::domain::gates::{Blocked, Facts, FailedLookup, Question};
-
 use crate::domain::types::budget::WorkKind;
 use crate::domain::types::diagnostic::Diagnostic;
 use crate::domain::types::id::{PolicyId, TargetId};

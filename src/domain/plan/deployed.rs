@@ -7,9 +7,8 @@ use crate::domain::gates::{DeployedImage, DeployedImages, DeploymentHistory};
 use crate::domain::policy::{Parts, RefPart};
 use crate::domain::types::collections::grouped;
 use crate::domain::types::diagnostic::Diagnostic;
-use crate::domain::types::id::AutomationId;
-
 use crate::domain::types::git::FileVersion;
+use crate::domain::types::id::AutomationId;
 use crate::domain::types::image::{Image, is_digest, is_tag};
 use crate::domain::types::tree::Tree;
 
@@ -122,12 +121,12 @@ fn images(managed: &[ManagedValue], file: &str, bytes: &[u8]) -> BTreeSet<Deploy
             for (_, value) in values.get(&entry.key).into_iter().flatten() {
                 let Parts { name, tag, digest, .. } = Parts::of(entry.part, value);
                 let digest = digest.filter(|digest| is_digest(digest));
-                let is_source =
+                let is_same_image =
                     |name| entry.keep_image_name || Image::parse(name).as_ref() == Ok(image);
                 match entry.part {
-                    RefPart::Name => is_other |= !name.is_some_and(is_source),
+                    RefPart::Name => is_other |= !name.is_some_and(is_same_image),
                     RefPart::Digest => digests.extend(digest),
-                    _ if !name.is_none_or(is_source) => {}
+                    _ if !name.is_none_or(is_same_image) => {}
                     _ => tags.extend(tag.filter(|tag| is_tag(tag)).map(|tag| (Some(tag), digest))),
                 }
             }

@@ -5,8 +5,6 @@ use std::cmp::Ordering;
 use super::TargetState;
 use super::chosen_tag::ChosenTag;
 use super::selection::Selection;
-use crate::domain::types::reason::HoldReason;
-
 use crate::domain::catalog::{ResolvedPolicy, Role, Target};
 use crate::domain::flux::DigestMode;
 use crate::domain::gates::{Blocked, Facts, FailedLookup, Hold};
@@ -14,6 +12,7 @@ use crate::domain::policy::{Parts, RefPart, Rule};
 use crate::domain::types::collections::grouped;
 use crate::domain::types::diagnostic::{Code, Diagnostic, Problem};
 use crate::domain::types::image::{Image, is_digest, is_tag};
+use crate::domain::types::reason::HoldReason;
 
 /// For the targets that one policy has in the same automations.
 pub struct ValueWriter<'a> {

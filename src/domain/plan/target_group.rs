@@ -21,8 +21,6 @@ use crate::domain::types::text::{printable, shorten};
 
 /// A value cannot move without another.
 pub const TOGETHER: HoldKind = HoldKind::passing("together", HoldCost::Free);
-/// A candidate could not be checked, and an older one that was is on offer.
-const UNCHECKED: HoldKind = HoldKind::passing("unchecked", HoldCost::Faulty);
 
 pub struct TargetGroup<'a> {
     pub value_writer: ValueWriter<'a>,
@@ -152,9 +150,7 @@ impl<'a> TargetGroup<'a> {
         let others = self.value_writer.choice.runners_up(&self.value_writer.resolved.policy);
         let older = others.iter().position(|other| other == tag).map_or(0, |at| at + 1);
         match others[older..].iter().find(|other| self.gates.is_offered(other)) {
-            Some(offered) => Err(Blocked::Held(UNCHECKED.because(format!(
-                "the registry will not give the platforms of {tag}, so the checked {offered} stays"
-            )))),
+            Some(offered) => self.gates.allow(Situation::Unchecked { offered }, tag),
             None => Ok(()),
         }
     }

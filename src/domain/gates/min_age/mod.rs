@@ -77,7 +77,7 @@ impl Gate for AgeGate<'_> {
         Ok(Passed::noting(format!("{tag} is older than `minimumAge` ({minimum}) {basis}")))
     }
 
-    fn objection(&self, situation: Situation, tag: &str) -> Option<Hold> {
+    fn objection(&self, situation: Situation<'_>, tag: &str) -> Option<Hold> {
         (self.0.is_some() && situation == Situation::Downgrade).then(|| {
             let reason =
                 format!("{tag} is older than the current tag, and `minimumAge` never goes back");

@@ -7,14 +7,17 @@ use std::collections::BTreeSet;
 pub use setting::Platforms;
 
 use super::facts::{Blocked, Facts};
-use super::hold::{Hold, HoldKind};
+use super::hold::{Hold, HoldCost, HoldKind};
 use super::receipt::{Fingerprint, Receipt};
-use super::types::{AutomationGates, Candidate, Gate, GateSetting, GateTraits, Passed};
+use super::types::{AutomationGates, Candidate, Gate, GateSetting, GateTraits, Passed, Situation};
 use crate::domain::types::diagnostic::{Code, Diagnostic, Problem};
 
 /// The most lost platforms that are named, so that their names fit into a receipt.
 const MAX_NAMED: usize = 24;
 const MAX_NAME: usize = 40;
+
+/// A candidate could not be checked, and an older one that was is on offer.
+const UNCHECKED: HoldKind = HoldKind::passing("unchecked", HoldCost::Faulty);
 
 impl GateSetting for Platforms {
     fn can_hold(&self) -> bool {
@@ -80,6 +83,13 @@ impl Gate for Platforms {
         _: &Facts,
     ) -> Result<Passed, Blocked> {
         self.check_loss(candidate.tag, receipt.lost())
+    }
+
+    fn objection(&self, situation: Situation<'_>, tag: &str) -> Option<Hold> {
+        let Situation::Unchecked { offered } = situation else { return None };
+        Some(UNCHECKED.because(format!(
+            "the registry will not give the platforms of {tag}, so the checked {offered} stays"
+        )))
     }
 }
 

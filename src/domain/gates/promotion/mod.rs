@@ -129,7 +129,7 @@ impl Gate for PromotionGate<'_> {
         Ok(Passed::default())
     }
 
-    fn objection(&self, situation: Situation, tag: &str) -> Option<Hold> {
+    fn objection(&self, situation: Situation<'_>, tag: &str) -> Option<Hold> {
         let source = &self.0.first()?.promotion.source;
         Some(match situation {
             // Git cannot tell since when a source has had a digest that it does not pin.

@@ -124,7 +124,7 @@ impl Gate for SignatureGate<'_> {
         self.check(candidate, facts)
     }
 
-    fn objection(&self, situation: Situation, tag: &str) -> Option<Hold> {
+    fn objection(&self, situation: Situation<'_>, tag: &str) -> Option<Hold> {
         Some(UNSIGNED.because(match situation {
             Situation::CannotPin => format!(
                 "{tag} cannot be pinned, as `verify` demands: a chart's version needs a `:digest` marker beside it"

@@ -5,9 +5,8 @@ use std::collections::BTreeMap;
 use super::fit::{MarkerMisfit, Neighbours};
 use super::roles::Roles;
 use crate::domain::catalog::finders::FoundValue;
-use crate::domain::catalog::value::{OwnerObject, Role, ValueKey, ValueSpan, WriteRules};
-
 use crate::domain::catalog::image_fields::{ChartSpelling, chart_versions};
+use crate::domain::catalog::value::{OwnerObject, Role, ValueKey, ValueSpan, WriteRules};
 use crate::domain::flux::Name;
 use crate::domain::policy::RefPart;
 use crate::domain::types::diagnostic::{Code, Diagnostic, Location, Problem};

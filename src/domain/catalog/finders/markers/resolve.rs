@@ -13,15 +13,14 @@ use crate::domain::catalog::finders::{
 };
 use crate::domain::catalog::policies::ResolvedPolicy;
 use crate::domain::catalog::types::SkipReason;
-use crate::domain::types::id::PolicyId;
-use crate::domain::types::reason::{HoldReason, UnknownReason};
-
 use crate::domain::flux::envsubst::unknown_variable;
 use crate::domain::flux::{OWNER, ObjectKind, Objects, Scope};
 use crate::domain::policy::Parts;
 use crate::domain::types::budget::WorkKind;
 use crate::domain::types::collections::narrow;
 use crate::domain::types::diagnostic::{Code, Diagnostic, Problem};
+use crate::domain::types::id::PolicyId;
+use crate::domain::types::reason::{HoldReason, UnknownReason};
 
 /// Of the definitions of one policy that differ.
 const MAX_SHOWN: usize = 10;
