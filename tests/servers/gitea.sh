@@ -96,6 +96,11 @@ receive.autogc = false
 [security]
 INSTALL_LOCK = true
 PASSWORD_HASH_ALGO = pbkdf2\$1\$32
+[oauth2]
+JWT_SIGNING_ALGORITHM = HS256
+[i18n]
+LANGS = en-US
+NAMES = English
 [service]
 DEFAULT_ALLOW_CREATE_ORGANIZATION = true
 [webhook]

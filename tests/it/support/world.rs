@@ -92,7 +92,7 @@ impl Person {
     }
 
     pub fn tip(&self, branch: &str) -> Option<String> {
-        Git::at(self.clone.path()).refs("origin").remove(&format!("refs/heads/{branch}"))
+        Git::at(self.clone.path()).remote_refs("origin").remove(&format!("refs/heads/{branch}"))
     }
 
     /// The value on the first line of a file.

@@ -23,6 +23,18 @@ pub fn as_person(url: &str, token: &str) -> String {
     url.replacen("://", &format!("://person:{token}@"), 1)
 }
 
+fn read_refs(listing: &str) -> Refs {
+    let lines = listing.lines().filter_map(|line| line.split_once('\t'));
+    lines.map(|(commit, name)| (name.to_owned(), commit.to_owned())).collect()
+}
+
+/// Adds sections to a repository's `config`, with no process for each key.
+pub fn configure(git_dir: &Path, sections: &str) {
+    let file = git_dir.join("config");
+    let before = std::fs::read_to_string(&file).expect("a repository's config");
+    std::fs::write(file, before + sections).expect("a writable config");
+}
+
 /// Git in one folder.
 pub struct Git {
     folder: PathBuf,
@@ -64,12 +76,12 @@ impl Git {
         stdout.trim().to_owned()
     }
 
-    pub fn refs(&self, remote: &str) -> Refs {
-        self.run(&["ls-remote", remote])
-            .lines()
-            .filter_map(|line| line.split_once('\t'))
-            .map(|(commit, name)| (name.to_owned(), commit.to_owned()))
-            .collect()
+    pub fn remote_refs(&self, remote: &str) -> Refs {
+        read_refs(&self.run(&["ls-remote", remote]))
+    }
+
+    pub fn refs(&self) -> Refs {
+        read_refs(&self.run(&["for-each-ref", "--format=%(objectname)%09%(refname)"]))
     }
 
     /// Whether `commit` is `tip` or one of its ancestors.

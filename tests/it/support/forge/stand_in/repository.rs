@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::pull::{PullRecord, Refusal};
 use super::{Account, gitlab};
-use crate::support::forge::git::{Git, Refs};
+use crate::support::forge::git::{Git, Refs, configure};
 use crate::support::forge::{Attachments, Check, Kind, MergeStyle, Proposal, Protection, State};
 
 pub struct Repository {
@@ -23,9 +23,8 @@ impl Repository {
     pub fn create(kind: Kind, folder: &Path) -> Repository {
         let git = Git::at(folder);
         git.run(&["init", "--quiet", "--bare", "--template=", "--initial-branch=main"]);
-        git.run(&["config", "uploadpack.allowFilter", "true"]);
-        git.run(&["config", "uploadpack.allowAnySHA1InWant", "true"]);
-        git.run(&["config", "receive.hideRefs", pull_refs(kind)]);
+        configure(folder, "[uploadpack]\nallowFilter = true\nallowAnySHA1InWant = true\n");
+        configure(folder, &format!("[receive]\nhideRefs = {}\n", pull_refs(kind)));
         let (refs, pulls, protection, reports) = Default::default();
         Repository { kind, git, refs, pulls, protection, reports, hides_check_runs: false }
     }
@@ -132,7 +131,7 @@ impl Repository {
 
     /// Brings the open pull requests in line with the branches.
     pub fn follow_branches(&mut self) {
-        self.refs = self.git.refs(".");
+        self.refs = self.git.refs();
         for number in 1..=self.pulls.len() as u64 {
             if self.pull(number).state == State::Open {
                 self.follow(number);
