@@ -62,12 +62,20 @@ unpack_debian_package() (
     dpkg-deb --extract "$1"_*.deb "$2"
 )
 
-# Sets `scratch` to a folder that goes away at exit, together with the servers.
+# Whether /dev/shm has 2 GiB free and lets programs run. In a container it often does neither.
+has_memory_disk() {
+  local free
+  free=$(findmnt --bytes --noheadings --first-only --options rw,nonoexec --output AVAIL /dev/shm 2>/dev/null) &&
+    ((free > 2 << 30))
+}
+
+# Sets `scratch` to a folder that goes away at exit, together with the servers. It is made in
+# `scratch_parent`, if that is set.
 make_scratch() {
   local parent=${TMPDIR:-/tmp}
   # Root's own TMPDIR may be closed to the user that Gitea runs as.
   ((EUID != 0)) || parent=/tmp
-  scratch=$(mktemp -d "$parent/imagebump-tests.XXXXXX")
+  scratch=$(mktemp -d "${scratch_parent:-$parent}/imagebump-tests.XXXXXX")
   chmod 711 "$scratch"
   trap clean_up EXIT
   trap 'exit 130' INT

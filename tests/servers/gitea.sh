@@ -39,18 +39,22 @@ start_gitea() {
 }
 
 # write_gitea_hooks HOME PROGRAM. Gitea's own hooks start the program three times for each push,
-# which costs more than all else that it does. These make the same calls, but for those that return
-# at once: all for its own internal pushes, and `update`, which only guards refs/pull.
+# which costs more than all else that it does. These leave out the calls that change nothing here:
+# all for Gitea's internal pushes, `update`, which only guards refs/pull, and the check of the
+# person's pushes, which only set the scene. The bot's pushes meet every rule of the repository.
 write_gitea_hooks() {
-  local hook
+  local hook="GOGC=off exec '$2' hook --config='$1/app.ini'"
   mkdir "$1/hooks"
-  for hook in pre-receive post-receive; do
-    cat >"$1/hooks/$hook" <<END
+  cat >"$1/hooks/pre-receive" <<END
 #!/bin/sh
-[ "\$GITEA_INTERNAL_PUSH" = true ] || GOGC=off exec '$2' hook --config='$1/app.ini' $hook
+[ "\$GITEA_INTERNAL_PUSH" = true ] && exit
+[ "\$GITEA_PUSHER_NAME" = person ] || $hook pre-receive
 END
-    chmod +x "$1/hooks/$hook"
-  done
+  cat >"$1/hooks/post-receive" <<END
+#!/bin/sh
+[ "\$GITEA_INTERNAL_PUSH" = true ] || $hook post-receive
+END
+  chmod +x "$1"/hooks/*
 }
 
 # add_gitea_account NAME SCOPES GITEA...: prints the account's token.

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use tempfile::TempDir;
 
 use super::bot::{Bot, Outcome};
-use super::forge::{Forge, Git, Kind, Pull, State};
+use super::forge::{Forge, Git, Kind, LocalRemote, Pull, State};
 use super::image::ago;
 use super::manifests::{app, automation, policy};
 use super::registry::Registry;
@@ -16,13 +16,17 @@ use super::registry::Registry;
 #[derive(Clone)]
 pub struct Person {
     clone: Arc<TempDir>,
-    remote: String,
+    local: Option<LocalRemote>,
 }
 
 impl Person {
     /// Makes the first commit of `main`.
     pub fn founds(remote: &str, files: &[(&str, String)]) -> Self {
-        let person = Self { clone: Arc::new(TempDir::new().unwrap()), remote: remote.to_owned() };
+        Self::founds_at(remote, None, files)
+    }
+
+    fn founds_at(remote: &str, local: Option<LocalRemote>, files: &[(&str, String)]) -> Self {
+        let person = Self { clone: Arc::new(TempDir::new().unwrap()), local };
         person.git(&["init", "--quiet", "--template=", "--initial-branch=main"]);
         person.git(&["remote", "add", "origin", remote]);
         person.commit(files, &[]);
@@ -30,14 +34,12 @@ impl Person {
         person
     }
 
-    /// Fetches from the remote's own folder, which takes fewer processes than HTTP does.
-    fn reads_from(&self, folder: &Path) {
-        self.git(&["config", "remote.origin.pushurl", &self.remote]);
-        self.git(&["config", "remote.origin.url", folder.to_str().unwrap()]);
-    }
-
     pub fn git(&self, args: &[&str]) -> String {
-        Git::at(self.clone.path()).run(args)
+        let run = || Git::at(self.clone.path()).run(args);
+        match (&self.local, args) {
+            (Some(local), ["push", ..]) => local.receive(run),
+            _ => run(),
+        }
     }
 
     fn fetch(&self) {
@@ -141,10 +143,10 @@ impl World {
 
     pub fn of(kind: Kind, files: &[(&str, String)]) -> Self {
         let forge = Forge::start(kind);
-        let person = Person::founds(&forge.person_remote(), files);
-        if let Some(folder) = forge.bare_repository() {
-            person.reads_from(folder);
-        }
+        let local = forge.local_remote();
+        let remote =
+            local.as_ref().map_or_else(|| forge.person_remote(), |local| local.folder.clone());
+        let person = Person::founds_at(&remote, local, files);
         let bot = Bot::new().with("IMAGEBUMP_TOKEN", &forge.token());
         Self { forge, registry: fleet_registry(), person, bot }
     }

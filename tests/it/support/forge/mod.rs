@@ -14,7 +14,6 @@ mod source;
 mod stand_in;
 mod wire;
 
-use std::path::Path;
 use std::sync::Arc;
 
 use tempfile::TempDir;
@@ -108,6 +107,24 @@ trait Backend: Send + Sync {
     }
 }
 
+/// A stand-in's repository as a folder, which git reaches with fewer processes than over HTTP.
+#[derive(Clone)]
+pub struct LocalRemote {
+    pub folder: String,
+    backend: Arc<dyn Backend>,
+}
+
+impl LocalRemote {
+    /// Makes a push and its effect on the pull requests one step.
+    pub fn receive<T>(&self, push: impl FnOnce() -> T) -> T {
+        self.backend.stand_in().expect("a stand-in").with_repository(|repository| {
+            let result = push();
+            repository.follow_branches();
+            result
+        })
+    }
+}
+
 /// Clones share the repository, so a hook can own one.
 #[derive(Clone)]
 pub struct Forge {
@@ -169,9 +186,10 @@ impl Forge {
         git::as_person(&self.repo_url(), &self.backend.access().person_token)
     }
 
-    /// Where a stand-in keeps the repository. It learns only of pushes that come over HTTP.
-    pub fn bare_repository(&self) -> Option<&Path> {
-        self.backend.stand_in().map(|_| self.folder.path())
+    /// Only the stand-ins have one.
+    pub fn local_remote(&self) -> Option<LocalRemote> {
+        let folder = self.folder.path().to_str().expect("a UTF-8 path").to_owned();
+        self.backend.stand_in().map(|_| LocalRemote { folder, backend: self.backend.clone() })
     }
 
     /// Every pull request, oldest first, with all pushes so far taken into account.

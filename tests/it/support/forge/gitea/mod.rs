@@ -4,7 +4,7 @@ mod client;
 
 use std::path::Path;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::time::SystemTime;
 
 use axum::http::Method;
@@ -22,6 +22,8 @@ pub struct Gitea {
     bot_token: String,
     git: Git,
     fork: OnceLock<String>,
+    /// Gitea has taken in the first push.
+    is_filled: AtomicBool,
 }
 
 impl Gitea {
@@ -33,6 +35,7 @@ impl Gitea {
             bot_token: setting("IMAGEBUMP_TEST_GITEA_BOT_TOKEN"),
             git: Git::at(folder),
             fork: OnceLock::new(),
+            is_filled: AtomicBool::new(false),
         };
         let organization = &gitea.organization;
         gitea.client.api(Method::POST, "/orgs", json!({"username": organization}));
@@ -92,7 +95,10 @@ impl Gitea {
     }
 
     fn counts_as_empty(&self) -> bool {
-        self.client.get(&self.route(""))["empty"] == true
+        let is_empty = !self.is_filled.load(Ordering::Relaxed)
+            && self.client.get(&self.route(""))["empty"] == true;
+        self.is_filled.fetch_or(!is_empty, Ordering::Relaxed);
+        is_empty
     }
 
     /// All pull requests, once Gitea's queues have caught up with the pushes.

@@ -24,7 +24,8 @@ impl Repository {
         let git = Git::at(folder);
         git.run(&["init", "--quiet", "--bare", "--template=", "--initial-branch=main"]);
         configure(folder, "[uploadpack]\nallowFilter = true\nallowAnySHA1InWant = true\n");
-        configure(folder, &format!("[receive]\nhideRefs = {}\n", pull_refs(kind)));
+        configure(folder, "[core]\nfsync = none\n");
+        configure(folder, &format!("[receive]\nautogc = false\nhideRefs = {}\n", pull_refs(kind)));
         let (refs, pulls, protection, reports) = Default::default();
         Repository { kind, git, refs, pulls, protection, reports, hides_check_runs: false }
     }

@@ -1,9 +1,12 @@
-//! Git's smart HTTP protocol, through `git http-backend`.
+//! Git's smart HTTP protocol, through `git upload-pack` and `git receive-pack`.
 
-use std::io::Write;
+use std::io::{Read, Write};
 use std::process::Stdio;
 
+use flate2::read::GzDecoder;
+
 use super::{SIBLING, Site};
+use crate::support::forge::Git;
 use crate::support::forge::wire::{Reply, Request};
 
 const SERVICES: [&str; 3] = ["/info/refs", "/git-upload-pack", "/git-receive-pack"];
@@ -17,11 +20,11 @@ pub fn split(path: &str) -> Option<(&str, &'static str)> {
 }
 
 pub fn serve(site: &mut Site, request: &Request, path: &str, service: &str) -> Reply {
-    let Some(account) = request.basic_password().and_then(|token| site.account(&token)) else {
+    if request.basic_password().and_then(|token| site.account(&token)).is_none() {
         return Reply::new(401, "Basic authentication with a token is required.\n")
             .with("content-type", "text/plain")
             .with("www-authenticate", "Basic realm=\"stand-in\"");
-    };
+    }
     let pushes = request.path_and_query().ends_with("git-receive-pack");
     let minted = request.basic_password().and_then(|token| site.app.token(&token));
     if minted.is_some_and(|minted| !minted.allows_git(path, pushes)) {
@@ -30,48 +33,43 @@ pub fn serve(site: &mut Site, request: &Request, path: &str, service: &str) -> R
     }
     let sibling = site.sibling();
     let git = if path == SIBLING { &sibling } else { site.repository.git() };
-    let header = |name| request.header(name).unwrap_or_default();
-    let mut backend = git
+    let program = if pushes { "receive-pack" } else { "upload-pack" };
+    let (body, kind) = match service {
+        "/info/refs" => (advertise(git, program, request), "advertisement"),
+        _ => (run(git, &[program], request), "result"),
+    };
+    if service == "/git-receive-pack" {
+        site.repository.follow_branches();
+    }
+    Reply::new(200, body).with("content-type", &format!("application/x-git-{program}-{kind}"))
+}
+
+fn advertise(git: &Git, program: &str, request: &Request) -> Vec<u8> {
+    let line = format!("# service=git-{program}\n");
+    let heading = format!("{:04x}{line}0000", line.len() + 4);
+    [heading.into_bytes(), run(git, &[program, "--advertise-refs"], request)].concat()
+}
+
+fn run(git: &Git, args: &[&str], request: &Request) -> Vec<u8> {
+    let mut input = request.body.to_vec();
+    if request.header("content-encoding") == Some("gzip") {
+        input.clear();
+        GzDecoder::new(&request.body[..]).read_to_end(&mut input).expect("a gzipped body");
+    }
+    let mut child = git
         .command()
-        .arg("http-backend")
-        .env("GIT_PROJECT_ROOT", git.folder())
-        .envs([
-            ("GIT_HTTP_EXPORT_ALL", "1"),
-            ("REMOTE_USER", account.login),
-            ("REQUEST_METHOD", request.method.as_str()),
-            ("PATH_INFO", service),
-            ("QUERY_STRING", request.uri.query().unwrap_or_default()),
-            ("CONTENT_TYPE", header("content-type")),
-            ("CONTENT_LENGTH", &request.body.len().to_string()),
-            ("HTTP_CONTENT_ENCODING", header("content-encoding")),
-            ("GIT_PROTOCOL", header("git-protocol")),
-        ])
+        .args(args)
+        .args(["--stateless-rpc", "."])
+        .env("GIT_PROTOCOL", request.header("git-protocol").unwrap_or_default())
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
         .stderr(Stdio::null())
         .spawn()
         .expect("git on PATH");
-    let mut stdin = backend.stdin.take().expect("a pipe");
-    let output = std::thread::scope(|scope| {
-        // A backend that refuses the request stops reading it; its reply says why.
-        scope.spawn(move || stdin.write_all(&request.body));
-        backend.wait_with_output().expect("git http-backend's output")
-    });
-    if service == "/git-receive-pack" {
-        site.repository.follow_branches();
-    }
-    read_cgi(&output.stdout)
-}
-
-fn read_cgi(output: &[u8]) -> Reply {
-    let gap = output.windows(4).position(|bytes| bytes == b"\r\n\r\n");
-    let gap = gap.expect("headers from git http-backend");
-    let mut reply = Reply::new(200, output[gap + 4..].to_vec());
-    for line in String::from_utf8_lossy(&output[..gap]).lines() {
-        match line.split_once(": ").expect("a header line") {
-            ("Status", status) => reply.status = status[..3].parse().expect("a status"),
-            (name, value) => reply = reply.with(name, value),
-        }
-    }
-    reply
+    let mut stdin = child.stdin.take().expect("a pipe");
+    std::thread::scope(|scope| {
+        // If git refuses the request it stops reading it; its reply says why.
+        scope.spawn(move || stdin.write_all(&input));
+        child.wait_with_output().expect("git's output").stdout
+    })
 }
