@@ -46,8 +46,8 @@ fn every_file_that_the_binary_embeds_is_in_the_source_hash_and_the_image() {
     for entry in walkdir::WalkDir::new(format!("{PROJECT}/src")).into_iter().flatten() {
         let text = fs::read_to_string(entry.path()).unwrap_or_default();
         let product = text.split("#[cfg(test)]\nmod tests {").next().unwrap();
-        for found in embedded.captures_iter(product).filter(|_| !entry.path().ends_with("tests.rs"))
-        {
+        let is_test = entry.file_name().to_string_lossy().ends_with("tests.rs");
+        for found in embedded.captures_iter(product).filter(|_| !is_test) {
             let file = &found[1];
             if !file.starts_with("tests/") && fs::exists(format!("{PROJECT}/{file}")).unwrap() {
                 assert!(hashed.contains(file) && copied.contains(file), "{file} of {entry:?}");

@@ -58,10 +58,13 @@ fn the_schedule_brings_another_pass_under_real_libfaketime() {
     world.registry.quirk(move |asked| {
         (asked.is("/web/tags/list") && is_first.swap(false, SeqCst)).then(|| page(None, &["1.0.0"]))
     });
-    let served =
+    let mut served =
         start(&world, &format!("schedule: '* * * * *'\nrepositories:\n{}", entry(&world, "")));
     served.until("a pull request is open", |_| world.open_pulls().len() == 1);
     assert_eq!(world.registry.asked("/web/tags/list").len(), 2);
+    // Only at an orderly exit does libfaketime remove its shared memory.
+    served.signal("TERM");
+    assert_eq!(served.exit_code(), Some(0));
 }
 
 #[test]
