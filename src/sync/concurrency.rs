@@ -139,7 +139,10 @@ mod tests {
         });
         tokio::select! {
             _ = work => unreachable!(),
-            _ = started => assert_eq!(limiter.free.available_permits(), 0),
+            () = async {
+                started.await.unwrap();
+                assert_eq!(limiter.free.available_permits(), 0);
+            } => {}
         }
         limiter.wait_for_threads().await;
         assert_eq!(Arc::strong_count(&resource), 1);
