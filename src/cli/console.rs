@@ -76,14 +76,14 @@ impl Console {
         arrived(written)
     }
 
-    /// Likewise, as a step of a GitHub workflow.
+    /// Prints a result as a step of a GitHub workflow, and says whether that worked.
     pub fn publish_step(&self, results: &Results, text: &str) -> bool {
         self.progress.finish_and_clear();
         self.print(&(github_actions::defuse(text) + &results.annotations()))
             & github_actions::record(results)
     }
 
-    /// Likewise, for a result that has one form only.
+    /// Prints a result that has one form only, and says whether that worked.
     pub fn print(&self, result: &str) -> bool {
         arrived(io::stdout().write_all(result.as_bytes()))
     }

@@ -125,7 +125,7 @@ impl Snapshot {
     }
 
     /// The text of one of its files, as a policy repository, by the name that diagnostics give it.
-    pub fn lent_text(&self, file: &str) -> Option<&str> {
+    pub fn text_of_labelled_file(&self, file: &str) -> Option<&str> {
         self.tree.text(file.strip_prefix(&self.label)?)
     }
 

@@ -1,6 +1,6 @@
 //! Starts each child in a process group of its own, so that what it starts can be ended with it.
 //!
-//! Such a child misses the terminal's Ctrl-C, so SIGINT and SIGTERM are passed on to it.
+//! Such a child misses the terminal's Ctrl-C, so the signals that end this process are passed on to it.
 
 use std::io;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -68,11 +68,11 @@ mod groups {
     use std::collections::BTreeSet;
     use std::sync::atomic::{AtomicBool, Ordering};
     use std::sync::{Arc, LazyLock};
-    use std::{io, process, thread};
+    use std::{fs, io, process, thread};
 
     use parking_lot::Mutex;
     use rustix::process::{Pid, Signal, kill_process_group};
-    use signal_hook::consts::{SIGINT, SIGTERM};
+    use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
     use signal_hook::flag::register_conditional_default;
     use signal_hook::iterator::Signals;
     use signal_hook::low_level::emulate_default_handler;
@@ -118,16 +118,29 @@ mod groups {
         ENDS_AT_ONCE.store(ends, Ordering::SeqCst);
     }
 
+    /// The signals that end this process. One that it was started to ignore, as under `nohup`, does
+    /// not. Only Linux tells which those are, so elsewhere SIGHUP and SIGQUIT are left alone.
+    fn ending_signals() -> Vec<i32> {
+        let status = fs::read_to_string("/proc/self/status").unwrap_or_default();
+        let mask = status.lines().find_map(|line| line.strip_prefix("SigIgn:"));
+        let Some(ignored) = mask.and_then(|mask| u128::from_str_radix(mask.trim(), 16).ok()) else {
+            return vec![SIGINT, SIGTERM];
+        };
+        let all = [SIGHUP, SIGINT, SIGQUIT, SIGTERM].into_iter();
+        all.filter(|number| ignored & (1 << (number - 1)) == 0).collect()
+    }
+
     fn pass_signals_on() -> io::Result<()> {
-        let mut signals = Signals::new([SIGINT, SIGTERM])?;
-        for number in [SIGINT, SIGTERM] {
+        let numbers = ending_signals();
+        let mut signals = Signals::new(&numbers)?;
+        for number in numbers {
             register_conditional_default(number, Arc::clone(&ENDS_AT_ONCE))?;
         }
         let listen = move || {
             for number in signals.forever().filter(|_| !HANDLES_SIGNALS.load(Ordering::SeqCst)) {
                 // The lock is held to the end, so no child starts and none is reported as failed.
                 let groups = GROUPS.lock();
-                let signal = if number == SIGINT { Signal::INT } else { Signal::TERM };
+                let signal = Signal::from_named_raw(number).unwrap_or(Signal::TERM);
                 groups.running.iter().for_each(|&group| send(group, signal));
                 let _ = emulate_default_handler(number);
             }

@@ -21,7 +21,7 @@ impl Opened {
     /// The text of a file that a diagnostic names.
     pub fn source(&self, file: &str) -> Option<&str> {
         self.tree.text(file).or_else(|| {
-            self.policy_repos.iter().find_map(|policy_repo| policy_repo.lent_text(file))
+            self.policy_repos.iter().find_map(|policy_repo| policy_repo.text_of_labelled_file(file))
         })
     }
 }

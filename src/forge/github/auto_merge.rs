@@ -3,13 +3,12 @@
 
 use jiff::Timestamp;
 use octocrab::Octocrab;
-use octocrab::models::Repository;
 use octocrab::params::pulls;
 use serde_json::{Value, json};
 
 use super::client::{NO_PARAMETERS, PAGE_SIZE, call, call_page, graphql};
 use super::errors::may_merge_later;
-use super::{GitHubRepo, owner_and_name};
+use super::{GitHubRepo, RepoReply, owner_and_name};
 use crate::domain::types::diagnostic::Problem;
 use crate::domain::types::forge::{CheckState, MergeMethod, MergeQueue, MergeStatus, Mergeable};
 use crate::forge::api::path_segment;
@@ -33,7 +32,7 @@ const DISABLE: &str = "mutation($input: DisablePullRequestAutoMergeInput!) \
     { disablePullRequestAutoMerge(input: $input) { clientMutationId } }";
 
 /// The merge methods that the repository, the base's protection and its rulesets all allow.
-fn methods(repository: &Repository, protection: &Value, rules: &[Value]) -> Vec<MergeMethod> {
+fn methods(repository: &RepoReply, protection: &Value, rules: &[Value]) -> Vec<MergeMethod> {
     let is_linear = protection["requiresLinearHistory"] == true
         || rules.iter().any(|rule| rule["type"] == "required_linear_history");
     let lists =

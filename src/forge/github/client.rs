@@ -11,6 +11,7 @@ use http::{Method, Request, Response};
 use octocrab::{AuthState, GraphqlError, GraphqlResponse, OctoBody, Octocrab, OctocrabBuilder};
 use parking_lot::Mutex;
 use secrecy::{ExposeSecret, SecretString};
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::rate_limit;
@@ -57,6 +58,11 @@ where
     F: Future<Output = octocrab::Result<T>>,
 {
     Ok(exchange(api, task, handler).await?.0)
+}
+
+/// Reads a route into a type of our own, where octocrab's model would refuse a valid reply.
+pub async fn get<T: DeserializeOwned>(api: &Api, task: &str, route: String) -> Result<T, ApiError> {
+    call(api, task, |github| async move { github.get(route, NO_PARAMETERS).await }).await
 }
 
 /// As [`call`], for one page of a list.

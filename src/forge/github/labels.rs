@@ -38,8 +38,10 @@ async fn request(
             includes(labels.iter().map(|label| &label.name), label)
         }
         LabelOrPerson::Assignee(login) => {
-            let issue = issues.add_assignees(number, &[login]).await?;
-            includes(issue.assignees.iter().map(|assignee| &assignee.login), login)
+            // octocrab's `Issue` refuses some valid replies, and the write would count as failed.
+            let route = format!("/repos/{project}/issues/{number}/assignees");
+            let issue: Value = github.post(route, Some(&json!({ "assignees": [login] }))).await?;
+            includes(each(&issue["assignees"], "login").map(text), login)
         }
         LabelOrPerson::Reviewer(login) => {
             let pull: Value =

@@ -13,7 +13,7 @@ mod signed_commits;
 mod webhook;
 
 use async_trait::async_trait;
-use octocrab::models::Repository;
+use serde::Deserialize;
 use serde_json::{Value, json};
 use url::Url;
 
@@ -25,7 +25,7 @@ use crate::domain::types::diagnostic::Problem;
 use crate::domain::types::forge::{Account, FileUrls};
 use crate::domain::types::text::authority;
 use crate::sys::retry::RetryDecision;
-use client::{call, graphql};
+use client::{get, graphql};
 
 static INFO: ForgeInfo = ForgeInfo {
     name: "github",
@@ -51,7 +51,22 @@ struct GitHubRepo {
     project: String,
     account: Account,
     file_urls: Option<FileUrls>,
-    settings: Repository,
+    settings: RepoReply,
+}
+
+/// What is read of a repository. octocrab's model refuses some valid replies, as a test shows.
+#[derive(Deserialize)]
+struct RepoReply {
+    full_name: Option<String>,
+    html_url: Option<String>,
+    private: Option<bool>,
+    visibility: Option<String>,
+    topics: Option<Vec<String>>,
+    archived: Option<bool>,
+    disabled: Option<bool>,
+    allow_merge_commit: Option<bool>,
+    allow_squash_merge: Option<bool>,
+    allow_rebase_merge: Option<bool>,
 }
 
 #[async_trait]
@@ -64,7 +79,7 @@ impl ForgeProvider for GitHub {
         let account = account(&api).await?;
         let settings = repository(&api, "find the repository", project).await?;
         let project = settings.full_name.as_deref().unwrap_or(project).to_owned();
-        let file_urls = INFO.file_urls(settings.html_url.as_ref().map(Url::as_str));
+        let file_urls = INFO.file_urls(settings.html_url.as_deref());
         Ok(Box::new(GitHubRepo { api, project, account, file_urls, settings }))
     }
 
@@ -99,17 +114,15 @@ fn owner_and_name(project: &str) -> (&str, &str) {
     project.split_once('/').unwrap_or_default()
 }
 
-async fn repository(api: &Api, task: &str, project: &str) -> Result<Repository, ApiError> {
-    let (owner, name) = owner_and_name(project);
-    call(api, task, |github| async move { github.repos(owner, name).get().await }).await
+async fn repository(api: &Api, task: &str, project: &str) -> Result<RepoReply, ApiError> {
+    get(api, task, format!("/repos/{project}")).await
 }
 
 /// App and workflow tokens may not ask for `/user`, but GraphQL tells them who they are.
 async fn account(api: &Api) -> Result<Account, ApiError> {
     const TASK: &str = "find the token's account";
-    let refusal = match call(api, TASK, |github| async move { github.current().user().await }).await
-    {
-        Ok(user) => return Ok(Account { id: user.id.0.try_into().ok(), login: user.login }),
+    let refusal = match get(api, TASK, "/user".to_owned()).await {
+        Ok(account) => return Ok(account),
         Err(error) if error.reply_is(ForgeReply::is_forbidden) => error,
         Err(error) => return Err(error),
     };
@@ -121,4 +134,27 @@ async fn account(api: &Api) -> Result<Account, ApiError> {
         _ => Value::Null,
     };
     serde_json::from_value(data["viewer"].clone()).map_err(|_| refusal)
+}
+
+#[cfg(test)]
+mod tests {
+    use octocrab::models::Repository;
+
+    use super::*;
+
+    /// GitHub's OpenAPI description allows each of these. So does it a null `gravatar_id` in any
+    /// account, which the stand-in sends and which rules out octocrab's issues, releases and users.
+    #[test]
+    fn a_repository_is_read_where_octocrab_refuses_it() {
+        let license =
+            json!({"key": "other", "name": "Other", "node_id": "n", "spdx_id": null, "url": null});
+        let plain = json!({"id": 1, "name": "b", "full_name": "a/b", "url": "https://a.test/b"});
+        assert!(Repository::deserialize(&plain).is_ok());
+        for (key, value) in [("license", license), ("permissions", json!({"admin": false}))] {
+            let mut reply = plain.clone();
+            reply[key] = value;
+            assert!(Repository::deserialize(&reply).is_err(), "{key}");
+            assert_eq!(RepoReply::deserialize(&reply).unwrap().full_name.unwrap(), "a/b");
+        }
+    }
 }

@@ -1,12 +1,14 @@
 //! The releases and commits of a source repository on GitHub.
 
 use async_trait::async_trait;
+use serde_json::Value;
 
-use super::client::{PAGE_SIZE, call};
-use super::{GitHub, owner_and_name, repository};
+use super::client::{PAGE_SIZE, get};
+use super::{GitHub, repository};
 use crate::domain::types::forge::{CommitRange, Release};
 use crate::forge::api::Api;
 use crate::forge::errors::ApiError;
+use crate::forge::json::{items, text};
 use crate::forge::releases::{READ_SOURCE, ReleaseSource, SourceDescription, commit_range};
 
 #[async_trait]
@@ -19,15 +21,13 @@ impl ReleaseSource for GitHub {
     }
 
     async fn releases(&self, api: &Api, project: &str) -> Result<Vec<Release>, ApiError> {
-        let (owner, name) = owner_and_name(project);
-        let page = call(api, READ_SOURCE, |github| async move {
-            github.repos(owner, name).releases().list().per_page(PAGE_SIZE).send().await
-        });
+        let route = format!("/repos/{project}/releases?per_page={PAGE_SIZE}");
+        let page: Vec<Value> = get(api, READ_SOURCE, route).await?;
         let published =
-            page.await?.into_iter().filter(|release| !release.draft).map(|release| Release {
-                tag: release.tag_name,
-                text: release.body.unwrap_or_default(),
-                is_prerelease: release.prerelease,
+            page.iter().filter(|release| release["draft"] != true).map(|release| Release {
+                tag: text(&release["tag_name"]).to_owned(),
+                text: text(&release["body"]).to_owned(),
+                is_prerelease: release["prerelease"] == true,
             });
         Ok(published.collect())
     }
@@ -38,12 +38,11 @@ impl ReleaseSource for GitHub {
         project: &str,
         [from, to]: [&str; 2],
     ) -> Result<CommitRange, ApiError> {
-        let (owner, name) = owner_and_name(project);
-        let comparison = call(api, READ_SOURCE, |github| async move {
-            github.repos(owner, name).compare_commits(from, to).send().await
-        });
-        let comparison = comparison.await?;
-        let messages = comparison.commits.iter().rev().map(|listed| listed.commit.message.as_str());
-        Ok(commit_range(messages, comparison.total_commits.try_into().ok()))
+        let route = format!("/repos/{project}/compare/{from}...{to}");
+        let comparison: Value = get(api, READ_SOURCE, route).await?;
+        let messages =
+            items(&comparison["commits"]).map(|listed| text(&listed["commit"]["message"]));
+        let newest_first = Vec::from_iter(messages).into_iter().rev();
+        Ok(commit_range(newest_first, comparison["total_commits"].as_u64()))
     }
 }

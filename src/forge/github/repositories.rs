@@ -2,30 +2,34 @@
 
 use async_trait::async_trait;
 use octocrab::Octocrab;
-use octocrab::models::Repository;
-use octocrab::params::repos::Sort;
+use serde::Deserialize;
 
-use super::GitHub;
-use super::client::{PAGE_SIZE, call_page};
+use super::client::{NO_PARAMETERS, PAGE_SIZE, call_page};
+use super::{GitHub, RepoReply};
 use crate::domain::types::diagnostic::Problem;
 use crate::forge::api::Api;
 use crate::forge::paging::all_pages;
 use crate::forge::repositories::{ListedRepo, RepoLister, RepoQuery};
+
+#[derive(Deserialize)]
+struct InstallationPage {
+    repositories: Vec<RepoReply>,
+}
 
 async fn page(
     github: Octocrab,
     query: &RepoQuery<'_>,
     number: u32,
 ) -> octocrab::Result<Vec<ListedRepo>> {
+    let paging = format!("per_page={PAGE_SIZE}&page={number}");
     let repositories = if query.is_app {
-        let list = github.apps().installation_repositories();
-        list.per_page(PAGE_SIZE).page(number).send().await?.repositories
+        let route = format!("/installation/repositories?{paging}");
+        github.get::<InstallationPage, _, _>(route, NO_PARAMETERS).await?.repositories
     } else {
-        let organisation = github.orgs(query.owner);
-        let list = organisation.list_repos().sort(Sort::FullName);
-        list.per_page(PAGE_SIZE).page(number).send().await?.items
+        let route = format!("/orgs/{}/repos?sort=full_name&{paging}", query.owner);
+        github.get(route, NO_PARAMETERS).await?
     };
-    let listed = |Repository { full_name, topics, archived, disabled, .. }| ListedRepo {
+    let listed = |RepoReply { full_name, topics, archived, disabled, .. }| ListedRepo {
         full_name: full_name.unwrap_or_default(),
         topics,
         is_read_only: [archived, disabled].contains(&Some(true)),

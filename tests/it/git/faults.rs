@@ -103,21 +103,30 @@ fn a_timeout_ends_what_git_has_started() {
     }
 }
 
-/// The `ssh` holds a pipe open, which ends when it does.
-#[cfg(unix)]
+/// The `ssh` holds a pipe open, which ends when it does. The last of the signals must end the bot.
+#[cfg(target_os = "linux")]
 #[test]
-fn a_signal_to_the_bot_alone_reaches_what_git_has_started() {
+fn a_signal_to_the_bot_alone_reaches_what_git_has_started_unless_it_is_ignored() {
     use std::os::unix::process::ExitStatusExt;
     use std::process::{Command, Stdio};
 
-    for (name, number) in [("-INT", 2), ("-TERM", 15)] {
+    for (ignored, signals, number) in [
+        ("USR1", "HUP", 1),
+        ("USR1", "INT", 2),
+        ("USR1", "TERM", 15),
+        ("HUP,INT", "HUP INT TERM", 15),
+    ] {
         let script = r#"exec 3>"$HOME/pipe"; sleep 20 3>&-; echo survived >&3"#;
         let bot = with_program(&Bot::new(), "ssh", script);
         assert!(Command::new("mkfifo").arg(bot.path("pipe")).status().unwrap().success());
-        let mut command = bot.command(&["run", "--repo=ssh://git@127.0.0.1:1/a/b", "--forge=git"]);
+        let run = bot.command(&["run", "--repo=ssh://git@127.0.0.1:1/a/b", "--forge=git"]);
+        let mut command = Command::new("env");
+        command.args(["--default-signal", &format!("--ignore-signal={ignored}")]);
+        command.arg(run.get_program()).args(run.get_args()).current_dir(bot.path(""));
+        command.env_clear().envs(run.get_envs().filter_map(|(name, value)| Some((name, value?))));
         let mut child = command.stdout(Stdio::null()).spawn().unwrap();
         let pipe = fs::File::open(bot.path("pipe")).unwrap();
-        let kill = format!("kill {name} {}", child.id());
+        let kill = format!("for name in {signals}; do kill -$name {}; done", child.id());
         assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
         assert_eq!(child.wait().unwrap().signal(), Some(number));
         assert_eq!(std::io::read_to_string(pipe).unwrap(), "");

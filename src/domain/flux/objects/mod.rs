@@ -82,7 +82,7 @@ pub struct Objects {
     /// For each kind, the first sign of an object that cannot be read.
     traces: BTreeMap<ObjectKind, Diagnostic>,
     pub budget: Budget,
-    /// The automations that a lender has for other repositories.
+    /// The automations that a policy repository has for other repositories.
     pub from_other_policy_repos: Vec<Name>,
 
     /// The repository that each automation for another one is for, and its place.
@@ -97,7 +97,7 @@ pub struct Objects {
 
     /// A GitRepository that stands for this repository.
     pub home_source: Option<Name>,
-    /// The other repositories that lent automations are for.
+    /// The other repositories that a policy repository's automations are for.
     other_tenants: BTreeSet<String>,
 }
 
@@ -212,7 +212,7 @@ impl Objects {
         }))
     }
 
-    /// The automations of this repository that come from the lender with this label.
+    /// The automations of this repository that come from the policy repository with this label.
     pub fn supplied_by<'a>(&'a self, label: &'a str) -> impl Iterator<Item = &'a Name> {
         let is_theirs = move |automation: &&Object<_>| {
             !automation.is_home && automation.location.file.starts_with(label)

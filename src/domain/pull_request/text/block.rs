@@ -25,11 +25,11 @@ pub enum Notice {
     Paused,
     /// The bot closes the pull request.
     Withdrawn,
-    /// Likewise, because other pull requests have taken over its bumps.
+    /// The bot closes it, because other pull requests have taken over its bumps.
     Moved,
-    /// Likewise, dropping added commits. The box stays ticked, for a pass that has yet to delete them.
+    /// The bot closes it and drops added commits. The box stays ticked until a pass deletes them.
     Discarded,
-    /// Likewise, because its automation is gone.
+    /// The bot closes it, because its automation is gone.
     Orphaned,
 }
 

@@ -173,7 +173,7 @@ impl Shapes {
             "type": kind,
             "url": url,
             "html_url": format!("{}/{login}", self.web),
-            "gravatar_id": "",
+            "gravatar_id": null,
             "site_admin": false,
         });
         extended(fields, links(&url, USER_LINKS))
