@@ -42,7 +42,7 @@ fn finish(shared: &SharedState, due: &Due, started: Timestamp, mut report: Repor
     // These are large, and nothing that is served shows them.
     for automation in &mut report.automations {
         automation.edits = Vec::new();
-        automation.delivery.iter_mut().for_each(|delivery| delivery.body = None);
+        automation.branch_status.iter_mut().for_each(|branch_status| branch_status.body = None);
     }
     let last = Arc::new(Last { started, finished: Timestamp::now(), report });
     let before = shared.lock().finish(due, last.clone());

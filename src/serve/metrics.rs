@@ -50,10 +50,14 @@ impl Metrics {
             self.passes.get_or_create(&series).inc_by((result == own).into());
         }
         self.durations.observe(last.seconds());
-        for delivery in
-            last.report.branch_statuses().filter(|delivery| delivery.action != BranchAction::None)
+        for branch_status in last
+            .report
+            .branch_statuses()
+            .filter(|branch_status| branch_status.action != BranchAction::None)
         {
-            self.actions.get_or_create(&labels([("action", &json_name(delivery.action))])).inc();
+            self.actions
+                .get_or_create(&labels([("action", &json_name(branch_status.action))]))
+                .inc();
         }
     }
 

@@ -78,11 +78,12 @@ impl Last {
     }
 
     pub fn open_pulls(&self) -> usize {
-        let open = self.report.branch_statuses().filter(|delivery| {
-            delivery.action != BranchAction::Close
-                && !delivery.auto_merge.as_ref().is_some_and(AutoMerge::is_merged)
+        let open = self.report.branch_statuses().filter(|branch_status| {
+            branch_status.action != BranchAction::Close
+                && !branch_status.auto_merge.as_ref().is_some_and(AutoMerge::is_merged)
         });
-        let numbers = open.filter_map(|delivery| Some(delivery.pull_request.as_ref()?.number));
+        let numbers =
+            open.filter_map(|branch_status| Some(branch_status.pull_request.as_ref()?.number));
         numbers.collect::<BTreeSet<_>>().len()
     }
 }

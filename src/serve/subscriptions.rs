@@ -38,7 +38,7 @@ impl Subscriptions {
             (self.images, self.bases) = Default::default();
         }
         let mut merges =
-            report.branch_statuses().filter_map(|delivery| delivery.auto_merge.as_ref());
+            report.branch_statuses().filter_map(|branch_status| branch_status.auto_merge.as_ref());
         self.awaits_merge =
             merges.any(AutoMerge::is_due) || (self.awaits_merge && !self.has_no_errors);
         let as_written: BTreeSet<_> =
@@ -47,7 +47,7 @@ impl Subscriptions {
             self.images.extend(routes.mirrored(&image));
             self.images.insert(image);
         }
-        self.bases.extend(report.branch_statuses().map(|delivery| delivery.base.clone()));
+        self.bases.extend(report.branch_statuses().map(|branch_status| branch_status.base.clone()));
     }
 
     pub fn match_event(&self, repository: &RepoConfig, event: &WebhookEvent) -> Match {

@@ -170,12 +170,12 @@ impl Attempts {
         // The report of a merge stands for its branch, unless more has become due there.
         let merged_branches: BTreeSet<_> = merged
             .iter()
-            .flat_map(|report| &report.delivery)
+            .flat_map(|report| &report.branch_status)
             .map(|status| &status.branch)
             .collect();
         report.automations.retain(|automation| {
             !automation.changes.is_empty()
-                || automation.delivery.as_ref().is_none_or(|status| {
+                || automation.branch_status.as_ref().is_none_or(|status| {
                     status.action != BranchAction::None || !merged_branches.contains(&status.branch)
                 })
         });

@@ -39,7 +39,7 @@ impl BranchOutcome<'_> {
             let subject = format!("automation `{}`", report.name);
             diagnostic.problem = diagnostic.problem.clone().about(subject);
         }
-        let report = AutomationReport { delivery: Some(status), ..report };
+        let report = AutomationReport { branch_status: Some(status), ..report };
         Self { raced, ..Self::of(report, diagnostics) }
     }
 
@@ -55,15 +55,15 @@ impl BranchOutcome<'_> {
     }
 
     pub fn branch(&self) -> &str {
-        self.report.delivery.as_ref().map_or("", |status| &status.branch)
+        self.report.branch_status.as_ref().map_or("", |status| &status.branch)
     }
 
     pub fn action(&self) -> BranchAction {
-        self.report.delivery.as_ref().map_or(BranchAction::None, |status| status.action)
+        self.report.branch_status.as_ref().map_or(BranchAction::None, |status| status.action)
     }
 
     pub fn has_pull(&self) -> bool {
-        self.report.delivery.as_ref().is_some_and(|status| status.pull_request.is_some())
+        self.report.branch_status.as_ref().is_some_and(|status| status.pull_request.is_some())
     }
 
     /// Whether there is nothing to tell of its branch.

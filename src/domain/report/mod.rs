@@ -76,7 +76,7 @@ pub struct AutomationReport {
     pub commit_message: Option<String>,
     pub changes: Vec<ChangeReport>,
     #[serde(flatten)]
-    pub delivery: Option<BranchStatus>,
+    pub branch_status: Option<BranchStatus>,
     /// The files as the branch has them.
     #[serde(skip)]
     pub edits: Vec<FileEdit>,
@@ -160,7 +160,7 @@ impl Report {
     }
 
     pub fn branch_statuses(&self) -> impl Iterator<Item = &BranchStatus> {
-        self.automations.iter().filter_map(|automation| automation.delivery.as_ref())
+        self.automations.iter().filter_map(|automation| automation.branch_status.as_ref())
     }
 
     pub fn has_errors(&self) -> bool {
@@ -225,7 +225,7 @@ impl AutomationReport {
             path: automation.path.clone(),
             commit_message: (!changes.is_empty()).then(|| commit_message(automation, changes)),
             changes: changes.iter().map(describe).collect(),
-            delivery: None,
+            branch_status: None,
             edits: Vec::new(),
         }
     }
@@ -237,7 +237,7 @@ impl AutomationReport {
             path: String::new(),
             commit_message: None,
             changes: Vec::new(),
-            delivery: None,
+            branch_status: None,
             edits: Vec::new(),
         }
     }

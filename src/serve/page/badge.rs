@@ -28,7 +28,7 @@ impl<'a> Badge<'a> {
     }
 
     pub fn of_automation(automation: &'a AutomationReport) -> Option<Self> {
-        let branch = automation.delivery.as_ref()?;
+        let branch = automation.branch_status.as_ref()?;
         let tone = match branch.action {
             BranchAction::Fail => BAD,
             BranchAction::Hold => WARY,

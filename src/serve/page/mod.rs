@@ -79,7 +79,7 @@ fn web_url(address: &str) -> Option<Url> {
 
 /// The address and the label of an automation's pull request.
 fn pull_request(automation: &AutomationReport) -> Option<(&str, String)> {
-    let branch = automation.delivery.as_ref()?;
+    let branch = automation.branch_status.as_ref()?;
     let (pull, title) =
         (branch.pull_request.as_ref()?, branch.title.as_deref().unwrap_or_default());
     Some((&pull.url, format!("#{} {title}", pull.number).trim_end().to_owned()))

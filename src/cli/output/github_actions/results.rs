@@ -74,16 +74,16 @@ fn elsewhere(diagnostic: &Diagnostic, url: &str) -> Diagnostic {
 }
 
 fn pull_request((url, automation): (&str, &AutomationReport)) -> Option<Value> {
-    let delivery = automation.delivery.as_ref()?;
-    let pull = delivery.pull_request.as_ref()?;
+    let branch_status = automation.branch_status.as_ref()?;
+    let pull = branch_status.pull_request.as_ref()?;
     Some(json!({
         "repository": url,
         "automation": automation.name,
         "number": pull.number,
         "url": pull.url,
-        "branch": delivery.branch,
-        "base": delivery.base,
-        "action": delivery.action,
+        "branch": branch_status.branch,
+        "base": branch_status.base,
+        "action": branch_status.action,
         "changes": automation.changes.len(),
     }))
 }

@@ -55,10 +55,11 @@ fn table(titles: &[&str], rows: impl Iterator<Item = String>) -> impl Iterator<I
 }
 
 fn automation_row((url, automation): (&str, &AutomationReport)) -> Option<String> {
-    let delivery = automation.delivery.as_ref()?;
-    let reason = delivery.reason.as_ref().map(|why| format!(": {}", code(why))).unwrap_or_default();
-    let pull = delivery.pull_request.as_ref().map(link).unwrap_or_default();
-    Some(row(&[code(url), code(&automation.name), json_name(delivery.action) + &reason, pull]))
+    let branch_status = automation.branch_status.as_ref()?;
+    let reason =
+        branch_status.reason.as_ref().map(|why| format!(": {}", code(why))).unwrap_or_default();
+    let pull = branch_status.pull_request.as_ref().map(link).unwrap_or_default();
+    Some(row(&[code(url), code(&automation.name), json_name(branch_status.action) + &reason, pull]))
 }
 
 /// The address is the forge's word, so it is a link only if it cannot be anything more.

@@ -30,12 +30,12 @@ pub fn describe(run: &RunReport) -> String {
 }
 
 fn proposal(automation: &AutomationReport) -> Vec<String> {
-    let Some(delivery) = &automation.delivery else { return Vec::new() };
-    let Some((title, body)) = delivery.title.as_ref().zip(delivery.body.as_ref()) else {
+    let Some(branch_status) = &automation.branch_status else { return Vec::new() };
+    let Some((title, body)) = branch_status.title.as_ref().zip(branch_status.body.as_ref()) else {
         return Vec::new();
     };
-    let pushed = format!("Pushed the branch {} for {}:", delivery.branch, automation.name);
-    let opened = format!("On a forge, it opens this pull request into {}:", delivery.base);
+    let pushed = format!("Pushed the branch {} for {}:", branch_status.branch, automation.name);
+    let opened = format!("On a forge, it opens this pull request into {}:", branch_status.base);
     let mut parts = vec![paint(BOLD, &pushed) + "\n"];
     parts.extend(automation.edits.iter().map(diff));
     parts.push(paint(BOLD, &opened) + "\n");

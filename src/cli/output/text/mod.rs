@@ -143,46 +143,46 @@ fn summary(report: &Report) -> String {
 }
 
 fn action(automation: &AutomationReport, dry_run: bool) -> String {
-    let Some(delivery) = &automation.delivery else { return String::new() };
-    let branch = format!("`{}`", delivery.branch);
-    let pull = delivery
+    let Some(branch_status) = &automation.branch_status else { return String::new() };
+    let branch = format!("`{}`", branch_status.branch);
+    let pull = branch_status
         .pull_request
         .as_ref()
         .map(|pull| format!("pull request {} ({})", pull.number, pull.url));
     let subject = pull.as_ref().unwrap_or(&branch);
     let did =
         |would: &str, done: &str| if dry_run { format!("would {would}") } else { done.to_owned() };
-    let what = match delivery.action {
+    let what = match branch_status.action {
         BranchAction::None if automation.changes.is_empty() => "nothing to offer".to_owned(),
         BranchAction::None => format!("{subject} is up to date"),
         BranchAction::Open => {
             let pull = pull.as_deref().unwrap_or("a pull request");
-            format!("{} {pull} from {branch} into `{}`", did("open", "opened"), delivery.base)
+            format!("{} {pull} from {branch} into `{}`", did("open", "opened"), branch_status.base)
         }
         BranchAction::Update => format!("{} {subject}", did("update", "updated")),
         BranchAction::Close => {
             format!("{} {subject}, as it has nothing left to offer", did("close", "closed"))
         }
-        BranchAction::Merge if delivery.auto_merge.as_ref().is_some_and(AutoMerge::is_on) => {
+        BranchAction::Merge if branch_status.auto_merge.as_ref().is_some_and(AutoMerge::is_on) => {
             format!("{} {subject}", did("enqueue", "enqueued"))
         }
         BranchAction::Merge => {
-            format!("{} {subject} into `{}`", did("merge", "merged"), delivery.base)
+            format!("{} {subject} into `{}`", did("merge", "merged"), branch_status.base)
         }
         BranchAction::Push => {
-            format!("{} {branch}, to merge into `{}`", did("push", "pushed"), delivery.base)
+            format!("{} {branch}, to merge into `{}`", did("push", "pushed"), branch_status.base)
         }
         BranchAction::Delete => {
             format!("{} {branch}, as it has nothing left to offer", did("delete", "deleted"))
         }
         BranchAction::Hold => {
             let pull = pull.map(|pull| format!("; see {pull}")).unwrap_or_default();
-            format!("held, because {}{pull}", delivery.reason.as_deref().unwrap_or_default())
+            format!("held, because {}{pull}", branch_status.reason.as_deref().unwrap_or_default())
         }
         BranchAction::Fail => "failed".to_owned(),
     };
-    let what = match &delivery.auto_merge {
-        _ if delivery.action == BranchAction::Merge => what,
+    let what = match &branch_status.auto_merge {
+        _ if branch_status.action == BranchAction::Merge => what,
         Some(AutoMerge { state, reason: Some(why), .. }) => {
             format!("{what}; auto-merge is {state}: {why}")
         }

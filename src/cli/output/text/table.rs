@@ -13,7 +13,7 @@ use regex::Regex;
 /// Every target that is not current; `None` if all are.
 pub fn table(report: &Report) -> Option<String> {
     let changes = report.automations.iter().flat_map(|automation| {
-        let base = automation.delivery.as_ref().map(|delivery| &delivery.base);
+        let base = automation.branch_status.as_ref().map(|branch_status| &branch_status.base);
         automation.changes.iter().map(move |c| ((base, &c.file, c.line, &c.policy, &c.old), c))
     });
     let changes: HashMap<_, _> = changes.collect();
