@@ -3,6 +3,8 @@
 //! octocrab's builders make the requests, but the replies are read into a small type of our own. One
 //! pull request of anybody's that did not fit octocrab's model would hide all of the bot's.
 
+use std::collections::BTreeMap;
+
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -160,12 +162,15 @@ impl Forge for GitHubRepo {
     ) -> Result<PullRequest, ForgeError> {
         let (owner, name) = owner_and_name(&self.project);
         let pull = call::<PullReply, _>(&self.api, "edit the pull request", |github| async move {
-            let pulls = github.pulls(owner, name);
-            let fields = pulls
-                .update(number)
-                .title::<&str>(update.title.as_deref())
-                .body::<&str>(&*update.body)
-                .state::<pulls::State>(update.close.then_some(pulls::State::Closed));
+            // octocrab's builder adds `pull_number`, which the API does not take.
+            let state = update.close.then_some("closed");
+            let fields = [
+                ("title", update.title.as_deref()),
+                ("body", Some(&*update.body)),
+                ("state", state),
+            ];
+            let fields: BTreeMap<_, _> =
+                fields.into_iter().filter(|(_, value)| value.is_some()).collect();
             github.patch(format!("/repos/{owner}/{name}/pulls/{number}"), Some(&fields)).await
         });
         Ok(pull.await?.into())
