@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use jiff::Timestamp;
-use octocrab::params::{State, pulls};
+use octocrab::params::State;
 use serde::Deserialize;
 
 use super::client::{PAGE_SIZE, call, call_page};
