@@ -104,8 +104,9 @@ def pulls(bench: Bench) -> Iterator[Row]:
     )
     yield from versus("the same, nothing changed", idle, their_idle, wall=10)
     yield at_most("the same: writes", idle.forge["writes"], 0)
-    requests = idle.registry.total() - idle.registry["ping"]
-    yield at_most("the same: registry requests, besides that one", requests, len(fleet.apps))
+    yield at_most("the same: HEADs for the tags on offer", idle.registry["head"], len(fleet.bumps))
+    requests = idle.registry.total() - idle.registry["ping"] - idle.registry["head"]
+    yield at_most("the same: other registry requests, besides that one", requests, len(fleet.apps))
     yield at_most("the same: API calls", idle.forge["api"], 5)
     yield "the same: git requests", str(idle.forge["git"]), "", True
 

@@ -50,14 +50,14 @@ class Registry:
         # A client may try TLS first.
         while (first := await reader.readexactly(1)).isalpha():
             method, target, _ = (first + await reader.readuntil(b"\r\n\r\n")).decode().split(" ", 2)
-            status, headers, body = self._answer(target)
+            status, headers, body = self._answer(method, target)
             if self.latency:
                 await asyncio.sleep(self.latency)
             lines = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
             head = f"HTTP/1.1 {status} -\r\n{lines}content-length: {len(body)}\r\n\r\n"
             writer.write(head.encode() + (b"" if method == "HEAD" else body))
 
-    def _answer(self, target: str) -> Answer:
+    def _answer(self, method: str, target: str) -> Answer:
         url = urlsplit(target)
         route = ROUTE.fullmatch(url.path)
         if not route:
@@ -65,7 +65,7 @@ class Registry:
             return (200 if url.path == "/v2/" else 404), {}, b"{}"
         name, kind, reference = route.groups()
         tags, query = self.tags.get(name, []), parse_qs(url.query)
-        self.asked["page" if "last" in query else kind] += 1
+        self.asked["head" if method == "HEAD" else "page" if "last" in query else kind] += 1
         if kind == "tags":
             start = bisect.bisect_right(tags, query.get("last", [""])[0])
             size = min(int(query.get("n", [PAGE_SIZE])[0]), PAGE_SIZE)
