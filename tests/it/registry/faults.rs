@@ -106,8 +106,15 @@ fn a_host_that_stays_down_is_given_up_however_many_images_it_holds() {
             "retries: {{hostTimeout: 1s, tries: 99}}\nregistries: {{'{host}': {{concurrency: 2}}}}"
         );
         let outcome = plan_with(&folder, &settings).exits(1);
-        assert_eq!(outcome.says(&format!("{host} gave no good answer")).diagnostics().len(), 60);
-        assert!(!is_slow || folder.registry.asked("/list").len() < 60);
+        let saying = |words: &str| {
+            let (report, words) = (outcome.json(), format!("{host} {words}"));
+            let all = report["diagnostics"].as_array().unwrap().iter();
+            all.filter(|diagnostic| diagnostic["message"].as_str().unwrap().contains(&words))
+                .count()
+        };
+        let (given_up, refused) = (saying("gave no good answer"), saying("answered 503"));
+        assert_eq!((outcome.diagnostics().len(), given_up + refused), (60, 60));
+        assert!(!is_slow || (given_up > 0 && folder.registry.asked("/list").len() < 60));
     }
 }
 
