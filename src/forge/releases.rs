@@ -6,10 +6,12 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use serde_json::Value;
 
 use super::ForgeAddress;
 use super::api::Api;
 use super::errors::{ApiError, optional};
+use super::json::text;
 use crate::domain::types::forge::{CommitRange, Release};
 use crate::sys::http::Http;
 use crate::sys::secret::Tokens;
@@ -87,6 +89,17 @@ impl SourceReader {
 
 fn logged<T>(outcome: Result<T, ApiError>) -> Option<T> {
     outcome.inspect_err(|error| tracing::debug!(cause = error.problem.cause, "no notes")).ok()
+}
+
+/// Reads releases in the shape that GitHub and Gitea share, and leaves out the drafts.
+pub fn published_releases(listed: &[Value]) -> Vec<Release> {
+    let published = listed.iter().filter(|release| release["draft"] != true);
+    let read = |release: &Value| Release {
+        tag: text(&release["tag_name"]).to_owned(),
+        text: text(&release["body"]).to_owned(),
+        is_prerelease: release["prerelease"] == true,
+    };
+    published.map(read).collect()
 }
 
 /// `messages` are newest first, and `total` may count more commits than they do.

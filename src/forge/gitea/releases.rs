@@ -10,7 +10,9 @@ use crate::domain::types::forge::{CommitRange, Release};
 use crate::forge::api::Api;
 use crate::forge::errors::ApiError;
 use crate::forge::json::{each, text};
-use crate::forge::releases::{READ_SOURCE, ReleaseSource, SourceDescription, commit_range};
+use crate::forge::releases::{
+    READ_SOURCE, ReleaseSource, SourceDescription, commit_range, published_releases,
+};
 
 async fn get<T: DeserializeOwned>(api: &Api, route: &str) -> Result<T, ApiError> {
     api.fetch(READ_SOURCE, api.request(Method::GET, &format!("repos/{route}"))).await
@@ -29,13 +31,7 @@ impl ReleaseSource for Gitea {
 
     async fn releases(&self, api: &Api, project: &str) -> Result<Vec<Release>, ApiError> {
         let all: Vec<Value> = get(api, &format!("{project}/releases?limit={PAGE_SIZE}")).await?;
-        let published =
-            all.iter().filter(|release| release["draft"] != true).map(|release| Release {
-                tag: text(&release["tag_name"]).to_owned(),
-                text: text(&release["body"]).to_owned(),
-                is_prerelease: release["prerelease"] == true,
-            });
-        Ok(published.collect())
+        Ok(published_releases(&all))
     }
 
     async fn commits(

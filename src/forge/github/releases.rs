@@ -9,7 +9,9 @@ use crate::domain::types::forge::{CommitRange, Release};
 use crate::forge::api::Api;
 use crate::forge::errors::ApiError;
 use crate::forge::json::{items, text};
-use crate::forge::releases::{READ_SOURCE, ReleaseSource, SourceDescription, commit_range};
+use crate::forge::releases::{
+    READ_SOURCE, ReleaseSource, SourceDescription, commit_range, published_releases,
+};
 
 #[async_trait]
 impl ReleaseSource for GitHub {
@@ -23,13 +25,7 @@ impl ReleaseSource for GitHub {
     async fn releases(&self, api: &Api, project: &str) -> Result<Vec<Release>, ApiError> {
         let route = format!("/repos/{project}/releases?per_page={PAGE_SIZE}");
         let page: Vec<Value> = get(api, READ_SOURCE, route).await?;
-        let published =
-            page.iter().filter(|release| release["draft"] != true).map(|release| Release {
-                tag: text(&release["tag_name"]).to_owned(),
-                text: text(&release["body"]).to_owned(),
-                is_prerelease: release["prerelease"] == true,
-            });
-        Ok(published.collect())
+        Ok(published_releases(&page))
     }
 
     async fn commits(
