@@ -16,6 +16,7 @@ use crate::domain::types::diagnostic::Problem;
 use crate::domain::types::id::PolicyId;
 use crate::domain::types::image::Image;
 use crate::domain::types::registry::{BuildTime, TagListing};
+use crate::domain::types::sighting::{Sighting, TagHistory};
 use crate::domain::types::tree::Tree;
 use crate::versions::oci::Registries;
 
@@ -69,6 +70,14 @@ pub async fn make_plan(
                 }
                 Question::Platforms(image, of) => {
                     Answer::Platforms(registries.platforms(image, of).await)
+                }
+                Question::Sightings(image, tag) => {
+                    let history = |digest| TagHistory {
+                        current: Sighting { digest, first_seen: now },
+                        earlier: Vec::new(),
+                    };
+                    let digest = registries.manifest(image, tag).await;
+                    Answer::Sightings(digest.map(|digest| digest.map(history)))
                 }
                 Question::Age(image, tag, digest) => {
                     Answer::Age(Box::pin(age(registries, image, tag, digest.as_deref())).await)

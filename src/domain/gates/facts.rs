@@ -12,6 +12,7 @@ use crate::domain::types::image::Image;
 use crate::domain::types::registry::{
     DigestAnswer, ImagePlatforms, ManifestAnswer, Signature, Signatures,
 };
+use crate::domain::types::sighting::TagHistory;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Question {
@@ -19,6 +20,8 @@ pub enum Question {
     Manifest(Image, String),
     /// The platforms of a tag or digest.
     Platforms(Image, String),
+    /// The digests that a tag has had. Asking starts the clock of the one that it has now.
+    Sightings(Image, String),
     /// The age of a tag, and of the digest that is to stand for it.
     Age(Image, String, Option<String>),
     /// The signatures of a digest: all, or only the one that a receipt points to.
@@ -34,13 +37,14 @@ pub enum Question {
 impl Question {
     /// Whether to ask this of the next candidates too, after some were too young.
     pub fn tells_age(&self) -> bool {
-        matches!(self, Self::Age(..))
+        matches!(self, Self::Age(..) | Self::Sightings(..))
     }
 }
 
 pub enum Answer {
     Manifest(DigestAnswer),
     Platforms(ManifestAnswer<ImagePlatforms>),
+    Sightings(ManifestAnswer<TagHistory>),
     Age(Result<Age, Problem>),
     Signatures(Signatures),
     /// `None` for a source on a branch that is not read.
@@ -118,6 +122,14 @@ impl Facts {
 
     pub fn manifest(&self, image: &Image, reference: &str) -> Result<&DigestAnswer, Blocked> {
         answer!(self, Manifest(image.clone(), reference.to_owned()))
+    }
+
+    pub fn sightings(
+        &self,
+        image: &Image,
+        tag: &str,
+    ) -> Result<&ManifestAnswer<TagHistory>, Blocked> {
+        answer!(self, Sightings(image.clone(), tag.to_owned()))
     }
 
     pub(super) fn platforms(

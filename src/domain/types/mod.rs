@@ -14,6 +14,7 @@ pub mod image;
 pub mod reason;
 pub mod registry;
 pub mod setting;
+pub mod sighting;
 pub mod text;
 pub mod tree;
 pub mod variables;
