@@ -17,6 +17,11 @@ use crate::domain::types::tree::Tree;
 
 /// The value of one key in `.imagebump.yaml`.
 pub trait GateSetting {
+    /// The key's text in the schema and in the reference of settings.
+    fn description() -> &'static str
+    where
+        Self: Sized;
+
     /// Whether this value can hold a bump. One that only lifts a gate cannot.
     fn can_hold(&self) -> bool;
 

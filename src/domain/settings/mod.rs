@@ -34,7 +34,7 @@ macro_rules! keys {
     (
         repository { $($(#[$own_meta:meta])* $own:ident: $own_type:ty,)* }
         both { $($(#[$meta:meta])* $key:ident: $type:ty,)* }
-        gates { $($(#[$doc:meta])* $name:literal $gate:ident: $module:ident::$setting:ident,)* }
+        gates { $($module:ident { $($name:literal $gate:ident: $setting:ident),* })* }
     ) => {
         /// A key that is not understood could be meant to hold an update back, so it is refused
         /// rather than ignored.
@@ -47,7 +47,11 @@ macro_rules! keys {
             #[serde(skip)]
             lines: SettingLines,
             $($(#[$meta])* $key: $type,)*
-            $($(#[$doc])* #[serde(rename = $name)] $gate: Option<gates::$module::$setting>,)*
+            $($(
+                #[serde(rename = $name)]
+                #[schemars(description = gates::$module::$setting::description())]
+                $gate: Option<gates::$module::$setting>,
+            )*)*
         }
 
         #[derive(Deserialize, JsonSchema)]
@@ -57,7 +61,11 @@ macro_rules! keys {
             #[serde(rename = "match")]
             selector: AutomationSelector,
             $($(#[$meta])* #[serde(default)] $key: $type,)*
-            $($(#[$doc])* #[serde(default, rename = $name)] $gate: Option<gates::$module::$setting>,)*
+            $($(
+                #[serde(default, rename = $name)]
+                #[schemars(description = gates::$module::$setting::description())]
+                $gate: Option<gates::$module::$setting>,
+            )*)*
         }
 
         /// The keys that a repository and an automation can both set.
@@ -70,21 +78,21 @@ macro_rules! keys {
         impl Layer for Options {
             fn override_with(&mut self, upper: &Self) {
                 $(self.$key.override_with(&upper.$key);)*
-                $(self.gates.$gate.override_with(&upper.gates.$gate);)*
+                $($(self.gates.$gate.override_with(&upper.gates.$gate);)*)*
             }
         }
 
         fn tighten_gates(gates: &mut GateSettings, enforced: &GateSettings) {
-            $(join(&mut gates.$gate, &enforced.$gate, GateSetting::tighten);)*
+            $($(join(&mut gates.$gate, &enforced.$gate, GateSetting::tighten);)*)*
         }
 
         impl RepositorySettings {
             pub fn layers(&self) -> LayeredOptions {
                 let entry_options = |entry: &Entry| {
-                    let gates = GateSettings { $($gate: entry.$gate.clone(),)* };
+                    let gates = GateSettings { $($($gate: entry.$gate.clone(),)*)* };
                     (entry.selector.clone(), Options { $($key: entry.$key.clone(),)* gates })
                 };
-                let gates = GateSettings { $($gate: self.$gate.clone(),)* };
+                let gates = GateSettings { $($($gate: self.$gate.clone(),)*)* };
                 LayeredOptions {
                     repository: Options { $($key: self.$key.clone(),)* gates },
                     automations: self.automations.iter().flatten().map(entry_options).collect(),

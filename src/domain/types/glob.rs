@@ -48,3 +48,16 @@ impl Glob {
         self.regex.is_match(&format!("{path}/"))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// globset cannot do this: its `?` is one byte.
+    #[test]
+    fn a_question_mark_is_one_character_and_brackets_are_text() {
+        let matches = |pattern, path| Glob::new(pattern, pattern).unwrap().matches(path);
+        assert!(matches("k?ln/[a]{b}", "köln/[a]{b}/app.yaml"));
+        assert!(!matches("k??ln", "köln") && !matches("k?ln", "k/ln"));
+    }
+}

@@ -29,6 +29,9 @@ fn run(world: &World, retries: &str, urls: &[String], copies: usize) -> Outcome 
     world
         .bot
         .write("settings.yaml", format!("retries: {retries}\nrepositories: {}", json!(entries)));
+    if world.forge.flag() != "gitea" {
+        world.bot.skip_waits();
+    }
     let mirror = world.registry.as_mirror();
     world.bot.run(&["run", "--output=json", "-vv", "--config=settings.yaml", "--mirror", &mirror])
 }
@@ -131,7 +134,8 @@ fn a_short_rate_limit_is_waited_out_and_a_long_one_is_not_pressed() {
         world.forge.meddle(("POST", "/pulls"), 1, move |_| secondary().with("retry-after", "1"));
     run(&world, QUICK, &[], 1).exits(0);
     let [first, second] = posts.times()[..] else { panic!("two creates") };
-    assert!(second - first >= Duration::from_secs(1));
+    let clock = world.bot.skip_waits();
+    assert!(clock.at(second) - clock.at(first) >= Duration::from_secs(1));
 }
 
 #[test]
@@ -141,8 +145,7 @@ fn a_host_that_hangs_is_given_up_for_all_its_repositories() {
     let host = silent.local_addr().unwrap();
     let urls: Vec<_> = (0..40).map(|n| format!("http://{host}/acme/fleet-{n}")).collect();
     let world = with_bump(Kind::GitHub);
-    let json =
-        run(&world, "{hostTimeout: 3s}", &urls, 1).exits(1).says("is not asked again").json();
+    let json = run(&world, "{}", &urls, 1).exits(1).says("is not asked again").json();
     assert_eq!(json["repositories"][40]["automations"][0]["action"], "open");
     silent.set_nonblocking(true).unwrap();
     assert!(silent.incoming().map_while(Result::ok).count() <= 16);
@@ -175,8 +178,9 @@ fn after_a_burst_writes_to_github_are_a_second_apart() {
     let world = World::of(Kind::GitHub, &files);
     world.registry.publish("web", "1.1.0");
     let posts = world.forge.watch(("POST", "/pulls"));
+    let clock = world.bot.skip_waits();
     world.run().outcome.exits(0);
-    let times = posts.times();
+    let times: Vec<_> = posts.times().into_iter().map(|time| clock.at(time)).collect();
     assert_eq!(times.len(), 10);
     assert!(times[7..].windows(2).all(|pair| pair[1] - pair[0] >= Duration::from_secs(1)));
 }

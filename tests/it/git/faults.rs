@@ -92,6 +92,7 @@ fn a_full_cache_changes_no_result() {
 #[test]
 fn a_timeout_ends_what_git_has_started() {
     let bot = with_program(&Bot::new(), "ssh", "echo $$ >>\"$HOME/started\"; exec sleep 100");
+    bot.skip_waits();
     bot.write("bot.yaml", "retries: {hostTimeout: 3s}\nrepositories: [{url: 'ssh://git@127.0.0.1:1/a/b', forge: git}]\n");
     bot.run(&["run", "--config=bot.yaml"]).exits(1);
     for id in fs::read_to_string(bot.path("started")).unwrap().lines() {

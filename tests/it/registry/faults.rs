@@ -3,6 +3,7 @@
 use std::io::{self, Write};
 use std::net::TcpListener;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
 
 use axum::body::Body;
 use axum::response::Response;
@@ -12,8 +13,6 @@ use futures::{StreamExt, stream};
 use super::requests::{BUMPED, add_image, behind, page, plan_with};
 use crate::support::manifests::{ONE_X, app, marked, policy_for};
 use crate::support::registry::reply;
-
-const IMPATIENT: &str = "retries: {hostTimeout: 3s, pause: 1ms}";
 
 fn streamed(status: u16, encoding: &str, first: Vec<u8>, then: Option<Vec<u8>>) -> Response {
     let rest = match then {
@@ -80,6 +79,7 @@ fn a_short_wait_is_obeyed_and_a_long_one_is_not_waited_for() {
         (("ratelimit-remaining", "0;w=21600"), 1, "allowance of pulls is spent"),
     ] {
         let folder = behind();
+        folder.bot.skip_waits();
         folder.registry.quirk(move |asked| asked.is("/list").then(|| reply(429, &[header], "")));
         plan_with(&folder, "retries: {tries: 2, pause: 1ms}").exits(1).says(words);
         assert_eq!(folder.registry.asked("/list").len(), tries, "{header:?}");
@@ -89,18 +89,19 @@ fn a_short_wait_is_obeyed_and_a_long_one_is_not_waited_for() {
 #[test]
 fn a_host_that_stays_down_is_given_up_however_many_images_it_holds() {
     // Refusals that come at once may let every image have its turn within the host's time.
-    let refusing = || {
-        std::thread::sleep(std::time::Duration::from_millis(50));
-        reply(503, &[], "")
-    };
-    let faults: [(fn() -> Response, bool); 3] =
-        [(hanging, true), (refusing, true), (|| reply(503, &[], ""), false)];
-    for (fault, is_slow) in faults {
+    let refusing = || reply(503, &[], "");
+    let faults: [(fn() -> Response, u64, bool); 3] =
+        [(hanging, 0, true), (refusing, 50, true), (refusing, 0, false)];
+    for (fault, milliseconds, is_slow) in faults {
         let folder = behind();
+        let clock = folder.bot.skip_waits();
         (1..60).for_each(|n| add_image(&folder, &format!("image{n}")));
         // Its token service stays up, which must not count as a sign of life.
         folder.registry.demand_tokens("");
-        folder.registry.quirk(move |_| Some(fault()));
+        folder.registry.quirk(move |_| {
+            clock.advance(Duration::from_millis(milliseconds));
+            Some(fault())
+        });
         let host = &folder.registry.host;
         let settings = format!(
             "retries: {{hostTimeout: 1s, tries: 99}}\nregistries: {{'{host}': {{concurrency: 2}}}}"
@@ -124,8 +125,8 @@ fn a_host_that_accepts_and_says_nothing_does_not_hold_up_another() {
     let mute = mute.local_addr().unwrap();
     folder
         .write("api.yaml", policy_for("api", "mute.test/api", ONE_X) + "---\n" + &app("api", "1"));
-    let outcome =
-        plan_with(&folder, &format!("{IMPATIENT}\nmirrors: {{mute.test: 'http://{mute}'}}"));
+    folder.bot.skip_waits();
+    let outcome = plan_with(&folder, &format!("mirrors: {{mute.test: 'http://{mute}'}}"));
     assert_eq!(outcome.exits(1).says(&format!("{mute} gave no good answer")).changes(), BUMPED);
 }
 
@@ -135,7 +136,8 @@ fn an_image_that_hangs_does_not_stop_later_questions_about_another() {
     folder.write("app.yaml", marked("digest", "''", "web:digest"));
     add_image(&folder, "api");
     folder.registry.quirk(|asked| asked.is("/api/tags/list").then(hanging));
-    let outcome = plan_with(&folder, "retries: {hostTimeout: 4s}").exits(1);
+    folder.bot.skip_waits();
+    let outcome = plan_with(&folder, "").exits(1);
     assert_eq!((outcome.diagnostics().len(), outcome.changes().len()), (1, 1));
 }
 

@@ -2,6 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
+use std::time::{Duration, SystemTime};
 
 use super::{QUIET, announce, entry, ready, settings, stall, start};
 use crate::registry::requests::page;
@@ -46,12 +47,10 @@ fn each_repository_has_its_own_schedule_and_time_zone() {
 #[test]
 #[ignore = "needs the libfaketime of tests/run"]
 fn the_schedule_brings_another_pass_under_real_libfaketime() {
-    let mut world = World::new(Kind::GitLab);
-    let library = std::env::var("IMAGEBUMP_TEST_LIBFAKETIME").expect("tests/run finds libfaketime");
+    let world = World::new(Kind::GitLab);
     // The bot's clock starts just before a full minute.
-    world.bot = (world.bot.with("LD_PRELOAD", &library))
-        .with("FAKETIME", "@2030-01-01 00:00:59")
-        .with("FAKETIME_DONT_FAKE_MONOTONIC", "1");
+    let second = SystemTime::UNIX_EPOCH.elapsed().unwrap().as_secs() % 60;
+    world.bot.skip_waits().advance(Duration::from_secs(117 - second));
     world.registry.publish("web", "1.1.0");
     // The first pass does not see the new tag.
     let is_first = AtomicBool::new(true);
@@ -62,7 +61,6 @@ fn the_schedule_brings_another_pass_under_real_libfaketime() {
         start(&world, &format!("schedule: '* * * * *'\nrepositories:\n{}", entry(&world, "")));
     served.until("a pull request is open", |_| world.open_pulls().len() == 1);
     assert_eq!(world.registry.asked("/web/tags/list").len(), 2);
-    // Only at an orderly exit does libfaketime remove its shared memory.
     served.signal("TERM");
     assert_eq!(served.exit_code(), Some(0));
 }
@@ -238,6 +236,7 @@ fn a_silent_host_holds_up_no_other_repository() {
     world.registry.publish("web", "1.1.0");
     let (_arrival, release) = stall(&silent, "GET", "/info/refs");
     let entries = [&silent, &world].map(|one| entry(one, "tokenEnv: IMAGEBUMP_TOKEN")).concat();
+    world.bot.skip_waits();
     let patient = "retries: {hostTimeout: 1h, requestTimeout: 1h}";
     let served = start(&world, &format!("{patient}\n{QUIET}repositories:\n{entries}"));
     served.until("a pull request is open", |_| world.open_pulls().len() == 1);
@@ -260,7 +259,11 @@ fn connections_that_stall_make_room_for_others() {
         socket.write_all(head.as_bytes()).unwrap();
         socket
     };
-    let mut sockets: Vec<_> = (0..70).map(stall).collect();
+    let mut sockets: Vec<_> = (0..60).map(stall).collect();
+    // Once it has taken these in, their time of grace ends.
+    served.get("/healthz");
+    served.clock.advance(Duration::from_secs(1));
+    sockets.extend((0..10).map(stall));
     assert_eq!((served.get("/healthz").status, announce(&served, "web").status), (200, 202));
     assert_eq!(sockets[0].read(&mut [0]).unwrap_or(0), 0, "the oldest was not cut off");
 }

@@ -2,11 +2,13 @@
 
 use std::fs;
 use std::path::PathBuf;
-use std::process::Command;
-use std::sync::Arc;
+use std::process::{Command, Output};
+use std::sync::{Arc, OnceLock};
 
 use serde_json::Value;
 use tempfile::TempDir;
+
+use super::clock::Clock;
 
 /// Stands for the system's CA certificates, which a debug build takes long to read.
 const UNUSED_CA: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/servers/unused-ca.pem");
@@ -15,6 +17,7 @@ const UNUSED_CA: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/servers/unus
 pub struct Bot {
     home: Arc<TempDir>,
     variables: Vec<(String, String)>,
+    clock: Arc<OnceLock<Clock>>,
 }
 
 pub struct Outcome {
@@ -25,7 +28,18 @@ pub struct Outcome {
 
 impl Bot {
     pub fn new() -> Self {
-        Self { home: Arc::new(TempDir::new().unwrap()), variables: Vec::new() }
+        let home = Arc::new(TempDir::new().unwrap());
+        Self { home, variables: Vec::new(), clock: Arc::default() }
+    }
+
+    /// From now on, this bot and its clones skip their waits. That is for stand-ins only: the clock
+    /// would take a real server's time to answer for a wait.
+    pub fn skip_waits(&self) -> Clock {
+        self.clock.get_or_init(Clock::new).clone()
+    }
+
+    pub(super) fn clock(&self) -> Option<&Clock> {
+        self.clock.get()
     }
 
     /// The same bot, with one more variable.
@@ -55,19 +69,27 @@ impl Bot {
     }
 
     pub fn run(&self, args: &[&str]) -> Outcome {
-        Outcome::of(&mut self.command(args))
+        match self.clock() {
+            Some(clock) => clock.output(&mut self.command(args)).into(),
+            None => Outcome::of(&mut self.command(args)),
+        }
     }
 }
 
-impl Outcome {
-    pub fn of(command: &mut Command) -> Self {
-        let output = command.output().unwrap();
+impl From<Output> for Outcome {
+    fn from(output: Output) -> Self {
         let text = |bytes| String::from_utf8(bytes).unwrap();
         Self {
             code: output.status.code().unwrap(),
             stdout: text(output.stdout),
             stderr: text(output.stderr),
         }
+    }
+}
+
+impl Outcome {
+    pub fn of(command: &mut Command) -> Self {
+        command.output().unwrap().into()
     }
 
     pub fn text(&self) -> String {

@@ -79,7 +79,7 @@ impl Registry {
             Self { host: listener.local_addr().unwrap().to_string(), state: Arc::default() };
         let server = registry.clone();
         let routes = Router::new().fallback(move |request| server.clone().serve(request));
-        RUNTIME.spawn(axum::serve(listener, routes).into_future());
+        RUNTIME.spawn(super::serve(listener, routes));
         registry
     }
 

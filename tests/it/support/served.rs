@@ -10,13 +10,19 @@ use serde_json::Value;
 
 use super::RUNTIME;
 use super::bot::Bot;
+use super::clock::{self, Clock};
 
 pub const SECRET: &str = "the-hooks+own/secret";
 const PATIENCE: Duration = Duration::from_secs(120);
+/// The waits that are always skipped, such as that for more webhooks.
+const SHORT_WAIT: Duration = Duration::from_millis(300);
+/// Those that are skipped after `Bot::skip_waits`. The scheduler's own sleep is longer.
+const LONG_WAIT: Duration = Duration::from_secs(5);
 
 pub struct Served {
     child: Child,
     bot: Bot,
+    pub clock: Clock,
     pub origin: String,
 }
 
@@ -49,8 +55,10 @@ impl Served {
         let mut command = bot.with("HOOK_SECRET", SECRET).command(&[&own, args].concat());
         #[cfg(unix)]
         std::os::unix::process::CommandExt::process_group(&mut command, 0);
+        let clock = bot.clock().cloned().unwrap_or_else(Clock::new);
+        clock.attach(&mut command);
         let child = command.stderr(File::create(bot.path("log")).unwrap()).spawn().unwrap();
-        let mut served = Self { child, bot: bot.clone(), origin: String::new() };
+        let mut served = Self { child, bot: bot.clone(), clock, origin: String::new() };
         served.until("it listens", |served| served.logged("listening").len() == 1);
         served.origin =
             served.logged("listening")[0]["url"].as_str().unwrap().trim_end_matches('/').into();
@@ -80,9 +88,11 @@ impl Served {
     #[track_caller]
     pub fn until(&self, what: &str, mut holds: impl FnMut(&Self) -> bool) {
         let deadline = Instant::now() + PATIENCE;
+        let limit = if self.bot.clock().is_some() { LONG_WAIT } else { SHORT_WAIT };
         while !holds(self) {
             assert!(Instant::now() < deadline, "waited in vain until {what}:\n{}", self.log());
             std::thread::sleep(Duration::from_millis(25));
+            self.clock.skip_wait(self.child.id(), limit);
         }
     }
 
@@ -91,7 +101,7 @@ impl Served {
     pub fn settled_passes(&self) -> u64 {
         let is_idle = |job: &Value| {
             let next: jiff::Timestamp = job["nextPass"].as_str().unwrap().parse().unwrap();
-            job["running"] == false && next.as_second() > jiff::Timestamp::now().as_second() + 5
+            job["running"] == false && next > self.clock.time() + LONG_WAIT
         };
         self.until("it is idle", |served| served.jobs().iter().all(is_idle));
         self.metric("imagebump_pass_duration_seconds_count")
@@ -152,6 +162,7 @@ impl Drop for Served {
     fn drop(&mut self) {
         let _ = self.child.kill();
         let _ = self.child.wait();
+        clock::clean_up_after(self.child.id());
         assert!(std::thread::panicking() || !self.log().contains(SECRET), "{}", self.log());
     }
 }

@@ -16,6 +16,10 @@ const TOO_YOUNG: HoldKind = HoldKind::passing("minimumAge", HoldCost::TooYoung);
 pub struct MinimumAge(HumanDuration);
 
 impl GateSetting for MinimumAge {
+    fn description() -> &'static str {
+        "How old an image must be before it is offered, such as `72h`."
+    }
+
     fn can_hold(&self) -> bool {
         !self.0.length.is_zero()
     }

@@ -20,6 +20,10 @@ const MAX_NAME: usize = 40;
 const UNCHECKED: HoldKind = HoldKind::passing("unchecked", HoldCost::Faulty);
 
 impl GateSetting for Platforms {
+    fn description() -> &'static str {
+        "The platforms whose loss holds a tag. `true`, the default, is linux/amd64 and linux/arm64."
+    }
+
     fn can_hold(&self) -> bool {
         !self.is_off()
     }

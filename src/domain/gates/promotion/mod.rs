@@ -39,6 +39,10 @@ setting_forms! {
 }
 
 impl GateSetting for PromoteFrom {
+    fn description() -> &'static str {
+        "The automation that must have a tag on its base branch first, as NAMESPACE/NAME."
+    }
+
     fn can_hold(&self) -> bool {
         self.0.is_some()
     }
@@ -70,6 +74,10 @@ impl GateSetting for PromoteFrom {
 pub struct Soak(HumanDuration);
 
 impl GateSetting for Soak {
+    fn description() -> &'static str {
+        "How long the automation of `promoteFrom` must have had it, such as `24h`."
+    }
+
     fn can_hold(&self) -> bool {
         !self.0.length.is_zero()
     }

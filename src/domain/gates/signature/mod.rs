@@ -24,6 +24,10 @@ const UNSIGNED: HoldKind =
     HoldKind::lasting("verify", "have the image signed, or correct `verify` or the markers");
 
 impl GateSetting for Verify {
+    fn description() -> &'static str {
+        "The cosign public key that must have signed an image's digest."
+    }
+
     fn can_hold(&self) -> bool {
         !self.0.is_empty()
     }

@@ -35,6 +35,10 @@ setting_forms! {
 }
 
 impl GateSetting for Together {
+    fn description() -> &'static str {
+        "Policies that move only to the same version: one list, or a list of lists."
+    }
+
     fn can_hold(&self) -> bool {
         !self.0.is_empty()
     }

@@ -38,7 +38,7 @@ impl Front {
             script: Mutex::default(),
         });
         let router = Router::new().fallback(receive).with_state(gate.clone());
-        let server = RUNTIME.spawn(async { axum::serve(listener, router).await.expect("serving") });
+        let server = RUNTIME.spawn(crate::support::serve(listener, router));
         Front { origin, gate, server }
     }
 
