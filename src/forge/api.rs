@@ -21,6 +21,8 @@ use crate::sys::http::Http;
 use crate::sys::retry::{HostRetries, RetryDecision};
 use crate::sys::secret::Tokens;
 
+const MAX_REPLY_MIB: usize = 64;
+
 /// A forge's API, on behalf of one repository.
 #[derive(Clone)]
 pub struct Api {
@@ -29,6 +31,7 @@ pub struct Api {
     tokens: Option<Arc<dyn Tokens>>,
     /// `None` if each request is tried once.
     retries: Option<HostRetries>,
+    max_reply_mib: usize,
 }
 
 impl Api {
@@ -48,7 +51,13 @@ impl Api {
         tokens: Option<Arc<dyn Tokens>>,
     ) -> Result<Self, Problem> {
         let client = http.client_for(&address.api)?;
-        Ok(Self { address: address.clone(), client, tokens, retries: None })
+        let address = address.clone();
+        Ok(Self { address, client, tokens, retries: None, max_reply_mib: MAX_REPLY_MIB })
+    }
+
+    /// The same API, which stops reading a reply at this size.
+    pub fn with_max_reply(&self, mib: usize) -> Self {
+        Self { max_reply_mib: mib, ..self.clone() }
     }
 
     pub fn host(&self) -> String {
@@ -157,16 +166,19 @@ impl Api {
             request.headers_mut().insert(AUTHORIZATION, login);
         }
         let response = self.client.execute(request).await;
-        ForgeReply::read(response.map_err(|error| TransportError::of(&error))?).await
+        let response = response.map_err(|error| TransportError::of(&error))?;
+        ForgeReply::read(response, self.max_reply_mib).await
     }
 
     /// The reply, if its status is one of success.
     pub fn successful(&self, task: &str, reply: ForgeReply) -> Result<ForgeReply, ApiError> {
         tracing::debug!(task, status = reply.status.as_u16(), "forge answered");
-        if reply.status.is_success() {
-            Ok(reply)
-        } else {
+        if !reply.status.is_success() {
             Err(ApiError::refused(&self.address, task, reply))
+        } else if reply.is_too_large {
+            Err(self.unexpected(task, reply, format!("it is over {} MiB", self.max_reply_mib)))
+        } else {
+            Ok(reply)
         }
     }
 

@@ -9,6 +9,7 @@ mod credential;
 mod errors;
 mod json;
 mod labels;
+mod open_pulls;
 mod paging;
 mod pulls;
 mod releases;
@@ -190,8 +191,12 @@ pub trait Forge: Send + Sync {
     /// `None` if the forge did not say where the repository's pages are.
     fn file_urls(&self) -> Option<&FileUrls>;
 
-    /// Everyone's open pull requests.
-    async fn open_pulls(&self) -> Result<Vec<PullRequest>, Problem>;
+    /// The open pull requests that are the bot's or from one of `branches`, and possibly others.
+    async fn open_pulls(
+        &self,
+        branches: &[&str],
+        former_authors: &[String],
+    ) -> Result<Vec<PullRequest>, Problem>;
 
     /// The pull requests from branches of this name that are not open, and possibly others.
     async fn finished_pulls(&self, branch: &str) -> Result<Vec<PullRequest>, Problem>;

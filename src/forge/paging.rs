@@ -19,7 +19,19 @@ impl<T> Paged<T> {
     }
 }
 
-/// Every item of a list. A page that has `size` items may not be the last, whatever its reply says.
+impl<T> Paged<Vec<T>> {
+    /// Whether the list ends here. A page that has `size` items may not be the last, whatever its
+    /// reply says.
+    pub fn is_last(&self, size: u8) -> bool {
+        !self.has_more && self.content.len() != usize::from(size)
+    }
+
+    pub fn convert<U: From<T>>(self) -> Paged<Vec<U>> {
+        self.map(|items| items.into_iter().map(U::from).collect())
+    }
+}
+
+/// Every item of a list whose pages hold up to `size`.
 pub async fn all_pages<T, F>(
     task: &str,
     size: u8,
@@ -30,10 +42,10 @@ where
 {
     let mut all = Vec::new();
     for number in 1..=MAX_PAGES {
-        let Paged { content, has_more } = page(number).await?;
-        let is_full = content.len() == usize::from(size);
-        all.extend(content);
-        if !has_more && !is_full {
+        let page = page(number).await?;
+        let is_last = page.is_last(size);
+        all.extend(page.content);
+        if is_last {
             return Ok(all);
         }
     }

@@ -11,7 +11,7 @@ pub const LIST_PULLS: &str = "list the pull requests";
 
 /// The pull requests of a list's first page, which may hold up to `size`.
 pub fn latest<T: Into<PullRequest>>(page: Paged<Vec<T>>, size: u8) -> LatestPulls {
-    let are_all = page.content.len() < usize::from(size) && !page.has_more;
+    let are_all = page.is_last(size);
     LatestPulls { pulls: page.content.into_iter().map(T::into).collect(), are_all }
 }
 
@@ -38,7 +38,7 @@ where
             Some(reply) => RetryDecision::of_reply(reply.status.as_u16(), &reply.headers),
             None => RetryDecision::Retry,
         };
-        let Ok(open) = forge.open_pulls().await else {
+        let Ok(open) = forge.open_pulls(&[head], &[]).await else {
             return (Err(error), RetryDecision::Failed);
         };
         let has_branches =

@@ -3,20 +3,20 @@
 use std::error::Error;
 use std::time::{Duration, SystemTime};
 
-use axum::body::{Body, to_bytes};
-use http::{HeaderMap, Response, StatusCode};
+use http::{HeaderMap, StatusCode};
+use reqwest::Response;
 use secrecy::SecretString;
 use serde_json::Value;
 
 use crate::sys::http::{describe, is_tls_error, next_link};
 use crate::sys::retry::{RetryDecision, retry_after};
 
-const MAX_REPLY_MIB: usize = 64;
-
 pub struct ForgeReply {
     pub status: StatusCode,
     pub headers: HeaderMap,
     pub body: String,
+    /// Whether the body was dropped for its size.
+    pub is_too_large: bool,
     /// The token that the request carried, to keep out of messages.
     pub(super) token: SecretString,
 }
@@ -50,18 +50,20 @@ impl TransportError {
 }
 
 impl ForgeReply {
-    pub async fn read(response: reqwest::Response) -> Result<Self, TransportError> {
-        let (head, body) = Response::from(response).map(Body::new).into_parts();
-        let body = to_bytes(body, MAX_REPLY_MIB << 20).await.map_err(|error| {
-            let error = TransportError::of(&error);
-            let why = format!("{} (a reply may have {MAX_REPLY_MIB} MiB)", error.why);
-            if error.is_transient { error } else { TransportError { why, ..error } }
-        })?;
-        let body = String::from_utf8_lossy(&body).into_owned();
+    pub async fn read(mut response: Response, max_mib: usize) -> Result<Self, TransportError> {
+        let (mut body, mut is_too_large) = (Vec::new(), false);
+        while !is_too_large
+            && let Some(part) =
+                response.chunk().await.map_err(|error| TransportError::of(&error))?
+        {
+            body.extend_from_slice(&part);
+            is_too_large = body.len() > max_mib << 20;
+        }
         Ok(Self {
-            status: head.status,
-            headers: head.headers,
-            body,
+            status: response.status(),
+            headers: response.headers().clone(),
+            body: if is_too_large { String::new() } else { String::from_utf8_lossy(&body).into() },
+            is_too_large,
             token: SecretString::default(),
         })
     }

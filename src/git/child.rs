@@ -9,8 +9,8 @@ use std::time::Duration;
 
 use secrecy::{ExposeSecret, SecretString};
 use tempfile::TempDir;
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::process::Command;
+use tokio::io::{AsyncReadExt, AsyncWriteExt, Take};
+use tokio::process::{ChildStdin, ChildStdout, Command};
 
 use crate::domain::types::diagnostic::Problem;
 use crate::sys::process;
@@ -19,10 +19,33 @@ use crate::sys::process::Prompts;
 /// A few small trees that hold one another many times name more paths than memory holds.
 pub const MAX_OUTPUT: u64 = 64 << 20;
 
+/// A child's standard output, which ends just past [`MAX_OUTPUT`].
+pub type ChildOutput = Take<ChildStdout>;
+
 /// `None` if it was killed at the limit. Past [`MAX_OUTPUT`] the error is `FileTooLarge`.
 pub async fn finish(
-    mut command: Command,
+    command: Command,
     input: &[u8],
+    limit: Duration,
+    prompts: Prompts,
+) -> io::Result<Option<Output>> {
+    let talk = |mut stdin: ChildStdin, mut pipe: ChildOutput| async move {
+        // If it stops reading, its exit status says why.
+        let feed = async move { stdin.write_all(input).await.ok() };
+        // Once the pipe is closed, its next write ends it.
+        let read = async move {
+            let mut stdout = Vec::new();
+            pipe.read_to_end(&mut stdout).await.map(|_| stdout)
+        };
+        tokio::join!(feed, read).1
+    };
+    converse(command, talk, limit, prompts).await
+}
+
+/// As [`finish`], where `talk` writes the input and returns what stands for the output.
+pub async fn converse<F: Future<Output = io::Result<Vec<u8>>>>(
+    mut command: Command,
+    talk: impl FnOnce(ChildStdin, ChildOutput) -> F,
     limit: Duration,
     prompts: Prompts,
 ) -> io::Result<Option<Output>> {
@@ -30,23 +53,16 @@ pub async fn finish(
     // OpenSSH would ask at the terminal. This sends each question to a program that says no.
     command.env("SSH_ASKPASS", "false").env("SSH_ASKPASS_REQUIRE", "force").env("LC_ALL", "C");
     let (mut child, group) = process::spawn(&mut command, prompts)?;
-    let stdin = child.stdin.take();
-    // If it stops reading, its exit status says why.
-    let feed = async move { stdin?.write_all(input).await.ok() };
-    let pipe = child.stdout.take().ok_or(io::ErrorKind::BrokenPipe)?;
-    let read = async move {
-        let mut stdout = Vec::new();
-        let length = pipe.take(MAX_OUTPUT + 1).read_to_end(&mut stdout).await?;
-        if length as u64 > MAX_OUTPUT {
-            Err(io::ErrorKind::FileTooLarge.into())
-        } else {
-            Ok(stdout)
-        }
-    };
+    let pipes = child.stdin.take().zip(child.stdout.take());
+    let (stdin, stdout) = pipes.ok_or(io::ErrorKind::BrokenPipe)?;
+    let talk = talk(stdin, stdout.take(MAX_OUTPUT + 1));
     let both = async {
-        // Once the pipe is closed, its next write ends it.
-        let (_, stdout, output) = tokio::join!(feed, read, child.wait_with_output());
-        stdout.and_then(|stdout| Ok(Output { stdout, ..output? }))
+        let (stdout, output) = tokio::join!(talk, child.wait_with_output());
+        let stdout = stdout?;
+        if stdout.len() as u64 > MAX_OUTPUT {
+            return Err(io::ErrorKind::FileTooLarge.into());
+        }
+        io::Result::Ok(Output { stdout, ..output? })
     };
     let output = tokio::time::timeout(limit, both).await.ok();
     if output.is_some() {

@@ -1,16 +1,16 @@
 //! Runs git so that no repository around it, hook or prompt plays a part. The user's global
 //! configuration still applies, for proxies, certificates and SSH.
 
-use std::env;
 use std::ffi::OsString;
 use std::path::Path;
 use std::process::Output;
 use std::time::Duration;
+use std::{env, io};
 
 use secrecy::{ExposeSecret, SecretString};
-use tokio::process::Command;
+use tokio::process::{ChildStdin, Command};
 
-use super::child::{KeyFolder, MAX_OUTPUT, finish};
+use super::child::{ChildOutput, KeyFolder, MAX_OUTPUT, converse, finish};
 use super::errors::problem_kind;
 use crate::domain::types::diagnostic::Problem;
 use crate::domain::types::text::excerpt;
@@ -101,21 +101,18 @@ impl<'a> Git<'a> {
         limit: Duration,
     ) -> Result<Output, Problem> {
         tracing::debug!(?args, "running git");
-        let output =
-            finish(self.command(args), input, limit, self.prompts).await.map_err(|error| {
-                if error.kind() == std::io::ErrorKind::FileTooLarge {
-                    return too_many_paths(format!(
-                        "git {} lists over {} MiB",
-                        verb(args),
-                        MAX_OUTPUT >> 20
-                    ));
-                }
-                Problem::new(format!("cannot run git: {error}"), "install git 2.38 or later")
-            })?;
-        output.ok_or_else(|| {
-            let cause = format!("git {} did not finish in {limit:?}", verb(args));
-            Problem::new(cause, "check the disk that holds the cache, and the network")
-        })
+        explained(args, limit, finish(self.command(args), input, limit, self.prompts).await)
+    }
+
+    /// Runs a command whose input depends on its output. The caller bounds its time.
+    pub async fn converse<F: Future<Output = io::Result<Vec<u8>>>>(
+        &self,
+        args: &[&str],
+        talk: impl FnOnce(ChildStdin, ChildOutput) -> F,
+    ) -> Result<Output, Problem> {
+        tracing::debug!(?args, "running git");
+        let limit = Duration::MAX;
+        explained(args, limit, converse(self.command(args), talk, limit, self.prompts).await)
     }
 
     pub(super) fn command(&self, args: &[&str]) -> Command {
@@ -136,6 +133,28 @@ impl<'a> Git<'a> {
         }
         command.env("GIT_CONFIG_COUNT", count.to_string());
         command
+    }
+}
+
+/// The output of a run that was to end within `limit`, or why there is none.
+fn explained(
+    args: &[&str],
+    limit: Duration,
+    ran: io::Result<Option<Output>>,
+) -> Result<Output, Problem> {
+    let verb = verb(args);
+    match ran {
+        Ok(Some(output)) => Ok(output),
+        Ok(None) => Err(Problem::new(
+            format!("git {verb} did not finish in {limit:?}"),
+            "check the disk that holds the cache, and the network",
+        )),
+        Err(error) if error.kind() == io::ErrorKind::FileTooLarge => {
+            Err(too_many_paths(format!("git {verb} lists over {} MiB", MAX_OUTPUT >> 20)))
+        }
+        Err(error) => {
+            Err(Problem::new(format!("cannot run git: {error}"), "install git 2.38 or later"))
+        }
     }
 }
 

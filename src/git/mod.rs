@@ -10,6 +10,7 @@ mod errors;
 mod file_history;
 mod history;
 mod known;
+mod list_refs;
 mod objects;
 mod prefetch;
 mod push;

@@ -1,6 +1,5 @@
 //! A remote repository: how to log in, how long to wait for it, and what branches it has.
 
-use std::collections::BTreeMap;
 use std::future::pending;
 use std::path::Path;
 use std::process::Output;
@@ -58,13 +57,18 @@ pub struct RemoteFailure {
 type Outcome = Result<Vec<u8>, RemoteFailure>;
 
 impl RemoteFailure {
+    /// Git could not be run.
+    pub(super) fn local(problem: Problem) -> Self {
+        Self { problem, error: GitError::Unknown }
+    }
+
     /// No answer came, so neither the cache nor the request is to blame.
     fn unreachable(problem: Problem) -> Self {
         Self { problem, error: GitError::Unreachable(NETWORK) }
     }
 }
 
-fn retry_decision(outcome: &Outcome) -> RetryDecision {
+pub(super) fn retry_decision<T>(outcome: &Result<T, RemoteFailure>) -> RetryDecision {
     outcome
         .as_ref()
         .map_or_else(|failure| failure.error.retry_decision(), |_| RetryDecision::Answered)
@@ -151,17 +155,23 @@ impl Remote {
     }
 
     /// One run of a command that talks to the server. The caller bounds its time.
-    async fn once(&self, git: Arc<Git<'_>>, args: &[&str], input: &[u8]) -> Outcome {
+    pub(super) async fn once(&self, git: Arc<Git<'_>>, args: &[&str], input: &[u8]) -> Outcome {
         let ran = git.run_within(args, input, Duration::MAX).await;
-        let Output { status, stdout, stderr } =
-            ran.map_err(|problem| RemoteFailure { problem, error: GitError::Unknown })?;
-        if status.success() {
-            return Ok(stdout);
+        let output = ran.map_err(RemoteFailure::local)?;
+        if output.status.success() {
+            Ok(output.stdout)
+        } else {
+            Err(self.failure(&git, args, &output))
         }
+    }
+
+    /// What the output of a command that failed means.
+    pub(super) fn failure(&self, git: &Git<'_>, args: &[&str], output: &Output) -> RemoteFailure {
+        let Output { stdout, stderr, .. } = output;
         // A push gives its refusal on standard output.
-        let stdout = String::from_utf8_lossy(&stdout);
+        let stdout = String::from_utf8_lossy(stdout);
         let refusal = stdout.lines().find_map(|line| line.strip_prefix('!')?.rsplit('\t').next());
-        let said = format!("{} {}", refusal.unwrap_or_default(), String::from_utf8_lossy(&stderr));
+        let said = format!("{} {}", refusal.unwrap_or_default(), String::from_utf8_lossy(stderr));
         let said = said.replace("remote: ", "");
         let error = GitError::of(&said);
         let with = |remedy| git.failure(args, said.as_bytes(), remedy);
@@ -176,12 +186,12 @@ impl Remote {
             GitError::Unreachable(remedy) | GitError::Refused(remedy) => with(remedy),
             GitError::Unknown => with(ACCESS),
         };
-        Err(RemoteFailure { problem, error })
+        RemoteFailure { problem, error }
     }
 
-    /// A question that the server answers at once, if it is up.
-    async fn ask(&self, git: Arc<Git<'_>>, args: &[&str]) -> Result<Outcome, Problem> {
-        self.host.call(&self.url, || self.once(git.clone(), args, b""), retry_decision).await
+    /// Asks for the refs, which the server lists at once if it is up.
+    async fn ask(&self, git: Arc<Git<'_>>) -> Result<Result<Refs, RemoteFailure>, Problem> {
+        self.host.call(&self.url, || self.list_refs_once(git.clone()), retry_decision).await
     }
 
     /// One run of a command that may rightly take minutes. Git cannot limit the time to connect,
@@ -189,7 +199,7 @@ impl Remote {
     pub(super) async fn watched(&self, git: Arc<Git<'_>>, args: &[&str], input: &[u8]) -> Outcome {
         let dead = async {
             tokio::time::sleep(self.host.budget() / 6).await;
-            match self.ask(git.clone(), &["ls-remote", NAME, "HEAD"]).await {
+            match self.ask(git.clone()).await {
                 Err(problem) => problem,
                 Ok(_) => pending().await,
             }
@@ -236,20 +246,6 @@ impl Remote {
     }
 
     async fn list_refs(&self) -> Result<Refs, RemoteFailure> {
-        let args = ["ls-remote", "--symref", NAME, "HEAD", "refs/heads/*"];
-        let listing = self.logged_in(Path::new(NO_REPOSITORY), |git| self.ask(git, &args)).await?;
-        let mut refs = Refs { default: None, branches: BTreeMap::new() };
-        for (value, name) in
-            String::from_utf8_lossy(&listing).lines().filter_map(|line| line.split_once('\t'))
-        {
-            match (value.strip_prefix("ref: refs/heads/"), name.strip_prefix("refs/heads/")) {
-                (Some(default), _) if name == "HEAD" => refs.default = Some(default.to_owned()),
-                (None, Some(branch)) => {
-                    drop(refs.branches.insert(branch.to_owned(), value.to_owned()))
-                }
-                _ => {}
-            }
-        }
-        Ok(refs)
+        self.logged_in(Path::new(NO_REPOSITORY), |git| self.ask(git)).await
     }
 }

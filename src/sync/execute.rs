@@ -103,7 +103,8 @@ impl BranchWriter<'_> {
         change: impl FnOnce(&mut Record),
     ) -> Result<(), WriteError> {
         let Some(PullRequest { number, .. }) = self.pull else { return Ok(()) };
-        let open = forge.open_pulls().await.map_err(forge_failure)?;
+        let open = forge.open_pulls(&[self.branch], self.repo.open.former_authors).await;
+        let open = open.map_err(forge_failure)?;
         let now = open.into_iter().find(|open| open.number == number);
         if let Some(body) = now.and_then(|open| amended(&open.body, change)) {
             let change = PullRequestUpdate { title: None, body, close: false };

@@ -76,7 +76,11 @@ async fn attempt(
     let (home, _) = home_branch(home.as_deref(), refs).map_err(git_failure)?;
     let forge = env.connect().await?;
     let all = match &forge {
-        Some(forge) => forge.open_pulls().await.map_err(forge_failure)?,
+        Some(forge) => {
+            let names = refs.branches.keys().map(String::as_str);
+            let branches: Vec<_> = names.filter(|name| name.starts_with(BRANCH_PREFIX)).collect();
+            forge.open_pulls(&branches, former_authors).await.map_err(forge_failure)?
+        }
         None => Vec::new(),
     };
     let (forge, evidence) = (forge.as_deref(), env.evidence());

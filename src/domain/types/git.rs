@@ -49,10 +49,16 @@ pub type ObjectId = String;
 /// Every branch that the bot writes starts with this.
 pub const BRANCH_PREFIX: &str = "imagebump/";
 
-/// The branches at one moment.
+/// Every ref that the bot writes and that is no branch starts with this.
+pub const OWN_REF_PREFIX: &str = "refs/imagebump/";
+
+/// The branches and the bot's own refs at one moment.
+#[derive(Default)]
 pub struct Refs {
     pub default: Option<String>,
     pub branches: BTreeMap<String, ObjectId>,
+    /// The refs below [`OWN_REF_PREFIX`], by their full names.
+    pub own: BTreeMap<String, ObjectId>,
 }
 
 pub struct FileVersion {

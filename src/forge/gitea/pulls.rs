@@ -12,7 +12,10 @@ use crate::domain::types::forge::{
     Account, FileUrls, LabelOrPerson, LatestPulls, MergeStatus, PullRequest, PullRequestText,
     PullRequestUpdate, PullState,
 };
-use crate::forge::paging::all_pages;
+use crate::forge::api::Api;
+use crate::forge::errors::ApiError;
+use crate::forge::open_pulls::{OpenPullLister, PullFilter, list_open};
+use crate::forge::paging::{Paged, all_pages};
 use crate::forge::pulls::{LIST_PULLS, open_once};
 use crate::forge::{Added, Forge, ForgeError, Merge, Merged};
 
@@ -61,15 +64,46 @@ impl From<PullReply> for PullRequest {
     }
 }
 
-async fn list(repo: &GiteaRepo, filter: &[(&str, &str)]) -> Result<Vec<PullRequest>, Problem> {
-    let page = |number| {
-        let request = repo.request(Method::GET, "pulls").query(filter);
-        repo.api.fetch_page(LIST_PULLS, on_page(request, number))
-    };
-    // A pull request that Gitea cannot describe is null in the list.
-    let pulls: Vec<Option<PullReply>> =
-        all_pages(LIST_PULLS, PAGE_SIZE, page).await.map_err(errors::of_list)?;
-    Ok(pulls.into_iter().flatten().map(PullRequest::from).collect())
+impl GiteaRepo {
+    async fn page(
+        &self,
+        api: &Api,
+        state: &str,
+        author: Option<&str>,
+        number: u32,
+    ) -> Result<Paged<Vec<PullRequest>>, ApiError> {
+        let filter = [("state", Some(state)), ("poster", author)];
+        let request = on_page(self.request(Method::GET, "pulls").query(&filter), number);
+        // A pull request that Gitea cannot describe is null in the list.
+        match api.fetch_page::<Vec<Option<PullReply>>>(LIST_PULLS, request).await {
+            Ok(page) => Ok(Paged {
+                has_more: !page.is_last(PAGE_SIZE),
+                content: page.content.into_iter().flatten().map(PullRequest::from).collect(),
+            }),
+            // A former author's account may be gone.
+            Err(error) if error.has_status(400) && error.says("user does not exist") => {
+                Ok(Paged { content: Vec::new(), has_more: false })
+            }
+            Err(error) => Err(errors::of_list(error)),
+        }
+    }
+}
+
+#[async_trait]
+impl OpenPullLister for GiteaRepo {
+    const PAGE_SIZE: u8 = PAGE_SIZE;
+    const FILTERS_BY_AUTHOR: bool = true;
+    const FILTERS_BY_BRANCH: bool = false;
+
+    async fn open_page(
+        &self,
+        api: &Api,
+        filter: PullFilter<'_>,
+        number: u32,
+    ) -> Result<Paged<Vec<PullRequest>>, ApiError> {
+        let author = if let PullFilter::Author(login) = filter { Some(login) } else { None };
+        self.page(api, "open", author, number).await
+    }
 }
 
 #[async_trait]
@@ -82,13 +116,18 @@ impl Forge for GiteaRepo {
         self.file_urls.as_ref()
     }
 
-    async fn open_pulls(&self) -> Result<Vec<PullRequest>, Problem> {
-        list(self, &[("state", "open")]).await
+    async fn open_pulls(
+        &self,
+        branches: &[&str],
+        former_authors: &[String],
+    ) -> Result<Vec<PullRequest>, Problem> {
+        list_open(self, &self.api, &self.account, branches, former_authors).await
     }
 
     async fn finished_pulls(&self, _branch: &str) -> Result<Vec<PullRequest>, Problem> {
-        let filter = [("state", "closed"), ("poster", self.account.login.as_str())];
-        self.closed.get_or_try_init(|| list(self, &filter)).await.cloned()
+        let page = |number| self.page(&self.api, "closed", Some(&self.account.login), number);
+        let list = || all_pages(LIST_PULLS, PAGE_SIZE, page);
+        Ok(self.closed.get_or_try_init(list).await?.clone())
     }
 
     async fn latest_pulls(&self) -> Result<LatestPulls, Problem> {

@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use axum::body::{Body, to_bytes};
-use http::header::ACCEPT;
+use http::header::{ACCEPT, USER_AGENT};
 use http::{Method, Request, Response};
 use octocrab::{AuthState, GraphqlError, GraphqlResponse, OctoBody, Octocrab, OctocrabBuilder};
 use parking_lot::Mutex;
@@ -133,7 +133,9 @@ fn octocrab(api: Api, recorded: RecordedReply) -> Octocrab {
 
 /// Of the request's URL only the route counts, so the token goes to the operator's host and no other.
 async fn send(api: &Api, request: Request<OctoBody>) -> Result<ForgeReply, Problem> {
-    let (head, body) = request.into_parts();
+    let (mut head, body) = request.into_parts();
+    // GitHub asks that it name the program, as the shared client's does.
+    head.headers.remove(USER_AGENT);
     let body = to_bytes(Body::new(body), usize::MAX).await.map_err(|_| unsendable(api))?;
     let route = head.uri.path_and_query().ok_or_else(|| unsendable(api))?;
     // Enterprise Server has GraphQL beside `/api/v3`, not below it.

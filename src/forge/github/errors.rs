@@ -87,6 +87,7 @@ mod tests {
             status: status.try_into().unwrap(),
             headers: headers.into_iter().map(pair).collect(),
             body: body.to_owned(),
+            is_too_large: false,
             token: SecretString::default(),
         };
         retry_decision(&reply, limits).unwrap_or_else(|| reply::retry_decision(&Ok(reply), false))

@@ -20,7 +20,9 @@ use crate::domain::types::forge::{
     Account, FileUrls, LabelOrPerson, LatestPulls, MergeStatus, PullRequest, PullRequestText,
     PullRequestUpdate, PullState,
 };
+use crate::forge::api::Api;
 use crate::forge::errors::ApiError;
+use crate::forge::open_pulls::{OpenPullLister, PullFilter, list_open};
 use crate::forge::paging::{Paged, all_pages};
 use crate::forge::pulls::{LIST_PULLS, latest, open_once};
 use crate::forge::{Added, Forge, ForgeError, Merge, Merged};
@@ -80,13 +82,14 @@ impl From<PullReply> for PullRequest {
 }
 
 async fn page(
-    repo: &GitHubRepo,
+    api: &Api,
+    project: &str,
     state: State,
     head: Option<&str>,
     number: u32,
-) -> Result<Paged<Vec<PullReply>>, ApiError> {
-    let (owner, name) = owner_and_name(&repo.project);
-    call_page(&repo.api, LIST_PULLS, |github| async move {
+) -> Result<Paged<Vec<PullRequest>>, ApiError> {
+    let (owner, name) = owner_and_name(project);
+    let page = call_page::<Vec<PullReply>, _>(api, LIST_PULLS, |github| async move {
         let pulls = github.pulls(owner, name);
         let mut filter = pulls.list().state(state).per_page(PAGE_SIZE).page(number);
         if let Some(branch) = head {
@@ -94,17 +97,25 @@ async fn page(
             filter = filter.head(format!("{owner}:{branch}"));
         }
         github.get(format!("/repos/{owner}/{name}/pulls"), Some(&filter)).await
-    })
-    .await
+    });
+    Ok(page.await?.convert())
 }
 
-async fn list(
-    repo: &GitHubRepo,
-    state: State,
-    head: Option<&str>,
-) -> Result<Vec<PullRequest>, Problem> {
-    let pulls = all_pages(LIST_PULLS, PAGE_SIZE, |number| page(repo, state, head, number)).await?;
-    Ok(pulls.into_iter().map(PullRequest::from).collect())
+#[async_trait]
+impl OpenPullLister for GitHubRepo {
+    const PAGE_SIZE: u8 = PAGE_SIZE;
+    const FILTERS_BY_AUTHOR: bool = false;
+    const FILTERS_BY_BRANCH: bool = true;
+
+    async fn open_page(
+        &self,
+        api: &Api,
+        filter: PullFilter<'_>,
+        number: u32,
+    ) -> Result<Paged<Vec<PullRequest>>, ApiError> {
+        let head = if let PullFilter::Branch(branch) = filter { Some(branch) } else { None };
+        page(api, &self.project, State::Open, head, number).await
+    }
 }
 
 #[async_trait]
@@ -123,16 +134,21 @@ impl Forge for GitHubRepo {
         is_app.then(|| Arc::new(GitHubSigner { api, project }) as _)
     }
 
-    async fn open_pulls(&self) -> Result<Vec<PullRequest>, Problem> {
-        list(self, State::Open, None).await
+    async fn open_pulls(
+        &self,
+        branches: &[&str],
+        former_authors: &[String],
+    ) -> Result<Vec<PullRequest>, Problem> {
+        list_open(self, &self.api, &self.account, branches, former_authors).await
     }
 
     async fn finished_pulls(&self, branch: &str) -> Result<Vec<PullRequest>, Problem> {
-        list(self, State::Closed, Some(branch)).await
+        let page = |number| page(&self.api, &self.project, State::Closed, Some(branch), number);
+        Ok(all_pages(LIST_PULLS, PAGE_SIZE, page).await?)
     }
 
     async fn latest_pulls(&self) -> Result<LatestPulls, Problem> {
-        Ok(latest(page(self, State::Closed, None, 1).await?, PAGE_SIZE))
+        Ok(latest(page(&self.api, &self.project, State::Closed, None, 1).await?, PAGE_SIZE))
     }
 
     async fn open(

@@ -9,6 +9,7 @@ use jiff::Timestamp;
 use serde::Deserialize;
 
 use super::client::{PAGE_SIZE, fetch, fetch_page};
+use super::endpoints::WithParameter;
 use super::{GitLabRepo, User, auto_merge, labels};
 use crate::domain::types::diagnostic::Problem;
 use crate::domain::types::forge::{
@@ -16,7 +17,9 @@ use crate::domain::types::forge::{
     PullRequestUpdate, PullState,
 };
 use crate::forge::api::Api;
-use crate::forge::paging::all_pages;
+use crate::forge::errors::ApiError;
+use crate::forge::open_pulls::{OpenPullLister, PullFilter, list_open};
+use crate::forge::paging::{Paged, all_pages};
 use crate::forge::pulls::{LIST_PULLS, latest, open_once};
 use crate::forge::{Added, Forge, ForgeError, Merge, Merged};
 
@@ -61,10 +64,43 @@ impl From<MergeRequest> for PullRequest {
     }
 }
 
-async fn list(api: &Api, filter: &MergeRequestsBuilder<'_>) -> Result<Vec<PullRequest>, Problem> {
-    let page = |number| fetch_page(api, LIST_PULLS, filter.build(), number);
-    let requests: Vec<MergeRequest> = all_pages(LIST_PULLS, PAGE_SIZE, page).await?;
-    Ok(requests.into_iter().map(PullRequest::from).collect())
+impl GitLabRepo {
+    /// One page of the merge requests from the project's own branches, which only its members can open.
+    async fn page(
+        &self,
+        api: &Api,
+        mut filter: MergeRequestsBuilder<'_>,
+        number: u32,
+    ) -> Result<Paged<Vec<PullRequest>>, ApiError> {
+        let id = self.project.to_string();
+        let own =
+            |endpoint| WithParameter { endpoint, name: "source_project_id", value: Some(&id) };
+        let endpoint = filter.project(self.project).build().map(own);
+        Ok(fetch_page::<MergeRequest>(api, LIST_PULLS, endpoint, number).await?.convert())
+    }
+}
+
+#[async_trait]
+impl OpenPullLister for GitLabRepo {
+    const PAGE_SIZE: u8 = PAGE_SIZE;
+    const FILTERS_BY_AUTHOR: bool = true;
+    const FILTERS_BY_BRANCH: bool = true;
+
+    async fn open_page(
+        &self,
+        api: &Api,
+        filter: PullFilter<'_>,
+        number: u32,
+    ) -> Result<Paged<Vec<PullRequest>>, ApiError> {
+        let mut requests = MergeRequests::builder();
+        requests.state(MergeRequestState::Opened);
+        match filter {
+            PullFilter::None => &mut requests,
+            PullFilter::Author(login) => requests.author(login),
+            PullFilter::Branch(branch) => requests.source_branch(branch),
+        };
+        self.page(api, requests, number).await
+    }
 }
 
 #[async_trait]
@@ -77,22 +113,23 @@ impl Forge for GitLabRepo {
         self.file_urls.as_ref()
     }
 
-    async fn open_pulls(&self) -> Result<Vec<PullRequest>, Problem> {
-        list(
-            &self.api,
-            MergeRequests::builder().project(self.project).state(MergeRequestState::Opened),
-        )
-        .await
+    async fn open_pulls(
+        &self,
+        branches: &[&str],
+        former_authors: &[String],
+    ) -> Result<Vec<PullRequest>, Problem> {
+        list_open(self, &self.api, &self.account, branches, former_authors).await
     }
 
     async fn finished_pulls(&self, branch: &str) -> Result<Vec<PullRequest>, Problem> {
-        list(&self.api, MergeRequests::builder().project(self.project).source_branch(branch)).await
+        let mut filter = MergeRequests::builder();
+        filter.source_branch(branch);
+        let page = |number| self.page(&self.api, filter.clone(), number);
+        Ok(all_pages(LIST_PULLS, PAGE_SIZE, page).await?)
     }
 
     async fn latest_pulls(&self) -> Result<LatestPulls, Problem> {
-        let endpoint = MergeRequests::builder().project(self.project).build();
-        let page = fetch_page::<MergeRequest>(&self.api, LIST_PULLS, endpoint, 1).await?;
-        Ok(latest(page, PAGE_SIZE))
+        Ok(latest(self.page(&self.api, MergeRequests::builder(), 1).await?, PAGE_SIZE))
     }
 
     async fn open(

@@ -5,6 +5,7 @@ mod credentials;
 mod discovery;
 mod faults;
 mod github_app;
+mod listings;
 mod messages;
 mod particulars;
 mod real_clients;

@@ -23,7 +23,7 @@ fn a_workflow_token_learns_its_account_from_graphql_at_either_api_root() {
 }
 
 #[test]
-fn the_bots_pull_request_is_found_on_a_later_page() {
+fn the_bots_pull_request_is_found_behind_other_peoples() {
     for kind in [Kind::GitHub, Kind::GitLab] {
         let (world, _) = World::with_open_pull(kind);
         for branch in ["a", "b", "c"] {
@@ -35,7 +35,8 @@ fn the_bots_pull_request_is_found_on_a_later_page() {
         world.run().wrote(&[]).exits(0);
 
         world.registry.publish("web", "1.2.0");
-        world.forge.fail("GET", "&page=3", 502);
+        let filter = if kind == Kind::GitHub { "head=" } else { "author_username=" };
+        world.forge.fail("GET", filter, 502);
         assert_eq!(world.run().wrote(&[]).exits(1).diagnostics(), ["forge"]);
     }
 }

@@ -161,7 +161,7 @@ impl GitStore for Server {
         let tips = world.branches.iter().map(|(name, &tip)| (name.as_str(), tip));
         let tips = tips.chain([("main", world.main)]);
         let branches = tips.map(|(name, tip)| (name.to_owned(), tip.to_string())).collect();
-        Ok(Refs { default: Some("main".to_owned()), branches })
+        Ok(Refs { default: Some("main".to_owned()), branches, ..Refs::default() })
     }
 
     async fn tip_commit(&self, tip: &str) -> Result<TipCommit, Problem> {
@@ -222,7 +222,7 @@ impl Forge for Server {
         &self.account
     }
 
-    async fn open_pulls(&self) -> Result<Vec<PullRequest>, Problem> {
+    async fn open_pulls(&self, _: &[&str], _: &[String]) -> Result<Vec<PullRequest>, Problem> {
         Ok(self.trace().world.open().map(|request| request.pull.clone()).collect())
     }
 

@@ -1,0 +1,149 @@
+//! Lists the refs that a pass needs: HEAD, the branches and the bot's own refs.
+//!
+//! `git ls-remote` applies its patterns only after the server has sent every ref, with one for each
+//! pull request. So over HTTP the server gets an `ls-refs` command with prefixes, through git's
+//! remote helper, which brings git's own login, proxy and certificates.
+
+use std::io;
+use std::sync::Arc;
+
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio::process::ChildStdin;
+
+use super::child::ChildOutput;
+use super::command::Git;
+use super::remote::{NAME, Remote, RemoteFailure};
+use crate::domain::types::git::{OWN_REF_PREFIX, Refs};
+
+const HEAD: &str = "HEAD";
+const BRANCHES: &str = "refs/heads/";
+const PREFIXES: [&str; 3] = [HEAD, BRANCHES, OWN_REF_PREFIX];
+
+impl Remote {
+    /// One attempt. The caller bounds its time.
+    pub(super) async fn list_refs_once(&self, git: Arc<Git<'_>>) -> Result<Refs, RemoteFailure> {
+        // The user's `insteadOf` may lead to another protocol.
+        let url = self.once(git.clone(), &["ls-remote", "--get-url", NAME], b"").await?;
+        if !(url.starts_with(b"http://") || url.starts_with(b"https://")) {
+            let patterns = PREFIXES.map(|prefix| format!("{prefix}*"));
+            let mut args = vec!["ls-remote", "--symref", NAME];
+            args.extend(patterns.iter().map(String::as_str));
+            return Ok(read_listing(&self.once(git, &args, b"").await?));
+        }
+        let args = ["remote-http", NAME];
+        let output = git.converse(&args, ask_helper).await.map_err(RemoteFailure::local)?;
+        // The helper also exits well after a request that failed.
+        if output.status.success() && output.stdout.ends_with(b"\n\n") {
+            Ok(read_listing(&output.stdout))
+        } else {
+            Err(self.failure(&git, &["ls-remote"], &output))
+        }
+    }
+}
+
+/// The refs, one on each line. A blank line follows them only if they are all there.
+async fn ask_helper(mut input: ChildStdin, output: ChildOutput) -> io::Result<Vec<u8>> {
+    let mut output = BufReader::new(output);
+    let exchange = async {
+        input.write_all(b"stateless-connect git-upload-pack\n").await?;
+        let mut answer = Vec::new();
+        output.read_until(b'\n', &mut answer).await?;
+        if answer != b"\n" {
+            // Before version 2 of the protocol, a server sends every ref unasked.
+            input.write_all(b"list\n\n").await?;
+            let mut listing = b"\n".to_vec();
+            return output.read_to_end(&mut listing).await.map(|_| listing);
+        }
+        let capabilities = read_packets(&mut output).await?;
+        input.write_all(ls_refs_command(&capabilities).as_bytes()).await?;
+        let refs = read_packets(&mut output).await?;
+        // The helper's mark for the end of a reply.
+        output.read_u32().await?;
+        io::Result::Ok(format!("{}\n\n", refs.join("\n")).into_bytes())
+    };
+    Ok(match exchange.await {
+        Ok(listing) => listing,
+        // A line that starts with `!` is the server's refusal, as in the output of a push.
+        Err(error) if error.kind() == io::ErrorKind::InvalidData => format!("!{error}").into(),
+        // The helper has stopped, and its standard error says why.
+        Err(_) => Vec::new(),
+    })
+}
+
+fn ls_refs_command(capabilities: &[String]) -> String {
+    let packet = |line: &str| format!("{:04x}{line}\n", line.len() + 5);
+    let format = capabilities.iter().find(|line| line.starts_with("object-format="));
+    let prefixes = PREFIXES.map(|prefix| packet(&format!("ref-prefix {prefix}")));
+    format!(
+        "{}{}0001{}{}0000",
+        packet("command=ls-refs"),
+        format.map(|line| packet(line)).unwrap_or_default(),
+        packet("symrefs"),
+        prefixes.concat()
+    )
+}
+
+/// The lines of git's packets, up to a flush packet.
+async fn read_packets(output: &mut BufReader<ChildOutput>) -> io::Result<Vec<String>> {
+    let mut lines = Vec::new();
+    let invalid = |why: &str| io::Error::new(io::ErrorKind::InvalidData, why);
+    loop {
+        let mut digits = [0; 4];
+        output.read_exact(&mut digits).await?;
+        let length = match usize::from_str_radix(&String::from_utf8_lossy(&digits), 16) {
+            Ok(0) => return Ok(lines),
+            Ok(length @ 4..) => length - 4,
+            _ => return Err(invalid("the list of refs breaks off")),
+        };
+        let mut line = vec![0; length];
+        output.read_exact(&mut line).await?;
+        let line = String::from_utf8_lossy(&line).trim_end_matches('\n').to_owned();
+        if let Some(refusal) = line.strip_prefix("ERR ") {
+            return Err(invalid(refusal));
+        }
+        lines.push(line);
+    }
+}
+
+/// Reads lines of `ID NAME`. `ls-remote`, the helper and `ls-refs` each show HEAD's target in their
+/// own way.
+fn read_listing(listing: &[u8]) -> Refs {
+    let mut refs = Refs::default();
+    for line in String::from_utf8_lossy(listing).lines() {
+        match line.split([' ', '\t']).collect::<Vec<_>>()[..] {
+            ["ref:", target, HEAD] | [target, HEAD] | [_, HEAD, target, ..] => {
+                let target = target.trim_start_matches("symref-target:").trim_start_matches('@');
+                refs.default = target.strip_prefix(BRANCHES).map(str::to_owned).or(refs.default);
+            }
+            [id, name, ..] if id.bytes().all(|byte| byte.is_ascii_hexdigit()) => {
+                if let Some(branch) = name.strip_prefix(BRANCHES) {
+                    refs.branches.insert(branch.to_owned(), id.to_owned());
+                } else if name.starts_with(OWN_REF_PREFIX) {
+                    refs.own.insert(name.to_owned(), id.to_owned());
+                }
+            }
+            _ => {}
+        }
+    }
+    refs
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_form_of_a_listing_gives_the_same_refs() {
+        let rest = "1a refs/heads/main\n2b refs/imagebump/memory\n3c refs/pull/1/head\n";
+        for head in [
+            "ref: refs/heads/main\tHEAD\n1a\tHEAD",
+            "@refs/heads/main HEAD",
+            "1a HEAD symref-target:refs/heads/main",
+        ] {
+            let refs = read_listing(format!("{head}\n{rest}").as_bytes());
+            assert_eq!(refs.default.as_deref(), Some("main"), "{head}");
+            assert_eq!(refs.branches, [("main".into(), "1a".into())].into());
+            assert_eq!(refs.own, [("refs/imagebump/memory".into(), "2b".into())].into());
+        }
+    }
+}
