@@ -22,19 +22,21 @@ mod versions;
 #[doc(hidden)]
 pub use cli::main;
 
-/// What the model test in `tests/it/model` needs to run the real loop in a world of its own.
+/// What the model test in `tests/it/model` needs to run the real loop in a world of its own, and
+/// what `tests/it/manual` makes the reference pages from.
 ///
 /// The compiler does not report unused items that can be reached from here, so name single items
 /// and never a module.
 #[doc(hidden)]
 pub mod testing {
+    pub use crate::cli::command_line;
     pub use crate::domain::catalog::{Catalog, Declarations, ValueKey};
     pub use crate::domain::flux::{Checkout, Objects};
     pub use crate::domain::gates::{Answer, Facts, Purpose, Question};
     pub use crate::domain::plan::{Choices, Offered, Plan, PromotionSources, active, focus};
     pub use crate::domain::pull_request::Record;
     pub use crate::domain::settings::{ActiveSettings, RepositorySettings};
-    pub use crate::domain::types::diagnostic::{Diagnostic, Problem};
+    pub use crate::domain::types::diagnostic::{Code, Diagnostic, Problem};
     pub use crate::domain::types::forge::{
         Account, CheckState, FileUrls, LabelOrPerson, LatestPulls, MergeMethod, MergeStatus,
         Mergeable, PullRequest, PullRequestText, PullRequestUpdate, PullState,

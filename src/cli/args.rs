@@ -12,7 +12,8 @@ use crate::sync::Shard;
 #[derive(Parser)]
 #[command(
     version,
-    after_help = "Exit status: 0 done, 1 something failed and the rest was done, 2 bad usage or settings."
+    after_help = "Exit codes: 0 done; 1 something failed and the rest was done; 2 bad usage or settings.\n\
+                  The manual starts at README.md. If something does not work, see docs/troubleshooting.md."
 )]
 pub struct Cli {
     #[command(subcommand)]
@@ -23,34 +24,52 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Show what would change in a folder; writes nothing
+    /// Show the updates that are due in a folder, and write nothing
     Plan(Folder),
-    /// Edit the files in a folder
+    /// Write the updates into the files of a folder.
+    ///
+    /// Each file is replaced in one step and keeps its mode. Nothing is committed.
     Apply(Folder),
-    /// Find mistakes in markers, policies and automations, offline
+    /// Find mistakes in markers, policies and settings, without the network.
+    ///
+    /// See docs/guides/check-in-ci.md.
     Check(Check),
     /// Say why a policy chooses its tag, or why a marked value stays
     Explain(Explain),
-    /// Write markers and policies for the images that have none
+    /// Write markers and policies for the images that have none.
+    ///
+    /// See docs/guides/compose.md.
     Init(Adopt),
-    /// Turn Flux v1 annotations into markers and policies
+    /// Turn Flux v1 annotations into markers and policies.
+    ///
+    /// See docs/guides/from-flux-v1.md#moving-to-markers.
     Migrate(Adopt),
-    /// Open or update one pull request per automation, once
+    /// Make one pass: open, update, merge and close pull requests
     #[command(
-        after_help = "The token comes from IMAGEBUMP_TOKEN, else GITHUB_TOKEN, GITLAB_TOKEN or GITEA_TOKEN. A GitHub App: IMAGEBUMP_APP_ID and IMAGEBUMP_APP_KEY. docs/tokens.md has the rest."
+        after_help = "The token comes from IMAGEBUMP_TOKEN, else from GITHUB_TOKEN, GITLAB_TOKEN or GITEA_TOKEN. For a GitHub App, set IMAGEBUMP_APP_ID and IMAGEBUMP_APP_KEY. See docs/guides/tokens.md."
     )]
     Run(Run),
-    /// Stay up: passes on a schedule and on webhooks, with a status page and metrics
+    /// Stay up, and make passes on a schedule and on webhooks
     #[command(
-        after_help = "SIGHUP reloads the settings. SIGTERM finishes the writes in hand and exits. docs/serve.md has the rest."
+        after_help = "SIGHUP reloads the settings. SIGTERM finishes the writes under way and exits. See docs/guides/bot.md."
     )]
     Serve(Serve),
-    /// Do the whole job on a bundled example, with no network and no token
+    /// Make a pass over a bundled example, with no network and no token.
+    ///
+    /// It uses its own registry and cache, whatever the options say.
     Demo,
-    /// Print the completion script for a shell
-    Completions { shell: Shell },
+    /// Print the completion script for a shell.
+    ///
+    /// In bash, load it with `source <(imagebump completions bash)`.
+    Completions {
+        /// The shell that will load the script
+        shell: Shell,
+    },
     /// Print the JSON Schema of a settings file
-    Schema { file: SettingsFile },
+    Schema {
+        /// The settings file to describe
+        file: SettingsFile,
+    },
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -63,10 +82,10 @@ pub enum SettingsFile {
 
 #[derive(Args)]
 pub struct Folder {
-    /// The repository's root; it need not be a git checkout
+    /// The repository's root folder. It need not be a git checkout
     #[arg(default_value = ".")]
     pub dir: PathBuf,
-    /// The operator's settings file, for what it says about registries
+    /// The operator's settings file. Only what it says about registries is used
     #[arg(long, value_name = "FILE")]
     pub config: Option<PathBuf>,
     #[command(flatten)]
@@ -76,7 +95,7 @@ pub struct Folder {
 /// What Git does not hold.
 #[derive(Args)]
 pub struct Supplies {
-    /// A postBuild variable to which Git gives no value (repeatable)
+    /// The value of a Flux postBuild variable that is not in Git (repeatable)
     #[arg(long, value_name = "NAME=VALUE")]
     pub var: Vec<String>,
     /// A checkout of another repository that holds policies and automations (repeatable)
@@ -86,25 +105,27 @@ pub struct Supplies {
 
 #[derive(Args)]
 pub struct Run {
-    /// The repository to serve
+    /// The repository to serve: an HTTP or SSH URL, or a local path
     #[arg(long, value_name = "URL", required_unless_present = "config")]
     pub repo: Option<String>,
-    /// The kind of forge, unless its host is well known
+    /// The kind of forge. Not needed for a well-known host such as github.com
     #[arg(long)]
     pub forge: Option<ForgeName>,
-    /// The forge's API, unless it is at the usual address
+    /// The URL of the forge's API, if it is not at the usual address
     #[arg(long, value_name = "URL")]
     pub api_url: Option<String>,
-    /// The branch that holds the Flux objects, if not the default one
+    /// The branch that holds the policies, if it is not the default branch
     #[arg(long, value_name = "NAME")]
     pub branch: Option<String>,
-    /// A settings file that lists repositories
+    /// The operator's settings file, which lists the repositories. It replaces --repo, --forge,
+    /// --api-url and --branch
     #[arg(long, value_name = "FILE", conflicts_with_all = ["repo", "forge", "api_url", "branch"])]
     pub config: Option<PathBuf>,
-    /// Print the decisions and write nothing
+    /// Show the decisions, and write nothing but the cache
     #[arg(long)]
     pub dry_run: bool,
-    /// Serve only part I of N of the repositories, counting from 0
+    /// Serve only part I of N of the repositories, counting from 0. A hash of its host and path
+    /// puts each repository in one part
     #[arg(long, value_name = "I/N")]
     pub shard: Option<Shard>,
     #[command(flatten)]
@@ -113,13 +134,14 @@ pub struct Run {
 
 #[derive(Args)]
 pub struct Serve {
-    /// A settings file that lists repositories
+    /// The operator's settings file, which lists the repositories
     #[arg(long, value_name = "FILE")]
     pub config: PathBuf,
-    /// Show the decisions and write nothing
+    /// Show the decisions, and write nothing but the cache
     #[arg(long)]
     pub dry_run: bool,
-    /// Serve only part I of N of the repositories, counting from 0
+    /// Serve only part I of N of the repositories, counting from 0. A hash of its host and path
+    /// puts each repository in one part
     #[arg(long, value_name = "I/N")]
     pub shard: Option<Shard>,
 }
@@ -131,7 +153,7 @@ pub struct Check {
     /// Fail on warnings too
     #[arg(long)]
     pub strict: bool,
-    /// Also list every image as managed or not
+    /// Also list every image, and say whether a policy manages it
     #[arg(long)]
     pub coverage: bool,
 }
@@ -140,10 +162,10 @@ pub struct Check {
 pub struct Adopt {
     #[command(flatten)]
     pub folder: Folder,
-    /// Save the changes; without this they are only shown
+    /// Save the changes. Without this they are only shown
     #[arg(long)]
     pub write: bool,
-    /// The file that gets the policies, from the repository's root
+    /// The file that gets the new policies, from the repository's root
     #[arg(long, value_name = "PATH", default_value = "imagebump/policies.yaml")]
     pub file: String,
 }
@@ -159,23 +181,25 @@ pub struct Explain {
 #[derive(Args)]
 #[command(next_help_heading = "Options of every command")]
 pub struct Common {
-    /// The form of the results; sarif is for `check` only, github for `run` and `check`
+    /// The form of the results. Only `check` has sarif, and only `run` and `check` have github
     #[arg(long, global = true, default_value = "text")]
     pub output: Format,
-    /// Where to keep fetched repositories and image metadata [default: imagebump in the user's cache folder]
+    /// Where to keep copies of repositories and facts about images. You may delete it at any time.
+    /// Default: `imagebump` in `$XDG_CACHE_HOME` or `~/.cache`
     #[arg(long, global = true, value_name = "DIR")]
     pub cache_dir: Option<PathBuf>,
-    /// Send the requests for the registry HOST to URL; * is every host (repeatable)
+    /// Send the requests for the registry HOST to URL. The HOST `*` stands for every registry that
+    /// has no mirror of its own (repeatable)
     // Parsed later, because clap would repeat a bad value, password and all.
     #[arg(long, global = true, value_name = "HOST=URL")]
     pub mirror: Vec<String>,
-    /// Allow plain HTTP to this registry (repeatable)
+    /// Allow plain HTTP to this registry if HTTPS fails (repeatable)
     #[arg(long, global = true, value_name = "HOST")]
     pub insecure_registry: Vec<String>,
-    /// The form of the logs [default: text; for `serve`, that of --output]
+    /// The form of the logs. Default: text, but `serve` follows --output
     #[arg(long, global = true, value_name = "FORMAT")]
     pub log_format: Option<LogFormat>,
-    /// Log each write; twice, also each request
+    /// Log each write. Given twice, also log each request, as `RUST_LOG=debug` does
     #[arg(long, short, global = true, action = ArgAction::Count)]
     pub verbose: u8,
 }

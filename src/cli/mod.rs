@@ -9,7 +9,7 @@ use std::env;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
 use args::{Cli, Command, Common, Folder, Format};
 use commands::folder::Opened;
@@ -44,6 +44,11 @@ pub fn main() -> ExitCode {
             ExitCode::from(if error.code == Code::Settings { BAD_USAGE } else { FAILED })
         }
     }
+}
+
+/// The commands and their options.
+pub fn command_line() -> clap::Command {
+    Cli::command()
 }
 
 /// Whether all went well. An error is a command that could not start.

@@ -18,9 +18,10 @@ use crate::forge::{EVERY_REPOSITORY, FORGES, ForgeAddress, RepoSummary};
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a map of `topic` and `names`, or `{}`")]
 pub struct Discover {
-    /// A topic that each must have.
+    /// Serves only the repositories that have this topic.
     pub topic: Option<String>,
-    /// Patterns such as `fleet-*`, of which each must match one. `!` before one leaves its matches out.
+    /// Serves only the repositories whose name matches one of these patterns, such as `fleet-*`. A
+    /// pattern that starts with `!` leaves its matches out. Letter case does not count.
     #[serde(default)]
     names: Vec<NamePattern>,
 }

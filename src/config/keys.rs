@@ -18,12 +18,12 @@ const API_COMMITS: &str = "IMAGEBUMP_API_COMMITS";
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct AppSettings {
-    /// The App's number or its client id.
+    /// The App ID or the Client ID.
     #[schemars(extend("type" = ["string", "integer"]))]
     id: String,
-    /// The variable that holds its private key.
+    /// The variable that holds the App's private key, as downloaded.
     key_env: Option<String>,
-    /// The file that holds its private key.
+    /// The file that holds the App's private key.
     key_file: Option<PathBuf>,
 }
 
@@ -34,24 +34,25 @@ pub struct SshSettings {
     key_env: Option<String>,
     /// The file that holds the private key.
     key_file: Option<PathBuf>,
-    /// The variable that holds the servers' public keys.
+    /// The variable that holds lines of `known_hosts`. Only those servers are then trusted.
     known_hosts_env: Option<String>,
-    /// The file that holds the servers' public keys.
+    /// The file that holds lines of `known_hosts`.
     known_hosts_file: Option<PathBuf>,
 }
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct SigningSettings {
-    /// The variable that holds an SSH or GPG private key.
+    /// The variable that holds an SSH private key, or an armoured GPG secret key.
     key_env: Option<String>,
-    /// The file that holds an SSH or GPG private key.
+    /// The file that holds that key.
     key_file: Option<PathBuf>,
-    /// The variable that holds its passphrase.
+    /// The variable that holds the GPG key's passphrase.
     passphrase_env: Option<String>,
-    /// The file that holds its passphrase.
+    /// The file that holds that passphrase.
     passphrase_file: Option<PathBuf>,
-    /// As `Name <address>`, which the forge must know for the key.
+    /// The key's owner, as `Name <address>`. Forges mark a commit as verified only if the key
+    /// belongs to this account.
     committer: Option<String>,
 }
 

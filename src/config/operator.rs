@@ -26,55 +26,85 @@ use crate::versions::oci::{Mirror, Routes};
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct OperatorSettings {
-    /// The repositories to serve, and the owners whose repositories to discover.
+    /// The repositories to serve. A failure in one never stops another.
+    ///
+    /// If they are on several hosts, each entry needs its own `tokenEnv`, `tokenFile` or
+    /// `githubApp`, so that no token goes to the wrong host.
     #[serde(default)]
     repositories: Vec<RepoEntry>,
-    /// For each registry's host, or `*`, the URL that gets its requests.
+    /// Sends a registry's requests to another URL, as in `docker.io: https://mirror.example.com`.
+    /// The key `*` stands for every registry that has no mirror of its own. Your files keep the
+    /// original image names. `--mirror` wins over this.
     #[serde(default)]
     mirrors: BTreeMap<String, String>,
-    /// Registries that may be reached by plain HTTP.
+    /// The hosts of registries that may be asked over plain HTTP if HTTPS fails.
     #[serde(default)]
     insecure_registries: Vec<String>,
-    /// For each registry's host, its login, certificates and proxy.
+    /// The login, certificates and proxy of each registry. The key is the registry's host, with its
+    /// port unless that is 443. A mirror uses the entry of its own host.
+    ///
+    /// Give at most one login in an entry. Without one, imagebump looks in Docker's `config.json`.
+    /// See docs/guides/private-registries.md.
     #[serde(default)]
     registries: BTreeMap<String, RegistryEntry>,
-    /// The only images that a repository may name. With the key but no entries, none is allowed.
+    /// The only registries that a repository may name, each as a host (`ghcr.io`), a host with a
+    /// path (`docker.io/library`) or a domain (`*.example.com`). Any other image is an error, and
+    /// no request is sent for it. An empty list allows nothing. Default: every registry.
+    ///
+    /// Set this if you serve repositories that you do not control. A repository found by `discover`
+    /// gets your registry logins only if it is set.
     #[serde(default, deserialize_with = "crate::domain::settings::present")]
     allowed_registries: Option<Vec<String>>,
-    /// Accounts whose pull requests the bot takes over.
+    /// Accounts that imagebump used before. It takes over their pull requests, so list the old
+    /// account when you move to another token or to an App. On Gitea this covers open pull requests
+    /// only.
     #[serde(default)]
     former_authors: Vec<String>,
-    /// Tries, pauses and timeouts.
+    /// How often and how long imagebump tries a registry, a forge or a git server. Each duration
+    /// must be above zero and at most `24h`.
     #[serde(default)]
     pub retries: crate::sys::retry::RetryPolicy,
-    /// How many repositories are worked on at once. Default: 4.
+    /// How many repositories are worked on at once, from 1 to 255. Default: 4.
     pub concurrency: Option<NonZeroU8>,
-    /// Other repositories that hold policies and automations, for the entries that name none.
+    /// Other repositories that hold the policies and automations. Give a URL, a map with these
+    /// keys, or a list. See docs/concepts/finding-the-policy.md#policies-in-another-repository.
+    ///
+    /// If you name no token, imagebump uses the one that this URL has under `repositories`. Failing
+    /// that, it uses the served repository's token if both are on the same host.
     policies_from: Option<PoliciesFrom>,
-    /// The GitHub App of the entries that have no token or App.
+    /// The GitHub App that logs in for every entry with no token or App of its own. Default: the
+    /// variables `IMAGEBUMP_APP_ID` and `IMAGEBUMP_APP_KEY`.
     #[serde(rename = "githubApp")]
     app: Option<AppSettings>,
-    /// Git's SSH key, for the entries that have none.
+    /// The key and known hosts for git over SSH. Default: the variables `IMAGEBUMP_SSH_KEY` and
+    /// `IMAGEBUMP_KNOWN_HOSTS`, else `~/.ssh` and the agent.
     ssh: Option<SshSettings>,
-    /// The key that signs commits, for the entries that have none.
+    /// The key that signs commits, on any forge. It needs `ssh-keygen` or `gpg`. If signing fails,
+    /// nothing is pushed. Default: the variable `IMAGEBUMP_SIGNING_KEY`.
     signing: Option<SigningSettings>,
-    /// Whether an App or workflow token commits through GitHub's API, which signs. Default: true.
+    /// With a GitHub App or a workflow's token, lets GitHub make the commit and sign it. The App or
+    /// `github-actions[bot]` is then the author. `false` keeps the automation's author, and the
+    /// commit is unsigned. A `signing` key wins over this. Default: `true`.
     api_commits: Option<bool>,
-    /// When `serve` makes a pass, for the entries that do not say. Default: `*/5 * * * *`.
+    /// When `serve` makes a pass over each repository. Default: `*/5 * * * *`.
     schedule: Option<Cron>,
-    /// The time zone of schedules. Default: UTC.
+    /// The time zone in which `schedule` is read. Default: `UTC`.
     time_zone: Option<Zone>,
-    /// Where `serve` listens, as HOST:PORT. Default: `127.0.0.1:8080`.
+    /// The address of the status page, metrics and webhooks of `serve`, as `HOST:PORT`. In a
+    /// container, use `0.0.0.0:8080`. A change takes a restart. Default: `127.0.0.1:8080`.
     listen: Option<String>,
-    /// The variable that holds the secret of webhooks. Without a secret they are refused.
+    /// The variable that holds the secret which senders of webhooks must know. Without a secret,
+    /// `serve` refuses webhooks. See docs/guides/bot.md.
     webhook_secret_env: Option<String>,
-    /// The file that holds the secret of webhooks.
+    /// The file that holds the secret of webhooks, in place of `webhookSecretEnv`.
     webhook_secret_file: Option<PathBuf>,
-    /// The variable that holds the token which the status page and the metrics demand.
+    /// The variable that holds a token for the status page and the metrics of `serve`. Visitors
+    /// send it as `Authorization: Bearer TOKEN`, or type it as the password in a browser.
     status_token_env: Option<String>,
-    /// The file that holds the token which the status page and the metrics demand.
+    /// The file that holds the status token, in place of `statusTokenEnv`.
     status_token_file: Option<PathBuf>,
-    /// Whether the page and the metrics need no token, although `listen` is not loopback.
+    /// Shows the status page and the metrics to anyone. Otherwise they need a status token unless
+    /// `listen` is a loopback address. Default: `false`.
     #[serde(default)]
     status_public: bool,
     /// The file that these came from.
@@ -85,41 +115,47 @@ pub struct OperatorSettings {
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct RepoEntry {
-    /// An HTTP or SSH URL, or a local path. With `discover`, that of an organisation or group.
+    /// The repository's HTTP or SSH URL, or a local path. With `discover`, the URL of an
+    /// organisation or group.
     pub url: String,
-    /// Serves the repositories of the owner at `url`.
+    /// Serves the repositories of the organisation or group at `url`, except archived ones. `{}`
+    /// takes them all. The entry's other keys apply to each. See docs/reference/serve.md#discovery.
     #[serde(default, deserialize_with = "crate::domain::settings::present")]
     pub discover: Option<Discover>,
-    /// The kind of forge, unless its host is well known.
+    /// The kind of forge. `git` pushes branches and opens no pull requests. Default: the forge of a
+    /// well-known host such as github.com.
     pub forge: Option<ForgeName>,
-    /// The forge's API, unless it is at the usual address.
+    /// The URL of the forge's API. Default: the usual address on the repository's host.
     pub api_url: Option<String>,
-    /// The variable that holds the token.
+    /// The variable that holds the forge's token. See docs/guides/tokens.md. Default:
+    /// `IMAGEBUMP_TOKEN`, else the forge's usual variable, such as `GITHUB_TOKEN`.
     pub token_env: Option<String>,
-    /// The file that holds the token.
+    /// The file that holds the token, in place of `tokenEnv`.
     pub token_file: Option<PathBuf>,
-    /// A GitHub App, in place of a token.
+    /// A GitHub App for this entry, in place of a token. It has the keys of `githubApp` at the top.
     #[serde(rename = "githubApp")]
     pub app: Option<AppSettings>,
-    /// Git's SSH key.
+    /// Replaces the top's `ssh` for this entry, and has the same keys.
     pub ssh: Option<SshSettings>,
-    /// The key that signs commits.
+    /// Replaces the top's `signing` for this entry, and has the same keys.
     pub signing: Option<SigningSettings>,
-    /// Whether an App or workflow token commits through GitHub's API, which signs.
+    /// Whether GitHub makes and signs this entry's commits. Default: the top's value.
     pub api_commits: Option<bool>,
-    /// The branch that holds the Flux objects, if not the default one.
+    /// The branch that holds the policies and `.imagebump.yaml`. Default: the repository's default
+    /// branch.
     #[schemars(extend("type" = ["string", "number", "null"]))]
     pub branch: Option<String>,
-    /// Other repositories that hold this one's policies and automations.
+    /// The repositories that hold this entry's policies and automations. Default: the top's value.
     pub policies_from: Option<PoliciesFrom>,
-    /// The only images that it may name, in place of the top's list.
+    /// The only registries that this entry may name. Default: the top's list.
     #[serde(default, deserialize_with = "crate::domain::settings::present")]
     pub allowed_registries: Option<Vec<String>>,
-    /// When `serve` makes a pass.
+    /// When `serve` makes a pass over this entry. Default: the top's value.
     pub schedule: Option<Cron>,
-    /// The time zone of the schedule.
+    /// The time zone of this entry's schedule. Default: the top's value.
     pub time_zone: Option<Zone>,
-    /// Repositories of the same forge that are not public, but whose release notes it may quote.
+    /// Private repositories on the same forge whose release notes may be quoted in this entry's
+    /// pull requests, as `OWNER/NAME`.
     #[serde(default)]
     pub private_sources: Vec<PathPattern>,
 }
@@ -137,7 +173,7 @@ impl OperatorSettings {
             Problem::new(format!("cannot be read: {error}"), "check the path after `--config`")
                 .in_file(Code::Settings, &name)
         })?;
-        let remedy = "correct it; docs/settings.md lists the settings";
+        let remedy = "correct it; docs/reference/settings.md lists the settings";
         let settings = settings::parse(&settings::document(&name, &bytes)?, remedy)?;
         Ok(Self { source: Some(path.to_owned()), ..settings })
     }

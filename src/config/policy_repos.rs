@@ -22,6 +22,7 @@ pub struct PoliciesFrom(Vec<PolicyRepo>);
 #[schemars(untagged)]
 #[expect(dead_code, reason = "it only describes the forms that `PoliciesFrom` reads")]
 enum PoliciesFromForm {
+    #[schemars(title = "URL")]
     Url(String),
     Many(Vec<Self>),
     One(PolicyRepo),
@@ -30,13 +31,13 @@ enum PoliciesFromForm {
 #[derive(Clone, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct PolicyRepo {
-    /// An HTTP or SSH URL, or a local path.
+    /// The repository's HTTP or SSH URL, or a local path.
     url: String,
-    /// The branch to read, if not the default one.
+    /// The branch to read. Default: the repository's default branch.
     branch: Option<String>,
-    /// The variable that holds its token.
+    /// The variable that holds a token that can read it.
     token_env: Option<String>,
-    /// The file that holds its token.
+    /// The file that holds that token.
     token_file: Option<PathBuf>,
 }
 

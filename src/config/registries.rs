@@ -17,33 +17,36 @@ use crate::versions::oci::{
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct RegistryEntry {
-    /// The account that goes with the password.
+    /// The account to log in as. It needs `passwordEnv` or `passwordFile`.
     username: Option<String>,
-    /// The variable that holds the password.
+    /// The variable that holds the password or access token.
     password_env: Option<String>,
-    /// The file that holds the password.
+    /// The file that holds the password or access token. A final newline is dropped.
     password_file: Option<PathBuf>,
-    /// The variable that holds an OAuth refresh token.
+    /// The variable that holds a refresh token, which the registry trades for an access token.
     identity_token_env: Option<String>,
-    /// The file that holds an OAuth refresh token.
+    /// The file that holds such a refresh token.
     identity_token_file: Option<PathBuf>,
-    /// The variable that holds a bearer token.
+    /// The variable that holds a bearer token, which is sent as it is.
     registry_token_env: Option<String>,
-    /// The file that holds a bearer token.
+    /// The file that holds such a bearer token.
     registry_token_file: Option<PathBuf>,
-    /// What follows `docker-credential-`, such as `ecr-login`.
+    /// A Docker credential helper on PATH. For `docker-credential-ecr-login`, write `ecr-login`.
     credential_helper: Option<String>,
-    /// Certificates to trust beside the system's, in PEM.
+    /// PEM certificates to trust beside the system's, for this registry and the hosts that it
+    /// redirects to.
     ca_file: Option<PathBuf>,
-    /// A client certificate, in PEM.
+    /// A client certificate in PEM. It needs `keyFile`.
     cert_file: Option<PathBuf>,
-    /// The client certificate's key.
+    /// The client certificate's key, in PEM and without a passphrase.
     key_file: Option<PathBuf>,
-    /// A proxy's URL, or `none`.
+    /// The URL of a proxy for this registry and the hosts that it redirects to, or `none`. Default:
+    /// the variables `HTTPS_PROXY`, `HTTP_PROXY` and `NO_PROXY`.
     proxy: Option<String>,
-    /// The variable that holds a proxy's URL with its login.
+    /// The variable that holds the proxy's URL. Use it if the URL contains a login.
     proxy_env: Option<String>,
-    /// How many requests the host gets at once.
+    /// The most requests that the registry gets at once, from 1 to 255. imagebump sends fewer after
+    /// a 429, a 503 or a broken connection. Default: 16 at first, rising to 64.
     concurrency: Option<NonZeroU8>,
 }
 

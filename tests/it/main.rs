@@ -10,6 +10,7 @@ mod forge;
 mod gates;
 mod git;
 mod life_cycle;
+mod manual;
 mod model;
 mod registry;
 #[cfg(unix)]

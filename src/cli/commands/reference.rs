@@ -1,19 +1,19 @@
 //! What editors and shells need to know about the program, made from its own types.
 
-use clap::CommandFactory;
 use clap_complete::Shell;
 use schemars::generate::SchemaSettings;
 use schemars::transform::RecursiveTransform;
 use schemars::{JsonSchema, Schema};
 use serde_json::json;
 
-use crate::cli::args::{Cli, SettingsFile};
+use crate::cli::args::SettingsFile;
+use crate::cli::command_line;
 use crate::config::OperatorSettings;
 use crate::domain::settings::RepositorySettings;
 
 pub fn completions(shell: Shell) -> String {
     let mut script = Vec::new();
-    clap_complete::generate(shell, &mut Cli::command(), env!("CARGO_PKG_NAME"), &mut script);
+    clap_complete::generate(shell, &mut command_line(), env!("CARGO_PKG_NAME"), &mut script);
     String::from_utf8_lossy(&script).into_owned()
 }
 

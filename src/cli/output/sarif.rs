@@ -31,11 +31,12 @@ pub fn log(diagnostics: &[Diagnostic]) -> Value {
 
 fn rule(code: Code) -> Value {
     let description = message(code.meaning());
+    let entry = format!("docs/reference/diagnostics.md#{}", code.as_str());
     json!({
         "id": code.as_str(),
         "shortDescription": description,
         "fullDescription": description,
-        "help": description,
+        "help": message(&format!("{} The manual of imagebump has this code at {entry}.", code.meaning())),
         "defaultConfiguration": {"level": code.severity().as_str()},
     })
 }

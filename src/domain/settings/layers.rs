@@ -36,7 +36,7 @@ pub fn join<T: Clone>(served: &mut Option<T>, enforced: &Option<T>, both: impl F
 /// The names of labels or accounts.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(try_from = "Vec<String>")]
-#[schemars(with = "Vec<String>", extend("items" = {"type": ["string", "number"]}))]
+#[schemars(with = "Vec<String>", extend("items" = {"type": ["string", "number"], "title": "name"}))]
 pub struct Names(pub BTreeSet<String>);
 
 impl TryFrom<Vec<String>> for Names {
@@ -53,10 +53,10 @@ impl TryFrom<Vec<String>> for Names {
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a map of `policies` and `paths`")]
 pub struct Ignore {
-    /// Policies as NAMESPACE/NAME or NAME, where `*` and `?` may stand.
+    /// Leaves the values of these policies alone.
     #[serde(default)]
     pub policies: Vec<PolicyPattern>,
-    /// Files, folders or globs, from the repository's root.
+    /// Leaves the values in these files alone. Paths start at the repository's root.
     #[serde(default)]
     pub paths: Vec<PathPattern>,
 }
@@ -87,7 +87,7 @@ impl Ignore {
 /// A file, a folder or a glob, from the repository's root.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
-#[schemars(with = "String")]
+#[schemars(with = "String", title = "path pattern")]
 pub struct PathPattern(pub Glob);
 
 impl TryFrom<String> for PathPattern {

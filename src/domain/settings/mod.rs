@@ -42,7 +42,9 @@ macro_rules! keys {
         #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
         pub struct RepositorySettings {
             $($(#[$own_meta])* pub $own: $own_type,)*
-            /// Settings for single automations, over the repository's.
+            /// Settings for single automations. A value in an entry replaces the value at the top
+            /// of the file, but `ignore` lists add up. If several entries match, one with a path
+            /// wins, and then the later one.
             automations: Option<Vec<Entry>>,
             #[serde(skip)]
             lines: SettingLines,
@@ -57,7 +59,10 @@ macro_rules! keys {
         #[derive(Deserialize, JsonSchema)]
         #[serde(deny_unknown_fields, rename_all = "camelCase")]
         struct Entry {
-            /// The automation, as NS/NAME or NS/NAME@UPDATE-PATH.
+            /// The automation, as `NAMESPACE/NAME`. If several have that name,
+            /// `NAMESPACE/NAME@UPDATE-PATH` picks one. Write `default` if the repository has no
+            /// ImageUpdateAutomation. A name that fits nothing is a mistake that can stop updates.
+            /// See docs/reference/gates.md#mistakes.
             #[serde(rename = "match")]
             selector: AutomationSelector,
             $($(#[$meta])* #[serde(default)] $key: $type,)*
@@ -105,34 +110,54 @@ macro_rules! keys {
 
 with_gate_keys!(keys! {
     repository {
-        /// postBuild variables to which Git gives no value.
+        /// The values of Flux postBuild variables that are not in Git, such as those from a Secret
+        /// in the cluster. `--var` wins over this. See docs/reference/layouts.md#variables.
         #[schemars(extend("additionalProperties" = {"type": ["string", "number", "boolean"]}))]
         variables: Option<Variables>,
-        /// Whether Flux v1 annotations count in a repository that has ImagePolicies.
+        /// Whether to follow Flux v1 annotations. `true` follows them beside ImagePolicies, and
+        /// `false` ignores them without a warning. Default: they are followed only if the
+        /// repository has no ImagePolicy.
         flux_v1: Option<bool>,
     }
     both {
-        /// Labels for the pull request.
+        /// Labels to put on the pull request. GitHub and GitLab create a missing label; on Gitea it
+        /// must exist.
+        ///
+        /// Each label, reviewer and assignee is added once. If a person takes one off, it stays
+        /// off.
         labels: Option<Names>,
-        /// Accounts or teams that are asked for a review.
+        /// Users, and teams as `ORG/TEAM`, who are asked for a review. A name that is not a user is
+        /// tried as a team. GitLab has no teams.
         reviewers: Option<Names>,
-        /// Accounts to which the pull request is assigned.
+        /// Users to whom the pull request is assigned.
         assignees: Option<Names>,
-        /// Whether the pull request is opened as a draft.
+        /// Opens pull requests as drafts, which imagebump never merges. If a person marks one as
+        /// ready, it stays ready. On GitLab the title starts with `Draft: `, and on Gitea with
+        /// `WIP: `. Default: `false`.
         draft: Option<bool>,
-        /// Which bumps get a pull request of their own.
+        /// How an automation's updates are divided among pull requests. See
+        /// docs/reference/pull-requests.md#splitting. Default: `none`.
         split: Option<Split>,
-        /// The kinds of change that the bot merges, if a pull request has no others.
+        /// The kinds of change that imagebump merges by itself once the checks pass. Every update
+        /// in the pull request must be of a listed kind. List each kind that you want: `minor` does
+        /// not include `patch`. See docs/reference/merging.md. Default: `false`.
         auto_merge: Option<MergedKinds>,
-        /// Whether a commit that has no checks at all may be merged.
+        /// Lets `autoMerge` merge a commit that has no checks at all. Set it only where no CI runs,
+        /// because a check that takes over a minute to appear looks the same as none. Default:
+        /// `false`.
         auto_merge_without_checks: Option<bool>,
-        /// How the bot merges. The default is a method that the base branch allows.
+        /// How `autoMerge` merges. Default: on GitHub the first of these that the base branch
+        /// allows; on GitLab and Gitea the repository's default.
         merge_method: Option<MergeMethod>,
-        /// Cron lines outside whose minutes nothing is opened or updated.
+        /// The times at which pull requests may be opened, updated, merged or closed. The window is
+        /// open in every minute that a line matches, so start each line with `*`: `* 9-16 * * 1-5`
+        /// is office hours. `apply` obeys it too. In an entry of `automations`, `[]` lifts the
+        /// repository's window. Default: always open.
         window: Option<Window>,
-        /// The time zone of `window`, by its IANA name. The default is UTC.
+        /// The time zone in which `window` is read. Default: `UTC`.
         time_zone: Option<Zone>,
-        /// Policies and paths whose values stay.
+        /// Values that imagebump leaves alone. They are reported as held, and they leave any open
+        /// pull request.
         ignore: Ignore,
     }
 });
@@ -230,7 +255,8 @@ impl RepositorySettings {
         let Some((name, content)) = found else { return Ok(Self::default()) };
         let bytes = content.map_err(|problem| problem.clone().in_file(Code::Settings, name))?;
         let root = parse::document(name, bytes)?;
-        let remedy = "correct it, or upgrade imagebump; docs/settings.md lists the settings";
+        let remedy =
+            "correct it, or upgrade imagebump; docs/reference/settings.md lists the settings";
         let settings = Self { lines: SettingLines::of(&root), ..parse::parse(&root, remedy)? };
         for name in settings.variables.iter().flat_map(Variables::keys) {
             let location = || settings.lines.of_value("variables", name);

@@ -19,9 +19,9 @@ pub enum Split {
     /// One pull request for the automation.
     #[default]
     None,
-    /// A second one for major bumps and downgrades.
+    /// One for major updates and downgrades, and one for the rest.
     Major,
-    /// One for each image.
+    /// One pull request for each image.
     Image,
 }
 

@@ -19,7 +19,7 @@ const LONGEST_GAP_IN_MINUTES: i64 = 24 * 60;
 /// Minute, hour, day of the month, month and day of the week, such as `*/5 * * * *`.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
-#[schemars(with = "String")]
+#[schemars(with = "String", title = "cron line")]
 pub struct Cron {
     written: String,
     /// Two if the line names both days of the month and weekdays: either is enough.
@@ -31,7 +31,7 @@ pub struct Cron {
 /// An IANA time zone, such as `Europe/Berlin`.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
-#[schemars(with = "String")]
+#[schemars(with = "String", title = "time zone")]
 pub struct Zone(Tz);
 
 impl Cron {

@@ -38,7 +38,8 @@ impl TryFrom<Value> for HumanDuration {
 }
 
 setting_forms! {
-    HumanDuration: {"type": "string", "pattern": "^(0|( *[0-9.]+ *[A-Za-z]+)+)$"}, {"const": 0}
+    HumanDuration: {"title": "duration", "type": "string", "pattern": "^(0|( *[0-9.]+ *[A-Za-z]+)+)$"},
+    {"const": 0}
 }
 
 impl HumanDuration {

@@ -15,7 +15,7 @@ pub fn folded(word: &str) -> String {
 /// `NS/NAME`, or `NS/NAME@UPDATE-PATH`. A colon may stand for the first slash, as in a marker.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
-#[schemars(with = "String")]
+#[schemars(with = "String", title = "automation name")]
 pub struct AutomationSelector {
     pub written: String,
     pub name: String,
@@ -42,7 +42,7 @@ impl AutomationSelector {
 /// `NS/NAME`, `NS:NAME` as in a marker, or a name that only one namespace has.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
-#[schemars(with = "String")]
+#[schemars(with = "String", title = "policy name")]
 pub struct PolicyPattern(pub Glob);
 
 impl TryFrom<String> for PolicyPattern {
@@ -70,7 +70,7 @@ pub fn policy_list(list: &Value) -> Result<Vec<Glob>, String> {
 }
 
 pub fn policy_list_schema() -> Value {
-    json!({"type": "array", "items": {"type": "string"}})
+    json!({"type": "array", "items": {"type": "string", "title": "policy name"}})
 }
 
 /// Lets a setting that has several forms be read as any value, and then converted by its

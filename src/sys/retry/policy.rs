@@ -12,23 +12,26 @@ const LONGEST: Duration = Duration::from_secs(24 * 3600);
 #[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct RetryPolicy {
-    /// The first attempt counts.
+    /// How often a request is sent in all, the first time included. Default: 3.
     pub tries: NonZeroU32,
-    /// The longest first pause. Each next one is four times as long.
+    /// The pause before the second try, less a random part of up to half. Each later pause is four
+    /// times as long. Default: `250ms`.
     #[serde(deserialize_with = "duration")]
-    #[schemars(with = "String")]
+    #[schemars(with = "String", title = "duration")]
     pub pause: Duration,
-    /// What a host that stays down may cost a pass.
+    /// The most time that a pass spends on a host that stays down. Raise it for a registry that
+    /// needs more than 20 seconds to begin an answer. Default: `30s`.
     #[serde(deserialize_with = "duration")]
-    #[schemars(with = "String")]
+    #[schemars(with = "String", title = "duration")]
     pub host_timeout: Duration,
-    /// How long one request may take.
+    /// The time limit of one request, with its login and redirects. Default: `60s`.
     #[serde(deserialize_with = "duration")]
-    #[schemars(with = "String")]
+    #[schemars(with = "String", title = "duration")]
     pub request_timeout: Duration,
-    /// How long one fetch or push may take.
+    /// The time limit of one git fetch or push, and of all the pages of one list of tags. Default:
+    /// `10m`.
     #[serde(deserialize_with = "duration")]
-    #[schemars(with = "String")]
+    #[schemars(with = "String", title = "duration")]
     pub transfer_timeout: Duration,
 }
 

@@ -21,7 +21,10 @@ const UNCHECKED: HoldKind = HoldKind::passing("unchecked", HoldCost::Faulty);
 
 impl GateSetting for Platforms {
     fn description() -> &'static str {
-        "The platforms whose loss holds a tag. `true`, the default, is linux/amd64 and linux/arm64."
+        "The platforms that you run, such as `linux/arm/v7`. A new tag is held if it lacks one of \
+         them that the current image has. `false` turns the check off. See \
+         docs/concepts/gates.md#platforms. Default: `true`, which means `linux/amd64` and \
+         `linux/arm64`."
     }
 
     fn can_hold(&self) -> bool {

@@ -16,7 +16,7 @@ pub enum Platforms {
 /// `OS/ARCHITECTURE`, with a variant if it has one.
 #[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
-#[schemars(with = "String")]
+#[schemars(with = "String", title = "platform")]
 pub struct Platform(String);
 
 impl TryFrom<String> for Platform {

@@ -35,12 +35,14 @@ impl TryFrom<Value> for PromoteFrom {
 }
 
 setting_forms! {
-    PromoteFrom: {"type": "string"}, {"const": false}
+    PromoteFrom: {"type": "string", "title": "automation name"}, {"const": false}
 }
 
 impl GateSetting for PromoteFrom {
     fn description() -> &'static str {
-        "The automation that must have a tag on its base branch first, as NAMESPACE/NAME."
+        "Offers only the tags that another automation, such as staging, already has on its base \
+         branch. Name it as `NAMESPACE/NAME`. At the top of the file, it applies to every \
+         automation but that one. See docs/concepts/gates.md#promotion. Default: `false`."
     }
 
     fn can_hold(&self) -> bool {
@@ -75,7 +77,8 @@ pub struct Soak(HumanDuration);
 
 impl GateSetting for Soak {
     fn description() -> &'static str {
-        "How long the automation of `promoteFrom` must have had it, such as `24h`."
+        "How long the automation in `promoteFrom` must have had a tag before it is offered here, \
+         such as `24h`. Default: `0`."
     }
 
     fn can_hold(&self) -> bool {

@@ -36,7 +36,9 @@ setting_forms! {
 
 impl GateSetting for Together {
     fn description() -> &'static str {
-        "Policies that move only to the same version: one list, or a list of lists."
+        "Policies that must stay on the same version, such as a web image and its worker. They \
+         move in one pull request, to the newest version that all of them have. For several \
+         groups, give a list of lists."
     }
 
     fn can_hold(&self) -> bool {

@@ -1,5 +1,5 @@
 //! What a reviewer wants to know about a bump: its kind, and what registries and forges say of it.
-//! `docs/review.md` has the rules.
+//! `docs/reference/pull-request-text.md` has the rules.
 
 pub mod bump;
 pub mod notes;

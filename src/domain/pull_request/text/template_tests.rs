@@ -65,7 +65,7 @@ fn every_sprig_vector_agrees() {
 
 #[test]
 fn every_function_has_a_vector_and_a_place_in_the_manual() {
-    let manual = include_str!("../../../../docs/commit-messages.md");
+    let manual = include_str!("../../../../docs/reference/commit-messages.md");
     let has =
         |text: &str, name| text.split(|c: char| !c.is_alphanumeric()).any(|word| word == name);
     for name in function_names() {

@@ -19,13 +19,12 @@ impl Severity {
 
 macro_rules! codes {
     ($($variant:ident = $name:literal, $severity:ident, $meaning:literal;)*) => {
-        /// The kind of a diagnostic. The table in `docs/diagnostics.md` is made from this one.
+        /// The kind of a diagnostic. `docs/reference/diagnostics.md` is made from this table.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
         pub enum Code { $($variant),* }
 
         impl Code {
-            #[cfg(test)]
-            const ALL: &[Code] = &[$(Code::$variant),*];
+            pub const ALL: &[Code] = &[$(Code::$variant),*];
 
             pub fn as_str(self) -> &'static str {
                 match self { $(Self::$variant => $name),* }
@@ -35,7 +34,7 @@ macro_rules! codes {
                 match self { $(Self::$variant => Severity::$severity),* }
             }
 
-            /// What the code says, in Markdown. Links are relative to `docs/`.
+            /// What the code means, for the manual and for SARIF.
             pub fn meaning(self) -> &'static str {
                 match self { $(Self::$variant => $meaning),* }
             }
@@ -45,224 +44,223 @@ macro_rules! codes {
 
 codes! {
     AmbiguousPolicy = "ambiguous-policy", Error,
-        "The policies or ImageRepositories that a marker could mean differ, so its value stays. \
-         Up to ten are listed, each with its scope";
+        "A marker could mean several policies or ImageRepositories, and they differ, so the value \
+         stays. The message lists up to ten. See docs/concepts/finding-the-policy.md.";
     BuildLimit = "build-limit", Error,
-        "Overlays or Kustomizations expand past a [limit](trust.md#limits), so what they build is \
-         not used. Or the repository is past its [budget](trust.md#a-repositorys-budget), so \
-         nothing in it is updated";
+        "Overlays or Kustomizations expand past a limit, so what they build is not used. If the \
+         whole repository is past its budget of work, nothing in it is updated. See \
+         docs/reference/limits.md.";
     Cycle = "cycle", Warning,
-        "A kustomization or Flux Kustomization includes itself through another. The entry that \
-         closes the cycle is skipped";
+        "A kustomization or Flux Kustomization includes itself through another one. The entry that \
+         closes the cycle is skipped.";
     EditedBranch = "edited-branch", Error,
-        "The bot's branch holds someone's work and has no open pull request";
+        "Someone committed to imagebump's branch, and it has no open pull request. imagebump \
+         leaves the branch alone so that the work is not lost.";
     FailedGenerator = "failed-generator", Warning,
-        "A ConfigMap or Secret generator repeats a key or a name, has a file that cannot be read \
-         as text, or has no single object to merge or replace. Its variables count as unknown";
+        "A ConfigMap or Secret generator fails, so its variables are unknown. It may repeat a key \
+         or a name, list a file that is not text, or find no single object to merge or replace.";
     FailedPatch = "failed-patch", Error,
-        "A patch of an image object does not parse or cannot be applied, so the values that \
-         depend on it stay";
+        "A patch of an image object does not parse or cannot be applied. The values that depend on \
+         the object stay.";
     ForbiddenReference = "forbidden-reference", Error,
-        "An ImageRepository's `accessFrom` does not admit the namespace of a policy that uses it";
+        "A policy uses an ImageRepository of another namespace, whose `accessFrom` does not allow \
+         that.";
     ForeignAutomation = "foreign-automation", Warning,
-        "An automation's source is another repository, or not known to be this one, so it edits \
-         nothing here";
+        "An automation edits nothing here, because its `sourceRef` leads to another repository or \
+         cannot be traced to this one.";
     ForeignPullRequest = "foreign-pull-request", Error,
-        "Another account has a pull request open from the bot's branch";
+        "Another account has a pull request open from imagebump's branch. If imagebump used that \
+         account before, list it in `formerAuthors`.";
     Forge = "forge", Error,
-        "The forge's API refused a request or did not answer";
+        "The forge's API refused a request or did not answer. See docs/guides/tokens.md.";
     GeneratedManifest = "generated-manifest", Warning,
-        "An annotated image is updated in its manifest, which a `.flux.yaml` generator may \
-         override";
+        "An image with Flux v1 annotations is updated in its manifest, but a generator in \
+         `.flux.yaml` may override that value.";
     Git = "git", Error,
-        "A fetch or push failed, or the branch to read does not exist";
+        "A fetch or push failed, or the branch to read does not exist. See \
+         docs/troubleshooting.md#a-push-is-refused.";
     HiddenPolicy = "hidden-policy", Warning,
-        "A policy that `policiesFrom` supplies is used in place of one with the same name in the \
-         served repository";
+        "This repository and one in `policiesFrom` both define a policy of this name. The one from \
+         `policiesFrom` is used.";
     IdleAnnotation = "idle-annotation", Warning,
-        "A Flux v1 annotation does nothing, such as a filter for a container that does not exist";
+        "A Flux v1 annotation has no effect. For example, it filters the tags of a container that \
+         does not exist.";
     Ignored = "ignored", Note,
-        "`ignore` in `.imagebump.yaml` holds values back. From `check` only";
+        "`ignore` in the repository's settings holds values back. Only `check` reports this.";
     IgnoredField = "ignored-field", Warning,
-        "An automation has a field that changes what Flux does and is ignored here: `signingKey`, \
-         `push.refspec`, `push.options`, or a `checkout.ref` that is no branch. From `check` only";
+        "An automation has a field that Flux obeys and imagebump does not: `signingKey`, \
+         `push.refspec`, `push.options`, or a `checkout.ref` that is not a branch. Only `check` \
+         reports this.";
     ImageOnTagKey = "image-on-tag-key", Warning,
-        "A whole-image marker stands on a key such as `tag` or `version`. A bare tag there stays; \
-         any other value is updated, and only `check` warns";
+        "A marker for a whole image stands on a key such as `tag` or `version`, so it probably \
+         lacks `:tag`. If the value is a bare tag, it stays. Any other value is updated, and only \
+         `check` warns.";
     InvalidAnnotation = "invalid-annotation", Error,
-        "A Flux v1 filter is not a valid pattern, or two annotations contradict each other";
+        "A Flux v1 filter is not a valid pattern, or two annotations contradict each other.";
     InvalidAutomation = "invalid-automation", Error,
-        "An ImageUpdateAutomation has a missing or wrong field, or its base branch is unknown";
+        "An ImageUpdateAutomation has a missing or wrong field, or its base branch is unknown.";
     InvalidGate = "invalid-gate", Error,
-        "A name in a [gate](gates.md#mistakes), or the `match` of an entry that sets one, fits \
-         nothing, is ambiguous or is circular, or the source of a promotion cannot be read. Its \
-         values are unknown";
+        "A gate's settings name an automation or a policy that does not exist or is ambiguous. Or \
+         promotions form a circle, or their source cannot be read. The values behind that gate \
+         stay. See docs/reference/gates.md#mistakes.";
     InvalidImageRepository = "invalid-image-repository", Error,
-        "An ImageRepository has a missing or wrong field";
+        "An ImageRepository has a missing or wrong field.";
     InvalidPolicy = "invalid-policy", Error,
         "An ImagePolicy has a missing or wrong field, a patch left it with two rules, or its \
-         ImageRepository does not exist";
+         ImageRepository does not exist.";
     InvalidTemplate = "invalid-template", Warning,
-        "A `messageTemplate` does not parse, uses an unsupported function or fails, so the \
-         built-in message is used";
+        "A `messageTemplate` does not parse, uses an unsupported function or fails. The built-in \
+         commit message is used. See docs/reference/commit-messages.md.";
     InvalidYaml = "invalid-yaml", Error,
-        "A file with markers or image objects, or a kustomization or patch above one, is not \
-         UTF-8 or UTF-16, not YAML, or past a [limit](trust.md#limits)";
+        "A file that imagebump needs is not valid YAML, is not UTF-8 or UTF-16, or is past a \
+         limit. It needs the files with markers or image objects, and the kustomizations and \
+         patches that apply to them. See docs/reference/limits.md#files-and-builds.";
     LargeFile = "large-file", Note,
-        "A YAML file is past the [size limit](trust.md#large-files), and a search found no marker \
-         in it";
+        "A YAML file is too large to parse. A plain search found no marker in it, so it is \
+         skipped. See docs/reference/limits.md#large-files.";
     LastingHold = "lasting-hold", Warning,
-        "Waiting will not lift a hold: that of a [gate](gates.md), a pinned digest that belongs \
-         to no recent tag, or tags that differ only by a hash";
+        "An update is held, and waiting will not change that. For example, the new image lacks a \
+         platform or a signature. The message says what to do. See docs/concepts/gates.md.";
     LeftoverAnnotation = "leftover-annotation", Warning,
-        "An object has `automated` in a repository with ImagePolicies, and `fluxV1` is not set";
+        "An object has the Flux v1 annotation `automated`, but the repository also has \
+         ImagePolicies. Set `fluxV1` to say whether such annotations count.";
     MalformedMarker = "malformed-marker", Warning,
-        "A comment mentions `$imagepolicy` but is not a marker, or has a variable, which Flux \
-         never expands";
+        "A comment mentions `$imagepolicy` but is not a valid marker. A marker also cannot hold a \
+         variable, because Flux expands none there. See \
+         docs/concepts/markers-and-policies.md#markers.";
     MalformedRecord = "malformed-record", Warning,
-        "The hidden record in a pull request is missing or damaged";
+        "The hidden comment in which a pull request records its updates is missing or damaged. See \
+         docs/reference/stored-formats.md.";
     MisfitMarker = "misfit-marker", Warning,
-        "A value [does not fit its marker](flux.md#markers-that-do-not-fit), or the tag or digest \
-         beside it would not move with it. It stays";
+        "A value stays because it does not fit its marker, or because the tag or digest beside it \
+         would not move with it. See docs/reference/flux.md#markers-that-do-not-fit.";
     MisplacedMarker = "misplaced-marker", Warning,
-        "A marker stands where it marks no value";
+        "A marker marks no value. It belongs at the end of the value's own line.";
     MissingEntry = "missing-entry", Warning,
-        "An entry of a kustomization or a Flux Kustomization's path is skipped: it does not \
-         exist, leaves the repository, does not parse or needs an unknown variable";
+        "An entry of a kustomization, or the path of a Flux Kustomization, is skipped. It does not \
+         exist, leaves the repository, does not parse or needs an unknown variable.";
     MissingUpdatePath = "missing-update-path", Error,
-        "An automation's `update.path` does not exist. The folder probably meant is named";
+        "An automation's `update.path` does not exist. The message names the folder that was \
+         probably meant.";
     MisspeltObject = "misspelt-object", Warning,
-        "An object's `kind` or `apiVersion` is nearly that of an image object. It is not used, \
-         and nothing takes its place";
+        "An object's `kind` or `apiVersion` looks like a misspelling of an image object's. The \
+         object is not used, and no other takes its place.";
     NarrowWindow = "narrow-window", Warning,
-        "A line of [`window`](flow.md#window) names one minute, so a pass will rarely meet it. \
-         From `check` only";
+        "A line of `window` is open for only one minute, so a pass will rarely meet it. Start the \
+         line with `*`. Only `check` reports this.";
     NewerRecord = "newer-record", Error,
-        "A later release wrote the pull request";
+        "A later release of imagebump wrote the pull request, so this one leaves it alone. Upgrade \
+         imagebump.";
     NoCandidate = "no-candidate", Error,
-        "No tag passes the policy, or a numerical one met a word";
+        "No tag in the registry passes the policy, or a numerical policy met a tag that is not a \
+         number. `imagebump explain` shows where the tags drop out.";
     NoImage = "no-image", Warning,
-        "An automated object has no image that can be found, or one that is not a valid reference";
+        "An object has the Flux v1 annotation `automated`, but no valid image was found in it.";
     NoMerge = "no-merge", Warning,
-        "`autoMerge` asks for a [merge](flow.md#merging) that cannot happen until a setting or a \
-         right changes";
+        "`autoMerge` asks for a merge that cannot happen until you change a setting or the token's \
+         rights. See docs/troubleshooting.md#a-pull-request-is-not-merged.";
     NotApplied = "not-applied", Warning,
-        "An object that a value depends on is not used, because [Flux is told not to apply \
-         it](layouts.md#what-a-source-holds)";
+        "A value depends on an object that Flux is told not to apply, so that object is not used. \
+         See docs/reference/layouts.md#what-a-source-holds.";
     NothingDiscovered = "nothing-discovered", Warning,
-        "An entry with [`discover`](serve.md#discovery) picks no repository";
+        "An entry with `discover` found no repository to serve. See \
+         docs/reference/serve.md#discovery.";
     NothingLent = "nothing-lent", Note,
-        "A repository named by `policiesFrom` has automations for other repositories and none for \
-         this one, so the implicit one serves";
+        "A repository in `policiesFrom` has automations, but none for this repository. The \
+         implicit automation `default` is used.";
     OldApiVersion = "old-api-version", Note,
-        "Current Flux serves image objects only as `v1`. From `check` only";
+        "An image object has an `apiVersion` older than `v1`. imagebump reads it, but current Flux \
+         does not. Only `check` reports this.";
     OldTemplateField = "old-template-field", Note,
-        "A `messageTemplate` uses `.Updated`, which works here but which current Flux rejects. \
-         From `check` only";
+        "A `messageTemplate` uses `.Updated`. That works in imagebump, but current Flux rejects \
+         it. Only `check` reports this.";
     OtherImage = "other-image", Warning,
-        "A marked value names another image than its policy's, and will be replaced. From `check` \
-         only";
+        "A marked value names another image than its policy does. The next update will replace it \
+         with the policy's image. Only `check` reports this.";
     RefusedObject = "refused-object", Warning,
-        "Flux's CRDs would refuse an image object, and with it its Kustomization. It is used all \
-         the same. From `check` only";
+        "A cluster would refuse this image object, and with it the whole Kustomization. imagebump \
+         uses it all the same. Only `check` reports this.";
     RefusedSetting = "refused-setting", Warning,
-        "The forge would not take a label, reviewer or assignee, or has no drafts. The pull \
-         request is there all the same";
+        "The forge did not accept a label, a reviewer or an assignee, or it has no drafts. The \
+         pull request is open all the same.";
     Registry = "registry", Error,
-        "Tags or a digest could not be had in full";
+        "A registry did not give the full list of an image's tags, or a digest. The values of that \
+         image stay. See docs/guides/private-registries.md.";
     RemoteBase = "remote-base", Note,
-        "A kustomization lists a remote base, which is never fetched. From `check` only";
+        "A kustomization lists a remote base. imagebump never fetches those. Only `check` reports \
+         this.";
     Settings = "settings", Error,
-        "A flag, settings file or token is wrong. The exit status is 2 if that stops the whole \
-         command";
+        "An option, a settings file or a token is wrong. If that stops the whole command, the exit \
+         code is 2. See docs/reference/settings.md.";
     SeveralBases = "several-bases", Note,
-        "An automation is left out because another's base is checked out, or automations of \
-         different bases give a value different policies, so it stays. `run` serves each branch";
+        "The automations have different base branches, and a folder holds only one branch. So an \
+         automation is left out, or a value whose policy depends on the branch stays. `run` serves \
+         every branch.";
     SkippedFile = "skipped-file", Warning,
-        "A YAML file is a link to something that is not read, has a name that is not UTF-8, is a \
-         Helm template of an automation, or does not parse when `init` or `--coverage` looks for \
-         images";
+        "A YAML file is skipped. It is a link to something that is not read, its name is not \
+         UTF-8, or it is a Helm template of an automation. `init` and `check --coverage` also \
+         report this for a file that does not parse.";
     SkippedValue = "skipped-value", Note,
-        "A part of an image in an automated object is missing or not a string, so that image \
-         stays";
+        "In an object with Flux v1 annotations, a part of an image is missing or is not a string. \
+         That image stays.";
     SopsFile = "sops-file", Warning,
-        "SOPS encrypted the file. Its checksum covers clear values too, so none is edited";
+        "SOPS encrypted the file. Its checksum also covers the values that are in the clear, so \
+         imagebump edits none of them.";
     SubstitutedExtract = "substituted-extract", Error,
-        "postBuild substitution would take a `${group}` in `extract` for a variable, or nothing \
-         substitutes in a `$${group}`";
+        "A policy's `extract` has the wrong number of `$`. Write `$${group}` where Flux's \
+         postBuild substitution applies, and `${group}` where it does not.";
     TwoRules = "two-rules", Warning,
-        "An ImagePolicy is written with several rules, of which Flux uses the first. From `check` \
-         only";
+        "An ImagePolicy has several rules. Flux and imagebump use only the first. Only `check` \
+         reports this.";
     UnacceptedTag = "unaccepted-tag", Warning,
-        "A value has a tag that its policy does not accept. A policy that `init` guessed leaves \
-         it alone";
+        "A value has a tag that its policy does not accept. If `init` wrote that policy, the value \
+         stays.";
     UnappliedPolicy = "unapplied-policy", Note,
-        "The repository has clusters, and none applies the policy that a marker follows";
+        "A marker follows a policy that none of the repository's clusters applies.";
     Unchecked = "unchecked", Warning,
-        "The registry would not answer the [platform check](gates.md#platforms). The bump is \
-         offered and marked";
+        "The registry did not say which platforms an image has. The update is offered and marked \
+         as unchecked, and imagebump does not merge it. See docs/concepts/gates.md#platforms.";
     UncoveredMarker = "uncovered-marker", Warning,
-        "No automation of the policy's scope covers the marker by namespace, path and selector";
+        "No automation covers a marker, so its value stays. An automation must be in the policy's \
+         namespace, and its `update.path` and `policySelector` must match. See \
+         docs/concepts/markers-and-policies.md#automations.";
     UnknownField = "unknown-field", Warning,
-        "An image object has a field outside its schema, as written or from a patch. The field is \
-         ignored";
+        "An image object has a field that is not in its schema. The field is ignored.";
     UnknownPolicy = "unknown-policy", Warning,
-        "A marker names a policy that the repository does not define";
+        "A marker names a policy that the repository does not define. See \
+         docs/concepts/finding-the-policy.md.";
     UnknownTime = "unknown-time", Error,
-        "A tag that a Flux v1 glob or regexp matches has no known creation time, so the value \
-         stays";
+        "A Flux v1 glob or regexp filter orders tags by creation time, and one matching tag has \
+         none. The value stays.";
     UnknownVariable = "unknown-variable", Error,
-        "A field that decides an update needs a `${variable}` to which Git gives no value";
+        "A field that decides an update uses a `${variable}` whose value is not in Git. Give it in \
+         `variables` or with `--var`. See docs/reference/layouts.md#variables.";
     UnmatchedPatch = "unmatched-patch", Warning,
-        "A patch without a `target` names no object of its build. If it nearly names an image \
-         object, the values that depend on that stay";
+        "A patch without a `target` names no object of its build. If the name is close to that of \
+         an image object, the values that depend on that object stay.";
     UnmatchedSetting = "unmatched-setting", Warning,
-        "A `match` in `.imagebump.yaml` names no automation, an entry of `ignore` no policy or \
-         file or a name that several namespaces have, or `soak` lacks `promoteFrom`";
+        "A setting has no effect as written. For example, `match` names no automation, an entry of \
+         `ignore` fits nothing or is ambiguous, or `soak` is set without `promoteFrom`.";
     UnreadObject = "unread-object", Warning,
-        "An image object is there but [cannot be read](layouts.md#when-something-cannot-be-seen): \
-         it is nested in another object, switched on in a release's values, or made from a \
-         ResourceSet's unknown inputs";
+        "An image object exists but cannot be read. It is nested in another object, switched on in \
+         a Helm release's values, or made from a ResourceSet's unknown inputs. See \
+         docs/reference/layouts.md#when-something-cannot-be-seen.";
     UnreadableFile = "unreadable-file", Error,
-        "A file or folder cannot be read, or is past the [size limit](trust.md#large-files) and \
-         holds something that matters";
+        "A file or folder cannot be read, or a file that matters is too large. See \
+         docs/reference/limits.md#large-files.";
     UnsafeEdit = "unsafe-edit", Error,
-        "The edited file would not read back as intended, so that policy's values in it stay";
+        "imagebump reads each edit back before it saves it, and this one did not give the intended \
+         value. The policy's values in that file stay.";
     UnseenSource = "unseen-source", Warning,
-        "A cluster gets image objects from another revision, or with files from a source that is \
-         not at hand. The values that depend on them stay";
+        "A cluster gets image objects from another revision, or from a source that imagebump does \
+         not have. The values that depend on them stay.";
     UnsupportedTransformer = "unsupported-transformer", Warning,
-        "A transformer, a component, a patch on an artifact or an unknown key could change an \
-         object, and [is not applied](layouts.md#when-something-cannot-be-seen). The values that \
-         depend on it stay";
+        "Something that imagebump does not apply could change an image object: a transformer, a \
+         component, a patch on an artifact or an unknown key. The values that depend on the object \
+         stay. See docs/reference/layouts.md#when-something-cannot-be-seen.";
     UnusedPolicy = "unused-policy", Warning,
-        "No marker names the policy. From `check` only";
+        "No marker names the policy. Only `check` reports this.";
     UnwritableFile = "unwritable-file", Error,
-        "A file could not be saved, or it changed meanwhile. `init` and `migrate` then change no \
-         file, and `apply` goes on with the others";
-}
-
-#[cfg(test)]
-mod tests {
-    use std::{env, fs};
-
-    use super::*;
-
-    #[test]
-    fn the_manual_has_the_table_of_codes() {
-        const HEAD: &str = "| Code | Severity | Meaning |\n|---|---|---|\n";
-        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/diagnostics.md");
-        let page = fs::read_to_string(path).unwrap();
-        let (introduction, _) = page.split_once(HEAD).unwrap();
-        let row = |code: &Code| {
-            format!("| `{}` | {} | {} |\n", code.as_str(), code.severity().as_str(), code.meaning())
-        };
-        let wanted =
-            format!("{introduction}{HEAD}{}", String::from_iter(Code::ALL.iter().map(row)));
-        if env::var("INSTA_UPDATE").is_ok_and(|value| value == "always") {
-            fs::write(path, wanted).unwrap();
-        } else {
-            assert!(page == wanted, "INSTA_UPDATE=always rewrites docs/diagnostics.md");
-        }
-    }
+        "A file could not be saved, or it changed while imagebump worked. `init` and `migrate` \
+         then change no file at all. `apply` goes on with the other files.";
 }
