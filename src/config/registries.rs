@@ -8,10 +8,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::domain::types::diagnostic::Problem;
-use crate::domain::types::image::host_key;
 use crate::versions::oci::{
-    AllowedRegistries, ExplicitLogin, HostSettings, LoginSource, ProxySetting, SecretSetting,
-    is_helper, proxy_url,
+    AllowedRegistries, ExplicitLogin, HostSettings, LoginSource, ProxySetting, RegistryKey,
+    SecretSetting, is_helper, proxy_url,
 };
 
 #[derive(Deserialize, JsonSchema)]
@@ -40,7 +39,7 @@ pub struct RegistryEntry {
     cert_file: Option<PathBuf>,
     /// The client certificate's key, in PEM and without a passphrase.
     key_file: Option<PathBuf>,
-    /// The URL of a proxy for this registry and the hosts that it redirects to, or `none`. Default:
+    /// The URL of an HTTP or SOCKS5 proxy for this registry and the hosts that it redirects to, or `none`. Default:
     /// the variables `HTTPS_PROXY`, `HTTP_PROXY` and `NO_PROXY`.
     proxy: Option<String>,
     /// The variable that holds the proxy's URL. Use it if the URL contains a login.
@@ -54,16 +53,19 @@ pub struct RegistryEntry {
 pub fn hosts(
     entries: &BTreeMap<String, RegistryEntry>,
     folder: &Path,
-) -> Result<BTreeMap<String, HostSettings>, Problem> {
+) -> Result<BTreeMap<RegistryKey, HostSettings>, Problem> {
     let mut hosts = BTreeMap::new();
     for (written, entry) in entries {
-        let host = host_key(written).ok_or_else(|| {
-            let remedy = "write `HOST` or `HOST:PORT`, without scheme, path or wildcard";
-            Problem::new("a key of `registries` is not a host", remedy)
+        let key = RegistryKey::parse(written).ok_or_else(|| {
+            let remedy = "write `HOST`, `HOST:PORT` or `HOST/PATH`, without scheme or wildcard";
+            Problem::new("a key of `registries` is not a host or a path on one", remedy)
         })?;
         let about = |problem: Problem| problem.about(format!("`registries.{written}`"));
-        if hosts.insert(host, entry.settings(folder).map_err(about)?).is_some() {
-            return Err(about(Problem::new("another key means the same host", "keep one of them")));
+        if hosts.insert(key, entry.settings(folder).map_err(about)?).is_some() {
+            return Err(about(Problem::new(
+                "another key means the same host and path",
+                "keep one of them",
+            )));
         }
     }
     Ok(hosts)
@@ -96,7 +98,7 @@ impl RegistryEntry {
         })
     }
 
-    fn login(&self, folder: &Path) -> Result<LoginSource, Problem> {
+    fn login(&self, folder: &Path) -> Result<Option<LoginSource>, Problem> {
         let secrets = |key: &str, variable: &Option<String>, file: &Option<PathBuf>| {
             let variable =
                 variable.clone().map(|name| SecretSetting::Variable(format!("{key}Env"), name));
@@ -128,14 +130,14 @@ impl RegistryEntry {
         let explicit = passwords.chain(identity_tokens).chain(registry_tokens);
         let mut logins = explicit.map(LoginSource::Explicit).chain(helper);
         match (logins.next(), logins.next()) {
-            (login, None) => Ok(login.unwrap_or_default()),
+            (login, None) => Ok(login),
             _ => Err(Problem::new("there is more than one login", "keep one of them")),
         }
     }
 
     fn proxy(&self) -> Result<Option<ProxySetting>, Problem> {
-        let remedy = "write `proxy: none` or `proxy: http://HOST:PORT`; put a URL that holds a \
-                      login in a variable, and name that in `proxyEnv`";
+        let remedy = "write `proxy: none`, `http://HOST:PORT` or `socks5h://HOST:PORT`; put a URL \
+                      that holds a login in a variable, and name that in `proxyEnv`";
         match (self.proxy.as_deref(), self.proxy_env.clone()) {
             (None, name) => Ok(name.map(|name| {
                 ProxySetting::Secret(SecretSetting::Variable("proxyEnv".into(), name))

@@ -10,6 +10,7 @@ start_registries() {
   local pki=${scratch:?}/certificates
   if ! command -v openssl >/dev/null; then
     leave_out real_registry_over_tls "put openssl on PATH"
+    leave_out real_openssl "put openssl on PATH"
     return
   fi
   quietly make_certificates "$pki" || fail "openssl could not make the certificates"

@@ -1,6 +1,7 @@
 //! The HTTP clients that registries and forges share.
 
 mod link_local;
+mod tls;
 
 use std::error::Error;
 use std::iter::successors;
@@ -10,10 +11,11 @@ use std::{env, io};
 
 use reqwest::header::{HeaderMap, LINK};
 use reqwest::redirect::Policy;
-use reqwest::{Certificate, Client, ClientBuilder, Identity};
+use reqwest::{Client, ClientBuilder, RequestBuilder, Response};
 use url::{Host, Url};
 
 pub use link_local::{LinkLocal, is_link_local, look_up, names_link_local};
+pub use tls::{TlsSettings, certificates, client_identity};
 
 use super::retry::{Retries, RetryPolicy};
 use crate::domain::types::diagnostic::{Problem, ProblemKind};
@@ -22,6 +24,16 @@ use crate::domain::types::text::authority;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(60);
 pub const MAX_REDIRECTS: usize = 10;
+
+tokio::task_local! {
+    /// Set while [`send_unredirected`] runs. A client has one policy for all its requests.
+    static UNREDIRECTED: ();
+}
+
+/// Sends a request and follows no redirect, for a caller whose login holds for part of an origin.
+pub async fn send_unredirected(request: RequestBuilder) -> reqwest::Result<Response> {
+    UNREDIRECTED.scope((), async { request.send().await }).await
+}
 
 /// Clones share their connections.
 #[derive(Clone, Default)]
@@ -55,9 +67,7 @@ impl Http {
 
 /// What the operator set for the connections to one host.
 pub struct ConnectionSettings {
-    /// Trusted beside the system's.
-    pub roots: Vec<Certificate>,
-    pub identity: Option<Identity>,
+    pub tls: TlsSettings,
     pub proxy: Proxy,
 }
 
@@ -85,9 +95,7 @@ impl Proxy {
 impl ConnectionSettings {
     /// Whether [`Http::client_for`] does the same.
     pub fn is_usual(&self) -> bool {
-        self.roots.is_empty()
-            && self.identity.is_none()
-            && matches!(self.proxy, Proxy::FromEnvironment)
+        self.tls.is_empty() && matches!(self.proxy, Proxy::FromEnvironment)
     }
 
     pub fn client(&self, with_identity: bool, proxied: bool) -> Result<HttpClient, Problem> {
@@ -97,10 +105,15 @@ impl ConnectionSettings {
             })?),
             _ => None,
         };
+        let tls = (!self.tls.is_empty()).then(|| self.tls.config(with_identity)).transpose();
+        let tls = tls.map_err(|error| {
+            let remedy = "check `caFile`; without one, install the `ca-certificates` package";
+            Problem::new(format!("cannot set up TLS: {error}"), remedy)
+        })?;
         HttpClient::build(|| {
-            let mut builder = builder().tls_certs_merge(self.roots.clone());
-            if let Some(identity) = self.identity.clone().filter(|_| with_identity) {
-                builder = builder.identity(identity);
+            let mut builder = builder();
+            if let Some(config) = tls.clone() {
+                builder = builder.tls_backend_preconfigured(config);
             }
             match proxy.clone() {
                 Some(proxy) => builder.proxy(proxy),
@@ -113,6 +126,7 @@ impl ConnectionSettings {
 
 fn builder() -> ClientBuilder {
     let within_origin = Policy::custom(|attempt| match attempt.previous() {
+        _ if UNREDIRECTED.try_with(|()| ()).is_ok() => attempt.stop(),
         earlier if earlier.len() > MAX_REDIRECTS => attempt.error("too many redirects"),
         [first, ..] if first.origin() == attempt.url().origin() => attempt.follow(),
         _ => attempt.stop(),

@@ -2,6 +2,7 @@
 
 use std::str::FromStr;
 
+use super::key::is_within;
 use crate::domain::types::image::{Image, canonical_host, is_host};
 
 /// `HOST[:PORT][/PATH]`, where HOST may start with `*.`.
@@ -36,8 +37,7 @@ impl AllowedRegistries {
             Some(front) if self.is_domain => front.ends_with('.'),
             front => front == Some(""),
         };
-        let rest = image.path.strip_prefix(&self.path);
-        host && (self.path.is_empty() || rest.is_some_and(|r| r.is_empty() || r.starts_with('/')))
+        host && is_within(&image.path, &self.path)
     }
 }
 

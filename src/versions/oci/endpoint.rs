@@ -7,6 +7,7 @@ use url::{Host, Url};
 
 use super::allowed::AllowedRegistries;
 use super::hosts::HostSettings;
+use super::key::RegistryKey;
 use super::login::LoginSource;
 use super::transport::link_local;
 use crate::domain::types::diagnostic::Problem;
@@ -55,8 +56,8 @@ pub struct Routes {
     mirrors: Vec<Mirror>,
     /// Hosts that may be reached by plain HTTP, besides loopback.
     insecure: Vec<String>,
-    /// By `host_key` of the host that is asked, which for a mirrored registry is the mirror.
-    pub hosts: BTreeMap<String, HostSettings>,
+    /// By the host that is asked and a path on it. For a mirrored registry that is the mirror.
+    pub hosts: BTreeMap<RegistryKey, HostSettings>,
     /// `None` allows all.
     pub allowed: Option<Vec<AllowedRegistries>>,
     /// No login and no client certificate is used.
@@ -73,13 +74,36 @@ impl Routes {
         Ok(Self { mirrors, insecure, ..Self::default() })
     }
 
-    pub(super) fn settings(&self, host: &str) -> HostSettings {
-        let settings = self.hosts.get(&canonical_host(host)).cloned().unwrap_or_default();
-        if self.is_anonymous {
-            HostSettings { login: LoginSource::Withheld, identity: None, ..settings }
-        } else {
-            settings
+    /// The entries that cover `name`, the longest last.
+    fn entries<'a>(
+        &'a self,
+        name: &RegistryKey,
+    ) -> impl DoubleEndedIterator<Item = (&'a RegistryKey, &'a HostSettings)> {
+        self.hosts.iter().filter(move |(key, _)| key.covers(name))
+    }
+
+    /// Each setting comes from the longest key that has it.
+    pub(super) fn settings(&self, name: &RegistryKey) -> HostSettings {
+        let entries = self.entries(name).map(|(_, settings)| settings.clone());
+        let settings = entries.fold(HostSettings::default(), HostSettings::overlaid);
+        match self.is_anonymous {
+            true => HostSettings { login: Some(LoginSource::Withheld), identity: None, ..settings },
+            false => settings,
         }
+    }
+
+    /// The operator's login for `name`, and the key that it was given for.
+    pub(super) fn login(&self, name: &RegistryKey) -> Option<(RegistryKey, LoginSource)> {
+        if self.is_anonymous {
+            return Some((name.whole_host(), LoginSource::Withheld));
+        }
+        self.entries(name).rev().find_map(|(key, entry)| Some((key.clone(), entry.login.clone()?)))
+    }
+
+    /// The key that `name` shares its connections with.
+    pub(super) fn connection_key(&self, name: &RegistryKey) -> RegistryKey {
+        let entry = self.entries(name).rfind(|(_, settings)| settings.shapes_connection());
+        entry.map_or_else(|| name.whole_host(), |(key, _)| key.clone())
     }
 
     /// Where to ask about an image that a repository names, if it may be asked about at all.
@@ -101,10 +125,14 @@ impl Routes {
         self.mirrors.iter().any(|mirror| mirror.host == host || mirror.host == "*")
     }
 
-    /// The name that an image has on its mirror, if it has one.
-    pub fn mirrored(&self, image: &Image) -> Option<Image> {
-        let host = canonical_host(&authority(self.mirror_of(&image.host)?));
-        Some(Image { host, path: image.path.clone() })
+    /// The names that an image may have on its mirror.
+    pub fn mirrored(&self, image: &Image) -> Vec<Image> {
+        let name = |root: Url| Image {
+            host: canonical_host(&authority(&root)),
+            path: split_root(&root).1 + &image.path,
+        };
+        let roots = self.mirror_of(&image.host).map(mirror_roots);
+        roots.into_iter().flatten().map(name).collect()
     }
 
     fn mirror_of(&self, host: &str) -> Option<&Url> {
@@ -112,18 +140,15 @@ impl Routes {
         mirror(host).or_else(|| mirror("*")).map(|mirror| &mirror.url)
     }
 
-    /// The addresses of a registry's API, each ending in `/v2/`, in the order to try them.
+    /// The addresses that a repository's path may be appended to, in the order to try them. Each
+    /// ends in `/v2/`, or in a mirror's project after that.
     pub(super) fn roots(&self, host: &str) -> Vec<Url> {
-        let api = |base: &str| Url::parse(&format!("{}/v2/", base.trim_end_matches('/'))).ok();
         if let Some(url) = self.mirror_of(host) {
-            return api(url.as_str().trim_end_matches('/').trim_end_matches("/v2"))
-                .into_iter()
-                .collect();
+            return mirror_roots(url);
         }
         let host = if host == DOCKER_HUB { "registry-1.docker.io" } else { host };
-        let plain = api(&format!("http://{host}"))
-            .filter(|url| self.allows_plain(url) && !self.settings(&authority(url)).has_tls());
-        api(&format!("https://{host}")).into_iter().chain(plain).collect()
+        let api = |scheme: &str| Url::parse(&format!("{scheme}://{host}/v2/")).ok();
+        api("https").into_iter().chain(api("http").filter(|url| self.allows_plain(url))).collect()
     }
 
     fn allows_plain(&self, url: &Url) -> bool {
@@ -150,6 +175,32 @@ impl Routes {
         }
         Ok(())
     }
+}
+
+/// Without `/v2` in it, the path of a mirror's URL has two readings, of which the likelier is first:
+/// a project, as in Harbor's `/dockerhub`, or the API's own place, as in Nexus's `/repository/hub`.
+fn mirror_roots(url: &Url) -> Vec<Url> {
+    let path = format!("{}/", url.path().trim_end_matches('/'));
+    let (project, place) = (format!("/v2{path}"), format!("{path}v2/"));
+    let paths = match path.matches('/').count() {
+        _ if path.contains("/v2/") => vec![path],
+        1 => vec![place],
+        2 => vec![project, place],
+        _ => vec![place, project],
+    };
+    paths.iter().map(|path| with_path(url, path)).collect()
+}
+
+/// The address of the API, and the project that follows it in `root`, if any.
+pub(super) fn split_root(root: &Url) -> (Url, String) {
+    let (place, project) = root.path().split_once("/v2/").unwrap_or_default();
+    (with_path(root, &format!("{place}/v2/")), project.to_owned())
+}
+
+fn with_path(url: &Url, path: &str) -> Url {
+    let mut url = url.clone();
+    url.set_path(path);
+    url
 }
 
 fn is_internal(url: &Url) -> bool {
@@ -188,7 +239,7 @@ mod tests {
 
     #[test]
     fn a_hosts_own_mirror_beats_the_wildcard() {
-        let mirrors = ["index.docker.io=http://hub.test/prefix/", "*=https://all.test"];
+        let mirrors = ["index.docker.io=http://hub.test/prefix/v2", "*=https://all.test"];
         let routes =
             Routes { mirrors: mirrors.map(|m| m.parse().unwrap()).into(), ..Routes::default() };
         assert_eq!(roots(&routes, "docker.io"), ["http://hub.test/prefix/v2/"]);

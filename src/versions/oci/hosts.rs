@@ -1,21 +1,20 @@
-//! The operator's settings for one registry. They name secrets, which each pass reads anew.
+//! The operator's settings for a registry or a path in it. They name secrets, which each pass reads anew.
 
 use std::fs;
 use std::num::NonZeroU8;
 use std::path::{Path, PathBuf};
 
-use reqwest::{Certificate, Identity};
 use secrecy::ExposeSecret;
 use url::Url;
 
 use super::login::{LoginSource, SecretSetting};
 use crate::domain::types::diagnostic::Problem;
 use crate::domain::types::text::without_bom;
-use crate::sys::http::{ConnectionSettings, Proxy};
+use crate::sys::http::{ConnectionSettings, Proxy, TlsSettings, certificates, client_identity};
 
 #[derive(Clone, Debug, Default)]
 pub struct HostSettings {
-    pub login: LoginSource,
+    pub login: Option<LoginSource>,
     pub ca_file: Option<PathBuf>,
     /// The certificate and its key.
     pub identity: Option<(PathBuf, PathBuf)>,
@@ -36,9 +35,23 @@ impl HostSettings {
         self.ca_file.is_some() || self.identity.is_some()
     }
 
+    /// Whether it sets anything but a login.
+    pub(super) fn shapes_connection(&self) -> bool {
+        self.has_tls() || self.proxy.is_some() || self.concurrency.is_some()
+    }
+
+    /// These settings, with those of a longer path in their place where that has any.
+    pub(super) fn overlaid(self, longer: Self) -> Self {
+        Self {
+            login: longer.login.or(self.login),
+            ca_file: longer.ca_file.or(self.ca_file),
+            identity: longer.identity.or(self.identity),
+            proxy: longer.proxy.or(self.proxy),
+            concurrency: longer.concurrency.or(self.concurrency),
+        }
+    }
+
     pub(super) fn connection(&self) -> Result<ConnectionSettings, Problem> {
-        let roots = self.ca_file.as_deref().map(roots).transpose()?.unwrap_or_default();
-        let identity = self.identity.as_ref().map(|(cert, key)| identity(cert, key)).transpose()?;
         let proxy = match &self.proxy {
             None => Proxy::FromEnvironment,
             Some(ProxySetting::Direct) => Proxy::Direct,
@@ -50,12 +63,32 @@ impl HostSettings {
                 })?)
             }
         };
-        Ok(ConnectionSettings { roots, identity, proxy })
+        Ok(ConnectionSettings { tls: self.tls()?, proxy })
+    }
+
+    fn tls(&self) -> Result<TlsSettings, Problem> {
+        let mut tls = TlsSettings::default();
+        if let Some(path) = &self.ca_file {
+            tls.roots = certificates(&pem("caFile", path)?).ok_or_else(|| {
+                let cause = format!("{} holds no certificate", path.display());
+                Problem::new(cause, "give the CA's certificate as PEM, with `BEGIN CERTIFICATE`")
+            })?;
+        }
+        if let Some((cert, key)) = &self.identity {
+            let identity = client_identity(&pem("certFile", cert)?, &pem("keyFile", key)?);
+            tls.identity = Some(identity.ok_or_else(|| {
+                let (cert, key) = (cert.display(), key.display());
+                let remedy = "give a certificate and its key as PEM, the key without a passphrase";
+                Problem::new(format!("{cert} and {key} are no certificate and key"), remedy)
+            })?);
+        }
+        Ok(tls)
     }
 }
 
 pub fn proxy_url(text: &str) -> Option<Url> {
-    Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"))
+    let is_known = |url: &Url| matches!(url.scheme(), "http" | "https" | "socks5" | "socks5h");
+    Url::parse(text).ok().filter(|url| is_known(url) && url.has_host())
 }
 
 fn pem(key: &str, path: &Path) -> Result<Vec<u8>, Problem> {
@@ -64,20 +97,4 @@ fn pem(key: &str, path: &Path) -> Result<Vec<u8>, Problem> {
         Problem::new(cause, "give the path of a PEM file, from the settings file's folder")
     })?;
     Ok(without_bom(&String::from_utf8_lossy(&bytes)).into())
-}
-
-fn roots(path: &Path) -> Result<Vec<Certificate>, Problem> {
-    let roots = Certificate::from_pem_bundle(&pem("caFile", path)?).ok();
-    roots.filter(|roots| !roots.is_empty()).ok_or_else(|| {
-        let cause = format!("{} holds no certificate", path.display());
-        Problem::new(cause, "give the CA's certificate as PEM, with `BEGIN CERTIFICATE`")
-    })
-}
-
-fn identity(cert: &Path, key: &Path) -> Result<Identity, Problem> {
-    let both = [pem("certFile", cert)?, pem("keyFile", key)?].join(&b'\n');
-    Identity::from_pem(&both).map_err(|_| {
-        let cause = format!("{} and {} are no certificate and key", cert.display(), key.display());
-        Problem::new(cause, "give both as PEM, the key without a passphrase")
-    })
 }

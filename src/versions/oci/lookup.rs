@@ -20,7 +20,7 @@ use super::session::Session;
 use super::transport::{Incoming, RegistryReply, RequestError, judge};
 use crate::domain::types::diagnostic::Problem;
 use crate::domain::types::text::authority;
-use crate::sys::http::MAX_REDIRECTS;
+use crate::sys::http::{MAX_REDIRECTS, send_unredirected};
 use crate::sys::retry::RetryDecision;
 
 /// So much more of a reply shows that the host is alive.
@@ -39,7 +39,8 @@ pub struct Want<'a> {
 
 pub struct Lookup<'a> {
     pub session: &'a Session,
-    pub path: &'a str,
+    /// As the registry knows it, with a mirror's project.
+    pub path: String,
     /// Held from first to last, so that one who has `large` never waits for one who wants it.
     permit: LookupPermit<'a>,
     large: OnceCell<Option<SemaphorePermit<'a>>>,
@@ -50,8 +51,9 @@ pub struct Lookup<'a> {
 
 impl Session {
     /// Waits until another question about the repository at `path` may be asked.
-    pub async fn lookup<'a>(&'a self, path: &'a str) -> Lookup<'a> {
-        let permit = self.concurrency.acquire().await;
+    pub async fn lookup(&self, path: &str) -> Lookup<'_> {
+        let path = format!("{}{path}", self.connection.project);
+        let permit = self.connection.concurrency.acquire().await;
         let (large, read, sent) = (OnceCell::new(), AtomicUsize::new(0), Mutex::default());
         Lookup { session: self, path, permit, large, read, sent }
     }
@@ -60,13 +62,13 @@ impl Session {
 impl Lookup<'_> {
     /// The address of `rest` in the repository.
     pub fn url(&self, rest: &str) -> Url {
-        let mut url = self.session.root.clone();
-        url.set_path(&format!("{}{}/{rest}", self.session.root.path(), self.path));
+        let mut url = self.session.connection.root.clone();
+        url.set_path(&format!("{}{}/{rest}", self.session.connection.root.path(), self.path));
         url
     }
 
     pub fn host(&self) -> String {
-        self.session.host()
+        self.session.connection.host()
     }
 
     /// Sends a request, logging in and following redirects; and all that again if an error may pass.
@@ -87,8 +89,9 @@ impl Lookup<'_> {
         };
         let call = self
             .session
+            .connection
             .health
-            .call(self.path, attempt, |outcome| judge(outcome, RegistryReply::retry_decision));
+            .call(&self.path, attempt, |outcome| judge(outcome, RegistryReply::retry_decision));
         let reply = Box::pin(call).await?.map_err(RequestError::into_problem)?;
         if self.read.fetch_add(reply.body.len(), Relaxed) + reply.body.len() > SMALL {
             self.admit_large().await?;
@@ -103,7 +106,7 @@ impl Lookup<'_> {
 
     /// Refuses what has passed a limit. `what` continues "HOST sent".
     pub fn excess(&self, what: &str) -> Problem {
-        self.session.excesses.fetch_add(1, Relaxed);
+        self.session.connection.excesses.fetch_add(1, Relaxed);
         Problem::new(
             format!("{} sent {what}", self.host()),
             "check the registry and any proxy before it; docs/registries.md lists the limits",
@@ -124,24 +127,29 @@ impl Lookup<'_> {
             let Some(next) = location.and_then(|location| reply.url.join(location).ok()) else {
                 return Ok(reply);
             };
-            self.session.check_referral("redirects to", &next)?;
+            self.session.connection.check_referral("redirects to", &next)?;
             url = next;
         }
         let cause = format!("{} redirects without end", self.host());
         Err(Problem::new(cause, "check the registry's address").into())
     }
 
-    /// Credentials and tokens stay with the registry's origin; any other is answered anonymously.
+    /// Credentials and tokens stay with the registry's origin, and with the path that they were
+    /// given for. Any other place is asked anonymously.
     async fn authorised(
         &self,
         method: &Method,
         url: &Url,
         want: Want<'_>,
     ) -> Result<RegistryReply, RequestError> {
-        let at_home = url.origin() == self.session.root.origin();
+        let Session { connection, login } = self.session;
+        let at_home = url.origin() == connection.root.origin() && !login.key.excludes(url);
         let trust = if at_home { Trust::Home } else { Trust::Stranger };
         let known = if at_home { self.known_grant().await } else { None };
-        let reply = self.send(method, url, trust, known.as_ref(), want).await?;
+        let mut reply = self.send(method, url, trust, known.as_ref(), want).await?;
+        if at_home && known.is_none() && connection.initial_challenge.is_none() {
+            reply = self.volunteer_login(method, url, want, reply).await?;
+        }
         let Some(challenge) = Challenge::of(&reply) else { return Ok(reply) };
         let grant = match trust {
             Trust::Home => self.renew(&challenge, known.as_ref()).await?,
@@ -153,11 +161,38 @@ impl Lookup<'_> {
         }
     }
 
+    /// Some registries never ask for a login, and only hide what needs one. Returns the reply that
+    /// counts: the `anonymous` one unless the login gets further.
+    async fn volunteer_login(
+        &self,
+        method: &Method,
+        url: &Url,
+        want: Want<'_>,
+        anonymous: RegistryReply,
+    ) -> Result<RegistryReply, RequestError> {
+        let status = anonymous.status.as_u16();
+        if !matches!(status, 401 | 403 | 404) || Challenge::of(&anonymous).is_some() {
+            return Ok(anonymous);
+        }
+        let login = &self.session.login;
+        let Some(grant) = login.unchallenged_grant().await else { return Ok(anonymous) };
+        let reply = self.send(method, url, Trust::Home, Some(&grant), want).await?;
+        match (reply.status.as_u16(), Challenge::of(&reply)) {
+            (_, Some(Challenge::Bearer(_))) => {}
+            (401 | 403, _) => return Ok(anonymous),
+            (200..=399, _) => *login.slot(&self.path).lock().await = Some((None, grant)),
+            _ => {}
+        }
+        Ok(reply)
+    }
+
     /// If logging in ahead fails, the request's own challenge gets the last word.
     async fn known_grant(&self) -> Option<Grant> {
-        let slot = self.session.login.slot(self.path);
+        let slot = self.session.login.slot(&self.path);
         let mut slot = slot.lock().await;
-        if let (None, Some(initial_challenge)) = (&*slot, &self.session.initial_challenge) {
+        if let (None, Some(initial_challenge)) =
+            (&*slot, &self.session.connection.initial_challenge)
+        {
             *slot =
                 self.answer(initial_challenge, Trust::Home).await.ok()?.map(|grant| (None, grant));
         }
@@ -170,7 +205,7 @@ impl Lookup<'_> {
         challenge: &Challenge,
         refused: Option<&Grant>,
     ) -> Result<Option<Grant>, RequestError> {
-        let (slot, wanted) = (self.session.login.slot(self.path), challenge.scope());
+        let (slot, wanted) = (self.session.login.slot(&self.path), challenge.scope());
         let mut slot = slot.lock().await;
         if !slot.as_ref().is_some_and(|(scope, grant)| *scope == wanted && !is_same(grant, refused))
         {
@@ -184,13 +219,18 @@ impl Lookup<'_> {
         challenge: &Challenge,
         trust: Trust,
     ) -> Result<Option<Grant>, RequestError> {
-        let Session { login, clients, .. } = self.session;
+        let Session { login, connection } = self.session;
         let credential = if trust == Trust::Home { login.credential().await } else { None };
         let Challenge::Bearer(service) = challenge else { return Ok(login::basic(credential)) };
-        self.session.check_referral("asks for a login at", &service.realm)?;
-        service.grant(clients, trust, self.path, credential).await?.map(Some).map_err(|reply| {
-            RequestError::NoToken(self.refusal(&reply).about("no token"), reply.retry_decision())
-        })
+        self.session.connection.check_referral("asks for a login at", &service.realm)?;
+        service.grant(&connection.clients, trust, &self.path, credential).await?.map(Some).map_err(
+            |reply| {
+                RequestError::NoToken(
+                    self.refusal(&reply).about("no token"),
+                    reply.retry_decision(),
+                )
+            },
+        )
     }
 
     async fn send(
@@ -201,7 +241,7 @@ impl Lookup<'_> {
         grant: Option<&Grant>,
         want: Want<'_>,
     ) -> Result<RegistryReply, RequestError> {
-        let request = self.session.clients.request(method.clone(), url, trust).await?;
+        let request = self.session.connection.clients.request(method.clone(), url, trust).await?;
         let mut request = request.header(ACCEPT, want.accept);
         if let Some(grant) = grant {
             request = request.header(AUTHORIZATION, grant.expose_secret());
@@ -209,7 +249,7 @@ impl Lookup<'_> {
             sent.truncate(GRANTS_REMEMBERED);
             sent.insert(0, grant.clone());
         }
-        let mut incoming = Incoming::start(url, request).await?;
+        let mut incoming = Incoming::of(url, send_unredirected(request).await)?;
         let status = incoming.reply.status;
         // Storage services sign their URLs, some in the path.
         let path = if trust == Trust::Home { url.path() } else { "" };
@@ -218,7 +258,7 @@ impl Lookup<'_> {
             return incoming.short().await;
         }
         while incoming.exceeds(incoming.reply.body.len() + STEP).await? {
-            self.session.health.is_alive();
+            self.session.connection.health.is_alive();
             match incoming.reply.body.len() {
                 size if size > want.max_mib << 20 => {
                     return Err(self
@@ -236,16 +276,16 @@ impl Lookup<'_> {
         if self.large.initialized() {
             return Ok(());
         }
-        let shared = &self.session.shared;
+        let shared = &self.session.connection.shared;
         let mut permit = pin!(self.large.get_or_init(|| shared.memory.admit_large()));
         // The host is not the cause of this wait.
         while tokio::time::timeout(shared.routes.retries.host_timeout / 8, &mut permit)
             .await
             .is_err()
         {
-            self.session.health.is_alive();
+            self.session.connection.health.is_alive();
         }
-        if self.session.excesses.load(Relaxed) >= MAX_EXCESSES {
+        if self.session.connection.excesses.load(Relaxed) >= MAX_EXCESSES {
             return Err(self.excess("more than 1 MiB, after several replies that passed a limit"));
         }
         Ok(())

@@ -1,5 +1,7 @@
 //! Looks up the digest of a tag, and what a digest stands for.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use oci_client::manifest::{
     IMAGE_MANIFEST_LIST_MEDIA_TYPE, IMAGE_MANIFEST_MEDIA_TYPE, OCI_IMAGE_INDEX_MEDIA_TYPE,
     OCI_IMAGE_MEDIA_TYPE,
@@ -35,25 +37,38 @@ fn found(lookup: &Lookup<'_>, reply: RegistryReply) -> Result<Option<RegistryRep
     }
 }
 
-/// `None` if there is no such manifest; else its digest, if the registry names it.
-pub async fn head(lookup: &Lookup<'_>, tag: &str) -> Result<Option<Option<String>>, Problem> {
-    let named = |head: RegistryReply| {
-        head.header("docker-content-digest").filter(|digest| is_digest(digest)).map(str::to_owned)
-    };
-    Ok(ask(lookup, Method::HEAD, tag).await?.map(named))
+/// What a HEAD says about a manifest.
+#[derive(PartialEq)]
+pub enum Head {
+    Digest(String),
+    Missing,
+    /// The registry names no digest, or takes no HEAD.
+    Inconclusive,
 }
 
-/// HEAD comes first, because Docker Hub counts a GET as a pull.
+pub async fn head(lookup: &Lookup<'_>, tag: &str) -> Result<Head, Problem> {
+    let reply = ask(lookup, Method::HEAD, tag).await?;
+    if matches!(reply.status, StatusCode::METHOD_NOT_ALLOWED | StatusCode::NOT_IMPLEMENTED) {
+        return Ok(Head::Inconclusive);
+    }
+    let Some(reply) = found(lookup, reply)? else { return Ok(Head::Missing) };
+    let named = reply.header("docker-content-digest").filter(|digest| is_digest(digest));
+    Ok(named.map_or(Head::Inconclusive, |digest| Head::Digest(digest.to_owned())))
+}
+
+/// For a tag that is often absent. HEAD comes first, because Docker Hub counts a GET as a pull, and
+/// its 404 is believed unless this registry has given a false one.
 pub async fn digest(lookup: &Lookup<'_>, tag: &str) -> DigestAnswer {
     match head(lookup, tag).await? {
-        Some(None) => Ok(of_tag(lookup, tag).await?.map(|(digest, _)| digest)),
-        named => Ok(named.flatten()),
+        Head::Digest(digest) => Ok(Some(digest)),
+        Head::Missing if !lookup.session.connection.head_misses_manifests.load(Relaxed) => Ok(None),
+        _ => Ok(of_tag(lookup, tag).await?.map(|(digest, _)| digest)),
     }
 }
 
 /// The digest and the manifest, by one GET.
 pub async fn of_tag(lookup: &Lookup<'_>, tag: &str) -> Result<Option<(String, Manifest)>, Problem> {
-    let Some(reply) = ask(lookup, Method::GET, tag).await? else { return Ok(None) };
+    let Some(reply) = found(lookup, ask(lookup, Method::GET, tag).await?)? else { return Ok(None) };
     let manifest = Manifest::read(&reply.body);
     let named = reply.header("docker-content-digest").filter(|digest| {
         is_digest(digest) && (manifest.is_legacy() || has_digest(&reply.body, digest))
@@ -67,13 +82,9 @@ pub async fn of_tag(lookup: &Lookup<'_>, tag: &str) -> Result<Option<(String, Ma
     Ok(Some((named.map_or_else(summed, str::to_owned), manifest)))
 }
 
-async fn ask(
-    lookup: &Lookup<'_>,
-    method: Method,
-    tag: &str,
-) -> Result<Option<RegistryReply>, Problem> {
+async fn ask(lookup: &Lookup<'_>, method: Method, tag: &str) -> Result<RegistryReply, Problem> {
     let (url, accept) = (lookup.url(&format!("manifests/{tag}")), MEDIA_TYPES.join(", "));
-    found(lookup, lookup.request(method, &url, Want { accept: &accept, max_mib: MAX_MIB }).await?)
+    lookup.request(method, &url, Want { accept: &accept, max_mib: MAX_MIB }).await
 }
 
 #[derive(Clone, Copy)]

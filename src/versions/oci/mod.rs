@@ -3,10 +3,12 @@
 mod allowed;
 mod clients;
 mod concurrency;
+mod connection;
 mod details;
 mod documents;
 mod endpoint;
 mod hosts;
+mod key;
 mod login;
 mod lookup;
 mod manifest;
@@ -26,20 +28,23 @@ mod transport;
 
 use std::collections::HashMap;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
-use url::Url;
 
 pub use allowed::AllowedRegistries;
+use connection::{Connection, SharedLimits};
 pub use endpoint::{Mirror, Routes};
 pub use hosts::{HostSettings, ProxySetting, proxy_url};
+pub use key::RegistryKey;
 pub use login::{ExplicitLogin, LoginSource, SecretSetting, is_helper};
+use manifest::Head;
 use manifest_summary::ManifestSummary;
 use memo::Memo;
 use memory_limit::MemoryLimit;
 use metadata::Metadata;
-use session::{Session, SharedLimits};
+use session::{ConnectionId, Session};
 use store::MetadataCache;
 
 use crate::domain::types::diagnostic::Problem;
@@ -51,8 +56,9 @@ use crate::sys::retry::Retries;
 /// Remembers its answers, so one value serves one pass.
 pub struct Registries {
     shared: Arc<SharedLimits>,
-    /// By the addresses that are tried, so the registries behind one mirror share its limits.
-    sessions: Memo<Vec<Url>, Result<Arc<Session>, Problem>>,
+    connections: Memo<ConnectionId, Result<Arc<Connection>, Problem>>,
+    /// By connection and by the key of their login.
+    sessions: Memo<(ConnectionId, RegistryKey), Result<Arc<Session>, Problem>>,
     listings: Memo<Image, tags::ListedTags>,
     manifests: Memo<(Image, String), DigestAnswer>,
     /// The digests of the tags whose manifests were fetched without a HEAD.
@@ -69,15 +75,14 @@ pub struct Registries {
 impl Registries {
     pub fn new(http: Http, routes: Routes) -> Self {
         let (retries, memory) = (Retries::new(routes.retries), MemoryLimit::new());
-        Self::sharing(
-            Arc::new(SharedLimits { http, routes, retries, memory }),
-            MetadataCache::default(),
-        )
+        let shared = SharedLimits { http, routes, retries, memory, docker_logins: OnceLock::new() };
+        Self::sharing(Arc::new(shared), MetadataCache::default())
     }
 
     fn sharing(shared: Arc<SharedLimits>, store: MetadataCache) -> Self {
         Self {
             shared,
+            connections: Memo::new(),
             sessions: Memo::new(),
             listings: Memo::new(),
             manifests: Memo::new(),
@@ -122,10 +127,9 @@ impl Registries {
 
     fn with_routes(&self, routes: Routes) -> Self {
         let (http, retries) = (self.shared.http.clone(), self.shared.retries.clone());
-        Self::sharing(
-            Arc::new(SharedLimits { http, routes, retries, memory: MemoryLimit::new() }),
-            self.store.clone(),
-        )
+        let (memory, docker_logins) = (MemoryLimit::new(), OnceLock::new());
+        let shared = SharedLimits { http, routes, retries, memory, docker_logins };
+        Self::sharing(Arc::new(shared), self.store.clone())
     }
 
     pub async fn tags(&self, image: &Image) -> TagListing {
@@ -138,24 +142,20 @@ impl Registries {
         self.listings.get(image.clone(), list).await
     }
 
+    /// Nexus answers 404 to a HEAD for manifests that it serves, so only a GET shows that one is missing.
     pub async fn manifest(&self, image: &Image, tag: &str) -> DigestAnswer {
         let ask = async {
             let session = self.session(image).await?;
-            let named = manifest::head(&session.lookup(&image.path).await, tag).await?;
-            match named {
-                Some(None) => self.download(image, tag).await,
-                named => Ok(named.flatten()),
+            let head = manifest::head(&session.lookup(&image.path).await, tag).await?;
+            if let Head::Digest(digest) = head {
+                return Ok(Some(digest));
             }
+            let digest = self.download(image, tag).await?;
+            if head == Head::Missing && digest.is_some() {
+                session.connection.head_misses_manifests.store(true, Relaxed);
+            }
+            Ok(digest)
         };
         self.manifests.get((image.clone(), tag.to_owned()), ask).await
-    }
-
-    async fn session(&self, image: &Image) -> Result<Arc<Session>, Problem> {
-        self.session_at(self.shared.routes.admit(image)?).await
-    }
-
-    async fn session_at(&self, roots: Vec<Url>) -> Result<Arc<Session>, Problem> {
-        let open = async { Session::open(Arc::clone(&self.shared), &roots).await.map(Arc::new) };
-        self.sessions.get(roots.clone(), open).await
     }
 }

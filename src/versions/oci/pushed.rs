@@ -60,7 +60,7 @@ impl Registries {
         }
         let ask = async {
             routes.admit(image)?;
-            let session = self.session_at(routes.roots(HUB_API)).await?;
+            let session = self.session_at(routes.roots(HUB_API), "").await?;
             on_hub(&session.lookup(&format!("repositories/{}", image.path)).await, tag).await
         };
         self.push_times.get((image.clone(), tag.to_owned()), ask).await

@@ -60,7 +60,7 @@ impl Search<'_, '_> {
     /// A blob outlasts a signature that was deleted, so its manifest is asked for too.
     async fn again(&mut self, location: &Signature) -> Result<(), Problem> {
         let reference = location.manifest.clone().unwrap_or_else(|| self.tag(".sig"));
-        match manifest::head(self.lookup, &reference).await? {
+        match manifest::digest(self.lookup, &reference).await? {
             Some(_) => self.fetch(location.clone()).await,
             None => Ok(()),
         }

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
 use reqwest::Method;
@@ -17,8 +18,8 @@ use crate::domain::types::diagnostic::Problem;
 use crate::domain::types::text::fingerprint;
 use crate::sys::http::next_link;
 
-/// The most that every known registry accepts.
-const PAGE_SIZE: usize = 1000;
+/// The values of `n` that are tried, in order. Last of all, the registry chooses.
+const PAGE_SIZES: [usize; 2] = [1000, 100];
 const PAGE: Want<'_> = Want { accept: "application/json", max_mib: 64 };
 const MAX_TAGS: usize = 1_000_000;
 const MAX_PAGES: usize = 5000;
@@ -64,8 +65,6 @@ impl Pages {
 }
 
 pub async fn list(lookup: &Lookup<'_>) -> ListedTags {
-    let mut first = lookup.url("tags/list");
-    first.set_query(Some(&format!("n={PAGE_SIZE}")));
     let partial = |how: &str| {
         Problem::new(
             format!("the list from {} {how}", lookup.host()),
@@ -73,10 +72,12 @@ pub async fn list(lookup: &Lookup<'_>) -> ListedTags {
         )
     };
     let (started, timeout) =
-        (Instant::now(), lookup.session.shared.routes.retries.transfer_timeout);
+        (Instant::now(), lookup.session.connection.shared.routes.retries.transfer_timeout);
     let (mut pages, mut visited, mut full_pages) =
         (Pages::default(), HashSet::new(), HashSet::new());
     let mut times = PushTimes::new();
+    let (first, size, reply) = first_page(lookup).await?;
+    let mut first_reply = Some(reply);
     // A guess is a page that no link promised.
     let mut next = Some((first.clone(), false));
     while let Some((url, is_guess)) = next {
@@ -88,7 +89,10 @@ pub async fn list(lookup: &Lookup<'_>) -> ListedTags {
                 "takes more than `retries.transferTimeout`, {timeout:?}"
             )));
         }
-        let reply = lookup.request(Method::GET, &url, PAGE).await?;
+        let reply = match first_reply.take() {
+            Some(reply) => reply,
+            None => lookup.request(Method::GET, &url, PAGE).await?,
+        };
         if is_guess && matches!(reply.status.as_u16(), 400 | 404 | 405 | 422) {
             break;
         }
@@ -102,7 +106,7 @@ pub async fn list(lookup: &Lookup<'_>) -> ListedTags {
                 false,
             )),
             // A registry that ignores `last` sends the same tags again, in any order.
-            (None, Some(last)) if page.count == PAGE_SIZE && full_pages.insert(content(&page)) => {
+            (None, Some(last)) if Some(page.count) == size && full_pages.insert(content(&page)) => {
                 let mut url = first.clone();
                 url.query_pairs_mut().append_pair("last", last);
                 Some((url, true))
@@ -118,10 +122,29 @@ pub async fn list(lookup: &Lookup<'_>) -> ListedTags {
     finish(lookup, &pages.all, times)
 }
 
+/// Asks for the largest page that the registry takes. Returns its address and its size too.
+async fn first_page(lookup: &Lookup<'_>) -> Result<(Url, Option<usize>, RegistryReply), Problem> {
+    let known = &lookup.session.connection.refused_page_sizes;
+    let mut refused = known.load(Relaxed);
+    loop {
+        let (mut url, size) = (lookup.url("tags/list"), PAGE_SIZES.get(refused).copied());
+        url.set_query(size.map(|size| format!("n={size}")).as_deref());
+        let reply = lookup.request(Method::GET, &url, PAGE).await?;
+        if size.is_some() && matches!(reply.status.as_u16(), 400 | 405 | 413 | 416 | 422) {
+            refused += 1;
+            continue;
+        }
+        if reply.status.is_success() {
+            known.fetch_max(refused, Relaxed);
+        }
+        return Ok((url, size, reply));
+    }
+}
+
 fn finish(lookup: &Lookup<'_>, all: &TagPage, times: PushTimes) -> ListedTags {
-    let (host, path) = (lookup.host(), lookup.path);
+    let (host, path) = (lookup.host(), lookup.path.as_str());
     let bytes = all.lines.len() + times.keys().map(String::len).sum::<usize>();
-    if !lookup.session.shared.memory.keep(all.count + times.len(), bytes) {
+    if !lookup.session.connection.shared.memory.keep(all.count + times.len(), bytes) {
         return Err(Problem::new(
             format!(
                 "with this list from {host}, the long lists of the pass exceed {MAX_KEPT_MIB} MiB"

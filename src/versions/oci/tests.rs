@@ -113,8 +113,8 @@ async fn each_pass_reads_the_secret_again_and_none_reaches_the_cache() {
         String::new(),
         file.clone(),
     )));
-    let host = crate::domain::types::text::authority(&routes.admit(&image).unwrap()[0]);
-    routes.hosts.insert(host, HostSettings { login, ..HostSettings::default() });
+    let host = super::RegistryKey::at(&routes.admit(&image).unwrap()[0], "");
+    routes.hosts.insert(host, HostSettings { login: Some(login), ..HostSettings::default() });
     for (second, login) in [(1, "Bearer s3cret-1"), (2, "Bearer s3cret-2")] {
         served.lock().unwrap().login = Some(login);
         served.lock().unwrap().image("tag", second);

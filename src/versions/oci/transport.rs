@@ -104,7 +104,11 @@ pub struct Incoming {
 
 impl Incoming {
     pub async fn start(url: &Url, request: RequestBuilder) -> Result<Self, RequestError> {
-        let mut response = request.send().await.map_err(|error| broken(url, &error))?;
+        Self::of(url, request.send().await)
+    }
+
+    pub fn of(url: &Url, sent: reqwest::Result<Response>) -> Result<Self, RequestError> {
+        let mut response = sent.map_err(|error| broken(url, &error))?;
         let (url, status) = (response.url().clone(), response.status());
         let headers = std::mem::take(response.headers_mut());
         Ok(Self { response, reply: RegistryReply { url, status, headers, body: Vec::new() } })

@@ -41,7 +41,7 @@ fn gzip_bomb() -> Response {
 #[test]
 fn each_passing_fault_is_asked_again_and_no_other() {
     let folder = behind();
-    let statuses = [408, 429, 499, 500, 502, 503, 504, 522, 400, 403, 404, 501];
+    let statuses = [408, 429, 499, 500, 502, 503, 504, 522, 409, 403, 404, 501];
     for status in statuses {
         add_image(&folder, &format!("s{status}"));
         let asked_before = AtomicUsize::new(0);

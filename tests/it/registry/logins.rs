@@ -11,14 +11,14 @@ use crate::support::folder::Folder;
 use crate::support::manifests::{ONE_X, app, object, policy_for};
 use crate::support::registry::{Registry, reply};
 
-const ANSWER: &str = r#"echo '{"Username": "user", "Secret": "s3cret"}'"#;
+pub const ANSWER: &str = r#"echo '{"Username": "user", "Secret": "s3cret"}'"#;
 
 pub fn with_entry(folder: &Folder, entry: &str) -> Outcome {
     plan_with(folder, &format!("registries: {{'{}': {{{entry}}}}}", folder.registry.host))
 }
 
 /// Puts `docker-credential-test` on the bot's PATH.
-fn install_helper(folder: &mut Folder, script: &str) {
+pub fn install_helper(folder: &mut Folder, script: &str) {
     folder.bot.write("bin/docker-credential-test", format!("#!/bin/sh\n{script}\n"));
     let program = folder.bot.path("bin/docker-credential-test");
     fs::set_permissions(program, Permissions::from_mode(0o755)).unwrap();
@@ -89,6 +89,8 @@ fn a_wrong_setting_is_named_and_no_secret_in_it_is_repeated() {
         ("registries: {r.test: {password: s3cret}}", "unknown field `password`"),
         ("registries: {r.test: s3cret}", "registries.r.test"),
         ("registries: {'https://u:s3cret@r.test': {}}", "not a host"),
+        ("registries: {'r.test/team/*': {}}", "not a host"),
+        ("registries: {r.test/a: {}, R.test/a/: {}}", "the same host and path"),
         ("registries: {docker.io: {}, index.docker.io: {}}", "the same host"),
         ("registries: {r.test: {username: u}}", "half of the login"),
         ("registries: {r.test: {identityTokenEnv: A, credentialHelper: b}}", "more than one login"),

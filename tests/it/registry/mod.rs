@@ -1,7 +1,11 @@
 //! How the bot talks to registries.
 
+mod fallbacks;
 mod faults;
 mod logins;
+mod projects;
 mod quirks;
 mod reach;
 pub mod requests;
+mod self_signed;
+mod socks;

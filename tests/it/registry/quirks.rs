@@ -188,7 +188,7 @@ fn redirects_end() {
     folder.registry.quirk(|asked| {
         asked.is("/tags/list").then(|| reply(302, &[("location", asked.url.as_str())], ""))
     });
-    folder.plan().exits(1).says("too many redirects");
+    folder.plan().exits(1).says("redirects without end");
 }
 
 #[test]
@@ -211,7 +211,8 @@ fn an_error_is_reported_whatever_its_body() {
         let folder = behind();
         folder.registry.quirk(move |asked| asked.is("/list").then(|| reply(status, &[], body)));
         folder.plan().exits(1).says(words).says(&folder.registry.host);
-        assert_eq!(folder.registry.asked("/list").len(), 1);
+        // A 400 may be about the page size.
+        assert_eq!(folder.registry.asked("/list").len(), if status == 400 { 3 } else { 1 });
     }
 }
 

@@ -140,6 +140,14 @@ impl Secured {
     }
 }
 
+/// Copies what each end sends to the other.
+pub fn join(client: &TcpStream, server: &TcpStream) {
+    for (from, into) in [(client, server), (server, client)] {
+        let (mut from, mut into) = (from.try_clone().unwrap(), into.try_clone().unwrap());
+        thread::spawn(move || (io::copy(&mut from, &mut into), into.shutdown(Shutdown::Write)));
+    }
+}
+
 /// A proxy that answers CONNECT by joining the client to `to`. It reports each request line.
 fn tunnel(to: String) -> (String, Receiver<String>) {
     let (listener, (sender, lines)) = (TcpListener::bind("127.0.0.1:0").unwrap(), mpsc::channel());
@@ -150,13 +158,7 @@ fn tunnel(to: String) -> (String, Receiver<String>) {
             let head: Vec<_> = head.take_while(|line| !line.is_empty()).collect();
             sender.send(head[0].clone()).unwrap();
             client.write_all(b"HTTP/1.1 200 OK\r\n\r\n").unwrap();
-            let server = TcpStream::connect(&to).unwrap();
-            for (from, into) in [(&client, &server), (&server, &client)] {
-                let (mut from, mut into) = (from.try_clone().unwrap(), into.try_clone().unwrap());
-                thread::spawn(move || {
-                    (io::copy(&mut from, &mut into), into.shutdown(Shutdown::Write))
-                });
-            }
+            join(&client, &TcpStream::connect(&to).unwrap());
         }
     });
     (address, lines)

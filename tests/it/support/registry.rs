@@ -49,6 +49,9 @@ pub struct Registry {
 pub fn reply(status: u16, headers: &[(&'static str, &str)], body: &str) -> Response {
     let mut response = (StatusCode::from_u16(status).unwrap(), body.to_owned()).into_response();
     for (name, value) in headers {
+        if *name == "content-type" {
+            response.headers_mut().remove(*name);
+        }
         response.headers_mut().append(*name, value.parse().unwrap());
     }
     response
@@ -233,7 +236,8 @@ impl Registry {
             };
             return tags.iter().any(|known| known == tag).then(found);
         }
-        let size = state.page_size.unwrap_or(asked.parameter("n")?.parse().ok()?);
+        let size =
+            state.page_size.or_else(|| asked.parameter("n")?.parse().ok()).unwrap_or(usize::MAX);
         let rest = &tags
             [asked.parameter("last").map_or(0, |last| tags.partition_point(|tag| *tag <= last))..];
         let mut body = json!({"name": name, "tags": rest[..size.min(rest.len())]});

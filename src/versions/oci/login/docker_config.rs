@@ -1,6 +1,6 @@
-//! Finds a registry's credentials where Docker keeps them.
+//! Finds a registry's credentials where Docker and Podman keep them.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{env, fs, io};
 
@@ -9,92 +9,207 @@ use serde_json::Value;
 
 use super::credential::RegistryCredential;
 use super::helper;
-use crate::domain::types::image::host_key;
 use crate::domain::types::text::without_bom;
+use crate::versions::oci::key::RegistryKey;
 
-/// The credential for `host`, or why there is none.
-pub async fn find(host: &str, helper_timeout: Duration) -> Result<RegistryCredential, String> {
-    match read(host)? {
-        Configured::Inline(credential) => Ok(credential),
-        Configured::Helper(name) => helper::ask(&name, host, helper_timeout).await,
-    }
+const INLINE_VARIABLE: &str = "DOCKER_AUTH_CONFIG";
+const FILE_VARIABLE: &str = "REGISTRY_AUTH_FILE";
+
+/// The documents that hold logins, in the order in which they count, or why one cannot be read.
+pub struct DockerLogins(Vec<Result<AuthDocument, String>>);
+
+struct AuthDocument {
+    /// What to call it in a message.
+    name: String,
+    /// Entries without a login are left out.
+    auths: Vec<(RegistryKey, DockerSource)>,
+    helpers: Vec<(RegistryKey, String)>,
+    store: Option<String>,
 }
 
-enum Configured {
+/// One place that may have the credential for a repository.
+#[derive(Clone)]
+pub enum DockerSource {
     Inline(RegistryCredential),
     Helper(String),
+    /// Why a document has none.
+    Nothing(String),
 }
 
-fn config_path() -> Option<PathBuf> {
-    let named = env::var_os("DOCKER_CONFIG").filter(|folder| !folder.is_empty()).map(PathBuf::from);
-    Some(named.or_else(|| Some(env::home_dir()?.join(".docker")))?.join("config.json"))
-}
-
-fn read(host: &str) -> Result<Configured, String> {
-    let path = config_path().ok_or("neither DOCKER_CONFIG nor HOME is set")?;
-    let file = path.display();
-    let text = fs::read_to_string(&path).map_err(|error| match error.kind() {
-        io::ErrorKind::NotFound => format!("there is no {file}"),
-        _ => format!("{file} cannot be read: {error}"),
-    })?;
-    let config: Value = serde_json::from_str(without_bom(&text))
-        .map_err(|error| format!("{file} is not valid JSON at line {}", error.line()))?;
-    if let Some(name) = entry_for(&config["credHelpers"], host).and_then(filled) {
-        return Ok(Configured::Helper(name.to_owned()));
+impl std::fmt::Debug for DockerSource {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("DockerSource")
     }
-    let entry = entry_for(&config["auths"], host).unwrap_or(&Value::Null);
+}
+
+/// The first credential that one of `sources` gives, or why there is none.
+pub async fn first(
+    sources: Vec<DockerSource>,
+    host: &str,
+    helper_timeout: Duration,
+) -> Result<RegistryCredential, String> {
+    let mut reasons = Vec::new();
+    for source in sources {
+        match source {
+            DockerSource::Inline(credential) => return Ok(credential),
+            DockerSource::Helper(name) => match helper::ask(&name, host, helper_timeout).await {
+                Ok(credential) => return Ok(credential),
+                Err(why) => reasons.push(why),
+            },
+            DockerSource::Nothing(why) => reasons.push(why),
+        }
+    }
+    Err(reasons.join(", and "))
+}
+
+impl DockerLogins {
+    pub fn read() -> Self {
+        let variable = |name| env::var_os(name).filter(|value| !value.is_empty());
+        let inline = variable(INLINE_VARIABLE)
+            .map(|text| AuthDocument::parse(INLINE_VARIABLE.to_owned(), &text.to_string_lossy()));
+        // People paste the document itself in place of its path, so that is not repeated.
+        let named = variable(FILE_VARIABLE).map(|path| {
+            AuthDocument::read(format!("file that {FILE_VARIABLE} names"), Path::new(&path))
+        });
+        let folder = variable("DOCKER_CONFIG").map(PathBuf::from);
+        let path = folder.or_else(|| Some(env::home_dir()?.join(".docker")));
+        let dockers = match path.map(|folder| folder.join("config.json")) {
+            Some(path) => AuthDocument::read(path.display().to_string(), &path),
+            None => Err("neither DOCKER_CONFIG nor HOME is set".to_owned()),
+        };
+        Self(inline.into_iter().chain(named).chain([dockers]).collect())
+    }
+
+    /// Where to look for the login of a repository, in order, and the key that this holds for.
+    pub(in crate::versions::oci) fn of(
+        &self,
+        name: &RegistryKey,
+    ) -> (RegistryKey, Vec<DockerSource>) {
+        let mut sources = Vec::new();
+        for document in &self.0 {
+            match document {
+                Ok(document) => {
+                    if let Some(key) = document.offer(name, &mut sources) {
+                        return (key.clone(), sources);
+                    }
+                }
+                Err(why) => sources.push(DockerSource::Nothing(why.clone())),
+            }
+        }
+        (name.whole_host(), sources)
+    }
+}
+
+impl AuthDocument {
+    fn read(name: String, path: &Path) -> Result<Self, String> {
+        let text = fs::read_to_string(path).map_err(|error| match error.kind() {
+            io::ErrorKind::NotFound => format!("there is no {name}"),
+            _ => format!("{name} cannot be read: {error}"),
+        })?;
+        Self::parse(name, &text)
+    }
+
+    fn parse(name: String, text: &str) -> Result<Self, String> {
+        let document: Value = serde_json::from_str(without_bom(text))
+            .map_err(|error| format!("{name} is not valid JSON at line {}", error.line()))?;
+        let auths = entries(&document["auths"]).filter_map(|(key, entry)| {
+            let malformed = || format!("the entry for {key} in {name} is malformed");
+            let source = inline(entry, malformed)?;
+            Some((key, source))
+        });
+        let helpers = entries(&document["credHelpers"])
+            .filter_map(|(key, helper)| Some((key, helper.as_str()?.to_owned())));
+        let store = filled(&document["credsStore"]).map(str::to_owned);
+        Ok(Self { auths: auths.collect(), helpers: helpers.collect(), store, name })
+    }
+
+    /// Adds the places that it has for a repository. Returns the key of an entry that ends the search.
+    ///
+    /// Docker asks the host's helper, else the store, and reads `auths` only without them. A store
+    /// knows no paths, so an entry with one comes before it. The host's entry stands in for a store
+    /// that gives nothing, as when a desktop's file is mounted into a container.
+    fn offer(&self, name: &RegistryKey, sources: &mut Vec<DockerSource>) -> Option<&RegistryKey> {
+        let helper = self.helpers.iter().find(|(key, _)| !key.has_path() && key.covers(name));
+        if let Some((_, helper)) = helper.filter(|(_, helper)| !helper.is_empty()) {
+            sources.push(DockerSource::Helper(helper.clone()));
+            return None;
+        }
+        let covering = self.auths.iter().filter(|(key, _)| key.covers(name));
+        let entry = covering.max_by_key(|(key, _)| key);
+        // An empty name in `credHelpers` turns the store off for that host.
+        if helper.is_none() && entry.is_none_or(|(key, _)| !key.has_path()) {
+            sources.extend(self.store.clone().map(DockerSource::Helper));
+        }
+        let lacking = || format!("{} has no entry for {} that applies", self.name, name.host);
+        sources.push(entry.map_or_else(|| DockerSource::Nothing(lacking()), |(_, it)| it.clone()));
+        entry.map(|(key, _)| key)
+    }
+}
+
+/// `None` for an entry that only marks a login which is kept in a store.
+fn inline(entry: &Value, malformed: impl Fn() -> String) -> Option<DockerSource> {
     let field = |name: &str| filled(&entry[name]);
     let password = |(user, password): (&str, &str)| RegistryCredential::Password {
         user: user.to_owned(),
         password: password.into(),
     };
-    let inline = if let Some(token) = field("registrytoken") {
-        Some(RegistryCredential::RegistryToken(token.into()))
+    let credential = if let Some(token) = field("registrytoken") {
+        RegistryCredential::RegistryToken(token.into())
     } else if let Some(token) = field("identitytoken") {
-        Some(RegistryCredential::IdentityToken(token.into()))
+        RegistryCredential::IdentityToken(token.into())
     } else if let Some(encoded) = field("auth") {
         let pair = BASE64_STANDARD_NO_PAD.decode(encoded.trim().trim_end_matches('=')).ok();
         let pair = pair.and_then(|pair| String::from_utf8(pair).ok()).unwrap_or_default();
-        let malformed = || format!("the entry for {host} in {file} is malformed");
-        Some(password(pair.trim_end_matches(['\r', '\n']).split_once(':').ok_or_else(malformed)?))
+        match pair.trim_end_matches(['\r', '\n']).split_once(':') {
+            Some(pair) => password(pair),
+            None => return Some(DockerSource::Nothing(malformed())),
+        }
     } else {
-        field("username").zip(field("password")).map(password)
+        password(field("username").zip(field("password"))?)
     };
-    let store = || filled(&config["credsStore"]).map(|name| Configured::Helper(name.to_owned()));
-    let found = inline.map(Configured::Inline).or_else(store);
-    found.ok_or_else(|| format!("{file} has no entry for {host}"))
+    Some(DockerSource::Inline(credential))
 }
 
 fn filled(value: &Value) -> Option<&str> {
     value.as_str().filter(|text| !text.is_empty())
 }
 
-/// The host's entry in a map, however its key is spelt.
-fn entry_for<'a>(map: &'a Value, host: &str) -> Option<&'a Value> {
-    let names_host = |key: &str| {
-        let key = key
-            .split_once("://")
-            .map_or(key.trim_end_matches('/'), |(_, rest)| rest.split('/').next().unwrap_or(rest));
-        host_key(key).is_some_and(|key| key == host)
-    };
-    map.get(host).or_else(|| Some(map.as_object()?.iter().find(|(key, _)| names_host(key))?.1))
+/// The entries of a map by their keys. Of two spellings of one key, the plain one comes last.
+fn entries(map: &Value) -> impl Iterator<Item = (RegistryKey, &Value)> {
+    let mut all: Vec<_> = map.as_object().into_iter().flatten().collect();
+    all.sort_by_key(|(written, _)| !written.contains("://"));
+    all.into_iter().filter_map(|(written, entry)| Some((key(written)?, entry)))
+}
+
+/// A key may be written as a URL, with the API's version before its path.
+fn key(written: &str) -> Option<RegistryKey> {
+    let url = written.split_once("://").map(|(_, rest)| rest);
+    let mut parts = url.unwrap_or(written).trim_end_matches('/').splitn(3, '/');
+    match (parts.next()?, parts.next(), parts.next()) {
+        (host, Some("v1" | "v2"), None) => RegistryKey::parse(host),
+        (host, Some("v1" | "v2"), Some(path)) if url.is_some() => {
+            RegistryKey::parse(&format!("{host}/{path}"))
+        }
+        _ => RegistryKey::parse(url.unwrap_or(written)),
+    }
 }
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
-    use crate::domain::types::image::DOCKER_HUB;
 
     #[test]
-    fn an_entry_is_found_under_every_spelling_of_its_host() {
-        for key in ["https://index.docker.io/v1/", "docker.io:443", "registry-1.docker.io"] {
-            let auths = json!({ key: "x", "ghcr.io": "y" });
-            assert_eq!(entry_for(&auths, DOCKER_HUB), Some(&json!("x")));
-            for other in ["ghcr.io:8443", "ghcr.io.test", "x.ghcr.io"] {
-                assert_eq!(entry_for(&auths, other), None);
-            }
+    fn a_key_is_read_in_every_spelling() {
+        for (written, meant) in [
+            ("https://index.docker.io/v1/", "docker.io"),
+            ("https://index.docker.io/v1/access-token", "docker.io/access-token"),
+            ("docker.io:443", "docker.io"),
+            ("registry-1.docker.io/v2/", "docker.io"),
+            ("GHCR.io:8443/acme/web/", "ghcr.io:8443/acme/web"),
+            ("http://r.test/team-a", "r.test/team-a"),
+            ("r.test/v2/team-a", "r.test/v2/team-a"),
+        ] {
+            assert_eq!(key(written).unwrap().to_string(), meant);
         }
     }
 }

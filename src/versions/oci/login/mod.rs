@@ -15,21 +15,22 @@ use futures::future::BoxFuture;
 
 pub use challenge::{Challenge, Grant, basic};
 use credential::RegistryCredential;
+pub use docker_config::DockerLogins;
+use docker_config::DockerSource;
 pub use explicit::{ExplicitLogin, SecretSetting};
 pub use helper::is_helper;
 pub use state::RegistryLogin;
 
 use crate::domain::types::diagnostic::Problem;
-use crate::domain::types::image::canonical_host;
 
 const WITHHELD: &str = "check the image's name; a discovered repository gets none of the \
                         operator's logins unless `allowedRegistries` is set";
 
 /// Where the credential for one registry comes from.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub enum LoginSource {
-    #[default]
-    DockerConfig,
+    /// What the files of Docker and Podman have for a repository, in the order to try it.
+    Docker(Vec<DockerSource>),
     /// What follows `docker-credential-`.
     Helper(String),
     Explicit(ExplicitLogin),
@@ -42,11 +43,13 @@ type PendingCredential = BoxFuture<'static, Result<RegistryCredential, String>>;
 
 impl LoginSource {
     /// The result is awaited only if the registry wants a login, and public images are read even if
-    /// it yields none. An error here is a mistake in the settings, and stops every lookup at `host`.
+    /// it yields none. An error here is a mistake in the settings, and stops every lookup that the login is for.
     fn credential(&self, host: &str, timeout: Duration) -> Result<PendingCredential, Problem> {
-        let host = canonical_host(host);
+        let host = host.to_owned();
         Ok(match self.clone() {
-            Self::DockerConfig => async move { docker_config::find(&host, timeout).await }.boxed(),
+            Self::Docker(sources) => {
+                async move { docker_config::first(sources, &host, timeout).await }.boxed()
+            }
             Self::Helper(name) => async move { helper::ask(&name, &host, timeout).await }.boxed(),
             Self::Explicit(login) => ready(Ok(login.read()?)).boxed(),
             Self::Withheld => ready(Err(WITHHELD.to_owned())).boxed(),

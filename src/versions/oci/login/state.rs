@@ -1,4 +1,4 @@
-//! The credential for one registry during one pass, and the grants that it earned.
+//! The credential for a registry or a path in it during one pass, and the grants that it earned.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -13,6 +13,7 @@ use super::challenge::{self, Grant};
 use super::credential::RegistryCredential;
 use super::{LoginSource, PendingCredential, WITHHELD};
 use crate::domain::types::diagnostic::{Problem, ProblemKind};
+use crate::versions::oci::key::RegistryKey;
 use crate::versions::oci::transport::RegistryReply;
 
 /// A repository's latest grant, and the scope that it was asked for with. Its lock makes requests
@@ -20,7 +21,8 @@ use crate::versions::oci::transport::RegistryReply;
 pub type GrantSlot = Arc<tokio::sync::Mutex<Option<(Option<String>, Grant)>>>;
 
 pub struct RegistryLogin {
-    host: String,
+    /// What the credential was given for.
+    pub(in crate::versions::oci) key: RegistryKey,
     is_withheld: bool,
     credential: Shared<PendingCredential>,
     /// By repository path.
@@ -28,11 +30,15 @@ pub struct RegistryLogin {
 }
 
 impl RegistryLogin {
-    pub fn new(host: &str, source: &LoginSource, timeout: Duration) -> Result<Self, Problem> {
+    pub fn new(
+        key: &RegistryKey,
+        source: &LoginSource,
+        timeout: Duration,
+    ) -> Result<Self, Problem> {
         Ok(Self {
-            host: host.to_owned(),
+            key: key.clone(),
             is_withheld: matches!(source, LoginSource::Withheld),
-            credential: source.credential(host, timeout)?.shared(),
+            credential: source.credential(&key.host, timeout)?.shared(),
             slots: Mutex::default(),
         })
     }
@@ -41,6 +47,16 @@ impl RegistryLogin {
     pub async fn credential(&self) -> Option<&RegistryCredential> {
         self.credential.clone().await.ok()?;
         self.credential.peek()?.as_ref().ok()
+    }
+
+    /// The credential as it can be sent to a registry that has not said how to log in.
+    pub async fn unchallenged_grant(&self) -> Option<Grant> {
+        match self.credential().await? {
+            RegistryCredential::RegistryToken(token) => {
+                Some(format!("Bearer {}", token.expose_secret()).into())
+            }
+            credential => challenge::basic(Some(credential)),
+        }
     }
 
     pub fn slot(&self, path: &str) -> GrantSlot {
@@ -59,7 +75,7 @@ impl RegistryLogin {
         secrets.extend(
             credential.map(RegistryCredential::secret).into_iter().chain(encoded.as_deref()),
         );
-        let (host, summary) = (&self.host, reply.summary(&secrets));
+        let (host, summary) = (&self.key.host, reply.summary(&secrets));
         let log_in =
             format!("log in, by `docker login {host}` or under `registries` in `--config`");
         match reply.status.as_u16() {
@@ -76,12 +92,12 @@ impl RegistryLogin {
     }
 
     fn denial(&self, cause: String, log_in: &str) -> Problem {
-        let (host, check) = (&self.host, "check the image's name");
+        let (key, check) = (&self.key, "check the image's name");
         match self.credential.peek() {
             _ if self.is_withheld => Problem::new(cause, WITHHELD),
             Some(Ok(_)) => Problem::new(
                 cause,
-                format!("{check}, and that the login for {host} may list and pull it"),
+                format!("{check}, and that the login for {key} may list and pull it"),
             ),
             Some(Err(why)) => {
                 let how_to_log_in = format!("{log_in}: {why}").into_boxed_str();
