@@ -3,14 +3,16 @@
 use std::collections::BTreeMap;
 use std::num::NonZeroU8;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use crate::domain::types::cloud_provider::CloudProvider;
 use crate::domain::types::diagnostic::Problem;
 use crate::versions::oci::{
-    AllowedRegistries, ExplicitLogin, HostSettings, LoginSource, ProxySetting, RegistryKey,
-    SecretSetting, is_helper, proxy_url,
+    AllowedRegistries, CloudLogin, ExplicitLogin, HostSettings, LoginSource, ProxySetting,
+    RegistryKey, SecretSetting, is_helper, proxy_url,
 };
 
 #[derive(Deserialize, JsonSchema)]
@@ -30,6 +32,9 @@ pub struct RegistryEntry {
     registry_token_env: Option<String>,
     /// The file that holds such a bearer token.
     registry_token_file: Option<PathBuf>,
+    /// Logs in with the identity that imagebump has in this cloud, with no helper program. See
+    /// docs/guides/cloud-registries.md.
+    login: Option<CloudProvider>,
     /// A Docker credential helper on PATH. For `docker-credential-ecr-login`, write `ecr-login`.
     credential_helper: Option<String>,
     /// PEM certificates to trust beside the system's, for this registry and the hosts that it
@@ -128,7 +133,8 @@ impl RegistryEntry {
             LoginSource::Helper(name.trim_start_matches("docker-credential-").to_owned())
         });
         let explicit = passwords.chain(identity_tokens).chain(registry_tokens);
-        let mut logins = explicit.map(LoginSource::Explicit).chain(helper);
+        let cloud = self.login.map(|cloud| LoginSource::Cloud(Arc::new(CloudLogin::new(cloud))));
+        let mut logins = explicit.map(LoginSource::Explicit).chain(helper).chain(cloud);
         match (logins.next(), logins.next()) {
             (login, None) => Ok(login),
             _ => Err(Problem::new("there is more than one login", "keep one of them")),

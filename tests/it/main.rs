@@ -5,6 +5,7 @@
 mod action;
 mod architecture;
 mod cli;
+mod cloud;
 mod flux;
 mod forge;
 mod gates;

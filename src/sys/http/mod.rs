@@ -1,6 +1,7 @@
 //! The HTTP clients that registries and forges share.
 
 mod link_local;
+mod metadata;
 mod tls;
 
 use std::error::Error;
@@ -15,12 +16,14 @@ use reqwest::{Client, ClientBuilder, RequestBuilder, Response};
 use url::{Host, Url};
 
 pub use link_local::{LinkLocal, is_link_local, look_up, names_link_local};
+pub use metadata::metadata_client;
 pub use tls::{TlsSettings, certificates, client_identity};
 
 use super::retry::{Retries, RetryPolicy};
 use crate::domain::types::diagnostic::{Problem, ProblemKind};
 use crate::domain::types::text::authority;
 
+const USER_AGENT: &str = concat!("imagebump/", env!("CARGO_PKG_VERSION"));
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(60);
 pub const MAX_REDIRECTS: usize = 10;
@@ -132,7 +135,7 @@ fn builder() -> ClientBuilder {
         _ => attempt.stop(),
     });
     Client::builder()
-        .user_agent(concat!("imagebump/", env!("CARGO_PKG_VERSION")))
+        .user_agent(USER_AGENT)
         .connect_timeout(CONNECT_TIMEOUT)
         .timeout(REQUEST_TIMEOUT)
         .dns_resolver(link_local::GuardedResolver)

@@ -3,6 +3,7 @@
 use std::pin::pin;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::Instant;
 
 use parking_lot::Mutex;
 use reqwest::header::{ACCEPT, AUTHORIZATION, LOCATION};
@@ -87,12 +88,17 @@ impl Lookup<'_> {
             }
             outcome
         };
-        let call = self
-            .session
-            .connection
-            .health
-            .call(&self.path, attempt, |outcome| judge(outcome, RegistryReply::retry_decision));
-        let reply = Box::pin(call).await?.map_err(RequestError::into_problem)?;
+        let Session { connection, login } = self.session;
+        let call = || {
+            let decide = |outcome: &_| judge(outcome, RegistryReply::retry_decision);
+            Box::pin(connection.health.call(&self.path, attempt, decide))
+        };
+        let sent = Instant::now();
+        let mut outcome = call().await?;
+        if is_refused(&outcome) && Box::pin(login.replace(connection, sent)).await? {
+            outcome = call().await?;
+        }
+        let reply = outcome.map_err(RequestError::into_problem)?;
         if self.read.fetch_add(reply.body.len(), Relaxed) + reply.body.len() > SMALL {
             self.admit_large().await?;
         }
@@ -221,8 +227,12 @@ impl Lookup<'_> {
     ) -> Result<Option<Grant>, RequestError> {
         let Session { login, connection } = self.session;
         let credential = if trust == Trust::Home { login.credential().await } else { None };
+        let credential = credential.as_ref();
         let Challenge::Bearer(service) = challenge else { return Ok(login::basic(credential)) };
         self.session.connection.check_referral("asks for a login at", &service.realm)?;
+        if let (Trust::Home, Some(cloud)) = (trust, login.cloud()) {
+            cloud.check_token_service(&connection.root, &service.realm)?;
+        }
         service.grant(&connection.clients, trust, &self.path, credential).await?.map(Some).map_err(
             |reply| {
                 RequestError::NoToken(
@@ -289,6 +299,14 @@ impl Lookup<'_> {
             return Err(self.excess("more than 1 MiB, after several replies that passed a limit"));
         }
         Ok(())
+    }
+}
+
+/// Whether the registry or its token service may have turned the login down.
+fn is_refused(outcome: &Result<RegistryReply, RequestError>) -> bool {
+    match outcome {
+        Ok(reply) => matches!(reply.status.as_u16(), 401 | 403),
+        Err(error) => matches!(error, RequestError::NoToken(_, RetryDecision::Answered)),
     }
 }
 

@@ -38,7 +38,7 @@ use connection::{Connection, SharedLimits};
 pub use endpoint::{Mirror, Routes};
 pub use hosts::{HostSettings, ProxySetting, proxy_url};
 pub use key::RegistryKey;
-pub use login::{ExplicitLogin, LoginSource, SecretSetting, is_helper};
+pub use login::{CloudLogin, ExplicitLogin, LoginSource, SecretSetting, is_helper};
 use manifest::Head;
 use manifest_summary::ManifestSummary;
 use memo::Memo;

@@ -44,10 +44,7 @@ impl Registries {
             let login = RegistryLogin::new(&key, &source, routes.retries.host_timeout / 2)
                 .map_err(|problem| problem.about(format!("`registries.{key}`")))?;
             let connection = self.connection(&id).await?;
-            if connection.initial_challenge.is_some() {
-                // Here, a slow helper is not taken for a registry that does not answer.
-                login.credential().await;
-            }
+            login.prepare(&connection).await?;
             Ok(Arc::new(Session { connection, login }))
         };
         self.sessions.get((id.clone(), key.clone()), open).await

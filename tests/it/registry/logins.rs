@@ -181,7 +181,7 @@ fn a_helper_can_ask_at_the_terminal() {
 }
 
 #[test]
-fn a_provider_without_a_login_names_its_helper() {
+fn only_a_clouds_provider_without_a_login_points_to_login() {
     let folder = behind();
     folder.registry.demand_tokens(BASIC);
     let plan = |provider: &str| {
@@ -192,12 +192,10 @@ fn a_provider_without_a_login_names_its_helper() {
         folder.write("flux.yaml", objects);
         folder.plan().exits(1)
     };
-    for (provider, helper) in [("aws", "ecr-login"), ("gcp", "gcr"), ("azure", "acr-env")] {
-        plan(provider).says(&format!("install `docker-credential-{helper}`"));
-    }
-    plan("generic").hides("docker-credential");
+    plan("aws").says("sets `login: aws` for this host");
+    plan("generic").hides("`login:");
     log_in(&folder, &folder.registry.host, json!({"auth": "eDp5"}));
-    plan("aws").hides("docker-credential");
+    plan("aws").hides("`login:");
 }
 
 #[test]

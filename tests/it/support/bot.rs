@@ -9,6 +9,7 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 use super::clock::Clock;
+use super::cloud::endpoints;
 
 /// Stands for the system's CA certificates, which a debug build takes long to read.
 const UNUSED_CA: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/servers/unused-ca.pem");
@@ -64,6 +65,8 @@ impl Bot {
         command.args(args).current_dir(self.home.path()).env_clear();
         command.env("PATH", std::env::var_os("PATH").unwrap()).env("HOME", self.home.path());
         command.env("GIT_CONFIG_NOSYSTEM", "1").env("SSL_CERT_FILE", UNUSED_CA);
+        // Nothing can listen on port 0, so no cloud login reaches a service unless a test has one.
+        command.envs(endpoints("127.0.0.1:0")).env("AWS_EC2_METADATA_DISABLED", "true");
         command.envs(self.variables.clone());
         command
     }

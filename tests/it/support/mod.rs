@@ -1,5 +1,6 @@
 pub mod bot;
 pub mod clock;
+pub mod cloud;
 pub mod distribution;
 pub mod folder;
 pub mod forge;

@@ -2,17 +2,17 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use futures::FutureExt;
-use futures::future::Shared;
 use parking_lot::Mutex;
 use secrecy::ExposeSecret;
 
 use super::challenge::{self, Grant};
+use super::cloud::CloudSession;
 use super::credential::RegistryCredential;
-use super::{LoginSource, PendingCredential, WITHHELD};
+use super::{LoginSource, PassCredential, WITHHELD};
 use crate::domain::types::diagnostic::{Problem, ProblemKind};
+use crate::versions::oci::connection::Connection;
 use crate::versions::oci::key::RegistryKey;
 use crate::versions::oci::transport::RegistryReply;
 
@@ -24,7 +24,7 @@ pub struct RegistryLogin {
     /// What the credential was given for.
     pub(in crate::versions::oci) key: RegistryKey,
     is_withheld: bool,
-    credential: Shared<PendingCredential>,
+    credential: PassCredential,
     /// By repository path.
     slots: Mutex<HashMap<String, GrantSlot>>,
 }
@@ -38,15 +38,53 @@ impl RegistryLogin {
         Ok(Self {
             key: key.clone(),
             is_withheld: matches!(source, LoginSource::Withheld),
-            credential: source.credential(&key.host, timeout)?.shared(),
+            credential: source.credential(&key.host, timeout)?,
             slots: Mutex::default(),
         })
     }
 
+    /// Asks a source that will be needed. Later, its time would count as the registry's silence.
+    pub async fn prepare(&self, connection: &Connection) -> Result<(), Problem> {
+        match self.cloud() {
+            Some(cloud) => cloud.open(connection).await?,
+            None if connection.initial_challenge.is_some() => drop(self.credential().await),
+            None => {}
+        }
+        Ok(())
+    }
+
     /// The first call asks the source.
-    pub async fn credential(&self) -> Option<&RegistryCredential> {
-        self.credential.clone().await.ok()?;
-        self.credential.peek()?.as_ref().ok()
+    pub async fn credential(&self) -> Option<RegistryCredential> {
+        match &self.credential {
+            PassCredential::Fixed(pending) => pending.clone().await.ok(),
+            PassCredential::Cloud(cloud) => cloud.credential(),
+        }
+    }
+
+    /// What the source has answered, if it was asked.
+    fn known(&self) -> Option<Result<RegistryCredential, String>> {
+        match &self.credential {
+            PassCredential::Fixed(pending) => pending.peek().cloned(),
+            PassCredential::Cloud(cloud) => cloud.credential().map(Ok),
+        }
+    }
+
+    pub fn cloud(&self) -> Option<&CloudSession> {
+        match &self.credential {
+            PassCredential::Fixed(_) => None,
+            PassCredential::Cloud(cloud) => Some(cloud),
+        }
+    }
+
+    /// Hears that a request which began at `sent` was refused, and says whether there is a newer
+    /// credential to try.
+    pub async fn replace(&self, connection: &Connection, sent: Instant) -> Result<bool, Problem> {
+        let Some(cloud) = self.cloud() else { return Ok(false) };
+        let is_replaced = cloud.replace(connection, sent).await?;
+        if is_replaced {
+            self.slots.lock().clear();
+        }
+        Ok(is_replaced)
     }
 
     /// The credential as it can be sent to a registry that has not said how to log in.
@@ -55,7 +93,7 @@ impl RegistryLogin {
             RegistryCredential::RegistryToken(token) => {
                 Some(format!("Bearer {}", token.expose_secret()).into())
             }
-            credential => challenge::basic(Some(credential)),
+            credential => challenge::basic(Some(&credential)),
         }
     }
 
@@ -65,7 +103,8 @@ impl RegistryLogin {
 
     /// Explains a reply that is not the one hoped for. It may echo the credential or `grants`.
     pub fn refusal(&self, reply: &RegistryReply, grants: &[Grant]) -> Problem {
-        let credential = self.credential.peek().and_then(|found| found.as_ref().ok());
+        let known = self.known().and_then(Result::ok);
+        let credential = known.as_ref();
         let basic = challenge::basic(credential);
         let headers = grants.iter().chain(&basic).map(ExposeSecret::expose_secret);
         let mut secrets: Vec<_> = headers.filter_map(|h| Some(h.split_once(' ')?.1)).collect();
@@ -93,7 +132,10 @@ impl RegistryLogin {
 
     fn denial(&self, cause: String, log_in: &str) -> Problem {
         let (key, check) = (&self.key, "check the image's name");
-        match self.credential.peek() {
+        if let Some(cloud) = self.cloud() {
+            return Problem::new(cause, format!("{check}, and {}", cloud.remedy()));
+        }
+        match self.known() {
             _ if self.is_withheld => Problem::new(cause, WITHHELD),
             Some(Ok(_)) => Problem::new(
                 cause,
