@@ -115,7 +115,7 @@ impl Lookup<'_> {
         self.session.connection.excesses.fetch_add(1, Relaxed);
         Problem::new(
             format!("{} sent {what}", self.host()),
-            "check the registry and any proxy before it; docs/registries.md lists the limits",
+            "check the registry and any proxy before it; docs/reference/limits.md#registries lists the limits",
         )
     }
 

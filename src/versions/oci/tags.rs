@@ -86,7 +86,8 @@ pub async fn list(lookup: &Lookup<'_>) -> ListedTags {
         }
         if started.elapsed() > timeout {
             return Err(partial(&format!(
-                "takes more than `retries.transferTimeout`, {timeout:?}"
+                "takes more than `retries.transferTimeout`, {}",
+                humantime::format_duration(timeout)
             )));
         }
         let reply = match first_reply.take() {

@@ -1,4 +1,4 @@
-//! The request counts from which docs/performance.md works out what a fleet costs.
+//! The request counts from which docs/reference/performance.md works out what a fleet costs.
 
 use std::fs;
 

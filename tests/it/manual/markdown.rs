@@ -57,3 +57,24 @@ pub fn headings(page: &str) -> Vec<(String, &str)> {
     }
     headings
 }
+
+/// The file that a block of YAML names in its first line, as `# apps/web.yaml`.
+pub fn file_name(block: &str) -> Option<&str> {
+    let name = block.lines().next()?.strip_prefix("# ")?;
+    (!name.contains(' ') && (name.ends_with(".yaml") || name.ends_with(".yml"))).then_some(name)
+}
+
+/// The commands of a shell block, one by one.
+pub fn command_lines(block: &str) -> Vec<String> {
+    let joined = block.replace("\\\n", " ");
+    joined.lines().flat_map(|line| line.split(" && ")).map(str::to_owned).collect()
+}
+
+/// The words of a command, without quotes, up to a comment, a pipe or a redirection.
+pub fn words(line: &str) -> Vec<String> {
+    static WORD: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r#"(?:'[^']*'|"[^"]*"|\S)+"#).unwrap());
+    let words = WORD.find_iter(line).map(|word| word.as_str());
+    let words = words.take_while(|word| !word.starts_with(['#', '|', '>']));
+    words.map(|word| word.replace(['\'', '"'], "")).collect()
+}

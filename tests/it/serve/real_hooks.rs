@@ -28,7 +28,7 @@ fn real_registry_notifies_and_real_gitea_gets_the_pull_request() {
     registry.publish("web", "1.1.0");
     let pushed = Instant::now();
     served.until("a pull request is open", |served| served.logged("opened a pull").len() == 1);
-    // docs/serve.md gives this figure.
+    // docs/reference/performance.md gives this figure.
     #[expect(clippy::print_stderr)]
     {
         eprintln!("from push to pull request: {:.2?}", pushed.elapsed());

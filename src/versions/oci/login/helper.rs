@@ -32,7 +32,12 @@ pub async fn ask(name: &str, host: &str, timeout: Duration) -> Result<RegistryCr
             return Err(format!("`{program}` is not on PATH"));
         }
         Ok(Err(error)) => return Err(format!("`{program}` cannot be run: {error}")),
-        Err(_) => return Err(format!("`{program}` did not answer within {timeout:?}")),
+        Err(_) => {
+            return Err(format!(
+                "`{program}` did not answer within {}",
+                humantime::format_duration(timeout)
+            ));
+        }
     };
     let answer: Value = serde_json::from_slice(&output).unwrap_or_default();
     match (answer["Username"].as_str(), answer["Secret"].as_str().filter(|s| !s.is_empty())) {
