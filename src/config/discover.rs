@@ -16,7 +16,7 @@ use crate::forge::{EVERY_REPOSITORY, FORGES, ForgeAddress, RepoSummary};
 
 /// Which of the owner's repositories to serve. Archived ones never are.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields, expecting = "a map of `topic` and `names`, or `{}`")]
+#[serde(deny_unknown_fields, expecting = "a map of `topic`, `names` and `forks`, or `{}`")]
 pub struct Discover {
     /// Serves only the repositories that have this topic.
     pub topic: Option<String>,
@@ -24,6 +24,9 @@ pub struct Discover {
     /// pattern that starts with `!` leaves its matches out. Letter case does not count.
     #[serde(default)]
     names: Vec<NamePattern>,
+    /// Whether forks are served too. They are left out by default.
+    #[serde(default)]
+    forks: bool,
 }
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -51,7 +54,7 @@ impl Discover {
         listing.iter().filter(|listed| self.picks(listed)).count()
     }
 
-    fn picks(&self, RepoSummary { path, topics }: &RepoSummary) -> bool {
+    fn picks(&self, RepoSummary { path, topics, is_fork }: &RepoSummary) -> bool {
         let path = path.to_lowercase();
         let name = path.rsplit('/').next().unwrap_or(&path);
         let matches =
@@ -61,6 +64,7 @@ impl Discover {
         self.topic.iter().all(|topic| topics.iter().any(|has| has.eq_ignore_ascii_case(topic)))
             && (within.is_empty() || within.into_iter().any(matches))
             && !out.into_iter().any(matches)
+            && (self.forks || !is_fork)
     }
 }
 
@@ -90,7 +94,7 @@ impl RepoConfig {
         let (_, path) = whole
             .split_at_checked(prefix.len())
             .filter(|(start, _)| start.eq_ignore_ascii_case(prefix))?;
-        let listed = RepoSummary { path: path.to_owned(), topics: listed.topics.clone() };
+        let listed = RepoSummary { path: path.to_owned(), ..listed.clone() };
         self.discover.as_ref()?.picks(&listed).then(|| self.member(path))
     }
 
@@ -165,7 +169,7 @@ mod tests {
             let discover: Discover = serde_yaml::from_str(filter).unwrap();
             let picks = |path: &&str| {
                 let topics = vec![if *path == "web" { "site" } else { "gitops" }.to_owned()];
-                discover.picks(&RepoSummary { path: (*path).to_owned(), topics })
+                discover.picks(&RepoSummary { path: (*path).to_owned(), topics, is_fork: false })
             };
             assert_eq!(all.into_iter().filter(picks).collect::<Vec<_>>(), expected, "{filter}");
         }

@@ -17,6 +17,7 @@ pub struct RepoSummary {
     /// Its path below the owner, with any subgroups.
     pub path: String,
     pub topics: Vec<String>,
+    pub is_fork: bool,
 }
 
 /// Whose repositories to list.
@@ -36,6 +37,7 @@ pub struct ListedRepo {
     pub full_name: String,
     pub topics: Option<Vec<String>>,
     pub is_read_only: bool,
+    pub is_fork: bool,
 }
 
 /// How one kind of forge lists an owner's repositories.
@@ -83,6 +85,7 @@ impl ListedRepo {
             tracing::warn!(name = self.full_name, "left out a repository that no URL can name");
             return None;
         }
-        Some(RepoSummary { path: parts.join("/"), topics: self.topics.unwrap_or_default() })
+        let topics = self.topics.unwrap_or_default();
+        Some(RepoSummary { path: parts.join("/"), topics, is_fork: self.is_fork })
     }
 }

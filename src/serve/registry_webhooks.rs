@@ -10,7 +10,7 @@ use crate::forge::webhook::{WebhookEvent, WebhookReader, first_text, host_of};
 
 const GHCR: &str = "ghcr.io";
 
-/// Reads the webhooks of distribution, Harbor and Docker Hub.
+/// Reads the webhooks of distribution, ACR, Harbor, Quay and Docker Hub, and any CI job's `{"image": …}`.
 pub struct RegistryWebhooks;
 
 impl WebhookReader for RegistryWebhooks {
@@ -25,14 +25,20 @@ impl WebhookReader for RegistryWebhooks {
 
     fn events(&self, _: &HeaderMap, body: &Value) -> Vec<WebhookEvent> {
         let all = |pointer| body.pointer(pointer).and_then(Value::as_array).into_iter().flatten();
-        let is_harbor =
-            matches!(first_text(body, &["/type"]), Some("PUSH_ARTIFACT" | "DELETE_ARTIFACT"));
-        let harbor = all("/event_data/resources").filter(|_| is_harbor).filter_map(of_harbor);
-        let hub = first_text(body, &["/repository/repo_name"]).and_then(|name| {
-            let Image { host, path } = Image::parse(&format!("{DOCKER_HUB}/{name}")).ok()?;
-            Some(WebhookEvent::Image { host, path, sure: true })
-        });
-        all("/events").filter_map(of_distribution).chain(harbor).chain(hub).collect()
+        let harbor = match first_text(body, &["/type"]) {
+            Some("PUSH_ARTIFACT" | "DELETE_ARTIFACT") => Some("/event_data/resources"),
+            Some("harbor.artifact.pushed" | "harbor.artifact.deleted") => Some("/data/resources"),
+            _ => None,
+        };
+        let harbor = harbor.into_iter().flat_map(all).map(|resource| &resource["resource_url"]);
+        let quay = body.get("updated_tags").map(|_| &body["docker_url"]);
+        let self_named = harbor.chain(quay).filter_map(Value::as_str).filter_map(of_location);
+        let hub = first_text(body, &["/repository/repo_name"])
+            .and_then(|name| of_name(&format!("{DOCKER_HUB}/{name}")));
+        let plain = first_text(body, &["/image"]).and_then(of_name);
+        // ACR sends one of distribution's events as the whole body.
+        let distribution = all("/events").chain([body]).filter_map(of_distribution);
+        distribution.chain(self_named).chain(hub).chain(plain).collect()
     }
 }
 
@@ -67,9 +73,17 @@ fn of_distribution(event: &Value) -> Option<WebhookEvent> {
     })
 }
 
-/// Harbor's `resource_url` is `HOST/PATH:TAG` or `HOST/PATH@DIGEST`.
-fn of_harbor(resource: &Value) -> Option<WebhookEvent> {
-    let (host, rest) = first_text(resource, &["/resource_url"])?.split_once('/')?;
+/// Harbor and Quay write `HOST/PATH`, with any tag or digest. The host may be an inner name.
+fn of_location(location: &str) -> Option<WebhookEvent> {
+    let (host, rest) = location.split_once('/')?;
     let path = rest.split([':', '@']).next()?.to_owned();
     Some(WebhookEvent::Image { host: host_key(host)?, path, sure: false })
+}
+
+/// An image as a manifest names it, with any tag and digest.
+fn of_name(reference: &str) -> Option<WebhookEvent> {
+    let name = reference.trim().split('@').next()?;
+    let untagged = name.rsplit_once(':').filter(|(_, tag)| !tag.contains('/'));
+    let Image { host, path } = Image::parse(untagged.map_or(name, |(name, _)| name)).ok()?;
+    Some(WebhookEvent::Image { host, path, sure: true })
 }

@@ -31,7 +31,8 @@ pub fn report(owner: &RepoConfig, listing: &OwnerListing) -> Report {
                 "`discover` picks no repository, of {} that the forge lists as not archived",
                 listed.len()
             );
-            let remedy = "check `topic` and `names`, and that the token can see the repositories";
+            let remedy =
+                "check `topic`, `names` and `forks`, and that the token can see the repositories";
             report.add_diagnostics([Problem::new(cause, remedy).general(Code::NothingDiscovered)]);
         }
         Ok(_) => {}

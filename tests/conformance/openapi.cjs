@@ -1,15 +1,17 @@
-// Checks the GitHub stand-in's log, requests and replies alike, against GitHub's OpenAPI description.
-// Usage: node openapi.cjs DESCRIPTION LOG-FOLDER
+// Checks the GitHub stand-in's log, requests and replies alike, against GitHub's OpenAPI description
+// and its GraphQL schema.
+// Usage: node openapi.cjs DESCRIPTION SCHEMA LOG-FOLDER
 
 const fs = require("node:fs");
 const path = require("node:path");
 const Ajv = require("ajv");
 const addFormats = require("ajv-formats");
+const { checkGraphql, readSchema } = require("./graphql.cjs");
 
 // Any route answers these to a missing or bad token, though few routes list them.
 const ACCESS_DENIED = [401, 404];
 // And this, with 403, to a token that lacks a permission.
-const LACKS_PERMISSION = /^Resource not accessible by /;
+const LACKS_PERMISSION = /^(Resource not accessible by |You do not have permission to )/;
 
 // In OpenAPI 3.0.3 `nullable` without `type` has no effect, and Ajv refuses it. Beside
 // `allOf` or `enum`, GitHub does mean that the value may be null.
@@ -138,17 +140,19 @@ function readLog(folder) {
     .map((line) => JSON.parse(line));
 }
 
-function main(descriptionFile, logFolder) {
+function main(descriptionFile, schemaFile, logFolder) {
   const exchanges = readLog(logFolder);
   if (exchanges.length === 0) {
     console.error(`No exchanges in ${logFolder}: no test reached the GitHub stand-in.`);
     return 1;
   }
   const description = new Description(descriptionFile);
+  const schema = readSchema(schemaFile);
   const counts = new Map();
   const failures = new Set();
   for (const exchange of exchanges) {
-    const { name, problems } = check(description, exchange);
+    const { name, problems } =
+      exchange.path === "/graphql" ? checkGraphql(schema, exchange) : check(description, exchange);
     counts.set(name, (counts.get(name) ?? 0) + 1);
     for (const problem of problems) {
       failures.add(`${name}: ${problem}`);
@@ -162,7 +166,7 @@ function main(descriptionFile, logFolder) {
   }
   const { version } = description.document.info;
   console.log(
-    `GitHub OpenAPI ${version}: ${exchanges.length} exchanges, ${failures.size} problems`,
+    `GitHub OpenAPI ${version} and GraphQL: ${exchanges.length} exchanges, ${failures.size} problems`,
   );
   return failures.size === 0 ? 0 : 1;
 }

@@ -17,11 +17,13 @@ struct Repository {
     archived: Option<bool>,
     /// A mirror refuses every push.
     mirror: Option<bool>,
+    fork: Option<bool>,
 }
 
 impl From<Repository> for ListedRepo {
-    fn from(Repository { full_name, topics, archived, mirror }: Repository) -> Self {
-        Self { full_name, topics, is_read_only: [archived, mirror].contains(&Some(true)) }
+    fn from(Repository { full_name, topics, archived, mirror, fork }: Repository) -> Self {
+        let is_read_only = [archived, mirror].contains(&Some(true));
+        Self { full_name, topics, is_read_only, is_fork: fork == Some(true) }
     }
 }
 

@@ -64,6 +64,7 @@ struct RepoReply {
     topics: Option<Vec<String>>,
     archived: Option<bool>,
     disabled: Option<bool>,
+    fork: Option<bool>,
     allow_merge_commit: Option<bool>,
     allow_squash_merge: Option<bool>,
     allow_rebase_merge: Option<bool>,

@@ -29,10 +29,11 @@ async fn page(
         let route = format!("/orgs/{}/repos?sort=full_name&{paging}", query.owner);
         github.get(route, NO_PARAMETERS).await?
     };
-    let listed = |RepoReply { full_name, topics, archived, disabled, .. }| ListedRepo {
+    let listed = |RepoReply { full_name, topics, archived, disabled, fork, .. }| ListedRepo {
         full_name: full_name.unwrap_or_default(),
         topics,
         is_read_only: [archived, disabled].contains(&Some(true)),
+        is_fork: fork == Some(true),
     };
     Ok(repositories.into_iter().map(listed).collect())
 }

@@ -4,7 +4,10 @@ use http::HeaderMap;
 use serde_json::Value;
 
 use super::GitHub;
-use crate::forge::webhook::{WebhookEvent, WebhookFields, WebhookReader, WebhookTopic, header};
+use crate::forge::EVERY_REPOSITORY;
+use crate::forge::webhook::{
+    WebhookEvent, WebhookFields, WebhookReader, WebhookTopic, first_text, header, host_of,
+};
 
 const FIELDS: WebhookFields = WebhookFields {
     repository_url: &["/repository/html_url", "/repository/clone_url"],
@@ -35,8 +38,18 @@ impl WebhookReader for GitHub {
                 WebhookTopic::CheckOrReview
             }
             "repository" => WebhookTopic::Repository,
+            "installation" | "installation_repositories" => {
+                return Vec::from_iter(of_installation(&body["installation"]["account"]));
+            }
             _ => return Vec::new(),
         };
         Vec::from_iter(FIELDS.event(topic, body))
     }
+}
+
+/// The repositories that the App may reach in this account have changed.
+fn of_installation(account: &Value) -> Option<WebhookEvent> {
+    let owner = first_text(account, &["/login"])?.to_lowercase();
+    let host = host_of(first_text(account, &["/html_url"]));
+    Some(WebhookEvent::Owner { host, path: format!("{owner}/{EVERY_REPOSITORY}") })
 }

@@ -4,6 +4,7 @@ use async_trait::async_trait;
 use gitlab::api::common::SortOrder;
 use gitlab::api::groups::projects::{GroupProjects, GroupProjectsOrderBy};
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 
 use super::GitLab;
 use super::client::{PAGE_SIZE, fetch_page};
@@ -19,13 +20,24 @@ struct Project {
     topics: Option<Vec<String>>,
     archived: Option<bool>,
     marked_for_deletion_on: Option<String>,
+    /// Left out if the token may not see that project.
+    forked_from_project: Option<IgnoredAny>,
+    /// A setting that only a fork has.
+    mr_default_target_self: Option<bool>,
 }
 
 impl From<Project> for ListedRepo {
     fn from(project: Project) -> Self {
         let is_read_only =
             project.archived == Some(true) || project.marked_for_deletion_on.is_some();
-        Self { full_name: project.path_with_namespace, topics: project.topics, is_read_only }
+        let is_fork =
+            project.forked_from_project.is_some() || project.mr_default_target_self.is_some();
+        Self {
+            full_name: project.path_with_namespace,
+            topics: project.topics,
+            is_read_only,
+            is_fork,
+        }
     }
 }
 

@@ -33,6 +33,7 @@ fn served(outcome: &Outcome) -> Vec<String> {
 }
 
 /// The owner also has an archived `fleet-2019` with the topic, an empty `policies` and a `website`.
+/// Its fork `experiment` has the topic too.
 fn finds_by_topic_and_name(world: &World) {
     world.registry.publish("web", "1.1.0");
     assert_eq!(served(&run(world, &settings(world, "{topic: gitops}"), &[]).exits(0)), ["fleet"]);
@@ -41,6 +42,31 @@ fn finds_by_topic_and_name(world: &World) {
     assert_eq!(served(&by_name), ["fleet", "policies"]);
     let nothing = run(world, &settings(world, "{topic: gitops, names: ['*-2019']}"), &[]).exits(0);
     assert_eq!(nothing.diagnostics(), ["nothing-discovered"]);
+}
+
+fn serves_a_fork_only_if_asked(world: &World) {
+    let picked = |more: &str| {
+        let discover = format!("{{names: [experiment], {more}}}");
+        served(&run(world, &settings(world, &discover), &["--dry-run"])) == ["experiment"]
+    };
+    assert_eq!(["", "forks: false", "forks: true"].map(picked), [false, false, true]);
+}
+
+#[test]
+fn the_stand_ins_list_a_fork() {
+    [Kind::GitHub, Kind::GitLab].map(stand_in).iter().for_each(serves_a_fork_only_if_asked);
+}
+
+#[test]
+#[ignore = "needs the servers of tests/run"]
+fn real_gitea_lists_a_fork() {
+    let (world, other) = (World::new(Kind::Gitea), World::new(Kind::Gitea));
+    let owner = owner_url(&world).rsplit('/').next().unwrap().to_owned();
+    let fork = json!({"organization": owner, "name": "experiment"});
+    other.forge.gitea("POST", "/repos/{owner}/fleet/forks", fork);
+    let access = json!({"permission": "write"});
+    world.forge.gitea("PUT", "/repos/{owner}/experiment/collaborators/bot", access);
+    serves_a_fork_only_if_asked(&world);
 }
 
 fn stand_in(kind: Kind) -> World {
@@ -145,7 +171,7 @@ fn an_entry_that_cannot_discover_says_why() {
         ),
         (
             "url: 'http://127.0.0.1:1/a', forge: gitea, discover: true",
-            "a map of `topic` and `names`",
+            "a map of `topic`, `names` and `forks`",
         ),
     ] {
         bot.write("bot.yaml", format!("repositories: [{{{entry}}}]"));

@@ -5,7 +5,8 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
 use super::{QUIET, announce, entry, ready, start};
-use crate::support::forge::{Check, Kind};
+use crate::support::bot::Bot;
+use crate::support::forge::{App, Check, Kind};
 use crate::support::manifests::{ONE_X, app, automation, policy, policy_for};
 use crate::support::served::{SECRET, Served};
 use crate::support::world::World;
@@ -303,4 +304,58 @@ fn it_wakes_when_the_minute_for_slow_checks_is_over() {
     let [ended, next] = [&job["lastPass"]["finished"], &job["nextPass"]]
         .map(|time| time.as_str().unwrap().parse::<jiff::Timestamp>().unwrap().as_second());
     assert!((1..=62).contains(&(next - ended)), "{job}");
+}
+
+#[test]
+fn quay_acr_harbors_cloud_events_and_any_ci_job_can_tell_of_an_image() {
+    let world = World::new(Kind::GitHub);
+    let served = ready(&world);
+    served.settled_passes();
+    let quay = |name: &str, key: &str| json!({"repository": name, "docker_url": format!("registry.test/{name}"), key: ["2"]});
+    let acr = |action: &str, name: &str| json!({"action": action, "target": {"repository": name, "tag": "2"}, "request": {"host": "registry.test"}});
+    let harbor = |action: &str| {
+        let data = json!({"resources": [{"tag": "2", "resource_url": "registry.test/web:2"}]});
+        json!({"specversion": "1.0", "type": format!("harbor.artifact.{action}"), "data": data})
+    };
+    let plain = |image: &str| json!({"image": image});
+    for (body, woken) in [
+        (quay("other", "updated_tags"), 0),
+        (quay("web", "docker_tags"), 0),
+        (acr("push", "other"), 0),
+        (acr("ping", "web"), 0),
+        (harbor("pulled"), 0),
+        (plain("elsewhere.test/web:2"), 0),
+        (plain("no image"), 0),
+        (quay("web", "updated_tags"), 1),
+        (acr("push", "web"), 1),
+        (harbor("pushed"), 1),
+        (harbor("deleted"), 1),
+        (plain("registry.test/web"), 1),
+        (plain(&format!("{}/web", world.registry.host)), 1),
+        (plain(&format!("registry.test/web:2@sha256:{}\n", "0".repeat(64))), 1),
+    ] {
+        assert_eq!(send(&served, "registry", "", &body), woken, "{body}");
+    }
+}
+
+#[test]
+fn a_repository_that_is_added_to_the_apps_installation_is_served_at_once() {
+    let bot = Bot::new().with("IMAGEBUMP_APP_ID", App::ID);
+    let bot = bot.with("IMAGEBUMP_APP_KEY", &App::private_key());
+    let world = World { bot, ..World::new(Kind::GitHub) };
+    world.registry.publish("web", "1.1.0");
+    world.forge.with_app(|app| app.repositories.clear());
+    let url = world.forge.repo_url().replace("/fleet.git", "");
+    let entry = format!("{{url: '{url}', forge: github, discover: {{}}}}");
+    let served = start(&world, &format!("{QUIET}repositories: [{entry}]"));
+    assert_eq!(served.settled_passes(), 1);
+
+    world.forge.with_app(|app| app.repositories.push("fleet"));
+    let woken = ["other", "Acme"].map(|login| {
+        let installation = json!({"account": {"login": login, "html_url": url}});
+        let body = json!({"action": "added", "installation": installation});
+        send(&served, "github", "installation_repositories", &body)
+    });
+    assert_eq!(woken, [0, 1]);
+    served.until("a pull request is open", |_| world.open_pulls().len() == 1);
 }

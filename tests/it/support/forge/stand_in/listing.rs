@@ -6,13 +6,16 @@ use super::paging::{Page, with_links};
 use super::{Site, extended};
 use crate::support::forge::wire::{Reply, Request};
 
+const FORK: &str = "acme/experiment";
+
 /// Each with its topic and whether it is archived. Only the first two can be cloned.
-fn repositories(own_path: &str) -> [(&str, &str, bool); 4] {
+fn repositories(own_path: &str) -> [(&str, &str, bool); 5] {
     [
         (own_path, "gitops", false),
         (super::SIBLING, "shared", false),
         ("acme/fleet-2019", "gitops", true),
         ("acme/website", "web", false),
+        (FORK, "gitops", false),
     ]
 }
 
@@ -21,7 +24,14 @@ pub fn all(shape: &Value, path_field: &str) -> Vec<Value> {
     let one = |(path, topic, archived): (&str, &str, bool)| {
         let name = path.rsplit('/').next();
         let own = json!({"name": name, path_field: path, "topics": [topic], "archived": archived});
-        extended(shape.clone(), own)
+        let origin = match path_field {
+            _ if path != FORK => json!({}),
+            "full_name" => json!({"fork": true}),
+            _ => {
+                json!({"forked_from_project": {"id": shape["id"]}, "mr_default_target_self": false})
+            }
+        };
+        extended(extended(shape.clone(), own), origin)
     };
     repositories(shape[path_field].as_str().expect("a path")).map(one).into()
 }

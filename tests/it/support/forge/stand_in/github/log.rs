@@ -1,4 +1,5 @@
-//! The log of REST exchanges that `tests/conformance` checks against GitHub's OpenAPI description.
+//! The log of exchanges that `tests/conformance` checks against GitHub's OpenAPI description and
+//! GraphQL schema.
 
 use std::fs::{self, File};
 use std::io::Write;

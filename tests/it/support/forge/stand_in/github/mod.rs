@@ -28,8 +28,14 @@ const DOCUMENTATION: &str = "https://docs.github.com/rest";
 pub fn serve(site: &mut Site, request: &Request) -> Reply {
     let path = request.path();
     if request.method == "POST" && matches!(path, "/graphql" | "/api/graphql") {
-        return authenticate(site, request)
-            .map_or_else(|denied| *denied, |account| graphql(site, account, request));
+        return match authenticate(site, request) {
+            Ok(account) => {
+                let reply = graphql(site, account, request);
+                log::record("/graphql", request, &reply);
+                reply
+            }
+            Err(denied) => *denied,
+        };
     }
     // The web site's, and no part of the API.
     if path.contains("/releases/download/") {
