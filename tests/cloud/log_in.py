@@ -9,7 +9,9 @@ The tests in tests/it/cloud/real_clients.rs compare its requests with the bot's.
 
 import base64
 import json
+import logging
 import os
+import re
 import sys
 import urllib.request
 from typing import Any
@@ -21,6 +23,19 @@ def stay_on_loopback(event: str, args: tuple[Any, ...]) -> None:
     if event in hosts and hosts[event]() != "127.0.0.1":
         print(f"refused: {event} {args}", file=sys.stderr, flush=True)
         os._exit(3)
+
+
+def skip_tls() -> None:
+    """Some SDKs insist on an HTTPS address, and the stand-in speaks plain HTTP."""
+    from requests import Session
+
+    send = Session.send
+
+    def send_plain(session: Any, request: Any, **options: Any) -> Any:
+        request.url = re.sub("^https:", "http:", request.url)
+        return send(session, request, **options)
+
+    Session.send = send_plain
 
 
 def aws_client(service: str, **options: str) -> Any:
@@ -51,7 +66,10 @@ def gcp(_registry: str) -> str:
         # default() would ask Google which project the identity's pool is in.
         from google.auth import identity_pool
 
-        credentials = identity_pool.Credentials.from_file(path, scopes=scopes)
+        skip_tls()
+        with open(path) as file:
+            fields = json.loads(file.read().replace("http://", "https://"))
+        credentials = identity_pool.Credentials.from_info(fields, scopes=scopes)
     else:
         credentials, _ = google.auth.default()
     if hasattr(credentials, "refresh_token"):
@@ -63,24 +81,15 @@ def gcp(_registry: str) -> str:
 
 def azure(registry: str) -> str:
     from azure.containerregistry._exchange_client import ACRExchangeClient
-    from azure.core.pipeline.transport import RequestsTransport
     from azure.identity import DefaultAzureCredential
 
-    class WithoutTls(RequestsTransport):  # type: ignore[misc]
-        """The SDK insists on HTTPS, which the stand-in does not speak."""
-
-        def send(self, request: Any, **options: Any) -> Any:
-            request.url = request.url.replace("https://", "http://", 1)
-            return super().send(request, **options)
-
+    skip_tls()
     authority = os.environ["AZURE_AUTHORITY_HOST"].replace("http://", "https://")
     os.environ["AZURE_AUTHORITY_HOST"] = authority
     os.environ["AZURE_TOKEN_CREDENTIALS"] = "prod"
-    identity = DefaultAzureCredential(transport=WithoutTls(), disable_instance_discovery=True)
+    identity = DefaultAzureCredential(disable_instance_discovery=True)
     scopes = ["https://containerregistry.azure.net/.default"]
-    client = ACRExchangeClient(
-        f"https://{registry}", identity, credential_scopes=scopes, transport=WithoutTls()
-    )
+    client = ACRExchangeClient(f"https://{registry}", identity, credential_scopes=scopes)
     token = client.exchange_aad_token_for_refresh_token(registry)
     return f"00000000-0000-0000-0000-000000000000:{token}"
 
@@ -89,6 +98,7 @@ def moto() -> str:
     """Prints its address, a user's key and the image's digest. It checks each signature."""
     from moto.server import ThreadedMotoServer
 
+    logging.getLogger("werkzeug").setLevel(logging.ERROR)
     server = ThreadedMotoServer("127.0.0.1", port=0, verbose=False)
     server.start()
     url = f"http://127.0.0.1:{server.get_host_and_port()[1]}"
@@ -96,7 +106,9 @@ def moto() -> str:
     iam, ecr = aws_client("iam", **options), aws_client("ecr", **options)
 
     def policy(**statement: Any) -> str:
-        return json.dumps({"Version": "2012-10-17", "Statement": [{"Effect": "Allow", **statement}]})
+        return json.dumps(
+            {"Version": "2012-10-17", "Statement": [{"Effect": "Allow", **statement}]}
+        )
 
     read = policy(Action=["ecr:GetAuthorizationToken", "ecr:DescribeImages"], Resource="*")
     iam.create_user(UserName="bot")
