@@ -44,6 +44,7 @@ use manifest_summary::ManifestSummary;
 use memo::Memo;
 use memory_limit::MemoryLimit;
 use metadata::Metadata;
+pub use pushed::ForgeToken;
 use session::{ConnectionId, Session};
 use store::MetadataCache;
 
@@ -63,7 +64,7 @@ pub struct Registries {
     manifests: Memo<(Image, String), DigestAnswer>,
     /// The digests of the tags whose manifests were fetched without a HEAD.
     downloads: Memo<(Image, String), DigestAnswer>,
-    push_times: Memo<(Image, String), ManifestAnswer<jiff::Timestamp>>,
+    push_times: pushed::PushTimeAnswers,
     /// By digest, as is the next.
     summaries: Memo<(Image, String), ManifestAnswer<Arc<ManifestSummary>>>,
     metadata: Memo<(Image, String), ManifestAnswer<Arc<Metadata>>>,
@@ -87,7 +88,7 @@ impl Registries {
             listings: Memo::new(),
             manifests: Memo::new(),
             downloads: Memo::new(),
-            push_times: Memo::new(),
+            push_times: pushed::PushTimeAnswers::new(),
             summaries: Memo::new(),
             metadata: Memo::new(),
             store,

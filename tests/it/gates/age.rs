@@ -54,9 +54,9 @@ fn an_unknown_age_is_a_hold_and_a_push_time_comes_first() {
 fn docker_hub_is_asked_for_push_times_unless_only_its_registry_is_mirrored() {
     let folder = web("minimumAge: 72h");
     folder.write("flux.yaml", policy_for("web", "acme/web", ONE_X));
-    folder.registry.publish_at("acme/web", "1.1.0", OLD);
+    let digest = folder.registry.publish_at("acme/web", "1.1.0", OLD);
     assert_eq!(states(&folder.plan().exits(0).says("build time")), ["bump 1.1.0"]);
-    let tag = json!({"name": "1.1.0", "tag_last_pushed": ago(1)}).to_string();
+    let tag = json!({"name": "1.1.0", "digest": digest, "tag_last_pushed": ago(1)}).to_string();
     let route = "/v2/repositories/acme/web/tags/1.1.0";
     folder.registry.quirk(move |asked| asked.is(route).then(|| reply(200, &[], &tag)));
     assert_eq!(states(&folder.plan().exits(0).says("push time")), ["held 1.1.0"]);

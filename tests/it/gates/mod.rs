@@ -5,6 +5,7 @@ mod fallbacks;
 mod mistakes;
 mod platforms;
 mod promotion;
+mod push_times;
 mod receipts;
 mod together;
 mod verify;

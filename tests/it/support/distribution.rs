@@ -19,7 +19,7 @@ pub const PASSWORD: &str = "registry-test-password";
 pub struct Distribution {
     client: Client,
     host: String,
-    needs_password: bool,
+    login: Option<(&'static str, String)>,
 }
 
 /// A registry that one test has started. It ends when this is dropped.
@@ -54,17 +54,30 @@ impl Distribution {
             assert!(process.child.try_wait().unwrap().is_none(), "the registry did not start");
             std::thread::sleep(Duration::from_millis(20));
         }
-        (Distribution::at(host, false), process)
+        (Distribution::at(host, None), process)
     }
 
     /// The registry that lets anyone in.
     pub fn open() -> Distribution {
-        Distribution::at(setting("IMAGEBUMP_TEST_REGISTRY"), false)
+        Distribution::at(setting("IMAGEBUMP_TEST_REGISTRY"), None)
     }
 
     /// The registry that wants [`USER`] and [`PASSWORD`].
     pub fn with_password() -> Distribution {
-        Distribution::at(setting("IMAGEBUMP_TEST_PASSWORD_REGISTRY"), true)
+        Distribution::at(
+            setting("IMAGEBUMP_TEST_PASSWORD_REGISTRY"),
+            Some((USER, PASSWORD.to_owned())),
+        )
+    }
+
+    /// The container registry of the real Gitea, as the account `person`.
+    pub fn of_gitea() -> Distribution {
+        let host = setting("IMAGEBUMP_TEST_GITEA_URL").replace("http://", "");
+        Distribution::at(host, Some(("person", setting("IMAGEBUMP_TEST_GITEA_PERSON_TOKEN"))))
+    }
+
+    pub fn login(&self) -> Option<(&str, &str)> {
+        self.login.as_ref().map(|(user, password)| (*user, password.as_str()))
     }
 
     /// `127.0.0.1:PORT`.
@@ -113,10 +126,10 @@ impl Distribution {
         self.push_manifest(repository, tag, media_type, &manifest.to_string());
     }
 
-    fn at(host: String, needs_password: bool) -> Distribution {
+    fn at(host: String, login: Option<(&'static str, String)>) -> Distribution {
         let client =
             Client::builder().no_proxy().tls_certs_only([]).timeout(Duration::from_secs(60));
-        Distribution { client: client.build().expect("an HTTP client"), host, needs_password }
+        Distribution { client: client.build().expect("an HTTP client"), host, login }
     }
 
     fn push_blob(&self, repository: &str, content: &[u8]) {
@@ -138,8 +151,8 @@ impl Distribution {
     }
 
     fn send(&self, mut request: RequestBuilder) -> Response {
-        if self.needs_password {
-            request = request.basic_auth(USER, Some(PASSWORD));
+        if let Some((user, password)) = self.login() {
+            request = request.basic_auth(user, Some(password));
         }
         RUNTIME.block_on(async {
             let response = request.send().await.expect("an answer from the registry");

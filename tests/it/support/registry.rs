@@ -129,10 +129,13 @@ impl Registry {
         self.asked("/manifests/").iter().filter(|asked| asked.method == "GET").count()
     }
 
-    /// Gives a tag's push time, in RFC 3339, as Google's registries do.
+    /// Gives the push time of the digest that a tag has now, in RFC 3339, as Google's registries do.
     pub fn set_push_time(&self, repository: &str, tag: &str, time: &str) {
         let millis = time.parse::<jiff::Timestamp>().unwrap().as_millisecond().to_string();
-        self.state().uploads.entry(repository.to_owned()).or_default()[digest(repository, tag)] =
+        let mut state = self.state();
+        let pushed = state.pushed.get(&(repository.to_owned(), tag.to_owned())).cloned();
+        let digest = pushed.unwrap_or_else(|| digest(repository, tag));
+        state.uploads.entry(repository.to_owned()).or_default()[digest] =
             json!({"tag": [tag], "timeCreatedMs": "0", "timeUploadedMs": millis});
     }
 

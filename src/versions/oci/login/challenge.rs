@@ -21,7 +21,7 @@ pub enum Challenge {
 #[derive(Clone)]
 pub struct TokenService {
     pub realm: Url,
-    service: Option<String>,
+    pub service: Option<String>,
     pub scope: Option<String>,
 }
 
