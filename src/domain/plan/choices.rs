@@ -11,7 +11,7 @@ use super::selection::Selection;
 use super::target_group::TargetGroup;
 use super::together;
 use super::{PlannedTarget, TargetState};
-use crate::domain::catalog::{Catalog, ResolvedPolicy, SkipReason, Target};
+use crate::domain::catalog::{Catalog, ResolvedPolicy, SkipReason, Target, ValueKey};
 use crate::domain::gates::{Blocked, Facts, FailedLookup, Question};
 use crate::domain::types::budget::WorkKind;
 use crate::domain::types::diagnostic::Diagnostic;
@@ -62,7 +62,11 @@ pub fn pay(
 }
 
 /// Each policy's tag.
-pub struct Choices(BTreeMap<PolicyId, Result<ChosenTag, Diagnostic>>);
+pub struct Choices {
+    tags: BTreeMap<PolicyId, Result<ChosenTag, Diagnostic>>,
+    /// The new values that open pull requests have, by their targets' keys.
+    offered: BTreeMap<ValueKey, BTreeSet<String>>,
+}
 
 pub struct PlanResult {
     pub(super) targets: TiVec<TargetId, PlannedTarget>,
@@ -98,7 +102,19 @@ impl Choices {
             };
             choices.insert(index, choice);
         }
-        Self(choices)
+        Self { tags: choices, offered: BTreeMap::new() }
+    }
+
+    /// A lack of pulls never takes one of these values off its branch.
+    pub fn keeping(self, offered: BTreeMap<ValueKey, BTreeSet<String>>) -> Self {
+        Self { offered, ..self }
+    }
+
+    fn withdraws_offer(&self, target: &Target, planned: &PlannedTarget) -> bool {
+        self.offered.get(&target.key).is_some_and(|values| match &planned.state {
+            TargetState::Bump { new, .. } => !values.contains(new),
+            _ => !values.contains(target.value.text()),
+        })
     }
 
     /// The state of every target, or else what to ask before trying again.
@@ -115,7 +131,7 @@ impl Choices {
         let mut targets: TiVec<TargetId, _> =
             catalog.targets.iter().map(first_state).map(PlannedTarget::from).collect();
         let mut diagnostics: Vec<_> =
-            self.0.values().filter_map(|choice| choice.as_ref().err()).cloned().collect();
+            self.tags.values().filter_map(|choice| choice.as_ref().err()).cloned().collect();
         let (mut questions, mut failed, mut decided) =
             (BTreeSet::new(), BTreeSet::new(), Vec::new());
         for set in together::sets(catalog) {
@@ -169,7 +185,7 @@ impl Choices {
             let targets: Vec<_> = indexes.iter().map(|&at| &catalog.targets[at]).collect();
             let Target { policy, policy_name, skip_reason, .. } = targets[0];
             let resolved = policy.map(|index| &catalog.policies[index]);
-            match (skip_reason, resolved, policy.and_then(|index| self.0.get(&index))) {
+            match (skip_reason, resolved, policy.and_then(|index| self.tags.get(&index))) {
                 (None, Some(resolved), Some(Ok(choice))) => {
                     groups.push(TargetGroup::new(catalog, resolved, choice, targets, facts));
                     members.push(indexes);
@@ -183,7 +199,7 @@ impl Choices {
                 _ => return Ok(None),
             }
         }
-        let SearchResult { offers, holds } = search(&groups, &pinned)?;
+        let SearchResult { offers, holds, postponed } = search(&groups, &pinned)?;
         let mut decided = Vec::new();
         let mut warnings =
             Vec::from_iter(offers.iter().flatten().filter_map(|offer| offer.warning()));
@@ -207,6 +223,13 @@ impl Choices {
                 group.lasting(waiting.map(|at| group.value_writer.targets[at]), &holds[at]),
             );
             decided.extend(members[at].iter().copied().zip(own));
+        }
+        if let Some(why) = postponed {
+            // An unknown value keeps what its branch has.
+            if decided.iter().any(|(at, new)| self.withdraws_offer(&catalog.targets[*at], new)) {
+                return Err(Blocked::Failed(FailedLookup::Gate, why));
+            }
+            warnings.push(why);
         }
         Ok(Some((decided, warnings)))
     }

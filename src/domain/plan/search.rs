@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 
 use super::target_group::{AcceptedCandidate, CandidateResult, TOGETHER, TargetGroup};
-use crate::domain::gates::{Blocked, Hold, HoldCost, Question};
+use crate::domain::gates::{Blocked, Hold, HoldCost, HoldKind, Question};
+use crate::domain::types::diagnostic::{Diagnostic, ProblemKind};
 use crate::domain::types::reason::HoldReason;
 
 /// After so many candidates that cost requests and will not pass by waiting, only one that is on
@@ -11,6 +12,9 @@ use crate::domain::types::reason::HoldReason;
 const MAX_FAULTY: usize = 10;
 /// The most ages that are asked for ahead.
 const MAX_AHEAD: usize = 32;
+
+const WINDOW: HoldKind = HoldKind::passing("window", HoldCost::Free);
+const PULL_LIMIT: HoldKind = HoldKind::passing("pull limit", HoldCost::Free);
 
 /// A policy of a set that stays, whatever the others do.
 pub struct PinnedPolicy<'a> {
@@ -24,6 +28,8 @@ pub struct SearchResult {
     pub offers: Vec<Option<AcceptedCandidate>>,
     /// The first hold of each kind.
     pub holds: Vec<Vec<Hold>>,
+    /// Why a candidate could not be checked for lack of pulls.
+    pub postponed: Option<Diagnostic>,
 }
 
 struct Search<'s, 'a> {
@@ -32,6 +38,9 @@ struct Search<'s, 'a> {
     holds: Vec<Vec<Hold>>,
     faulty: usize,
     young: usize,
+    /// Once a window or the pull limit has held a candidate, only one that is on offer is tried.
+    is_waiting: bool,
+    postponed: Option<Diagnostic>,
 }
 
 /// The first group's policy gives the order.
@@ -40,9 +49,10 @@ pub fn search<'a>(
     pinned: &[PinnedPolicy<'a>],
 ) -> Result<SearchResult, Blocked> {
     let holds = groups.iter().map(|_| Vec::new()).collect();
-    let mut search = Search { groups, pinned, holds, faulty: 0, young: 0 };
+    let mut search =
+        Search { groups, pinned, holds, faulty: 0, young: 0, is_waiting: false, postponed: None };
     let offers = search.run()?.unwrap_or_else(|| groups.iter().map(|_| None).collect());
-    Ok(SearchResult { offers, holds: search.holds })
+    Ok(SearchResult { offers, holds: search.holds, postponed: search.postponed })
 }
 
 impl<'a> Search<'_, 'a> {
@@ -63,7 +73,7 @@ impl<'a> Search<'_, 'a> {
                 true => continue,
                 false => {}
             }
-            if self.faulty >= MAX_FAULTY
+            if (self.faulty >= MAX_FAULTY || self.is_waiting)
                 && !self.groups.iter().any(|group| self.is_offered(group, tag))
             {
                 continue;
@@ -130,6 +140,50 @@ impl<'a> Search<'_, 'a> {
         }
     }
 
+    /// Holds all the groups if one would move outside its window, so that no gate spends a request.
+    fn hold_for_window(&mut self, tags: &[&'a str]) -> Result<bool, Blocked> {
+        let all = self.groups.iter().zip(tags);
+        if all.clone().any(|(group, tag)| group.gates.is_offered(tag)) {
+            return Ok(false);
+        }
+        let closed = Blocked::all(all.clone().map(|(group, tag)| match &group.closed {
+            Some(why) if group.would_move(tag)? => {
+                Ok(Some((&group.value_writer.resolved.name, why)))
+            }
+            _ => Ok(None),
+        }))?;
+        let Some((name, why)) = closed.iter().flatten().next() else { return Ok(false) };
+        for (at, own) in closed.iter().enumerate() {
+            let reason = match own {
+                Some((_, why)) => (*why).clone(),
+                None => format!("{} moves only `together` with `{name}`, where {why}", tags[at]),
+            };
+            self.note(at, WINDOW.because(reason));
+        }
+        self.is_waiting = true;
+        Ok(true)
+    }
+
+    /// What a group makes of a candidate, with a hold as a result of its own.
+    fn trial(
+        &mut self,
+        group: &TargetGroup<'a>,
+        tag: &'a str,
+    ) -> Result<Result<CandidateResult, Hold>, Blocked> {
+        match group.attempt(tag) {
+            Err(Blocked::Held(hold)) => Ok(Err(hold)),
+            Err(Blocked::Failed(_, error)) if error.problem.kind == ProblemKind::PullLimit => {
+                self.is_waiting = true;
+                self.postponed.get_or_insert(error);
+                Ok(Err(PULL_LIMIT.because(format!(
+                    "{tag} waits for a later pass: the registry's allowance of pulls has none to \
+                     spare for its checks"
+                ))))
+            }
+            trial => trial.map(Ok),
+        }
+    }
+
     /// Each group's offer, if all can have the version of the leader's `tag`.
     fn attempt(&mut self, tag: &'a str) -> Result<Option<Vec<Option<AcceptedCandidate>>>, Blocked> {
         let (groups, is_joint) = (self.groups, self.groups.len() + self.pinned.len() > 1);
@@ -137,11 +191,11 @@ impl<'a> Search<'_, 'a> {
             return Ok(None);
         }
         let tags: Vec<_> = groups.iter().filter_map(|group| self.counterpart(group, tag)).collect();
+        if self.hold_for_window(&tags)? {
+            return Ok(None);
+        }
         let trials =
-            Blocked::all(groups.iter().zip(&tags).map(|(group, tag)| match group.attempt(tag) {
-                Err(Blocked::Held(hold)) => Ok(Err(hold)),
-                trial => trial.map(Ok),
-            }))?;
+            Blocked::all(groups.iter().zip(&tags).map(|(group, tag)| self.trial(group, tag)))?;
         let (mut offers, mut stopped_by) = (Vec::new(), None);
         for (at, trial) in trials.into_iter().enumerate() {
             let name = &groups[at].value_writer.resolved.name;

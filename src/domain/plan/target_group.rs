@@ -25,6 +25,8 @@ pub const TOGETHER: HoldKind = HoldKind::passing("together", HoldCost::Free);
 pub struct TargetGroup<'a> {
     pub value_writer: ValueWriter<'a>,
     pub gates: Gates<'a>,
+    /// Why the window of one of its automations is closed.
+    pub closed: Option<String>,
 }
 
 /// A candidate that no gate holds.
@@ -56,14 +58,14 @@ impl<'a> TargetGroup<'a> {
         facts: &'a Facts,
     ) -> Self {
         let ids = targets.iter().take(1).flat_map(|target| &target.automations).copied();
-        let automations =
-            Vec::from_iter(ids.filter(|&id| !catalog.automations[id].suspended).map(|id| {
-                AutomationGates {
-                    id,
-                    settings: &catalog.automations[id].options.gates,
-                    promotion: catalog.promotions.get(&id),
-                }
-            }));
+        let ids = ids.filter(|&id| !catalog.automations[id].suspended);
+        let closed =
+            ids.clone().find_map(|id| catalog.automations[id].options.closed_window(facts.now));
+        let automations = Vec::from_iter(ids.map(|id| AutomationGates {
+            id,
+            settings: &catalog.automations[id].options.gates,
+            promotion: catalog.promotions.get(&id),
+        }));
         let policy = GatedPolicy {
             name: &resolved.name,
             title: resolved.title(),
@@ -79,6 +81,7 @@ impl<'a> TargetGroup<'a> {
         Self {
             value_writer: ValueWriter { resolved, choice, targets, facts, holds_missing },
             gates,
+            closed,
         }
     }
 
@@ -174,9 +177,27 @@ impl<'a> TargetGroup<'a> {
         own.all(|target| self.value_writer.order(target, self.winner()).is_some())
     }
 
+    fn has_tag(&self, target: &'a Target, tag: &str) -> bool {
+        let current = self.value_writer.current_tag(target);
+        current.is_none_or(|current| current == target.write.written_tag(tag))
+    }
+
+    /// Whether these values have the candidate's tag already, and no digest or name would change.
+    fn stands(&self, targets: &[&'a Target], request: &WriteRequest<'a>) -> Result<bool, Blocked> {
+        Ok(targets.iter().all(|target| self.has_tag(target, request.tag))
+            && !self.states(request)?.iter().any(is_bump))
+    }
+
+    /// Whether a value would take this tag if the gates let it. None of them is asked.
+    pub fn would_move(&self, tag: &'a str) -> Result<bool, Blocked> {
+        let request = self.request(tag);
+        let targets = self.targets_taking_tag(&request)?;
+        Ok(!targets.is_empty() && !self.stands(&targets, &request)?)
+    }
+
     /// Asks as little as it can: the gates that cost no request come first.
     pub fn attempt(&self, tag: &'a str) -> Result<CandidateResult, Blocked> {
-        let (mut request, Self { value_writer, gates }) = (self.request(tag), self);
+        let (mut request, Self { value_writer, gates, .. }) = (self.request(tag), self);
         let targets_taking_tag = self.targets_taking_tag(&request)?;
         if targets_taking_tag.is_empty() {
             let only_names = value_writer.targets.iter().all(|target| target.part == RefPart::Name);
@@ -187,12 +208,7 @@ impl<'a> TargetGroup<'a> {
                 AcceptedCandidate { states: self.states(&request)?, passed: Passed::default() };
             return Ok(CandidateResult::Passed(offer.into()));
         }
-        let has_tag = |target: &&Target| {
-            value_writer
-                .current_tag(target)
-                .is_none_or(|current| current == target.write.written_tag(tag))
-        };
-        if targets_taking_tag.iter().all(has_tag) && !self.states(&request)?.iter().any(is_bump) {
+        if self.stands(&targets_taking_tag, &request)? {
             return Ok(CandidateResult::Stands);
         }
         let is_digest_only = targets_taking_tag.iter().all(|target| target.part == RefPart::Digest);
@@ -210,7 +226,8 @@ impl<'a> TargetGroup<'a> {
         }
         let repins = |(target, (_, new)): (&&'a Target, &(TargetState, Selection))| {
             let old = target.parts().digest.filter(|old| is_digest(old));
-            has_tag(target) && old.zip(new.digest.as_deref()).is_some_and(|(old, new)| old != new)
+            self.has_tag(target, tag)
+                && old.zip(new.digest.as_deref()).is_some_and(|(old, new)| old != new)
         };
         if request.digest.is_none() && value_writer.targets.iter().zip(&states).any(repins) {
             gates.allow(Situation::NewDigest, tag)?;

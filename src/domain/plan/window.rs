@@ -1,4 +1,5 @@
-//! The last gate: an automation's `window`.
+//! An automation's `window`, for the bumps that are on offer already. The search holds new ones
+//! before any gate is asked.
 
 use std::collections::BTreeMap;
 
@@ -46,10 +47,9 @@ impl Plan {
             }
             let own = windows.into_iter().flatten().next();
             if let Some(reason) = own.or_else(|| groups.get(&gate_result.together?)) {
-                *gate_result = GateResult {
-                    wait: Some((new.clone(), reason.clone())),
-                    ..GateResult::default()
-                };
+                let wanted = gate_result.wait.take().map_or_else(|| new.clone(), |(best, _)| best);
+                *gate_result =
+                    GateResult { wait: Some((wanted, reason.clone())), ..GateResult::default() };
                 *state = TargetState::Held(HoldReason::WindowClosed);
             }
         }

@@ -4,8 +4,11 @@
 //! answer resets it. At two thirds of `hostTimeout` the waiting calls are dropped, and their
 //! subjects (an image, a repository) are not asked about again. Other subjects get the rest of the
 //! time to show that only those were broken. If none does, the host is down for this pass.
+//!
+//! A host that throttles gets its requests one by one, at the [`Pace`] that it keeps up with.
 
 mod health;
+mod pace;
 mod policy;
 
 use std::collections::HashMap;
@@ -16,6 +19,7 @@ use parking_lot::Mutex;
 use reqwest::header::{DATE, HeaderMap, RETRY_AFTER};
 
 use health::Health;
+use pace::{Pace, RequestTurn};
 pub use policy::RetryPolicy;
 
 use crate::domain::types::diagnostic::Problem;
@@ -31,6 +35,9 @@ pub enum RetryDecision {
     Retry,
     /// The same, but not sooner than this.
     RetryAfter(Duration),
+    /// Too many requests: all calls to the host slow down. This one goes on for as long as the host
+    /// has time; or, if it names a wait, for as long as it answers others between the tries.
+    Throttled(Option<Duration>),
     /// A rate limit: no call at all goes to the host for this long.
     Limited(Duration),
 }
@@ -76,6 +83,8 @@ impl Retries {
             name: name.into(),
             policy: self.policy,
             health: Arc::new(Mutex::new(Health::new(self.policy.host_timeout, Instant::now()))),
+            pace: Arc::default(),
+            queue: Arc::default(),
         };
         self.hosts.lock().entry(name.to_owned()).or_insert_with(new).clone()
     }
@@ -86,6 +95,9 @@ pub struct HostRetries {
     name: Arc<str>,
     policy: RetryPolicy,
     health: Arc<Mutex<Health>>,
+    pace: Arc<Mutex<Pace>>,
+    /// Gives the waiting calls their turns in order.
+    queue: Arc<tokio::sync::Mutex<()>>,
 }
 
 impl HostRetries {
@@ -158,9 +170,10 @@ impl HostRetries {
         mut attempt: impl FnMut() -> F,
         judge: impl Fn(&T, Duration) -> RetryDecision,
     ) -> Result<T, Problem> {
-        let mut tries = 0;
+        let (mut tries, mut answers) = (0, 0);
         loop {
             self.wait_for_rate_limit(subject).await?;
+            let turn = self.wait_for_turn().await;
             let started = Instant::now();
             let outcome = tokio::time::timeout(timeout, attempt()).await.map_err(|_| {
                 Problem::new(
@@ -173,11 +186,26 @@ impl HostRetries {
             let pause = match judge(&outcome, started.elapsed()) {
                 RetryDecision::Answered => {
                     self.is_alive();
+                    self.pace.lock().answered(turn);
                     return Ok(outcome);
                 }
                 RetryDecision::Failed => return Ok(outcome),
                 RetryDecision::Retry => backoff,
                 RetryDecision::RetryAfter(asked) => asked.saturating_add(backoff / 8),
+                RetryDecision::Throttled(asked) => {
+                    let least = self.policy.pause.max(asked.unwrap_or_default());
+                    self.pace.lock().refused(turn, least, self.policy.host_timeout / 16);
+                    let Some(asked) = asked else {
+                        self.time_left(subject)?;
+                        tries -= 1;
+                        continue;
+                    };
+                    let before = std::mem::replace(&mut answers, self.pace.lock().answers());
+                    if answers > before {
+                        tries = 1;
+                    }
+                    asked.saturating_add(backoff / 8)
+                }
                 RetryDecision::Limited(asked) => {
                     self.health.lock().limit(asked, Instant::now());
                     asked.saturating_add(backoff / 8)
@@ -189,6 +217,17 @@ impl HostRetries {
             }
             tracing::debug!(host = &*self.name, ?pause, "asking again");
             tokio::time::sleep(pause).await;
+        }
+    }
+
+    async fn wait_for_turn(&self) -> RequestTurn {
+        let _first = self.queue.lock().await;
+        loop {
+            let turn = self.pace.lock().start(Instant::now());
+            match turn {
+                Ok(turn) => return turn,
+                Err(wait) => tokio::time::sleep(wait).await,
+            }
         }
     }
 
@@ -210,7 +249,14 @@ impl HostRetries {
 
     /// How much longer a call about `subject` may wait for an answer.
     fn time_left(&self, subject: &str) -> Result<Duration, Problem> {
-        self.health.lock().time_left(subject, Instant::now()).ok_or_else(|| {
+        let left = self.health.lock().time_left(subject, Instant::now());
+        left.ok_or_else(|| {
+            if self.pace.lock().is_refusing() {
+                return Problem::new(
+                    format!("{} answered 429 Too Many Requests until its time ran out", self.name),
+                    "run again later, log in for a higher limit, or raise `retries.hostTimeout`",
+                );
+            }
             Problem::new(
                 format!("{} gave no good answer in time, and is not asked again", self.name),
                 "check the host, the network and the proxy, and run again; if the host is just \

@@ -10,10 +10,12 @@ use url::Url;
 use crate::domain::types::diagnostic::Problem;
 use crate::domain::types::text::{authority, excerpt};
 use crate::sys::http::{describe, is_link_local_error, is_tls_error};
-use crate::sys::retry::RetryDecision;
+use crate::sys::retry::{RetryDecision, retry_after};
 
 /// Of a token or a refusal, no more is read.
 const MAX_SHORT_REPLY: usize = 256 << 10;
+/// In seconds. A limit with a shorter window is a rate, which can be waited for.
+const SHORTEST_PULL_WINDOW: u64 = 600;
 const UNREACHABLE: &str = "check the host's name, the network and the proxy; a private CA \
      needs `caFile`, and a client certificate `certFile`, under `registries` in `--config`";
 
@@ -81,17 +83,23 @@ impl RegistryReply {
         format!("{} answered {}{}", authority(&self.url), self.status, said.unwrap_or_default())
     }
 
-    /// Docker Hub's allowance of pulls, which takes hours to come back.
+    /// The count in a header about an allowance of pulls, such as Docker Hub's `76;w=21600`.
+    pub fn pulls(&self, header: &str) -> Option<usize> {
+        let (count, window) = self.header(header)?.split_once(';')?;
+        let window: u64 = window.trim().strip_prefix("w=")?.parse().ok()?;
+        count.trim().parse().ok().filter(|_| window >= SHORTEST_PULL_WINDOW)
+    }
+
+    /// Whether an allowance of pulls is used up. It takes hours to come back.
     pub fn is_spent(&self) -> bool {
-        self.status == StatusCode::TOO_MANY_REQUESTS
-            && self.header("ratelimit-remaining").and_then(|left| left.split(';').next())
-                == Some("0")
+        self.status == StatusCode::TOO_MANY_REQUESTS && self.pulls("ratelimit-remaining") == Some(0)
     }
 
     pub fn retry_decision(&self) -> RetryDecision {
-        match RetryDecision::of_reply(self.status.as_u16(), &self.headers) {
-            RetryDecision::Retry if self.is_spent() => RetryDecision::Failed,
-            retry_decision => retry_decision,
+        match self.status {
+            _ if self.is_spent() => RetryDecision::Failed,
+            StatusCode::TOO_MANY_REQUESTS => RetryDecision::Throttled(retry_after(&self.headers)),
+            status => RetryDecision::of_reply(status.as_u16(), &self.headers),
         }
     }
 }

@@ -9,3 +9,4 @@ mod reach;
 pub mod requests;
 mod self_signed;
 mod socks;
+mod throttling;

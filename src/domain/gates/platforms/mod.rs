@@ -10,7 +10,7 @@ use super::facts::{Blocked, Facts};
 use super::hold::{Hold, HoldCost, HoldKind};
 use super::receipt::{Fingerprint, Receipt};
 use super::types::{AutomationGates, Candidate, Gate, GateSetting, GateTraits, Passed, Situation};
-use crate::domain::types::diagnostic::{Code, Diagnostic, Problem};
+use crate::domain::types::diagnostic::{Code, Diagnostic, Problem, ProblemKind};
 
 /// The most lost platforms that are named, so that their names fit into a receipt.
 const MAX_NAMED: usize = 24;
@@ -63,7 +63,11 @@ impl Gate for Platforms {
         let references = [new].into_iter().chain(old);
         let answers =
             Blocked::all(references.map(|(image, reference)| facts.platforms(image, reference)))?;
-        let failure = answers.iter().find_map(|answer| answer.as_ref().err());
+        let mut failures = answers.iter().filter_map(|answer| answer.as_ref().err());
+        let failure = failures.clone().next();
+        if let Some(problem) = failures.find(|problem| problem.kind == ProblemKind::PullLimit) {
+            return Err(candidate.failure(problem));
+        }
         let unchecked = failure.map(|problem| unchecked(candidate, problem));
         let new = match answers[0] {
             Ok(Some(new)) => new,

@@ -57,6 +57,8 @@ pub enum ProblemKind {
     NoRegistryLogin {
         how_to_log_in: Box<str>,
     },
+    /// A registry's allowance of pulls has none to spare. A later pass asks again.
+    PullLimit,
     /// Its words speak of these ImagePolicies, each as `NS/NAME`.
     NamesPolicies(Box<[String]>),
 }
