@@ -33,6 +33,7 @@ pub mod testing {
     pub use crate::domain::catalog::{Catalog, Declarations, ValueKey};
     pub use crate::domain::flux::{Checkout, Objects};
     pub use crate::domain::gates::{Answer, Facts, Purpose, Question};
+    pub use crate::domain::memory::Memory;
     pub use crate::domain::plan::{Choices, Offered, Plan, PromotionSources, active, focus};
     pub use crate::domain::pull_request::Record;
     pub use crate::domain::settings::{ActiveSettings, RepositorySettings};
@@ -42,7 +43,7 @@ pub mod testing {
         Mergeable, PullRequest, PullRequestText, PullRequestUpdate, PullState,
     };
     pub use crate::domain::types::git::{
-        Author, BRANCH_PREFIX, Commit, Comparison, FileChange, Refs, TipCommit,
+        Author, BRANCH_PREFIX, Commit, Comparison, FileChange, MEMORY_REF, Refs, TipCommit,
     };
     pub use crate::domain::types::registry::ImagePlatforms;
     pub use crate::domain::types::tree::{FileContent, FileEdit, Tree};

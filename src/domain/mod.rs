@@ -4,6 +4,7 @@ pub mod adopt;
 pub mod catalog;
 pub mod flux;
 pub mod gates;
+pub mod memory;
 pub mod plan;
 pub mod policy;
 pub mod pull_request;

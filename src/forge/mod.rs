@@ -198,11 +198,23 @@ pub trait Forge: Send + Sync {
         former_authors: &[String],
     ) -> Result<Vec<PullRequest>, Problem>;
 
-    /// The pull requests from branches of this name that are not open, and possibly others.
-    async fn finished_pulls(&self, branch: &str) -> Result<Vec<PullRequest>, Problem>;
+    /// Whether it can be asked for [`Self::finished_pulls`].
+    fn lists_by_branch(&self) -> bool {
+        true
+    }
 
-    /// The latest finished pull requests of all branches, as far as one request goes.
-    async fn latest_pulls(&self) -> Result<LatestPulls, Problem>;
+    /// The latest pull requests from branches of this name that are not open, as far as one
+    /// request goes, and possibly others.
+    async fn finished_pulls(&self, _branch: &str) -> Result<Vec<PullRequest>, Problem> {
+        Ok(Vec::new())
+    }
+
+    /// One page of the finished pull requests, and possibly others, by the time of their last
+    /// change. `only_own` lets the forge leave out those of other accounts.
+    async fn latest_pulls(&self, only_own: bool, page: u32) -> Result<LatestPulls, Problem>;
+
+    /// `None` if it has been deleted.
+    async fn pull(&self, number: u64) -> Result<Option<PullRequest>, Problem>;
 
     /// `None` if there already is one.
     async fn open(

@@ -8,8 +8,9 @@ use crate::domain::types::forge::{LatestPulls, PullRequest, PullRequestText};
 use crate::sys::retry::RetryDecision;
 
 pub const LIST_PULLS: &str = "list the pull requests";
+pub const READ_PULL: &str = "read the pull request";
 
-/// The pull requests of a list's first page, which may hold up to `size`.
+/// The pull requests of a list's page, which may hold up to `size`.
 pub fn latest<T: Into<PullRequest>>(page: Paged<Vec<T>>, size: u8) -> LatestPulls {
     let are_all = page.is_last(size);
     LatestPulls { pulls: page.content.into_iter().map(T::into).collect(), are_all }

@@ -13,6 +13,21 @@ pub struct CheckoutOrigin {
     pub default_branch: Option<String>,
 }
 
+/// The name and URL of `origin` and `upstream`, as far as the checkout has them.
+pub async fn remotes_of(folder: &Path) -> Vec<(String, String)> {
+    let dir = folder.join(".git");
+    if !dir.exists() {
+        return Vec::new();
+    }
+    let args = ["config", "--local", "--get-regexp", r"^remote\.(origin|upstream)\.url$"];
+    let listing = Git::at(&dir).read(&args, b"", "").await.unwrap_or_default();
+    let remote = |line: &str| {
+        let (name, url) = line.strip_prefix("remote.")?.split_once(".url ")?;
+        Some((name.to_owned(), url.to_owned()))
+    };
+    String::from_utf8_lossy(&listing).lines().filter_map(remote).collect()
+}
+
 pub async fn origin_of(folder: &Path) -> CheckoutOrigin {
     let dir = folder.join(".git");
     if !dir.exists() {
@@ -26,12 +41,11 @@ pub async fn origin_of(folder: &Path) -> CheckoutOrigin {
         read(&["symbolic-ref", name]).await.trim_end().strip_prefix(prefix).map(str::to_owned)
     };
     let (remotes, branch, default) = tokio::join!(
-        read(&["config", "--local", "--get-regexp", r"^remote\.(origin|upstream)\.url$"]),
+        remotes_of(folder),
         target("HEAD", "refs/heads/"),
         target("refs/remotes/origin/HEAD", "refs/remotes/origin/"),
     );
-    let urls =
-        remotes.lines().filter_map(|line| Some(line.split_once(' ')?.1.to_owned())).collect();
+    let urls = remotes.into_iter().map(|(_, url)| url).collect();
     let usual = branch.clone().filter(|name| name == "main" || name == "master");
     CheckoutOrigin { urls, branch, default_branch: default.or(usual) }
 }

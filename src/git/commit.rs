@@ -12,6 +12,7 @@ use crate::domain::types::tree::FileEdit;
 
 const BOT_NAME: &str = "imagebump";
 const BOT_EMAIL: &str = "imagebump@noreply.invalid";
+const DRAFT: &str = "refs/draft";
 const PLAIN_FILE: &str = "100644";
 const IMPORT: [&str; 5] = ["fast-import", "--quiet", "--force", "--done", "--date-format=now"];
 
@@ -34,8 +35,22 @@ impl GitCache {
         let files = edits
             .iter()
             .map(|edit| (modes[&*edit.file], &*edit.file, edit.encoding.encode(&edit.new)));
-        let script = script("refs/draft", Some(parent), message, author, files);
-        let said = self.local(&IMPORT, &script).await?;
+        self.import(&script(DRAFT, Some(parent), message, author, files)).await
+    }
+
+    /// A commit with no parent and one file, in the cache only.
+    pub(super) async fn commit_alone(
+        &self,
+        (file, text): (&str, &str),
+        message: &str,
+        author: Option<&Author>,
+    ) -> Result<Commit, Problem> {
+        let files = [(PLAIN_FILE, file, text.into())].into_iter();
+        self.import(&script(DRAFT, None, message, author, files)).await
+    }
+
+    async fn import(&self, script: &[u8]) -> Result<Commit, Problem> {
+        let said = self.local(&IMPORT, script).await?;
         match String::from_utf8_lossy(&said).split_whitespace().collect::<Vec<_>>()[..] {
             [id, _, "tree", tree, ..] => Ok(Commit { id: id.to_owned(), tree: tree.to_owned() }),
             _ => Err(self.local_failure(&IMPORT, &said)),

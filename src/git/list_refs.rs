@@ -13,7 +13,7 @@ use tokio::process::ChildStdin;
 use super::child::ChildOutput;
 use super::command::Git;
 use super::remote::{NAME, Remote, RemoteFailure};
-use crate::domain::types::git::{OWN_REF_PREFIX, Refs};
+use crate::domain::types::git::{MEMORY_REF, OWN_REF_PREFIX, Refs};
 
 const HEAD: &str = "HEAD";
 const BRANCHES: &str = "refs/heads/";
@@ -25,10 +25,7 @@ impl Remote {
         // The user's `insteadOf` may lead to another protocol.
         let url = self.once(git.clone(), &["ls-remote", "--get-url", NAME], b"").await?;
         if !(url.starts_with(b"http://") || url.starts_with(b"https://")) {
-            let patterns = PREFIXES.map(|prefix| format!("{prefix}*"));
-            let mut args = vec!["ls-remote", "--symref", NAME];
-            args.extend(patterns.iter().map(String::as_str));
-            return Ok(read_listing(&self.once(git, &args, b"").await?));
+            return Ok(read_listing(&self.once(git, &ls_remote(NAME), b"").await?));
         }
         let args = ["remote-http", NAME];
         let output = git.converse(&args, ask_helper).await.map_err(RemoteFailure::local)?;
@@ -39,6 +36,11 @@ impl Remote {
             Err(self.failure(&git, &["ls-remote"], &output))
         }
     }
+}
+
+/// The arguments that list the same refs over any protocol.
+pub(super) fn ls_remote(remote: &str) -> [&str; 6] {
+    ["ls-remote", "--symref", remote, HEAD, "refs/heads/*", MEMORY_REF]
 }
 
 /// The refs, one on each line. A blank line follows them only if they are all there.
@@ -107,7 +109,7 @@ async fn read_packets(output: &mut BufReader<ChildOutput>) -> io::Result<Vec<Str
 
 /// Reads lines of `ID NAME`. `ls-remote`, the helper and `ls-refs` each show HEAD's target in their
 /// own way.
-fn read_listing(listing: &[u8]) -> Refs {
+pub(super) fn read_listing(listing: &[u8]) -> Refs {
     let mut refs = Refs::default();
     for line in String::from_utf8_lossy(listing).lines() {
         match line.split([' ', '\t']).collect::<Vec<_>>()[..] {

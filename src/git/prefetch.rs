@@ -1,4 +1,4 @@
-//! Fetches a base and the bot's branches together, where each would cost two requests of its own.
+//! Fetches a base, the bot's branches and its memory together, where each would cost two requests of its own.
 
 use std::collections::BTreeSet;
 
@@ -13,7 +13,8 @@ impl GitCache {
     /// It only saves time: what it leaves out is fetched when it is needed.
     pub async fn prefetch(&self, base: &str, refs: &Refs) -> Result<(), Problem> {
         let mut tips = BTreeSet::new();
-        for (_, tip) in refs.branches.iter().filter(|(name, _)| name.starts_with(BRANCH_PREFIX)) {
+        let branches = refs.branches.iter().filter(|(name, _)| name.starts_with(BRANCH_PREFIX));
+        for tip in branches.map(|(_, tip)| tip).chain(refs.memory()) {
             if !self.has_seen(tip).await? {
                 tips.insert(tip.as_str());
             }
@@ -27,6 +28,10 @@ impl GitCache {
             // One of them may be gone by now, which is no other's concern.
             Err(failure) if failure.error == GitError::Unknown => return Ok(()),
             Err(failure) => return Err(self.judge(failure)),
+        }
+        if let Some(memory) = refs.memory().filter(|tip| tips.remove(tip.as_str())) {
+            let file = self.memory_blob(memory).await?;
+            self.known().foreseen.extend(file);
         }
         let diff = ["diff-tree", "--stdin", "--no-commit-id", "-r", "-z", "--no-renames"];
         let raw = self.local(&diff, &lines(&tips)).await?;

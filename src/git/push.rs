@@ -1,4 +1,4 @@
-//! The only write made to a remote: moving one of the bot's branches under a lease.
+//! The only write made to a remote: moving one of the bot's branches, or its memory, under a lease.
 
 use super::cache::GitCache;
 use super::errors::{GitError, NETWORK};
@@ -32,11 +32,21 @@ impl GitCache {
             let cause = format!("refusing to write the branch `{branch}`, which is not the bot's");
             return Err(PushError::Failed(Problem::new(cause, "report this as a bug")));
         }
+        self.push_ref(&format!("refs/heads/{branch}"), from, to).await
+    }
+
+    /// The same for a ref that is given by its full name.
+    pub(super) async fn push_ref(
+        &self,
+        name: &str,
+        from: Option<&str>,
+        to: Option<&str>,
+    ) -> Result<Option<ObjectId>, PushError> {
         let to = match to {
             Some(draft) => Some(self.signed_version(draft).await.map_err(PushError::Failed)?),
             None => None,
         };
-        match self.move_branch(branch, from, to.as_deref()).await {
+        match self.move_ref(name, from, to.as_deref()).await {
             Ok(true) => Ok(to),
             Ok(false) => Err(PushError::Moved),
             Err(RemoteFailure { error: GitError::Queued, .. }) => Err(PushError::Queued),
@@ -45,14 +55,15 @@ impl GitCache {
     }
 
     /// False if someone else moved it first.
-    async fn move_branch(
+    async fn move_ref(
         &self,
-        branch: &str,
+        name: &str,
         from: Option<&str>,
         to: Option<&str>,
     ) -> Result<bool, RemoteFailure> {
-        let lease = format!("--force-with-lease=refs/heads/{branch}:{}", from.unwrap_or_default());
-        let refspec = format!("{}:refs/heads/{branch}", to.unwrap_or_default());
+        let lease = format!("--force-with-lease={name}:{}", from.unwrap_or_default());
+        let refspec = format!("{}:{name}", to.unwrap_or_default());
+        let branch = name.strip_prefix("refs/heads/");
         let args = [&PUSH[..], &[&lease, NAME, &refspec]].concat();
         let remote = self.remote();
         let attempt = |git| {
@@ -66,10 +77,13 @@ impl GitCache {
                     let error = if unsure { GitError::Unreachable(NETWORK) } else { failure.error };
                     return Err(RemoteFailure { error, ..failure });
                 };
-                match now.branches.get(branch).map(String::as_str) {
+                let tip = branch.map_or(now.own.get(name), |branch| now.branches.get(branch));
+                match tip.map(String::as_str) {
                     tip if tip == to => Ok(true),
                     tip if tip != from => Ok(false),
-                    None => Err(obstacle(&now, branch).unwrap_or(failure)),
+                    None => {
+                        Err(branch.and_then(|branch| obstacle(&now, branch)).unwrap_or(failure))
+                    }
                     Some(_) => Err(failure),
                 }
             }

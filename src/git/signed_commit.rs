@@ -69,13 +69,15 @@ impl GitCache {
     ) -> Result<ObjectId, Problem> {
         let wanted = self.text_of("commit", draft).await?;
         let wanted = CommitContent::of(&wanted);
-        let parent = wanted.parents.first().copied().unwrap_or_default();
-        let request = UnsignedCommit {
-            parent: parent.to_owned(),
-            parent_tree: self.local_text(&["rev-parse", &format!("{parent}^{{tree}}")]).await?,
-            message: format!("{}\n", wanted.message),
-            files: self.files_of(parent, draft).await?,
+        let parent = match wanted.parents.first() {
+            Some(&id) => {
+                let tree = self.local_text(&["rev-parse", &format!("{id}^{{tree}}")]).await?;
+                Some((id.to_owned(), tree))
+            }
+            None => None,
         };
+        let (message, files) = (format!("{}\n", wanted.message), self.files_of(draft).await?);
+        let request = UnsignedCommit { parent, message, files };
         let made = signer.commit(&request).await.map_err(|problem| self.excuse_cache(problem))?;
         let id = &made.id;
         let unlike = || {
@@ -109,9 +111,9 @@ impl GitCache {
         false
     }
 
-    async fn files_of(&self, parent: &str, draft: &str) -> Result<Vec<DraftFile>, Problem> {
-        let raw =
-            self.local_text(&["diff-tree", "-r", "-z", "--no-renames", parent, draft]).await?;
+    async fn files_of(&self, draft: &str) -> Result<Vec<DraftFile>, Problem> {
+        let diff = ["diff-tree", "--root", "--no-commit-id", "-r", "-z", "--no-renames", draft];
+        let raw = self.local_text(&diff).await?;
         let fields: Vec<&str> = raw.split_terminator('\0').collect();
         let mut files = Vec::new();
         for [record, path] in fields.as_chunks().0 {

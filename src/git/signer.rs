@@ -13,8 +13,8 @@ pub trait CommitSigner: Send + Sync {
 }
 
 pub struct UnsignedCommit {
-    pub parent: ObjectId,
-    pub parent_tree: ObjectId,
+    /// Its parent and that commit's tree. The memory's commit has none.
+    pub parent: Option<(ObjectId, ObjectId)>,
     pub message: String,
     pub files: Vec<DraftFile>,
 }

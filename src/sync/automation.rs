@@ -65,11 +65,10 @@ async fn observe(
     let due: BTreeSet<_> = bumps.branch_for_policy.values().collect();
     let open: BTreeSet<_> = repo.open.branches_of(&bumps.main).collect();
     let mut names: BTreeSet<_> = existing.chain(due.clone()).chain(open.clone()).collect();
-    repo.prefetch(names.difference(&open).copied()).await;
     names.insert(&bumps.main);
     let mut all = Vec::new();
     for name in names {
-        let observed = repo.observe(bumps.base, name, due.contains(name)).await?;
+        let observed = repo.observe(bumps.base, name).await?;
         let is_wanted = *name == bumps.main || due.contains(name) || open.contains(name);
         all.extend((is_wanted || !observed.branch.is_copy(name)).then_some(observed));
     }

@@ -1,20 +1,18 @@
 //! Brings one branch and its pull request in line with its part of an automation's bumps.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 
 use super::context::RepoContext;
 use super::execute::BranchWriter;
-use super::outcome::{BranchOutcome, MergeState, WriteError, forge_failure, git_failure};
-use crate::domain::gates::receipt::hashes;
+use super::outcome::{BranchOutcome, MergeState, WriteError, git_failure};
 use crate::domain::plan::{Change, TargetState};
 use crate::domain::pull_request;
 use crate::domain::pull_request::{
     Action, AutomationBumps, Body, BodyContext, BranchPulls, BranchStatus, Decision, Evidence,
-    ForgeMergeAction, Observed, ObservedBranch, OtherBranchRecord, Proposal, PullLink,
-    QueuedBranch, StopReason, branch_name, bumps, commit_message, decide, inherit, merge_declined,
-    template_warnings,
+    ForgeMergeAction, Observed, ObservedBranch, Proposal, PullLink, QueuedBranch, StopReason,
+    bumps, commit_message, decide, template_warnings,
 };
 use crate::domain::report::AutomationReport;
 use crate::domain::types::diagnostic::Diagnostic;
@@ -93,15 +91,9 @@ impl<'s, 'a> BranchSync<'s, 'a> {
             return Err(error.clone().into());
         }
         let kept = pull_request::kept(base, automation, branch.changes());
-        let propose = |pulls: &BranchPulls| {
-            Proposal::new(base, index, &self.queued.policies, branch, pulls, &kept)
-        };
-        let mut proposal = propose(&pulls);
-        if let Some(generation) = self.read_other_branches(name, &proposal, &mut pulls).await? {
-            proposal = propose(&pulls);
-            if proposal.has_new_bump(&pulls) {
-                proposal.record.generation = generation;
-            }
+        let mut proposal = Proposal::new(base, index, &self.queued.policies, branch, &pulls, &kept);
+        if pulls.open.is_none() && automation.options.auto_merges() {
+            pulls.previous.follows_draft |= repo.is_offered_as_draft(base, &proposal.changes);
         }
         proposal.note_gated(self.bumps.gated(name, &self.queued.policies));
         let (mut report, warnings) = self.describe(&proposal.changes);
@@ -110,22 +102,25 @@ impl<'s, 'a> BranchSync<'s, 'a> {
         let is_renewed = repo.forge.is_some()
             && matches!(branch, pull_request::Branch::Clean { .. })
             && ForgeMergeAction::of(&pulls.previous.record) != ForgeMergeAction::Stopped
-            && proposal.has_new_digest(branch, &pulls, automation.options.auto_merges());
-        let commit = self.commit(name, &proposal, &report.edits, is_renewed).await;
+            && proposal.has_new_digest(
+                branch,
+                &repo.memory.receipts(name),
+                automation.options.auto_merges(),
+            );
+        let commit = self.commit(name, &proposal, &report.edits).await;
         self.described = Some((report, warnings));
-        let is_held =
-            |due: &&Change<'_>| proposal.held.iter().any(|held| held.target.id == due.target.id);
-        let explained = |due: &Change<'a>| {
-            let reason = proposal.held_reason(Some(&due.target.policy_name), &pulls);
-            (due.clone(), format!("this version was {reason}"))
-        };
-        self.held = self.bumps.due.iter().filter(is_held).map(explained).collect();
+        let due: BTreeMap<_, _> = self.bumps.due.iter().map(|due| (due.target.id, due)).collect();
+        let held = proposal.held_changes(&pulls);
+        self.held = held
+            .filter_map(|(held, reason)| Some(((*due.get(&held.target.id)?).clone(), reason)))
+            .collect();
 
         let is_outdated = is_renewed || matches!(merge, Some(MergeState::Behind));
         let observed = (branch, &pulls, is_outdated);
         let decision = self.decide(name, observed, &proposal, commit?.as_ref()).await;
         self.status.describe(decision.action(pulls.open.is_some()), decision.text);
         self.status.auto_merge = decision.auto_merge;
+        let is_stopped = decision.stop.is_some();
         match decision.stop {
             Some(StopReason::Hold(reason)) => self.status.reason = Some(reason),
             Some(StopReason::Error(error)) => return Err(error.into()),
@@ -136,10 +131,17 @@ impl<'s, 'a> BranchSync<'s, 'a> {
         if opens && !repo.is_last_attempt && repo.has_moved(base).await? {
             return Err(WriteError::Raced);
         }
+        if !is_stopped {
+            repo.keep_offers(name, &proposal.record, pulls.open.as_ref()).await;
+        }
         let mut writer = BranchWriter::new(repo, name, base.name, self.pull.take());
         let written = writer.execute(&decision.actions).await;
         self.warnings.append(&mut writer.warnings);
         self.pull = writer.pull;
+        repo.memory.facts.lock().history.assign(name, base.name, automation);
+        if written.is_ok() && !is_stopped {
+            repo.memory.keep_receipts(name, proposal.receipts(), proposal.uncertain);
+        }
         let stands =
             !does(|action| matches!(action, Action::Push { .. } | Action::DeleteBranch { .. }));
         match (merge, &mut self.status.auto_merge) {
@@ -151,67 +153,6 @@ impl<'s, 'a> BranchSync<'s, 'a> {
             _ => {}
         }
         written
-    }
-
-    /// Adds to `pulls` what people declined or reverted on other branches: the automation's own, those of one
-    /// that covers the same values, and for a first pull request those of automations that are gone.
-    /// Returns the generation; or `None` if nothing there could change the proposal.
-    async fn read_other_branches(
-        &self,
-        name: &str,
-        proposal: &Proposal<'_>,
-        pulls: &mut BranchPulls,
-    ) -> Result<Option<u64>, Diagnostic> {
-        let (repo, unsettled) = (self.repo, proposal.unsettled(pulls));
-        let mut policies = unsettled.clone();
-        policies.extend(proposal.held_policies().filter(|_| self.siblings.len() > 1));
-        if repo.forge.is_none() || policies.is_empty() {
-            return Ok(None);
-        }
-        let AutomationBumps { base, automation, main, .. } = self.bumps;
-        let possible_branches = |main: String| self.bumps.possible_branches(&main, &unsettled);
-        let mut names = possible_branches(main.clone());
-        names.extend(self.siblings.iter().map(|sibling| sibling.name.clone()));
-        names.remove(name);
-        let siblings = self.load_history(names, pulls).await?;
-        let generation = merge_declined(pulls, &siblings, &policies);
-
-        let names = self.bumps.overlapping(&unsettled).map(branch_name).flat_map(possible_branches);
-        let others = self.load_history(names.collect(), pulls).await?;
-        inherit(pulls, &others, |policy| unsettled.contains(policy));
-        let mut gone = Vec::new();
-        if !unsettled.is_empty() && pulls.newest().is_none() {
-            let orphans = repo.orphaned_pulls(base).await.map_err(forge_failure)?;
-            let names = repo.former_bases().into_iter();
-            let names =
-                names.flat_map(|name| possible_branches(pull_request::name_on(&name, automation)));
-            gone = self.load_history(names.collect(), pulls).await?;
-            gone.extend(orphans.iter().map(OtherBranchRecord::from));
-            // An edited branch would learn of these holds only in the next pass, and be rewritten.
-            let elsewhere = self.bumps.due_on_edited_branches(name, self.siblings);
-            inherit(pulls, &gone, |policy| !elsewhere.contains(policy));
-        }
-        let mut all = siblings.iter().chain(&others).chain(&gone);
-        pulls.previous.follows_draft |= all.any(|other| other.offers_as_draft(&unsettled));
-        Ok(Some(generation))
-    }
-
-    /// The records of these branches. One from a later release stops the branch of `pulls` too.
-    async fn load_history(
-        &self,
-        names: BTreeSet<String>,
-        pulls: &mut BranchPulls,
-    ) -> Result<Vec<OtherBranchRecord>, Diagnostic> {
-        let repo = self.repo;
-        repo.prefetch(names.iter().filter(|name| repo.open.of_branch(name).open.is_none())).await;
-        let mut all = Vec::new();
-        for name in &names {
-            let mut other = repo.open.of_branch(name);
-            repo.load_history(&mut other, name).await.map_err(forge_failure)?;
-            pulls.newer = pulls.newer.or(other.newer);
-            all.push(OtherBranchRecord::from(&other));
-        }
-        Ok(all)
     }
 
     /// Evidence is fetched only if the decision without it would write a new text.
@@ -260,7 +201,6 @@ impl<'s, 'a> BranchSync<'s, 'a> {
         name: &str,
         proposal: &Proposal<'_>,
         edits: &[FileEdit],
-        is_renewed: bool,
     ) -> Result<Option<Commit>, Diagnostic> {
         if edits.is_empty() {
             return Ok(None);
@@ -269,12 +209,7 @@ impl<'s, 'a> BranchSync<'s, 'a> {
         let message = commit_message(automation, &proposal.changes);
         let owner = repo.owner.fingerprint(base.name);
         let mut message = pull_request::with_trailers(&message, (name, base.commit), edits, &owner);
-        if repo.forge.is_none() {
-            message +=
-                &pull_request::receipt_trailer(proposal.record.checked.iter().map(String::as_str));
-        } else if is_renewed || automation.options.auto_merges() {
-            message += &pull_request::receipt_trailer(proposal.receipts().map(hashes));
-        }
+        message += &pull_request::receipt_trailer(proposal.receipts());
         let commit = repo.git.commit(base.commit, edits, &message, automation.author.as_ref());
         commit.await.map(Some).map_err(git_failure)
     }

@@ -7,9 +7,10 @@ use tokio::sync::OnceCell;
 
 use super::evidence::EvidenceFetcher;
 use super::git_store::GitStore;
+use super::memory::RepoMemory;
 use crate::domain::pull_request::{Branch, BranchOwner, OpenPulls};
-use crate::domain::types::diagnostic::Problem;
-use crate::domain::types::forge::{LatestPulls, PullRequest};
+use crate::domain::types::diagnostic::Diagnostic;
+use crate::domain::types::forge::LatestPulls;
 use crate::domain::types::git::{ObjectId, Refs};
 use crate::forge::Forge;
 
@@ -21,6 +22,7 @@ pub struct RepoContext<'a> {
     /// Plain git has no forge.
     pub forge: Option<&'a dyn Forge>,
     pub open: OpenPulls<'a>,
+    pub memory: &'a RepoMemory,
     pub cache: AttemptCache,
     /// `None` leaves evidence out.
     pub evidence: Option<&'a EvidenceFetcher<'a>>,
@@ -33,10 +35,10 @@ pub struct RepoContext<'a> {
 /// The answers of git and the forge that an attempt asks for only once.
 #[derive(Default)]
 pub struct AttemptCache {
-    /// The bot's finished pull requests, by branch.
-    pub finished_pulls: Mutex<BTreeMap<String, Result<Vec<PullRequest>, Problem>>>,
-    /// The latest finished pull requests of all branches.
-    pub latest_pulls: OnceCell<Result<LatestPulls, Problem>>,
+    /// The pull requests that were changed last, of all branches.
+    pub latest_pulls: OnceCell<LatestPulls>,
+    /// Why the finished pull requests could not be read. Then no branch may be written.
+    pub unread_pulls: OnceCell<Diagnostic>,
     /// The inspected branches, by the base's commit and their own.
     pub branches: Mutex<BTreeMap<(ObjectId, ObjectId), Branch>>,
     /// The refs as they were some time after the open pull requests were listed.

@@ -5,11 +5,13 @@ use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use async_trait::async_trait;
+use parking_lot::Mutex;
 
 use super::evidence::EvidenceFetcher;
 use super::git_store::GitStore;
+use super::memory::MemoryCache;
 use crate::domain::catalog::{Catalog, Declarations};
-
+use crate::domain::memory::Memory;
 use crate::domain::plan::{Offered, Plan, PromotionSources};
 use crate::domain::types::diagnostic::{Diagnostic, Problem};
 use crate::domain::types::git::Refs;
@@ -65,11 +67,17 @@ pub trait Environment {
         offered: &Offered,
         refs: &Refs,
         forge: Option<&dyn Forge>,
+        memory: &Mutex<Memory>,
     ) -> Rc<Plan>;
 
     /// Gives the source of release notes and the like. Without one, pull requests have none.
-    fn evidence(&self) -> Option<EvidenceFetcher<'_>> {
+    fn evidence<'a>(&'a self, _memory: &'a Mutex<Memory>) -> Option<EvidenceFetcher<'a>> {
         None
+    }
+
+    /// Where the memory goes if the remote refuses it. Without one it is lost then.
+    fn memory_cache(&self) -> MemoryCache {
+        MemoryCache::default()
     }
 
     /// Makes later plans ask the registries again.

@@ -8,6 +8,7 @@ use jiff::Timestamp;
 use tokio::time::{Instant, timeout_at};
 
 use super::evidence_cache::NotesEntry;
+use super::remembered::RememberedRegistries;
 use crate::config::{RepoConfig, SourceForge};
 use crate::domain::policy::BumpKind;
 use crate::domain::pull_request::{
@@ -17,7 +18,6 @@ use crate::domain::types::image::Image;
 use crate::domain::types::registry::ImageDetails;
 use crate::forge::{Missing, SourceReader, compare_route};
 use crate::sys::http::Http;
-use crate::versions::oci::Registries;
 
 /// For all the evidence of one pull request.
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -28,7 +28,7 @@ const MAX_COMPARED: usize = 25;
 
 pub struct EvidenceFetcher<'a> {
     pub http: &'a Http,
-    pub registries: &'a Registries,
+    pub registries: RememberedRegistries<'a>,
     /// The one that gets the pull request.
     pub repository: &'a RepoConfig,
     pub cache_dir: Option<&'a Path>,

@@ -127,6 +127,7 @@ impl BranchWriter<'_> {
         };
         let pull = opened.map_err(forge_failure)?.ok_or(WriteError::Raced)?;
         tracing::info!(branch = self.branch, url = pull.url, "opened a pull request");
+        self.repo.note_written(&pull);
         self.pull = Some(pull);
         Ok(())
     }
@@ -152,6 +153,7 @@ impl BranchWriter<'_> {
             return Err(WriteError::Raced);
         };
         tracing::info!(branch, url = pull.url, closed, "revised a pull request");
+        self.repo.note_written(&pull);
         self.pull = Some(pull);
         Ok(())
     }

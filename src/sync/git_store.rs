@@ -33,6 +33,16 @@ pub trait GitStore: Sync {
         from: Option<&str>,
         to: Option<&str>,
     ) -> Result<Option<ObjectId>, PushError>;
+
+    async fn read_memory(&self, tip: &str) -> Result<Vec<u8>, Problem>;
+
+    async fn write_memory(
+        &self,
+        from: Option<&str>,
+        text: &str,
+        message: &str,
+        author: Option<&Author>,
+    ) -> Result<Option<ObjectId>, PushError>;
 }
 
 #[async_trait]
@@ -70,5 +80,19 @@ impl GitStore for GitCache {
         to: Option<&str>,
     ) -> Result<Option<ObjectId>, PushError> {
         GitCache::push(self, branch, from, to).await
+    }
+
+    async fn read_memory(&self, tip: &str) -> Result<Vec<u8>, Problem> {
+        GitCache::read_memory(self, tip).await
+    }
+
+    async fn write_memory(
+        &self,
+        from: Option<&str>,
+        text: &str,
+        message: &str,
+        author: Option<&Author>,
+    ) -> Result<Option<ObjectId>, PushError> {
+        GitCache::write_memory(self, from, text, message, author).await
     }
 }

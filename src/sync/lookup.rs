@@ -7,6 +7,7 @@ use indicatif::ProgressBar;
 use jiff::Timestamp;
 
 use super::promotion::FileOrigin;
+use super::remembered::RememberedRegistries;
 use crate::domain::catalog::Catalog;
 use crate::domain::gates::{Age, Answer, Facts, Purpose, Question};
 use crate::domain::plan;
@@ -16,9 +17,7 @@ use crate::domain::types::diagnostic::Problem;
 use crate::domain::types::id::PolicyId;
 use crate::domain::types::image::Image;
 use crate::domain::types::registry::{BuildTime, TagListing};
-use crate::domain::types::sighting::{Sighting, TagHistory};
 use crate::domain::types::tree::Tree;
-use crate::versions::oci::Registries;
 
 /// Each registry has a lower limit of its own.
 const LOOKUPS_AT_ONCE: usize = 128;
@@ -29,7 +28,7 @@ pub async fn make_plan(
     sources: &PromotionSources,
     tree: &Tree,
     origin: FileOrigin<'_>,
-    registries: &Registries,
+    registries: RememberedRegistries<'_>,
     offered: &Offered,
     progress: &ProgressBar,
 ) -> Plan {
@@ -43,7 +42,7 @@ pub async fn make_plan(
         Purpose::Merge => Choices::among(&catalog, &listings, &tags),
         Purpose::Show | Purpose::Offer => Choices::new(&catalog, &listings),
     };
-    let (now, receipts) = (Timestamp::now(), offered.receipts.clone());
+    let (now, receipts) = (registries.now, offered.receipts.clone());
     let mut facts = Facts { purpose, now, receipts, ..Facts::default() };
     loop {
         let questions = match choices.decide(&catalog, &facts) {
@@ -72,18 +71,13 @@ pub async fn make_plan(
                     Answer::Platforms(registries.platforms(image, of).await)
                 }
                 Question::Sightings(image, tag) => {
-                    let history = |digest| TagHistory {
-                        current: Sighting { digest, first_seen: now },
-                        earlier: Vec::new(),
-                    };
-                    let digest = registries.manifest(image, tag).await;
-                    Answer::Sightings(digest.map(|digest| digest.map(history)))
+                    Answer::Sightings(registries.sightings(image, tag).await)
                 }
                 Question::Age(image, tag, digest) => {
                     Answer::Age(Box::pin(age(registries, image, tag, digest.as_deref())).await)
                 }
                 Question::Signatures(image, digest, only) => {
-                    let found = Box::pin(registries.signatures(image, digest, only.as_ref()));
+                    let found = Box::pin(registries.live.signatures(image, digest, only.as_ref()));
                     Answer::Signatures(found.await)
                 }
                 Question::Deployed(automation) => {
@@ -117,16 +111,16 @@ pub async fn make_plan(
 }
 
 async fn age(
-    registries: &Registries,
+    registries: RememberedRegistries<'_>,
     image: &Image,
     tag: &str,
     digest: Option<&str>,
 ) -> Result<Age, Problem> {
-    if let Some(time) = registries.pushed(image, tag).await? {
+    if let Some(time) = registries.live.pushed(image, tag).await? {
         return Ok(Age::Pushed(time));
     }
     Ok(match registries.built(image, digest.unwrap_or(tag)).await? {
-        BuildTime::Unknown(why) => Age::Unknown(why),
+        BuildTime::Unknown(why) => Age::Unknown(why.as_str()),
         built => built.time().map_or(Age::Gone, Age::Built),
     })
 }
@@ -137,7 +131,7 @@ pub async fn list(
     catalog: &mut Catalog,
     policies: BTreeSet<PolicyId>,
     offered: &BTreeMap<PolicyId, BTreeSet<String>>,
-    registries: &Registries,
+    registries: RememberedRegistries<'_>,
     progress: &ProgressBar,
 ) -> BTreeMap<Image, TagListing> {
     let mut images = BTreeMap::<_, BTreeSet<_>>::new();
@@ -159,8 +153,12 @@ pub async fn list(
     listings
 }
 
-async fn tags(registries: &Registries, image: &Image, offered: BTreeSet<&String>) -> TagListing {
-    let mut listed = registries.tags(image).await?;
+async fn tags(
+    registries: RememberedRegistries<'_>,
+    image: &Image,
+    offered: BTreeSet<&String>,
+) -> TagListing {
+    let mut listed = registries.live.tags(image).await?;
     for tag in offered {
         if !listed.contains(tag) && registries.manifest(image, tag).await?.is_some() {
             listed = listed.iter().chain([tag]).cloned().collect();

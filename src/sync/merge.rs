@@ -46,7 +46,7 @@ pub async fn merge_next(
                 continue;
             }
             // Where this fails, so does bringing the branch up to date, which reports it.
-            let Ok(observed) = repo.observe(base, name, false).await else { continue };
+            let Ok(observed) = repo.observe(base, name).await else { continue };
             let (Some(pull), Some(tip)) = (&observed.pulls.open, tip) else { continue };
             let candidate = MergeCandidate { base, index, observed: &observed };
             let merger = Merger { repo, forge, candidate, pull, tip };
@@ -175,7 +175,8 @@ impl Merger<'_> {
         &self,
         replan: &impl AsyncFn(&Offered) -> Rc<Plan>,
     ) -> Result<Result<AutomationReport, Wait>, WriteError> {
-        let plan = replan(&self.candidate.offered()).await;
+        let receipts = self.repo.memory.receipts(&self.pull.head);
+        let plan = replan(&self.candidate.offered(receipts)).await;
         let base = &PlannedBase { plan: &plan, ..*self.candidate.base };
         let candidate = MergeCandidate { base, ..self.candidate };
         let accepted = candidate.recheck(|proposal| {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::context::RepoContext;
-use super::outcome::{forge_failure, git_failure};
+use super::outcome::git_failure;
 use crate::domain::catalog::Automation;
 use crate::domain::gates::Purpose;
 use crate::domain::plan::Offered;
@@ -13,17 +13,12 @@ use crate::domain::types::diagnostic::{Diagnostic, Problem};
 use crate::domain::types::git::Comparison;
 
 impl RepoContext<'_> {
-    /// `is_due` says that the branch may be given bumps.
     pub async fn observe(
         &self,
         base: &PlannedBase<'_>,
         name: &str,
-        is_due: bool,
     ) -> Result<ObservedBranch, Diagnostic> {
-        let (mut pulls, tip) = (self.open.of_branch(name), self.refs.branches.get(name));
-        if pulls.open.is_some() || tip.is_some() || is_due {
-            self.load_history(&mut pulls, name).await.map_err(forge_failure)?;
-        }
+        let (mut pulls, tip) = (self.pulls_of(name)?, self.refs.branches.get(name));
         pulls.previous.record.owners.insert(self.owner.fingerprint(base.name));
         let branch = match tip {
             None => Branch::Absent,
@@ -76,17 +71,8 @@ impl RepoContext<'_> {
         let is_active = |automation: &&Automation| !automation.suspended && !automation.broken;
         for automation in automations.iter().filter(is_active) {
             for (name, tip) in pull_request::branches(self.refs, &branch_name(automation)) {
-                let mut pulls = self.open.of_branch(name);
-                if self.forge.is_none() {
-                    let tip_commit = self.git.tip_commit(tip).await;
-                    let receipts = tip_commit
-                        .iter()
-                        .flat_map(|tip_commit| pull_request::receipts(&tip_commit.message));
-                    offered.receipts.extend(receipts);
-                } else if self.load_history(&mut pulls, name).await.is_ok() {
-                    offered.receipts.append(&mut pulls.previous.record.checked);
-                }
-                if (self.forge.is_none() || pulls.open.is_some())
+                offered.receipts.append(&mut self.memory.receipts(name));
+                if (self.forge.is_none() || self.open.of_branch(name).open.is_some())
                     && let Ok(branch) = self.inspect(base, tip).await
                     && !branch.is_copy(name)
                 {

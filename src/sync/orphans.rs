@@ -1,15 +1,16 @@
 //! Closes the pull requests and deletes the branches of automations that are gone.
 //! Only what bears this owner's hash is touched.
 
+use std::collections::BTreeSet;
+
 use super::context::RepoContext;
 use super::execute::BranchWriter;
-use super::outcome::{BranchOutcome, WriteError, forge_failure, git_failure};
+use super::outcome::{BranchOutcome, WriteError, git_failure};
 use crate::domain::pull_request::{
     Branch, BranchAction, BranchPulls, BranchStatus, LiveAutomations, PullLink, StopReason,
     is_owned_by, record_of,
 };
 use crate::domain::report::AutomationReport;
-use crate::domain::types::forge::PullRequest;
 
 /// Gives an outcome for each branch that this owner wrote for an automation that is not `live`.
 pub async fn close_orphans(
@@ -39,19 +40,18 @@ struct Orphan<'a> {
 
 impl Orphan<'_> {
     async fn clear(&mut self) -> Result<(), WriteError> {
-        let mut pulls = self.repo.open.of_branch(self.name);
+        let pulls = self.repo.open.of_branch(self.name);
+        let owners = pulls.open.as_ref().and_then(|open| Some(record_of(open).ok()?.owners));
+        let owners = owners.unwrap_or_default();
         let found = match &pulls.open {
             _ if pulls.foreign.is_some() => None,
-            Some(open) => self.owned(open).await?,
+            Some(open) => self.owned(&owners, &open.base).await?,
             None if self.live.doubt(self.name).is_some() => None,
-            None => {
-                self.repo.load_history(&mut pulls, self.name).await.map_err(forge_failure)?;
-                self.left_over(&pulls).await?
-            }
+            None => self.left_over(&self.repo.pulls_of(self.name)?).await?,
         };
         let found = found.filter(|(_, branch)| pulls.open.is_some() || !branch.is_copy(self.name));
         let Some((base, branch)) = found else { return Ok(()) };
-        let owner = pulls.open.as_ref().and_then(|open| self.owner_in(open)).unwrap_or_default();
+        let owner = self.owner_among(&owners, &base).unwrap_or_default();
         let open = pulls.open.as_ref().map(|open| (open, owner.as_str()));
         let decision = self.live.decide(self.name, &branch, open);
         self.status.describe(decision.action(pulls.open.is_some()), decision.text);
@@ -65,19 +65,22 @@ impl Orphan<'_> {
 
     /// This owner's hash, if the record has it for the pull request's base, or for a name that no
     /// branch has. One that a person gave another base has neither.
-    fn owner_in(&self, pull: &PullRequest) -> Option<String> {
-        let owners = record_of(pull).ok()?.owners;
+    fn owner_among(&self, owners: &BTreeSet<String>, base: &String) -> Option<String> {
         let noted = |base: &String| {
             Some(self.repo.owner.fingerprint(base)).filter(|hash| owners.contains(hash))
         };
-        noted(&pull.base).or_else(|| self.repo.former_bases().iter().find_map(noted))
+        noted(base).or_else(|| self.repo.former_bases().iter().find_map(noted))
     }
 
-    /// The base and the branch of a pull request whose record has this owner's hash.
-    async fn owned(&self, pull: &PullRequest) -> Result<Option<(String, Branch)>, WriteError> {
-        let base = self.owner_in(pull).and_then(|_| self.repo.refs.branches.get(&pull.base));
-        let Some(base) = base else { return Ok(None) };
-        Ok(Some((pull.base.clone(), self.repo.inspect(base, self.tip).await?)))
+    /// The base and the branch of a pull request into `base`, if this owner is among its `owners`.
+    async fn owned(
+        &self,
+        owners: &BTreeSet<String>,
+        base: &String,
+    ) -> Result<Option<(String, Branch)>, WriteError> {
+        let tip = self.owner_among(owners, base).and_then(|_| self.repo.refs.branches.get(base));
+        let Some(tip) = tip else { return Ok(None) };
+        Ok(Some((base.clone(), self.repo.inspect(tip, self.tip).await?)))
     }
 
     /// A clean branch without a pull request: on plain git, or after a pass that died.
@@ -85,8 +88,9 @@ impl Orphan<'_> {
         if pulls.newer.is_some() || pulls.ended_at(self.tip) {
             return Ok(None);
         }
-        if let Some(last) = pulls.finished.first()
-            && let Some(found @ (_, Branch::Clean { .. })) = self.owned(last).await?
+        if let Some(last) = &pulls.last
+            && let Some(found @ (_, Branch::Clean { .. })) =
+                self.owned(&last.owners, &last.base).await?
         {
             return Ok(Some(found));
         }

@@ -4,18 +4,22 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use parking_lot::Mutex;
 
 use super::environment::{Environment, SyncOptions};
 use super::evidence::EvidenceFetcher;
 use super::git_store::GitStore;
 use super::lookup::make_plan;
+use super::memory::MemoryCache;
 use super::pass::Pass;
 use super::promotion::{FileOrigin, SourceBranches};
+use super::remembered::RememberedRegistries;
 use super::snapshot::Snapshot;
 use crate::config::RepoConfig;
 use crate::domain::catalog::{Catalog, Declarations};
 
 use crate::domain::gates::Purpose;
+use crate::domain::memory::Memory;
 use crate::domain::plan::{Offered, Plan, PromotionSources};
 use crate::domain::types::diagnostic::{Code, Diagnostic, Problem};
 use crate::domain::types::git::Refs;
@@ -105,23 +109,31 @@ impl Environment for RemoteEnvironment<'_> {
         offered: &Offered,
         refs: &Refs,
         forge: Option<&dyn Forge>,
+        memory: &Mutex<Memory>,
     ) -> Rc<Plan> {
         let home = self.options.home.as_deref().or(refs.default.as_deref()).unwrap_or_default();
         let branches = SourceBranches { cache: &self.cache, refs, forge, home };
         let fresh =
             (offered.purpose == Purpose::Merge).then(|| self.registries.without_cached_answers());
-        let registries = fresh.as_ref().unwrap_or(&self.registries);
+        let registries = match &fresh {
+            Some(fresh) => RememberedRegistries::new(fresh, memory).distrustful(),
+            None => RememberedRegistries::new(&self.registries, memory),
+        };
         let (origin, progress) = (FileOrigin::Remote(&branches), &self.pass.progress);
         make_plan(catalog, sources, &files.tree, origin, registries, offered, progress).await.into()
     }
 
-    fn evidence(&self) -> Option<EvidenceFetcher<'_>> {
+    fn evidence<'e>(&'e self, memory: &'e Mutex<Memory>) -> Option<EvidenceFetcher<'e>> {
         Some(EvidenceFetcher {
             http: &self.pass.http,
-            registries: &self.registries,
+            registries: RememberedRegistries::new(&self.registries, memory),
             repository: self.repository,
             cache_dir: self.pass.cache_dir.as_deref(),
         })
+    }
+
+    fn memory_cache(&self) -> MemoryCache {
+        MemoryCache::new(self.pass.cache_dir.as_deref(), ["remote", &self.repository.url])
     }
 
     fn forget_tags(&mut self) {

@@ -9,14 +9,17 @@ use super::automation::sync_automation;
 use super::bases::{Bases, LoadError, LoadedBase, home_branch};
 use super::context::RepoContext;
 use super::environment::{Environment, SyncOptions};
+use super::memory::RepoMemory;
 use super::merge::merge_next;
 use super::merge_queue::{dequeue, disarm};
 use super::orphans::close_orphans;
 use super::outcome::{ReplanReason, forge_failure, git_failure};
 use crate::domain::catalog::Catalog;
 use crate::domain::flux::BlindSpots;
-use crate::domain::plan::Offered;
-use crate::domain::pull_request::{BranchOwner, LiveAutomations, OpenPulls, PlannedBase};
+use crate::domain::plan::{Offered, Plan};
+use crate::domain::pull_request::{
+    BaseHolds, BranchOwner, LiveAutomations, OpenPulls, PlannedBase, subject_prefix,
+};
 use crate::domain::report::Report;
 use crate::domain::types::diagnostic::{Code, Diagnostic, Problem};
 use crate::domain::types::git::{BRANCH_PREFIX, Refs};
@@ -25,18 +28,23 @@ use crate::domain::types::git::{BRANCH_PREFIX, Refs};
 /// lease on them cannot overwrite a newer choice.
 pub async fn sync_repository(env: &mut impl Environment, refs: Refs) -> Report {
     let mut attempts = Attempts::default();
-    let failure = attempt_until_done(env, refs, &mut attempts).await.err();
-    attempts.into_report(failure)
+    let memory = RepoMemory::new(env.memory_cache(), env.options().dry_run);
+    let failure = attempt_until_done(env, refs, &memory, &mut attempts).await.err();
+    let mut report = attempts.into_report(failure);
+    memory.save(env.git(), !report.has_errors()).await;
+    report.add_diagnostics(memory.into_warnings());
+    report
 }
 
 async fn attempt_until_done(
     env: &mut impl Environment,
     mut refs: Refs,
+    memory: &RepoMemory,
     attempts: &mut Attempts,
 ) -> Result<(), Diagnostic> {
     loop {
         attempts.begin();
-        let outcome = attempt(env, &refs, attempts).await;
+        let outcome = attempt(env, &refs, memory, attempts).await;
         let errors = outcome.as_ref().err().into_iter().chain(&attempts.report.diagnostics);
         let failures: Vec<_> =
             errors.filter(|error| error.code == Code::Git).map(|error| &error.problem).collect();
@@ -70,6 +78,7 @@ async fn attempt_until_done(
 async fn attempt(
     env: &impl Environment,
     refs: &Refs,
+    memory: &RepoMemory,
     attempts: &mut Attempts,
 ) -> Result<Option<ReplanReason>, Diagnostic> {
     let SyncOptions { home, former_authors, other_inputs, dry_run, .. } = env.options();
@@ -83,12 +92,13 @@ async fn attempt(
         }
         None => Vec::new(),
     };
-    let (forge, evidence) = (forge.as_deref(), env.evidence());
+    let (forge, evidence) = (forge.as_deref(), env.evidence(&memory.facts));
     let repo = RepoContext {
         git: env.git(),
         refs,
         forge,
         open: OpenPulls { all: &all, account: forge.map(|forge| forge.account()), former_authors },
+        memory,
         cache: Default::default(),
         evidence: evidence.as_ref(),
         owner: BranchOwner::new(home, refs, other_inputs),
@@ -115,6 +125,8 @@ async fn sync_bases(
     attempts: &mut Attempts,
 ) -> Result<Option<ReplanReason>, Diagnostic> {
     let bases = Bases::new(env, repo.refs).await?;
+    repo.memory.load(repo.git, repo.refs).await?;
+    repo.read_pulls().await;
     let (home, others) = (&bases.home, bases.home.declared.objects.other_bases(bases.home.name));
     let names: Vec<_> = [home.name].into_iter().chain(others.keys().map(String::as_str)).collect();
     let (mut has_lost_gates, mut followed) = (false, Vec::new());
@@ -177,13 +189,16 @@ impl<E: Environment> BaseSync<'_, E> {
         let Self { env, repo, bases, base, inputs, may_merge } = *self;
         let make_plan = async |catalog: Catalog, offered: &Offered| {
             let sources = bases.promotion_sources(&catalog, base.tree()).await;
-            env.plan(catalog, &sources, &base.files, offered, repo.refs, repo.forge).await
+            let memory = &repo.memory.facts;
+            env.plan(catalog, &sources, &base.files, offered, repo.refs, repo.forge, memory).await
         };
         let replan = async |offered: &Offered| make_plan(bases.catalog(base), offered).await;
         let offered = repo.offered(base.commit, &catalog.automations.raw).await;
         let plan = &*make_plan(catalog, &offered).await;
-        let base =
-            PlannedBase { name: base.name, commit: base.commit, tree: base.tree(), plan, inputs };
+        note_commit_style(repo.memory, plan);
+        let (name, commit, holds) = (base.name, base.commit, &BaseHolds::default());
+        let base = PlannedBase { name, commit, tree: base.tree(), plan, holds, inputs };
+        let base = PlannedBase { holds: &repo.read_holds(&base, &offered).await, ..base };
         if may_merge
             && let Some(reason) = merge_next(repo, &base, &mut attempts.merges, &replan).await
         {
@@ -199,6 +214,16 @@ impl<E: Environment> BaseSync<'_, E> {
         }
         attempts.report.add_targets(plan, &held);
         None
+    }
+}
+
+/// Has the memory's commit made like those of the first automation that sets an author or a message.
+fn note_commit_style(memory: &RepoMemory, plan: &Plan) {
+    let mut automations = plan.catalog.automations.iter_enumerated();
+    let styled = automations.find(|(_, one)| one.author.is_some() || one.message.is_some());
+    if let Some((index, automation)) = styled {
+        let prefix = subject_prefix(automation, &plan.changes_of(index));
+        memory.write_like(automation.author.clone(), prefix);
     }
 }
 

@@ -1,4 +1,4 @@
-//! Small records on disk, by key. They only save time: a record that is not intact is not there.
+//! Small records on disk, by key. They may be lost at any time: a record that is not intact is not there.
 
 use std::fs::File;
 use std::io::{Read, Write};
@@ -11,7 +11,8 @@ use tempfile::NamedTempFile;
 
 use crate::domain::types::text::fingerprint;
 
-const MAX_RECORD: u64 = 1 << 20;
+/// The largest is a repository's memory.
+const MAX_RECORD: u64 = 40 << 20;
 
 /// Without a folder it keeps nothing.
 #[derive(Clone, Default)]

@@ -10,7 +10,7 @@ use walkdir::WalkDir;
 
 /// A module may import only those before it.
 const ORDER: &str = "go domain::types domain::yaml domain::policy domain::gates domain::settings \
-    domain::flux domain::catalog domain::plan domain::pull_request domain::report domain::adopt \
+    domain::flux domain::catalog domain::plan domain::pull_request domain::memory domain::report domain::adopt \
     sys git versions forge config sync serve cli";
 
 struct Source {

@@ -14,7 +14,7 @@ use crate::domain::catalog::{AutomationView, Catalog, Declarations, Inventory};
 use crate::domain::types::diagnostic::{Code, Diagnostic, Problem, tidy};
 use crate::domain::types::tree::{Tree, path};
 use crate::domain::{adopt, plan};
-use crate::sync::{CliOverrides, Snapshot, list};
+use crate::sync::{CliOverrides, FolderMemory, RememberedRegistries, Snapshot, list};
 use crate::sys::save::save;
 use crate::versions::oci::Registries;
 
@@ -122,14 +122,17 @@ pub async fn migrate(args: &Adopt, common: &Common, console: &Console) -> Result
     let job = Job::open(args, common).await?;
     let (tree, registries, mut catalog) = (&job.snapshot.tree, &job.registries, job.catalog());
     let active = plan::active(&catalog);
+    // The two plans are compared, so no hold may hide a difference.
+    let memory = &FolderMemory::default();
+    let remembered = RememberedRegistries::new(registries, &memory.facts);
     let listings =
-        list(&mut catalog, active, &Default::default(), registries, &console.progress()).await;
-    let before = args.folder.plan(catalog, tree, registries, console).await;
+        list(&mut catalog, active, &Default::default(), remembered, &console.progress()).await;
+    let before = args.folder.plan(catalog, tree, (registries, memory), console).await;
     let selection = AdoptionSelection::of_annotated(tree, &before, &listings);
     let mut same_plan = None;
     let draft = match job.draft(&before.catalog, &selection, false) {
         Ok(Some(Verified { draft, tree, catalog })) => {
-            let after = args.folder.plan(catalog, &tree, registries, console).await;
+            let after = args.folder.plan(catalog, &tree, (registries, memory), console).await;
             let changes = adopt::changes(&after);
             if changes == adopt::changes(&before) {
                 let planned = |[file, old, new]: [String; 3]| Planned { file, old, new };

@@ -7,7 +7,7 @@ use crate::cli::console::Console;
 use crate::cli::output::text::explanation;
 use crate::domain::report::{Explanation, Inquiry, Subject};
 use crate::domain::types::diagnostic::Diagnostic;
-use crate::sync::list;
+use crate::sync::{RememberedRegistries, list};
 
 pub async fn explain(
     args: &Explain,
@@ -22,17 +22,18 @@ pub async fn explain(
     let subject = Subject::parse(&args.what, &args.folder.dir, &working_dir, exists)?;
     let inquiry = Inquiry::new(subject, &catalog, source)?;
     inquiry.narrow(&mut catalog);
+    let memory = args.folder.memory(common).await?;
 
     // The planner asks for the same listings, and gets these answers.
     let listings = list(
         &mut catalog,
         inquiry.policies(),
         &Default::default(),
-        registries,
+        RememberedRegistries::new(registries, &memory.facts),
         &console.progress(),
     )
     .await;
-    let plan = args.folder.plan(catalog, &opened.tree, registries, console).await;
-    let answer = Explanation::new(inquiry, &plan, &listings);
+    let plan = args.folder.plan(catalog, &opened.tree, (registries, &memory), console).await;
+    let answer = Explanation::new(inquiry, &plan, &listings, memory.source);
     Ok(console.publish(&answer, || explanation::describe(&answer)) && !answer.has_errors())
 }

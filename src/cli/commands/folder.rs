@@ -8,7 +8,9 @@ use crate::domain::catalog::{AutomationView, Catalog, Inventory};
 use crate::domain::plan::{DeployedValues, Plan};
 use crate::domain::types::diagnostic::{Code, Diagnostic};
 use crate::domain::types::tree::Tree;
-use crate::sync::{CliOverrides, FileOrigin, Snapshot, make_plan};
+use crate::sync::{
+    CliOverrides, FileOrigin, FolderMemory, RememberedRegistries, Snapshot, make_plan,
+};
 use crate::sys::http::Http;
 use crate::versions::oci::Registries;
 
@@ -32,6 +34,10 @@ impl Folder {
             self.config.as_deref().map(OperatorSettings::load).transpose()?.unwrap_or_default();
         let routes = settings.routes(&common.mirror, &common.insecure_registry)?;
         Ok(Registries::new(Http::default(), routes).with_cache(cache_dir(common)))
+    }
+
+    pub async fn memory(&self, common: &Common) -> Result<FolderMemory, Diagnostic> {
+        FolderMemory::read(&self.dir, cache_dir(common).as_deref()).await
     }
 
     /// Its files, and what the command line adds to them.
@@ -60,13 +66,18 @@ impl Folder {
         &self,
         catalog: Catalog,
         tree: &Tree,
-        registries: &Registries,
+        (registries, memory): (&Registries, &FolderMemory),
         console: &Console,
     ) -> Plan {
         // A folder has no pull requests, so no bump is on offer.
         let (origin, offered) = (FileOrigin::Folder(&self.dir), Default::default());
         let sources = DeployedValues::of_sources(&catalog, tree);
-        make_plan(catalog, &sources, tree, origin, registries, &offered, &console.progress()).await
+        let (registries, progress) =
+            (RememberedRegistries::new(registries, &memory.facts), console.progress());
+        let mut plan =
+            make_plan(catalog, &sources, tree, origin, registries, &offered, &progress).await;
+        memory.apply_to(&mut plan, tree);
+        plan
     }
 }
 

@@ -173,6 +173,15 @@ impl Plan {
         }
     }
 
+    /// Holds a bump that a person has declined or reverted.
+    pub fn hold_declined(&mut self, target: TargetId, reason: String) {
+        let PlannedTarget { state, gates, .. } = &mut self.planned[target];
+        if let TargetState::Bump { new, .. } = state {
+            *gates = GateResult { wait: Some((new.clone(), reason)), ..GateResult::default() };
+            *state = TargetState::Held(HoldReason::Declined);
+        }
+    }
+
     /// The files that could not be read, or not be edited as planned.
     pub fn uneditable_files(&self) -> impl Iterator<Item = &str> {
         self.catalog.unread.iter().chain(&self.unverified).map(String::as_str)

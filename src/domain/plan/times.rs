@@ -66,7 +66,7 @@ fn meaning(created: BuildTime) -> Result<i64, Problem> {
     match created {
         BuildTime::At(time) => Ok(time),
         BuildTime::Unknown(why) => Err(Problem::new(
-            why,
+            why.as_str(),
             "narrow the filter to leave it out, build with a real time, or order by version with `semver:`",
         )),
         BuildTime::Gone => Err(Problem::new(

@@ -7,7 +7,7 @@ use super::branch::Branch;
 use super::keep::broken_file::kept;
 use super::keep::failed_lookup::new_values;
 use super::observed::ObservedBranch;
-use super::proposal::{Proposal, checked_by};
+use super::proposal::Proposal;
 use super::qualify::{Wait, merging};
 use super::status::AutoMerge;
 use super::text::Merging;
@@ -45,21 +45,19 @@ impl<'a> MergeCandidate<'a> {
     }
 
     /// What to plan again before a merge: the branch's own values and no others.
-    pub fn offered(&self) -> Offered {
-        let ObservedBranch { branch, pulls, .. } = self.observed;
-        let receipts = pulls.previous.record.checked.clone();
-        Offered { purpose: Purpose::Merge, receipts, values: new_values(branch.changes()) }
+    pub fn offered(&self, receipts: BTreeSet<String>) -> Offered {
+        let values = new_values(self.observed.branch.changes());
+        Offered { purpose: Purpose::Merge, receipts, values }
     }
 
     /// Under a plan of [`Self::offered`], hands the updates to `accept` if each passes every gate
     /// and has the digest that the checks ran for.
     pub fn recheck<T>(&self, accept: impl FnOnce(&Proposal<'_>) -> T) -> Result<T, Wait> {
         let ObservedBranch { branch, pulls, .. } = self.observed;
-        let checked = checked_by(branch, pulls);
         let off = |reason: &str| Err(Wait::from(AutoMerge::off(reason)));
         self.with_proposal(|proposal, is_on_branch| {
             let is_checked = proposal.changes.iter().all(|change| {
-                change.receipt.as_ref().is_some_and(|receipt| is_among(receipt, checked))
+                change.receipt.as_ref().is_some_and(|receipt| is_among(receipt, branch.checked()))
             });
             let held = self.base.plan.waiting_of(self.index).first().map(|bump| bump.reason);
             match merging(&self.automation().options, proposal) {

@@ -1,5 +1,6 @@
 //! A base branch with its plan.
 
+use super::holds::BaseHolds;
 use crate::domain::plan::Plan;
 use crate::domain::types::id::AutomationId;
 use crate::domain::types::tree::Tree;
@@ -10,6 +11,7 @@ pub struct PlannedBase<'a> {
     pub commit: &'a str,
     pub tree: &'a Tree,
     pub plan: &'a Plan,
+    pub holds: &'a BaseHolds,
     /// The other branches that the plan may rest on: the one with the settings, and other bases.
     pub inputs: &'a [&'a str],
 }

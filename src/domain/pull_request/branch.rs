@@ -6,7 +6,7 @@
 use std::collections::BTreeSet;
 
 use crate::domain::catalog::Automation;
-use crate::domain::gates::receipt::is_receipt;
+use crate::domain::gates::receipt::{hashes, is_receipt};
 use crate::domain::types::git::{BRANCH_PREFIX, Comparison, FileChange, ObjectId, TipCommit};
 use crate::domain::types::text::{fingerprint, printable};
 use crate::domain::types::tree::FileEdit;
@@ -33,7 +33,7 @@ pub enum Branch {
         merged_tree: Option<ObjectId>,
         /// The branch that its commit names. 0.1.0 named none.
         made_for: Option<String>,
-        /// The receipts that its commit names.
+        /// The start of each receipt that its commit names.
         checked: BTreeSet<String>,
     },
     Edited {
@@ -85,6 +85,12 @@ impl Branch {
         if let Self::Clean { changes, .. } = self { changes } else { &[] }
     }
 
+    /// The receipts that its commit names, if it has nothing else.
+    pub fn checked(&self) -> &BTreeSet<String> {
+        static NONE: BTreeSet<String> = BTreeSet::new();
+        if let Self::Clean { checked, .. } = self { checked } else { &NONE }
+    }
+
     /// Whether merging it gives `tree`, so that a push would only start another CI run.
     pub fn merges_to(&self, tree: &str) -> bool {
         matches!(self, Self::Clean { merged_tree: Some(merged), .. } if merged == tree)
@@ -107,14 +113,13 @@ pub fn is_owned_by(comparison: &Comparison, owner: &str) -> bool {
     comparison.messages.iter().any(|message| has_trailer(message, OWNER_TRAILER, owner))
 }
 
-/// Without a forge there is no record, so the commit keeps the gates' receipts. One that may be
-/// merged names them too, since its checks vouch for those digests and no others.
+/// Names the digests that a commit was made for: its checks vouch for those and no others.
 pub fn receipt_trailer<'a>(receipts: impl Iterator<Item = &'a str>) -> String {
-    let all = Vec::from_iter(BTreeSet::from_iter(receipts)).join(" ");
+    let all = Vec::from_iter(BTreeSet::from_iter(receipts.map(hashes))).join(" ");
     if all.is_empty() { all } else { format!("\n{CHECKED_TRAILER}{all}") }
 }
 
-pub fn receipts(message: &str) -> Vec<String> {
+fn receipts(message: &str) -> Vec<String> {
     let all = message.lines().filter_map(|line| line.strip_prefix(CHECKED_TRAILER));
     all.flat_map(str::split_whitespace).filter(|word| is_receipt(word)).map(str::to_owned).collect()
 }

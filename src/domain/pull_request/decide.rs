@@ -1,11 +1,13 @@
 //! The life cycle, as one pure function.
 
+use std::collections::BTreeSet;
+
 use jiff::Timestamp;
 
 use super::actions::{Action, Decision, update};
 use super::branch::Branch;
+use super::branch_pulls::{BranchPulls, record_of};
 use super::forge_merge::{ForgeMergeAction, STOPPED};
-use super::history::{BranchPulls, record_of};
 use super::labels::{receipt, wanted};
 use super::proposal::Proposal;
 use super::qualify::merging;
@@ -14,6 +16,7 @@ use super::split;
 use super::status::AutoMerge;
 use super::text::{Body, BodyBlock, BodyContext, Merging, Notice, title};
 use crate::domain::catalog::Automation;
+use crate::domain::gates::receipt::hashes;
 use crate::domain::types::diagnostic::Code;
 use crate::domain::types::forge::{PullRequest, PullRequestText, PullRequestUpdate};
 use crate::domain::types::git::Commit;
@@ -125,8 +128,15 @@ impl Situation<'_> {
             Merging::Barred(reason) => Some(AutoMerge::off(reason)),
             Merging::Wanted => Some(AutoMerge::of_new_commit(self.observed.now)),
         };
-        let block =
-            |record: &Record| BodyBlock { merging: &merging, ..self.block(Notice::None, record) };
+        let receipts: BTreeSet<_> = match pushes {
+            true => self.proposal.receipts().map(hashes).collect(),
+            false => branch.checked().iter().map(|receipt| hashes(receipt)).collect(),
+        };
+        let block = |record: &Record| BodyBlock {
+            merging: &merging,
+            receipts: receipts.iter().copied().collect(),
+            ..self.block(Notice::None, record)
+        };
         let Some(open) = &pulls.open else {
             let body = Body::of("").with(&block(&record)).unwrap_or_default();
             let options = &self.automation.options;
@@ -286,7 +296,7 @@ impl Situation<'_> {
             merging: &Merging::Off,
             context: Some(self.observed.context),
             record: record.to_comment(),
-            receipts: record.checked.iter().map(String::as_str).collect(),
+            receipts: String::new(),
         }
     }
 }

@@ -1,7 +1,7 @@
 //! One of an automation's branches, with its pull requests. Without `split` there is one.
 
 use super::branch::Branch;
-use super::history::BranchPulls;
+use super::branch_pulls::BranchPulls;
 
 pub struct ObservedBranch {
     pub name: String,

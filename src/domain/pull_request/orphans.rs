@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 
 use super::actions::{Action, Decision, update};
 use super::branch::{Branch, is_for};
-use super::history::record_of;
+use super::branch_pulls::record_of;
+use super::holds::Holds;
 use super::record::Record;
 use super::split::names::{is_well_formed, parts};
 use super::text::{Body, BodyBlock, Notice};
@@ -76,10 +77,10 @@ impl LiveAutomations<'_> {
         } else if let Branch::Edited { .. } = branch {
             return Decision::hold("its automation is gone, but the branch was edited by hand");
         } else {
-            let mut record =
-                Record { offered: BTreeSet::new(), paused: false, auto_merge: None, ..record };
+            let offered = BTreeSet::new();
+            let mut record = Record { offered, paused: false, auto_merge: None, ..record };
             if body.asks_to_start_over() {
-                record.forget_holds();
+                Holds::default().copy_to(&mut record);
             }
             (body.with(&BodyBlock::of_notice(Notice::Orphaned, record.to_comment())), true)
         };

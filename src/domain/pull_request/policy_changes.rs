@@ -28,11 +28,6 @@ impl PolicyChanges<'_, '_> {
         self.targets.iter().any(|(target, state)| **state == TargetState::Current && counts(target))
     }
 
-    /// The tags that the base has.
-    pub fn tags(&self) -> impl Iterator<Item = &str> {
-        self.targets.iter().filter_map(|(target, _)| target.parts().tag)
-    }
-
     /// The tag to which its changes go, if that is a step forward.
     pub fn next_tag(&self) -> Option<String> {
         let mut forward = self.changes.iter().filter(|change| !change.downgrade);

@@ -5,13 +5,14 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::base::PlannedBase;
 use super::branch::Branch;
-use super::history::BranchPulls;
+use super::branch_pulls::BranchPulls;
+use super::holds::AppliedHold;
 use super::keep;
 use super::keep::{Line, kept_bumps, moves};
 use super::policy_changes::{PolicyChanges, is_unknown};
 use super::record::{Record, VersionHash, hash, is_plain};
 use crate::domain::catalog::{ResolvedPolicy, Target};
-use crate::domain::gates::receipt::{has_bump, is_among, without_proofs};
+use crate::domain::gates::receipt::{has_bump, is_among};
 use crate::domain::plan::{Change, HeldBump, TargetState};
 use crate::domain::types::collections::grouped;
 use crate::domain::types::diagnostic::Diagnostic;
@@ -20,8 +21,8 @@ use crate::domain::types::reason::UnknownReason;
 use crate::domain::types::text::fingerprint;
 use crate::domain::types::tree::FileEdit;
 
-/// How much of a record its receipts may take. Without its receipt a bump is checked again in each pass.
-const MAX_RECEIPT_BYTES: usize = 16_000;
+/// How many unchecked and gated policies a record lists. They only spare a rewrite during a failure.
+const MAX_LISTED: usize = 200;
 
 static UNPARSED: TargetState = TargetState::Unknown(UnknownReason::UnreadableFile);
 
@@ -30,6 +31,8 @@ pub struct Proposal<'a> {
     pub held: Vec<Change<'a>>,
     /// For a policy that is held, the pull request in which that was decided.
     pub held_by: BTreeMap<&'a str, u64>,
+    /// For a policy that is held, the pull request in which "Start over" ends that.
+    ways_out: BTreeMap<&'a str, u64>,
     /// What gates hold.
     pub gated: Vec<HeldBump<'a>>,
     /// The policies whose changes the platform check could not judge.
@@ -38,7 +41,7 @@ pub struct Proposal<'a> {
     pub has_kept_bumps: bool,
     /// The policies that select what was merged before. A person may have rolled a value back.
     merged_before: BTreeSet<&'a str>,
-    /// The offers and the holds that still apply. The title's hash is the one remembered.
+    /// The offers, and a copy of the branch's holds. The title's hash is the one remembered.
     pub record: Record,
     /// What each policy selects, by its name.
     versions: BTreeMap<&'a str, VersionHash>,
@@ -50,15 +53,6 @@ pub struct Proposal<'a> {
     kept: &'a [Line],
     /// The hashes of the names of the policies whose image is not known.
     unresolved_policies: BTreeSet<String>,
-}
-
-/// The receipts of the images that a branch's checks ran for. Where the commit names none, the open
-/// pull request does.
-pub fn checked_by<'a>(branch: &'a Branch, pulls: &'a BranchPulls) -> &'a BTreeSet<String> {
-    match branch {
-        Branch::Clean { checked, .. } if !checked.is_empty() || pulls.open.is_none() => checked,
-        _ => &pulls.previous.record.checked,
-    }
 }
 
 impl<'a> Proposal<'a> {
@@ -85,13 +79,21 @@ impl<'a> Proposal<'a> {
         };
         let mut proposal = Self {
             held_by: BTreeMap::new(),
+            ways_out: BTreeMap::new(),
             gated: Vec::new(),
             unchecked: BTreeSet::new(),
             has_kept_bumps: false,
             merged_before: BTreeSet::new(),
             changes: Vec::new(),
             held: Vec::new(),
-            record: Record { offered: BTreeSet::new(), paused: false, ..previous.clone() },
+            record: Record {
+                offered: BTreeSet::new(),
+                paused: false,
+                abridged: None,
+                path: Some(plan.catalog.automations[automation].path.clone())
+                    .filter(|path| is_plain(path)),
+                ..previous.clone()
+            },
             versions: BTreeMap::new(),
             uncertain: has_unparsed_files || in_force.iter().any(is_lost),
             stuck_on: kept.as_ref().err().copied(),
@@ -116,17 +118,25 @@ impl<'a> Proposal<'a> {
                 in_doubt && pulls.open.is_some() && steps.any(|step| step.new == change.new)
             };
             let resolved = targets.iter().find_map(|(target, _)| plan.policy_of(target));
-            proposal.add(&group, resolved, previous, in_doubt, stays);
+            let holds = base.holds.of(automation, &hash(policy));
+            proposal.add(&group, resolved, (pulls, holds), in_doubt, stays);
         }
         proposal.hold_together();
+        pulls.holds.copy_to(&mut proposal.record);
         if proposal.has_new_bump(pulls) {
             proposal.record.base = Some(base.name.to_owned()).filter(|name| is_plain(name));
         }
         proposal.changes.sort_by_key(|change| &change.target.location);
-        proposal.note_checks(&pulls.previous.record, |change| {
-            is_kept.contains(&change.target.location)
-        });
+        proposal.note_checks(|change| is_kept.contains(&change.target.location));
         proposal
+    }
+
+    /// What an automation would offer and hold if it had no branch.
+    pub fn from_scratch(base: &PlannedBase<'a>, automation: AutomationId) -> Self {
+        static NOTHING_KEPT: Result<Vec<Line>, &str> = Ok(Vec::new());
+        let targets = base.plan.targets_of(automation);
+        let all = targets.map(|(target, _)| target.policy_name.as_str()).collect();
+        Self::new(base, automation, &all, &Branch::Absent, &BranchPulls::default(), &NOTHING_KEPT)
     }
 
     /// A hold on one of the bumps that move `together` is a hold on all.
@@ -142,7 +152,7 @@ impl<'a> Proposal<'a> {
     }
 
     /// What is known of a kept change is what the record had.
-    fn note_checks(&mut self, previous: &Record, is_kept: impl Fn(&Change<'a>) -> bool) {
+    fn note_checks(&mut self, is_kept: impl Fn(&Change<'a>) -> bool) {
         self.has_kept_bumps = self.changes.iter().any(&is_kept);
         let was_unchecked =
             |change: &Change<'_>| self.record.unchecked.contains(&hash(&change.target.policy_name));
@@ -151,29 +161,12 @@ impl<'a> Proposal<'a> {
             .iter()
             .filter(|change| change.unchecked || (is_kept(change) && was_unchecked(change)));
         self.unchecked = unchecked.map(|change| change.target.policy_name.as_str()).collect();
-        self.record.unchecked = self.unchecked.iter().map(|policy| hash(policy)).collect();
-        let earlier = std::mem::take(&mut self.record.checked);
-        let receipts =
-            self.changes.iter().chain(&self.held).filter_map(|change| change.receipt.as_deref());
-        let fits = receipts.clone().map(str::len).sum::<usize>() <= MAX_RECEIPT_BYTES;
-        let receipts =
-            receipts.map(|receipt| if fits { receipt } else { without_proofs(receipt) }.to_owned());
-        // A failure may have left a receipt too many, which alone is not worth a write.
-        let has_no_news = self.record.offered == previous.offered
-            && receipts.clone().all(|receipt| earlier.contains(&receipt));
-        let mut room = MAX_RECEIPT_BYTES;
-        for receipt in receipts.chain(earlier.into_iter().filter(|_| self.uncertain || has_no_news))
-        {
-            let Some(left) = room.checked_sub(receipt.len()) else { break };
-            if self.record.checked.insert(receipt) {
-                room = left;
-            }
-        }
+        self.record.unchecked = self.unchecked.iter().copied().take(MAX_LISTED).map(hash).collect();
     }
 
     pub fn note_gated(&mut self, gated: Vec<HeldBump<'a>>) {
         let each = |bump: &HeldBump<'_>| fingerprint([&*bump.target.policy_name, bump.reason], 8);
-        self.record.gated = gated.iter().map(each).collect();
+        self.record.gated = gated.iter().take(MAX_LISTED).map(each).collect();
         self.gated = gated;
     }
 
@@ -192,16 +185,17 @@ impl<'a> Proposal<'a> {
     }
 
     /// Whether an update has another digest than the one that the branch's checks ran for; or, if
-    /// it `must_be_known`, one that they may not have run for.
+    /// it `must_be_known`, one that they may not have run for. `remembered` are the memory's receipts.
     pub fn has_new_digest(
         &self,
         branch: &Branch,
-        pulls: &BranchPulls,
+        remembered: &BTreeSet<String>,
         must_be_known: bool,
     ) -> bool {
-        let checked = checked_by(branch, pulls);
-        self.receipts().any(|receipt| {
-            !is_among(receipt, checked) && (must_be_known || has_bump(receipt, checked))
+        let has_moved = |receipt, all| has_bump(receipt, all) && !is_among(receipt, all);
+        let mut unnamed = self.receipts().filter(|receipt| !is_among(receipt, branch.checked()));
+        unnamed.any(|receipt| {
+            must_be_known || has_moved(receipt, branch.checked()) || has_moved(receipt, remembered)
         })
     }
 
@@ -216,23 +210,15 @@ impl<'a> Proposal<'a> {
         self.news(pulls).next().is_some()
     }
 
-    /// The hashes of the policies of which another branch may know better: those that are new here,
-    /// and those that seem reverted.
-    pub fn unsettled(&self, pulls: &BranchPulls) -> BTreeSet<String> {
-        let held = self.held.iter().filter_map(|change| self.version_of(change));
-        let reverted = held.filter(|version| version.peers(&self.record.merged).next().is_some());
-        let versions = self.news(pulls).chain(reverted).map(|version| version.policy().to_owned());
-        versions.filter(|policy| !self.unresolved_policies.contains(policy)).collect()
-    }
-
     /// Why a policy is held, or all are, and the way out. It completes "it was".
     pub fn held_reason(&self, policy: Option<&str>, pulls: &BranchPulls) -> String {
-        let holds =
-            self.held_by.iter().filter(|(name, _)| policy.is_none_or(|wanted| wanted == **name));
-        let decided_in = holds.map(|(_, number)| *number).max();
-        let location =
-            decided_in.map_or("before".to_owned(), |number| format!("in pull request {number}"));
-        let last = pulls.finished.first().map(|pull| pull.number).max(decided_in);
+        let latest = |numbers: &BTreeMap<&str, u64>| match policy {
+            Some(policy) => numbers.get(policy).copied(),
+            None => numbers.values().copied().max(),
+        };
+        let location = latest(&self.held_by)
+            .map_or("before".to_owned(), |number| format!("in pull request {number}"));
+        let last = pulls.last.as_ref().map(|last| last.number).max(latest(&self.ways_out));
         let newest = match pulls.open.as_ref().map(|pull| pull.number).or(last) {
             Some(number) => format!("pull request {number}"),
             None => "the latest pull request".to_owned(),
@@ -242,15 +228,19 @@ impl<'a> Proposal<'a> {
         )
     }
 
-    pub fn held_policies(&self) -> impl Iterator<Item = String> {
-        self.held.iter().map(|change| hash(&change.target.policy_name))
+    /// Each change that is held, with the words for that.
+    pub fn held_changes(&self, pulls: &BranchPulls) -> impl Iterator<Item = (&Change<'a>, String)> {
+        self.held.iter().map(move |change| {
+            let reason = self.held_reason(Some(&change.target.policy_name), pulls);
+            (change, format!("this version was {reason}"))
+        })
     }
 
     fn add(
         &mut self,
         group: &PolicyChanges<'a, '_>,
         resolved: Option<&ResolvedPolicy>,
-        previous: &Record,
+        (pulls, holds): (&BranchPulls, &[AppliedHold]),
         in_doubt: bool,
         stays: impl Fn(&Change<'_>) -> bool,
     ) {
@@ -261,21 +251,27 @@ impl<'a> Proposal<'a> {
             VersionHash::new(group.policy, image.into_iter().chain(selection.iter().copied()))
         });
         // A version is the same under another digest, or with other values beside it.
-        let tag = group.next_tag();
-        let fits = |held: &VersionHash| {
+        let (tag, previous) = (group.next_tag(), &pulls.previous.record);
+        let fits = |other: &VersionHash, its_tag: Option<&String>| {
             image.is_none()
-                || [&version, &bare].contains(&held)
-                || (tag.is_some() && previous.tags.get(held) == tag.as_ref())
+                || [&version, &bare].contains(&other)
+                || (tag.is_some() && its_tag == tag.as_ref())
         };
-        if let Some(resolved) = resolved.filter(|_| !in_doubt) {
-            self.record.end_holds(&version, (group, &resolved.policy), fits);
-        }
-        let [declined, merged] = [&self.record.declined, &self.record.merged]
-            .map(|holds| version.peers(holds).find(|held| fits(held)).cloned());
-        self.merged_before.extend(merged.as_ref().map(|_| group.policy));
-        let hold = declined.or(merged.filter(|_| !group.is_in_use()));
-        let number = hold.as_ref().and_then(|held| previous.pulls.get(held));
-        self.held_by.extend(number.map(|&number| (group.policy, number)));
+        let holds = holds.iter().filter(|held| fits(&held.version, held.hold.tag.as_ref()));
+        self.merged_before.extend(holds.clone().any(|held| held.is_merged).then_some(group.policy));
+        // Closing a second pull request for a version does not take it out of this one.
+        let is_offered =
+            previous.offers_of(version.policy()).any(|offer| fits(offer, previous.tags.get(offer)));
+        let offered_on = pulls.open.as_ref().filter(|_| is_offered).map(|open| &open.head);
+        let is_in_use = |held: &AppliedHold| {
+            group.is_in_use() || tag.as_ref().is_some_and(|tag| held.tags_in_use.contains(tag))
+        };
+        let hold = holds
+            .filter(|held| offered_on.is_none_or(|branch| *branch == held.branch))
+            .filter(|held| !(held.is_merged && is_in_use(held)))
+            .max_by_key(|held| held.hold.pull);
+        self.held_by.extend(hold.and_then(|held| Some((group.policy, held.hold.pull?))));
+        self.ways_out.extend(hold.and_then(|held| Some((group.policy, held.way_out?))));
         for change in group.changes.iter().filter(|_| group.is_owned) {
             if hold.is_some() && !stays(change) {
                 self.held.push(change.clone());
@@ -301,7 +297,6 @@ impl<'a> Proposal<'a> {
         let state = |record: &Record| (record.paused, record.auto_merge.is_some(), all(record));
         state(left) == state(right)
             && left.unchecked == right.unchecked
-            && left.checked.is_subset(&right.checked)
             && left.gated.is_subset(&right.gated)
     }
 

@@ -1,12 +1,12 @@
 //! The hidden record in a pull request's body. Anyone who can edit the text can write it, so it can
-//! hold a bump back, but never supply a path, value or ref.
+//! hold a bump back, but never supply a value or ref, or spare a gate.
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::domain::gates::receipt::is_receipt;
 use crate::domain::types::image::is_tag;
 use crate::domain::types::text::fingerprint;
 
@@ -14,12 +14,20 @@ const VERSION: u64 = 1;
 const OPENING: &str = "<!-- imagebump:record ";
 const CLOSING: &str = " -->";
 const DIGITS: usize = 8;
+/// A record that would be longer is abridged, so that it fits into a body beside the text.
+const MAX_PLAIN_BYTES: usize = 16_000;
+/// How many offers an abridged record lists. They take 11 bytes each.
+const MAX_PACKED: usize = 4_000;
+
+/// Versions, each with the tag that it goes to if that is a step forward.
+pub type Offers = BTreeMap<VersionHash, Option<String>>;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Record {
     /// The hash of the last title that the bot wrote.
     pub title: String,
     pub offered: BTreeSet<VersionHash>,
+    /// With `merged`, a copy of the branch's holds, for when the memory is lost.
     pub declined: BTreeSet<VersionHash>,
     pub merged: BTreeSet<VersionHash>,
     /// The block says that the branch is edited.
@@ -30,9 +38,6 @@ pub struct Record {
     /// The hash of each label, reviewer and assignee that has been dealt with.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub attached: BTreeSet<String>,
-    /// The gates' receipts for the bumps that are offered or held.
-    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
-    pub checked: BTreeSet<String>,
     /// The hash of each policy whose offer is unchecked.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub unchecked: BTreeSet<String>,
@@ -42,27 +47,25 @@ pub struct Record {
     /// A hash that says whether the forge was asked to merge by itself.
     #[serde(default, rename = "autoMerge", skip_serializing_if = "Option::is_none")]
     pub auto_merge: Option<String>,
-    /// Orders the records of an automation's branches.
-    #[serde(default, rename = "turn", skip_serializing_if = "is_zero")]
-    pub generation: u64,
     /// For a version that was a step forward, the tag that it went to.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub tags: BTreeMap<VersionHash, String>,
     /// For a hold, the pull request that it comes from.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub pulls: BTreeMap<VersionHash, u64>,
-    /// The name that the base had. It counts only if `owners` agrees.
+    /// The name that the base had. With `path`, it tells which values the holds are for.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub base: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub path: Option<String>,
+    /// It has no holds, no tags and perhaps not all offers. The memory has the offers by this hash.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub abridged: Option<String>,
 }
 
-/// Whether a branch's name can stand in a comment.
+/// Whether a path or a branch's name can stand in a comment.
 pub fn is_plain(name: &str) -> bool {
     name.len() <= 255 && name.chars().all(|c| c.is_alphanumeric() || "._-/".contains(c))
-}
-
-fn is_zero(number: &u64) -> bool {
-    *number == 0
 }
 
 /// What a policy selects: the hash of its name, then that of the image, tags and digests.
@@ -75,11 +78,14 @@ pub enum Unreadable {
     Newer,
 }
 
-#[derive(Serialize)]
-struct Versioned<'a> {
+#[derive(Serialize, Deserialize)]
+struct StoredRecord {
     version: u64,
     #[serde(flatten)]
-    record: &'a Record,
+    record: Record,
+    /// The offers of an abridged record, as bytes in base64.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    packed: String,
 }
 
 impl VersionHash {
@@ -92,18 +98,13 @@ impl VersionHash {
         self.0.get(..DIGITS).unwrap_or_default()
     }
 
-    /// Those of the same policy.
-    pub fn peers<'a>(&'a self, all: &'a BTreeSet<Self>) -> impl Iterator<Item = &'a Self> {
-        of_policy(all, self.policy())
+    pub fn is_well_formed(&self) -> bool {
+        is_hex(&self.0, 2 * DIGITS)
     }
 }
 
-fn of_policy<'a>(
-    all: &'a BTreeSet<VersionHash>,
-    policy: &'a str,
-) -> impl Iterator<Item = &'a VersionHash> {
-    all.range(VersionHash(policy.to_owned())..)
-        .take_while(move |version| version.policy() == policy)
+fn is_hex(text: &str, digits: usize) -> bool {
+    text.len() == digits && text.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
 
 pub fn hash(text: &str) -> String {
@@ -118,6 +119,7 @@ impl Record {
         match json["version"].as_u64() {
             Some(VERSION) => serde_json::from_value(json)
                 .ok()
+                .and_then(StoredRecord::unpacked)
                 .filter(Self::is_well_formed)
                 .ok_or(Unreadable::Malformed),
             Some(version) if version > VERSION => Err(Unreadable::Newer),
@@ -136,38 +138,92 @@ impl Record {
 
     /// Whether it offers anything for the policy with this [`hash`].
     pub fn offers(&self, policy: &str) -> bool {
-        of_policy(&self.offered, policy).next().is_some()
+        self.offers_of(policy).next().is_some()
     }
 
-    pub fn forget_holds(&mut self) {
-        self.declined.clear();
-        self.merged.clear();
+    /// What it offers for the policy with this [`hash`].
+    pub fn offers_of<'a>(&'a self, policy: &'a str) -> impl Iterator<Item = &'a VersionHash> {
+        let from = self.offered.range(VersionHash(policy.to_owned())..);
+        from.take_while(move |version| version.policy() == policy)
+    }
+
+    pub fn offers_with_tags(&self) -> Offers {
+        let offer = |version: &VersionHash| (version.clone(), self.tags.get(version).cloned());
+        self.offered.iter().map(offer).collect()
+    }
+
+    /// Replaces its offers by these, which are all.
+    pub fn set_offers(&mut self, offers: &Offers) {
+        (self.offered, self.abridged) = (offers.keys().cloned().collect(), None);
+        offers.iter().for_each(|(version, tag)| self.note_tag(version, tag.as_ref()));
+    }
+
+    /// Notes the tag of a version. It is `None` for what is no step forward, even if the same version once was.
+    pub fn note_tag(&mut self, version: &VersionHash, tag: Option<&String>) {
+        self.tags.remove(version);
+        self.tags.extend(tag.map(|tag| (version.clone(), tag.clone())));
     }
 
     fn is_well_formed(&self) -> bool {
-        let is_hex = |text: &str, digits| {
-            text.len() == digits && text.bytes().all(|b| b.is_ascii_hexdigit())
-        };
         let mut versions = self.offered.iter().chain(&self.declined).chain(&self.merged);
         let lists = [&self.owners, &self.attached, &self.unchecked, &self.gated];
-        let mut hashes = lists.into_iter().flatten().chain(&self.auto_merge).chain([&self.title]);
-        self.checked.iter().all(|receipt| is_receipt(receipt))
-            && self.tags.values().all(|tag| is_tag(tag))
-            && self.base.as_deref().is_none_or(is_plain)
-            && hashes.all(|hash| is_hex(hash, DIGITS))
-            && versions.all(|version| is_hex(&version.0, 2 * DIGITS))
+        let single = self.auto_merge.iter().chain(&self.abridged).chain([&self.title]);
+        self.tags.values().all(|tag| is_tag(tag))
+            && self.base.iter().chain(&self.path).all(|name| is_plain(name))
+            && lists.into_iter().flatten().chain(single).all(|hash| is_hex(hash, DIGITS))
+            && versions.all(VersionHash::is_well_formed)
+    }
+
+    /// The hash of its offers, if it is too long to be written in full.
+    pub fn abridged_hash(&self) -> Option<String> {
+        let is_long = || StoredRecord::plain(self).to_json().len() > MAX_PLAIN_BYTES;
+        let hash = || fingerprint(self.offered.iter().map(|version| &version.0), DIGITS);
+        self.abridged.clone().or_else(|| is_long().then(hash))
     }
 
     pub fn to_comment(&self) -> String {
-        let is_held = |version: &VersionHash| {
-            self.declined.contains(version) || self.merged.contains(version)
+        let stored = match self.abridged_hash() {
+            Some(hash) => StoredRecord::abridged(self, hash),
+            None => StoredRecord::plain(self),
         };
-        let mut record = self.clone();
-        record.tags.retain(|version, _| is_held(version) || self.offered.contains(version));
+        format!("{OPENING}{}{CLOSING}", stored.to_json())
+    }
+}
+
+impl StoredRecord {
+    fn plain(record: &Record) -> Self {
+        let Record { offered, declined, merged, .. } = record;
+        let is_held =
+            |version: &VersionHash| declined.contains(version) || merged.contains(version);
+        let mut record = record.clone();
+        record.tags.retain(|version, _| is_held(version) || offered.contains(version));
         record.pulls.retain(|version, _| is_held(version));
-        let json = serde_json::to_string(&Versioned { version: VERSION, record: &record })
-            .unwrap_or_default();
-        format!("{OPENING}{json}{CLOSING}")
+        Self { version: VERSION, record, packed: String::new() }
+    }
+
+    fn abridged(whole: &Record, hash: String) -> Self {
+        let offers = whole.offered.iter().take(MAX_PACKED);
+        let bytes = offers.flat_map(|version| hex::decode(&version.0).unwrap_or_default());
+        let record = Record {
+            offered: BTreeSet::new(),
+            declined: BTreeSet::new(),
+            merged: BTreeSet::new(),
+            tags: BTreeMap::new(),
+            pulls: BTreeMap::new(),
+            abridged: Some(hash),
+            ..whole.clone()
+        };
+        Self { version: VERSION, record, packed: BASE64_STANDARD.encode(Vec::from_iter(bytes)) }
+    }
+
+    fn unpacked(self) -> Option<Record> {
+        let (bytes, mut record) = (BASE64_STANDARD.decode(self.packed).ok()?, self.record);
+        record.offered.extend(bytes.chunks(DIGITS).map(|bytes| VersionHash(hex::encode(bytes))));
+        Some(record)
+    }
+
+    fn to_json(&self) -> String {
+        serde_json::to_string(self).unwrap_or_default()
     }
 }
 
@@ -185,6 +241,15 @@ mod tests {
         let record = Record { title: hash("Update"), offered, ..Record::default() };
         assert_eq!(record.to_comment(), STORED);
         assert_eq!(Record::find(&format!("text\r\n{STORED}\r\nmore")), Ok(record));
+    }
+
+    #[test]
+    fn a_record_of_any_size_fits_into_a_body() {
+        let offered = (0..20_000).map(|n| VersionHash::new(&n.to_string(), ["1.1.0"])).collect();
+        let comment = Record { title: hash(""), offered, ..Record::default() }.to_comment();
+        let read = Record::find(&comment).unwrap();
+        assert!(comment.len() < 44_000);
+        assert_eq!((read.offered.len(), read.to_comment()), (MAX_PACKED, comment));
     }
 
     #[test]

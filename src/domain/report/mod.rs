@@ -32,6 +32,19 @@ pub struct Report {
     pub targets: Vec<TargetReport>,
     pub automations: Vec<AutomationReport>,
     pub diagnostics: Vec<Diagnostic>,
+    /// Of `plan` and `apply`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub memory: Option<MemorySource>,
+}
+
+/// Where a command that works on a folder has its memory from.
+#[derive(Clone, Serialize)]
+#[serde(tag = "source", rename_all = "lowercase")]
+pub enum MemorySource {
+    /// The checkout's remote of this name.
+    Remote { remote: String },
+    /// Why no remote's was read. A folder that has no remote needs no reason.
+    Cache { reason: Option<String> },
 }
 
 #[derive(Serialize)]
@@ -109,6 +122,12 @@ pub struct RepositoryReport {
     pub report: Report,
 }
 
+impl Default for MemorySource {
+    fn default() -> Self {
+        Self::Cache { reason: None }
+    }
+}
+
 impl ReportedState {
     pub const ALL: [Self; 4] = [Self::Bump, Self::Current, Self::Held, Self::Unknown];
 }
@@ -126,6 +145,7 @@ impl Report {
             targets: Vec::new(),
             automations: Vec::new(),
             diagnostics: Vec::new(),
+            memory: None,
         }
     }
 

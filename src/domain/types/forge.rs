@@ -125,9 +125,10 @@ pub struct PullRequest {
     pub author: Account,
 }
 
-/// The pull requests that were opened last.
+/// Some of the pull requests that were changed last.
 pub struct LatestPulls {
     pub pulls: Vec<PullRequest>,
+    /// No earlier one follows.
     pub are_all: bool,
 }
 

@@ -52,6 +52,8 @@ pub const BRANCH_PREFIX: &str = "imagebump/";
 /// Every ref that the bot writes and that is no branch starts with this.
 pub const OWN_REF_PREFIX: &str = "refs/imagebump/";
 
+pub const MEMORY_REF: &str = "refs/imagebump/memory";
+
 /// The branches and the bot's own refs at one moment.
 #[derive(Default)]
 pub struct Refs {
@@ -59,6 +61,12 @@ pub struct Refs {
     pub branches: BTreeMap<String, ObjectId>,
     /// The refs below [`OWN_REF_PREFIX`], by their full names.
     pub own: BTreeMap<String, ObjectId>,
+}
+
+impl Refs {
+    pub fn memory(&self) -> Option<&ObjectId> {
+        self.own.get(MEMORY_REF)
+    }
 }
 
 pub struct FileVersion {

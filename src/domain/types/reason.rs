@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use serde::{Deserialize, Serialize};
+
 macro_rules! reasons {
     ($(#[$doc:meta])* $name:ident: $($variant:ident = $text:literal,)*) => {
         $(#[$doc])*
@@ -42,6 +44,7 @@ reasons! {
     StrayDigest = "its digest is not that of its tag",
     UnorderedTags = "its later tags differ only by a commit hash",
     Gate = "a gate holds it",
+    Declined = "it was declined or reverted",
     WindowClosed = "the `window` is closed",
     NotOffered = "it is not on offer",
     NotAskedAbout = "`explain` is not asked about it",
@@ -68,4 +71,17 @@ reasons! {
     GateFailed = "a gate could not be checked",
     UnverifiedEdit = "the edit could not be verified",
     UnverifiedPartnerEdit = "an edit of its `together` could not be verified",
+}
+
+reasons! {
+    /// Why a tag has no build time. The memory stores the names of the variants.
+    #[derive(Serialize, Deserialize)]
+    #[serde(rename_all = "camelCase")]
+    NoBuildTime:
+    Missing = "it has no creation time",
+    Zero = "its creation time is zero, as in a reproducible build",
+    Invalid = "its creation time is not a valid time",
+    EmptyIndex = "its index has no image for any platform",
+    Legacy = "its manifest has the obsolete schema 1",
+    NoImage = "it is not a container image",
 }

@@ -4,14 +4,17 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
 
 use super::diagnostic::Problem;
+use super::reason::NoBuildTime;
 
 /// `None` if the registry has no such manifest.
 pub type ManifestAnswer<T> = Result<Option<T>, Problem>;
 
-/// All its text comes from whoever published the image.
-#[derive(Clone, Debug)]
+/// All its text comes from whoever published the image. The memory stores it, so a new field
+/// must be optional.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ImageDetails {
     pub digest: String,
     /// Each as `OS/ARCHITECTURE[/VARIANT]`. A chart or another artifact has none.
@@ -22,6 +25,7 @@ pub struct ImageDetails {
     pub annotations: BTreeMap<String, String>,
     pub built: Option<Timestamp>,
     /// Only some registries give it, and only for a tag.
+    #[serde(skip)]
     pub pushed: Option<Timestamp>,
 }
 
@@ -40,12 +44,12 @@ pub struct ImagePlatforms {
 }
 
 /// When an image was built.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum BuildTime {
     /// Unix nanoseconds.
     At(i64),
-    /// Why not, as a clause about the tag: "it has no creation time".
-    Unknown(&'static str),
+    Unknown(NoBuildTime),
     /// The tag has no manifest.
     Gone,
 }

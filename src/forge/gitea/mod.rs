@@ -12,13 +12,13 @@ use async_trait::async_trait;
 use reqwest::{Method, RequestBuilder};
 use serde::Deserialize;
 use serde_json::Value;
-use tokio::sync::OnceCell;
 
 use super::api::Api;
 use super::errors::ApiError;
+use super::pulls::READ_PULL;
 use super::{Forge, ForgeInfo, ForgeProvider};
 use crate::domain::types::diagnostic::Problem;
-use crate::domain::types::forge::{Account, FileUrls, PullRequest};
+use crate::domain::types::forge::{Account, FileUrls};
 
 const PAGE_SIZE: u8 = 50;
 
@@ -48,8 +48,6 @@ struct GiteaRepo {
     file_urls: Option<FileUrls>,
     /// The repository, as Gitea describes it.
     settings: Value,
-    /// Gitea cannot filter by branch, so one list serves every automation.
-    closed: OnceCell<Vec<PullRequest>>,
 }
 
 #[derive(Deserialize)]
@@ -73,14 +71,7 @@ impl ForgeProvider for Gitea {
         let Repository { full_name: project, html_url, settings } =
             api.fetch("find the repository", request).await?;
         let file_urls = INFO.file_urls(html_url.as_deref());
-        Ok(Box::new(GiteaRepo {
-            api,
-            project,
-            account,
-            file_urls,
-            settings,
-            closed: OnceCell::new(),
-        }))
+        Ok(Box::new(GiteaRepo { api, project, account, file_urls, settings }))
     }
 }
 
@@ -95,7 +86,7 @@ impl GiteaRepo {
     }
 
     async fn pull(&self, number: u64) -> Result<Value, ApiError> {
-        self.get("read the pull request", &format!("pulls/{number}")).await
+        self.get(READ_PULL, &format!("pulls/{number}")).await
     }
 }
 

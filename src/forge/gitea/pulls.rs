@@ -13,10 +13,10 @@ use crate::domain::types::forge::{
     PullRequestUpdate, PullState,
 };
 use crate::forge::api::Api;
-use crate::forge::errors::ApiError;
+use crate::forge::errors::{ApiError, optional};
 use crate::forge::open_pulls::{OpenPullLister, PullFilter, list_open};
-use crate::forge::paging::{Paged, all_pages};
-use crate::forge::pulls::{LIST_PULLS, open_once};
+use crate::forge::paging::Paged;
+use crate::forge::pulls::{LIST_PULLS, READ_PULL, latest, open_once};
 use crate::forge::{Added, Forge, ForgeError, Merge, Merged};
 
 #[derive(Deserialize)]
@@ -72,7 +72,8 @@ impl GiteaRepo {
         author: Option<&str>,
         number: u32,
     ) -> Result<Paged<Vec<PullRequest>>, ApiError> {
-        let filter = [("state", Some(state)), ("poster", author)];
+        let order = (state == "closed").then_some("recentupdate");
+        let filter = [("state", Some(state)), ("poster", author), ("sort", order)];
         let request = on_page(self.request(Method::GET, "pulls").query(&filter), number);
         // A pull request that Gitea cannot describe is null in the list.
         match api.fetch_page::<Vec<Option<PullReply>>>(LIST_PULLS, request).await {
@@ -124,14 +125,20 @@ impl Forge for GiteaRepo {
         list_open(self, &self.api, &self.account, branches, former_authors).await
     }
 
-    async fn finished_pulls(&self, _branch: &str) -> Result<Vec<PullRequest>, Problem> {
-        let page = |number| self.page(&self.api, "closed", Some(&self.account.login), number);
-        let list = || all_pages(LIST_PULLS, PAGE_SIZE, page);
-        Ok(self.closed.get_or_try_init(list).await?.clone())
+    fn lists_by_branch(&self) -> bool {
+        false
     }
 
-    async fn latest_pulls(&self) -> Result<LatestPulls, Problem> {
-        Ok(LatestPulls { pulls: self.finished_pulls("").await?, are_all: true })
+    async fn latest_pulls(&self, only_own: bool, number: u32) -> Result<LatestPulls, Problem> {
+        let author =
+            Some(self.account.login.as_str()).filter(|login| only_own && !login.is_empty());
+        Ok(latest(self.page(&self.api, "closed", author, number).await?, PAGE_SIZE))
+    }
+
+    async fn pull(&self, number: u64) -> Result<Option<PullRequest>, Problem> {
+        let request = self.request(Method::GET, &format!("pulls/{number}"));
+        let pull = self.api.fetch::<PullReply>(READ_PULL, request).await;
+        Ok(optional(pull)?.map(PullRequest::from))
     }
 
     async fn open(

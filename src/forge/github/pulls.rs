@@ -9,10 +9,11 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use jiff::Timestamp;
-use octocrab::params::State;
+use octocrab::params::pulls::Sort;
+use octocrab::params::{Direction, State};
 use serde::Deserialize;
 
-use super::client::{PAGE_SIZE, call, call_page};
+use super::client::{PAGE_SIZE, call, call_page, get};
 use super::signed_commits::GitHubSigner;
 use super::{GitHubRepo, auto_merge, errors, labels, owner_and_name};
 use crate::domain::types::diagnostic::Problem;
@@ -21,10 +22,10 @@ use crate::domain::types::forge::{
     PullRequestUpdate, PullState,
 };
 use crate::forge::api::Api;
-use crate::forge::errors::ApiError;
+use crate::forge::errors::{ApiError, optional};
 use crate::forge::open_pulls::{OpenPullLister, PullFilter, list_open};
-use crate::forge::paging::{Paged, all_pages};
-use crate::forge::pulls::{LIST_PULLS, latest, open_once};
+use crate::forge::paging::Paged;
+use crate::forge::pulls::{LIST_PULLS, READ_PULL, latest, open_once};
 use crate::forge::{Added, Forge, ForgeError, Merge, Merged};
 use crate::git::CommitSigner;
 
@@ -92,6 +93,9 @@ async fn page(
     let page = call_page::<Vec<PullReply>, _>(api, LIST_PULLS, |github| async move {
         let pulls = github.pulls(owner, name);
         let mut filter = pulls.list().state(state).per_page(PAGE_SIZE).page(number);
+        if matches!(state, State::Closed) {
+            filter = filter.sort(Sort::Updated).direction(Direction::Descending);
+        }
         if let Some(branch) = head {
             // Without the owner, GitHub ignores the filter.
             filter = filter.head(format!("{owner}:{branch}"));
@@ -143,12 +147,16 @@ impl Forge for GitHubRepo {
     }
 
     async fn finished_pulls(&self, branch: &str) -> Result<Vec<PullRequest>, Problem> {
-        let page = |number| page(&self.api, &self.project, State::Closed, Some(branch), number);
-        Ok(all_pages(LIST_PULLS, PAGE_SIZE, page).await?)
+        Ok(page(&self.api, &self.project, State::Closed, Some(branch), 1).await?.content)
     }
 
-    async fn latest_pulls(&self) -> Result<LatestPulls, Problem> {
-        Ok(latest(page(&self.api, &self.project, State::Closed, None, 1).await?, PAGE_SIZE))
+    async fn latest_pulls(&self, _: bool, number: u32) -> Result<LatestPulls, Problem> {
+        Ok(latest(page(&self.api, &self.project, State::Closed, None, number).await?, PAGE_SIZE))
+    }
+
+    async fn pull(&self, number: u64) -> Result<Option<PullRequest>, Problem> {
+        let route = format!("/repos/{}/pulls/{number}", self.project);
+        Ok(optional(get::<PullReply>(&self.api, READ_PULL, route).await)?.map(PullRequest::from))
     }
 
     async fn open(

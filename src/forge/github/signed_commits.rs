@@ -52,8 +52,11 @@ impl GitHubSigner {
         let (owner, name) = owner_and_name(&self.project);
         let tree =
             call::<TreeReply, _>(&self.api, "make the tree through the API", |github| async move {
-                let fields =
-                    github.git(owner, name).create_tree(entries).base_tree(&commit.parent_tree);
+                let git = github.git(owner, name);
+                let mut fields = git.create_tree(entries);
+                if let Some((_, tree)) = &commit.parent {
+                    fields = fields.base_tree(tree);
+                }
                 github.post(format!("/repos/{owner}/{name}/git/trees"), Some(&fields)).await
             });
         Ok(tree.await?.sha)
@@ -67,7 +70,7 @@ impl CommitSigner for GitHubSigner {
         let (owner, name) = owner_and_name(&self.project);
         let made = call(&self.api, "make the commit through the API", |github| async move {
             let request = github.git(owner, name).create_commit(&commit.message, tree);
-            request.parents(vec![commit.parent.clone()]).send().await
+            request.parents(commit.parent.iter().map(|(id, _)| id.clone()).collect()).send().await
         });
         let made = made.await?;
         Ok(SignedCommit {

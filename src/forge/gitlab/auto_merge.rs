@@ -50,7 +50,7 @@ fn methods(project: &Value) -> Vec<MergeMethod> {
 }
 
 pub async fn status(repo: &GitLabRepo, number: u64, commit: &str) -> Result<MergeStatus, Problem> {
-    let request = repo.merge_request(number).await?;
+    let request = repo.merge_request::<Value>(number).await?;
     let endpoint =
         MergeRequestReviewers::builder().project(repo.project).merge_request(number).build();
     let reviewers: Value =
@@ -150,7 +150,7 @@ pub async fn merge(repo: &GitLabRepo, merge: Merge<'_>) -> Result<Merged, Proble
 
 /// A refusal comes with the status 201 too, so the merge request is read again.
 pub async fn cancel(repo: &GitLabRepo, number: u64) -> Result<bool, Problem> {
-    if !has_auto_merge(&repo.merge_request(number).await?) {
+    if !has_auto_merge(&repo.merge_request::<Value>(number).await?) {
         return Ok(false);
     }
     let endpoint = built(CancelAutoMerge { project: repo.project, number });
@@ -158,7 +158,7 @@ pub async fn cancel(repo: &GitLabRepo, number: u64) -> Result<bool, Problem> {
         Err(error) if error.reply.is_none() => return Err(error.problem),
         answer => answer,
     };
-    if !has_auto_merge(&repo.merge_request(number).await?) {
+    if !has_auto_merge(&repo.merge_request::<Value>(number).await?) {
         return Ok(true);
     }
     answer?;

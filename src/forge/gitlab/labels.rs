@@ -56,6 +56,6 @@ async fn ids_with(
     let users: Vec<User> = fetch(&repo.api, "find a user", search).await?;
     let user = users.iter().find(|user| user.username.eq_ignore_ascii_case(name));
     let Some(id) = user.and_then(|user| u64::try_from(user.id).ok()) else { return Ok(None) };
-    let current = repo.merge_request(number).await?;
+    let current: Value = repo.merge_request(number).await?;
     Ok(Some(each(&current[list], "id").filter_map(Value::as_u64).chain([id]).collect()))
 }

@@ -16,6 +16,7 @@ use gitlab::api::projects::Project;
 use gitlab::api::projects::merge_requests::MergeRequest;
 use gitlab::api::users::CurrentUser;
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 use url::Url;
 
@@ -105,7 +106,7 @@ impl ForgeProvider for GitLab {
 }
 
 impl GitLabRepo {
-    async fn merge_request(&self, number: u64) -> Result<Value, ApiError> {
+    async fn merge_request<T: DeserializeOwned>(&self, number: u64) -> Result<T, ApiError> {
         let endpoint = MergeRequest::builder().project(self.project).merge_request(number).build();
         fetch(&self.api, "read the merge request", endpoint).await
     }

@@ -2,8 +2,8 @@
 
 use async_trait::async_trait;
 use gitlab::api::projects::merge_requests::{
-    CreateMergeRequest, EditMergeRequest, MergeRequestState, MergeRequestStateEvent, MergeRequests,
-    MergeRequestsBuilder,
+    CreateMergeRequest, EditMergeRequest, MergeRequestOrderBy, MergeRequestState,
+    MergeRequestStateEvent, MergeRequests, MergeRequestsBuilder,
 };
 use jiff::Timestamp;
 use serde::Deserialize;
@@ -17,9 +17,9 @@ use crate::domain::types::forge::{
     PullRequestUpdate, PullState,
 };
 use crate::forge::api::Api;
-use crate::forge::errors::ApiError;
+use crate::forge::errors::{ApiError, optional};
 use crate::forge::open_pulls::{OpenPullLister, PullFilter, list_open};
-use crate::forge::paging::{Paged, all_pages};
+use crate::forge::paging::Paged;
 use crate::forge::pulls::{LIST_PULLS, latest, open_once};
 use crate::forge::{Added, Forge, ForgeError, Merge, Merged};
 
@@ -124,12 +124,20 @@ impl Forge for GitLabRepo {
     async fn finished_pulls(&self, branch: &str) -> Result<Vec<PullRequest>, Problem> {
         let mut filter = MergeRequests::builder();
         filter.source_branch(branch);
-        let page = |number| self.page(&self.api, filter.clone(), number);
-        Ok(all_pages(LIST_PULLS, PAGE_SIZE, page).await?)
+        Ok(self.page(&self.api, filter, 1).await?.content)
     }
 
-    async fn latest_pulls(&self) -> Result<LatestPulls, Problem> {
-        Ok(latest(self.page(&self.api, MergeRequests::builder(), 1).await?, PAGE_SIZE))
+    async fn latest_pulls(&self, only_own: bool, number: u32) -> Result<LatestPulls, Problem> {
+        let mut filter = MergeRequests::builder();
+        filter.order_by(MergeRequestOrderBy::UpdatedAt);
+        if only_own {
+            filter.author(self.account.login.as_str());
+        }
+        Ok(latest(self.page(&self.api, filter, number).await?, PAGE_SIZE))
+    }
+
+    async fn pull(&self, number: u64) -> Result<Option<PullRequest>, Problem> {
+        Ok(optional(self.merge_request::<MergeRequest>(number).await)?.map(PullRequest::from))
     }
 
     async fn open(

@@ -71,7 +71,8 @@ impl Registries {
         Ok(self.metadata(image, &digest).await?.map_or(BuildTime::Gone, |found| found.built()))
     }
 
-    async fn digest_of(&self, image: &Image, reference: &str) -> ManifestAnswer<String> {
+    /// The digest that a reference stands for, with no request if this pass has had its manifest.
+    pub async fn digest_of(&self, image: &Image, reference: &str) -> ManifestAnswer<String> {
         match self.downloads.peek(&(image.clone(), reference.to_owned())) {
             _ if is_digest(reference) => Ok(Some(reference.to_owned())),
             Some(known) => known,

@@ -14,6 +14,7 @@ use super::manifest_summary::{
 };
 use crate::domain::types::diagnostic::Problem;
 use crate::domain::types::image::{DOCKER_HUB, Image};
+use crate::domain::types::reason::NoBuildTime;
 use crate::domain::types::registry::BuildTime;
 
 const MAX_NESTED_INDEXES: usize = 3;
@@ -58,12 +59,12 @@ impl Metadata {
         match self.kind {
             ManifestKind::Image => {}
             ManifestKind::EmptyIndex => {
-                return BuildTime::Unknown("its index has no image for any platform");
+                return BuildTime::Unknown(NoBuildTime::EmptyIndex);
             }
             ManifestKind::Legacy => {
-                return BuildTime::Unknown("its manifest has the obsolete schema 1");
+                return BuildTime::Unknown(NoBuildTime::Legacy);
             }
-            ManifestKind::Other => return BuildTime::Unknown("it is not a container image"),
+            ManifestKind::Other => return BuildTime::Unknown(NoBuildTime::NoImage),
         }
         let trusts_labels = image.host == DOCKER_HUB
             && ["weaveworks/", "fluxcd/"].iter().any(|owner| image.path.starts_with(owner));
@@ -78,14 +79,12 @@ impl Metadata {
 
 fn time_of(text: &str) -> BuildTime {
     match text.parse::<Timestamp>() {
-        _ if text.is_empty() => BuildTime::Unknown("it has no creation time"),
-        Ok(time) if time.as_second() < FIRST_REAL_SECOND => {
-            BuildTime::Unknown("its creation time is zero, as in a reproducible build")
-        }
+        _ if text.is_empty() => BuildTime::Unknown(NoBuildTime::Missing),
+        Ok(time) if time.as_second() < FIRST_REAL_SECOND => BuildTime::Unknown(NoBuildTime::Zero),
         time => time
             .ok()
             .and_then(|time| time.as_nanosecond().try_into().ok())
-            .map_or(BuildTime::Unknown("its creation time is not a valid time"), BuildTime::At),
+            .map_or(BuildTime::Unknown(NoBuildTime::Invalid), BuildTime::At),
     }
 }
 
@@ -145,7 +144,10 @@ mod tests {
             ("9000-01-01T00:00:00Z", "not a valid"),
             ("yesterday", "not a valid"),
         ] {
-            assert!(matches!(time_of(text), BuildTime::Unknown(w) if w.contains(why)), "{text}");
+            assert!(
+                matches!(time_of(text), BuildTime::Unknown(w) if w.as_str().contains(why)),
+                "{text}"
+            );
         }
     }
 

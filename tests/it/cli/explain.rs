@@ -305,10 +305,10 @@ fn a_marker_that_does_nothing_is_explained_by_its_diagnostic() {
 }
 
 #[test]
-fn beside_a_bump_it_says_that_it_cannot_see_what_was_declined() {
+fn beside_a_bump_a_folder_without_a_remote_says_that_it_cannot_see_what_was_declined() {
     let folder = Folder::with_web();
     folder.write("app.yaml", app("web", "1.0.0"));
-    folder.run(&["explain", "ns:web"]).exits(0).says("cannot see pull requests");
+    folder.run(&["explain", "ns:web"]).exits(0).says("knows no declined versions");
     folder.write("app.yaml", app("web", "1.1.0"));
-    folder.run(&["explain", "ns:web"]).exits(0).hides("cannot see pull requests");
+    folder.run(&["explain", "ns:web"]).exits(0).hides("knows no declined versions");
 }

@@ -33,7 +33,7 @@ warning[unknown-policy] apps/a.yaml:2: no ImagePolicy `ns:wbe` in this repositor
   help: define it, or did you mean `ns:web`?
 
 2 managed values: 1 behind, 1 held.
-This command cannot see pull requests. `run` holds a version that was declined or reverted in one.
+Memory: kept in the cache, which knows no declined versions, because this folder has no git remote.
 Nothing was written. `imagebump apply` would edit 1 file.
 "#;
     let outcome = mixed().run(&["plan"]).exits(0);
@@ -65,6 +65,7 @@ fn the_json_has_every_documented_field() {
             "message": "no ImagePolicy `ns:wbe` in this repository; define it, or did you mean `ns:web`?",
             "remedy": "define it, or did you mean `ns:web`?",
         }],
+        "memory": {"source": "cache", "reason": null},
     });
     let folder = mixed();
     assert_eq!(

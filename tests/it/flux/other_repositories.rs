@@ -182,7 +182,7 @@ fn policies_from_in_the_settings_is_fetched_and_its_absence_closes_nothing() {
     let (outcome, writes) = run("fleet.git");
     assert_eq!(
         (outcome.exits(0).changes(), writes),
-        (vec!["ns/shop apps/web.yaml 1.1.0".to_owned()], 2)
+        (vec!["ns/shop apps/web.yaml 1.1.0".to_owned()], 3)
     );
     assert_eq!(run("[{url: fleet.git}]").1, 0);
 

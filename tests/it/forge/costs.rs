@@ -27,7 +27,7 @@ fn counts(world: &World) -> [(usize, usize); 5] {
 #[test]
 fn a_pass_makes_the_requests_that_the_manual_counts() {
     for kind in [Kind::GitHub, Kind::GitLab] {
-        assert_eq!(counts(&World::new(kind)), [(3, 2), (3, 2), (3, 6), (6, 6), (5, 4)]);
+        assert_eq!(counts(&World::new(kind)), [(3, 2), (3, 2), (3, 6), (5, 8), (5, 6)]);
     }
 }
 
@@ -36,13 +36,13 @@ fn so_does_one_with_a_github_app() {
     let bot = Bot::new().with("IMAGEBUMP_APP_ID", App::ID);
     let bot = bot.with("IMAGEBUMP_APP_KEY", &App::private_key());
     let world = World { bot, ..World::new(Kind::GitHub) };
-    assert_eq!(counts(&world), [(4, 2), (4, 2), (4, 6), (9, 6), (8, 4)]);
+    assert_eq!(counts(&world), [(4, 2), (4, 2), (4, 6), (10, 8), (10, 6)]);
 }
 
 #[test]
 #[ignore = "needs the servers of tests/run"]
 fn so_does_one_on_real_gitea() {
-    assert_eq!(counts(&World::new(Kind::Gitea)), [(3, 2), (3, 2), (3, 6), (5, 6), (5, 4)]);
+    assert_eq!(counts(&World::new(Kind::Gitea)), [(3, 2), (3, 2), (3, 6), (5, 8), (5, 6)]);
 }
 
 fn while_a_merge_waits(kind: Kind) -> (usize, usize) {

@@ -55,7 +55,8 @@ fn a_lost_reply_is_looked_up_and_nothing_is_written_twice(kind: Kind) {
             report["automations"][0]["pullRequest"]["number"],
             world.only_open_pull().number
         );
-        assert_eq!([pushes.count(), creates.count()], [1, 1]);
+        // One push is the branch's, and one the memory's.
+        assert_eq!([pushes.count(), creates.count()], [2, 1]);
     }
 }
 

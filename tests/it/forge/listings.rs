@@ -29,6 +29,8 @@ fn the_server_sends_only_head_the_branches_and_the_bots_refs() {
     for name in ["refs/tags/v1", "refs/imagebump/other"] {
         Git::at(folder.as_ref()).run(&["update-ref", name, &tip]);
     }
+    // This pass fetches the branch, so that the next is sent only the refs.
+    world.run().wrote(&[]).exits(0);
     let sent = replies(&world, ("POST", "/git-upload-pack"));
     world.run().wrote(&[]).exits(0);
     let sent = sent.lock().unwrap().concat();

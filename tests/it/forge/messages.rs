@@ -201,7 +201,7 @@ fn a_template_can_neither_act_through_the_title_nor_spoil_the_commit() {
     assert!(commit.starts_with(start), "{commit}");
     assert_eq!(
         offered_commit(&world, "%(trailers:keyonly,separator=%x20)"),
-        "Imagebump-Base Imagebump-Edits Imagebump-Source Imagebump-Branch"
+        "Imagebump-Base Imagebump-Edits Imagebump-Source Imagebump-Branch Imagebump-Checked"
     );
     world.run().wrote(&[]).exits(0);
 

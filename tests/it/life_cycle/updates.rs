@@ -4,7 +4,7 @@ use super::NOTHING;
 use crate::support::distribution::Distribution;
 use crate::support::forge::{Kind, MergeStyle, State};
 use crate::support::manifests::{ONE_X, app, automation, marked, object, policy, policy_for};
-use crate::support::world::World;
+use crate::support::world::{MEMORY, World};
 
 on_every_forge![
     a_pull_request_follows_the_tags_until_it_is_merged,
@@ -199,7 +199,10 @@ fn as_plain_git_it_has_branches_only_and_no_declines(kind: Kind) {
     world.person.git(&["push", "--quiet", "origin", &format!(":{}", pull.head)]);
     let (url, mirror) = (world.forge.repo_url(), world.registry.as_mirror());
     world.bot.run(&["run", "--repo", &url, "--forge=git", "--mirror", &mirror]).exits(0);
-    assert_eq!(world.forge.take_writes(), [format!("push refs/heads/{}", pull.head)]);
+    assert_eq!(
+        world.forge.take_writes(),
+        [format!("push refs/heads/{}", pull.head), format!("push {MEMORY}")]
+    );
 }
 
 /// The main story with nothing mirrored: the images live in the real registry.

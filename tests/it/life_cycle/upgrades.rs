@@ -88,16 +88,10 @@ fn all_that_0_1_0_stored_still_counts(kind: Kind) {
     let pull =
         |name: &str| world.forge.pulls().into_iter().find(|one| one.head.contains(name)).unwrap();
     let run = || world.run_settings("formerAuthors: [person]", &[""]);
-    let receipts =
-        |body: &str| Some(body.split_once(r#""checked":"#)?.1.split(']').next()?.to_owned());
+    // The commit of `armed` does not name the digests that its checks ran for, so it is made anew.
     let stored = || {
-        Vec::from_iter(
-            world
-                .forge
-                .pulls()
-                .iter()
-                .map(|one| (one.state, receipts(&one.body), world.person.tip(&one.head))),
-        )
+        let pulls = world.forge.pulls().into_iter().filter(|one| !one.head.contains("armed"));
+        Vec::from_iter(pulls.map(|one| (one.state, world.person.tip(&one.head))))
     };
     let (before, [armed, stopped]) = (stored(), ["armed", "stopped"].map(|name| pull(name).number));
     assert!(world.forge.is_armed(armed));
@@ -107,10 +101,17 @@ fn all_that_0_1_0_stored_still_counts(kind: Kind) {
     assert!(outcome.diagnostics().iter().all(|one| one == "no-merge"), "{}", outcome.text());
     assert_eq!(stored(), before);
     assert!(!world.forge.is_armed(armed));
-    // A merged pull request leaves no branch, and so no receipt.
-    let gets = world.registry.manifest_gets() + 2;
+    assert!(
+        !["armed", "platforms", "verify"].iter().any(|name| pull(name).body.contains("checked"))
+    );
+    let memory: Value = serde_json::from_str(&world.person.reads_memory()).unwrap();
+    for (name, kind, number) in [("declined", "declined", 3), ("reverted", "merged", 5)] {
+        let holds = memory["branches"][pull(name).head][kind].as_object().unwrap();
+        assert_eq!(Vec::from_iter(holds.values()), [&json!({"pull": number})]);
+    }
+    let gets = world.registry.manifest_gets();
     fs::remove_dir_all(world.bot.path(".cache")).unwrap();
-    run().wrote(NOTHING).exits(0);
+    run().remembered(0).wrote(NOTHING).exits(0);
     assert_eq!(world.registry.manifest_gets(), gets);
 
     for number in [armed, stopped] {

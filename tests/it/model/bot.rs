@@ -9,9 +9,9 @@ use futures::FutureExt;
 use imagebump::testing::{
     Account, Added, Author, BRANCH_PREFIX, Catalog, CheckState, Commit, Comparison, Declarations,
     Diagnostic, Environment, FileEdit, FileUrls, Forge, ForgeError, GitStore, LabelOrPerson,
-    LatestPulls, Merge, MergeMethod, MergeStatus, Mergeable, Merged, Offered, Plan, Problem,
-    PromotionSources, PullRequest, PullRequestText, PullRequestUpdate, PullState, Purpose,
-    PushError, Refs, SyncOptions, TipCommit, sync_repository,
+    LatestPulls, MEMORY_REF, Memory, Merge, MergeMethod, MergeStatus, Mergeable, Merged, Offered,
+    Plan, Problem, PromotionSources, PullRequest, PullRequestText, PullRequestUpdate, PullState,
+    Purpose, PushError, Refs, SyncOptions, TipCommit, sync_repository,
 };
 use jiff::Timestamp;
 use parking_lot::{Mutex, MutexGuard};
@@ -19,7 +19,7 @@ use parking_lot::{Mutex, MutexGuard};
 use super::fleet::{Checkout, Image, Planner, make_plan};
 use super::git::tree_id;
 use super::rules;
-use super::world::{Act, Request, World, automation_of, is_ticked, shown};
+use super::world::{Act, Request, World, is_ticked, position, shown};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Fate {
@@ -29,6 +29,8 @@ pub enum Fate {
     /// After this many writes, someone acts before the next.
     Races(usize, Act),
     CannotListFinished,
+    /// Just before it writes the memory, someone acts and another pass runs to its end.
+    Overtaken(Act),
 }
 
 pub struct Trace {
@@ -37,6 +39,7 @@ pub struct Trace {
     /// The bot closed a pull request or deleted a branch.
     pub removed: bool,
     pub merges: usize,
+    was_overtaken: bool,
     /// The invariants that a write broke.
     pub breaches: Vec<&'static str>,
 }
@@ -59,7 +62,8 @@ struct Model<'a> {
 
 pub fn pass(planner: &Planner, world: &World, fate: Fate) -> Trace {
     let (world, breaches) = (world.clone(), Vec::new());
-    let trace = Trace { world, writes: 0, removed: false, merges: 0, breaches };
+    let trace =
+        Trace { world, writes: 0, removed: false, merges: 0, was_overtaken: false, breaches };
     let account = Account { id: None, login: "bot".to_owned() };
     let server = Server { trace: Arc::new(trace.into()), fate, account };
     let mut model =
@@ -112,6 +116,7 @@ impl Environment for Model<'_> {
         offered: &Offered,
         _: &Refs,
         _: Option<&dyn Forge>,
+        _: &Mutex<Memory>,
     ) -> Rc<Plan> {
         let images = || self.server.trace().world.images.clone();
         match offered.purpose {
@@ -132,6 +137,11 @@ impl Environment for Model<'_> {
 impl Server {
     fn trace(&self) -> MutexGuard<'_, Trace> {
         self.trace.lock()
+    }
+
+    fn all_pulls(&self) -> Result<Vec<PullRequest>, Problem> {
+        let all = self.trace().world.requests.iter().map(|request| request.pull.clone()).collect();
+        if matches!(self.fate, Fate::CannotListFinished) { Err(down()) } else { Ok(all) }
     }
 
     fn write(&self) -> Result<MutexGuard<'_, Trace>, Problem> {
@@ -161,7 +171,8 @@ impl GitStore for Server {
         let tips = world.branches.iter().map(|(name, &tip)| (name.as_str(), tip));
         let tips = tips.chain([("main", world.main)]);
         let branches = tips.map(|(name, tip)| (name.to_owned(), tip.to_string())).collect();
-        Ok(Refs { default: Some("main".to_owned()), branches, ..Refs::default() })
+        let own = world.memory.iter().map(|text| (MEMORY_REF.to_owned(), text.clone())).collect();
+        Ok(Refs { default: Some("main".to_owned()), branches, own })
     }
 
     async fn tip_commit(&self, tip: &str) -> Result<TipCommit, Problem> {
@@ -214,6 +225,37 @@ impl GitStore for Server {
         world.branches.extend(to.map(|tip| (branch.to_owned(), id(tip))));
         Ok(to.map(str::to_owned))
     }
+
+    /// The memory's text is its commit's id too.
+    async fn read_memory(&self, tip: &str) -> Result<Vec<u8>, Problem> {
+        Ok(tip.into())
+    }
+
+    async fn write_memory(
+        &self,
+        from: Option<&str>,
+        text: &str,
+        _: &str,
+        _: Option<&Author>,
+    ) -> Result<Option<String>, PushError> {
+        if self.trace().world.refuses_memory {
+            return Err(PushError::Failed(Problem::new("a rule refuses it", "lift it")));
+        }
+        let trace = &mut *self.write().map_err(PushError::Failed)?;
+        if let Fate::Overtaken(act) = self.fate
+            && !std::mem::replace(&mut trace.was_overtaken, true)
+        {
+            trace.world.act(act);
+            let other = pass(&Planner::default(), &trace.world, Fate::Undisturbed);
+            trace.world = other.world;
+            trace.breaches.extend(other.breaches);
+        }
+        if trace.world.memory.as_deref() != from {
+            return Err(PushError::Moved);
+        }
+        trace.world.memory = Some(text.to_owned());
+        Ok(Some(text.to_owned()))
+    }
 }
 
 #[async_trait]
@@ -226,9 +268,16 @@ impl Forge for Server {
         Ok(self.trace().world.open().map(|request| request.pull.clone()).collect())
     }
 
-    async fn finished_pulls(&self, _: &str) -> Result<Vec<PullRequest>, Problem> {
-        let all = self.trace().world.requests.iter().map(|request| request.pull.clone()).collect();
-        if matches!(self.fate, Fate::CannotListFinished) { Err(down()) } else { Ok(all) }
+    async fn finished_pulls(&self, branch: &str) -> Result<Vec<PullRequest>, Problem> {
+        Ok(self.all_pulls()?.into_iter().filter(|pull| pull.head == branch).collect())
+    }
+
+    async fn latest_pulls(&self, _: bool, _: u32) -> Result<LatestPulls, Problem> {
+        Ok(LatestPulls { pulls: self.all_pulls()?, are_all: true })
+    }
+
+    async fn pull(&self, number: u64) -> Result<Option<PullRequest>, Problem> {
+        Ok(self.all_pulls()?.into_iter().find(|pull| pull.number == number))
     }
 
     async fn open(
@@ -242,7 +291,7 @@ impl Forge for Server {
             return Ok(None);
         }
         let pull = PullRequest {
-            number: world.requests.len() as u64,
+            number: world.requests.len() as u64 + 1,
             url: String::new(),
             state: PullState::Open,
             title: text.title.clone(),
@@ -274,7 +323,7 @@ impl Forge for Server {
         revision: &PullRequestUpdate,
     ) -> Result<PullRequest, ForgeError> {
         let Trace { world, removed, .. } = &mut *self.write()?;
-        let Request { pull, has_shown, .. } = &mut world.requests[number as usize];
+        let Request { pull, has_shown, .. } = &mut world.requests[position(number)];
         let tip = world.branches.get(&pull.head).copied();
         if revision.close && pull.state == PullState::Open {
             (pull.state, pull.head_commit) = (PullState::Closed, tip.unwrap().to_string());
@@ -282,7 +331,7 @@ impl Forge for Server {
             *removed = true;
         } else if revision.close && pull.state == PullState::Closed {
             // A person closed it in the same instant, which no reply can show.
-            world.binding.retain(|ruling| automation_of(&ruling.0) != automation_of(&pull.head));
+            world.binding.clear();
         }
         pull.title = revision.title.as_ref().unwrap_or(&pull.title).clone();
         pull.body.clone_from(&revision.body);
@@ -294,13 +343,9 @@ impl Forge for Server {
         None
     }
 
-    async fn latest_pulls(&self) -> Result<LatestPulls, Problem> {
-        Ok(LatestPulls { pulls: self.finished_pulls("").await?, are_all: true })
-    }
-
     async fn merge_status(&self, number: u64, commit: &str) -> Result<MergeStatus, Problem> {
         let world = &self.trace().world;
-        let Request { pull, .. } = &world.requests[number as usize];
+        let Request { pull, .. } = &world.requests[position(number)];
         let checks = match world.checks.get(&id(commit)) {
             Some(Some(_)) => CheckState::Passed,
             Some(None) => CheckState::Failed,
@@ -321,13 +366,13 @@ impl Forge for Server {
     /// Like a forge that lets this account bypass every rule.
     async fn merge(&self, merge: Merge<'_>) -> Result<Merged, Problem> {
         let Trace { world, merges, breaches, .. } = &mut *self.write()?;
-        let request = &world.requests[merge.number as usize];
+        let request = &world.requests[position(merge.number)];
         let is_at_commit = world.branches.get(&request.pull.head) == Some(&id(merge.commit));
         if request.pull.state != PullState::Open || !is_at_commit {
             return Ok(Merged::Later);
         }
         breaches.extend(rules::qualifies(world, request).err());
-        if world.merge(merge.number as usize, true).is_none() {
+        if world.merge(position(merge.number), true).is_none() {
             return Ok(Merged::No("it has conflicts".to_owned()));
         }
         *merges += 1;
@@ -343,7 +388,7 @@ impl Forge for Server {
     }
 
     async fn add_label_or_person(&self, number: u64, _: &LabelOrPerson) -> Result<Added, Problem> {
-        self.write()?.world.requests[number as usize].has_label = true;
+        self.write()?.world.requests[position(number)].has_label = true;
         Ok(Added::Yes)
     }
 }

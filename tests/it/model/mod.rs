@@ -17,7 +17,7 @@ use world::{Act, BREAKABLE, World};
 
 const QUICK_SAMPLE: u64 = 200;
 const STEPS: usize = 24;
-const KINDS: usize = 20;
+const KINDS: usize = 21;
 /// The first so many also happen during a pass. No forge can guard a body against a second editor.
 const RACING_KINDS: usize = 5;
 
@@ -42,7 +42,7 @@ fn play(planner: &Planner, steps: &[Step]) -> Verdict {
 fn checked_pass(planner: &Planner, before: &World, fate: Fate) -> Result<World, &'static str> {
     let trace = pass(planner, before, fate);
     rules::invariants(before, &trace)?;
-    if !matches!(fate, Fate::Races(..)) {
+    if !matches!(fate, Fate::Races(..) | Fate::Overtaken(_)) {
         rules::nothing_offered_again(before, &trace.world)?;
         rules::no_bump_dropped(before, &trace.world)?;
     }
@@ -128,6 +128,29 @@ impl Dice {
         steps
     }
 
+    /// Any of these, with the memory lost, refused or written by another pass at many a step.
+    fn history_with_losses(&mut self) -> Vec<Step> {
+        let kinds = [Self::history, Self::history_with_settings, Self::history_with_merges];
+        let mut steps = Vec::new();
+        for step in self.pick(&kinds)(self) {
+            let kind = self.below(RACING_KINDS);
+            match (step, self.below(8)) {
+                (_, 0 | 1) => steps.extend([Step::Do(self.memory_loss()), step]),
+                (Step::Pass(_), 2) => steps.push(Step::Pass(Fate::Overtaken(self.act(kind)))),
+                (Step::Pass(_), 3) => {
+                    steps.push(Step::Pass(Fate::Races(self.below(4), Act::LoseMemory)));
+                }
+                _ => steps.push(step),
+            }
+        }
+        steps
+    }
+
+    fn memory_loss(&mut self) -> Act {
+        use Act::*;
+        self.pick(&[LoseMemory, LoseMemory, DamageMemory, RefuseMemory(true), RefuseMemory(false)])
+    }
+
     fn fate(&mut self) -> Fate {
         match self.below(16) {
             0..8 => Fate::Undisturbed,
@@ -163,6 +186,7 @@ impl Dice {
             WipeBody,
             PushAgain(self.below(2)),
             self.pick(&[RunChecks(true), RunChecks(false), ToggleDraft]),
+            self.memory_loss(),
         ];
         all[kind]
     }
@@ -193,6 +217,11 @@ fn random_histories_do_so_with_split_and_auto_merge_too() {
 #[test]
 fn random_histories_have_only_merges_that_qualify_when_they_are_made() {
     sample(Dice::history_with_merges);
+}
+
+#[test]
+fn random_histories_lose_no_decline_with_the_memory() {
+    sample(Dice::history_with_losses);
 }
 
 /// `IMAGEBUMP_TEST_SEQUENCES` sets how many histories are played. `IMAGEBUMP_TEST_SEED` picks one.

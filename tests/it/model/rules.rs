@@ -2,13 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use imagebump::testing::{PullState, Record};
+use imagebump::testing::PullState;
 
 use super::bot::Trace;
 use super::fleet;
 use super::fleet::{AUTOMATION, IMAGES, POLICIES, SETTINGS, SLOTS, slots};
 use super::world::{
-    BREAKABLE, OWN_TEXT, OWN_TITLE, Request, Ruling, World, automation_of, is_ticked, shown,
+    BREAKABLE, OWN_TEXT, OWN_TITLE, Request, Ruling, World, is_ticked, position, shown,
 };
 
 pub type Verdict = Result<(), &'static str>;
@@ -52,31 +52,28 @@ pub fn qualifies(world: &World, Request { pull, .. }: &Request) -> Verdict {
             require(old < new, "merged a downgrade")?;
             require(!now.is_down && now.minors.contains(&new), "merged a tag that is not served")?;
             require(digest(now) == digest(&checked[image]), "merged what was not checked")?;
-            let is_ruled = |(branch, ruled, minor, _): &Ruling| {
-                automation_of(branch) == automation_of(&pull.head)
-                    && (*ruled, *minor) == (image, new)
-            };
+            let is_ruled = |(ruled, minor, _): &Ruling| (*ruled, *minor) == (image, new);
             require(!world.binding.iter().any(is_ruled), "merged what was declined or reverted")?;
         }
     }
     Ok(())
 }
 
-/// Whether a ruling keeps this version of an image from an automation's branches.
-fn holds(world: &World, rulings: &BTreeSet<Ruling>, automation: &str, offer: (usize, u8)) -> bool {
+/// Whether a ruling keeps this version of an image from being offered, by any automation.
+fn holds(world: &World, rulings: &BTreeSet<Ruling>, offer: (usize, u8)) -> bool {
     let is_in_use = slots(offer.0).any(|slot| fleet::value(world.base(), slot) == offer.1);
-    rulings.iter().any(|(branch, image, minor, merged)| {
-        branch.contains(automation) && (*image, *minor) == offer && !(*merged && is_in_use)
-    })
+    rulings
+        .iter()
+        .any(|(image, minor, merged)| (*image, *minor) == offer && !(*merged && is_in_use))
 }
 
 /// After a pass in which nobody else acted, as is the next.
 pub fn nothing_offered_again(before: &World, after: &World) -> Verdict {
     for Request { pull, .. } in after.open() {
-        let earlier = before.requests.get(pull.number as usize);
+        let earlier = before.requests.get(position(pull.number));
         let is_new =
             |offer: &(usize, u8)| !earlier.is_some_and(|one| one.has_shown.contains(offer));
-        let is_held = |offer| holds(after, &after.binding, automation_of(&pull.head), offer);
+        let is_held = |offer| holds(after, &after.binding, offer);
         let is_offered = shown(pull).into_iter().filter(is_new).any(is_held);
         require(!is_offered, "offered again what was declined or reverted")?;
     }
@@ -87,7 +84,7 @@ pub fn no_bump_dropped(before: &World, after: &World) -> Verdict {
     let (base, history) = (before.base(), &before.history);
     let is_kept = |Request { pull, .. }: &&Request| {
         !before.is_edited(&pull.head)
-            && after.requests[pull.number as usize].pull.state != PullState::Merged
+            && after.requests[position(pull.number)].pull.state != PullState::Merged
     };
     for Request { pull, .. } in before.open().filter(is_kept) {
         let tip = before.branches[&pull.head];
@@ -120,10 +117,7 @@ pub fn appearance(world: &World) -> String {
         if pull.state == PullState::Merged {
             return format!("{} {:?}", pull.head, shown(pull));
         }
-        // It counts passes.
-        let body = Record::amend(&pull.body, |record| record.generation = 0);
-        let body = body.as_ref().unwrap_or(&pull.body);
-        format!("{} {:?} {} {body} {has_label}", pull.head, pull.state, pull.title)
+        format!("{} {:?} {} {} {has_label}", pull.head, pull.state, pull.title, pull.body)
     };
     let requests: BTreeSet<_> = world.requests.iter().map(describe).collect();
     format!("{:?} {} {requests:?}", branches.collect::<Vec<_>>(), world.requests.len())
@@ -147,12 +141,12 @@ pub fn settled(world: &World) -> Verdict {
     for (image, choice) in world.images.iter().map(fleet::Image::choice).enumerate() {
         let in_use =
             slots(image).filter(|&slot| fleet::value(world.base(), slot) == choice).count();
-        let is_in = |rulings, name| holds(world, rulings, name, (image, choice));
+        let is_in = |rulings| holds(world, rulings, (image, choice));
         require(offers.iter().filter(|offer| offer.0 == image).count() < 2, "offered twice")?;
         if offers.contains(&(image, choice)) {
-            require(!is_in(&world.binding, name), "offered what was declined or reverted")?;
+            require(!is_in(&world.binding), "offered what was declined or reverted")?;
         } else {
-            let is_due = in_use < slots(image).count() && !is_in(&world.possible, "");
+            let is_due = in_use < slots(image).count() && !is_in(&world.possible);
             require(!is_due, "held back what nobody declined")?;
         }
     }
@@ -167,9 +161,8 @@ fn is_up_to_date(world: &World, request: &Request) -> Verdict {
         require(world.images[image].choice() == minor, "the table is out of date")?;
         let goes_back = slots(image).any(|slot| fleet::value(world.base(), slot) > minor);
         slots(image).for_each(|slot| fleet::set_value(&mut wanted, slot, minor));
-        let was_merged = |(_, ruled, version, merged): &Ruling| {
-            (*ruled, *version, *merged) == (image, minor, true)
-        };
+        let was_merged =
+            |(ruled, version, merged): &Ruling| (*ruled, *version, *merged) == (image, minor, true);
         may_repeat |= world.possible.iter().any(was_merged);
         let part = pull.head.split_once("--").map(|(_, part)| part.split('-').next().unwrap());
         let home = match settings {

@@ -51,6 +51,10 @@ pub enum Act {
     Settings(&'static str, bool),
     /// People turn to the newest pull request of another branch.
     LookElsewhere,
+    LoseMemory,
+    DamageMemory,
+    /// Whether the forge refuses the memory's ref, which is lost then.
+    RefuseMemory(bool),
 }
 
 #[derive(Clone)]
@@ -66,8 +70,8 @@ pub struct Request {
     pub wiped: bool,
 }
 
-/// A version that a person ruled on: branch, image, minor version, and whether they merged it.
-pub type Ruling = (String, usize, u8, bool);
+/// A version that a person ruled on: image, minor version, and whether they merged it.
+pub type Ruling = (usize, u8, bool);
 
 #[derive(Clone)]
 pub struct World {
@@ -76,6 +80,9 @@ pub struct World {
     pub branches: BTreeMap<String, usize>,
     pub requests: Vec<Request>,
     pub images: [Image; 2],
+    /// The text of the memory's ref.
+    pub memory: Option<String>,
+    pub refuses_memory: bool,
     /// By commit: the images that its checks passed with, or `None` if they failed.
     pub checks: BTreeMap<usize, Option<[Image; 2]>>,
     /// The tips at which a person finished a pull request.
@@ -97,9 +104,9 @@ pub struct World {
     edits: usize,
 }
 
-/// An automation's own branch, from any of its branches.
-pub fn automation_of(branch: &str) -> &str {
-    branch.split("--").next().unwrap()
+/// A pull request's place among all.
+pub fn position(number: u64) -> usize {
+    number as usize - 1
 }
 
 pub fn is_ticked(pull: &PullRequest) -> bool {
@@ -127,6 +134,8 @@ impl World {
             branches: BTreeMap::new(),
             requests: Vec::new(),
             images: [image.clone(), image],
+            memory: None,
+            refuses_memory: false,
             checks: BTreeMap::new(),
             spent: BTreeSet::new(),
             given_up: BTreeSet::new(),
@@ -238,6 +247,12 @@ impl World {
                 let mut heads = self.requests.iter().rev().map(|request| &request.pull.head);
                 self.focus = heads.find(|head| Some(*head) != now).cloned();
             }
+            Act::LoseMemory => self.memory = None,
+            Act::DamageMemory => self.memory = Some("{".to_owned()),
+            Act::RefuseMemory(refuses) => {
+                self.refuses_memory = refuses;
+                self.memory.take_if(|_| refuses);
+            }
             _ => drop(self.act_on_newest(act)),
         }
         self.end_rulings();
@@ -245,7 +260,7 @@ impl World {
 
     fn end_rulings(&mut self) {
         let base = self.history.files(self.main);
-        let stands = |(_, image, minor, _): &Ruling| {
+        let stands = |(image, minor, _): &Ruling| {
             fleet::slots(*image).any(|slot| fleet::value(base, slot) <= *minor)
         };
         self.binding.retain(stands);
@@ -272,18 +287,16 @@ impl World {
         let request = &mut self.requests[index];
         let (branch, pull) = (request.pull.head.clone(), &mut request.pull);
         let (is_open, tip) = (pull.state == PullState::Open, self.branches.get(&branch).copied());
-        let elsewhere = |ruling: &Ruling| automation_of(&ruling.0) != automation_of(&branch);
         match act {
             Act::StartOver if pull.body.contains("- [ ]") => {
                 pull.body = pull.body.replace("- [ ]", "- [x]");
                 self.given_up.extend(pull.head_commit.parse::<usize>().ok().filter(|_| !is_open));
-                self.binding.retain(elsewhere);
-                self.possible
-                    .retain(|ruling| self.was_split || self.was_renamed || elsewhere(ruling));
+                self.binding.clear();
+                self.possible.retain(|_| self.was_split || self.was_renamed);
             }
             Act::Reopen if pull.state == PullState::Closed && tip.is_some() => {
                 pull.state = PullState::Open;
-                self.binding.retain(elsewhere);
+                self.binding.clear();
             }
             Act::ToggleDraft => pull.is_draft ^= is_open,
             Act::Retitle if is_open => {
@@ -294,7 +307,6 @@ impl World {
             }
             Act::WipeBody if is_open => {
                 (pull.body, request.has_text, request.wiped) = (OWN_TEXT.to_owned(), true, true);
-                self.binding.retain(elsewhere);
                 self.possible.clone_from(&self.ever);
             }
             // Between adding a label and noting it, the bot cannot tell its removal from a crash.
@@ -350,7 +362,7 @@ impl World {
     }
 
     fn finish(&mut self, index: usize, state: PullState) {
-        let others = self.open().filter(|open| open.pull.number != index as u64);
+        let others = self.open().filter(|open| position(open.pull.number) != index);
         let elsewhere: BTreeSet<_> = others.flat_map(|open| shown(&open.pull)).collect();
         let Request { pull, has_shown, .. } = &mut self.requests[index];
         let tip = self.branches[&pull.head];
@@ -364,15 +376,15 @@ impl World {
         self.spent.extend((!is_withdrawn).then_some(tip));
         for &(image, minor) in if pull.body.contains("**Paused:**") { &*has_shown } else { &offers }
         {
-            let ruling = (pull.head.clone(), image, minor, state == PullState::Merged);
-            let is_twice = self.was_split && elsewhere.contains(&(image, minor));
+            let ruling = (image, minor, state == PullState::Merged);
+            let is_twice = elsewhere.contains(&(image, minor));
             if !is_ticked(pull)
                 && !is_twice
                 && offers.iter().filter(|offer| offer.0 == image).eq([&(image, minor)])
             {
-                self.binding.insert(ruling.clone());
+                self.binding.insert(ruling);
             }
-            self.possible.insert(ruling.clone());
+            self.possible.insert(ruling);
             self.ever.insert(ruling);
         }
     }

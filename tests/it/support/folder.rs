@@ -15,7 +15,8 @@ pub struct Folder {
 
 impl Folder {
     pub fn empty() -> Self {
-        Self { bot: Bot::new(), registry: Registry::start() }
+        // A checkout's remote is asked for its memory, and the tests' remotes have made-up hosts.
+        Self { bot: Bot::new().with("GIT_ALLOW_PROTOCOL", "file"), registry: Registry::start() }
     }
 
     /// With the policy `web` in `flux.yaml`, which chooses 1.1.0.

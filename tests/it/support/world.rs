@@ -12,6 +12,8 @@ use super::image::ago;
 use super::manifests::{app, automation, policy};
 use super::registry::Registry;
 
+pub const MEMORY: &str = "refs/imagebump/memory";
+
 /// Someone who pushes to a remote.
 #[derive(Clone)]
 pub struct Person {
@@ -95,6 +97,23 @@ impl Person {
 
     pub fn tip(&self, branch: &str) -> Option<String> {
         Git::at(self.clone.path()).remote_refs("origin").remove(&format!("refs/heads/{branch}"))
+    }
+
+    /// The text of the bot's memory.
+    pub fn reads_memory(&self) -> String {
+        self.git(&["fetch", "--quiet", "origin", MEMORY]);
+        self.git(&["show", "FETCH_HEAD:memory.json"])
+    }
+
+    /// Replaces the bot's memory.
+    pub fn writes_memory(&self, text: &str) {
+        self.git(&["checkout", "--quiet", "--detach"]);
+        self.commit(&[("memory.json", text.to_owned())], &[]);
+        self.git(&["push", "--quiet", "--force", "origin", &format!("HEAD:{MEMORY}")]);
+    }
+
+    pub fn deletes_memory(&self) {
+        self.git(&["push", "--quiet", "origin", &format!(":{MEMORY}")]);
     }
 
     /// The value on the first line of a file.
@@ -217,7 +236,15 @@ impl World {
             }
             _ => panic!("the bot may never do this: {write}"),
         };
-        Pass { outcome, writes: self.forge.take_writes().iter().map(name).collect() }
+        let mut writes = self.forge.take_writes();
+        let mut remembered = 0;
+        while let Some(at) = writes.iter().position(|write| *write == format!("push {MEMORY}")) {
+            // A forge that signs the commit has made it and its tree just before.
+            let is_signed = at >= 2 && writes[at - 1].ends_with("/git/commits");
+            writes.drain(if is_signed { at - 2 } else { at }..=at);
+            remembered += 1;
+        }
+        Pass { outcome, writes: writes.iter().map(name).collect(), remembered }
     }
 
     pub fn open_pulls(&self) -> Vec<Pull> {
@@ -244,9 +271,17 @@ impl World {
 pub struct Pass {
     pub outcome: Outcome,
     writes: Vec<String>,
+    remembered: usize,
 }
 
 impl Pass {
+    /// How often it pushed the memory. [`Self::wrote`] leaves those pushes out.
+    #[track_caller]
+    pub fn remembered(self, times: usize) -> Self {
+        assert_eq!(self.remembered, times, "{}", self.outcome.text());
+        self
+    }
+
     /// Each write is `push`, `delete`, `open`, `edit`, `attach`, `merge`, `enqueue` or `cancel`; or
     /// `tree` or `commit`, made through the API.
     #[track_caller]

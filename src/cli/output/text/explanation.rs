@@ -2,7 +2,7 @@
 
 use anstyle::Style;
 
-use super::{BOLD, UNSEEN_HOLDS, diagnostic, paint, sections};
+use super::{BOLD, diagnostic, memory_source, paint, sections};
 use crate::domain::policy::{Funnel, FunnelStep, Hint, Setting};
 use crate::domain::report::{
     DefinitionEntry, ExplainedLocation, ExplainedValue, Explanation, PolicyEntry, PolicySummary,
@@ -11,7 +11,7 @@ use crate::domain::report::{
 use crate::domain::types::text::printable;
 
 pub fn describe(explanation: &Explanation) -> String {
-    let Explanation { targets, policies, diagnostics, .. } = explanation;
+    let Explanation { targets, policies, diagnostics, memory, .. } = explanation;
     let mut parts: Vec<_> = targets.iter().map(|target| value(target, policies)).collect();
     if targets.is_empty() && !policies.is_empty() {
         parts.push("No marker names this policy, so it changes no file.\n".to_owned());
@@ -23,8 +23,8 @@ pub fn describe(explanation: &Explanation) -> String {
         parts.push(hints.map(|change| hint(change, entry)).collect());
     }
     parts.push(diagnostics.iter().map(diagnostic).collect());
-    parts
-        .extend(targets.iter().any(|target| target.new.is_some()).then(|| UNSEEN_HOLDS.to_owned()));
+    let is_due = targets.iter().any(|value| value.target.wanted.is_some());
+    parts.extend(is_due.then(|| memory_source(memory)));
     sections(parts)
 }
 

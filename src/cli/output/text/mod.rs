@@ -17,15 +17,25 @@ use table::table;
 
 use crate::domain::catalog::Automation;
 use crate::domain::pull_request::{AutoMerge, BranchAction};
-use crate::domain::report::{AutomationReport, Report, ReportedState, RepositoryReport, RunReport};
+use crate::domain::report::{
+    AutomationReport, MemorySource, Report, ReportedState, RepositoryReport, RunReport,
+};
 use crate::domain::types::diagnostic::{Diagnostic, Severity};
 use crate::domain::types::text::{count, printable};
 use crate::domain::types::tree::FileEdit;
 
 pub const BOLD: Style = Style::new().bold();
-/// For a command that shows a bump and has only a folder.
-pub const UNSEEN_HOLDS: &str = "This command cannot see pull requests. `run` holds a version that was \
-                                declined or reverted in one.\n";
+
+/// Says where a command that works on a folder has its memory from.
+pub fn memory_source(source: &MemorySource) -> String {
+    match source {
+        MemorySource::Remote { remote } => format!("Memory: read from the remote `{remote}`.\n"),
+        MemorySource::Cache { reason } => format!(
+            "Memory: kept in the cache, which knows no declined versions, because {}.\n",
+            printable(reason.as_deref().unwrap_or("this folder has no git remote"))
+        ),
+    }
+}
 
 /// One line of text, which may be foreign, in a style.
 pub fn paint(style: Style, text: &str) -> String {
@@ -80,11 +90,13 @@ pub fn folder(
     let files = count(edits.len(), "file");
     let outcome = match (edits.is_empty(), written) {
         (true, _) => String::new(),
-        (false, true) => format!("{UNSEEN_HOLDS}Edited {files}.\n"),
+        (false, true) => format!("Edited {files}.\n"),
         (false, false) => {
-            format!("{UNSEEN_HOLDS}Nothing was written. `imagebump apply` would edit {files}.\n")
+            format!("Nothing was written. `imagebump apply` would edit {files}.\n")
         }
     };
+    let is_due = report.targets.iter().any(|target| target.wanted.is_some());
+    let memory = report.memory.as_ref().filter(|_| is_due).map(memory_source).unwrap_or_default();
     let diffs = edits.iter().map(diff);
     let templated = report.automations.iter().zip(automations).filter(|(_, a)| a.message.is_some());
     let messages = templated.filter_map(|(automation, _)| commit_message(automation));
@@ -93,7 +105,7 @@ pub fn folder(
             .into_iter()
             .chain(diffs)
             .chain(messages)
-            .chain([diagnostics(report), summary(report) + &outcome]),
+            .chain([diagnostics(report), summary(report) + &memory + &outcome]),
     )
 }
 

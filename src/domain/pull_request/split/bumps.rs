@@ -1,15 +1,13 @@
-//! An automation's bumps, and the branches on which `split` wants them or once wanted them.
+//! An automation's bumps, and the branches on which `split` wants them.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::names::{branch_for_policy, for_image, for_major};
-use crate::domain::catalog::{Automation, Target};
+use crate::domain::catalog::Automation;
 use crate::domain::plan::{Change, HeldBump};
 use crate::domain::policy::{BumpKind, Parts};
 use crate::domain::pull_request::base::PlannedBase;
-use crate::domain::pull_request::branch::{Branch, branch_name};
-use crate::domain::pull_request::observed::ObservedBranch;
-use crate::domain::pull_request::record::hash;
+use crate::domain::pull_request::branch::branch_name;
 use crate::domain::settings::Split;
 use crate::domain::types::id::AutomationId;
 
@@ -74,42 +72,5 @@ impl<'b, 'a> AutomationBumps<'b, 'a> {
                 || branch_for(bump) == branch
         });
         held
-    }
-
-    /// The branches of `main` on which these policies' bumps may have been offered, under any `split`.
-    pub fn possible_branches(&self, main: &str, policies: &BTreeSet<String>) -> BTreeSet<String> {
-        if policies.is_empty() {
-            return BTreeSet::new();
-        }
-        let together = self.due.iter().filter(|change| change.together.is_some());
-        let resolved = self.targets(policies).filter_map(|target| self.base.plan.policy_of(target));
-        let resolved = resolved.chain(together.filter_map(|change| change.policy));
-        let images = resolved.map(|policy| for_image(main, &policy.image));
-        images.chain([main.to_owned(), for_major(main)]).collect()
-    }
-
-    /// The hashes of the policies that are due on a branch, other than `name`, that a person edited.
-    pub fn due_on_edited_branches(&self, name: &str, all: &[ObservedBranch]) -> BTreeSet<String> {
-        let is_edited = |due: &str| {
-            let mut named = all.iter().filter(|observed| observed.name == due);
-            due != name && named.any(|observed| matches!(observed.branch, Branch::Edited { .. }))
-        };
-        let policies = self.branch_for_policy.iter().filter(|(_, due)| is_edited(due));
-        policies.map(|(policy, _)| hash(policy)).collect()
-    }
-
-    /// The other automations that cover a value of these policies.
-    pub fn overlapping(&self, policies: &BTreeSet<String>) -> impl Iterator<Item = &'a Automation> {
-        let mut covering =
-            BTreeSet::from_iter(self.targets(policies).flat_map(|target| &target.automations));
-        covering.remove(&self.index);
-        let automations = &self.base.plan.catalog.automations;
-        covering.into_iter().map(|&index| &automations[index])
-    }
-
-    /// The targets of the policies with these hashes.
-    fn targets(&self, policies: &BTreeSet<String>) -> impl Iterator<Item = &'a Target> {
-        let targets = self.base.plan.targets_of(self.index).map(|(target, _)| target);
-        targets.filter(|target| policies.contains(&hash(&target.policy_name)))
     }
 }

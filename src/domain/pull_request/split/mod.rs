@@ -1,7 +1,6 @@
 //! Divides an automation's bumps among several branches.
 
 pub mod bumps;
-pub mod declined;
 pub mod names;
 pub mod queue;
 

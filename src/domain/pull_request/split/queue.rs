@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::bumps::AutomationBumps;
 use crate::domain::catalog::Target;
 use crate::domain::plan::TargetState;
-use crate::domain::pull_request::history::BranchPulls;
+use crate::domain::pull_request::branch_pulls::BranchPulls;
 use crate::domain::pull_request::keep::broken_file::uneditable;
 use crate::domain::pull_request::keep::failed_lookup::new_values;
 use crate::domain::pull_request::observed::ObservedBranch;

@@ -1,5 +1,9 @@
 //! An automation's own commit message, and the built-in one where it has none that works.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
+
 use super::headline::{MAX_TITLE, headline};
 use super::summary;
 use super::template_data::{TemplateData, TemplateEdit, TemplateImage};
@@ -10,7 +14,7 @@ use crate::domain::policy::RefPart;
 use crate::domain::types::budget::WorkKind;
 use crate::domain::types::diagnostic::{Code, Diagnostic, Problem};
 use crate::domain::types::image::DOCKER_HUB;
-use crate::domain::types::text::{printable, shorten};
+use crate::domain::types::text::{printable, regex, shorten};
 use crate::go::template::{Template, TemplateFault};
 
 const MAX_CAUSE: usize = 300;
@@ -18,6 +22,19 @@ const MAX_CAUSE: usize = 300;
 pub fn commit_message(automation: &Automation, changes: &[Change<'_>]) -> String {
     let from_template = rendered(automation, changes).ok().flatten();
     from_template.unwrap_or_else(|| summary::commit_message(automation, changes))
+}
+
+/// What the subjects of an automation's commits start with, such as `chore(deps): ` or `[OPS-1] `.
+/// A rule of the forge may demand it of every commit.
+pub fn subject_prefix(automation: &Automation, changes: &[Change<'_>]) -> String {
+    static PREFIX: LazyLock<Regex> = LazyLock::new(|| {
+        regex(r"^(?:\[[^\]{\n]*\] *|[\w-]+(?:\([^){\n]*\))?!?: +|[A-Z][A-Z0-9]+-[0-9]+ +|:\w+: *)*")
+    });
+    let message = match &automation.message {
+        _ if !changes.is_empty() => commit_message(automation, changes),
+        message => message.as_ref().map(|message| message.template.clone()).unwrap_or_default(),
+    };
+    PREFIX.find(message.trim_start()).map(|prefix| printable(prefix.as_str())).unwrap_or_default()
 }
 
 /// `part` tells apart the pull requests of one automation, where the title does not.

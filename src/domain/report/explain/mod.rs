@@ -32,6 +32,7 @@ pub struct Explanation {
     pub targets: Vec<ExplainedValue>,
     pub policies: Vec<PolicyEntry>,
     pub diagnostics: Vec<Diagnostic>,
+    pub memory: super::MemorySource,
 }
 
 #[derive(Serialize)]
@@ -112,7 +113,12 @@ impl From<&Location> for ExplainedLocation {
 
 impl Explanation {
     /// `plan` is of the narrowed catalog, and `listings` holds the inquiry's images.
-    pub fn new(inquiry: Inquiry, plan: &Plan, listings: &Listings) -> Self {
+    pub fn new(
+        inquiry: Inquiry,
+        plan: &Plan,
+        listings: &Listings,
+        memory: super::MemorySource,
+    ) -> Self {
         let Inquiry { subject, variants, mut diagnostics } = inquiry;
         let targets: Vec<_> = plan
             .targets()
@@ -140,7 +146,7 @@ impl Explanation {
         tidy(&mut diagnostics);
         let policies =
             variants.iter().map(|variant| policy(variant, &plan.catalog, listings)).collect();
-        Self { version: VERSION, targets, policies, diagnostics }
+        Self { version: VERSION, targets, policies, diagnostics, memory }
     }
 
     pub fn has_errors(&self) -> bool {

@@ -53,6 +53,9 @@ codes! {
     Cycle = "cycle", Warning,
         "A kustomization or Flux Kustomization includes itself through another one. The entry that \
          closes the cycle is skipped.";
+    DamagedMemory = "damaged-memory", Warning,
+        "The ref `refs/imagebump/memory` holds something that imagebump did not write. It counts \
+         as lost, and `run` replaces it. See docs/concepts/memory.md.";
     EditedBranch = "edited-branch", Error,
         "Someone committed to imagebump's branch, and it has no open pull request. imagebump \
          leaves the branch alone so that the work is not lost.";
@@ -131,6 +134,9 @@ codes! {
     MalformedRecord = "malformed-record", Warning,
         "The hidden comment in which a pull request records its updates is missing or damaged. See \
          docs/reference/stored-formats.md.";
+    MemoryNotSaved = "memory-not-saved", Warning,
+        "The ref `refs/imagebump/memory` could not be written, most often because a rule of the \
+         forge refuses it. The memory is kept in the cache instead. See docs/concepts/memory.md.";
     MisfitMarker = "misfit-marker", Warning,
         "A value stays because it does not fit its marker, or because the tag or digest beside it \
          would not move with it. See docs/reference/flux.md#markers-that-do-not-fit.";
@@ -148,6 +154,9 @@ codes! {
     NarrowWindow = "narrow-window", Warning,
         "A line of `window` is open for only one minute, so a pass will rarely meet it. Start the \
          line with `*`. Only `check` reports this.";
+    NewerMemory = "newer-memory", Error,
+        "A later release of imagebump wrote the ref `refs/imagebump/memory`. This release cannot \
+         tell what it holds back, so it changes nothing in that repository.";
     NewerRecord = "newer-record", Error,
         "A later release of imagebump wrote the pull request, so this one leaves it alone. Upgrade \
          imagebump.";
