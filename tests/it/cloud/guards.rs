@@ -1,10 +1,12 @@
 //! Who can make the bot log in, and where its tokens may go.
 
-use super::Account;
+use super::{Account, with_identity};
 use crate::registry::requests::{BUMPED, plan_with};
-use crate::support::cloud::endpoints;
+use crate::support::cloud::{Cloud, endpoints};
+use crate::support::forge::Kind;
 use crate::support::manifests::{ONE_X, object};
 use crate::support::registry::{Registry, reply};
+use crate::support::world::World;
 
 const MACHINES: [&str; 3] = ["aws machine", "gcp machine", "azure machine"];
 
@@ -26,6 +28,24 @@ fn a_repositorys_provider_turns_nothing_on_and_points_to_login() {
         plan_with(&folder, &elsewhere).exits(1).says(&format!("`login: {provider}`"));
         assert_eq!(cloud.take_names(), [""; 0]);
     }
+}
+
+#[test]
+fn a_discovered_repository_gets_no_cloud_login_until_its_registries_are_limited() {
+    let (world, cloud) = (World::new(Kind::GitHub), Cloud::start());
+    cloud.guard(&world.registry, "gcp");
+    let (bot, host) = (with_identity(&world.bot, &cloud, "gcp machine"), &world.registry.host);
+    let owner = world.forge.repo_url().rsplit_once('/').unwrap().0.to_owned();
+    let run = |allowed: &str| {
+        let entry = format!("{{url: '{owner}', forge: github, discover: {{names: [fleet]}}}}");
+        let logins = format!("registries: {{'{host}': {{login: gcp}}}}");
+        bot.write("bot.yaml", format!("{logins}\nrepositories: [{entry}]\n{allowed}"));
+        bot.run(&["run", "--dry-run", "--config=bot.yaml", "--mirror", &world.registry.as_mirror()])
+    };
+    run("").exits(1).says("`allowedRegistries`");
+    assert_eq!(cloud.take_names(), [""; 0]);
+    run("allowedRegistries: [registry.test]").exits(0);
+    assert_eq!(cloud.take_names(), ["token"]);
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::with_identity;
-use crate::support::cloud::Cloud;
+use crate::support::cloud::{Cloud, oidc_token};
 use crate::support::forge::Kind;
 use crate::support::served::{SECRET, Served};
 use crate::support::world::World;
@@ -33,8 +33,8 @@ impl Service {
         Self { world, cloud, served }
     }
 
-    /// Has a pass offer a new tag, and returns what it asked of the cloud.
-    fn offers(&self, tag: &str) -> String {
+    /// Publishes a tag, and returns the status after the pass that follows.
+    fn publish(&self, tag: &str) -> String {
         let passes = self.served.metric("imagebump_passes_total");
         self.world.registry.publish("web", tag);
         let resource = json!({"tag": tag, "resource_url": format!("registry.test/web:{tag}")});
@@ -42,10 +42,13 @@ impl Service {
         self.served.post("/hooks/registry", &[("authorization", SECRET)], &event.to_string());
         self.served.until("a pass ends", |served| served.metric("imagebump_passes_total") > passes);
         let (status, log) = (self.served.status().to_string(), self.served.log());
-        assert!(
-            status.contains(tag) && !status.contains("s3cret") && !log.contains("s3cret"),
-            "{log}"
-        );
+        assert!(!status.contains("s3cret") && !log.contains("s3cret"), "{log}");
+        status
+    }
+
+    /// Has a pass offer a new tag, and returns what it asked of the cloud.
+    fn offers(&self, tag: &str) -> String {
+        assert!(self.publish(tag).contains(tag), "{}", self.served.log());
         self.cloud.take_names().join(" ")
     }
 }
@@ -74,4 +77,13 @@ fn a_token_from_google_serves_until_it_is_revoked_or_about_to_expire() {
 #[test]
 fn a_token_from_azure_serves_until_it_is_revoked_or_about_to_expire() {
     a_token_serves_until_it_is_revoked_or_about_to_expire("azure aks", "token exchange");
+}
+
+#[test]
+fn the_token_file_is_read_at_each_login_and_a_failure_lasts_one_pass() {
+    let service = Service::start("aws irsa", 4);
+    service.world.bot.write("token", "stale");
+    assert!(service.publish("1.7.1").contains("AccessDenied"));
+    service.world.bot.write("token", oidc_token("sts.amazonaws.com"));
+    assert!(service.offers("1.7.2").ends_with("GetAuthorizationToken"));
 }

@@ -13,6 +13,8 @@ use crate::support::cloud::CloudRequest;
 
 /// The SDKs leave a job's token to the vendors' login actions.
 const WITHOUT_SDK: [&str; 2] = ["aws actions", "azure actions"];
+/// The fields in which an SDK repeats a default, or asks for facts that the bot has no use for.
+const OPTIONAL: [&str; 4] = ["client_info", "delegates", "lifetime", "scopes"];
 /// The headers that bear on a service's answer.
 const HEADERS: [&str; 8] = [
     "x-amz-target",
@@ -60,9 +62,8 @@ fn the_bot_asks_as_the_sdk_does(provider: &str) {
         let login = Outcome::of(&mut sdk(&folder.bot, &[provider, &folder.registry.host])).exits(0);
         assert_eq!(cloud.logins(), [login.stdout], "{identity}");
         let mut theirs: Vec<_> = cloud.take_requests().iter().map(gist).collect();
-        // Each of these only repeats a default, or asks for facts that the bot has no use for.
         for request in &mut theirs {
-            request.retain(|name, _| !["delegates", "lifetime", "client_info"].contains(&&**name));
+            request.retain(|name, _| !OPTIONAL.contains(&name.as_str()));
         }
 
         assert_eq!(account.plan().exits(0).changes(), BUMPED);

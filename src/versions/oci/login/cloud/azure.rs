@@ -165,12 +165,12 @@ async fn managed_token(client: &CloudClient) -> Result<SecretString, Problem> {
             let base = variable(HOST).unwrap_or_else(|| "http://169.254.169.254".to_owned());
             let url = format!("{}/metadata/identity/oauth2/token", base.trim_end_matches('/'));
             let request = client.metadata_request(Method::GET, &address(HOST, &url)?)?;
-            request.header("metadata", "true").query(&[("api-version", "2018-02-01")])
+            request.query(&[("api-version", "2018-02-01")])
         }
     };
     let id = variable("AZURE_CLIENT_ID");
     let request = request.query(&[("resource", Some(RESOURCE)), ("client_id", id.as_deref())]);
-    client.json(request, "").await?.token("access_token")
+    client.json(request.header("metadata", "true"), "").await?.token("access_token")
 }
 
 fn no_identity(problem: Problem) -> Problem {

@@ -17,6 +17,8 @@ use crate::sys::secret::Secret;
 
 const FILE: &str = "GOOGLE_APPLICATION_CREDENTIALS";
 const SCOPE: &str = "https://www.googleapis.com/auth/cloud-platform";
+/// Enough for a token that is only traded for a service account's.
+const IAM_SCOPE: &str = "https://www.googleapis.com/auth/iam";
 const NEW_FILE: &str = "use a file of the type `external_account`, `service_account` or \
                         `authorized_user`, as gcloud writes it";
 
@@ -126,18 +128,19 @@ impl CredentialsFile<'_> {
     async fn federate(&self) -> Result<AccessToken, Problem> {
         const IMPERSONATION: &str = "service_account_impersonation_url";
         let (client, subject) = (self.client, self.subject_token().await?);
+        let impersonates = text_of(&self.fields, IMPERSONATION).is_some();
         let url = self.url("token_url", "https://sts.googleapis.com/v1/token")?;
         let request = client.request(Method::POST, &url)?.form(&[
             ("grant_type", "urn:ietf:params:oauth:grant-type:token-exchange"),
             ("audience", self.field("audience")?),
-            ("scope", SCOPE),
+            ("scope", if impersonates { IAM_SCOPE } else { SCOPE }),
             ("requested_token_type", "urn:ietf:params:oauth:token-type:access_token"),
             ("subject_token", subject.expose_secret()),
             ("subject_token_type", self.field("subject_token_type")?),
         ]);
         let remedy = "check the workload identity provider's name, issuer and attribute condition";
         let federated = AccessToken::of(&client.json(request, remedy).await?)?;
-        if text_of(&self.fields, IMPERSONATION).is_none() {
+        if !impersonates {
             return Ok(federated);
         }
         let request = client.request(Method::POST, &self.url(IMPERSONATION, "")?)?;
