@@ -229,10 +229,7 @@ impl Lookup<'_> {
         let credential = if trust == Trust::Home { login.credential().await } else { None };
         let credential = credential.as_ref();
         let Challenge::Bearer(service) = challenge else { return Ok(login::basic(credential)) };
-        self.session.connection.check_referral("asks for a login at", &service.realm)?;
-        if let (Trust::Home, Some(cloud)) = (trust, login.cloud()) {
-            cloud.check_token_service(&connection.root, &service.realm)?;
-        }
+        self.session.check_token_service(&service.realm, trust)?;
         service.grant(&connection.clients, trust, &self.path, credential).await?.map(Some).map_err(
             |reply| {
                 RequestError::NoToken(

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use url::Url;
 
 use super::Registries;
+use super::clients::Trust;
 use super::connection::Connection;
 use super::key::RegistryKey;
 use super::login::{DockerLogins, LoginSource, RegistryLogin};
@@ -19,6 +20,15 @@ pub struct Session {
 /// What tells connections apart: the addresses that are tried, and the key of their settings. So
 /// the registries behind one mirror share its limits.
 pub type ConnectionId = (Vec<Url>, RegistryKey);
+
+impl Session {
+    /// Checks a token service before it is asked. With [`Trust::Home`] it would get the login.
+    pub fn check_token_service(&self, realm: &Url, trust: Trust) -> Result<(), Problem> {
+        self.connection.check_referral("asks for a login at", realm)?;
+        let cloud = self.login.cloud().filter(|_| trust == Trust::Home);
+        cloud.map_or(Ok(()), |cloud| cloud.check_token_service(&self.connection.root, realm))
+    }
+}
 
 impl Registries {
     pub(super) async fn session(&self, image: &Image) -> Result<Arc<Session>, Problem> {

@@ -5,6 +5,7 @@ mod guards;
 mod identities;
 #[cfg(unix)]
 mod passes;
+mod push_times;
 mod real_clients;
 
 use serde_json::{Value, json};

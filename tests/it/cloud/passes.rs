@@ -46,10 +46,12 @@ impl Service {
         status
     }
 
-    /// Has a pass offer a new tag, and returns what it asked of the cloud.
+    /// Has a pass offer a new tag, and returns what it asked of the cloud, push times aside.
     fn offers(&self, tag: &str) -> String {
         assert!(self.publish(tag).contains(tag), "{}", self.served.log());
-        self.cloud.take_names().join(" ")
+        let mut names = self.cloud.take_names();
+        names.retain(|name| name != "DescribeImages");
+        names.join(" ")
     }
 }
 
@@ -59,8 +61,10 @@ fn a_token_serves_until_it_is_revoked_or_about_to_expire(identity: &str, login: 
 
     service.cloud.revoke_all();
     service.cloud.set_token_life(4);
-    assert_eq!(service.offers("1.7.2"), login);
-    assert_eq!(service.offers("1.7.3"), login);
+    for tag in ["1.7.2", "1.7.3"] {
+        let asked = service.offers(tag);
+        assert!(asked.starts_with(login), "{tag}: {asked}");
+    }
 }
 
 #[test]
@@ -85,5 +89,5 @@ fn the_token_file_is_read_at_each_login_and_a_failure_lasts_one_pass() {
     service.world.bot.write("token", "stale");
     assert!(service.publish("1.7.1").contains("AccessDenied"));
     service.world.bot.write("token", oidc_token("sts.amazonaws.com"));
-    assert!(service.offers("1.7.2").ends_with("GetAuthorizationToken"));
+    assert!(service.offers("1.7.2").contains("GetAuthorizationToken"));
 }

@@ -6,10 +6,12 @@ use std::process::{Child, ChildStdout, Command, Stdio};
 
 use serde_json::Value;
 
+use super::push_times::BY_PUSH;
 use super::{Account, IDENTITIES};
 use crate::registry::requests::BUMPED;
 use crate::support::bot::{Bot, Outcome};
 use crate::support::cloud::CloudRequest;
+use crate::support::registry::reply;
 
 /// The SDKs leave a job's token to the vendors' login actions.
 const WITHOUT_SDK: [&str; 2] = ["aws actions", "azure actions"];
@@ -28,7 +30,7 @@ const HEADERS: [&str; 8] = [
 ];
 
 /// `tests/cloud/log_in.py`, in the bot's folder and environment.
-pub fn sdk(bot: &Bot, args: &[&str]) -> Command {
+fn sdk(bot: &Bot, args: &[&str]) -> Command {
     let python = std::env::var_os("IMAGEBUMP_TEST_CLOUD_PYTHON");
     let mut command = Command::new(python.expect("`tests/run --clients` installs the SDKs"));
     command.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cloud/log_in.py")).args(args);
@@ -39,7 +41,7 @@ pub fn sdk(bot: &Bot, args: &[&str]) -> Command {
 }
 
 /// What a request says, less what differs each time: a signature, a new token, a session's name.
-pub fn gist(request: &CloudRequest) -> BTreeMap<String, String> {
+fn gist(request: &CloudRequest) -> BTreeMap<String, String> {
     let mut gist = request.parameters.clone();
     gist.insert("request".into(), format!("{} {}", request.method, request.path));
     gist.entry("RoleSessionName".into()).and_modify(String::clear);
@@ -91,6 +93,19 @@ fn the_bot_asks_as_google_auth_does() {
 #[ignore = "needs azure-identity"]
 fn the_bot_asks_as_azure_identity_does() {
     the_bot_asks_as_the_sdk_does("azure");
+}
+
+#[test]
+#[ignore = "needs botocore"]
+fn the_bot_asks_for_a_push_time_as_botocore_does() {
+    let account = Account::of("aws keys");
+    let (digest, pushed) = (account.publish_backdated("1.1.0"), 1_746_421_500);
+    account.cloud.describe("web", "1.1.0", &digest, jiff::Timestamp::from_second(pushed).unwrap());
+    let described = Outcome::of(&mut sdk(&account.folder.bot, &["describe", "web", "1.1.0"]));
+    assert_eq!(described.exits(0).stdout, format!("{digest} {pushed}"));
+    let theirs = gist(&account.cloud.take_requests()[0]);
+    account.plan().exits(0).says("2025-05-05 05:05");
+    assert!(account.cloud.take_requests().iter().any(|ours| gist(ours) == theirs), "{theirs:#?}");
 }
 
 /// A running moto, which has the image `web:1.1.0`.
@@ -153,4 +168,11 @@ fn moto_accepts_the_bots_signatures_and_the_bot_reads_its_answers() {
         moto.check_after(1);
         assert_eq!(moto.account(identity).plan().exits(0).changes(), BUMPED);
     }
+
+    let (account, digest) = (moto.account("aws keys"), moto.facts[3].clone());
+    account.folder.write(".imagebump.yaml", "{minimumAge: 3d, platforms: false}");
+    account.folder.registry.quirk(move |asked| {
+        asked.is("/manifests/1.1.0").then(|| reply(200, &[("docker-content-digest", &digest)], ""))
+    });
+    assert_eq!(account.plan().exits(0).says(BY_PUSH).changes(), [""; 0]);
 }

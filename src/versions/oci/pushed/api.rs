@@ -117,7 +117,7 @@ impl<'a> VendorApi<'a> {
             return Ok(self.basic().await);
         };
         let ask = async {
-            self.session.connection.check_referral("asks for a login at", &service.realm)?;
+            self.session.check_token_service(&service.realm, Trust::Home)?;
             let mut service = service.clone();
             service.scope = Some(format!("repository:{}:{action}", self.name));
             let credential = self.session.login.credential().await;

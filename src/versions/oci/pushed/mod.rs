@@ -3,6 +3,7 @@
 mod acr;
 mod api;
 mod docker_hub;
+mod ecr;
 mod ghcr;
 mod gitea;
 mod gitlab;
@@ -26,6 +27,7 @@ use super::Registries;
 use super::login::{Challenge, Grant};
 use super::memo::Memo;
 use super::session::Session;
+use crate::domain::types::cloud_provider::CloudProvider;
 use crate::domain::types::diagnostic::Problem;
 use crate::domain::types::image::{DOCKER_HUB, Image, is_tag};
 use crate::domain::types::registry::ManifestAnswer;
@@ -50,6 +52,7 @@ struct TagPush {
 enum PushTimeSource {
     Acr,
     DockerHub,
+    Ecr,
     Ghcr,
     Gitea,
     GitLab,
@@ -84,6 +87,9 @@ impl PushTimeSource {
     /// A self-hosted registry is known by the token service that it names, which costs no request.
     /// That of a mirror comes first, since the mirror is what answers.
     fn of(image: &Image, session: &Session) -> Option<Self> {
+        if session.login.cloud().is_some_and(|cloud| cloud.login.provider == CloudProvider::Aws) {
+            return Some(Self::Ecr);
+        }
         let by_token_service = match &session.connection.initial_challenge {
             Some(Challenge::Bearer(tokens)) => {
                 let is_at = |end| tokens.realm.path().ends_with(end);
@@ -183,6 +189,7 @@ impl Registries {
             let answer = match source {
                 PushTimeSource::Acr => acr::ask(&api, tag).await,
                 PushTimeSource::DockerHub => docker_hub::ask(&api, tag).await,
+                PushTimeSource::Ecr => ecr::ask(&api, tag).await,
                 PushTimeSource::Ghcr => ghcr::ask(&api, digest).await,
                 PushTimeSource::Gitea => gitea::ask(&api, tag).await,
                 PushTimeSource::GitLab => gitlab::ask(&api, tag).await,

@@ -28,7 +28,7 @@ const MARGIN: SignedDuration = SignedDuration::from_mins(5);
 
 /// One `login` in the operator's settings. It outlives a pass, and keeps its tokens in memory.
 pub struct CloudLogin {
-    provider: CloudProvider,
+    pub provider: CloudProvider,
     password: Mutex<Option<CloudPassword>>,
     aws: AwsLogin,
 }
@@ -80,6 +80,17 @@ impl CloudLogin {
             password.map_err(|problem| problem.about(format!("`login: {provider}` for {host}")))?;
         tracing::info!(host, provider, identity = password.identity, "logged in");
         Ok(password)
+    }
+
+    /// The digest of a tag in ECR, and when that was pushed to the repository at `path`.
+    pub async fn ecr_push(
+        &self,
+        connection: &Connection,
+        path: &str,
+        tag: &str,
+    ) -> Result<Option<(String, Timestamp)>, Problem> {
+        let (client, host) = (client_of(connection), connection.host());
+        self.aws.pushed(&client, &host, (path, tag)).boxed().await
     }
 
     /// What the identity needs in order to list and pull.

@@ -16,7 +16,7 @@ use crate::versions::oci::login::credential::RegistryCredential;
 const FRESH: Duration = Duration::from_secs(60);
 
 pub struct CloudSession {
-    login: Arc<CloudLogin>,
+    pub login: Arc<CloudLogin>,
     password: Mutex<Option<CloudPassword>>,
     /// When this pass last logged in, or why it could not.
     last_login: tokio::sync::Mutex<Result<Option<Instant>, Problem>>,

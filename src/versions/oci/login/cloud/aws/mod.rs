@@ -60,7 +60,10 @@ impl AwsLogin {
         let (keys, action) = (self.keys(client, &api).await?, "`ecr:DescribeImages`");
         let reply = call(client, &api, &keys, ("DescribeImages", question), action).await?;
         let image = &reply.body["imageDetails"][0];
-        Ok(text_of(image, "imageDigest").map(str::to_owned).zip(ecr::time(&image["imagePushedAt"])))
+        let digest = text_of(image, "imageDigest").ok_or_else(|| reply.lacks("imageDigest"))?;
+        let time =
+            ecr::time(&image["imagePushedAt"]).ok_or_else(|| reply.lacks("imagePushedAt"))?;
+        Ok(Some((digest.to_owned(), time)))
     }
 
     async fn keys(&self, client: &CloudClient, api: &EcrApi) -> Result<AwsKeys, Problem> {
@@ -98,5 +101,5 @@ async fn call(
         let remedy = format!("allow this identity {actions}, and check that its keys are current");
         client.json(request, &remedy).await
     };
-    ask.await.map_err(tried(&keys.identity))
+    ask.await.map_err(|problem| tried(&keys.identity)(problem.about(operation)))
 }
