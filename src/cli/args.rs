@@ -196,6 +196,9 @@ pub struct Common {
     /// Allow plain HTTP to this registry if HTTPS fails (repeatable)
     #[arg(long, global = true, value_name = "HOST")]
     pub insecure_registry: Vec<String>,
+    /// Check keyless signatures against the Sigstore trusted roots in FILE, and not the built-in ones
+    #[arg(long, global = true, value_name = "FILE")]
+    pub trusted_root: Option<PathBuf>,
     /// The form of the logs. Default: text, but `serve` follows --output
     #[arg(long, global = true, value_name = "FORMAT")]
     pub log_format: Option<LogFormat>,

@@ -94,10 +94,10 @@ async fn plan_or_apply(
     common: &Common,
     console: &Console,
 ) -> Result<bool, Diagnostic> {
-    let registries = args.registries(common)?;
+    let services = args.services(common)?;
     let (Opened { tree, .. }, catalog) = args.open_as(crate::sync::Snapshot::view).await?;
     let memory = args.memory(common).await?;
-    let plan = args.plan(catalog, &tree, (&registries, &memory), console).await;
+    let plan = args.plan(catalog, &tree, (&services, &memory), console).await;
     let mut report = Report::of(&plan);
     report.memory = Some(memory.source);
     let mut edits = plan.edit_files(&tree, &plan.all_changes())?;

@@ -3,6 +3,7 @@
 mod address;
 mod discover;
 mod forge_name;
+mod keyless;
 mod keys;
 mod operator;
 mod policy_repos;
@@ -15,6 +16,7 @@ mod tokens;
 use address::RepoLocation;
 use discover::Discover;
 pub use forge_name::ForgeName;
+pub use keyless::KeylessSettings;
 pub use operator::{OperatorSettings, RepoEntry};
 use release_notes::ReleaseNoteAccess;
 pub use release_notes::SourceForge;
@@ -47,6 +49,7 @@ pub struct RepoConfig {
     /// Which of an owner's repositories this stands for, if it stands for several.
     pub discover: Option<Discover>,
     release_notes: ReleaseNoteAccess,
+    pub keyless: KeylessSettings,
     /// The position of the entry that discovered it.
     pub found_by: Option<usize>,
     /// Its entry's `allowedRegistries`, which replace the top's.
@@ -79,6 +82,7 @@ impl RepoConfig {
             timing: Timing::default(),
             discover: entry.discover.clone(),
             release_notes: ReleaseNoteAccess::default(),
+            keyless: KeylessSettings::default(),
             found_by: None,
             allowed: None,
             tenants: Vec::new(),

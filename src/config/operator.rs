@@ -10,6 +10,7 @@ use serde::Deserialize;
 use super::address::RepoLocation;
 use super::discover::Discover;
 use super::forge_name::ForgeName;
+use super::keyless::{AttestationApiEntry, KeylessSettings};
 use super::keys::{AppSettings, SigningSettings, SshSettings};
 use super::policy_repos::PoliciesFrom;
 use super::registries::RegistryEntry;
@@ -60,6 +61,13 @@ pub struct OperatorSettings {
     /// only.
     #[serde(default)]
     former_authors: Vec<String>,
+    /// A file with the Sigstore trusted roots that keyless signatures are checked against, in JSON.
+    /// It replaces the built-in roots of the public instance and of GitHub.
+    trusted_root: Option<PathBuf>,
+    /// For a GitHub host, the API to ask for attestations that are not in the registry. A host on
+    /// which a repository is served needs no entry.
+    #[serde(default)]
+    attestation_apis: BTreeMap<String, Option<AttestationApiEntry>>,
     /// How often and how long imagebump tries a registry, a forge or a git server. Each duration
     /// must be above zero and at most `24h`.
     #[serde(default)]
@@ -110,6 +118,8 @@ pub struct OperatorSettings {
     /// The file that these came from.
     #[serde(skip)]
     source: Option<PathBuf>,
+    #[serde(skip)]
+    root_from_flag: Option<PathBuf>,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -190,6 +200,11 @@ impl OperatorSettings {
         self
     }
 
+    /// With the file of `--trusted-root`, which wins over `trustedRoot`.
+    pub fn with_trusted_root(self, flag: Option<&Path>) -> Self {
+        Self { root_from_flag: flag.map(Path::to_owned), ..self }
+    }
+
     /// Where relative paths start.
     fn folder(&self) -> &Path {
         self.source.as_deref().and_then(Path::parent).unwrap_or(Path::new(""))
@@ -257,6 +272,18 @@ impl OperatorSettings {
         Ok(routes)
     }
 
+    /// `variable` reads the environment.
+    pub fn keyless(
+        &self,
+        variable: impl Fn(&str) -> Option<String>,
+    ) -> Result<KeylessSettings, Diagnostic> {
+        let sources = SecretSources { folder: self.folder(), variable: &variable };
+        let in_file = || Some(self.folder().join(self.trusted_root.as_ref()?));
+        let root = self.root_from_flag.clone().or_else(in_file);
+        KeylessSettings::new(root.as_deref(), &self.attestation_apis, &sources)
+            .map_err(|problem| self.error(problem))
+    }
+
     fn keys(
         &self,
         entry: &RepoEntry,
@@ -318,10 +345,12 @@ impl OperatorSettings {
         let mut repositories: Vec<_> =
             located.map(|(entry, location)| self.repository(entry, location, &sources)).collect();
         let forges = SourceForge::all(&repositories);
+        let keyless = self.keyless(&variable)?;
         for (index, entry) in self.repositories.iter().enumerate() {
             let allowed = entry.allowed_registries.as_deref().map(registries::allowed).transpose();
             repositories[index].allowed =
                 allowed.map_err(|problem| self.entry_error(index, problem))?;
+            repositories[index].keyless = keyless.clone();
             let private = entry.private_sources.clone();
             repositories[index].release_notes =
                 ReleaseNoteAccess { forges: forges.clone(), private };

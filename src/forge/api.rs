@@ -40,8 +40,13 @@ impl Api {
         address: &ForgeAddress,
         tokens: Arc<dyn Tokens>,
     ) -> Result<Self, Problem> {
-        let retries = http.retries().host(&format!("the API at {}", authority(&address.api)));
-        Ok(Self { retries: Some(retries), ..Self::without_retries(http, address, Some(tokens))? })
+        Ok(Self::without_retries(http, address, Some(tokens))?.with_retries(http))
+    }
+
+    /// The same API, under the retry policy.
+    pub fn with_retries(self, http: &Http) -> Self {
+        let retries = http.retries().host(&format!("the API at {}", self.host()));
+        Self { retries: Some(retries), ..self }
     }
 
     /// An API whose failures never make the forge count as down.

@@ -17,6 +17,7 @@ pub enum ForgeCredential {
 pub enum TokenScope {
     Read,
     Write,
+    Attestations,
 }
 
 /// An App on one repository, or on all of an owner's, which it may then only list.
@@ -55,6 +56,11 @@ impl ForgeCredential {
     /// The credential to write to another repository on the same server.
     pub fn for_serving(&self, project: &str) -> Self {
         self.for_project(project, TokenScope::Write)
+    }
+
+    /// The credential to read the attestations of a repository on the same server, and nothing else.
+    pub fn for_attestations(&self, project: &str) -> Self {
+        self.for_project(project, TokenScope::Attestations)
     }
 
     fn for_project(&self, project: &str, scope: TokenScope) -> Self {

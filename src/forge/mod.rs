@@ -4,6 +4,7 @@
 //! A new forge is a folder that implements [`ForgeProvider`] and [`Forge`], and an entry in [`FORGES`].
 
 mod api;
+mod attestations;
 mod auto_merge;
 mod credential;
 mod errors;
@@ -25,6 +26,8 @@ use jiff::Timestamp;
 use url::Url;
 
 use api::Api;
+use attestations::AttestationSource;
+pub use attestations::{attestations, attesting_forges, forge_trusted_roots};
 pub use auto_merge::{Merge, Merged};
 pub use credential::ForgeCredential;
 pub use errors::ForgeError;
@@ -108,6 +111,11 @@ pub trait ForgeProvider: RepoLister + ReleaseSource + WebhookReader + Sync {
         if given.ends_with(path) { given.to_owned() } else { format!("{given}/{path}") }
     }
 
+    /// How it attests to what its CI has built, if it does.
+    fn attestations(&self) -> Option<&dyn AttestationSource> {
+        None
+    }
+
     /// The variables whose token may go to this host.
     fn token_variables(&self, _host: &str, _variable: ReadVariable) -> &'static [&'static str] {
         self.info().token_variables
@@ -172,7 +180,7 @@ pub struct ForgeAddress {
 
 impl ForgeAddress {
     /// The account or group that the project is in.
-    fn owner(&self) -> &str {
+    pub fn owner(&self) -> &str {
         self.project.rsplit_once('/').map_or("", |(owner, _)| owner)
     }
 }

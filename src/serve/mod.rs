@@ -45,6 +45,7 @@ pub struct ServeOptions {
     pub config: PathBuf,
     pub mirrors: Vec<String>,
     pub insecure: Vec<String>,
+    pub trusted_root: Option<PathBuf>,
     pub cache_dir: Option<PathBuf>,
     pub shard: Option<Shard>,
     pub dry_run: bool,
@@ -119,7 +120,8 @@ impl ServeOptions {
     }
 
     fn load(&self) -> Result<Setup, Diagnostic> {
-        let settings = OperatorSettings::load(&self.config)?;
+        let settings =
+            OperatorSettings::load(&self.config)?.with_trusted_root(self.trusted_root.as_deref());
         let variable = |name: &str| env::var(name).ok();
         Ok(Setup {
             routes: settings.routes(&self.mirrors, &self.insecure)?,

@@ -8,11 +8,14 @@ use jiff::Timestamp;
 use tokio::time::{Instant, timeout_at};
 
 use super::evidence_cache::NotesEntry;
+use super::keyless::KeylessLookup;
 use super::remembered::RememberedRegistries;
 use crate::config::{RepoConfig, SourceForge};
+use crate::domain::gates::signature::Certified;
 use crate::domain::policy::BumpKind;
 use crate::domain::pull_request::{
-    Evidence, ImageBump, ImageFacts, ImageOrigin, Labelled, Notes, SourceRange, SourceRepository,
+    Evidence, ImageBump, ImageFacts, ImageOrigin, Labelled, Notes, RuntimeChange, SourceRange,
+    SourceRepository,
 };
 use crate::domain::types::image::Image;
 use crate::domain::types::registry::ImageDetails;
@@ -29,6 +32,7 @@ const MAX_COMPARED: usize = 25;
 pub struct EvidenceFetcher<'a> {
     pub http: &'a Http,
     pub registries: RememberedRegistries<'a>,
+    pub keyless: &'a KeylessLookup,
     /// The one that gets the pull request.
     pub repository: &'a RepoConfig,
     pub cache_dir: Option<&'a Path>,
@@ -44,19 +48,38 @@ impl EvidenceFetcher<'_> {
             described.into_iter().zip(images).filter_map(|(a, b)| Some((a, b?))).collect();
         let mut compared = 0;
         let mut asks = Vec::new();
-        for (bump, details) in &found {
-            let is_labelled = Labelled { details, tag: None }.source().is_some();
-            compared += usize::from(is_labelled);
-            let is_asked = is_labelled && compared <= MAX_COMPARED;
-            asks.push(self.origin(bump, is_asked.then_some(details), deadline));
+        for (bump, new) in &found {
+            let has_source = Labelled { details: new, tag: None }.source().is_some()
+                || bump.changes[0].findings.source_certificate().is_some();
+            compared += usize::from(has_source);
+            asks.push(self.facts(bump, new, has_source && compared <= MAX_COMPARED, deadline));
         }
-        let origins: Vec<_> = stream::iter(asks).buffered(AT_ONCE).collect().await;
+        let facts: Vec<_> = stream::iter(asks).buffered(AT_ONCE).collect().await;
         let mut evidence = Evidence::new(Timestamp::now(), bumps.iter().skip(MAX_DESCRIBED));
-        for ((bump, details), origin) in found.into_iter().zip(origins) {
-            let ImageDetails { digest, platforms, built, pushed, .. } = details;
-            evidence.add(bump, ImageFacts { digest, platforms, built, pushed, origin });
-        }
+        found.iter().zip(facts).for_each(|((bump, _), facts)| evidence.add(bump, facts));
         evidence
+    }
+
+    async fn facts(
+        &self,
+        bump: &ImageBump<'_>,
+        new: &ImageDetails,
+        asks_source: bool,
+        deadline: Instant,
+    ) -> ImageFacts {
+        // Git's tag may be that of another image.
+        let is_asked = bump.old.name.is_none() && (asks_source || new.runtime.is_some());
+        let old = match bump.bound.filter(|_| is_asked) {
+            Some(bound) => self.details(&bound.image, bump.old.reference(), deadline).await,
+            None => None,
+        };
+        let origin = match old.as_ref().filter(|_| asks_source) {
+            Some(old) => self.origin(bump, [old, new], deadline).await,
+            None => None,
+        };
+        let runtime = old.and_then(|old| RuntimeChange::between([&old, new]));
+        let ImageDetails { digest, platforms, built, pushed, .. } = new.clone();
+        ImageFacts { digest, platforms, built, pushed, origin, runtime }
     }
 
     /// By its tag, for the time of the push, unless that no longer stands for the pinned digest.
@@ -85,21 +108,25 @@ impl EvidenceFetcher<'_> {
     async fn origin(
         &self,
         bump: &ImageBump<'_>,
-        new: Option<&ImageDetails>,
+        [old, new]: [&ImageDetails; 2],
         deadline: Instant,
     ) -> Option<ImageOrigin> {
-        let (image, new) = (&bump.bound?.image, new?);
-        // Git's tag may be that of another image.
-        let reference = bump.old.reference().filter(|_| bump.old.name.is_none());
-        let old = self.details(image, reference, deadline).await?;
+        let image = &bump.bound?.image;
         let mut ends = [
-            Labelled { details: &old, tag: bump.old.tag },
+            Labelled { details: old, tag: bump.old.tag },
             Labelled { details: new, tag: bump.tag() },
         ];
+        let mut span = match bump.changes[0].findings.source_certificate() {
+            Some(signed) => {
+                let earlier = timeout_at(deadline, self.certificates(image, &old.digest, signed));
+                SourceRange::certified(signed, &earlier.await.unwrap_or_default(), &ends)?
+            }
+            None => SourceRange::between(&image.path, &ends)?,
+        };
         if bump.kind == BumpKind::Downgrade {
             ends.reverse();
+            span = span.reversed();
         }
-        let span = SourceRange::between(&image.path, &ends)?;
         let forge = self.repository.source_forge(&span.source.host);
         let digests = ends.map(|end| end.details.digest.as_str());
         let notes = match &forge {
@@ -109,15 +136,25 @@ impl EvidenceFetcher<'_> {
             None => None,
         };
         let route = compare_route(forge.map(|forge| forge.provider), &span.source.host);
-        let SourceRange { source, revisions, .. } = span;
+        let SourceRange { source, basis, revisions, .. } = span;
         let comparison = revisions.map(|[from, to]| {
             let url = source.comparison(&from, &to, route);
             ([from, to], url)
         });
         // If the repository lacks those revisions, one of the labels is another image's.
         let notes = notes.transpose().ok()?.flatten();
-        let origin = ImageOrigin { name: source.name(), comparison, notes };
+        let origin = ImageOrigin { name: source.name(), basis, comparison, notes };
         (origin.comparison.is_some() || origin.notes.is_some()).then_some(origin)
+    }
+
+    /// The old image's valid statements: from the registry, or else from the forge that `new` names.
+    async fn certificates(&self, image: &Image, digest: &str, new: &Certified) -> Vec<Certified> {
+        let mut all = self.keyless.in_registry(self.registries.live, image, digest).await;
+        let source = new.repository.as_deref().and_then(SourceRepository::parse);
+        if let Some(source) = source.filter(|_| all.verdicts.is_empty()) {
+            all = self.keyless.at_forge(&source.name(), digest).await.unwrap_or_default();
+        }
+        all.verdicts.into_iter().flatten().collect()
     }
 
     async fn notes(

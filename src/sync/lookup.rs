@@ -6,6 +6,7 @@ use futures::{StreamExt, stream};
 use indicatif::ProgressBar;
 use jiff::Timestamp;
 
+use super::keyless::KeylessLookup;
 use super::promotion::FileOrigin;
 use super::remembered::RememberedRegistries;
 use crate::domain::catalog::Catalog;
@@ -16,11 +17,18 @@ use crate::domain::pull_request::template_warnings;
 use crate::domain::types::diagnostic::Problem;
 use crate::domain::types::id::PolicyId;
 use crate::domain::types::image::Image;
-use crate::domain::types::registry::{BuildTime, TagListing};
+use crate::domain::types::registry::{BuildTime, StatementScope, TagListing};
 use crate::domain::types::tree::Tree;
 
 /// Each registry has a lower limit of its own.
 const LOOKUPS_AT_ONCE: usize = 128;
+
+/// Who answers the planner's questions about images.
+#[derive(Clone, Copy)]
+pub struct Lookups<'a> {
+    pub registries: RememberedRegistries<'a>,
+    pub keyless: &'a KeylessLookup,
+}
 
 /// A plan for a merge knows only the tags that are `offered`, and leaves other policies out.
 pub async fn make_plan(
@@ -28,7 +36,7 @@ pub async fn make_plan(
     sources: &PromotionSources,
     tree: &Tree,
     origin: FileOrigin<'_>,
-    registries: RememberedRegistries<'_>,
+    Lookups { registries, keyless }: Lookups<'_>,
     offered: &Offered,
     progress: &ProgressBar,
 ) -> Plan {
@@ -77,8 +85,17 @@ pub async fn make_plan(
                     Answer::Age(Box::pin(age(registries, image, tag, digest.as_deref())).await)
                 }
                 Question::Signatures(image, digest, only) => {
-                    let found = Box::pin(registries.live.signatures(image, digest, only.as_ref()));
-                    Answer::Signatures(found.await)
+                    let scope =
+                        only.as_ref().map_or(StatementScope::Signatures, StatementScope::Only);
+                    Answer::Signatures(
+                        Box::pin(registries.live.signatures(image, digest, scope)).await,
+                    )
+                }
+                Question::Certificates(image, digest) => Answer::Certificates(
+                    Box::pin(keyless.in_registry(registries.live, image, digest)).await,
+                ),
+                Question::Attestations(repository, digest) => {
+                    Answer::Attestations(Box::pin(keyless.at_forge(repository, digest)).await)
                 }
                 Question::Deployed(automation) => {
                     let source = sources.get(automation).map(Result::as_ref).transpose();

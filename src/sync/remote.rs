@@ -9,7 +9,8 @@ use parking_lot::Mutex;
 use super::environment::{Environment, SyncOptions};
 use super::evidence::EvidenceFetcher;
 use super::git_store::GitStore;
-use super::lookup::make_plan;
+use super::keyless::KeylessLookup;
+use super::lookup::{Lookups, make_plan};
 use super::memory::MemoryCache;
 use super::pass::Pass;
 use super::promotion::{FileOrigin, SourceBranches};
@@ -33,6 +34,7 @@ pub struct RemoteEnvironment<'a> {
     repository: &'a RepoConfig,
     policy_repos: Vec<&'a Snapshot>,
     registries: Arc<Registries>,
+    keyless: KeylessLookup,
     cache: GitCache,
     options: SyncOptions,
 }
@@ -55,7 +57,8 @@ impl<'a> RemoteEnvironment<'a> {
             has_cli_overrides: pass.overrides.names().next().is_some(),
             dry_run: pass.dry_run,
         };
-        Self { pass, repository, policy_repos, registries, cache, options }
+        let keyless = KeylessLookup::serving(pass.http.clone(), repository);
+        Self { pass, repository, keyless, policy_repos, registries, cache, options }
     }
 }
 
@@ -119,8 +122,9 @@ impl Environment for RemoteEnvironment<'_> {
             Some(fresh) => RememberedRegistries::new(fresh, memory).distrustful(),
             None => RememberedRegistries::new(&self.registries, memory),
         };
+        let lookups = Lookups { registries, keyless: &self.keyless };
         let (origin, progress) = (FileOrigin::Remote(&branches), &self.pass.progress);
-        make_plan(catalog, sources, &files.tree, origin, registries, offered, progress).await.into()
+        make_plan(catalog, sources, &files.tree, origin, lookups, offered, progress).await.into()
     }
 
     fn evidence<'e>(&'e self, memory: &'e Mutex<Memory>) -> Option<EvidenceFetcher<'e>> {
@@ -128,6 +132,7 @@ impl Environment for RemoteEnvironment<'_> {
             http: &self.pass.http,
             registries: RememberedRegistries::new(&self.registries, memory),
             repository: self.repository,
+            keyless: &self.keyless,
             cache_dir: self.pass.cache_dir.as_deref(),
         })
     }

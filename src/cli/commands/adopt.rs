@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use futures::future::join_all;
 
-use super::folder::skipped_files;
+use super::folder::{Services, skipped_files};
 use crate::cli::args::{Adopt, Common};
 use crate::cli::console::Console;
 use crate::cli::output::text::{AdoptionReport, Planned};
@@ -16,7 +16,6 @@ use crate::domain::types::tree::{Tree, path};
 use crate::domain::{adopt, plan};
 use crate::sync::{CliOverrides, FolderMemory, RememberedRegistries, Snapshot, list};
 use crate::sys::save::save;
-use crate::versions::oci::Registries;
 
 struct Job<'a> {
     args: &'a Adopt,
@@ -25,7 +24,7 @@ struct Job<'a> {
     extras: CliOverrides,
     snapshot: Snapshot,
     declared: Declarations,
-    registries: Registries,
+    services: Services,
 }
 
 /// A draft that has been verified, and the repository as it would leave it.
@@ -44,10 +43,10 @@ impl<'a> Job<'a> {
             Problem::new(cause, "give a path from its root that ends in `.yaml`")
                 .general(Code::Settings)
         })?;
-        let registries = args.folder.registries(common)?;
+        let services = args.folder.services(common)?;
         let (snapshot, extras) = args.folder.read().await?;
         let declared = snapshot.declarations(&[], &extras)?;
-        Ok(Self { args, file, extras, snapshot, declared, registries })
+        Ok(Self { args, file, extras, snapshot, declared, services })
     }
 
     fn catalog(&self) -> Catalog {
@@ -105,8 +104,9 @@ pub async fn init(args: &Adopt, common: &Common, console: &Console) -> Result<bo
     let unmanaged = adopt::unmanaged(&inventory, &catalog);
     let images: BTreeSet<_> =
         unmanaged.iter().flat_map(|image| &image.field).map(|field| &field.image).collect();
-    let lookups =
-        images.into_iter().map(async |image| (image.clone(), job.registries.tags(image).await));
+    let lookups = images
+        .into_iter()
+        .map(async |image| (image.clone(), job.services.registries.tags(image).await));
     let listings = join_all(lookups).await.into_iter().collect();
     let selection = AdoptionSelection::of_unmanaged(&job.snapshot.tree, &unmanaged, &listings);
     let is_fresh = catalog.targets.is_empty()
@@ -120,19 +120,19 @@ pub async fn init(args: &Adopt, common: &Common, console: &Console) -> Result<bo
 
 pub async fn migrate(args: &Adopt, common: &Common, console: &Console) -> Result<bool, Diagnostic> {
     let job = Job::open(args, common).await?;
-    let (tree, registries, mut catalog) = (&job.snapshot.tree, &job.registries, job.catalog());
+    let (tree, services, mut catalog) = (&job.snapshot.tree, &job.services, job.catalog());
     let active = plan::active(&catalog);
     // The two plans are compared, so no hold may hide a difference.
     let memory = &FolderMemory::default();
-    let remembered = RememberedRegistries::new(registries, &memory.facts);
+    let remembered = RememberedRegistries::new(&services.registries, &memory.facts);
     let listings =
         list(&mut catalog, active, &Default::default(), remembered, &console.progress()).await;
-    let before = args.folder.plan(catalog, tree, (registries, memory), console).await;
+    let before = args.folder.plan(catalog, tree, (services, memory), console).await;
     let selection = AdoptionSelection::of_annotated(tree, &before, &listings);
     let mut same_plan = None;
     let draft = match job.draft(&before.catalog, &selection, false) {
         Ok(Some(Verified { draft, tree, catalog })) => {
-            let after = args.folder.plan(catalog, &tree, (registries, memory), console).await;
+            let after = args.folder.plan(catalog, &tree, (services, memory), console).await;
             let changes = adopt::changes(&after);
             if changes == adopt::changes(&before) {
                 let planned = |[file, old, new]: [String; 3]| Planned { file, old, new };

@@ -14,7 +14,7 @@ use crate::domain::types::text::count;
 
 pub async fn check(args: &Check, common: &Common, console: &Console) -> Result<bool, Diagnostic> {
     // Nothing is routed, but a wrong flag is wrong in every command.
-    args.folder.registries(common)?;
+    args.folder.services(common)?;
     let (opened, catalog) = args.folder.open().await?;
     let mut findings = CheckReport::of(&catalog);
     if args.coverage {

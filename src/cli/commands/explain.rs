@@ -14,7 +14,7 @@ pub async fn explain(
     common: &Common,
     console: &Console,
 ) -> Result<bool, Diagnostic> {
-    let registries = &args.folder.registries(common)?;
+    let services = &args.folder.services(common)?;
     let (opened, mut catalog) = args.folder.open().await?;
     let source = |file: &str| opened.source(file);
     let working_dir = env::current_dir().unwrap_or_default();
@@ -29,11 +29,11 @@ pub async fn explain(
         &mut catalog,
         inquiry.policies(),
         &Default::default(),
-        RememberedRegistries::new(registries, &memory.facts),
+        RememberedRegistries::new(&services.registries, &memory.facts),
         &console.progress(),
     )
     .await;
-    let plan = args.folder.plan(catalog, &opened.tree, (registries, &memory), console).await;
+    let plan = args.folder.plan(catalog, &opened.tree, (services, &memory), console).await;
     let answer = Explanation::new(inquiry, &plan, &listings, memory.source);
     Ok(console.publish(&answer, || explanation::describe(&answer)) && !answer.has_errors())
 }

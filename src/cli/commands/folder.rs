@@ -1,5 +1,7 @@
 //! The folder that a command works on: reading it, and planning for it.
 
+use std::env;
+
 use crate::cli::args::{Common, Folder, Supplies};
 use crate::cli::cache_dir;
 use crate::cli::console::Console;
@@ -9,7 +11,8 @@ use crate::domain::plan::{DeployedValues, Plan};
 use crate::domain::types::diagnostic::{Code, Diagnostic};
 use crate::domain::types::tree::Tree;
 use crate::sync::{
-    CliOverrides, FileOrigin, FolderMemory, RememberedRegistries, Snapshot, make_plan,
+    CliOverrides, FileOrigin, FolderMemory, KeylessLookup, Lookups, RememberedRegistries, Snapshot,
+    make_plan,
 };
 use crate::sys::http::Http;
 use crate::versions::oci::Registries;
@@ -28,12 +31,23 @@ impl Opened {
     }
 }
 
+/// The registries and forges that a command may ask.
+pub struct Services {
+    pub registries: Registries,
+    keyless: KeylessLookup,
+}
+
 impl Folder {
-    pub fn registries(&self, common: &Common) -> Result<Registries, Diagnostic> {
+    pub fn services(&self, common: &Common) -> Result<Services, Diagnostic> {
         let settings =
             self.config.as_deref().map(OperatorSettings::load).transpose()?.unwrap_or_default();
+        let settings = settings.with_trusted_root(common.trusted_root.as_deref());
         let routes = settings.routes(&common.mirror, &common.insecure_registry)?;
-        Ok(Registries::new(Http::default(), routes).with_cache(cache_dir(common)))
+        let keyless = settings.keyless(|name| env::var(name).ok())?;
+        Ok(Services {
+            keyless: KeylessLookup::new(Http::new(routes.retries), keyless),
+            registries: Registries::new(Http::default(), routes).with_cache(cache_dir(common)),
+        })
     }
 
     pub async fn memory(&self, common: &Common) -> Result<FolderMemory, Diagnostic> {
@@ -66,7 +80,7 @@ impl Folder {
         &self,
         catalog: Catalog,
         tree: &Tree,
-        (registries, memory): (&Registries, &FolderMemory),
+        (Services { registries, keyless }, memory): (&Services, &FolderMemory),
         console: &Console,
     ) -> Plan {
         // A folder has no pull requests, so no bump is on offer.
@@ -74,8 +88,9 @@ impl Folder {
         let sources = DeployedValues::of_sources(&catalog, tree);
         let (registries, progress) =
             (RememberedRegistries::new(registries, &memory.facts), console.progress());
+        let lookups = Lookups { registries, keyless };
         let mut plan =
-            make_plan(catalog, &sources, tree, origin, registries, &offered, &progress).await;
+            make_plan(catalog, &sources, tree, origin, lookups, &offered, &progress).await;
         memory.apply_to(&mut plan, tree);
         plan
     }

@@ -26,6 +26,7 @@ pub async fn run(args: Run, common: &Common, console: &Console) -> Result<bool, 
             ..RepoEntry::default()
         }),
     };
+    let settings = settings.with_trusted_root(common.trusted_root.as_deref());
     let routes = settings.routes(&common.mirror, &common.insecure_registry)?;
     let entries = settings.repositories(|name| env::var(name).ok())?;
     let pass = Pass {
@@ -50,7 +51,15 @@ pub async fn run(args: Run, common: &Common, console: &Console) -> Result<bool, 
 pub async fn serve(args: args::Serve, common: &Common) -> Result<bool, Diagnostic> {
     let args::Serve { config, dry_run, shard } = args;
     let (mirrors, insecure) = (common.mirror.clone(), common.insecure_registry.clone());
-    let serve =
-        ServeOptions { config, mirrors, insecure, cache_dir: cache_dir(common), shard, dry_run };
+    let trusted_root = common.trusted_root.clone();
+    let serve = ServeOptions {
+        config,
+        mirrors,
+        insecure,
+        trusted_root,
+        cache_dir: cache_dir(common),
+        shard,
+        dry_run,
+    };
     serve.run().await.map(|()| true)
 }

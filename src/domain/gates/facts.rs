@@ -6,6 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::deployed::{DeployedImages, DeploymentHistory};
 use super::hold::Hold;
+use super::signature::Certificates;
 use crate::domain::types::diagnostic::{Diagnostic, Problem};
 use crate::domain::types::id::AutomationId;
 use crate::domain::types::image::Image;
@@ -26,6 +27,10 @@ pub enum Question {
     Age(Image, String, Option<String>),
     /// The signatures of a digest: all, or only the one that a receipt points to.
     Signatures(Image, String, Option<Signature>),
+    /// The keyless signatures and provenance of a digest in its registry.
+    Certificates(Image, String),
+    /// The provenance that the forge of a repository, as `HOST/OWNER/NAME`, keeps for a digest.
+    Attestations(String, String),
     /// What the source has that this automation is promoted from.
     Deployed(AutomationId),
     /// What that source has had, far enough back to judge a `soak` of this length.
@@ -47,6 +52,9 @@ pub enum Answer {
     Sightings(ManifestAnswer<TagHistory>),
     Age(Result<Age, Problem>),
     Signatures(Signatures),
+    Certificates(Certificates),
+    /// `None` if the operator names no API for that forge.
+    Attestations(Option<Certificates>),
     /// `None` for a source on a branch that is not read.
     Deployed(Result<Option<DeployedImages>, Diagnostic>),
     /// `None` for a folder that is no git checkout.
@@ -156,6 +164,22 @@ impl Facts {
         only: Option<&Signature>,
     ) -> Result<&Signatures, Blocked> {
         answer!(self, Signatures(image.clone(), digest.to_owned(), only.cloned()))
+    }
+
+    pub(super) fn certificates(
+        &self,
+        image: &Image,
+        digest: &str,
+    ) -> Result<&Certificates, Blocked> {
+        answer!(self, Certificates(image.clone(), digest.to_owned()))
+    }
+
+    pub(super) fn attestations(
+        &self,
+        repository: &str,
+        digest: &str,
+    ) -> Result<&Option<Certificates>, Blocked> {
+        answer!(self, Attestations(repository.to_owned(), digest.to_owned()))
     }
 
     pub(super) fn deployed(

@@ -7,6 +7,7 @@
 
 mod deployed;
 mod facts;
+mod findings;
 #[cfg(test)]
 mod fixture;
 mod hold;
@@ -16,7 +17,8 @@ mod types;
 
 pub use deployed::{DeployedImage, DeployedImages, DeploymentHistory};
 pub use facts::{Age, Answer, Blocked, Facts, FailedLookup, Purpose, Question};
-pub use hold::{Hold, HoldCost, HoldKind};
+pub use findings::{GateFindings, Soaked};
+pub use hold::{Hold, HoldCost, HoldKind, shown};
 pub use set::Gates;
 pub use types::{
     AutomationGates, Candidate, Gate, GateSetting, GatedPolicy, Passed, PolicyList, Promotion,

@@ -127,6 +127,7 @@ impl<'a> Gates<'a> {
         for gate in &self.gates {
             let passed = check(&**gate)?;
             all.notes.extend(passed.notes);
+            all.findings.extend(passed.findings);
             all.unchecked = all.unchecked.or(passed.unchecked);
             all.digest = all.digest.or(passed.digest);
             all.lost.extend(passed.lost);

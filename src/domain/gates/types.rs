@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use super::GateSettings;
 use super::facts::{Blocked, Facts, FailedLookup};
+use super::findings::GateFindings;
 use super::hold::Hold;
 use super::receipt::{Fingerprint, Receipt};
 use crate::domain::policy::Policy;
@@ -225,6 +226,7 @@ impl Candidate<'_> {
 #[derive(Clone, Debug, Default)]
 pub struct Passed {
     pub notes: Vec<String>,
+    pub findings: GateFindings,
     /// Why a check could not be made. Then the bump gets no receipt.
     pub unchecked: Option<Diagnostic>,
     /// Why a person must merge the bump.

@@ -27,6 +27,7 @@ pub use selection::Selection;
 pub use times::MissingBuildTimes;
 
 use crate::domain::catalog::{Catalog, ResolvedPolicy, Target};
+use crate::domain::gates::GateFindings;
 use crate::domain::types::diagnostic::Diagnostic;
 use crate::domain::types::id::{AutomationId, TargetId};
 use crate::domain::types::reason::{HoldReason, UnknownReason};
@@ -85,6 +86,7 @@ pub struct Change<'a> {
     pub unchecked: bool,
     /// Why a person must merge it. Plain text, which stays the same from pass to pass.
     pub review: Option<String>,
+    pub findings: GateFindings,
     /// Says that this bump passed the gates, so that a later pass need not ask again.
     pub receipt: Option<String>,
     /// Changes with the same number move together or not at all.
@@ -98,6 +100,7 @@ pub struct GateResult {
     pub wait: Option<(String, String)>,
     /// What the gates found for the bump that is offered.
     pub passed: Vec<String>,
+    findings: GateFindings,
     pub unchecked: bool,
     pub review: Option<String>,
     receipt: Option<String>,
@@ -246,6 +249,7 @@ impl Plan {
                 selection: selection.clone(),
                 unchecked: gates.unchecked,
                 review: gates.review.clone(),
+                findings: gates.findings.clone(),
                 receipt: gates.receipt.clone(),
                 together: gates.together,
             })

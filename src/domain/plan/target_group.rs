@@ -325,6 +325,7 @@ impl<'a> TargetGroup<'a> {
                 (&state, offer)
             {
                 gate_result.passed.clone_from(&passed.notes);
+                gate_result.findings.clone_from(&passed.findings);
                 gate_result.receipt.clone_from(&passed.receipt);
                 gate_result.unchecked = passed.unchecked.is_some();
                 gate_result.review = passed.review.clone().or_else(|| self.unaccepted(target));

@@ -31,7 +31,7 @@ pub use decide::{Observed, decide};
 pub use evidence::bump::{BumpEnd, ImageBump, bumps};
 pub use evidence::notes::Notes;
 pub use evidence::source::{Labelled, SourceRange, SourceRepository};
-pub use evidence::{Evidence, ImageFacts, ImageOrigin};
+pub use evidence::{Evidence, ImageFacts, ImageOrigin, RuntimeChange};
 pub use forge_merge::ForgeMergeAction;
 pub use holds::{BaseHolds, PullHistory};
 pub use keep::broken_file::kept;

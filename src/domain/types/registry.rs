@@ -27,6 +27,23 @@ pub struct ImageDetails {
     /// Only some registries give it, and only for a tag.
     #[serde(skip)]
     pub pushed: Option<Timestamp>,
+    /// A chart or another artifact has none.
+    pub runtime: Option<RuntimeConfig>,
+}
+
+/// How an image runs on one platform: linux/amd64, or else its first. An empty text is not set.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct RuntimeConfig {
+    pub platform: String,
+    pub user: String,
+    /// A list in JSON, as is the command.
+    pub entry_point: String,
+    pub command: String,
+    /// Sorted, with spaces between them.
+    pub ports: String,
+    /// The bytes of its layers, as they are downloaded.
+    pub size: Option<u64>,
 }
 
 impl ImageDetails {
@@ -72,6 +89,13 @@ pub type DigestAnswer = Result<Option<String>, Problem>;
 /// What the statement in a bundle says, if it is a signature and no attestation.
 pub const SIGNING_PREDICATE: &str = "https://sigstore.dev/cosign/sign/v1";
 
+/// What it says if it tells where and how the image was built.
+pub const PROVENANCE_PREDICATES: [&str; 2] =
+    ["https://slsa.dev/provenance/v1", "https://slsa.dev/provenance/v0.2"];
+
+/// The largest payload or bundle that is read.
+pub const MAX_STATEMENT_BYTES: usize = 256 << 10;
+
 /// Where a signature is.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Signature {
@@ -84,8 +108,31 @@ pub struct Signature {
 }
 
 pub struct SignedStatement {
-    pub location: Signature,
+    /// `None` for a bundle from a forge.
+    pub location: Option<Signature>,
     pub blob: Vec<u8>,
+    /// Of its layer. In cosign 2's form, they hold the certificate and the log entry.
+    pub annotations: BTreeMap<String, String>,
+}
+
+impl SignedStatement {
+    pub fn of_bundle(blob: Vec<u8>) -> Self {
+        Self { location: None, blob, annotations: BTreeMap::new() }
+    }
+
+    /// The signature that goes with a payload, in base64; `None` for a bundle.
+    pub fn signature(&self) -> Option<&str> {
+        self.location.as_ref()?.signature.as_deref()
+    }
+}
+
+/// Which of a digest's statements to fetch.
+#[derive(Clone, Copy)]
+pub enum StatementScope<'a> {
+    Signatures,
+    SignaturesAndProvenance,
+    /// The one that a receipt points to, for which no manifest is downloaded.
+    Only(&'a Signature),
 }
 
 #[derive(Default)]

@@ -35,6 +35,8 @@ const TO_WRITE: [Permission; 6] = [
     Permission { name: "statuses", level: "read", needed: false },
 ];
 const TO_READ: [Permission; 1] = [Permission { name: "contents", level: "read", needed: true }];
+const TO_VERIFY: [Permission; 1] =
+    [Permission { name: "attestations", level: "read", needed: true }];
 
 /// A permission that a token is asked for with.
 struct Permission {
@@ -206,6 +208,7 @@ impl Installation {
         let wanted = match self.scope {
             TokenScope::Read => &TO_READ[..],
             TokenScope::Write => &TO_WRITE[..],
+            TokenScope::Attestations => &TO_VERIFY[..],
         };
         let mut asked = HashMap::new();
         for &Permission { name, level, needed } in wanted {

@@ -1,6 +1,7 @@
 //! GitHub and GitHub Enterprise Server, through octocrab.
 
 mod app;
+mod attestations;
 mod auto_merge;
 mod client;
 mod errors;
@@ -18,6 +19,7 @@ use serde_json::{Value, json};
 use url::Url;
 
 use super::api::Api;
+use super::attestations::AttestationSource;
 use super::errors::ApiError;
 use super::reply::ForgeReply;
 use super::{Forge, ForgeInfo, ForgeProvider, ReadVariable};
@@ -94,6 +96,10 @@ impl ForgeProvider for GitHub {
 
     fn complete_api_url(&self, given: &str) -> String {
         given.to_owned()
+    }
+
+    fn attestations(&self) -> Option<&dyn AttestationSource> {
+        Some(self)
     }
 
     /// The Action supplies `GITHUB_TOKEN` unasked, so it names the one server that may see it.

@@ -1,5 +1,6 @@
 //! A compiled regular expression, which matches and expands as Go's does.
 
+mod outline;
 mod syntax;
 
 use std::fmt;
@@ -7,6 +8,7 @@ use std::sync::Arc;
 
 use regex::{Captures, Regex, RegexBuilder};
 
+pub use outline::FREE;
 use syntax::{Translation, translate};
 
 const MAX_SOURCE: usize = 16 << 10;
@@ -48,6 +50,12 @@ impl Pattern {
     /// A bound on its length with every count written out, to which matching time is proportional.
     pub fn weight(&self) -> usize {
         self.source.len().saturating_mul(self.greatest_count as usize)
+    }
+
+    /// The forms of the texts that it matches, with [`FREE`] for each part that it does not fix.
+    pub fn outlines(&self) -> Vec<String> {
+        let parsed = regex_syntax::parse(self.regex.as_str());
+        parsed.map_or_else(|_| vec![FREE.to_string()], |pattern| outline::outlines(&pattern))
     }
 
     pub fn group_count(&self) -> usize {

@@ -20,6 +20,7 @@ impl Registries {
             labels: metadata.labels.clone(),
             annotations: metadata.annotations.clone(),
             built: metadata.built().time(),
+            runtime: metadata.runtime.clone(),
             pushed: self.pushed(image, reference).await.ok().flatten(),
         }))
     }

@@ -65,15 +65,25 @@ pub struct ImageConfig {
     pub labels: BTreeMap<String, String>,
     /// Of `container_config`.
     pub builder_labels: BTreeMap<String, String>,
+    pub user: String,
+    pub entry_point: Vec<String>,
+    pub command: Vec<String>,
+    /// Sorted.
+    pub ports: Vec<String>,
 }
 
 impl ImageConfig {
     pub fn read(body: &[u8]) -> Self {
         let fields = JsonFields::of(body);
+        let config = fields.object("config");
         Self {
             platform: fields.platform(),
             created: fields.get("created"),
-            labels: fields.object("config").strings("Labels"),
+            labels: config.strings("Labels"),
+            user: config.text("User"),
+            entry_point: config.get("Entrypoint").unwrap_or_default(),
+            command: config.get("Cmd").unwrap_or_default(),
+            ports: config.object("ExposedPorts").0.into_keys().collect(),
             builder_labels: fields.object("container_config").strings("Labels"),
         }
     }
@@ -201,6 +211,7 @@ mod tests {
             platforms: ["linux/386", "linux/amd64", "haiku/m68k"].map(String::from).into(),
             annotations: [(TITLE.to_owned(), "web".to_owned())].into(),
             next: ManifestLink::Manifest("amd64".to_owned()),
+            size: None,
         };
         assert_eq!(summary(&index), expected);
         for odd in [

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use oci_client::config::{Architecture, Os};
 use oci_client::manifest::{
-    IMAGE_CONFIG_MEDIA_TYPE, IMAGE_DOCKER_CONFIG_MEDIA_TYPE, ImageIndexEntry, Platform,
+    IMAGE_CONFIG_MEDIA_TYPE, IMAGE_DOCKER_CONFIG_MEDIA_TYPE, ImageIndexEntry, OciDescriptor,
+    Platform,
 };
 use serde::{Deserialize, Serialize};
 
@@ -24,6 +25,8 @@ pub struct ManifestSummary {
     pub platforms: Vec<String>,
     pub annotations: BTreeMap<String, String>,
     pub next: ManifestLink,
+    /// The bytes of its layers, if each gives its size. An index has none.
+    pub size: Option<u64>,
 }
 
 /// Where a manifest leads, by digest.
@@ -69,7 +72,14 @@ impl ManifestSummary {
                 (Vec::new(), image.annotations.as_ref(), next)
             }
         };
-        Self { platforms, annotations: annotations.map(standard_labels).unwrap_or_default(), next }
+        let add = |sum: u64, layer: &OciDescriptor| sum.checked_add(layer.size.try_into().ok()?);
+        let size = manifest.layers().iter().try_fold(0, add).filter(|size| *size > 0);
+        Self {
+            platforms,
+            annotations: annotations.map(standard_labels).unwrap_or_default(),
+            next,
+            size,
+        }
     }
 
     /// Whether what it was read from could be checked against its digest.

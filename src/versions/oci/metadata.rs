@@ -15,8 +15,10 @@ use super::manifest_summary::{
 use crate::domain::types::diagnostic::Problem;
 use crate::domain::types::image::{DOCKER_HUB, Image};
 use crate::domain::types::reason::NoBuildTime;
-use crate::domain::types::registry::BuildTime;
+use crate::domain::types::registry::{BuildTime, RuntimeConfig};
+use crate::domain::types::text::{fingerprint, shorten};
 
+const MAX_SETTING: usize = 200;
 const MAX_NESTED_INDEXES: usize = 3;
 /// 2 January 1980. Reproducible builds claim the year 1, 1970 or the first day of 1980.
 const FIRST_REAL_SECOND: i64 = 315_619_200;
@@ -36,6 +38,7 @@ pub struct Metadata {
     builder_labels: BTreeMap<String, String>,
     /// Those of the standard namespaces, of the manifests on the way. An index's count first.
     pub(super) annotations: BTreeMap<String, String>,
+    pub(super) runtime: Option<RuntimeConfig>,
 }
 
 impl Metadata {
@@ -111,12 +114,36 @@ pub async fn fetch(lookup: &Lookup<'_>, root: &ManifestSummary) -> Result<Metada
                     created: config.created.as_deref().and_then(short).map(str::to_owned),
                     labels: standard_labels(&config.labels),
                     builder_labels: standard_labels(&config.builder_labels),
+                    runtime: Some(runtime(&config, summary.size)),
                     ..found
                 });
             }
         }
     }
     Ok(found)
+}
+
+fn runtime(config: &ImageConfig, size: Option<u64>) -> RuntimeConfig {
+    let list = |words: &[String]| match words {
+        [] => String::new(),
+        words => abridged(&serde_json::json!(words).to_string()),
+    };
+    RuntimeConfig {
+        platform: platform_name(&config.platform).unwrap_or_default(),
+        user: abridged(&config.user),
+        entry_point: list(&config.entry_point),
+        command: list(&config.command),
+        ports: abridged(&config.ports.join(" ")),
+        size,
+    }
+}
+
+/// A long text ends in a hash of the whole, so that a change in what is cut off still shows.
+fn abridged(text: &str) -> String {
+    match shorten(text, MAX_SETTING) {
+        whole if whole == text => whole,
+        start => format!("{start} {}", fingerprint([text], 8)),
+    }
 }
 
 async fn part(lookup: &Lookup<'_>, content: ContentKind, digest: &str) -> Result<Vec<u8>, Problem> {

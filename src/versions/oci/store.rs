@@ -5,10 +5,11 @@ use std::path::Path;
 use super::manifest_summary::ManifestSummary;
 use super::metadata::Metadata;
 use crate::domain::types::image::Image;
+use crate::domain::types::registry::MAX_STATEMENT_BYTES;
 use crate::domain::types::text::fingerprint;
 use crate::sys::disk_cache::DiskCache;
 
-const FORMAT: &str = "images-2";
+const FORMAT: &str = "images-3";
 
 #[derive(Clone, Default)]
 pub struct MetadataCache(DiskCache);
@@ -38,6 +39,18 @@ impl MetadataCache {
         }
     }
 
+    /// The text of a manifest that leads to signatures.
+    pub fn signature_manifest(&self, digest: &str) -> Option<String> {
+        self.0.get(&signature_key(digest))
+    }
+
+    pub fn put_signature_manifest(&self, digest: &str, body: &[u8]) {
+        if let Some(text) = str::from_utf8(body).ok().filter(|_| body.len() <= MAX_STATEMENT_BYTES)
+        {
+            self.0.put(&signature_key(digest), &text);
+        }
+    }
+
     /// Whether a manifest of this tag was kept. The tag may have moved since.
     pub fn has_seen(&self, image: &Image, tag: &str) -> bool {
         self.0.get::<()>(&tag_key(image, tag)).is_some()
@@ -52,6 +65,10 @@ impl MetadataCache {
 
 fn summary_key(digest: &str) -> String {
     format!("outline:{digest}")
+}
+
+fn signature_key(digest: &str) -> String {
+    format!("signatures:{digest}")
 }
 
 fn tag_key(image: &Image, tag: &str) -> String {

@@ -51,7 +51,7 @@ fn a_value_of_the_wrong_form_stops_everything_and_names_its_line() {
         ("together: [a/b/c, api]", "`a/b/c` is not NAMESPACE/NAME"),
         ("promoteFrom: true", "expected an automation"),
         ("verify: true", "expected `key`"),
-        ("verify: {key: a.pub, policy: x}", "`policy` is neither"),
+        ("verify: {key: a.pub, policy: x}", "`policy` is none of"),
         ("verify: [a.pub, {policies: []}]", "verify: in entry 2, expected `key`"),
         ("verify: ../cosign.pub", "file of this repository"),
         ("verify: 'env://KEY'", "file of this repository"),

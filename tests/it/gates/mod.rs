@@ -1,7 +1,9 @@
 //! The gates: what is held, why, and what is offered meanwhile.
 
 mod age;
+mod attestations;
 mod fallbacks;
+mod keyless;
 mod mistakes;
 mod platforms;
 mod promotion;

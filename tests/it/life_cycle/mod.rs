@@ -29,6 +29,7 @@ mod holds;
 mod interruptions;
 mod merge_rules;
 mod options;
+mod origin;
 mod orphans;
 mod people;
 mod settings;

@@ -8,6 +8,7 @@ pub mod image;
 pub mod manifests;
 pub mod registry;
 pub mod served;
+pub mod sigstore;
 pub mod world;
 
 use std::sync::LazyLock;

@@ -9,8 +9,9 @@ use serde_json::Value;
 use source::{NOT_PROMOTED, SourceCheck};
 
 use super::facts::{Blocked, Facts};
+use super::findings::Soaked;
 use super::hold::{Hold, HoldKind};
-use super::receipt::Fingerprint;
+use super::receipt::{Fingerprint, Receipt};
 use super::types::{
     AutomationGates, Candidate, Gate, GateSetting, GateTraits, Passed, Promotion, Situation,
 };
@@ -119,7 +120,7 @@ impl Gate for PromotionGate<'_> {
     ) -> Result<Option<&'f str>, Blocked> {
         let mut required = None;
         for demand in &self.0 {
-            let pinned = SourceCheck { demand, candidate, facts }.promoted()?.digest.as_deref();
+            let pinned = SourceCheck { demand, candidate, facts }.promoted()?.0.digest.as_deref();
             if pinned
                 .zip(required.or(candidate.digest))
                 .is_some_and(|(pinned, other)| pinned != other)
@@ -135,9 +136,26 @@ impl Gate for PromotionGate<'_> {
         Ok(required)
     }
 
-    /// A candidate that comes this far has passed [`Self::required_digest`].
-    fn check(&self, _: &Candidate<'_>, _: &Facts) -> Result<Passed, Blocked> {
-        Ok(Passed::default())
+    /// A candidate that comes this far has passed [`Self::required_digest`], so this only tells how
+    /// long it has soaked.
+    fn check(&self, candidate: &Candidate<'_>, facts: &Facts) -> Result<Passed, Blocked> {
+        let mut passed = Passed::default();
+        for demand in &self.0 {
+            let Some(soak) = demand.soak else { continue };
+            let (_, period) = SourceCheck { demand, candidate, facts }.promoted()?;
+            let place = format!("in `{}`", demand.promotion.source);
+            passed.findings.soaked.push(Soaked { place, demanded: soak.to_string(), period });
+        }
+        Ok(passed)
+    }
+
+    fn recheck(
+        &self,
+        candidate: &Candidate<'_>,
+        _: &Receipt<'_>,
+        facts: &Facts,
+    ) -> Result<Passed, Blocked> {
+        self.check(candidate, facts)
     }
 
     fn objection(&self, situation: Situation<'_>, tag: &str) -> Option<Hold> {

@@ -2,6 +2,7 @@
 
 use std::cmp::Ordering;
 use std::collections::BTreeSet;
+use std::ops::Range;
 
 use jiff::{SignedDuration, Timestamp};
 
@@ -30,8 +31,8 @@ fn failed(error: Diagnostic) -> Blocked {
 }
 
 impl<'f> SourceCheck<'_, 'f> {
-    /// The source's image that lets the candidate pass.
-    pub fn promoted(&self) -> Result<&'f DeployedImage, Blocked> {
+    /// The source's image that lets the candidate pass, and when it soaked if that was looked up.
+    pub fn promoted(&self) -> Result<(&'f DeployedImage, Option<Range<Timestamp>>), Blocked> {
         let Candidate { policy, tag, is_digest_only, .. } = *self.candidate;
         let (DeployedImages { images, unread, unresolved }, source) =
             (self.deployed()?, &self.demand.promotion.source);
@@ -50,17 +51,19 @@ impl<'f> SourceCheck<'_, 'f> {
         for deployed in
             images.iter().rev().filter(fits).filter(|deployed| !pins || is_pinned(deployed))
         {
-            let Some(soak) = self.soak_for(deployed) else { return Ok(deployed) };
+            let Some(soak) = self.soak_for(deployed) else { return Ok((deployed, None)) };
             let periods = self
                 .history()?
                 .into_iter()
                 .flat_map(|history| history.periods(|other| other == deployed));
             let lasting = periods.filter(|(_, period)| period.end.is_none());
             let since = Blocked::all(lasting.map(|(_, period)| self.landed(&period.start)))?;
-            let due =
-                since.into_iter().min().and_then(|time| time.saturating_add(soak.length).ok());
+            let since = since.into_iter().min();
+            let due = since.and_then(|time| time.saturating_add(soak.length).ok());
             soaking.get_or_insert(match due {
-                Some(due) if due <= self.facts.now => return Ok(deployed),
+                Some(due) if due <= self.facts.now => {
+                    return Ok((deployed, since.map(|since| since..self.facts.now)));
+                }
                 Some(due) => {
                     format!("{tag} must `soak` ({soak}) in `{source}` until {}", shown(due))
                 }
@@ -85,7 +88,9 @@ impl<'f> SourceCheck<'_, 'f> {
             periods.retain(|(deployed, _)| !pins || is_pinned(deployed));
             for (deployed, period) in periods {
                 if self.still_counts(history, deployed, period)? {
-                    return Ok(deployed);
+                    let end = period.end.as_ref().filter(|_| self.soak_for(deployed).is_some());
+                    let soaked = end.map(|end| self.between(&period.start, end)).transpose()?;
+                    return Ok((deployed, soaked));
                 }
             }
         }
@@ -138,8 +143,13 @@ impl<'f> SourceCheck<'_, 'f> {
             return Ok(false);
         }
         let Some(soak) = soak else { return Ok(true) };
-        let times = Blocked::all([&period.start, end].map(|moment| self.landed(moment)))?;
-        Ok(times[1].duration_since(times[0]) >= soak)
+        let Range { start, end } = self.between(&period.start, end)?;
+        Ok(end.duration_since(start) >= soak)
+    }
+
+    fn between(&self, start: &Moment, end: &Moment) -> Result<Range<Timestamp>, Blocked> {
+        let times = Blocked::all([start, end].map(|moment| self.landed(moment)))?;
+        Ok(times[0]..times[1])
     }
 
     /// When a commit came to the source's branch.

@@ -1,31 +1,35 @@
-//! `verify`: a key must have signed the image's digest.
+//! `verify`: a key or a keyless identity must have signed the image's digest.
 
+mod check;
+mod identity;
+mod keyless;
 pub(super) mod keys;
+mod legacy;
 mod setting;
 mod statement;
 
+pub use check::VerifiedBy;
+use check::{SignerCheck, UNSIGNED};
+pub use keyless::{Certificates, Certified, TrustedRoots};
 use keys::PublicKeys;
-use setting::Signer;
 pub use setting::Verify;
-use statement::vouches;
+use setting::{Signer, SignerKind};
+pub use statement::StatementKind;
 
 use super::facts::{Blocked, Facts};
-use super::hold::{Hold, HoldKind};
+use super::hold::Hold;
 use super::receipt::{Fingerprint, Receipt};
 use super::types::{
     AutomationGates, Candidate, Gate, GateSetting, GateTraits, Passed, PolicyList, Situation,
 };
 use crate::domain::types::collections::grouped;
 use crate::domain::types::diagnostic::Problem;
-use crate::domain::types::registry::{Signatures, SignedStatement};
 use crate::domain::types::tree::Tree;
-
-const UNSIGNED: HoldKind =
-    HoldKind::lasting("verify", "have the image signed, or correct `verify` or the markers");
 
 impl GateSetting for Verify {
     fn description() -> &'static str {
-        "The cosign public key that must have signed an image's digest."
+        "The cosign keys or keyless identities of which one must have signed an image's digest. \
+         See docs/reference/signatures.md"
     }
 
     fn can_hold(&self) -> bool {
@@ -45,9 +49,8 @@ impl GateSetting for Verify {
             let signers = verify.0.iter().filter(|signer| signer.covers(policy));
             grouped(signers, |signer| signer.layer).into_values()
         });
-        let keys: Vec<_> =
-            files.map(|signers| signers.into_iter().map(|signer| &signer.keys).collect()).collect();
-        (!keys.is_empty()).then(|| Box::new(SignatureGate(keys)) as _)
+        let signers: Vec<_> = files.collect();
+        (!signers.is_empty()).then(|| Box::new(SignatureGate(signers)) as _)
     }
 
     fn policies(&self) -> Vec<PolicyList<'_>> {
@@ -58,12 +61,16 @@ impl GateSetting for Verify {
     }
 
     fn files(&self) -> Vec<&str> {
-        self.0.iter().filter_map(|signer| signer.file.as_deref()).collect()
+        let files = self.0.iter().filter_map(|signer| match &signer.kind {
+            SignerKind::Keys { file, .. } => file.as_deref(),
+            SignerKind::Identity(_) => None,
+        });
+        files.collect()
     }
 
     fn load(&mut self, tree: &Tree) -> Result<(), (String, Problem)> {
-        for Signer { keys, file, .. } in &mut self.0 {
-            let Some(file) = file else { continue };
+        for signer in &mut self.0 {
+            let SignerKind::Keys { keys, file: Some(file) } = &mut signer.kind else { continue };
             let text = tree.text(file).ok_or("is no plain text file of this repository");
             *keys = text.and_then(PublicKeys::parse).map_err(|why| {
                 let remedy = "commit the `cosign.pub` that `cosign generate-key-pair` writes, \
@@ -75,8 +82,8 @@ impl GateSetting for Verify {
     }
 }
 
-/// For each automation and settings file that verifies, the keys of which one must have signed.
-struct SignatureGate<'a>(Vec<Vec<&'a PublicKeys>>);
+/// For each automation and settings file that verifies, the signers of which one must have signed.
+struct SignatureGate<'a>(Vec<Vec<&'a Signer>>);
 
 impl Gate for SignatureGate<'_> {
     fn traits(&self) -> GateTraits {
@@ -84,39 +91,27 @@ impl Gate for SignatureGate<'_> {
     }
 
     fn fingerprint(&self, fingerprint: &mut Fingerprint) {
-        self.0.iter().flatten().for_each(|keys| fingerprint.add_line(keys.fingerprint()));
+        for signer in self.0.iter().flatten() {
+            fingerprint.add_line(match &signer.kind {
+                SignerKind::Keys { keys, .. } => keys.fingerprint(),
+                SignerKind::Identity(identity) => identity.fingerprint(),
+            });
+        }
     }
 
-    /// A receipt comes from a pull request's text, so it only says where to look first.
     fn check(&self, candidate: &Candidate<'_>, facts: &Facts) -> Result<Passed, Blocked> {
-        let (image, tag) = (candidate.policy.image, candidate.tag);
+        let tag = candidate.tag;
         let digest = candidate.known_digest.as_deref().ok_or_else(|| Hold::no_manifest(tag))?;
-        let known = candidate.receipt().map(Receipt::proofs).unwrap_or_default();
-        let check = |(index, keys): (usize, &Vec<&PublicKeys>)| {
-            let good = |all: &Signatures| {
-                let is_good = |statement: &&SignedStatement| {
-                    keys.iter().any(|keys| vouches(statement, keys, digest))
-                };
-                all.found.iter().find(is_good).map(|statement| statement.location.clone())
-            };
-            if let Some(proof) = known.get(index)
-                && let Some(proof) = good(facts.signatures(image, digest, Some(proof))?)
-            {
-                return Ok(proof);
-            }
-            let all = facts.signatures(image, digest, None)?;
-            let reason = match (good(all), &all.problem) {
-                (Some(proof), _) => return Ok(proof),
-                (None, Some(problem)) => return Err(candidate.failure(problem)),
-                (None, None) if all.found.is_empty() => {
-                    format!("{tag} has no cosign signature, which `verify` demands")
-                }
-                (None, None) => format!("no signature of {tag} is valid for a key of `verify`"),
-            };
-            Err(UNSIGNED.because(reason).into())
-        };
-        let proofs = Blocked::all(self.0.iter().enumerate().map(check))?;
-        Ok(Passed { proofs, ..Passed::noting(format!("{tag} is signed by a key of `verify`")) })
+        let checks =
+            self.0.iter().map(|signers| SignerCheck { signers, candidate, digest, facts }.run());
+        let mut passed = Passed::default();
+        for (signer, proof) in Blocked::all(checks)? {
+            passed.notes.push(signer.note(tag));
+            passed.findings.verified.push(signer);
+            passed.proofs.extend(proof);
+        }
+        passed.notes.dedup();
+        Ok(passed)
     }
 
     fn recheck(
@@ -146,6 +141,7 @@ mod tests {
     use super::*;
     use crate::domain::gates::fixture::{Fixture, KEY, image, setting};
     use crate::domain::gates::{Answer, GateSettings, Question};
+    use crate::domain::types::registry::Signatures;
 
     fn verifying(verify: Value) -> Fixture {
         let (platforms, verify) = (setting(json!(false)), setting(verify));

@@ -3,6 +3,7 @@
 
 pub mod bump;
 pub mod notes;
+pub mod runtime;
 pub mod source;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -11,6 +12,7 @@ use jiff::Timestamp;
 
 pub use bump::{BumpEnd, ImageBump, bumps, gravest};
 pub use notes::Notes;
+pub use runtime::RuntimeChange;
 
 /// Whatever could not be had is missing.
 pub struct Evidence {
@@ -30,12 +32,25 @@ pub struct ImageFacts {
     pub built: Option<Timestamp>,
     pub pushed: Option<Timestamp>,
     pub origin: Option<ImageOrigin>,
+    pub runtime: Option<RuntimeChange>,
 }
 
-/// The source of both images, by their labels.
+/// What tells the source of two images and their revisions.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum OriginBasis {
+    Labels,
+    Certificates,
+    /// The new image's certificate, and the old one's label.
+    CertificateAndLabel,
+    /// The new image's. The old one's revision is not known.
+    Certificate,
+}
+
+/// The source of both images.
 pub struct ImageOrigin {
     /// Host and path.
     pub name: String,
+    pub basis: OriginBasis,
     /// The earlier and the later revision, and the page that compares them.
     pub comparison: Option<([String; 2], String)>,
     pub notes: Option<Notes>,

@@ -1,9 +1,11 @@
-//! What the labels of two images say about their source, where that can be believed.
+//! What the certificates or labels of two images say about their source, where that can be believed.
 
 use std::sync::LazyLock;
 
 use url::Url;
 
+use super::OriginBasis;
+use crate::domain::gates::signature::Certified;
 use crate::domain::policy::version;
 use crate::domain::types::registry::ImageDetails;
 use crate::domain::types::text::{authority, regex};
@@ -38,6 +40,7 @@ pub struct Labelled<'a> {
 #[derive(Debug, PartialEq)]
 pub struct SourceRange {
     pub source: SourceRepository,
+    pub basis: OriginBasis,
     /// Old and new. They differ.
     pub revisions: Option<[String; 2]>,
     /// Old and new, as tags or labels spell them.
@@ -155,7 +158,40 @@ impl SourceRange {
             None => is_confirmed,
         };
         let versions = pair(old.version(), new.version());
-        is_believed.then_some(Self { source, revisions, versions })
+        is_believed.then_some(Self { source, basis: OriginBasis::Labels, revisions, versions })
+    }
+
+    /// By the new image's certificate, which no label can overrule. The old revision is from one of
+    /// `earlier`, the old image's certificates, if the same repository's CI got it.
+    pub fn certified(
+        signed: &Certified,
+        earlier: &[Certified],
+        [old, new]: &[Labelled<'_>; 2],
+    ) -> Option<Self> {
+        let source = SourceRepository::parse(signed.repository.as_deref()?)?;
+        let commit = |signed: &Certified| signed.commit.clone().filter(|id| REVISION.is_match(id));
+        let is_sibling = |other: &&Certified| {
+            (&other.issuer, &other.repository) == (&signed.issuer, &signed.repository)
+        };
+        let is_same = |other: SourceRepository| other.name().eq_ignore_ascii_case(&source.name());
+        let labelled = old.revision().filter(|_| old.source().is_some_and(is_same));
+        let first = earlier.iter().filter(is_sibling).min_by_key(|other| other.time);
+        let (from, basis) = match (first.and_then(commit), labelled) {
+            (Some(from), _) => (Some(from), OriginBasis::Certificates),
+            (None, Some(from)) => (Some(from.to_owned()), OriginBasis::CertificateAndLabel),
+            (None, None) => (None, OriginBasis::Certificate),
+        };
+        let to = commit(signed)?;
+        let revisions = from.filter(|from| !to.starts_with(from)).map(|from| [from, to]);
+        let versions =
+            old.version().zip(new.version()).map(|(old, new)| [old, new].map(str::to_owned));
+        Some(Self { source, basis, revisions, versions })
+    }
+
+    /// The way back, for a downgrade.
+    pub fn reversed(mut self) -> Self {
+        self.revisions.iter_mut().chain(&mut self.versions).for_each(|ends| ends.reverse());
+        self
     }
 }
 
@@ -207,6 +243,7 @@ mod tests {
                 annotations: Default::default(),
                 built: None,
                 pushed: None,
+                runtime: None,
             }
         });
         let end = |index: usize, tag| Labelled { details: &details[index], tag: Some(tag) };

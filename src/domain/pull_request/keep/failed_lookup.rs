@@ -86,6 +86,7 @@ pub fn kept_bumps<'a>(
             selection,
             unchecked: false,
             review: None,
+            findings: Default::default(),
             receipt: None,
             together: None,
         }

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::findings::{findings, root_warning};
 use super::folds::folds;
 use super::markdown::code;
 use super::tables;
@@ -105,6 +106,8 @@ impl BodyBlock<'_> {
         let mut sections = vec![self.introduction()];
         if !offered.is_empty() {
             let is_unchecked = |bump: &ImageBump<'_>| self.unchecked.contains(bump.policy);
+            let evidence = context.and_then(|all| all.evidence);
+            sections.extend(evidence.and_then(|all| root_warning(&offered, all, &mut room)));
             sections.push(tables::offers(&offered, is_unchecked, context, &mut room));
             sections.extend(offered.iter().any(is_unchecked).then(|| {
                 "**Unchecked:** the registry did not answer when the platforms were to be compared. \
@@ -112,7 +115,8 @@ impl BodyBlock<'_> {
                     .to_owned()
             }));
             sections.extend(self.reviews());
-            sections.extend(folds(&offered, context.and_then(|all| all.evidence), &mut room));
+            sections.extend(evidence.and_then(|all| findings(&offered, all, &mut room)));
+            sections.extend(folds(&offered, evidence, &mut room));
         }
         sections.extend(holds);
         if matches!(self.notice, Notice::None | Notice::Paused) {

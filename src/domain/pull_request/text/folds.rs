@@ -6,7 +6,9 @@ use super::headline::defused;
 use super::markdown::code;
 use super::tables::{absence, image};
 use crate::domain::policy::BumpKind;
-use crate::domain::pull_request::evidence::{Evidence, ImageBump, ImageFacts, ImageOrigin, Notes};
+use crate::domain::pull_request::evidence::{
+    Evidence, ImageBump, ImageFacts, ImageOrigin, Notes, OriginBasis,
+};
 use crate::domain::types::text::count;
 
 const MAX_LINES_IN_RELEASE: usize = 40;
@@ -45,7 +47,7 @@ pub fn folds(
 }
 
 /// What a publisher wrote.
-fn quoted(text: &str) -> String {
+pub fn quoted(text: &str) -> String {
     code(&defused(text))
 }
 
@@ -83,8 +85,11 @@ fn particulars(bump: &ImageBump<'_>, facts: Option<&ImageFacts>, absence: &str) 
     )
 }
 
-/// The link's text shows where it leads, since a label chose that.
-fn heading(bump: &ImageBump<'_>, ImageOrigin { name, comparison, .. }: &ImageOrigin) -> String {
+/// The link's text shows where it leads, since a label may have chosen that.
+fn heading(
+    bump: &ImageBump<'_>,
+    ImageOrigin { name, basis, comparison, .. }: &ImageOrigin,
+) -> String {
     let short = |revision: &str| match revision.contains('.') {
         true => revision.to_owned(),
         false => revision.chars().take(SHORT_COMMIT).collect(),
@@ -96,7 +101,13 @@ fn heading(bump: &ImageBump<'_>, ImageOrigin { name, comparison, .. }: &ImageOri
         None => code(name),
     };
     let what = if bump.kind == BumpKind::Downgrade { "Undone" } else { "Changes" };
-    format!("**{what}** in {}, by its labels: {source}", image(bump))
+    let basis = match basis {
+        OriginBasis::Labels => "its labels",
+        OriginBasis::Certificates => "the two certificates",
+        OriginBasis::CertificateAndLabel => "its certificate and the old image's label",
+        OriginBasis::Certificate => "its certificate",
+    };
+    format!("**{what}** in {}, by {basis}: {source}", image(bump))
 }
 
 fn notes(notes: &Notes, kind: BumpKind) -> String {

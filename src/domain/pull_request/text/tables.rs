@@ -153,13 +153,17 @@ fn both([old, new]: [BumpEnd<'_>; 2]) -> [String; 2] {
 fn age(facts: &ImageFacts, now: Timestamp) -> Option<String> {
     let (time, verb) =
         facts.pushed.map(|time| (time, "pushed")).or(facts.built.map(|time| (time, "built")))?;
-    let span = match usize::try_from(now.duration_since(time).as_hours()) {
+    Some(format!("{}<br><sub>{verb} {}</sub>", span(time, now), time.strftime("%Y-%m-%d")))
+}
+
+/// The time between, in whole hours or days.
+pub fn span(start: Timestamp, end: Timestamp) -> String {
+    match usize::try_from(end.duration_since(start).as_hours()) {
         Err(_) => "in the future".to_owned(),
         Ok(0) => "under an hour".to_owned(),
         Ok(hours @ ..48) => count(hours, "hour"),
         Ok(hours) => count(hours / 24, "day"),
-    };
-    Some(format!("{span}<br><sub>{verb} {}</sub>", time.strftime("%Y-%m-%d")))
+    }
 }
 
 fn lines(bump: &ImageBump<'_>, context: Option<BodyContext<'_>>) -> String {

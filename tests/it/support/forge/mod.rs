@@ -24,6 +24,7 @@ pub use checks::{Check, Protection};
 use front::Front;
 pub use git::Git;
 use gitea::Gitea;
+pub use meddle::Arrivals;
 pub use rules::Rule;
 pub use source::{Release, Source};
 pub use stand_in::App;
