@@ -52,7 +52,7 @@ enum PassCredential {
     /// yields none.
     Fixed(Shared<PendingCredential>),
     /// Nothing is read without it, and it may be replaced.
-    Cloud(CloudSession),
+    Cloud(Box<CloudSession>),
 }
 
 impl LoginSource {
@@ -66,7 +66,9 @@ impl LoginSource {
             Self::Helper(name) => async move { helper::ask(&name, &host, timeout).await }.boxed(),
             Self::Explicit(login) => ready(Ok(login.read()?)).boxed(),
             Self::Withheld => ready(Err(WITHHELD.to_owned())).boxed(),
-            Self::Cloud(login) => return Ok(PassCredential::Cloud(CloudSession::new(login))),
+            Self::Cloud(login) => {
+                return Ok(PassCredential::Cloud(CloudSession::new(login).into()));
+            }
         };
         Ok(PassCredential::Fixed(pending.shared()))
     }
