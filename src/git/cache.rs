@@ -52,7 +52,7 @@ impl GitCache {
     /// Uses a scratch folder if `root` is unwritable, or another process has this repository open.
     pub async fn open(root: Option<&Path>, remote: &Remote, refs: &Refs) -> Result<Self, Problem> {
         let lasting = root.and_then(|root| {
-            let note = |error: &io::Error| tracing::info!(%error, ?root, "not using the cache");
+            let note = |error: &io::Error| tracing::info!(%error, root = %root.display(), "not using the cache");
             claim(root, &remote.url).inspect_err(note).ok()
         });
         let (dir, claim) = lasting.map_or_else(scratch, Ok)?;
@@ -98,7 +98,7 @@ impl GitCache {
 
     /// Frees its place in the cache, and moves to a scratch folder.
     fn leave(&mut self) -> Result<(), Problem> {
-        tracing::info!(dir = ?self.dir, "the cache is full; not using it");
+        tracing::info!(dir = %self.dir.display(), "the cache is full; not using it");
         let _ = fs::remove_dir_all(&self.dir);
         (self.dir, self.claim) = scratch()?;
         Ok(())

@@ -100,7 +100,7 @@ impl<'a> Git<'a> {
         input: &[u8],
         limit: Duration,
     ) -> Result<Output, Problem> {
-        tracing::debug!(?args, "running git");
+        tracing::debug!(args = args.join(" "), "running git");
         explained(args, limit, finish(self.command(args), input, limit, self.prompts).await)
     }
 
@@ -110,7 +110,7 @@ impl<'a> Git<'a> {
         args: &[&str],
         talk: impl FnOnce(ChildStdin, ChildOutput) -> F,
     ) -> Result<Output, Problem> {
-        tracing::debug!(?args, "running git");
+        tracing::debug!(args = args.join(" "), "running git");
         let limit = Duration::MAX;
         explained(args, limit, converse(self.command(args), talk, limit, self.prompts).await)
     }
@@ -146,7 +146,7 @@ fn explained(
     match ran {
         Ok(Some(output)) => Ok(output),
         Ok(None) => Err(Problem::new(
-            format!("git {verb} did not finish in {limit:?}"),
+            format!("git {verb} did not finish in {}", humantime::format_duration(limit)),
             "check the disk that holds the cache, and the network",
         )),
         Err(error) if error.kind() == io::ErrorKind::FileTooLarge => {

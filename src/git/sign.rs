@@ -123,7 +123,10 @@ impl SigningKey {
                 let said = excerpt(&String::from_utf8_lossy(&output.stderr), &lines);
                 Err(failed(format!("said: {said}"), remedy))
             }
-            Ok(None) => Err(failed(format!("did not finish in {TIMEOUT:?}"), remedy)),
+            Ok(None) => Err(failed(
+                format!("did not finish in {}", humantime::format_duration(TIMEOUT)),
+                remedy,
+            )),
             Err(error) => {
                 Err(failed(format!("cannot be run: {error}"), &format!("install {program}")))
             }

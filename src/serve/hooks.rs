@@ -65,9 +65,10 @@ pub async fn receive(
     let woken: BTreeSet<_> =
         events.iter().flat_map(|event| state.on_webhook(event, Timestamp::now())).collect();
     if woken.is_empty() {
-        tracing::debug!(sender = name, ?events, "a webhook concerns no repository");
+        tracing::debug!(sender = name, events = events.len(), "a webhook concerns no repository");
     } else {
-        tracing::info!(sender = name, repositories = ?woken, "woken by a webhook");
+        let repositories = Vec::from_iter(woken.iter().map(String::as_str)).join(", ");
+        tracing::info!(sender = name, repositories, "woken by a webhook");
         shared.changed.notify_one();
     }
     state.metrics.count_webhook(&name, if woken.is_empty() { "ignored" } else { "woke" });

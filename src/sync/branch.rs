@@ -15,7 +15,7 @@ use crate::domain::pull_request::{
     bumps, commit_message, decide, template_warnings,
 };
 use crate::domain::report::AutomationReport;
-use crate::domain::types::diagnostic::Diagnostic;
+use crate::domain::types::diagnostic::{Code, Diagnostic};
 use crate::domain::types::forge::PullRequest;
 use crate::domain::types::git::Commit;
 use crate::domain::types::tree::FileEdit;
@@ -148,7 +148,10 @@ impl<'s, 'a> BranchSync<'s, 'a> {
             (Some(MergeState::Failed(error)), _) => return Err(error.clone().into()),
             (Some(MergeState::Wait(wait)), Some(state)) if stands && state.is_on() => {
                 *state = wait.state.clone();
-                self.warnings.extend(wait.warning.as_deref().cloned());
+                let subject = format!("the pull request from `{name}` is not merged");
+                let warning =
+                    wait.warning.as_deref().cloned().map(|problem| problem.about(subject));
+                self.warnings.extend(warning.map(|problem| problem.general(Code::NoMerge)));
             }
             _ => {}
         }
@@ -167,8 +170,8 @@ impl<'s, 'a> BranchSync<'s, 'a> {
         let is_waiting: BTreeSet<_> =
             base.plan.waiting_of(index).iter().map(|bump| &bump.target.location).collect();
         let reasons = base.plan.targets_of(index).filter_map(|(target, state)| match state {
-            TargetState::Held(reason) if !is_waiting.contains(&target.location) => {
-                Some(reason.as_str())
+            TargetState::Held(_) if !is_waiting.contains(&target.location) => {
+                base.plan.why_stays(target)
             }
             _ => None,
         });

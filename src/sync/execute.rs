@@ -83,7 +83,7 @@ impl BranchWriter<'_> {
         for item in items {
             match add(forge, pull.number, item).await {
                 Ok(added) => {
-                    tracing::info!(url = pull.url, %item, verdict = ?added, "attached");
+                    tracing::info!(url = pull.url, %item, accepted = matches!(added, Added::Yes), "attached");
                     done.push(labels::receipt(item));
                     if let Added::No(cause) = added {
                         self.warnings.push(labels::refusal(cause));
@@ -117,7 +117,7 @@ impl BranchWriter<'_> {
         let opened = match forge.open(self.branch, self.base, text).await {
             Err(ForgeError::DraftsUnsupported(_)) if text.draft => {
                 let cause = "this repository has no draft pull requests, so it gets a ready one";
-                let problem = Problem::new(cause, "remove `draft` from `.imagebump.yaml`");
+                let problem = Problem::new(cause, "remove `draft` from the repository's settings");
                 self.warnings.push(problem.general(Code::RefusedSetting));
                 forge
                     .open(self.branch, self.base, &PullRequestText { draft: false, ..text.clone() })

@@ -211,7 +211,18 @@ impl Merger<'_> {
             return Err(WriteError::Raced);
         }
         let merged = self.forge.merge(merge).await.map_err(forge_failure)?;
-        tracing::info!(url = self.pull.url, merge.enqueues, ?merged, "asked for the merge");
+        let answer = match &merged {
+            Merged::Yes => "accepted",
+            Merged::Later => "not yet",
+            Merged::Behind => "the branch is behind its base",
+            Merged::No(why) => why,
+        };
+        tracing::info!(
+            url = self.pull.url,
+            enqueues = merge.enqueues,
+            answer,
+            "asked for the merge"
+        );
         if merge.enqueues {
             let action = if merged == Merged::Yes {
                 ForgeMergeAction::Queued

@@ -56,7 +56,10 @@ async fn attempt_until_done(
             NextAttempt::SameRefs => continue,
             NextAttempt::AfterMerge { base } => Some(base),
             NextAttempt::AfterRace => {
-                tracing::info!(branches = ?attempts.raced(), "someone else wrote first; looking again");
+                tracing::info!(
+                    branches = attempts.raced().join(", "),
+                    "someone else wrote first; looking again"
+                );
                 None
             }
         };

@@ -40,7 +40,7 @@ impl DiskCache {
     pub fn put(&self, key: &str, record: &impl Serialize) {
         let Some(folder) = &self.folder else { return };
         if let Err(error) = write(folder, key, record) {
-            tracing::debug!(%error, ?folder, "not caching a record");
+            tracing::debug!(%error, folder = %folder.display(), "not caching a record");
         }
     }
 }

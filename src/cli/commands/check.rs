@@ -4,7 +4,7 @@ use super::folder;
 use crate::cli::args::{Check, Common, Format};
 use crate::cli::console::Console;
 use crate::cli::output::github_actions::Results;
-use crate::cli::output::text::{columns, sections};
+use crate::cli::output::text::{TableRow, columns, sections};
 use crate::cli::output::{github_actions, sarif, text};
 use crate::domain::catalog::Inventory;
 use crate::domain::report;
@@ -41,12 +41,15 @@ pub async fn check(args: &Check, common: &Common, console: &Console) -> Result<b
 fn listing(images: &[report::Covered]) -> String {
     let row = |image: &report::Covered| {
         let state = match (&image.reason, &image.policy) {
-            (Some(reason), _) => format!("not managed: {reason}"),
+            (Some(_), _) => "not managed".to_owned(),
             (None, policy) => format!("managed by {}", policy.as_deref().unwrap_or_default()),
         };
-        [format!("{}:{}", image.file, image.line), image.image.clone(), state]
+        let cells = [format!("{}:{}", image.file, image.line), image.image.clone(), state];
+        TableRow { cells, note: image.reason.as_ref().map(|reason| format!("because {reason}")) }
     };
     let managed = images.iter().filter(|image| image.managed).count();
-    let table = columns(["FILE", "IMAGE", "STATE"], images.iter().map(row)).unwrap_or_default();
+    let stacked = |[place, image, state]: &[String; 3]| format!("{place}  {image}\n  {state}");
+    let table =
+        columns(["FILE", "IMAGE", "STATE"], images.iter().map(row), stacked).unwrap_or_default();
     format!("{table}{managed} of {} managed.\n", count(images.len(), "image"))
 }

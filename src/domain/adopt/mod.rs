@@ -21,7 +21,7 @@ use crate::domain::policy::{RefPart, Rule, UNKNOWN_FORM};
 use crate::domain::types::collections::grouped;
 use crate::domain::types::diagnostic::{Code, Diagnostic, Location, Problem};
 use crate::domain::types::image::Image;
-use crate::domain::types::reason::{HoldReason, UnknownReason};
+use crate::domain::types::reason::HoldReason;
 use crate::domain::types::registry::TagListing;
 use crate::domain::types::tree::Tree;
 use crate::domain::yaml;
@@ -104,15 +104,12 @@ impl AdoptionSelection {
                 .iter()
                 .find(|(target, _)| target.part != RefPart::Digest)
                 .unwrap_or(&values[0]);
+            // What only a gate holds is managed like any other value.
+            let stays = matches!(state, TargetState::Unknown(_)) || target.skip_reason.is_some();
             let outcome =
-                match (state, plan.policy_of(target)) {
-                    (TargetState::Unknown(reason), _) => Err(reason.to_string()),
-                    // What only a gate holds is managed like any other value.
-                    (TargetState::Held(reason), _) if target.skip_reason.is_some() => {
-                        Err(reason.to_string())
-                    }
-                    (_, None) => Err(UnknownReason::BrokenAnnotations.to_string()),
-                    (_, Some(resolved)) => translated(tree, target, resolved, listings).map(
+                match plan.policy_of(target).filter(|_| !stays) {
+                    None => Err(plan.why_stays(target).unwrap_or_default()),
+                    Some(resolved) => translated(tree, target, resolved, listings).map(
                         |(policy_draft, choice)| ProposedAdoption {
                             image_as_written: &resolved.image_as_written,
                             values: values

@@ -1,7 +1,9 @@
 //! Applies `.imagebump.yaml` to a catalog: each automation's options, and what they ignore.
 
+use std::sync::Arc;
+
 use super::automations::{Automation, Automations};
-use super::types::{Catalog, SkipReason};
+use super::types::{Catalog, SkipReason, Target};
 use crate::domain::flux::{Name, Objects};
 use crate::domain::settings::{ActiveSettings, LayeredOptions, Options};
 use crate::domain::types::diagnostic::{Code, Diagnostic, Location, Problem};
@@ -61,15 +63,15 @@ impl Catalog {
                 target.automations.iter().copied().filter(|id| reason(id).is_none()).collect();
             if others.iter().all(|&other| automations[other].suspended) {
                 target.skip_reason = Some(SkipReason::Held(first));
+                let file = ignoring_file(target, automations, settings);
+                target.skip_cause = Some(Arc::new(ignore_note(1, &file)));
                 ignored += 1;
             } else {
                 target.automations = others;
             }
         }
         if ignored > 0 {
-            let cause = format!("`ignore` holds {}", count(ignored, "value"));
-            let problem = Problem::new(cause, "to update one again, take it off the list");
-            self.lints.push(problem.in_file(Code::Ignored, layers.lines.file()));
+            self.lints.push(ignore_note(ignored, layers.lines.file()));
         }
     }
 
@@ -218,6 +220,31 @@ impl Catalog {
             }
         }
         warnings
+    }
+}
+
+fn ignore_note(values: usize, file: &str) -> Diagnostic {
+    let cause = format!("`ignore` holds {}", count(values, "value"));
+    Problem::new(cause, "to update one again, take it off the list").in_file(Code::Ignored, file)
+}
+
+/// The settings file whose `ignore` holds a target: the repository's or a policy repository's.
+fn ignoring_file(target: &Target, automations: &Automations, settings: &ActiveSettings) -> String {
+    let ignores = |options: &Options| {
+        options.ignore.reason(&target.policy_name, &target.location.file).is_some()
+    };
+    let in_own_entries = |layers: &LayeredOptions| {
+        let mut own = target.automations.iter().map(|&id| &automations[id]);
+        own.any(|automation| ignores(&layers.of(&automation.title, &automation.path)))
+    };
+    let own = &settings.options;
+    let supplied = settings.from_policy_repos.iter().find(|(_, layers)| {
+        (in_own_entries(layers) && !in_own_entries(own))
+            || (layers.all().any(ignores) && !own.all().any(ignores))
+    });
+    match supplied {
+        Some((label, layers)) => format!("{label}{}", layers.lines.file()),
+        None => own.lines.file().to_owned(),
     }
 }
 

@@ -1,6 +1,7 @@
 //! Builds a catalog: asks each finder for its values, and gives those their automations and holds.
 
 use std::collections::{BTreeSet, HashSet};
+use std::sync::Arc;
 
 use typed_index_collections::{TiVec, ti_vec};
 
@@ -231,6 +232,15 @@ impl<'a> Builder<'a> {
             .or(stop)
             .or_else(|| is_suspended.then(|| held(HoldReason::PolicySuspended, None)))
             .unwrap_or(last);
+        let faults =
+            definitions.iter().filter_map(|&at| self.catalog.definitions[at].policy.as_ref().err());
+        let skip_cause = match skip_reason {
+            Some(SkipReason::Unknown(UnknownReason::BrokenPolicy)) => faults.flatten().next(),
+            // Why an automation does not cover it is no matter while a part of the cluster is missing.
+            Some(SkipReason::Unknown(UnknownReason::UnreadableCluster)) | None => None,
+            Some(_) => diagnostics.first(),
+        };
+        let skip_cause = skip_cause.cloned().map(Arc::new);
         self.catalog.diagnostics.extend(diagnostics);
         self.catalog.lints.extend(lints);
         let automations = automations::in_order(automations, &self.catalog.automations);
@@ -239,6 +249,7 @@ impl<'a> Builder<'a> {
             definitions: definitions.clone(),
             automations: automations.clone(),
             skip_reason,
+            skip_cause: skip_cause.clone(),
             ..value.into_target(finder)
         }));
     }

@@ -1,6 +1,7 @@
 //! Ties the names in the gates' settings to automations and policies, or says what is wrong.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use typed_index_collections::TiVec;
 
@@ -115,14 +116,18 @@ impl Catalog {
     /// The values of a gate that is wrong become unknown: it may be meant to hold them.
     pub(super) fn bind_gates(&mut self, layers: &LayeredOptions, elsewhere: &Automations) {
         let all = All { automations: self.automations.iter().chain(elsewhere).collect(), layers };
-        let (mut promotions, mut faults, mut stopped) = (Vec::new(), Vec::new(), BTreeSet::new());
+        let (mut promotions, mut faults, mut stopped) = (Vec::new(), Vec::new(), BTreeMap::new());
         for (index, automation) in self.automations.iter_enumerated() {
             let mut fail = |problem: Problem, key, word: &str, hits: &dyn Fn(&Target) -> bool| {
-                faults.push(problem.at(Code::InvalidGate, &layers.lines.of_value(key, word)));
+                let error = problem.at(Code::InvalidGate, &layers.lines.of_value(key, word));
+                faults.push(error.clone());
+                let error = Arc::new(error);
                 let own = self.targets.iter_enumerated();
                 let own =
                     own.filter(|(_, target)| target.automations.contains(&index) && hits(target));
-                stopped.extend(own.filter(|_| !automation.suspended).map(|(at, _)| at));
+                stopped.extend(
+                    own.filter(|_| !automation.suspended).map(|(at, _)| (at, error.clone())),
+                );
             };
             if let Some(NamedSource { key, selector, found }) = all.source(index) {
                 match found.and_then(|source| all.check_circle(index).map(|()| source)) {
@@ -184,10 +189,12 @@ impl Catalog {
             );
             faults.push(problem.at(Code::UnmatchedSetting, &layers.lines.of_key(entry, "soak")));
         }
-        for at in stopped {
-            self.targets[at]
-                .skip_reason
-                .get_or_insert(SkipReason::Unknown(UnknownReason::GateSetting));
+        for (at, error) in stopped {
+            let target = &mut self.targets[at];
+            if target.skip_reason.is_none() {
+                target.skip_reason = Some(SkipReason::Unknown(UnknownReason::GateSetting));
+                target.skip_cause = Some(error);
+            }
         }
         self.promotions.extend(promotions);
         self.diagnostics.extend(faults);

@@ -10,6 +10,7 @@ mod image_fields;
 mod inventory;
 mod lints;
 mod policies;
+mod skip_text;
 mod types;
 mod value;
 

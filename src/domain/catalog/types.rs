@@ -1,7 +1,7 @@
 //! The automations, policies and targets of one base.
 
 use std::collections::BTreeMap;
-use std::fmt;
+use std::sync::Arc;
 
 use typed_index_collections::TiVec;
 
@@ -73,6 +73,8 @@ pub struct Target {
     pub automations: Vec<AutomationId>,
     /// Set whenever `policy` is not.
     pub skip_reason: Option<SkipReason>,
+    /// The diagnostic that led to `skip_reason`, if a single one did.
+    pub skip_cause: Option<Arc<Diagnostic>>,
 }
 
 impl Target {
@@ -91,15 +93,6 @@ pub enum SkipReason {
     Unknown(UnknownReason),
 }
 
-impl fmt::Display for SkipReason {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Held(reason) => reason.fmt(f),
-            Self::Unknown(reason) => reason.fmt(f),
-        }
-    }
-}
-
 impl Catalog {
     /// Leaves every value unknown if the budget has run out.
     pub fn refuse_past_budget(&mut self) {
@@ -108,6 +101,7 @@ impl Catalog {
         self.lints.clear();
         for target in &mut self.targets {
             target.skip_reason = Some(SkipReason::Unknown(UnknownReason::PastBudget));
+            target.skip_cause = None;
         }
     }
 }

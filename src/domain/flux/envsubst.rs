@@ -217,7 +217,7 @@ pub fn unknown_variable(field: &str, name: &str, reason: &str) -> Problem {
     Problem::new(
         format!("`{field}` needs the variable `{name}`, which is unknown: {reason}"),
         format!(
-            "set it in Git, or supply it with `variables` in .imagebump.yaml or `--var {name}=VALUE`"
+            "set it in Git, or supply it with `variables` in the repository's settings or `--var {name}=VALUE`"
         ),
     )
 }

@@ -10,7 +10,7 @@ use super::search::{PinnedPolicy, SearchResult, search};
 use super::selection::Selection;
 use super::target_group::TargetGroup;
 use super::together;
-use super::{PlannedTarget, TargetState};
+use super::{Plan, PlannedTarget, TargetState};
 use crate::domain::catalog::{Catalog, ResolvedPolicy, SkipReason, Target, ValueKey};
 use crate::domain::gates::{Blocked, Facts, FailedLookup, Question};
 use crate::domain::types::budget::WorkKind;
@@ -71,6 +71,8 @@ pub struct Choices {
 pub struct PlanResult {
     pub(super) targets: TiVec<TargetId, PlannedTarget>,
     pub(super) diagnostics: Vec<Diagnostic>,
+    /// For a target that is unknown, the error that made it so.
+    pub(super) failures: BTreeMap<TargetId, Diagnostic>,
 }
 
 /// What becomes of the targets of a set, and the warnings about them.
@@ -132,36 +134,46 @@ impl Choices {
             catalog.targets.iter().map(first_state).map(PlannedTarget::from).collect();
         let mut diagnostics: Vec<_> =
             self.tags.values().filter_map(|choice| choice.as_ref().err()).cloned().collect();
-        let (mut questions, mut failed, mut decided) =
-            (BTreeSet::new(), BTreeSet::new(), Vec::new());
+        let (mut questions, mut decided) = (BTreeSet::new(), Vec::new());
+        let (mut failed, mut failures) = (BTreeMap::new(), BTreeMap::new());
         for set in together::sets(catalog) {
             let open =
                 || set.iter().flatten().filter(|&&at| catalog.targets[at].skip_reason.is_none());
             let mut doubt = (set.len() > 1).then_some(UnknownReason::PartnerFailed);
+            let mut cause =
+                set.iter().find_map(|group| self.error_of(&catalog.targets[group[0]])).cloned();
             match self.decide_set(catalog, facts, &set) {
                 Ok(result) => decided.extend(result.map(|result| (set.len() > 1, result))),
                 Err(Blocked::Needs(more)) => questions.extend(more),
                 Err(Blocked::Failed(FailedLookup::Policy, error)) => {
-                    failed.extend(open().map(|&at| catalog.targets[at].policy));
+                    failed.extend(open().map(|&at| (catalog.targets[at].policy, error.clone())));
+                    cause = Some(error.clone());
                     diagnostics.push(error);
                 }
                 Err(Blocked::Failed(FailedLookup::Gate, error)) => {
-                    doubt = Some(UnknownReason::GateFailed);
+                    (doubt, cause) = (Some(UnknownReason::GateFailed), Some(error.clone()));
                     diagnostics.push(error);
                 }
                 // The search has taken every hold.
                 Err(Blocked::Held(_)) => {}
             }
-            doubt.into_iter().for_each(|why| {
-                open().for_each(|&at| targets[at].state = TargetState::Unknown(why))
-            });
+            for &at in open() {
+                let own = self.error_of(&catalog.targets[at]);
+                if let Some(why) = doubt.filter(|_| own.is_none()) {
+                    targets[at].state = TargetState::Unknown(why);
+                }
+                failures.extend(own.or(cause.as_ref()).map(|error| (at, error.clone())));
+            }
         }
         if !questions.is_empty() {
             return Err(questions);
         }
         for (number, (is_joint, (members, mut warnings))) in decided.into_iter().enumerate() {
             // All or none: a tag must not move without the digest beside it.
-            if members.iter().any(|(at, _)| failed.contains(&catalog.targets[*at].policy)) {
+            if let Some(error) =
+                members.iter().find_map(|(at, _)| failed.get(&catalog.targets[*at].policy))
+            {
+                failures.extend(members.iter().map(|(at, _)| (*at, error.clone())));
                 continue;
             }
             diagnostics.append(&mut warnings);
@@ -170,7 +182,16 @@ impl Choices {
                 targets[id] = planned;
             }
         }
-        Ok(PlanResult { targets, diagnostics })
+        Ok(PlanResult { targets, diagnostics, failures })
+    }
+
+    /// Why a target's policy chooses no tag, if that is a failure.
+    fn error_of<'a>(&'a self, target: &'a Target) -> Option<&'a Diagnostic> {
+        match target.skip_reason {
+            Some(SkipReason::Held(_)) => None,
+            Some(SkipReason::Unknown(_)) => target.skip_cause.as_deref(),
+            None => self.tags.get(&target.policy?)?.as_ref().err(),
+        }
     }
 
     /// `None` if a policy of the set has failed.
@@ -190,11 +211,12 @@ impl Choices {
                     groups.push(TargetGroup::new(catalog, resolved, choice, targets, facts));
                     members.push(indexes);
                 }
-                (Some(SkipReason::Held(reason)), ..) if set.len() > 1 => {
+                (Some(SkipReason::Held(_)), ..) if set.len() > 1 => {
                     let tags = targets.iter().filter_map(|target| target.parts().tag);
                     let versions =
                         tags.filter_map(|tag| Some(resolved?.policy.version(tag))).collect();
-                    pinned.push(PinnedPolicy { policy: policy_name, reason: *reason, versions });
+                    let reason = catalog.why_skipped(targets[0]).unwrap_or_default();
+                    pinned.push(PinnedPolicy { policy: policy_name, reason, versions });
                 }
                 _ => return Ok(None),
             }
@@ -218,6 +240,8 @@ impl Choices {
             warnings.extend(states.filter_map(|(target, planned)| {
                 group.value_writer.lasting(target, &planned.state)
             }));
+            let remedy = holds[at].iter().find_map(|hold| hold.kind.remedy);
+            own.iter_mut().for_each(|planned| planned.gates.remedy = remedy);
             let waiting = own.iter().position(|planned| planned.gates.wait.is_some());
             warnings.extend(
                 group.lasting(waiting.map(|at| group.value_writer.targets[at]), &holds[at]),
@@ -232,6 +256,20 @@ impl Choices {
             warnings.push(why);
         }
         Ok(Some((decided, warnings)))
+    }
+}
+
+impl Plan {
+    /// Why a target is held or unknown, and the way out. A gate's hold has better words in
+    /// `GateResult::wait`.
+    pub fn why_stays(&self, target: &Target) -> Option<String> {
+        let reason = match self.planned[target.id].state {
+            TargetState::Held(reason) => SkipReason::Held(reason),
+            TargetState::Unknown(reason) => SkipReason::Unknown(reason),
+            TargetState::Bump { .. } | TargetState::Current => return None,
+        };
+        let own = target.skip_cause.as_deref().filter(|_| target.skip_reason == Some(reason));
+        Some(self.catalog.skip_text(target, reason, self.failures.get(&target.id).or(own)))
     }
 }
 

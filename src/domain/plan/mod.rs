@@ -13,7 +13,7 @@ mod times;
 mod together;
 mod window;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use typed_index_collections::{TiVec, ti_vec};
 
@@ -63,6 +63,8 @@ impl From<TargetState> for PlannedTarget {
 pub struct Plan {
     pub catalog: Catalog,
     planned: TiVec<TargetId, PlannedTarget>,
+    /// For a target that is unknown, the error that made it so.
+    failures: BTreeMap<TargetId, Diagnostic>,
     /// For each of its automations, why its window is closed.
     closed: TiVec<AutomationId, Option<String>>,
     /// The files in which an edit failed verification.
@@ -98,6 +100,8 @@ pub struct Change<'a> {
 pub struct GateResult {
     /// The value that the policy wants, and why it is not offered.
     pub wait: Option<(String, String)>,
+    /// What ends that wait, if time does not.
+    remedy: Option<&'static str>,
     /// What the gates found for the bump that is offered.
     pub passed: Vec<String>,
     findings: GateFindings,
@@ -117,6 +121,8 @@ pub struct HeldBump<'a> {
     pub wanted: &'a str,
     /// Plain text, which stays the same from pass to pass.
     pub reason: &'a str,
+    /// What ends the hold, if time does not.
+    pub remedy: Option<&'a str>,
 }
 
 impl Change<'_> {
@@ -128,7 +134,7 @@ impl Change<'_> {
 impl Plan {
     /// Tries every edit, so that a bump in a plan is one that can be written.
     pub fn new(mut catalog: Catalog, tree: &Tree, outcome: PlanResult) -> Self {
-        let PlanResult { targets: planned, mut diagnostics } = outcome;
+        let PlanResult { targets: planned, mut diagnostics, failures } = outcome;
         diagnostics.append(&mut catalog.diagnostics);
         let mut covered: TiVec<AutomationId, _> = ti_vec![Vec::new(); catalog.automations.len()];
         for (at, target) in catalog.targets.iter_enumerated() {
@@ -138,6 +144,7 @@ impl Plan {
             catalog,
             covered,
             planned,
+            failures,
             closed: TiVec::new(),
             unverified: Vec::new(),
             verified: VerifiedEdits::default(),
@@ -145,9 +152,10 @@ impl Plan {
         };
         let EditResult { refused, verified } = edits::try_edits(tree, &plan.all_changes());
         plan.verified = verified;
-        let is_refused = |target: &Target| {
-            refused.contains_key(&(target.location.file.clone(), target.policy_name.clone()))
+        let refusal = |target: &Target| {
+            refused.get(&(target.location.file.clone(), target.policy_name.clone()))
         };
+        let is_refused = |target: &Target| refusal(target).is_some();
         let changes = plan.all_changes().into_iter().filter(|change| is_refused(change.target));
         let failed_sets: BTreeSet<_> = changes.filter_map(|change| change.together).collect();
         for (target, planned) in plan.catalog.targets.iter().zip(&mut plan.planned) {
@@ -161,6 +169,7 @@ impl Plan {
                 _ => continue,
             };
             *planned = TargetState::Unknown(reason).into();
+            plan.failures.extend(refusal(target).map(|error| (target.id, error.clone())));
         }
         (plan.unverified, diagnostics) =
             refused.into_iter().map(|((file, _), error)| (file, error)).unzip();
@@ -172,6 +181,7 @@ impl Plan {
     pub fn refuse_past_budget(&mut self) {
         if let Some(error) = self.catalog.budget.refusal() {
             self.planned.fill(TargetState::Unknown(UnknownReason::PastBudget).into());
+            self.failures.clear();
             self.diagnostics = vec![error];
         }
     }
@@ -211,7 +221,8 @@ impl Plan {
     pub fn waiting_of<'a>(&'a self, automation: AutomationId) -> Vec<HeldBump<'a>> {
         let waiting = |(target, gate_result): (&'a Target, &'a GateResult)| {
             let (wanted, reason) = gate_result.wait.as_ref()?;
-            Some(HeldBump { target, policy: self.policy_of(target)?, wanted, reason })
+            let remedy = gate_result.remedy;
+            Some(HeldBump { target, policy: self.policy_of(target)?, wanted, reason, remedy })
         };
         let own = self.covered[automation].iter();
         own.map(|&at| (&self.catalog.targets[at], &self.planned[at].gates))

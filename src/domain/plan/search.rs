@@ -5,7 +5,6 @@ use std::collections::BTreeSet;
 use super::target_group::{AcceptedCandidate, CandidateResult, TOGETHER, TargetGroup};
 use crate::domain::gates::{Blocked, Hold, HoldCost, HoldKind, Question};
 use crate::domain::types::diagnostic::{Diagnostic, ProblemKind};
-use crate::domain::types::reason::HoldReason;
 
 /// After so many candidates that cost requests and will not pass by waiting, only one that is on
 /// offer is tried.
@@ -19,7 +18,7 @@ const PULL_LIMIT: HoldKind = HoldKind::passing("pull limit", HoldCost::Free);
 /// A policy of a set that stays, whatever the others do.
 pub struct PinnedPolicy<'a> {
     pub policy: &'a str,
-    pub reason: HoldReason,
+    pub reason: String,
     pub versions: BTreeSet<String>,
 }
 

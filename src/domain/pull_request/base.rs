@@ -20,8 +20,10 @@ impl<'a> PlannedBase<'a> {
     /// Why nothing is written or merged now for the automation with this index.
     pub fn pause(&self, index: AutomationId) -> Option<&'a str> {
         match &self.plan.catalog.automations[index] {
-            automation if automation.broken => Some("its update path does not exist"),
-            automation if automation.suspended => Some("it is suspended"),
+            automation if automation.broken => Some("its `update.path` does not exist; correct it"),
+            automation if automation.suspended => {
+                Some("it is suspended; remove its `suspend: true` to go on")
+            }
             _ => self.plan.closed(index),
         }
     }

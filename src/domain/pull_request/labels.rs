@@ -36,7 +36,7 @@ pub fn second_choice(item: &LabelOrPerson) -> Option<LabelOrPerson> {
 
 /// The warning for an item that the forge refused.
 pub fn refusal(cause: String) -> Diagnostic {
-    let remedy = "correct the name in `.imagebump.yaml`, or create it and give it access to the \
-                  repository; it is tried again on the next pull request";
+    let remedy = "correct the name in the repository's settings, or create it and give it access \
+                  to the repository; it is tried again on the next pull request";
     Problem::new(cause, remedy).general(Code::RefusedSetting)
 }

@@ -8,6 +8,7 @@ mod branch_pulls;
 mod decide;
 mod evidence;
 mod forge_merge;
+mod held_text;
 mod holds;
 mod keep;
 pub mod labels;

@@ -46,7 +46,8 @@ impl LiveAutomations<'_> {
         let mut foreign = self.blind_spots.foreign.iter();
         let is_foreign = foreign.any(|(namespace, name)| is_for(parts(branch).0, namespace, name));
         (self.blind_spots.general)
-            .or(is_foreign.then_some("one of its name seems to be for another repository"))
+            .or(is_foreign
+                .then_some("an automation of that name seems to be for another repository"))
             .or((!self.has_no_errors).then_some("this pass had an error"))
             .or(self.is_deferred.then_some("a `window` is closed"))
     }
@@ -59,7 +60,9 @@ impl LiveAutomations<'_> {
         open: Option<(&PullRequest, &str)>,
     ) -> Decision {
         if let Some(doubt) = self.doubt(name) {
-            return Decision::hold(format!("its automation was not found, but {doubt}"));
+            return Decision::hold(format!(
+                "its automation was not found, but {doubt}; if it is gone for good, close the pull request and delete the branch"
+            ));
         }
         let mut decision = Decision::default();
         let delete = Action::DeleteBranch { from: branch.tip().cloned() };
@@ -75,7 +78,9 @@ impl LiveAutomations<'_> {
             let left = Record::amend(block, |record| record.owners.retain(|hash| hash != owner));
             (left.map(|left| open.body.replace(block, &left)), false)
         } else if let Branch::Edited { .. } = branch {
-            return Decision::hold("its automation is gone, but the branch was edited by hand");
+            return Decision::hold(
+                "its automation is gone, but the branch was edited by hand; merge or delete it",
+            );
         } else {
             let offered = BTreeSet::new();
             let mut record = Record { offered, paused: false, auto_merge: None, ..record };

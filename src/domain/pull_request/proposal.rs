@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::base::PlannedBase;
 use super::branch::Branch;
 use super::branch_pulls::BranchPulls;
+use super::held_text::PersonsRefusal;
 use super::holds::AppliedHold;
 use super::keep;
 use super::keep::{Line, kept_bumps, moves};
@@ -32,13 +33,15 @@ pub struct Proposal<'a> {
     /// For a policy that is held, the pull request in which that was decided.
     pub held_by: BTreeMap<&'a str, u64>,
     /// For a policy that is held, the pull request in which "Start over" ends that.
-    ways_out: BTreeMap<&'a str, u64>,
+    pub(super) ways_out: BTreeMap<&'a str, u64>,
+    /// For a policy that is held, what a person did.
+    pub(super) refusals: BTreeMap<&'a str, PersonsRefusal>,
     /// What gates hold.
     pub gated: Vec<HeldBump<'a>>,
     /// The policies whose changes the platform check could not judge.
     pub unchecked: BTreeSet<&'a str>,
-    /// A change is only kept from the branch, because its lookup or its file fails.
-    pub has_kept_bumps: bool,
+    /// A policy whose change is only kept from the branch, because its lookup or its file fails.
+    pub kept_policy: Option<&'a str>,
     /// The policies that select what was merged before. A person may have rolled a value back.
     merged_before: BTreeSet<&'a str>,
     /// The offers, and a copy of the branch's holds. The title's hash is the one remembered.
@@ -79,10 +82,11 @@ impl<'a> Proposal<'a> {
         };
         let mut proposal = Self {
             held_by: BTreeMap::new(),
+            refusals: BTreeMap::new(),
             ways_out: BTreeMap::new(),
             gated: Vec::new(),
             unchecked: BTreeSet::new(),
-            has_kept_bumps: false,
+            kept_policy: None,
             merged_before: BTreeSet::new(),
             changes: Vec::new(),
             held: Vec::new(),
@@ -153,7 +157,8 @@ impl<'a> Proposal<'a> {
 
     /// What is known of a kept change is what the record had.
     fn note_checks(&mut self, is_kept: impl Fn(&Change<'a>) -> bool) {
-        self.has_kept_bumps = self.changes.iter().any(&is_kept);
+        let kept = self.changes.iter().find(|change| is_kept(change));
+        self.kept_policy = kept.map(|change| change.target.policy_name.as_str());
         let was_unchecked =
             |change: &Change<'_>| self.record.unchecked.contains(&hash(&change.target.policy_name));
         let unchecked = self
@@ -199,41 +204,14 @@ impl<'a> Proposal<'a> {
         })
     }
 
-    /// Whether it offers a version again that was merged before.
-    pub fn repeats(&self) -> bool {
-        self.changes
-            .iter()
-            .any(|change| self.merged_before.contains(change.target.policy_name.as_str()))
+    /// A policy for which it offers a version again that was merged before.
+    pub fn repeated_policy(&self) -> Option<&'a str> {
+        let mut policies = self.changes.iter().map(|change| change.target.policy_name.as_str());
+        policies.find(|policy| self.merged_before.contains(policy))
     }
 
     pub fn has_new_bump(&self, pulls: &BranchPulls) -> bool {
         self.news(pulls).next().is_some()
-    }
-
-    /// Why a policy is held, or all are, and the way out. It completes "it was".
-    pub fn held_reason(&self, policy: Option<&str>, pulls: &BranchPulls) -> String {
-        let latest = |numbers: &BTreeMap<&str, u64>| match policy {
-            Some(policy) => numbers.get(policy).copied(),
-            None => numbers.values().copied().max(),
-        };
-        let location = latest(&self.held_by)
-            .map_or("before".to_owned(), |number| format!("in pull request {number}"));
-        let last = pulls.last.as_ref().map(|last| last.number).max(latest(&self.ways_out));
-        let newest = match pulls.open.as_ref().map(|pull| pull.number).or(last) {
-            Some(number) => format!("pull request {number}"),
-            None => "the latest pull request".to_owned(),
-        };
-        format!(
-            "declined or reverted {location}; to have it offered again, tick \"Start over\" in {newest}"
-        )
-    }
-
-    /// Each change that is held, with the words for that.
-    pub fn held_changes(&self, pulls: &BranchPulls) -> impl Iterator<Item = (&Change<'a>, String)> {
-        self.held.iter().map(move |change| {
-            let reason = self.held_reason(Some(&change.target.policy_name), pulls);
-            (change, format!("this version was {reason}"))
-        })
     }
 
     fn add(
@@ -271,6 +249,10 @@ impl<'a> Proposal<'a> {
             .filter(|held| !(held.is_merged && is_in_use(held)))
             .max_by_key(|held| held.hold.pull);
         self.held_by.extend(hold.and_then(|held| Some((group.policy, held.hold.pull?))));
+        let refusal = |held: &AppliedHold| {
+            if held.is_merged { PersonsRefusal::Reverted } else { PersonsRefusal::Declined }
+        };
+        self.refusals.extend(hold.map(|held| (group.policy, refusal(held))));
         self.ways_out.extend(hold.and_then(|held| Some((group.policy, held.way_out?))));
         for change in group.changes.iter().filter(|_| group.is_owned) {
             if hold.is_some() && !stays(change) {

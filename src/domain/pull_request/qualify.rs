@@ -2,12 +2,12 @@
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::evidence::bumps;
+use super::evidence::{ImageBump, bumps};
 use super::proposal::Proposal;
 use super::status::AutoMerge;
 use super::text::Merging;
 use crate::domain::settings::Options;
-use crate::domain::types::diagnostic::{Code, Diagnostic, Problem};
+use crate::domain::types::diagnostic::Problem;
 use crate::domain::types::forge::{CheckState, MergeMethod, MergeQueue, MergeStatus, Mergeable};
 
 /// Where no check is required, how long the slow ones get to appear.
@@ -21,7 +21,7 @@ const SOON: SignedDuration = SignedDuration::from_secs(15);
 #[derive(Clone)]
 pub struct Wait {
     pub state: AutoMerge,
-    pub warning: Option<Box<Diagnostic>>,
+    pub warning: Option<Box<Problem>>,
 }
 
 pub enum Readiness {
@@ -39,8 +39,8 @@ impl From<AutoMerge> for Wait {
 impl Wait {
     /// Time will not end it.
     pub fn lasting(state: fn(&str) -> AutoMerge, cause: &str, remedy: &str) -> Self {
-        let warning = Problem::new(cause, remedy).about("the pull request is not merged");
-        Self { state: state(cause), warning: Some(warning.general(Code::NoMerge).into()) }
+        let warning = Problem::new(cause, remedy);
+        Self { state: state(&format!("{cause}; {remedy}")), warning: Some(warning.into()) }
     }
 
     pub fn for_forge(now: Timestamp) -> Self {
@@ -55,28 +55,34 @@ pub fn merging(options: &Options, proposal: &Proposal<'_>) -> Merging {
         return Merging::Off;
     }
     let (kinds, all) = (options.merged_kinds(), bumps(&proposal.changes));
-    let unlisted = all.iter().map(|bump| bump.kind).filter(|kind| !kinds.contains(kind)).max();
-    Merging::Barred(match unlisted {
-        Some(kind) => format!("`autoMerge` does not list `{kind}`"),
-        None if !proposal.unchecked.is_empty() => "an update is unchecked".to_owned(),
-        None if proposal.repeats() => {
-            "a version was merged before, and may have been rolled back; merge or close it by hand"
-                .to_owned()
-        }
-        None if proposal.has_kept_bumps => "an update is kept through a failed lookup".to_owned(),
-        None => match proposal.changes.iter().find_map(|change| change.review.clone()) {
-            Some(reason) => reason,
-            None => return Merging::Wanted,
-        },
-    })
+    let unlisted =
+        all.iter().filter(|bump| !kinds.contains(&bump.kind)).max_by_key(|bump| bump.kind);
+    let unlisted = unlisted.map(|ImageBump { kind, policy, .. }| {
+        format!("`autoMerge` does not list `{kind}`, the kind of the update of `{policy}`; merge it by hand")
+    });
+    let unchecked = proposal.unchecked.first().map(|policy| {
+        format!("the update of `{policy}` is unchecked, because the registry did not give its platforms; each pass asks again")
+    });
+    let repeated = proposal.repeated_policy().map(|policy| {
+        format!("this version of `{policy}` was merged before, and may have been rolled back; merge or close it by hand")
+    });
+    let kept = proposal.kept_policy.map(|policy| {
+        format!("the update of `{policy}` is kept through a failed lookup; it can merge once that error is gone")
+    });
+    let review = proposal.changes.iter().find_map(|change| change.review.clone());
+    unlisted.or(unchecked).or(repeated).or(kept).or(review).map_or(Merging::Wanted, Merging::Barred)
 }
 
 /// What people and checks have against it. This much also takes it out of a queue.
 pub fn objection(status: &MergeStatus) -> Option<Wait> {
     let reason = match status {
-        MergeStatus { is_draft: true, .. } => "the pull request is a draft",
-        MergeStatus { changes_requested: true, .. } => "a reviewer has requested changes",
-        MergeStatus { checks: CheckState::Failed, .. } => "a check has failed",
+        MergeStatus { is_draft: true, .. } => "the pull request is a draft; mark it as ready",
+        MergeStatus { changes_requested: true, .. } => {
+            "a reviewer has requested changes; have them approve, or dismiss the review"
+        }
+        MergeStatus { checks: CheckState::Failed, .. } => {
+            "a check has failed; repair it, or run it again"
+        }
         _ => return None,
     };
     Some(AutoMerge::waiting(reason).into())

@@ -202,8 +202,8 @@ impl TargetReport {
             TargetState::Bump { .. } => (ReportedState::Bump, why),
             TargetState::Current | TargetState::Held(_) if is_gated => (ReportedState::Held, why),
             TargetState::Current => (ReportedState::Current, None),
-            TargetState::Held(reason) => (ReportedState::Held, Some(reason.to_string())),
-            TargetState::Unknown(reason) => (ReportedState::Unknown, Some(reason.to_string())),
+            TargetState::Held(_) => (ReportedState::Held, plan.why_stays(target)),
+            TargetState::Unknown(_) => (ReportedState::Unknown, plan.why_stays(target)),
         };
         let automation = target.automations.first().map(|&index| &plan.catalog.automations[index]);
         Self {

@@ -46,7 +46,7 @@ pub async fn write_permit(host: &str) -> WritePermit {
     let mut limiter = queue.lock_owned().await;
     let pause = limiter.admit(Instant::now());
     if !pause.is_zero() {
-        tracing::debug!(host, ?pause, "pacing a write");
+        tracing::debug!(host, pause_ms = pause.as_millis(), "pacing a write");
         tokio::time::sleep(pause).await;
     }
     WritePermit(limiter)

@@ -177,7 +177,11 @@ impl HostRetries {
             let started = Instant::now();
             let outcome = tokio::time::timeout(timeout, attempt()).await.map_err(|_| {
                 Problem::new(
-                    format!("{} did not finish its answer within {timeout:?}", self.name),
+                    format!(
+                        "{} did not finish its answer within {}",
+                        self.name,
+                        humantime::format_duration(timeout)
+                    ),
                     format!("run again; if the host is just slow, raise `retries.{setting}`"),
                 )
             })?;
@@ -215,7 +219,7 @@ impl HostRetries {
             if tries >= self.policy.tries.get() || !fits {
                 return Ok(outcome);
             }
-            tracing::debug!(host = &*self.name, ?pause, "asking again");
+            tracing::debug!(host = &*self.name, pause_ms = pause.as_millis(), "asking again");
             tokio::time::sleep(pause).await;
         }
     }

@@ -141,7 +141,7 @@ fn every_kind_of_file_gets_markers_and_only_comments_are_added() {
         .run(&["check", "--coverage"])
         .exits(0)
         .says("0 of 7 images managed")
-        .says("not managed: it has no marker");
+        .says("not managed\n  because it has no marker");
     folder.run(&["init"]).exits(0).says("+kind: ImageUpdateAutomation").says("Nothing was written");
     assert!(!folder.bot.path("repo/imagebump").exists());
 

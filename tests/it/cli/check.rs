@@ -135,7 +135,10 @@ fn the_json_has_targets_and_automations_but_no_changes() {
     let report = outcome.json();
     assert_eq!(report["version"], 1);
     let mut held = target(2, "ns/wbe", None);
-    (held["state"], held["reason"]) = (json!("held"), json!("there is no such policy"));
+    (held["state"], held["reason"]) = (
+        json!("held"),
+        json!("there is no such policy as `ns/wbe`; define it, or correct the marker"),
+    );
     assert_eq!(report["targets"], json!([target(1, "ns/web", Some("registry.test/web")), held]));
     assert_eq!(
         report["automations"],

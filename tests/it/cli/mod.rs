@@ -7,6 +7,7 @@ mod container;
 mod examples;
 mod explain;
 mod findings;
+mod messages;
 mod output;
 mod reference;
 mod settings;

@@ -17,23 +17,24 @@ fn mixed() -> Folder {
 }
 
 #[test]
-fn plan_prints_a_table_a_diff_and_the_diagnostics() {
-    let expected = r#"FILE           POLICY  IMAGE              CURRENT  NEW
-apps/a.yaml:1  ns/web  registry.test/web  1.0.0    1.1.0
-apps/a.yaml:2  ns/wbe  -                  1.0.0    held: there is no such policy
-
---- a/apps/a.yaml
+fn plan_prints_a_diff_a_table_and_the_diagnostics() {
+    let expected = r#"--- a/apps/a.yaml
 +++ b/apps/a.yaml
 @@ -1,2 +1,2 @@
 -image: 'registry.test/web:1.0.0' # {"$imagepolicy": "ns:web"}
 +image: 'registry.test/web:1.1.0' # {"$imagepolicy": "ns:web"}
  tag: 1.0.0 # {"$imagepolicy": "ns:wbe:tag"}
 
+FILE           POLICY  IMAGE              CURRENT  NEW
+apps/a.yaml:1  ns/web  registry.test/web  1.0.0    1.1.0
+apps/a.yaml:2  ns/wbe  -                  1.0.0    -
+  held: there is no such policy as `ns/wbe`; define it, or correct the marker
+
 warning[unknown-policy] apps/a.yaml:2: no ImagePolicy `ns:wbe` in this repository
   help: define it, or did you mean `ns:web`?
 
-2 managed values: 1 behind, 1 held.
 Memory: kept in the cache, which knows no declined versions, because this folder has no git remote.
+2 managed values: 1 behind, 1 held.
 Nothing was written. `imagebump apply` would edit 1 file.
 "#;
     let outcome = mixed().run(&["plan"]).exits(0);
@@ -50,7 +51,7 @@ fn the_json_has_every_documented_field() {
              "value": "registry.test/web:1.0.0", "state": "bump", "reason": null,
              "wanted": "registry.test/web:1.1.0", "waiting": null, "unchecked": false},
             {"file": file, "line": 2, "policy": "ns/wbe", "image": null, "automation": "ns/images",
-             "value": "1.0.0", "state": "held", "reason": "there is no such policy",
+             "value": "1.0.0", "state": "held", "reason": "there is no such policy as `ns/wbe`; define it, or correct the marker",
              "wanted": null, "waiting": null, "unchecked": false},
         ],
         "automations": [{

@@ -38,7 +38,7 @@ fn the_best_tag_that_passes_is_offered_while_a_newer_one_waits() {
     let outcome = folder.plan().exits(0);
     assert_eq!(states(&outcome), ["bump 1.0.2"]);
     assert_eq!(outcome.report()["targets"][0]["waiting"], "1.1.0");
-    folder.run(&["plan"]).says(&format!("1.0.2 (held: {LACKS})"));
+    folder.run(&["plan"]).says(&format!("1.0.2\n  held: {LACKS}"));
     folder.run(&["explain", "app.yaml:1"]).says(LACKS).says("bump to 1.0.2");
 
     folder.write("app.yaml", app("web", "1.0.2") + &marked("other", "1.0.0", "web:tag"));

@@ -39,7 +39,10 @@ fn what_takes_the_place_of_a_draft_is_a_draft(kind: Kind) {
     let stays_open = || {
         world.run().outcome.exits(0);
         world.forge.report(world.only_open_pull().number, Check::Passed);
-        assert_eq!(state(&world.run().outcome.exits(0)), "waiting the pull request is a draft");
+        assert_eq!(
+            state(&world.run().outcome.exits(0)),
+            "waiting the pull request is a draft; mark it as ready"
+        );
     };
     world.registry.set("web", &["1.0.0"]);
     world.run().wrote(&["edit", "delete"]).exits(0);
@@ -92,7 +95,10 @@ fn it_merges_only_while_every_bump_qualifies(kind: Kind) {
     let (world, number) = offering(kind, "");
     world.registry.publish("api", "1.1.0");
     let outcome = world.run().wrote(&["push", "edit"]).exits(0);
-    assert_eq!(state(&outcome), "off `autoMerge` does not list `minor`");
+    assert_eq!(
+        state(&outcome),
+        "off `autoMerge` does not list `minor`, the kind of the update of `ns/api`; merge it by hand"
+    );
     assert!(world.only_open_pull().body.contains("**No auto-merge:**"));
     world.forge.report(number, Check::Passed);
     world.run().wrote(NOTHING).exits(0);
@@ -235,7 +241,10 @@ fn a_version_that_was_rolled_back_in_one_place_waits_for_a_person() {
     let split =
         [("apps/staging.yaml", app("web", "1.0.1")), ("apps/web.yaml", app("web", "1.0.0"))];
     world.person.pushes("main", &split);
-    assert!(state(&world.run().outcome.exits(0)).starts_with("off a version was merged before"));
+    assert!(
+        state(&world.run().outcome.exits(0))
+            .starts_with("off this version of `ns/web` was merged before")
+    );
     world.forge.report(world.only_open_pull().number, Check::Passed);
     world.run().wrote(NOTHING).exits(0);
 
@@ -245,7 +254,7 @@ fn a_version_that_was_rolled_back_in_one_place_waits_for_a_person() {
 
 #[test]
 fn a_digest_without_its_tag_qualifies_only_if_the_policy_has_one_tag() {
-    let major = "off `autoMerge` does not list `major`";
+    let major = "off `autoMerge` does not list `major`, the kind of the update of `ns/web`; merge it by hand";
     for (rule, tag, expected) in [
         ("filterTags: {pattern: '^latest$'}, policy: {alphabetical: {}}", "latest", "on"),
         ("policy: {semver: {range: 2.0.0}}", "2.0.0", "on"),

@@ -34,7 +34,7 @@ fn holds_outlast_a_new_path_or_name_also_for_an_image_that_fails_then(kind: Kind
         world.registry.fail("/web/tags", 403);
         world.run().outcome.exits(1);
         world.registry.heal();
-        world.run().outcome.exits(0).says("declined or reverted in pull request 1");
+        world.run().outcome.exits(0).says("declined in pull request 1");
         assert_eq!(world.tags_on(&world.only_open_pull().head), ["1.0.0", "1.1.0"]);
     }
     tick_start_over(&world, world.only_open_pull().number);
@@ -51,7 +51,7 @@ fn a_reverted_version_does_not_come_back_when_a_later_one_is_withdrawn(kind: Kin
     world.run().outcome.exits(0);
     world.registry.set("web", &["1.0.0", "1.0.1"]);
     world.run().wrote(&["edit", "delete"]).exits(0);
-    let way_out = format!("in pull request {first}; to have it offered again, tick");
+    let way_out = format!("reverted after pull request {first}; to have it offered again, tick");
     world.run().wrote(NOTHING).exits(0).says(&way_out).says("in pull request 2");
 
     world.registry.publish("api", "1.1.0");
@@ -83,5 +83,5 @@ fn a_declined_version_stays_held_under_another_digest(kind: Kind) {
     world.run().wrote(&["push", "open"]).exits(0);
     world.forge.close(1);
     world.registry.publish_at("web", "1.1.0", &ago(0));
-    world.run().wrote(NOTHING).exits(0).says("declined or reverted in pull request 1");
+    world.run().wrote(NOTHING).exits(0).says("declined in pull request 1");
 }

@@ -41,7 +41,10 @@ fn a_failed_check_stops_it_though_it_is_not_required(kind: Kind) {
     world.forge.report_as("lint", number, Check::Pending);
     assert_eq!(state(&world.run().wrote(NOTHING).exits(0)), "on its checks are running");
     world.forge.report_as("lint", number, Check::Failed);
-    assert_eq!(state(&world.run().wrote(NOTHING).exits(0)), "waiting a check has failed");
+    assert_eq!(
+        state(&world.run().wrote(NOTHING).exits(0)),
+        "waiting a check has failed; repair it, or run it again"
+    );
     world.forge.report_as("lint", number, Check::Skipped);
     world.run().merged().exits(0);
 }
@@ -49,11 +52,17 @@ fn a_failed_check_stops_it_though_it_is_not_required(kind: Kind) {
 fn a_draft_or_a_request_for_changes_stops_it(kind: Kind) {
     let (world, number) = green(kind, "");
     world.forge.make_draft(number);
-    assert_eq!(state(&world.run().wrote(NOTHING).exits(0)), "waiting the pull request is a draft");
+    assert_eq!(
+        state(&world.run().wrote(NOTHING).exits(0)),
+        "waiting the pull request is a draft; mark it as ready"
+    );
     world.forge.strip(number);
     world.forge.review(number, false);
     let outcome = world.run().wrote(NOTHING).exits(0);
-    assert_eq!(state(&outcome), "waiting a reviewer has requested changes");
+    assert_eq!(
+        state(&outcome),
+        "waiting a reviewer has requested changes; have them approve, or dismiss the review"
+    );
     world.forge.review(number, true);
     world.run().merged().exits(0);
 }
@@ -179,7 +188,10 @@ fn a_failed_check_on_a_later_page_counts() {
         world.forge.set_page_size(1);
         world.forge.report_as("lint", number, Check::Passed);
         world.forge.report_as("scan", number, Check::Failed);
-        assert_eq!(state(&world.run().wrote(NOTHING).exits(0)), "waiting a check has failed");
+        assert_eq!(
+            state(&world.run().wrote(NOTHING).exits(0)),
+            "waiting a check has failed; repair it, or run it again"
+        );
     }
 }
 

@@ -142,7 +142,11 @@ fn every_command_holds_an_ignored_value_and_says_why() {
             let held: Vec<_> = targets.iter().filter(|target| target["state"] == "held").collect();
             let [target] = held[..] else { panic!("{report}") };
             assert_eq!(target["file"], "apps/web.yaml");
-            assert_eq!(target["reason"], format!("`.imagebump.yaml` ignores the {what}"));
+            let reason = target["reason"].as_str().unwrap();
+            assert!(
+                reason.starts_with(&format!("`.imagebump.yaml` ignores the {what} ")),
+                "{reason}"
+            );
         }
     }
 }

@@ -73,7 +73,10 @@ fn a_lenders_entries_apply_and_can_only_be_tightened(kind: Kind) {
     lends(entry("autoMerge: digest") + "minimumAge: 520w\n");
     sets(&world, &entry("autoMerge: [digest, patch]"));
     let outcome = run().wrote(&["push", "open"]).exits(0);
-    assert_eq!(merge_state(&outcome), "off `autoMerge` does not list `patch`");
+    assert_eq!(
+        merge_state(&outcome),
+        "off `autoMerge` does not list `patch`, the kind of the update of `ns/web`; merge it by hand"
+    );
 
     let number = world.only_open_pull().number;
     world.forge.report(number, Check::Passed);

@@ -3,7 +3,8 @@
 use serde::Serialize;
 
 use super::diff::diff;
-use super::table::columns;
+use super::table::{TableRow, columns};
+use super::width::fit;
 use super::{diagnostic, sections};
 use crate::domain::adopt::{AdoptionSelection, Draft, Skip};
 use crate::domain::settings::has_settings_name;
@@ -79,14 +80,25 @@ impl AdoptionReport {
     pub fn describe(&self, write: bool) -> String {
         let adopted =
             self.adopted.iter().map(|Adopted { file, line, image, policy, rule, tag }| {
-                [format!("{file}:{line}"), image.clone(), policy.clone(), rule.clone(), tag.clone()]
+                let cells =
+                    [&format!("{file}:{line}"), image, policy, rule, tag].map(String::clone);
+                TableRow { cells, note: None }
             });
         let skipped = self.skipped.iter().map(|Skip { file, line, image, reason, .. }| {
-            [format!("{file}:{line}"), image.clone(), reason.clone()]
+            let cells = [format!("{file}:{line}"), image.clone()];
+            TableRow { cells, note: Some(format!("because {reason}")) }
         });
         let mut parts: Vec<_> = self.edits.iter().map(diff).collect();
-        parts.extend(columns(["FILE", "IMAGE", "POLICY", "FOLLOWS", "CHOOSES NOW"], adopted));
-        parts.extend(columns(["LEFT AS IT IS", "IMAGE", "BECAUSE"], skipped));
+        parts.extend(columns(
+            ["FILE", "IMAGE", "POLICY", "FOLLOWS", "CHOOSES NOW"],
+            adopted,
+            |[place, image, policy, rule, tag]| {
+                format!("{place}  {image}\n  policy {policy} chooses {tag} now\n  follows {rule}")
+            },
+        ));
+        parts.extend(columns(["LEFT AS IT IS", "IMAGE"], skipped, |[place, image]| {
+            format!("{place}  {image}\n  is left as it is")
+        }));
         parts.extend(self.same_plan.as_deref().map(same_plan));
         parts.push(self.diagnostics.iter().map(diagnostic).collect());
         let settings = self.files.iter().find(|file| has_settings_name(file));
@@ -95,8 +107,18 @@ impl AdoptionReport {
                 "The annotations that remain go on working, through `fluxV1: true` in {file}.\n"
             )
         });
-        parts.push(format!("{switch}{}\n", self.closing(write)));
-        sections(parts)
+        parts.push(format!("{switch}{}{}\n", self.summary(), self.closing(write)));
+        fit(&sections(parts))
+    }
+
+    fn summary(&self) -> String {
+        match (self.adopted.len(), self.skipped.len()) {
+            (0, 0) => String::new(),
+            (adopted, skipped) => {
+                let found = count(adopted + skipped, "image");
+                format!("{found}: {adopted} with a new marker, {skipped} left alone.\n")
+            }
+        }
     }
 
     fn closing(&self, write: bool) -> String {

@@ -6,14 +6,16 @@ mod diff;
 pub mod explanation;
 mod snippets;
 mod table;
+mod width;
 
 use anstyle::{AnsiColor, Style};
 
 pub use adoption::{AdoptionReport, Planned};
 use diff::diff;
 pub use snippets::describe;
-pub use table::columns;
 use table::table;
+pub use table::{TableRow, columns};
+use width::fit;
 
 use crate::domain::catalog::Automation;
 use crate::domain::pull_request::{AutoMerge, BranchAction};
@@ -80,7 +82,8 @@ pub fn diagnostics(report: &Report) -> String {
     report.diagnostics.iter().map(diagnostic).collect()
 }
 
-/// `automations` are those of the report, in its order.
+/// The details come first, so that the table and the summary stay on the screen. `automations` are
+/// those of the report, in its order.
 pub fn folder(
     report: &Report,
     automations: &[Automation],
@@ -97,16 +100,10 @@ pub fn folder(
     };
     let is_due = report.targets.iter().any(|target| target.wanted.is_some());
     let memory = report.memory.as_ref().filter(|_| is_due).map(memory_source).unwrap_or_default();
-    let diffs = edits.iter().map(diff);
     let templated = report.automations.iter().zip(automations).filter(|(_, a)| a.message.is_some());
     let messages = templated.filter_map(|(automation, _)| commit_message(automation));
-    sections(
-        table(report)
-            .into_iter()
-            .chain(diffs)
-            .chain(messages)
-            .chain([diagnostics(report), summary(report) + &memory + &outcome]),
-    )
+    let ending = [diagnostics(report), memory + &summary(report) + &outcome];
+    fit(&sections(edits.iter().map(diff).chain(messages).chain(table(report)).chain(ending)))
 }
 
 fn commit_message(automation: &AutomationReport) -> Option<String> {

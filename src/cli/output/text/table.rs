@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 
 use comfy_table::{Table, presets};
 
+use super::width::{fit, fits};
 use super::{BOLD, paint};
 use crate::domain::report::{ChangeReport, Report, ReportedState, TargetReport};
 use crate::domain::types::text::{printable, regex};
@@ -22,51 +23,78 @@ pub fn table(report: &Report) -> Option<String> {
     for target in &report.targets {
         let TargetReport { file, line, policy, value, .. } = target;
         let change = changes.get(&(target.base.as_ref(), file, *line, policy, value));
-        let Some(new) = prospect(target, change.copied()) else { continue };
+        let Some((new, note)) = prospect(target, change.copied()) else { continue };
         let image = target.image.as_deref().unwrap_or("-");
         let place = match &target.base {
             Some(base) if has_bases => format!("{file}:{line} on {base}"),
             _ => format!("{file}:{line}"),
         };
-        rows.push([place, policy.clone(), image.to_owned(), brief(target, value), new]);
+        let cells = [place, policy.clone(), image.to_owned(), brief(target, value), new];
+        rows.push(TableRow { cells, note });
     }
-    columns(["FILE", "POLICY", "IMAGE", "CURRENT", "NEW"], rows)
+    columns(
+        ["FILE", "POLICY", "IMAGE", "CURRENT", "NEW"],
+        rows,
+        |[place, policy, image, old, new]| {
+            let image = if image == "-" { String::new() } else { format!("{image}  ") };
+            let new = if new == "-" { String::new() } else { format!(" -> {new}") };
+            format!("{place}  {policy}\n  {image}{old}{new}")
+        },
+    )
 }
 
-/// The column NEW; `None` if the target gets no row.
-fn prospect(target: &TargetReport, change: Option<&ChangeReport>) -> Option<String> {
-    let reason = target.reason.as_deref().unwrap_or_default();
-    Some(match (target.state, change) {
-        (ReportedState::Held, _) => format!("held: {reason}"),
-        (ReportedState::Unknown, None) => format!("unknown: {reason}"),
+/// The column NEW, and why the value stays or a newer one waits. `None` if the target gets no row.
+fn prospect(
+    target: &TargetReport,
+    change: Option<&ChangeReport>,
+) -> Option<(String, Option<String>)> {
+    let (new, state) = match (target.state, change) {
+        (ReportedState::Held, _) => ("-".to_owned(), "held"),
+        (ReportedState::Unknown, None) => ("-".to_owned(), "unknown"),
         (ReportedState::Unknown, Some(change)) => {
-            format!("{} (kept: {reason})", brief(target, &change.new))
+            (format!("{} (kept)", brief(target, &change.new)), "unknown")
         }
         (ReportedState::Bump, Some(change)) => {
             let downgrade = if change.downgrade { " (downgrade)" } else { "" };
             let unchecked = if target.unchecked { " (unchecked)" } else { "" };
-            let held =
-                target.reason.as_ref().map(|why| format!(" (held: {why})")).unwrap_or_default();
-            format!("{}{downgrade}{unchecked}{held}", brief(target, &change.new))
+            (format!("{}{downgrade}{unchecked}", brief(target, &change.new)), "held")
         }
         (ReportedState::Current | ReportedState::Bump, _) => return None,
-    })
+    };
+    Some((new, target.reason.as_ref().map(|reason| format!("{state}: {reason}"))))
 }
 
-/// `None` without rows.
+pub struct TableRow<const N: usize> {
+    pub cells: [String; N],
+    /// A sentence, which goes below the cells.
+    pub note: Option<String>,
+}
+
+/// A table, or `None` without rows. If it is too wide for the terminal, it has no header, and
+/// `stacked` writes each row on lines of its own.
 pub fn columns<const N: usize>(
     header: [&str; N],
-    rows: impl IntoIterator<Item = [String; N]>,
+    rows: impl IntoIterator<Item = TableRow<N>>,
+    stacked: impl Fn(&[String; N]) -> String,
 ) -> Option<String> {
+    let (rows, notes): (Vec<_>, Vec<_>) =
+        rows.into_iter().map(|row| (row.cells.map(|cell| printable(&cell)), row.note)).unzip();
     let mut table = Table::new();
-    table.load_style(presets::NOTHING).set_header(header);
-    table.add_rows(rows.into_iter().map(|row| row.map(|cell| printable(&cell))));
+    table.load_style(presets::NOTHING).set_header(header).add_rows(rows.clone());
     table.column_iter_mut().for_each(|column| {
         column.set_padding((0, 2));
     });
-    let text = table.trim_fmt();
-    let (header, rows) = text.split_once('\n')?;
-    Some(format!("{}\n{rows}\n", paint(BOLD, header)))
+    let aligned = table.trim_fmt();
+    let (header, lines) = aligned.split_once('\n')?;
+    let (mut text, lines): (_, Vec<_>) = match fits(&aligned) {
+        true => (paint(BOLD, header) + "\n", lines.lines().map(str::to_owned).collect()),
+        false => (String::new(), rows.iter().map(stacked).collect()),
+    };
+    for (line, note) in lines.iter().zip(notes) {
+        text += &format!("{line}\n");
+        text.extend(note.map(|note| format!("  {}\n", printable(&note))));
+    }
+    Some(fit(&text))
 }
 
 /// A value without the image's name, which has its own column, and with its digest shortened.

@@ -116,6 +116,7 @@ impl FoundValue {
             definitions: Vec::new(),
             automations: Vec::new(),
             skip_reason: None,
+            skip_cause: None,
         }
     }
 }

@@ -12,6 +12,7 @@ use crate::domain::catalog::image_fields::{FoundFields, ImageFields};
 use crate::domain::flux::ObjectKind;
 use crate::domain::policy::{KeyMeaning, RefPart, role_of_key};
 use crate::domain::types::image::{Image, is_digest};
+use crate::domain::types::reason::HoldReason;
 use crate::domain::yaml;
 use crate::domain::yaml::{Node, Scalar, YamlFile};
 
@@ -287,7 +288,13 @@ impl ImageReader<'_> {
         let marks =
             values.iter().map(|(part, scalar)| (scalar.offset(), (String::new(), *part))).collect();
         match values.iter().find_map(|(_, scalar)| self.neighbours.misfit(scalar, &marks)) {
-            Some(misfit) => Err(format!("a marker would not move it: {}", misfit.reason)),
+            Some(misfit) => Err(match misfit.reason {
+                HoldReason::DigestWouldStay => "a marker would not move the digest beside it",
+                HoldReason::TagWouldStay => "a marker would not move the tag beside it",
+                HoldReason::ImageOnTagKey => "a marker would replace its tag with a whole image",
+                _ => "a marker would not fit the way that it is written",
+            }
+            .to_owned()),
             None => Ok(values),
         }
     }

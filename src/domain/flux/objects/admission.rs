@@ -36,7 +36,7 @@ const IGNORED: [(&str, &str, &str); 7] = [
     (
         "spec.git.push.options",
         "the bot opens the pull request itself, against the checkout branch",
-        "set the base with `git.checkout.ref.branch`, and the rest in .imagebump.yaml",
+        "set the base with `git.checkout.ref.branch`, and the rest in the repository's settings",
     ),
     ("spec.git.checkout.ref.tag", "a pull request needs a branch", BASE),
     ("spec.git.checkout.ref.semver", "a pull request needs a branch", BASE),

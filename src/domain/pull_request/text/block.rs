@@ -18,6 +18,8 @@ pub const START_OVER: &str = "<!-- imagebump:start-over -->";
 const RESERVE: usize = 4_000;
 const MAX_WINDOW_LINES: usize = 8;
 const MAX_REVIEWS: usize = 5;
+/// The part of the reserve for the reasons why other values stay.
+const MAX_LEFT_ALONE: usize = 1_000;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Notice {
@@ -168,8 +170,7 @@ impl BodyBlock<'_> {
     fn rules(&self, context: Option<BodyContext<'_>>) -> Vec<String> {
         let mut rules = Vec::new();
         if let Some(reasons) = context.map(|all| all.left_alone).filter(|all| !all.is_empty()) {
-            let reasons: Vec<_> = reasons.iter().map(|reason| sentence(reason)).collect();
-            rules.push(format!("Other values stay as they are: {}.", reasons.join("; ")));
+            rules.push(format!("Other values stay as they are:\n\n{}", left_alone(reasons)));
         }
         let options = self.automation.map(|automation| &automation.options);
         if let Some(options) = options.filter(|options| !options.window_lines().is_empty()) {
@@ -232,4 +233,18 @@ impl BodyBlock<'_> {
             }
         }
     }
+}
+
+/// A list of as many reasons as fit.
+fn left_alone(reasons: &BTreeSet<String>) -> String {
+    let mut size = 0;
+    let fits = |line: &String| {
+        size += line.len();
+        size <= MAX_LEFT_ALONE
+    };
+    let lines = reasons.iter().map(|reason| format!("- {}", sentence(reason)));
+    let mut lines: Vec<_> = lines.take_while(fits).collect();
+    let more = reasons.len() - lines.len();
+    lines.extend((more > 0).then(|| format!("- and {more} more, which `imagebump plan` lists")));
+    lines.join("\n")
 }

@@ -25,7 +25,7 @@ pub struct BodyContext<'a> {
     /// `None` if none was looked for.
     pub evidence: Option<&'a Evidence>,
     /// Why values of the automation stay whatever their policies choose.
-    pub left_alone: &'a BTreeSet<&'a str>,
+    pub left_alone: &'a BTreeSet<String>,
 }
 
 /// With ages and lines. Links are given up before rows are, from the last row on.
@@ -83,7 +83,7 @@ pub fn held(
 }
 
 pub fn gated(waiting: &[HeldBump<'_>], room: &mut usize) -> String {
-    let line = |HeldBump { target, policy, wanted, reason }: &HeldBump<'_>| {
+    let line = |HeldBump { target, policy, wanted, reason, remedy }: &HeldBump<'_>| {
         let [old, new] = [target.value.text(), *wanted].map(|value| Parts::of(target.part, value));
         let has_tagged_peer = || {
             let is_tagged =
@@ -98,8 +98,9 @@ pub fn gated(waiting: &[HeldBump<'_>], room: &mut usize) -> String {
             digest,
         });
         let [from, to] = both(ends);
+        let remedy = remedy.map(|remedy| format!("; {}", sentence(remedy))).unwrap_or_default();
         (new.tag.is_some() || !has_tagged_peer())
-            .then(|| row(&[code(&policy.image_as_written), from, to, sentence(reason)]))
+            .then(|| row(&[code(&policy.image_as_written), from, to, sentence(reason) + &remedy]))
     };
     let rows: BTreeSet<_> = waiting.iter().filter_map(line).collect();
     table(&["Image", "Old", "Wanted", "Why not yet"], &Vec::from_iter(rows), room)

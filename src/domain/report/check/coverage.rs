@@ -52,7 +52,7 @@ fn managed(target: &Target, catalog: &Catalog) -> Covered {
         .policy
         .filter(|_| target.part == RefPart::Tag)
         .map(|index| &catalog.policies[index].image_as_written);
-    let reason = target.skip_reason.map(|reason| reason.to_string());
+    let reason = catalog.why_skipped(target);
     Covered {
         file: target.location.file.clone(),
         line: target.location.line,

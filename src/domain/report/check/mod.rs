@@ -36,7 +36,7 @@ pub struct TargetEntry<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     state: Option<&'static str>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    reason: Option<&'static str>,
+    reason: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -51,7 +51,7 @@ pub struct CheckedAutomation<'a> {
 impl<'a> CheckReport<'a> {
     pub fn of(catalog: &'a Catalog) -> Self {
         let held = |target: &Target| match target.skip_reason {
-            Some(SkipReason::Held(reason)) => Some(reason.as_str()),
+            Some(SkipReason::Held(_)) => catalog.why_skipped(target),
             _ => None,
         };
         let target = |target: &'a Target| TargetEntry {

@@ -71,7 +71,11 @@ impl Finder for FluxV1 {
             findings.unread.extend(annotated.unread.keys().map(|file| (*file).to_owned()));
             findings.diagnostics.extend(annotated.unread.values().cloned());
         } else {
-            findings.diagnostics.extend(objects.iter().filter_map(leftover));
+            findings.diagnostics.extend(
+                objects
+                    .iter()
+                    .filter_map(|object| leftover(object, context.settings.options.lines.file())),
+            );
         }
         findings.diagnostics.retain(|diagnostic| {
             diagnostic.file.as_deref().is_some_and(|file| context.matters(file))
@@ -102,12 +106,14 @@ pub fn objection(object: &Node) -> Option<&'static str> {
 }
 
 /// The warning for an automated object in a repository that has ImagePolicies.
-fn leftover(object: &DaemonObject) -> Option<Diagnostic> {
+fn leftover(object: &DaemonObject, settings_file: &str) -> Option<Diagnostic> {
     let settings = AnnotationSettings::of(&object.node);
     let switch = settings.automated().filter(|_| settings.switch() == Switch::On)?;
     let problem = Problem::new(
         "this Flux v1 annotation does nothing, because the repository has ImagePolicies",
-        "remove it, or set `fluxV1: true` in .imagebump.yaml to follow it; `fluxV1: false` ends this warning",
+        format!(
+            "remove it, or set `fluxV1: true` in {settings_file} to follow it; `fluxV1: false` ends this warning"
+        ),
     );
     Some(problem.at(Code::LeftoverAnnotation, &switch.place()))
 }

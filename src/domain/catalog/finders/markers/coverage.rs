@@ -173,5 +173,5 @@ pub fn why_uncovered(
     };
     let absent = objects.why_absent(ObjectKind::Automation, None);
     let cause = absent.map_or(cause.clone(), |why| format!("{cause}; {why}"));
-    Problem::new(format!("this value is not updated: {cause}"), remedy)
+    Problem::new(format!("this value of `{}` is not updated: {cause}", marker.policy()), remedy)
 }
