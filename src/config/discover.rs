@@ -24,7 +24,7 @@ pub struct Discover {
     /// pattern that starts with `!` leaves its matches out. Letter case does not count.
     #[serde(default)]
     names: Vec<NamePattern>,
-    /// Whether forks are served too. They are left out by default.
+    /// Whether forks are served too. Default: `false`.
     #[serde(default)]
     forks: bool,
 }

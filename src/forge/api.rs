@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::Duration;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::header::{AUTHORIZATION, HeaderValue};
@@ -14,14 +14,18 @@ use url::Url;
 use super::ForgeAddress;
 use super::errors::ApiError;
 use super::paging::Paged;
-use super::reply::{ForgeReply, TransportError, retry_decision};
+use super::reply::{ForgeReply, TransientRefusal, TransportError, retry_decision};
 use crate::domain::types::diagnostic::Problem;
 use crate::domain::types::text::authority;
 use crate::sys::http::Http;
-use crate::sys::retry::{HostRetries, RetryDecision};
+use crate::sys::retry::{HostRetries, Quota, RateLimits, RetryDecision};
 use crate::sys::secret::Tokens;
 
 const MAX_REPLY_MIB: usize = 64;
+/// How long a request is repeated while the forge is not ready for it.
+const MAX_LAG: Duration = Duration::from_secs(60);
+/// The first and the longest pause meanwhile.
+const LAG_PAUSES: [Duration; 2] = [Duration::from_secs(1), Duration::from_secs(5)];
 
 /// A forge's API, on behalf of one repository.
 #[derive(Clone)]
@@ -31,6 +35,10 @@ pub struct Api {
     tokens: Option<Arc<dyn Tokens>>,
     /// `None` if each request is tried once.
     retries: Option<HostRetries>,
+    rate_limits: RateLimits,
+    /// What messages call the part of the API whose quota the requests use.
+    quota_name: &'static str,
+    may_wait: bool,
     max_reply_mib: usize,
 }
 
@@ -55,9 +63,27 @@ impl Api {
         address: &ForgeAddress,
         tokens: Option<Arc<dyn Tokens>>,
     ) -> Result<Self, Problem> {
-        let client = http.client_for(&address.api)?;
-        let address = address.clone();
-        Ok(Self { address, client, tokens, retries: None, max_reply_mib: MAX_REPLY_MIB })
+        Ok(Self {
+            address: address.clone(),
+            client: http.client_for(&address.api)?,
+            tokens,
+            retries: None,
+            rate_limits: http.retries().rate_limits().clone(),
+            quota_name: "API",
+            may_wait: true,
+            max_reply_mib: MAX_REPLY_MIB,
+        })
+    }
+
+    /// The same API for a merge, which must not be sent long after it was decided. It sits out no
+    /// rate limit and no lock.
+    pub fn without_waiting(&self) -> Self {
+        Self { may_wait: false, ..self.clone() }
+    }
+
+    /// The same API, for a part of it that has a quota of its own.
+    pub fn with_quota(&self, quota_name: &'static str) -> Self {
+        Self { quota_name, ..self.clone() }
     }
 
     /// The same API, which stops reading a reply at this size.
@@ -114,47 +140,75 @@ impl Api {
         Ok(request)
     }
 
-    /// Sends a request under the retry policy, and once more with a new token if the first is
+    /// Sends a request under the retry policy. It also goes again after a rate limit, while the
+    /// forge is not ready for it or for its token, and once with a new token if the first is
     /// refused. A request that is not repeatable goes again only if it surely did nothing.
     pub async fn send(&self, request: Request, is_repeatable: bool) -> Result<ForgeReply, Problem> {
-        let (mut renewed, limits) = (false, AtomicU32::new(0));
-        let judge = |outcome: &Result<ForgeReply, TransportError>| {
-            let reply = outcome.as_ref().ok();
-            let is_limited = reply.is_some_and(ForgeReply::is_limited);
-            let limits = limits.fetch_add(is_limited.into(), Ordering::Relaxed);
-            reply
-                .and_then(|reply| self.address.provider.retry_decision(reply, limits))
-                .unwrap_or_else(|| retry_decision(outcome, is_repeatable))
-        };
+        let may_wait = self.may_wait && self.retries.is_some();
+        let mut limited = self.quota().request(may_wait);
+        let (mut renewed, mut lag) = (false, Duration::ZERO);
         loop {
-            let token = match &self.tokens {
-                Some(tokens) => Some(tokens.token().await?),
-                None => None,
-            };
-            let outcome = self.retry(|| self.attempt(&request, token.as_ref()), judge).await?;
-            let reply = outcome.map_err(|error| self.unreachable(&error))?;
-            let Some((tokens, token)) = self.tokens.as_ref().zip(token) else { return Ok(reply) };
-            let may_renew = self.retries.is_some() && !renewed;
-            if reply.status != StatusCode::UNAUTHORIZED
-                || !may_renew
-                || !tokens.replace(&token).await
-            {
-                return Ok(ForgeReply { token, ..reply });
+            limited.wait().await?;
+            let reply = self.send_with_retries(&request, is_repeatable).await?;
+            match self.address.provider.transient_refusal(&reply) {
+                Some(TransientRefusal::RateLimit) => {
+                    limited.refused(reply.wait());
+                    continue;
+                }
+                Some(TransientRefusal::NotReady) if may_wait && lag < MAX_LAG => {
+                    let pause = lag.clamp(LAG_PAUSES[0], LAG_PAUSES[1]).min(MAX_LAG - lag);
+                    tracing::debug!(?pause, "the forge is not ready; asking again");
+                    tokio::time::sleep(pause).await;
+                    lag += pause;
+                    continue;
+                }
+                _ => limited.passed(reply.wait().filter(|_| reply.is_spent())),
             }
-            renewed = true;
+            let is_refused = reply.status == StatusCode::UNAUTHORIZED && self.retries.is_some();
+            match self.tokens.as_ref().filter(|_| is_refused) {
+                Some(tokens) if tokens.wait_if_new(&reply.token).await => {}
+                Some(tokens) if !renewed && tokens.replace(&reply.token).await => renewed = true,
+                _ => return Ok(reply),
+            }
         }
     }
 
-    /// The outcome of the last attempt. The error says that time ran out.
-    pub async fn retry<T, F: Future<Output = T>>(
+    pub fn quota(&self) -> Quota {
+        let server = format!("the {} at {}", self.quota_name, self.host());
+        self.rate_limits.quota(&server, self.tokens.as_deref())
+    }
+
+    /// Pauses after `tries` attempts at work that sends several requests, and says whether to make
+    /// another.
+    pub async fn pause(&self, tries: u32, decision: RetryDecision) -> bool {
+        let Some(retries) = &self.retries else { return false };
+        let pause = retries.backoff(tries).and_then(|backoff| match decision {
+            RetryDecision::Retry => Some(backoff),
+            RetryDecision::RetryAfter(asked) => (asked < retries.budget()).then_some(asked),
+            _ => None,
+        });
+        let Some(pause) = pause else { return false };
+        tokio::time::sleep(pause).await;
+        true
+    }
+
+    async fn send_with_retries(
         &self,
-        mut attempt: impl FnMut() -> F,
-        judge: impl Fn(&T) -> RetryDecision,
-    ) -> Result<T, Problem> {
-        match &self.retries {
-            Some(retries) => retries.call(&self.address.project, attempt, judge).await,
-            None => Ok(attempt().await),
-        }
+        request: &Request,
+        is_repeatable: bool,
+    ) -> Result<ForgeReply, Problem> {
+        let token = match &self.tokens {
+            Some(tokens) => Some(tokens.token().await?),
+            None => None,
+        };
+        let attempt = || self.attempt(request, token.as_ref());
+        let judge = |outcome: &_| retry_decision(outcome, is_repeatable);
+        let outcome = match &self.retries {
+            Some(retries) => retries.call(&self.address.project, attempt, judge).await?,
+            None => attempt().await,
+        };
+        let reply = outcome.map_err(|error| self.unreachable(&error))?;
+        Ok(ForgeReply { token: token.unwrap_or_default(), ..reply })
     }
 
     /// The token goes in `Authorization`, the one header that never follows a redirect elsewhere.

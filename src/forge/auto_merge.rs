@@ -40,9 +40,7 @@ impl Merged {
         let Err(error) = outcome else { return Ok(Self::Yes) };
         match &error.reply {
             Some(reply) if reply.status.is_success() => Ok(Self::Yes),
-            Some(reply) if reply.is_refusal() && !reply.is_limited() => {
-                Ok(Self::No(error.problem.cause))
-            }
+            Some(reply) if reply.is_refusal() => Ok(Self::No(error.problem.cause)),
             _ => Err(error.problem),
         }
     }

@@ -80,22 +80,23 @@ impl Remedies {
     fn for_reply(&self, reply: &ForgeReply, by_words: Option<&str>) -> String {
         let rights = self.rights;
         match (reply.status.as_u16(), by_words) {
-        _ if reply.is_limited() => {
-            "run again when the rate limit allows, and run less often or give the bot a token of its own".to_owned()
-        }
-        (300..=399, _) => "give the new address, since a token follows no redirect to another host".to_owned(),
-        (401, _) => "use a token that is valid for this host and has not expired".to_owned(),
-        (500.., _) => "run again when the forge is back".to_owned(),
+            (300..=399, _) => {
+                "give the new address, since a token follows no redirect to another host".to_owned()
+            }
+            (401, _) => "use a token that is valid for this host and has not expired".to_owned(),
+            (500.., _) => "run again when the forge is back".to_owned(),
             (_, Some(remedy)) => remedy.to_owned(),
             (403, _) => match self.if_forbidden {
                 Some(more) => format!("give the token {rights}, and {more}"),
                 None => format!("give the token {rights}"),
             },
-        (404, _) => {
-            format!("check the repository's URL and the API's address, and give the token {rights}")
+            (404, _) => {
+                format!(
+                    "check the repository's URL and the API's address, and give the token {rights}"
+                )
+            }
+            _ => "check the forge's kind, its API address and the repository's settings".to_owned(),
         }
-        _ => "check the forge's kind, its API address and the repository's settings".to_owned(),
-    }
     }
 }
 

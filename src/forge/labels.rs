@@ -10,6 +10,8 @@ pub enum Added {
     Yes,
     /// It knows no such label or account, or will not have it here. With its words, if any.
     No(String),
+    /// The token lacks a right that only this item takes. The remedy names it.
+    Forbidden(Problem),
 }
 
 impl Added {

@@ -35,7 +35,7 @@ use errors::Remedies;
 pub use labels::Added;
 use releases::ReleaseSource;
 pub use releases::{Missing, SourceReader};
-use reply::ForgeReply;
+use reply::{ForgeReply, TransientRefusal};
 use repositories::RepoLister;
 pub use repositories::{EVERY_REPOSITORY, RepoSummary, list_repositories};
 use webhook::WebhookReader;
@@ -47,7 +47,6 @@ use crate::domain::types::forge::{
 };
 use crate::git::CommitSigner;
 use crate::sys::http::Http;
-use crate::sys::retry::RetryDecision;
 use crate::sys::secret::Secret;
 
 mod gitea;
@@ -131,10 +130,9 @@ pub trait ForgeProvider: RepoLister + ReleaseSource + WebhookReader + Sync {
         None
     }
 
-    /// Whether to ask again after a reply that only this forge gives. `limits` is how often the
-    /// request has met a rate limit before.
-    fn retry_decision(&self, _reply: &ForgeReply, _limits: u32) -> Option<RetryDecision> {
-        None
+    /// Why this refusal will pass, if it will.
+    fn transient_refusal(&self, reply: &ForgeReply) -> Option<TransientRefusal> {
+        reply.is_limited().then_some(TransientRefusal::RateLimit)
     }
 }
 
@@ -266,6 +264,15 @@ pub async fn connect(
 ) -> Result<Box<dyn Forge>, Problem> {
     let api = Api::new(http, address, credential.tokens(http))?;
     address.provider.connect(api, &address.project).await
+}
+
+/// An error if the credential is under a rate limit that is too long to sit out. Nothing is sent.
+pub fn check_rate_limit(
+    http: &Http,
+    address: &ForgeAddress,
+    credential: &ForgeCredential,
+) -> Result<(), Problem> {
+    Api::new(http, address, credential.tokens(http))?.quota().check()
 }
 
 /// The path from a repository's page to the comparison of two revisions. Where the settings name no

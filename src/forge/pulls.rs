@@ -37,6 +37,9 @@ where
             Some(reply) if reply.is_duplicate() => return (Ok(None), RetryDecision::Answered),
             Some(reply) if reply.is_refusal() => return (Err(error), RetryDecision::Failed),
             Some(reply) => RetryDecision::of_reply(reply.status.as_u16(), &reply.headers),
+            None if error.problem.limited_until().is_some() => {
+                return (Err(error), RetryDecision::Failed);
+            }
             None => RetryDecision::Retry,
         };
         let Ok(open) = forge.open_pulls(&[head], &[]).await else {
@@ -52,5 +55,12 @@ where
             None => (Err(error), if_absent),
         }
     };
-    api.retry(attempt, |(_, decision)| *decision).await?.0
+    let mut tries = 0;
+    loop {
+        let (outcome, decision) = attempt().await;
+        tries += 1;
+        if !api.pause(tries, decision).await {
+            return outcome;
+        }
+    }
 }

@@ -21,6 +21,14 @@ pub struct ForgeReply {
     pub(super) token: SecretString,
 }
 
+/// A refusal that time will lift. Nothing was done, so any request may be sent again.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum TransientRefusal {
+    RateLimit,
+    /// The forge has yet to take in an earlier write, or holds a lock for it.
+    NotReady,
+}
+
 /// Why there is no reply.
 pub struct TransportError {
     pub why: String,
@@ -78,9 +86,9 @@ impl ForgeReply {
         matches!(self.status.as_u16(), 300..=407 | 409..=498)
     }
 
-    /// Whether the token lacks a right, as against having met a rate limit.
+    /// Whether the token lacks a right. The 403 of a rate limit never gets past `Api::send`.
     pub fn is_forbidden(&self) -> bool {
-        self.status == StatusCode::FORBIDDEN && !self.is_limited()
+        self.status == StatusCode::FORBIDDEN
     }
 
     pub fn is_limited(&self) -> bool {
@@ -97,7 +105,7 @@ impl ForgeReply {
     }
 
     /// Whether the token has used up its own allowance of requests.
-    fn is_spent(&self) -> bool {
+    pub fn is_spent(&self) -> bool {
         self.header("x-ratelimit-remaining") == "0"
     }
 
@@ -127,9 +135,7 @@ impl ForgeReply {
             .into_iter()
             .chain(details);
         let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-        let said = said.filter(|value| !value.is_null()).map(|value| format!(": {}", text(value)));
-        let wait = self.wait().filter(|_| self.is_limited());
-        said.chain(wait.map(|wait| format!(" (for {}s more)", wait.as_secs()))).collect()
+        said.filter(|value| !value.is_null()).map(|value| format!(": {}", text(value))).collect()
     }
 }
 
@@ -145,16 +151,10 @@ pub fn retry_decision(
         }
         Err(_) => return RetryDecision::Failed,
     };
-    match (RetryDecision::of_reply(reply.status.as_u16(), &reply.headers), reply.wait()) {
-        // That limit is one token's, so it must not stop the repositories of another.
-        (_, Some(wait)) if reply.is_limited() && reply.is_spent() => {
-            RetryDecision::RetryAfter(wait)
-        }
-        (_, Some(wait)) if reply.is_limited() => RetryDecision::Limited(wait),
-        _ if reply.is_limited() => RetryDecision::Retry,
-        (RetryDecision::Retry | RetryDecision::RetryAfter(_), _) if !repeatable => {
-            RetryDecision::Failed
-        }
-        (usual, _) => usual,
+    match RetryDecision::of_reply(reply.status.as_u16(), &reply.headers) {
+        // A limit is one credential's, and says that the host works.
+        _ if reply.is_limited() => RetryDecision::Answered,
+        RetryDecision::Retry | RetryDecision::RetryAfter(_) if !repeatable => RetryDecision::Failed,
+        usual => usual,
     }
 }

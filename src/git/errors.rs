@@ -15,6 +15,9 @@ pub enum GitError {
     /// The host was given up, or cannot be trusted.
     Unreachable(&'static str),
     Login,
+    /// The server has no such repository, or hides it from this login.
+    NotFound,
+    RateLimited,
     Moved,
     /// The branch's pull request is in a merge queue.
     Queued,
@@ -29,12 +32,14 @@ const RIGHTS: &str = "give the token or SSH key write access to the repository";
 const RULES: &str = "exempt the bot or `imagebump/*` from this rule: the bot must create, force-push and delete its branches";
 
 /// Git's or the server's words, in lower case, and what they mean. The first that fits counts.
-const BY_WORDS: [(&[&str], GitError); 15] = [
+const BY_WORDS: [(&[&str], GitError); 17] = [
     (&["queued for merging", "added to a merge queue"], GitError::Queued),
     (
         &["could not read username", "could not read password", "authentication failed"],
         GitError::Login,
     ),
+    (&["repository not found"], GitError::NotFound),
+    (&["too many requests", "requested too many times"], GitError::RateLimited),
     (
         &["host key verification failed"],
         GitError::Refused(
@@ -140,6 +145,7 @@ impl GitError {
         match (status, worded) {
             (Some(300..=399), _) => Self::Moved,
             (Some(401), _) => Self::Login,
+            (Some(429), _) => Self::RateLimited,
             (Some(status), _)
                 if RetryDecision::of_reply(status, &Default::default()) == RetryDecision::Retry =>
             {
@@ -178,7 +184,7 @@ mod tests {
                 "unable to access 'https://h/protected/': The requested URL returned error: 503",
                 true,
             ),
-            ("RPC failed; HTTP 429 curl 22 The requested URL returned error: 429", true),
+            ("RPC failed; HTTP 429 curl 22 The requested URL returned error: 429", false),
             ("RPC failed; curl 56 Recv failure: Connection reset by peer", true),
             ("ssh: connect to host h port 22: Connection refused", true),
             ("RPC failed; HTTP 403 curl 22 The requested URL returned error: 403", false),

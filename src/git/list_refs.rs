@@ -1,18 +1,20 @@
 //! Lists the refs that a pass needs: HEAD, the branches and the bot's own refs.
 //!
 //! `git ls-remote` applies its patterns only after the server has sent every ref, with one for each
-//! pull request. So over HTTP the server gets an `ls-refs` command with prefixes, through git's
-//! remote helper, which brings git's own login, proxy and certificates.
+//! pull request. So the server gets the protocol's `ls-refs` command, with prefixes. Over HTTP it goes
+//! through git's remote helper, which brings git's own login, proxy and certificates.
 
 use std::io;
 use std::sync::Arc;
 
+use futures::FutureExt;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::process::ChildStdin;
 
 use super::child::ChildOutput;
 use super::command::Git;
 use super::remote::{NAME, Remote, RemoteFailure};
+use super::ssh;
 use crate::domain::types::git::{MEMORY_REF, OWN_REF_PREFIX, Refs};
 
 const HEAD: &str = "HEAD";
@@ -24,11 +26,16 @@ impl Remote {
     pub(super) async fn list_refs_once(&self, git: Arc<Git<'_>>) -> Result<Refs, RemoteFailure> {
         // The user's `insteadOf` may lead to another protocol.
         let url = self.once(git.clone(), &["ls-remote", "--get-url", NAME], b"").await?;
-        if !(url.starts_with(b"http://") || url.starts_with(b"https://")) {
+        let url = String::from_utf8_lossy(&url);
+        let output = if url.starts_with("http://") || url.starts_with("https://") {
+            git.converse(&["remote-http", NAME], |i, o| ask_helper(i, o).map(as_output)).await
+        } else if let Some(args) = ssh::upload_pack_args(&git, url.trim_end()) {
+            let args = Vec::from_iter(args.iter().map(String::as_str));
+            git.converse(&args, |i, o| ask_upload_pack(i, o).map(as_output)).await
+        } else {
             return Ok(read_listing(&self.once(git, &ls_remote(NAME), b"").await?));
-        }
-        let args = ["remote-http", NAME];
-        let output = git.converse(&args, ask_helper).await.map_err(RemoteFailure::local)?;
+        };
+        let output = output.map_err(RemoteFailure::local)?;
         // The helper also exits well after a request that failed.
         if output.status.success() && output.stdout.ends_with(b"\n\n") {
             Ok(read_listing(&output.stdout))
@@ -43,33 +50,52 @@ pub(super) fn ls_remote(remote: &str) -> [&str; 6] {
     ["ls-remote", "--symref", remote, HEAD, "refs/heads/*", MEMORY_REF]
 }
 
-/// The refs, one on each line. A blank line follows them only if they are all there.
-async fn ask_helper(mut input: ChildStdin, output: ChildOutput) -> io::Result<Vec<u8>> {
-    let mut output = BufReader::new(output);
-    let exchange = async {
-        input.write_all(b"stateless-connect git-upload-pack\n").await?;
-        let mut answer = Vec::new();
-        output.read_until(b'\n', &mut answer).await?;
-        if answer != b"\n" {
-            // Before version 2 of the protocol, a server sends every ref unasked.
-            input.write_all(b"list\n\n").await?;
-            let mut listing = b"\n".to_vec();
-            return output.read_to_end(&mut listing).await.map(|_| listing);
-        }
-        let capabilities = read_packets(&mut output).await?;
-        input.write_all(ls_refs_command(&capabilities).as_bytes()).await?;
-        let refs = read_packets(&mut output).await?;
-        // The helper's mark for the end of a reply.
-        output.read_u32().await?;
-        io::Result::Ok(format!("{}\n\n", refs.join("\n")).into_bytes())
-    };
-    Ok(match exchange.await {
-        Ok(listing) => listing,
+/// What stands for a command's output. It ends with a blank line only if it has all the refs.
+fn as_output(listing: io::Result<String>) -> io::Result<Vec<u8>> {
+    Ok(match listing {
+        Ok(listing) => format!("{listing}\n\n").into(),
         // A line that starts with `!` is the server's refusal, as in the output of a push.
         Err(error) if error.kind() == io::ErrorKind::InvalidData => format!("!{error}").into(),
-        // The helper has stopped, and its standard error says why.
+        // The command has stopped, and its standard error says why.
         Err(_) => Vec::new(),
     })
+}
+
+async fn ask_helper(mut input: ChildStdin, output: ChildOutput) -> io::Result<String> {
+    let (mut output, mut answer) = (BufReader::new(output), Vec::new());
+    input.write_all(b"stateless-connect git-upload-pack\n").await?;
+    output.read_until(b'\n', &mut answer).await?;
+    if answer != b"\n" {
+        // The server or the user's git does not speak version 2 of the protocol.
+        input.write_all(b"list\n\n").await?;
+        let mut listing = Vec::new();
+        output.read_to_end(&mut listing).await?;
+        return Ok(String::from_utf8_lossy(&listing).into());
+    }
+    let listing = ask_server(&mut input, &mut output).await?;
+    // The helper marks the end of each reply.
+    output.read_u32().await?;
+    Ok(listing)
+}
+
+async fn ask_upload_pack(mut input: ChildStdin, output: ChildOutput) -> io::Result<String> {
+    let listing = ask_server(&mut input, &mut BufReader::new(output)).await?;
+    // This ends the session, unless the server has.
+    input.write_all(b"0000").await.ok();
+    Ok(listing)
+}
+
+async fn ask_server(
+    input: &mut ChildStdin,
+    output: &mut BufReader<ChildOutput>,
+) -> io::Result<String> {
+    let greeting = read_packets(output).await?;
+    // An older server greets with every ref.
+    if greeting.first().is_none_or(|line| line != "version 2") {
+        return Ok(greeting.join("\n"));
+    }
+    input.write_all(ls_refs_command(&greeting).as_bytes()).await?;
+    Ok(read_packets(output).await?.join("\n"))
 }
 
 fn ls_refs_command(capabilities: &[String]) -> String {
@@ -107,15 +133,21 @@ async fn read_packets(output: &mut BufReader<ChildOutput>) -> io::Result<Vec<Str
     }
 }
 
-/// Reads lines of `ID NAME`. `ls-remote`, the helper and `ls-refs` each show HEAD's target in their
-/// own way.
+/// Reads lines of `ID NAME`. `ls-remote`, the helper and each version of the protocol show HEAD's
+/// target in their own way.
 pub(super) fn read_listing(listing: &[u8]) -> Refs {
     let mut refs = Refs::default();
     for line in String::from_utf8_lossy(listing).lines() {
-        match line.split([' ', '\t']).collect::<Vec<_>>()[..] {
-            ["ref:", target, HEAD] | [target, HEAD] | [_, HEAD, target, ..] => {
-                let target = target.trim_start_matches("symref-target:").trim_start_matches('@');
-                refs.default = target.strip_prefix(BRANCHES).map(str::to_owned).or(refs.default);
+        let words = Vec::from_iter(line.split([' ', '\t', '\0']));
+        match words[..] {
+            [_, HEAD, ..] | ["ref:", _, HEAD] => {
+                let branch = |word: &str| {
+                    let mut marks = ["", "@", "symref-target:", "symref=HEAD:"].into_iter();
+                    let name =
+                        marks.find_map(|mark| word.strip_prefix(mark)?.strip_prefix(BRANCHES));
+                    name.map(str::to_owned)
+                };
+                refs.default = words.iter().copied().find_map(branch).or(refs.default);
             }
             [id, name, ..] if id.bytes().all(|byte| byte.is_ascii_hexdigit()) => {
                 if let Some(branch) = name.strip_prefix(BRANCHES) {
@@ -141,6 +173,7 @@ mod tests {
             "ref: refs/heads/main\tHEAD\n1a\tHEAD",
             "@refs/heads/main HEAD",
             "1a HEAD symref-target:refs/heads/main",
+            "1a HEAD\0thin-pack symref=HEAD:refs/heads/main agent=git/2",
         ] {
             let refs = read_listing(format!("{head}\n{rest}").as_bytes());
             assert_eq!(refs.default.as_deref(), Some("main"), "{head}");

@@ -70,6 +70,9 @@ impl GitCache {
             let args = &args;
             async move {
                 let Err(failure) = remote.watched(git, args, b"").await else { return Ok(true) };
+                if failure.error == GitError::RateLimited {
+                    return Err(failure);
+                }
                 // A reply can be lost, and servers word a lost race in many ways. Where the branch
                 // is now tells for certain.
                 let Ok(now) = remote.refs().await else {

@@ -20,7 +20,7 @@ use crate::domain::types::git::Refs;
 use crate::domain::types::text::authority;
 use crate::sys::http::Http;
 use crate::sys::process::Prompts;
-use crate::sys::retry::{HostRetries, RetryDecision};
+use crate::sys::retry::{HostRetries, RateLimits, RetryDecision};
 use crate::sys::secret::Tokens;
 
 /// The remote's name in every command. It is never saved, and nor is its login.
@@ -40,6 +40,7 @@ pub struct Remote {
     ssh: Option<Ssh>,
     pub(super) signing: Signing,
     pub(super) host: HostRetries,
+    rate_limits: RateLimits,
 }
 
 /// For HTTP only.
@@ -96,7 +97,8 @@ impl Remote {
         http: &Http,
     ) -> Self {
         let (ssh, host) = (ssh::is_ssh(url).then_some(ssh), http.retries().host(&server(url)));
-        Self { url: url.to_owned(), login, ssh, signing, host }
+        let rate_limits = http.retries().rate_limits().clone();
+        Self { url: url.to_owned(), login, ssh, signing, host, rate_limits }
     }
 
     /// Git with the login of this moment. Even a local command may fetch an object that it lacks.
@@ -129,7 +131,8 @@ impl Remote {
         Ok(git)
     }
 
-    /// Does `work` with the login, and once more if the token was refused and there is a newer one.
+    /// Does `work` with the login. It is done again after a rate limit, while a new token is not
+    /// known yet, and once if the token was refused and there is a newer one.
     pub(super) async fn logged_in<'a, T, F>(
         &self,
         dir: &'a Path,
@@ -138,18 +141,29 @@ impl Remote {
     where
         F: Future<Output = Result<Result<T, RemoteFailure>, Problem>>,
     {
+        let tokens = self.login.as_ref().map(|login| &*login.tokens);
+        let mut request = self.rate_limits.quota(&server(&self.url), tokens).request(true);
         let mut renewed = false;
         loop {
+            let limited = |problem| RemoteFailure { problem, error: GitError::RateLimited };
+            request.wait().await.map_err(limited)?;
             let git = Arc::new(self.git(dir).await.map_err(RemoteFailure::unreachable)?);
             let outcome = work(git.clone()).await.map_err(RemoteFailure::unreachable)?;
-            let refused = outcome.as_ref().is_err_and(|failure| failure.error == GitError::Login);
-            match self.login.as_ref().zip(git.secrets.last()) {
-                Some((login, token))
-                    if refused && !renewed && login.tokens.replace(token).await =>
+            let error = outcome.as_ref().err().map(|failure| failure.error);
+            match (error, tokens.zip(git.secrets.last())) {
+                // Git does not pass on `Retry-After`.
+                (Some(GitError::RateLimited), _) => request.refused(None),
+                (Some(GitError::Login | GitError::NotFound), Some((tokens, token)))
+                    if tokens.wait_if_new(token).await => {}
+                (Some(GitError::Login), Some((tokens, token)))
+                    if !renewed && tokens.replace(token).await =>
                 {
                     renewed = true;
                 }
-                _ => return outcome,
+                _ => {
+                    request.passed(None);
+                    return outcome;
+                }
             }
         }
     }
@@ -182,9 +196,9 @@ impl Remote {
             GitError::Login => Problem::new("the git server wants a login", LOG_IN),
             GitError::Moved => with(MOVED),
             GitError::Queued => with(QUEUED),
-            GitError::Passing => with(NETWORK),
+            GitError::Passing | GitError::RateLimited => with(NETWORK),
             GitError::Unreachable(remedy) | GitError::Refused(remedy) => with(remedy),
-            GitError::Unknown => with(ACCESS),
+            GitError::NotFound | GitError::Unknown => with(ACCESS),
         };
         RemoteFailure { problem, error }
     }
@@ -236,7 +250,9 @@ impl Remote {
         let remote = Self { url, ..self };
         match remote.list_refs().await {
             Ok(refs) => Ok((remote, refs)),
-            Err(RemoteFailure { error: GitError::Login, problem }) => Err(problem),
+            Err(RemoteFailure { error: GitError::Login | GitError::RateLimited, problem }) => {
+                Err(problem)
+            }
             Err(_) => Err(redirected),
         }
     }

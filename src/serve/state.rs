@@ -166,7 +166,8 @@ impl ServerState {
         }
         let merges =
             last.report.branch_statuses().filter_map(|status| status.auto_merge.as_ref()?.retry_at);
-        let retry = merges.min();
+        let limits = last.report.diagnostics.iter().filter_map(|one| one.problem.limited_until());
+        let retry = merges.chain(limits).min();
         let has_new_bump = last
             .report
             .branch_statuses()

@@ -85,9 +85,11 @@ impl BranchWriter<'_> {
                 Ok(added) => {
                     tracing::info!(url = pull.url, %item, accepted = matches!(added, Added::Yes), "attached");
                     done.push(labels::receipt(item));
-                    if let Added::No(cause) = added {
-                        self.warnings.push(labels::refusal(cause));
-                    }
+                    self.warnings.extend(match added {
+                        Added::Yes => None,
+                        Added::No(cause) => Some(labels::refusal(cause)),
+                        Added::Forbidden(problem) => Some(problem.general(Code::RefusedSetting)),
+                    });
                 }
                 Err(problem) => failure = failure.or(Some(problem)),
             }
@@ -161,10 +163,11 @@ impl BranchWriter<'_> {
 
 async fn add(forge: &dyn Forge, number: u64, item: &LabelOrPerson) -> Result<Added, Problem> {
     let added = forge.add_label_or_person(number, item).await?;
-    if let (Added::No(_), Some(other)) = (&added, labels::second_choice(item))
-        && forge.add_label_or_person(number, &other).await? == Added::Yes
-    {
-        return Ok(Added::Yes);
-    }
-    Ok(added)
+    let (Added::No(_), Some(other)) = (&added, labels::second_choice(item)) else {
+        return Ok(added);
+    };
+    Ok(match forge.add_label_or_person(number, &other).await? {
+        Added::No(_) => added,
+        second => second,
+    })
 }

@@ -29,6 +29,7 @@ mod remembered;
 mod remote;
 mod repository;
 mod run;
+mod serving_order;
 mod shard;
 mod shutdown;
 mod snapshot;

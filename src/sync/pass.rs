@@ -27,6 +27,7 @@ impl Pass {
     /// Makes a pass that writes, shows no progress and takes nothing from the command line.
     pub fn new(routes: Routes, cache_dir: Option<PathBuf>, limiter: RepoLimiter) -> Self {
         let http = Http::new(routes.retries);
+        http.retries().rate_limits().keep_in(cache_dir.as_deref());
         let registries = Registries::new(http.clone(), routes).with_cache(cache_dir.clone()).into();
         let (overrides, progress) = (Arc::default(), ProgressBar::hidden());
         Self { http, registries, cache_dir, overrides, dry_run: false, progress, limiter }

@@ -9,17 +9,19 @@ use futures::{FutureExt, Stream, StreamExt, stream};
 use tokio::sync::OnceCell;
 use tracing::Instrument;
 
-use super::outcome::git_failure;
+use super::outcome::{forge_failure, git_failure};
 use super::pass::Pass;
 use super::policy_repos::PolicyRepos;
 use super::remote::RemoteEnvironment;
 use super::repository::sync_repository;
+use super::serving_order::ServingOrder;
 use super::snapshot::Snapshot;
 use crate::config::RepoConfig;
 use crate::domain::report::{Report, RepositoryReport, RunReport};
 use crate::domain::types::collections::grouped;
 use crate::domain::types::diagnostic::Diagnostic;
 use crate::domain::types::git::Refs;
+use crate::forge::check_rate_limit;
 use crate::git::{GitCache, Remote};
 use crate::versions::oci::Registries;
 
@@ -47,20 +49,23 @@ impl Pass {
     /// Hands each report to `done` as soon as it is ready, with its repository's position.
     pub async fn sync_all(&self, repositories: &[RepoConfig], mut done: impl FnMut(usize, Report)) {
         self.progress.inc_length(repositories.len() as u64);
+        let order = ServingOrder::new(self, repositories);
         // Repositories share their tags, and a lease must be older than the tags it pushes. So
         // the branches of all that share a listing are read before any of them asks a registry.
-        let (mut located, mut prompt) = (pin!(self.locate_all(repositories)), Vec::new());
+        let (mut located, mut prompt) = (pin!(self.locate_all(repositories, &order)), Vec::new());
         while let Ok(Some(refs)) = tokio::time::timeout(STRAGGLING, located.next()).await {
             prompt.push(refs);
         }
         let (policy_repos, fresh) =
             (OnceCell::new(), Arc::new(self.registries.without_cached_answers()));
-        let prompt = self.sync_wave(repositories, prompt, &self.registries, &policy_repos);
-        let late =
-            located.collect().map(|late| self.sync_wave(repositories, late, &fresh, &policy_repos));
+        let prompt =
+            self.sync_wave(repositories, order.sort(prompt), &self.registries, &policy_repos);
+        let late = (located.collect())
+            .map(|late| self.sync_wave(repositories, order.sort(late), &fresh, &policy_repos));
         let mut reports = pin!(stream::select(prompt, late.flatten_stream()));
         while let Some((position, report)) = reports.next().await {
             self.progress.inc(1);
+            order.record(position, &report);
             done(position, report);
         }
     }
@@ -69,33 +74,37 @@ impl Pass {
     fn locate_all<'a>(
         &'a self,
         repositories: &'a [RepoConfig],
+        order: &ServingOrder<'_>,
     ) -> impl Stream<Item = (usize, RemoteRefs)> {
         let host = |(_, repository): &(usize, &'a RepoConfig)| repository.host();
         let locate =
             move |(position, repository)| async move { (position, self.locate(repository).await) };
-        let hosts = grouped(repositories.iter().enumerate(), host).into_values();
+        let hosts =
+            grouped(order.sort(repositories.iter().enumerate().collect()), host).into_values();
         stream::select_all(
             hosts.map(|all| stream::iter(all).map(locate).buffer_unordered(REF_LISTINGS_AT_ONCE)),
         )
     }
 
     async fn locate(&self, repository: &RepoConfig) -> RemoteRefs {
-        repository.credentials()?;
+        self.check_access(repository)?;
         repository.remote(&self.http).locate().await.map_err(git_failure)
+    }
+
+    /// An error if the repository's secrets are unusable, or its forge would refuse it for long.
+    pub(super) fn check_access(&self, repository: &RepoConfig) -> Result<(), Diagnostic> {
+        let Some((address, credential)) = repository.credentials()? else { return Ok(()) };
+        check_rate_limit(&self.http, address, credential).map_err(forge_failure)
     }
 
     /// Syncs those of `repositories` that are in `wave`. They share the answers of `registries`.
     fn sync_wave<'a, 'r>(
         &'a self,
         repositories: &'r [RepoConfig],
-        mut wave: Vec<(usize, RemoteRefs)>,
+        wave: Vec<(usize, RemoteRefs)>,
         registries: &'a Arc<Registries>,
         policy_repos: &'a OnceCell<PolicyRepos<'r>>,
     ) -> impl Stream<Item = (usize, Report)> {
-        // Those that may have to wait for another repository go last.
-        wave.sort_by_key(|(position, _)| {
-            (!repositories[*position].policy_repos.is_empty(), *position)
-        });
         let sync = move |(position, refs): (usize, RemoteRefs)| async move {
             let repository = &repositories[position];
             let is_empty = refs.as_ref().is_ok_and(|(_, refs)| refs.branches.is_empty());

@@ -9,7 +9,7 @@ use async_trait::async_trait;
 use secrecy::{ExposeSecret, SecretString};
 
 use crate::domain::types::diagnostic::Problem;
-use crate::domain::types::text::without_bom;
+use crate::domain::types::text::{fingerprint, without_bom};
 
 const MAX_BYTES: u64 = 1 << 20;
 
@@ -47,6 +47,15 @@ pub trait Tokens: Send + Sync {
 
     /// Hears that a token was refused, and says whether there is another to try.
     async fn replace(&self, refused: &SecretString) -> bool;
+
+    /// Pauses if a refused token is so new that the server may not know it everywhere yet, and says
+    /// whether to try it again.
+    async fn wait_if_new(&self, _refused: &SecretString) -> bool {
+        false
+    }
+
+    /// A name for the credential whose quota the requests use. It is no secret.
+    fn quota_owner(&self) -> String;
 }
 
 impl Secret {
@@ -118,5 +127,10 @@ impl Tokens for Secret {
 
     async fn replace(&self, refused: &SecretString) -> bool {
         self.word().is_ok_and(|now| now.expose_secret() != refused.expose_secret())
+    }
+
+    /// So few digits tell an operator's tokens apart, and are too few to confirm a guess at one.
+    fn quota_owner(&self) -> String {
+        self.word().map(|word| fingerprint([word.expose_secret()], 6)).unwrap_or_default()
     }
 }

@@ -30,6 +30,9 @@ start_gitea() {
   pushd "$home" >/dev/null || return
   quietly "${gitea[@]}" migrate
   IMAGEBUMP_TEST_GITEA_BOT_TOKEN=$(add_gitea_account bot write:repository,write:issue,read:user,read:organization "${gitea[@]}")
+  # It has the most that Forgejo allows a token for chosen repositories, and no pull request yet.
+  IMAGEBUMP_TEST_GITEA_NARROW_TOKEN=$(add_gitea_account narrow write:repository,write:issue "${gitea[@]}")
+  export IMAGEBUMP_TEST_GITEA_NARROW_TOKEN
   IMAGEBUMP_TEST_GITEA_PERSON_TOKEN=$(add_gitea_account person all "${gitea[@]}")
   start_server "$port" "$home/server.log" "${gitea[@]}" web
   export IMAGEBUMP_TEST_GITEA_PID=$!

@@ -44,7 +44,8 @@ pub struct PreviousRecord {
 impl<'a> OpenPulls<'a> {
     /// Whether the bot opened it. Anyone can open one from a fork's branch of the same name.
     pub fn is_bots(&self, PullRequest { author, from_fork, .. }: &PullRequest) -> bool {
-        let is_author = |login: &String| login.eq_ignore_ascii_case(&author.login);
+        let is_author =
+            |login: &String| !login.is_empty() && login.eq_ignore_ascii_case(&author.login);
         let is_account =
             |bot: &Account| is_author(&bot.login) || (bot.id.is_some() && bot.id == author.id);
         !from_fork

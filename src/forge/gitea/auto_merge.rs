@@ -131,7 +131,7 @@ pub async fn merge(repo: &GiteaRepo, merge: Merge<'_>) -> Result<Merged, Problem
     }
     let body = json!({ "Do": style, "head_commit_id": commit });
     let request = repo.request(Method::POST, &format!("pulls/{number}/merge")).json(&body);
-    match repo.api.fetch::<Value>(MERGE, request).await {
+    match repo.api.without_waiting().fetch::<Value>(MERGE, request).await {
         Err(error) if error.has_status(405) && error.says("behind") => Ok(Merged::Behind),
         Err(error) if error.has_status(405) && error.says("try again later") => Ok(Merged::Later),
         Err(error) if error.has_status(409) && error.says("out of date") => Ok(Merged::Later),

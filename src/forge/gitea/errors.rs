@@ -4,16 +4,20 @@ use crate::forge::ForgeError;
 use crate::forge::errors::{ApiError, PULL_IS_FINISHED, Remedies};
 
 pub const REMEDIES: Remedies = Remedies {
-    rights: "the scopes `write:repository` and `read:user`",
+    rights: "the scopes `write:repository` and `write:issue`",
     if_forbidden: None,
     by_words: &[
         (
             &["required scope"],
-            "make a token with the scope named here; the bot uses `write:repository`, `write:issue` and `read:user`",
+            "make a token with the scope named here; the bot uses `write:repository` and `write:issue`",
         ),
         (&["cannot change state"], PULL_IS_FINISHED),
     ],
 };
+
+pub fn lacks_scope(error: &ApiError) -> bool {
+    error.has_status(403) && error.says("required scope")
+}
 
 /// Gitea gives no reason for a 404, so the remedy follows from what was tried.
 fn if_not_found(error: ApiError, remedy: &str) -> ApiError {
@@ -21,7 +25,9 @@ fn if_not_found(error: ApiError, remedy: &str) -> ApiError {
 }
 
 pub fn of_list(error: ApiError) -> ApiError {
-    if_not_found(error, "turn on pull requests in the repository's settings")
+    let remedy = "turn on pull requests in the repository's settings; just after its first push, \
+                  run again";
+    if_not_found(error, remedy)
 }
 
 pub fn of_open(error: ApiError) -> ForgeError {

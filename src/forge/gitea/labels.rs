@@ -4,6 +4,7 @@ use reqwest::Method;
 use serde_json::{Value, json};
 
 use super::GiteaRepo;
+use super::errors::lacks_scope;
 use crate::domain::types::diagnostic::Problem;
 use crate::domain::types::forge::LabelOrPerson;
 use crate::forge::json::{each, text};
@@ -32,5 +33,8 @@ pub async fn add(repo: &GiteaRepo, number: u64, item: &LabelOrPerson) -> Result<
         LabelOrPerson::Label(name) => includes(each(&labels, "name").map(text), name),
         _ => true,
     });
-    Added::from_reply(item, is_listed)
+    match is_listed {
+        Err(error) if lacks_scope(&error) => Ok(Added::Forbidden(error.problem)),
+        is_listed => Added::from_reply(item, is_listed),
+    }
 }

@@ -1,5 +1,6 @@
 //! Gitea and Forgejo.
 
+mod account;
 mod auto_merge;
 mod errors;
 mod labels;
@@ -65,8 +66,7 @@ impl ForgeProvider for Gitea {
     }
 
     async fn connect(&self, api: Api, project: &str) -> Result<Box<dyn Forge>, Problem> {
-        let account =
-            api.fetch("find the token's account", api.request(Method::GET, "user")).await?;
+        let account = account::find(&api).await?;
         let request = api.request(Method::GET, &format!("repos/{project}"));
         let Repository { full_name: project, html_url, settings } =
             api.fetch("find the repository", request).await?;

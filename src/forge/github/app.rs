@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 use async_trait::async_trait;
 use jiff::Timestamp;
@@ -26,10 +26,13 @@ use crate::sys::secret::{Secret, Tokens};
 
 /// A token lasts an hour. It is replaced while the longest git command still fits in what is left.
 const MARGIN: Duration = Duration::from_secs(15 * 60);
-const TO_WRITE: [Permission; 6] = [
+/// GitHub may refuse a token for some seconds after minting it. Another would be just as new.
+const NEW_FOR: Duration = Duration::from_secs(20);
+const TO_WRITE: [Permission; 7] = [
     Permission { name: "contents", level: "write", needed: true },
     Permission { name: "pull_requests", level: "write", needed: true },
     Permission { name: "workflows", level: "write", needed: false },
+    Permission { name: "issues", level: "write", needed: false },
     Permission { name: "members", level: "read", needed: false },
     Permission { name: "checks", level: "read", needed: false },
     Permission { name: "statuses", level: "read", needed: false },
@@ -62,6 +65,7 @@ struct Installation {
 
 struct Minted {
     token: SecretString,
+    minted_at: Instant,
     renew_at: SystemTime,
 }
 
@@ -127,6 +131,10 @@ impl Tokens for App {
     async fn replace(&self, _refused: &SecretString) -> bool {
         false
     }
+
+    fn quota_owner(&self) -> String {
+        format!("App {}", self.id)
+    }
 }
 
 #[async_trait]
@@ -143,6 +151,21 @@ impl Tokens for InstallationTokens {
         let mut slot = self.installation.minted.lock().await;
         slot.take_if(|minted| minted.token.expose_secret() == refused.expose_secret());
         true
+    }
+
+    async fn wait_if_new(&self, refused: &SecretString) -> bool {
+        let age = (self.installation.minted.lock().await.as_ref())
+            .filter(|minted| minted.token.expose_secret() == refused.expose_secret())
+            .map(|minted| minted.minted_at.elapsed());
+        let Some(age) = age.filter(|age| *age < NEW_FOR) else { return false };
+        tokio::time::sleep(age.clamp(Duration::from_secs(1), NEW_FOR / 5)).await;
+        true
+    }
+
+    /// The quota is the installation's, whichever of its tokens is used.
+    fn quota_owner(&self) -> String {
+        let Installation { app, address, .. } = &*self.installation;
+        format!("{} on {}", app.quota_owner(), address.owner().to_lowercase())
     }
 }
 
@@ -184,7 +207,7 @@ impl Installation {
         };
         tracing::debug!(project, installation = grant.id, "minted a token for the App");
         let renew_at = expiry.checked_sub(MARGIN).unwrap_or(expiry);
-        Ok(Minted { token: token.into(), renew_at })
+        Ok(Minted { token: token.into(), minted_at: Instant::now(), renew_at })
     }
 
     async fn find(&self, api: &Api) -> Result<Grant, ApiError> {

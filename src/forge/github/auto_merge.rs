@@ -181,12 +181,11 @@ pub async fn merge(repo: &GitHubRepo, merge: Merge<'_>) -> Result<Merged, Proble
         MergeMethod::Rebase => pulls::MergeMethod::Rebase,
     };
     let (owner, name) = owner_and_name(&repo.project);
-    let outcome = call(&repo.api, MERGE, |github| async move {
+    let api = repo.api.without_waiting();
+    let outcome = call(&api, MERGE, |github| async move {
         github.pulls(owner, name).merge(number).sha(commit).method(method).send().await
     });
-    let is_for_now = |reply: &ForgeReply| {
-        reply.is_refusal() && !reply.is_limited() && may_merge_later(&reply.message())
-    };
+    let is_for_now = |reply: &ForgeReply| reply.is_refusal() && may_merge_later(&reply.message());
     match outcome.await {
         Err(error) if error.reply_is(is_for_now) => Ok(Merged::Later),
         outcome => Merged::from_reply(outcome),
@@ -196,7 +195,7 @@ pub async fn merge(repo: &GitHubRepo, merge: Merge<'_>) -> Result<Merged, Proble
 async fn enqueue(repo: &GitHubRepo, number: u64, commit: &str) -> Result<Merged, Problem> {
     let id = &pull(repo, number).await?["id"];
     let input = json!({ "pullRequestId": id, "expectedHeadOid": commit });
-    Ok(match graphql(&repo.api, MERGE, &mutation(ENQUEUE, input)).await? {
+    Ok(match graphql(&repo.api.without_waiting(), MERGE, &mutation(ENQUEUE, input)).await? {
         Ok(_) => Merged::Yes,
         Err(refusal) if may_merge_later(&refusal.0) => Merged::Later,
         Err(refusal) => Merged::No(refusal.cause(MERGE)),

@@ -85,7 +85,7 @@ pub async fn graphql(
     request: &Value,
 ) -> Result<Result<Value, GraphqlRefusal>, ApiError> {
     let handler = |github: Octocrab| async move { github.post(GRAPHQL, Some(request)).await };
-    Ok(match exchange(api, task, handler).await? {
+    Ok(match exchange(&api.with_quota("GraphQL API"), task, handler).await? {
         (GraphqlResponse::<Value>::Ok(answer), _) => Ok(answer.data),
         (GraphqlResponse::Err(answer), reply) => {
             Err(GraphqlRefusal::new(&answer.errors, &reply.token))

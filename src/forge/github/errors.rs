@@ -1,14 +1,11 @@
 //! What GitHub's refusals mean.
 
-use std::time::Duration;
+use serde_json::Value;
 
 use crate::forge::ForgeError;
 use crate::forge::errors::{ApiError, BASE_IS_GONE, BRANCH_IS_GONE, PULL_IS_FINISHED, Remedies};
-use crate::forge::reply::ForgeReply;
-use crate::sys::retry::RetryDecision;
-
-/// What GitHub asks for after a secondary limit that names no time. It doubles with each.
-const SECONDARY_WAIT: Duration = Duration::from_secs(60);
+use crate::forge::json::{items, text};
+use crate::forge::reply::{ForgeReply, TransientRefusal};
 
 pub const REMEDIES: Remedies = Remedies {
     rights: "write access to contents and pull requests",
@@ -38,17 +35,34 @@ pub const REMEDIES: Remedies = Remedies {
     ],
 };
 
-/// Whether the reply is about a pull request that GitHub has just made and does not know everywhere yet.
-pub fn is_not_visible_yet(reply: &ForgeReply) -> bool {
-    reply.is_refusal() && reply.body.contains("Could not resolve to a node")
+/// GitHub says this of a pull request that it has just made and does not know everywhere yet, and
+/// of a team that the token may not see.
+const NO_NODE: &str = "Could not resolve to a node";
+/// How the id of a team starts, in the present form and in the older one.
+const TEAM_IDS: [&str; 2] = ["'T_", "'MDQ6VGVhb"];
+
+pub fn transient_refusal(reply: &ForgeReply) -> Option<TransientRefusal> {
+    if reply.is_limited() || is_graphql_limit(reply) {
+        return Some(TransientRefusal::RateLimit);
+    }
+    let is_team = || TEAM_IDS.iter().any(|start| reply.body.contains(start));
+    (lacks_node(reply) && !is_team()).then_some(TransientRefusal::NotReady)
 }
 
-pub fn retry_decision(reply: &ForgeReply, limits: u32) -> Option<RetryDecision> {
-    if !reply.is_limited() {
-        return is_not_visible_yet(reply).then_some(RetryDecision::Retry);
-    }
-    let is_open_ended = reply.wait().is_none() && reply.body.contains("secondary rate limit");
-    is_open_ended.then(|| RetryDecision::Limited(SECONDARY_WAIT * (1 << limits.min(6))))
+pub fn lacks_node(reply: &ForgeReply) -> bool {
+    reply.is_refusal() && reply.body.contains(NO_NODE)
+}
+
+/// GraphQL tells of a limit under the status 200.
+fn is_graphql_limit(reply: &ForgeReply) -> bool {
+    let is_limit = |error: &Value| {
+        text(&error["type"]).starts_with("RATE_LIMIT")
+            || text(&error["message"]).to_lowercase().contains("rate limit")
+    };
+    reply.status.is_success()
+        && reply.body.contains(r#""errors""#)
+        && serde_json::from_str(&reply.body)
+            .is_ok_and(|body: Value| items(&body["errors"]).any(is_limit))
 }
 
 /// On some of GitHub's plans a private repository has no drafts.
@@ -63,7 +77,7 @@ pub fn of_open(error: ApiError) -> ForgeError {
 /// Whether these words refuse a merge only for the moment.
 pub fn may_merge_later(words: &str) -> bool {
     let words = words.to_lowercase();
-    ["was modified", "expected head", "rate limit", "something went wrong"]
+    ["was modified", "expected head", "something went wrong"]
         .iter()
         .any(|sign| words.contains(sign))
 }
@@ -73,54 +87,32 @@ mod tests {
     use secrecy::SecretString;
 
     use super::*;
-    use crate::forge::reply;
-
-    fn judged(
-        status: u16,
-        headers: &[(&'static str, &str)],
-        body: &str,
-        limits: u32,
-    ) -> RetryDecision {
-        let headers = [&[("date", "Thu, 01 Jan 1970 00:01:40 GMT")], headers].concat();
-        let pair = |(name, value): (&str, &str)| (name.parse().unwrap(), value.parse().unwrap());
-        let reply = ForgeReply {
-            status: status.try_into().unwrap(),
-            headers: headers.into_iter().map(pair).collect(),
-            body: body.to_owned(),
-            is_too_large: false,
-            token: SecretString::default(),
-        };
-        retry_decision(&reply, limits).unwrap_or_else(|| reply::retry_decision(&Ok(reply), false))
-    }
 
     #[test]
-    fn even_a_create_waits_out_a_limit_for_as_long_as_the_forge_says() {
-        let seconds = Duration::from_secs;
-        let reset = ("x-ratelimit-reset", "130");
-        let (spent, left) = (("x-ratelimit-remaining", "0"), ("x-ratelimit-remaining", "9"));
-        let secondary = "You have exceeded a secondary rate limit";
-        for status in [403, 429] {
-            assert_eq!(
-                judged(status, &[spent, reset], "", 0),
-                RetryDecision::RetryAfter(seconds(30))
-            );
-            assert_eq!(
-                judged(status, &[("retry-after", "7")], "", 0),
-                RetryDecision::Limited(seconds(7))
-            );
-            assert_eq!(
-                judged(status, &[left, reset], secondary, 0),
-                RetryDecision::Limited(seconds(60))
-            );
-            assert_eq!(judged(status, &[], secondary, 2), RetryDecision::Limited(seconds(240)));
+    fn only_limits_and_a_pull_request_that_is_too_new_pass_by_themselves() {
+        use TransientRefusal::{NotReady, RateLimit};
+        let no_node = |id: &str| format!("{NO_NODE} with the global id of '{id}'.");
+        for (status, body, expected) in [
+            (403, "You have exceeded a secondary rate limit", Some(RateLimit)),
+            (429, "", Some(RateLimit)),
+            (200, r#"{"errors":[{"type":"RATE_LIMITED"}]}"#, Some(RateLimit)),
+            (200, r#"{"errors":[{"type":"RATE_LIMIT"}]}"#, Some(RateLimit)),
+            (200, r#"{"errors":[{"message":"A secondary rate limit"}]}"#, Some(RateLimit)),
+            (200, r#"{"errors":[{"type":"NOT_FOUND"}]}"#, None),
+            (200, r#"[{"title":"errors","body":"rate limit"}]"#, None),
+            (403, "Forbidden", None),
+            (422, &no_node("PR_kwDOAA"), Some(NotReady)),
+            (422, &no_node("T_kwDOAA"), None),
+            (422, &no_node("MDQ6VGVhbTE="), None),
+        ] {
+            let reply = ForgeReply {
+                status: status.try_into().unwrap(),
+                headers: Default::default(),
+                body: body.to_owned(),
+                is_too_large: false,
+                token: SecretString::default(),
+            };
+            assert_eq!(transient_refusal(&reply), expected, "{body}");
         }
-        assert_eq!(
-            judged(429, &[("ratelimit-reset", "105")], "", 0),
-            RetryDecision::Limited(seconds(5))
-        );
-        assert_eq!(judged(403, &[left, reset], "Forbidden", 0), RetryDecision::Answered);
-        assert_eq!(judged(201, &[spent, reset], "", 0), RetryDecision::Answered);
-        assert_eq!(judged(422, &[], "Could not resolve to a node", 0), RetryDecision::Retry);
-        assert_eq!(judged(502, &[], "", 0), RetryDecision::Failed);
     }
 }

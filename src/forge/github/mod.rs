@@ -21,12 +21,11 @@ use url::Url;
 use super::api::Api;
 use super::attestations::AttestationSource;
 use super::errors::ApiError;
-use super::reply::ForgeReply;
+use super::reply::{ForgeReply, TransientRefusal};
 use super::{Forge, ForgeInfo, ForgeProvider, ReadVariable};
 use crate::domain::types::diagnostic::Problem;
 use crate::domain::types::forge::{Account, FileUrls};
 use crate::domain::types::text::authority;
-use crate::sys::retry::RetryDecision;
 use client::{get, graphql};
 
 static INFO: ForgeInfo = ForgeInfo {
@@ -112,8 +111,8 @@ impl ForgeProvider for GitHub {
         }
     }
 
-    fn retry_decision(&self, reply: &ForgeReply, limits: u32) -> Option<RetryDecision> {
-        errors::retry_decision(reply, limits)
+    fn transient_refusal(&self, reply: &ForgeReply) -> Option<TransientRefusal> {
+        errors::transient_refusal(reply)
     }
 }
 
@@ -133,7 +132,7 @@ async fn account(api: &Api) -> Result<Account, ApiError> {
         Err(error) if error.reply_is(ForgeReply::is_forbidden) => error,
         Err(error) => return Err(error),
     };
-    let is_outage = |reply: &ForgeReply| reply.is_limited() || reply.status.is_server_error();
+    let is_outage = |reply: &ForgeReply| reply.status.is_server_error();
     let query = json!({ "query": "query { viewer { login databaseId } }" });
     let data = match graphql(api, TASK, &query).await {
         Err(error) if error.reply.as_deref().is_none_or(is_outage) => return Err(error),

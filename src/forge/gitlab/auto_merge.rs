@@ -131,16 +131,17 @@ pub async fn merge(repo: &GitLabRepo, merge: Merge<'_>) -> Result<Merged, Proble
     let Merge { number, commit, method, enqueues } = merge;
     let squashes = method == MergeMethod::Squash;
     let squash = (squashes || repo.settings["squash_option"] == "default_on").then_some(squashes);
+    let api = repo.api.without_waiting();
     let outcome = if enqueues {
         let endpoint = AddToTrain { project: repo.project, number, commit, squash };
-        fetch::<Value>(&repo.api, MERGE, built(endpoint)).await
+        fetch::<Value>(&api, MERGE, built(endpoint)).await
     } else {
         let mut endpoint = MergeMergeRequest::builder();
         endpoint.project(repo.project).merge_request(number).sha(commit);
         if let Some(squash) = squash {
             endpoint.squash(squash);
         }
-        fetch(&repo.api, MERGE, endpoint.build()).await
+        fetch(&api, MERGE, endpoint.build()).await
     };
     match outcome {
         Err(error) if error.has_status(409) => Ok(Merged::Later),

@@ -22,6 +22,7 @@ use url::Url;
 
 use super::api::Api;
 use super::errors::ApiError;
+use super::reply::{ForgeReply, TransientRefusal};
 use super::{Forge, ForgeInfo, ForgeProvider, ReadVariable};
 use crate::domain::types::diagnostic::Problem;
 use crate::domain::types::forge::{Account, FileUrls};
@@ -102,6 +103,10 @@ impl ForgeProvider for GitLab {
 
     fn plain_git_user(&self, token: &Secret, variable: ReadVariable) -> Option<&'static str> {
         job_token::is_of_job(token, variable).then_some("gitlab-ci-token")
+    }
+
+    fn transient_refusal(&self, reply: &ForgeReply) -> Option<TransientRefusal> {
+        errors::transient_refusal(reply)
     }
 }
 

@@ -15,8 +15,6 @@ pub struct Health {
     waiting: HashMap<String, usize>,
     lost: HashSet<String>,
     down: bool,
-    /// The start and length of a rate limit.
-    limited: (Instant, Duration),
 }
 
 impl Health {
@@ -29,7 +27,6 @@ impl Health {
             waiting: HashMap::new(),
             lost: HashSet::new(),
             down: false,
-            limited: (now, Duration::ZERO),
         }
     }
 
@@ -64,14 +61,6 @@ impl Health {
             if self.time_without_answer < self.call_limit { self.call_limit } else { self.limit };
         (!self.down && !self.lost.contains(subject))
             .then(|| next.saturating_sub(self.time_without_answer))
-    }
-
-    pub fn limit(&mut self, length: Duration, now: Instant) {
-        self.limited = (now, length.max(self.limited_for(now)));
-    }
-
-    pub fn limited_for(&self, now: Instant) -> Duration {
-        self.limited.1.saturating_sub(now.saturating_duration_since(self.limited.0))
     }
 
     fn advance(&mut self, now: Instant) {

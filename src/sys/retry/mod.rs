@@ -10,6 +10,7 @@
 mod health;
 mod pace;
 mod policy;
+mod rate_limit;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -21,6 +22,7 @@ use reqwest::header::{DATE, HeaderMap, RETRY_AFTER};
 use health::Health;
 use pace::{Pace, RequestTurn};
 pub use policy::RetryPolicy;
+pub use rate_limit::{Quota, RateLimits};
 
 use crate::domain::types::diagnostic::Problem;
 
@@ -38,8 +40,6 @@ pub enum RetryDecision {
     /// Too many requests: all calls to the host slow down. This one goes on for as long as the host
     /// has time; or, if it names a wait, for as long as it answers others between the tries.
     Throttled(Option<Duration>),
-    /// A rate limit: no call at all goes to the host for this long.
-    Limited(Duration),
 }
 
 impl RetryDecision {
@@ -70,11 +70,16 @@ pub fn retry_after(headers: &HeaderMap) -> Option<Duration> {
 pub struct Retries {
     policy: RetryPolicy,
     hosts: Arc<Mutex<HashMap<String, HostRetries>>>,
+    rate_limits: RateLimits,
 }
 
 impl Retries {
     pub fn new(policy: RetryPolicy) -> Self {
-        Self { policy, hosts: Arc::default() }
+        Self { policy, hosts: Arc::default(), rate_limits: RateLimits::new(policy.host_timeout) }
+    }
+
+    pub fn rate_limits(&self) -> &RateLimits {
+        &self.rate_limits
     }
 
     /// `name` appears in messages.
@@ -153,6 +158,11 @@ impl HostRetries {
         outcome.inspect_err(|_| charge(started.elapsed()))
     }
 
+    /// The pause after `tries` attempts at work that makes calls of its own. `None` after the last.
+    pub fn backoff(&self, tries: u32) -> Option<Duration> {
+        (tries < self.policy.tries.get()).then(|| self.policy.backoff(tries, fastrand::f64()))
+    }
+
     /// What the host may cost a pass if it stays down.
     pub fn budget(&self) -> Duration {
         self.policy.host_timeout
@@ -172,7 +182,6 @@ impl HostRetries {
     ) -> Result<T, Problem> {
         let (mut tries, mut answers) = (0, 0);
         loop {
-            self.wait_for_rate_limit(subject).await?;
             let turn = self.wait_for_turn().await;
             let started = Instant::now();
             let outcome = tokio::time::timeout(timeout, attempt()).await.map_err(|_| {
@@ -210,10 +219,6 @@ impl HostRetries {
                     }
                     asked.saturating_add(backoff / 8)
                 }
-                RetryDecision::Limited(asked) => {
-                    self.health.lock().limit(asked, Instant::now());
-                    asked.saturating_add(backoff / 8)
-                }
             };
             let fits = self.time_left(subject).is_ok_and(|left| pause < left);
             if tries >= self.policy.tries.get() || !fits {
@@ -232,22 +237,6 @@ impl HostRetries {
                 Ok(turn) => return turn,
                 Err(wait) => tokio::time::sleep(wait).await,
             }
-        }
-    }
-
-    async fn wait_for_rate_limit(&self, subject: &str) -> Result<(), Problem> {
-        loop {
-            let wait = self.health.lock().limited_for(Instant::now());
-            if wait.is_zero() {
-                return Ok(());
-            }
-            if wait >= self.time_left(subject)? {
-                return Err(Problem::new(
-                    format!("{}'s rate limit lasts {}s more", self.name, wait.as_secs() + 1),
-                    "run again then, or raise `retries.hostTimeout` to wait for it",
-                ));
-            }
-            tokio::time::sleep(wait).await;
         }
     }
 
@@ -304,21 +293,16 @@ mod tests {
 
     #[tokio::test]
     async fn only_an_error_that_may_pass_soon_is_tried_again() {
-        let (host, hour) = (host("{pause: 1ms, tries: 4}"), Duration::from_secs(3600));
+        let host = host("{pause: 1ms, tries: 4}");
         for (decision, expected) in [
             (RetryDecision::Answered, 1),
             (RetryDecision::Failed, 1),
             (RetryDecision::Retry, 4),
             (RetryDecision::RetryAfter(Duration::ZERO), 4),
             (RetryDecision::RetryAfter(Duration::MAX), 1),
-            (RetryDecision::Limited(Duration::from_millis(1)), 4),
-            (RetryDecision::Limited(hour), 1),
         ] {
             assert_eq!(tries(&host, decision).await, Ok(expected), "{decision:?}");
         }
-        assert!(
-            tries(&host, RetryDecision::Answered).await.unwrap_err().cause.contains("rate limit")
-        );
     }
 
     #[tokio::test]

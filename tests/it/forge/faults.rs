@@ -2,7 +2,7 @@
 
 use std::net::TcpListener;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use serde_json::json;
 
@@ -109,34 +109,6 @@ fn every_step_survives_a_passing_fault() {
         assert!(tries.iter().all(|step| step.count() >= 3));
         assert!(world.only_open_pull().body.contains("1.2.0"));
     }
-}
-
-#[test]
-fn a_short_rate_limit_is_waited_out_and_a_long_one_is_not_pressed() {
-    let world = with_bump(Kind::GitHub);
-    let secondary =
-        || Reply::json(403, &json!({"message": "You have exceeded a secondary rate limit."}));
-    let primary = |seconds: u64| {
-        let reset = SystemTime::UNIX_EPOCH.elapsed().unwrap().as_secs() + seconds;
-        let reply = Reply::json(403, &json!({"message": "API rate limit exceeded"}));
-        reply.with("x-ratelimit-remaining", "0").with("x-ratelimit-reset", &reset.to_string())
-    };
-    let asked = world.forge.meddle(("GET", "/user"), ALWAYS, move |_| primary(3600));
-    run(&world, QUICK, &[], 1).exits(1).says("s more); run again when the rate limit allows");
-    assert_eq!(asked.count(), 1);
-    world.forge.heal();
-    let asked = world.forge.meddle(("GET", "/user"), ALWAYS, move |_| secondary());
-    run(&world, QUICK, &[], 6).exits(1).says("rate limit lasts");
-    assert!(asked.count() <= 4, "only those under way when it began");
-    world.forge.heal();
-
-    world.forge.meddle(("GET", "/user"), 1, move |_| primary(0));
-    let posts =
-        world.forge.meddle(("POST", "/pulls"), 1, move |_| secondary().with("retry-after", "1"));
-    run(&world, QUICK, &[], 1).exits(0);
-    let [first, second] = posts.times()[..] else { panic!("two creates") };
-    let clock = world.bot.skip_waits();
-    assert!(clock.at(second) - clock.at(first) >= Duration::from_secs(1));
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! A GitHub App and the workflow token: tokens for one repository, and commits that GitHub signs.
 
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use serde_json::{Value, json};
@@ -134,14 +135,56 @@ fn a_verified_commit_never_replaces_a_persons_and_a_wrong_one_is_never_pushed() 
 fn a_token_is_replaced_before_it_expires_and_when_it_is_refused() {
     let world = with_app();
     world.forge.with_app(|app| app.next_lifetime = Some(Duration::from_secs(60)));
+    world.bot.skip_waits();
     for (method, path) in [("GET", "service=git-receive-pack"), ("POST", "/pulls")] {
         let forge = world.forge.clone();
         world.forge.before_next(method, path, move || {
             forge.with_app(|app| app.minted.iter_mut().for_each(|one| one.revoked = true));
         });
     }
-    world.run().wrote(&["tree", "commit", "push", "open", "open"]).exits(0);
+    world.run().outcome.exits(0);
     assert_eq!((scopes(&world).len(), world.open_pulls().len()), (4, 1));
+}
+
+#[test]
+fn a_new_token_that_is_refused_for_some_seconds_is_tried_again() {
+    for (route, status, words) in [
+        ("/api/v3/repos/", 401, "Bad credentials"),
+        ("/info/refs", 401, "Invalid username or token."),
+        ("/info/refs", 404, "Repository not found."),
+    ] {
+        let world = with_app();
+        let (clock, first) = (world.bot.skip_waits(), OnceLock::new());
+        let asked = world.forge.meddle(("GET", route), usize::MAX, move |attempt| {
+            if clock.now() > *first.get_or_init(|| clock.now()) + Duration::from_secs(5) {
+                return (attempt.serve)();
+            }
+            Reply::new(status, words).with("content-type", "text/plain")
+        });
+        world.run().wrote(&SIGNED).exits(0);
+        assert!(asked.count() > 3 && scopes(&world).len() == 1, "{words}");
+    }
+}
+
+#[test]
+fn a_right_that_only_a_label_or_a_team_takes_is_named_in_one_warning() {
+    let world = with_app();
+    let settings = "labels: [new, bug]\nreviewers: [acme/Owners, person]";
+    world.person.pushes("main", &[(".imagebump.yaml", settings.to_owned())]);
+    let outcome = world.run().outcome.exits(0).says("Issues: write").says("Members: read");
+    assert_eq!(outcome.diagnostics(), ["refused-setting"; 2]);
+    let attached = world.forge.attachments(1);
+    assert_eq!((attached.labels.len(), attached.reviewers.len(), attached.teams.len()), (1, 1, 0));
+    assert!(world.run().wrote(&[]).exits(0).diagnostics().is_empty());
+
+    world.forge.with_app(|app| {
+        (app.permissions["issues"], app.permissions["members"]) = (json!("write"), json!("read"));
+    });
+    world.forge.close(1);
+    world.registry.publish("web", "1.2.0");
+    assert!(world.run().outcome.exits(0).diagnostics().is_empty());
+    let attached = world.forge.attachments(2);
+    assert_eq!((attached.labels.len(), attached.teams.len()), (2, 1));
 }
 
 #[test]

@@ -1,5 +1,7 @@
 //! What other people's refs and pull requests cost a pass.
 
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
 use std::sync::{Arc, Mutex};
 
 use crate::support::forge::{Git, Kind, Reply};
@@ -25,7 +27,7 @@ fn the_server_sends_only_head_the_branches_and_the_bots_refs() {
     let folder = world.forge.local_remote().unwrap().folder;
     let tip = world.person.tip("main").unwrap();
     let packed: String = (0..20_000).map(|n| format!("{tip} refs/pull/9{n:05}/head\n")).collect();
-    std::fs::write(format!("{folder}/packed-refs"), packed).unwrap();
+    fs::write(format!("{folder}/packed-refs"), packed).unwrap();
     for name in ["refs/tags/v1", "refs/imagebump/other"] {
         Git::at(folder.as_ref()).run(&["update-ref", name, &tip]);
     }
@@ -49,6 +51,28 @@ fn refs_are_also_listed_in_the_old_protocol_and_where_git_is_told_to_go_instead(
             .write(".gitconfig", if is_old { "[protocol]\nversion = 0\n" } else { &elsewhere });
         let outcome = world.run().wrote(&[]).exits(0);
         assert_eq!(outcome.report()["automations"][0]["pullRequest"]["number"], pull.number);
+    }
+}
+
+#[test]
+fn over_ssh_the_server_sends_no_more_if_it_can_filter() {
+    let (world, _) = World::with_open_pull(Kind::GitHub);
+    let folder = world.forge.local_remote().unwrap().folder;
+    Git::at(folder.as_ref()).run(&["tag", "unasked", "main"]);
+    let path = format!("{}:{}", world.bot.path("bin").display(), std::env::var("PATH").unwrap());
+    for (start, filters) in [("", true), ("unset GIT_PROTOCOL", false)] {
+        let ssh = format!("#!/bin/sh\n{start}\ngit upload-pack '{folder}' | tee \"$HOME/sent\"\n");
+        world.bot.write("bin/ssh", ssh);
+        fs::set_permissions(world.bot.path("bin/ssh"), Permissions::from_mode(0o755)).unwrap();
+        let (api, mirror) = (world.forge.api_url(), world.registry.as_mirror());
+        let args =
+            ["run", "--repo=git@127.0.0.1:acme/fleet.git", "--forge=github", "--output=json"];
+        let args = [&args[..], &["--api-url", &api, "--mirror", &mirror]].concat();
+        // The first pass also fetches.
+        let [_, idle] = [(); 2].map(|()| world.bot.with("PATH", &path).run(&args).exits(0));
+        assert_eq!(idle.each("action"), ["none"]);
+        let sent = fs::read_to_string(world.bot.path("sent")).unwrap();
+        assert_eq!(sent.contains("refs/tags/unasked"), !filters, "{sent}");
     }
 }
 

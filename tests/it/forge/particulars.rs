@@ -1,5 +1,8 @@
 //! What is particular to a forge's API, and the limits of a pull request's text.
 
+use serde_json::json;
+
+use crate::support::bot::Bot;
 use crate::support::forge::Kind;
 use crate::support::manifests::{automation, marked, policy};
 use crate::support::world::World;
@@ -83,4 +86,27 @@ fn a_gitlab_url_without_its_git_suffix_works_and_still_tells_of_a_refused_token(
 
     world.forge.fail("GET", "/fleet.git/info/refs", 401);
     world.bot.run(&args).exits(1).says("refused the token").hides("has moved");
+}
+
+#[test]
+#[ignore = "needs the servers of tests/run"]
+fn a_token_that_may_not_ask_for_its_account_works_on_real_gitea() {
+    let token = std::env::var("IMAGEBUMP_TEST_GITEA_NARROW_TOKEN").unwrap();
+    let world =
+        World { bot: Bot::new().with("IMAGEBUMP_TOKEN", &token), ..World::new(Kind::Gitea) };
+    let access = json!({"permission": "write"});
+    world.forge.gitea("PUT", "/repos/{owner}/fleet/collaborators/narrow", access);
+    world.forge.create_label("images");
+    world.person.pushes("main", &[(".imagebump.yaml", "labels: [images]".to_owned())]);
+    let action = |tag| {
+        world.registry.publish("web", tag);
+        world.run().outcome.exits(0).each("action").remove(0)
+    };
+    assert_eq!(["1.1.0", "1.1.0", "1.2.0"].map(action), ["open", "none", "update"]);
+    assert_eq!(world.forge.attachments(1).labels.len(), 1);
+    world.forge.close(1);
+    assert_eq!(action("1.2.0"), "hold");
+
+    world.forge.open(&world.forge.pulls()[0].head, "main", "Mine", "");
+    assert_eq!(world.run().outcome.exits(1).diagnostics(), ["foreign-pull-request"]);
 }

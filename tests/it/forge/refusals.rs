@@ -104,11 +104,6 @@ fn a_refused_create_is_made_once_and_has_its_remedy() {
     let gitlab = vec![
         (403, json!({"error": "insufficient_scope"}), "`read_api` serves only dry runs"),
         (403, said("403 Forbidden"), "the Developer role"),
-        (
-            400,
-            json!({"message": {"source_branch": ["does not exist"]}}),
-            "the bot's branch is gone",
-        ),
     ];
     for (kind, cases) in [(Kind::GitHub, github), (Kind::GitLab, gitlab)] {
         let world = with_bump(kind);

@@ -7,6 +7,7 @@ mod code;
 use std::collections::BTreeSet;
 use std::fmt;
 
+use jiff::Timestamp;
 use serde::ser::{Serialize, SerializeStruct, Serializer};
 
 pub use code::{Code, Severity};
@@ -59,6 +60,10 @@ pub enum ProblemKind {
     },
     /// A registry's allowance of pulls has none to spare. A later pass asks again.
     PullLimit,
+    /// A forge or git server limits the credential's requests.
+    RateLimited {
+        until: Timestamp,
+    },
     /// Its words speak of these ImagePolicies, each as `NS/NAME`.
     NamesPolicies(Box<[String]>),
 }
@@ -70,6 +75,11 @@ impl Problem {
 
     pub fn of_kind(self, kind: ProblemKind) -> Self {
         Self { kind, ..self }
+    }
+
+    /// When the rate limit ends that caused it, if one did.
+    pub fn limited_until(&self) -> Option<Timestamp> {
+        if let ProblemKind::RateLimited { until } = self.kind { Some(until) } else { None }
     }
 
     /// Notes ImagePolicies that its words speak of, so that `explain` shows it for them.
