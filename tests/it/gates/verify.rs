@@ -191,6 +191,7 @@ fn real_registry_and_real_cosign_receipts_save_the_gets_but_never_the_check() {
         publisher.vouch(&["sign"], "a", format, 2);
         world.person.pushes("main", &[settings("verify: a.pub"), ("a.pub", publisher.key("a"))]);
         world.run().wrote(&["push", "open"]).exits(0);
+        assert!(world.only_open_pull().body.contains("Verified: a signature by the key `a.pub`"));
         let gets = world.registry.manifest_gets();
         fs::remove_dir_all(world.bot.path(".cache")).unwrap();
         assert_eq!(states(&world.run().wrote(NOTHING).exits(0))[1..], publisher.bump(2));
