@@ -36,12 +36,15 @@ pub struct AttestationApiEntry {
     token_file: Option<PathBuf>,
 }
 
+/// The login for an API, if it has one. A missing token fails only the lookups that need it.
+type ApiLogin = Result<Option<ForgeCredential>, Problem>;
+
 #[derive(Clone, Default)]
 pub struct KeylessSettings {
     /// `None` for the embedded ones.
     roots: Option<Arc<TrustedRoots>>,
     /// By host. Each address still lacks its project.
-    apis: Arc<BTreeMap<String, (ForgeAddress, Option<ForgeCredential>)>>,
+    apis: Arc<BTreeMap<String, (ForgeAddress, ApiLogin)>>,
 }
 
 impl KeylessSettings {
@@ -68,11 +71,7 @@ impl KeylessSettings {
     }
 
     /// Where `attestationApis` has a project of this host asked about, and with which login.
-    pub fn api(
-        &self,
-        host: &str,
-        project: &str,
-    ) -> Option<(ForgeAddress, Option<ForgeCredential>)> {
+    pub fn api(&self, host: &str, project: &str) -> Option<(ForgeAddress, ApiLogin)> {
         let (address, credential) = self.apis.get(host)?.clone();
         Some((ForgeAddress { project: project.to_owned(), ..address }, credential))
     }
@@ -83,7 +82,7 @@ impl AttestationApiEntry {
         &self,
         host: &str,
         sources: &SecretSources,
-    ) -> Result<(ForgeAddress, Option<ForgeCredential>), Problem> {
+    ) -> Result<(ForgeAddress, ApiLogin), Problem> {
         let forge = attesting_forges().next().map(ForgeName::Forge);
         let entry = RepoEntry { forge, api_url: self.api_url.clone(), ..RepoEntry::default() };
         let location =
@@ -94,8 +93,9 @@ impl AttestationApiEntry {
                 "write it as `https://HOST/…`",
             )
         })?;
-        let token = sources.named("token", &self.token_env, &self.token_file)?;
-        Ok((address, token.map(ForgeCredential::Token)))
+        let token = sources.named("token", &self.token_env, &self.token_file);
+        let token = token.map_err(|problem| problem.about(format!("`attestationApis.{host}`")));
+        Ok((address, token.map(|token| token.map(ForgeCredential::Token))))
     }
 }
 

@@ -45,8 +45,13 @@ impl KeylessLookup {
     /// repository's settings can never make the bot call a host.
     pub(super) async fn at_forge(&self, repository: &str, digest: &str) -> Option<Certificates> {
         let (host, project) = repository.split_once('/')?;
-        let named = self.settings.api(host, project);
-        let (address, credential) = named.or_else(|| self.served_api(host, project))?;
+        let (address, credential) = match self.settings.api(host, project) {
+            Some((address, Ok(credential))) => (address, credential),
+            Some((_, Err(problem))) => {
+                return Some(Certificates { verdicts: Vec::new(), problem: Some(problem) });
+            }
+            None => self.served_api(host, project)?,
+        };
         let tokens = credential.map(|credential| credential.tokens(&self.http));
         let found = attestations(&self.http, &address, tokens, digest).await;
         Some(self.settings.roots().certify(found, digest))

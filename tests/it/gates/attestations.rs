@@ -60,6 +60,9 @@ fn an_api_is_asked_only_if_the_operator_names_it_and_the_registry_has_nothing() 
 
     attested.lists(json!({"repository_id": 1, "bundle": bundle}));
     release.is_offered_by(attested.plan());
+    let without_token = |command| release.folder.run(&[command, "--config=bot.yaml"]);
+    without_token("check").exits(0);
+    without_token("plan").exits(1).says("set READER");
 
     let (asked, stored) = (api.asked("/").len(), referrers(std::slice::from_ref(bundle)));
     release.folder.registry.push("web", &tag_for(&release.digest, ""), &stored);
