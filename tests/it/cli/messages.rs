@@ -37,6 +37,9 @@ fn a_refused_login_is_the_reason_of_the_value_and_of_its_partner() {
     let (_, row) = text.split_once("\nb.yaml:1").unwrap();
     assert_has(row.split("\n\n").next().unwrap(), &["unknown: ", "401"]);
 
+    // In a log, each message stays on one line.
+    folder.run(&["apply"]).exits(1).says(&reasons(&folder)[1]);
+
     folder.write(".imagebump.yaml", "together: [web, api]");
     let [web, api] = reasons(&folder).try_into().unwrap();
     assert_has(&web, &[&refusal[..], &["`ns/web` moves only `together`"]].concat());

@@ -418,5 +418,5 @@ fn a_broken_file_that_may_hold_a_policy_drops_no_annotated_bump() {
     world.registry.publish("web", "1.1.0");
     world.run().wrote(&["push", "open"]).exits(0);
     world.person.pushes("main", &[("new.yaml", policy("other") + "x: [")]);
-    world.run().wrote(&[]).exits(1).says("may have ImagePolicies");
+    world.run().wrote(&[]).exits(1).says("seems to hold an ImagePolicy");
 }

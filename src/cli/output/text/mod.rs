@@ -103,7 +103,9 @@ pub fn folder(
     let templated = report.automations.iter().zip(automations).filter(|(_, a)| a.message.is_some());
     let messages = templated.filter_map(|(automation, _)| commit_message(automation));
     let ending = [diagnostics(report), memory + &summary(report) + &outcome];
-    fit(&sections(edits.iter().map(diff).chain(messages).chain(table(report)).chain(ending)))
+    let text = sections(edits.iter().map(diff).chain(messages).chain(table(report)).chain(ending));
+    // `apply` mostly prints to a log, where a message on one line can be searched for.
+    if written { text } else { fit(&text) }
 }
 
 fn commit_message(automation: &AutomationReport) -> Option<String> {

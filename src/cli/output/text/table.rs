@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use comfy_table::{Table, presets};
 
-use super::width::{fit, fits};
+use super::width::fits;
 use super::{BOLD, paint};
 use crate::domain::report::{ChangeReport, Report, ReportedState, TargetReport};
 use crate::domain::types::text::{printable, regex};
@@ -94,7 +94,7 @@ pub fn columns<const N: usize>(
         text += &format!("{line}\n");
         text.extend(note.map(|note| format!("  {}\n", printable(&note))));
     }
-    Some(fit(&text))
+    Some(text)
 }
 
 /// A value without the image's name, which has its own column, and with its digest shortened.
