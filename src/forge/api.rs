@@ -157,7 +157,10 @@ impl Api {
                 }
                 Some(TransientRefusal::NotReady) if may_wait && lag < MAX_LAG => {
                     let pause = lag.clamp(LAG_PAUSES[0], LAG_PAUSES[1]).min(MAX_LAG - lag);
-                    tracing::debug!(?pause, "the forge is not ready; asking again");
+                    tracing::debug!(
+                        pause_ms = pause.as_millis(),
+                        "the forge is not ready; asking again"
+                    );
                     tokio::time::sleep(pause).await;
                     lag += pause;
                     continue;
