@@ -14,11 +14,12 @@ use crate::domain::gates::{Age, Answer, Facts, Purpose, Question};
 use crate::domain::plan;
 use crate::domain::plan::{Choices, MissingBuildTimes, Offered, Plan, PromotionSources};
 use crate::domain::pull_request::template_warnings;
-use crate::domain::types::diagnostic::Problem;
+use crate::domain::types::diagnostic::{Code, Problem, ProblemKind};
 use crate::domain::types::id::PolicyId;
 use crate::domain::types::image::Image;
 use crate::domain::types::registry::{BuildTime, StatementScope, TagListing};
 use crate::domain::types::tree::Tree;
+use crate::versions::oci::PullQueue;
 
 /// Each registry has a lower limit of its own.
 const LOOKUPS_AT_ONCE: usize = 128;
@@ -50,10 +51,11 @@ pub async fn make_plan(
         Purpose::Merge => Choices::among(&catalog, &listings, &tags),
         Purpose::Show | Purpose::Offer => Choices::new(&catalog, &listings),
     };
+    let (choices, mut pulls) = (choices.keeping(offered.values.clone()), PullQueue::default());
     let (now, receipts) = (registries.now, offered.receipts.clone());
     let mut facts = Facts { purpose, now, receipts, ..Facts::default() };
     loop {
-        let questions = match choices.decide(&catalog, &facts) {
+        let mut questions = match choices.decide(&catalog, &facts) {
             Ok(outcome) => {
                 let mut plan =
                     Plan::new(catalog, tree, outcome).within_windows(Timestamp::now(), purpose);
@@ -63,11 +65,21 @@ pub async fn make_plan(
                         template_warnings(automation, &plan.changes_of(index));
                     }
                 }
+                // Waiting for pulls is no failure, whatever needed them.
+                for diagnostic in &mut plan.diagnostics {
+                    if diagnostic.problem.kind == ProblemKind::PullLimit {
+                        diagnostic.code = Code::PullLimit;
+                    }
+                }
                 plan.refuse_past_budget();
                 return plan;
             }
             Err(questions) => questions,
         };
+        // The planner asks again for what is put off here.
+        let images = questions.iter().filter_map(Question::pulls_from).collect();
+        let later = Box::pin(pulls.postponed(registries.live, images)).await;
+        questions.retain(|question| question.pulls_from().is_none_or(|it| !later.contains(it)));
         let promotions = &catalog.promotions;
         let ask = |question| async move {
             // Each question takes the room of the largest, so the rare ones are boxed.

@@ -40,6 +40,17 @@ pub enum Question {
 }
 
 impl Question {
+    /// The image whose manifests may have to be downloaded for the answer.
+    pub fn pulls_from(&self) -> Option<&Image> {
+        match self {
+            Self::Platforms(image, _)
+            | Self::Age(image, ..)
+            | Self::Signatures(image, _, None)
+            | Self::Certificates(image, _) => Some(image),
+            _ => None,
+        }
+    }
+
     /// Whether to ask this of the next candidates too, after some were too young.
     pub fn tells_age(&self) -> bool {
         matches!(self, Self::Age(..) | Self::Sightings(..))

@@ -7,12 +7,14 @@ use reqwest::header::CONTENT_TYPE;
 use reqwest::{Method, StatusCode};
 use url::Url;
 
+use super::allowance::PullAllowance;
 use super::clients::{Clients, Trust};
 use super::concurrency::AdaptiveConcurrency;
 use super::endpoint::{Routes, split_root};
 use super::hosts::HostSettings;
 use super::key::RegistryKey;
 use super::login::{Challenge, DockerLogins};
+use super::memo::Memo;
 use super::memory_limit::MemoryLimit;
 use super::transport::{Incoming, RegistryReply, RequestError, judge};
 use crate::domain::types::diagnostic::{Problem, ProblemKind};
@@ -27,6 +29,8 @@ pub struct SharedLimits {
     pub routes: Routes,
     pub retries: Retries,
     pub memory: MemoryLimit,
+    /// By login, by whether that is withheld, and by whether the images are Docker Hub's.
+    pub allowances: Arc<Memo<(RegistryKey, bool, bool), Arc<PullAllowance>>>,
     pub docker_logins: OnceLock<DockerLogins>,
 }
 

@@ -116,7 +116,9 @@ impl Registries {
             }
             let Some(root) = self.summary(image, digest).await? else { return Ok(None) };
             let session = self.session(image).await?;
-            let found = metadata::fetch(&session.lookup(&image.path).await, &root).await?;
+            let found = metadata::fetch(&session.lookup(&image.path).await, &root).await;
+            // The next pass then needs one pull less.
+            let found = found.inspect_err(|_| self.store.put_summary(digest, &root))?;
             self.store.put(digest, &found);
             Ok(Some(Arc::new(found)))
         };

@@ -79,18 +79,33 @@ impl Lookup<'_> {
         url: &Url,
         want: Want<'_>,
     ) -> Result<RegistryReply, Problem> {
+        self.request_until(method, url, want, |_| false).await
+    }
+
+    /// As [`Lookup::request`], but a reply that `is_final` is never asked for again.
+    pub async fn request_until(
+        &self,
+        method: Method,
+        url: &Url,
+        want: Want<'_>,
+        is_final: impl Fn(&RegistryReply) -> bool,
+    ) -> Result<RegistryReply, Problem> {
+        let decide = |reply: &RegistryReply| match is_final(reply) {
+            true => RetryDecision::Failed,
+            false => reply.retry_decision(),
+        };
         let attempt = || async {
             let outcome = self.follow(&method, url, want).await;
-            match judge(&outcome, RegistryReply::retry_decision) {
+            match judge(&outcome, decide) {
                 RetryDecision::Answered => self.permit.was_answered(),
                 RetryDecision::Failed => {}
                 _ => self.permit.was_throttled(),
             }
             outcome
         };
-        let Session { connection, login } = self.session;
+        let Session { connection, login, .. } = self.session;
         let call = || {
-            let decide = |outcome: &_| judge(outcome, RegistryReply::retry_decision);
+            let decide = |outcome: &_| judge(outcome, decide);
             Box::pin(connection.health.call(&self.path, attempt, decide))
         };
         let sent = Instant::now();
@@ -148,7 +163,7 @@ impl Lookup<'_> {
         url: &Url,
         want: Want<'_>,
     ) -> Result<RegistryReply, RequestError> {
-        let Session { connection, login } = self.session;
+        let Session { connection, login, .. } = self.session;
         let at_home = url.origin() == connection.root.origin() && !login.key.excludes(url);
         let trust = if at_home { Trust::Home } else { Trust::Stranger };
         let known = if at_home { self.known_grant().await } else { None };
@@ -225,7 +240,7 @@ impl Lookup<'_> {
         challenge: &Challenge,
         trust: Trust,
     ) -> Result<Option<Grant>, RequestError> {
-        let Session { login, connection } = self.session;
+        let Session { login, connection, .. } = self.session;
         let credential = if trust == Trust::Home { login.credential().await } else { None };
         let credential = credential.as_ref();
         let Challenge::Bearer(service) = challenge else { return Ok(login::basic(credential)) };

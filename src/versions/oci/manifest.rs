@@ -84,7 +84,7 @@ pub async fn of_tag(lookup: &Lookup<'_>, tag: &str) -> Result<Option<(String, Ma
 
 async fn ask(lookup: &Lookup<'_>, method: Method, tag: &str) -> Result<RegistryReply, Problem> {
     let (url, accept) = (lookup.url(&format!("manifests/{tag}")), MEDIA_TYPES.join(", "));
-    lookup.request(method, &url, Want { accept: &accept, max_mib: MAX_MIB }).await
+    lookup.request_manifest(method, &url, Want { accept: &accept, max_mib: MAX_MIB }).await
 }
 
 #[derive(Clone, Copy)]
@@ -111,13 +111,14 @@ pub async fn bytes(
     if !is_digest(digest) {
         return Err(bad_reply("a manifest that names a part without a valid digest".to_owned()));
     }
-    let (folder, accept) = match content {
-        ContentKind::Manifest => ("manifests", MEDIA_TYPES.join(", ")),
-        ContentKind::Blob => ("blobs", "*/*".to_owned()),
+    let reply = match content {
+        ContentKind::Manifest => ask(lookup, Method::GET, digest).await?,
+        ContentKind::Blob => {
+            let url = lookup.url(&format!("blobs/{digest}"));
+            lookup.request(Method::GET, &url, Want { accept: "*/*", max_mib: MAX_MIB }).await?
+        }
     };
-    let url = lookup.url(&format!("{folder}/{digest}"));
-    let reply = lookup.request(Method::GET, &url, Want { accept: &accept, max_mib: MAX_MIB });
-    let Some(reply) = found(lookup, reply.await?)? else { return Ok(None) };
+    let Some(reply) = found(lookup, reply)? else { return Ok(None) };
     let is_unverifiable =
         || matches!(content, ContentKind::Manifest) && Manifest::read(&reply.body).is_legacy();
     if !has_digest(&reply.body, digest) && !is_unverifiable() {

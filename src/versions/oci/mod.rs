@@ -1,5 +1,6 @@
 //! Asks registries for tags, digests and what they stand for, each question once per pass.
 
+mod allowance;
 mod allowed;
 mod clients;
 mod concurrency;
@@ -33,6 +34,7 @@ use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 
+pub use allowance::PullQueue;
 pub use allowed::AllowedRegistries;
 use connection::{Connection, SharedLimits};
 pub use endpoint::{Mirror, Routes};
@@ -45,7 +47,7 @@ use memo::Memo;
 use memory_limit::MemoryLimit;
 use metadata::Metadata;
 pub use pushed::ForgeToken;
-use session::{ConnectionId, Session};
+use session::{ConnectionId, Session, SessionId};
 use store::MetadataCache;
 
 use crate::domain::types::diagnostic::Problem;
@@ -58,8 +60,7 @@ use crate::sys::retry::Retries;
 pub struct Registries {
     shared: Arc<SharedLimits>,
     connections: Memo<ConnectionId, Result<Arc<Connection>, Problem>>,
-    /// By connection and by the key of their login.
-    sessions: Memo<(ConnectionId, RegistryKey), Result<Arc<Session>, Problem>>,
+    sessions: Memo<SessionId, Result<Arc<Session>, Problem>>,
     listings: Memo<Image, tags::ListedTags>,
     manifests: Memo<(Image, String), DigestAnswer>,
     /// The digests of the tags whose manifests were fetched without a HEAD.
@@ -76,7 +77,8 @@ pub struct Registries {
 impl Registries {
     pub fn new(http: Http, routes: Routes) -> Self {
         let (retries, memory) = (Retries::new(routes.retries), MemoryLimit::new());
-        let shared = SharedLimits { http, routes, retries, memory, docker_logins: OnceLock::new() };
+        let (allowances, docker_logins) = (Arc::new(Memo::new()), OnceLock::new());
+        let shared = SharedLimits { http, routes, retries, memory, allowances, docker_logins };
         Self::sharing(Arc::new(shared), MetadataCache::default())
     }
 
@@ -129,7 +131,8 @@ impl Registries {
     fn with_routes(&self, routes: Routes) -> Self {
         let (http, retries) = (self.shared.http.clone(), self.shared.retries.clone());
         let (memory, docker_logins) = (MemoryLimit::new(), OnceLock::new());
-        let shared = SharedLimits { http, routes, retries, memory, docker_logins };
+        let allowances = Arc::clone(&self.shared.allowances);
+        let shared = SharedLimits { http, routes, retries, memory, allowances, docker_logins };
         Self::sharing(Arc::new(shared), self.store.clone())
     }
 
@@ -148,8 +151,11 @@ impl Registries {
         let ask = async {
             let session = self.session(image).await?;
             let head = manifest::head(&session.lookup(&image.path).await, tag).await?;
-            if let Head::Digest(digest) = head {
-                return Ok(Some(digest));
+            match head {
+                Head::Digest(digest) => return Ok(Some(digest)),
+                // A registry that counts pulls answers a HEAD truly.
+                Head::Missing if session.allowance.spare().is_some() => return Ok(None),
+                _ => {}
             }
             let digest = self.download(image, tag).await?;
             if head == Head::Missing && digest.is_some() {

@@ -5,16 +5,18 @@ use std::sync::Arc;
 use url::Url;
 
 use super::Registries;
+use super::allowance::PullAllowance;
 use super::clients::Trust;
 use super::connection::Connection;
 use super::key::RegistryKey;
 use super::login::{DockerLogins, LoginSource, RegistryLogin};
 use crate::domain::types::diagnostic::Problem;
-use crate::domain::types::image::Image;
+use crate::domain::types::image::{DOCKER_HUB, Image};
 
 pub struct Session {
     pub connection: Arc<Connection>,
     pub login: RegistryLogin,
+    pub allowance: Arc<PullAllowance>,
 }
 
 /// What tells connections apart: the addresses that are tried, and the key of their settings. So
@@ -30,18 +32,14 @@ impl Session {
     }
 }
 
-impl Registries {
-    pub(super) async fn session(&self, image: &Image) -> Result<Arc<Session>, Problem> {
-        self.session_at(self.shared.routes.admit(image)?, &image.path).await
-    }
+/// A connection, the key of a login, and whether the images are Docker Hub's.
+pub type SessionId = (ConnectionId, RegistryKey, bool);
 
-    /// The session for the repository at `path` below `roots`, with the login that covers it.
-    pub(super) async fn session_at(
-        &self,
-        roots: Vec<Url>,
-        path: &str,
-    ) -> Result<Arc<Session>, Problem> {
-        let Some(name) = roots.first().map(|root| RegistryKey::at(root, path)) else {
+impl Registries {
+    /// The session for an image, with the login that covers it.
+    pub(super) async fn session(&self, image: &Image) -> Result<Arc<Session>, Problem> {
+        let (roots, is_docker_hub) = (self.shared.routes.admit(image)?, image.host == DOCKER_HUB);
+        let Some(name) = roots.first().map(|root| RegistryKey::at(root, &image.path)) else {
             return Err(Problem::new("the registry has no address", "check the image's name"));
         };
         let routes = &self.shared.routes;
@@ -55,9 +53,12 @@ impl Registries {
                 .map_err(|problem| problem.about(format!("`registries.{key}`")))?;
             let connection = self.connection(&id).await?;
             login.prepare(&connection).await?;
-            Ok(Arc::new(Session { connection, login }))
+            let new = async { Arc::new(PullAllowance::new(is_docker_hub)) };
+            let account = (key.clone(), routes.is_anonymous, is_docker_hub);
+            let allowance = self.shared.allowances.get(account, new).await;
+            Ok(Arc::new(Session { connection, login, allowance }))
         };
-        self.sessions.get((id.clone(), key.clone()), open).await
+        self.sessions.get((id.clone(), key.clone(), is_docker_hub), open).await
     }
 
     async fn connection(&self, id: &ConnectionId) -> Result<Arc<Connection>, Problem> {

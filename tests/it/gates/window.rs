@@ -39,8 +39,11 @@ fn a_shared_value_waits_for_every_window_but_an_offer_stays() {
 #[test]
 fn it_holds_all_that_move_together() {
     let folder = Folder::of(&stages(&format!("together: [ns/web, ns/next]\n{}", closed())));
-    let outcome = folder.plan().exits(0).says("with `ns/web`, where the `window` is closed");
-    assert_eq!(states(&outcome), ["held 1.1.0", "held 1.1.0"]);
+    let outcome = folder
+        .plan()
+        .exits(0)
+        .says("1.1.0 moves only `together` with `ns/web`, where the `window` is closed");
+    assert_eq!(states(&outcome), ["held 1.1.0", "held 2.0.0"]);
 }
 
 #[test]

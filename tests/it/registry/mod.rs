@@ -4,6 +4,7 @@ mod fallbacks;
 mod faults;
 mod logins;
 mod projects;
+mod pulls;
 mod quirks;
 mod reach;
 pub mod requests;

@@ -36,6 +36,8 @@ struct State {
     /// The `manifest` field that Google's registries add to a listing, by repository.
     uploads: BTreeMap<String, serde_json::Value>,
     page_size: Option<usize>,
+    /// The limit and what remains of it, for the repositories below `acme/`.
+    pulls: Option<(usize, usize)>,
     quirks: Vec<Quirk>,
     log: Vec<Asked>,
 }
@@ -139,6 +141,15 @@ impl Registry {
             json!({"tag": [tag], "timeCreatedMs": "0", "timeUploadedMs": millis});
     }
 
+    /// Counts the manifest GETs below `acme/`, and tells of the allowance, as Docker Hub does.
+    pub fn count_pulls(&self, limit: usize, remaining: usize) {
+        self.state().pulls = Some((limit, remaining));
+    }
+
+    pub fn pulls_left(&self) -> usize {
+        self.state().pulls.unwrap().1
+    }
+
     pub fn set_page_size(&self, size: usize) {
         self.state().page_size = Some(size);
     }
@@ -213,8 +224,23 @@ impl Registry {
         self.state().log.push(asked.clone());
         let quirks = self.state().quirks.clone();
         let answer =
-            move || quirks.iter().find_map(|quirk| quirk(&asked)).or_else(|| self.answer(&asked));
+            move || quirks.iter().find_map(|quirk| quirk(&asked)).or_else(|| self.count(&asked));
         tokio::task::spawn_blocking(answer).await.unwrap().unwrap_or_else(|| reply(404, &[], ""))
+    }
+
+    fn count(&self, asked: &Asked) -> Option<Response> {
+        let (mut response, path) = (self.answer(asked)?, asked.url.path());
+        let is_counted = path.starts_with("/v2/acme/") && path.contains("/manifests/");
+        if let Some((limit, remaining)) = self.state().pulls.as_mut().filter(|_| is_counted) {
+            match remaining {
+                0 => response = reply(429, &[], "You have reached your pull rate limit."),
+                _ => *remaining -= usize::from(asked.method == "GET"),
+            }
+            for (name, count) in [("ratelimit-limit", limit), ("ratelimit-remaining", remaining)] {
+                response.headers_mut().insert(name, format!("{count};w=21600").parse().unwrap());
+            }
+        }
+        Some(response)
     }
 
     fn answer(&self, asked: &Asked) -> Option<Response> {

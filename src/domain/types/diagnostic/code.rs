@@ -186,6 +186,10 @@ codes! {
     OtherImage = "other-image", Warning,
         "A marked value names another image than its policy does. The next update will replace it \
          with the policy's image. Only `check` reports this.";
+    PullLimit = "pull-limit", Warning,
+        "Checking an update takes pulls that the registry's allowance cannot spare, so it waits for \
+         a later pass. An open pull request keeps its update. See \
+         docs/reference/registries.md#docker-hubs-pulls.";
     RefusedObject = "refused-object", Warning,
         "A cluster would refuse this image object, and with it the whole Kustomization. imagebump \
          uses it all the same. Only `check` reports this.";
