@@ -10,14 +10,14 @@ use super::keyless::KeylessLookup;
 use super::promotion::FileOrigin;
 use super::remembered::RememberedRegistries;
 use crate::domain::catalog::Catalog;
-use crate::domain::gates::{Age, Answer, Facts, Purpose, Question};
+use crate::domain::gates::{Answer, Facts, Purpose, Question};
 use crate::domain::plan;
 use crate::domain::plan::{Choices, MissingBuildTimes, Offered, Plan, PromotionSources};
 use crate::domain::pull_request::template_warnings;
-use crate::domain::types::diagnostic::{Code, Problem, ProblemKind};
+use crate::domain::types::diagnostic::{Code, ProblemKind};
 use crate::domain::types::id::PolicyId;
 use crate::domain::types::image::Image;
-use crate::domain::types::registry::{BuildTime, StatementScope, TagListing};
+use crate::domain::types::registry::{StatementScope, TagListing};
 use crate::domain::types::tree::Tree;
 use crate::versions::oci::PullQueue;
 
@@ -57,6 +57,7 @@ pub async fn make_plan(
     loop {
         let mut questions = match choices.decide(&catalog, &facts) {
             Ok(outcome) => {
+                log_failed_push_times(&facts);
                 let mut plan =
                     Plan::new(catalog, tree, outcome).within_windows(Timestamp::now(), purpose);
                 // Each template is rendered here, so that a refusal comes before anything is written.
@@ -93,8 +94,12 @@ pub async fn make_plan(
                 Question::Sightings(image, tag) => {
                     Answer::Sightings(registries.sightings(image, tag).await)
                 }
-                Question::Age(image, tag, digest) => {
-                    Answer::Age(Box::pin(age(registries, image, tag, digest.as_deref())).await)
+                Question::Pushed(image, tag, digest) => {
+                    let time = registries.pushed(image, (tag, digest), origin.forge_token());
+                    Answer::Pushed(Box::pin(time).await)
+                }
+                Question::Built(image, of) => {
+                    Answer::Built(Box::pin(registries.built(image, of)).await)
                 }
                 Question::Signatures(image, digest, only) => {
                     let scope =
@@ -139,19 +144,15 @@ pub async fn make_plan(
     }
 }
 
-async fn age(
-    registries: RememberedRegistries<'_>,
-    image: &Image,
-    tag: &str,
-    digest: Option<&str>,
-) -> Result<Age, Problem> {
-    if let Some(time) = registries.live.pushed(image, tag).await? {
-        return Ok(Age::Pushed(time));
+/// A hold says only that the lookup failed, so that its text stays the same from pass to pass.
+fn log_failed_push_times(facts: &Facts) {
+    let failures = facts.answers.iter().filter_map(|pair| match pair {
+        (Question::Pushed(image, ..), Answer::Pushed(Err(problem))) => Some((image, problem)),
+        _ => None,
+    });
+    for (image, problem) in BTreeMap::from_iter(failures) {
+        tracing::warn!(%image, problem.cause, problem.remedy, "no push time, so first sight counts");
     }
-    Ok(match registries.built(image, digest.unwrap_or(tag)).await? {
-        BuildTime::Unknown(why) => Age::Unknown(why.as_str()),
-        built => built.time().map_or(Age::Gone, Age::Built),
-    })
 }
 
 /// Lists the tags of some of the catalog's policies, and gives those that order by time their times.

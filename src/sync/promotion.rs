@@ -13,6 +13,7 @@ use crate::domain::types::registry::ManifestAnswer;
 use crate::forge::Forge;
 use crate::git;
 use crate::git::GitCache;
+use crate::versions::oci::ForgeToken;
 
 /// How long a tag stays promotable after its source has moved on.
 const MEMORY: SignedDuration = SignedDuration::from_hours(30 * 24);
@@ -29,11 +30,20 @@ pub struct SourceBranches<'a> {
     pub cache: &'a GitCache,
     pub refs: &'a Refs,
     pub forge: Option<&'a dyn Forge>,
+    /// For the push times of a registry that is the forge's own.
+    pub forge_token: Option<ForgeToken>,
     /// The name of the branch that holds the Flux objects.
     pub home: &'a str,
 }
 
-impl FileOrigin<'_> {
+impl<'a> FileOrigin<'a> {
+    pub(super) fn forge_token(self) -> Option<&'a ForgeToken> {
+        match self {
+            Self::Folder(_) => None,
+            Self::Remote(branches) => branches.forge_token.as_ref(),
+        }
+    }
+
     pub(super) async fn history(
         self,
         promotion: &Promotion,

@@ -11,7 +11,7 @@ use crate::domain::types::registry::{
     BuildTime, DigestAnswer, ImageDetails, ImagePlatforms, ManifestAnswer,
 };
 use crate::domain::types::sighting::TagHistory;
-use crate::versions::oci::Registries;
+use crate::versions::oci::{ForgeToken, Registries};
 
 /// The registries, with one repository's memory of their answers.
 #[derive(Clone, Copy)]
@@ -34,12 +34,16 @@ impl<'a> RememberedRegistries<'a> {
         Self { is_distrustful: true, ..self }
     }
 
-    /// Keeps what is remembered of this tag from being pruned.
+    /// Keeps what is remembered of this tag from being pruned, and its history up to date: a tag that
+    /// returns to the digest in Git withdraws the one in between.
     pub async fn manifest(&self, image: &Image, reference: &str) -> DigestAnswer {
         let digest = self.live.manifest(image, reference).await?;
         if let Some(digest) = &digest {
-            self.images().has_seen(image, reference, self.now);
-            self.images().image(image, digest, self.now);
+            let mut images = self.images();
+            if images.has_seen(image, reference, self.now) {
+                images.see(image, reference, digest, self.now);
+            }
+            images.image(image, digest, self.now);
         }
         Ok(digest)
     }
@@ -68,6 +72,24 @@ impl<'a> RememberedRegistries<'a> {
             }
         }
         Ok(found)
+    }
+
+    /// When the registry got `digest`, which `tag` has or had.
+    pub async fn pushed(
+        &self,
+        image: &Image,
+        (tag, digest): (&str, &str),
+        forge: Option<&ForgeToken>,
+    ) -> ManifestAnswer<Timestamp> {
+        let known = self.images().pushed(image, tag, digest);
+        if known.is_some() && !self.is_distrustful {
+            return Ok(known);
+        }
+        let Some(time) = self.live.push_time(image, (tag, digest), forge).await? else {
+            return Ok(None);
+        };
+        self.images().note_pushed((image, tag, digest), time, self.now);
+        Ok(Some(time))
     }
 
     pub async fn built(&self, image: &Image, reference: &str) -> Result<BuildTime, Problem> {

@@ -25,9 +25,9 @@ use crate::domain::plan::{Offered, Plan, PromotionSources};
 use crate::domain::types::diagnostic::{Code, Diagnostic, Problem};
 use crate::domain::types::git::Refs;
 use crate::forge;
-use crate::forge::Forge;
+use crate::forge::{Forge, ForgeCredential};
 use crate::git::GitCache;
-use crate::versions::oci::Registries;
+use crate::versions::oci::{ForgeToken, Registries};
 
 pub struct RemoteEnvironment<'a> {
     pass: &'a Pass,
@@ -115,7 +115,14 @@ impl Environment for RemoteEnvironment<'_> {
         memory: &Mutex<Memory>,
     ) -> Rc<Plan> {
         let home = self.options.home.as_deref().or(refs.default.as_deref()).unwrap_or_default();
-        let branches = SourceBranches { cache: &self.cache, refs, forge, home };
+        // GitHub tells an App nothing of packages.
+        let forge_token = match self.repository.credentials() {
+            Ok(Some((address, ForgeCredential::Token(secret)))) => {
+                Some(ForgeToken { api: address.api.clone(), secret: secret.clone() })
+            }
+            _ => None,
+        };
+        let branches = SourceBranches { cache: &self.cache, refs, forge, forge_token, home };
         let fresh =
             (offered.purpose == Purpose::Merge).then(|| self.registries.without_cached_answers());
         let registries = match &fresh {

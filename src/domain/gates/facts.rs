@@ -11,7 +11,7 @@ use crate::domain::types::diagnostic::{Diagnostic, Problem};
 use crate::domain::types::id::AutomationId;
 use crate::domain::types::image::Image;
 use crate::domain::types::registry::{
-    DigestAnswer, ImagePlatforms, ManifestAnswer, Signature, Signatures,
+    BuildTime, DigestAnswer, ImagePlatforms, ManifestAnswer, Signature, Signatures,
 };
 use crate::domain::types::sighting::TagHistory;
 
@@ -23,8 +23,10 @@ pub enum Question {
     Platforms(Image, String),
     /// The digests that a tag has had. Asking starts the clock of the one that it has now.
     Sightings(Image, String),
-    /// The age of a tag, and of the digest that is to stand for it.
-    Age(Image, String, Option<String>),
+    /// When the registry got this digest, which the tag has or had.
+    Pushed(Image, String, String),
+    /// The build time of a tag or digest.
+    Built(Image, String),
     /// The signatures of a digest: all, or only the one that a receipt points to.
     Signatures(Image, String, Option<Signature>),
     /// The keyless signatures and provenance of a digest in its registry.
@@ -44,7 +46,7 @@ impl Question {
     pub fn pulls_from(&self) -> Option<&Image> {
         match self {
             Self::Platforms(image, _)
-            | Self::Age(image, ..)
+            | Self::Built(image, _)
             | Self::Signatures(image, _, None)
             | Self::Certificates(image, _) => Some(image),
             _ => None,
@@ -53,7 +55,7 @@ impl Question {
 
     /// Whether to ask this of the next candidates too, after some were too young.
     pub fn tells_age(&self) -> bool {
-        matches!(self, Self::Age(..) | Self::Sightings(..))
+        matches!(self, Self::Sightings(..) | Self::Pushed(..) | Self::Built(..))
     }
 }
 
@@ -61,7 +63,9 @@ pub enum Answer {
     Manifest(DigestAnswer),
     Platforms(ManifestAnswer<ImagePlatforms>),
     Sightings(ManifestAnswer<TagHistory>),
-    Age(Result<Age, Problem>),
+    /// `None` where the registry has no push time.
+    Pushed(ManifestAnswer<Timestamp>),
+    Built(Result<BuildTime, Problem>),
     Signatures(Signatures),
     Certificates(Certificates),
     /// `None` if the operator names no API for that forge.
@@ -72,14 +76,6 @@ pub enum Answer {
     History(ManifestAnswer<DeploymentHistory>),
     /// `None` if none did, or there is no forge to ask.
     Merged(ManifestAnswer<Timestamp>),
-}
-
-pub enum Age {
-    Pushed(Timestamp),
-    Built(Timestamp),
-    /// Why not, as a clause about the tag.
-    Unknown(&'static str),
-    Gone,
 }
 
 /// Why a candidate goes no further.
@@ -159,13 +155,17 @@ impl Facts {
         answer!(self, Platforms(image.clone(), of.to_owned()))
     }
 
-    pub(super) fn age(
+    pub(super) fn pushed(
         &self,
         image: &Image,
         tag: &str,
-        digest: Option<&str>,
-    ) -> Result<&Result<Age, Problem>, Blocked> {
-        answer!(self, Age(image.clone(), tag.to_owned(), digest.map(str::to_owned)))
+        digest: &str,
+    ) -> Result<&ManifestAnswer<Timestamp>, Blocked> {
+        answer!(self, Pushed(image.clone(), tag.to_owned(), digest.to_owned()))
+    }
+
+    pub fn built(&self, image: &Image, of: &str) -> Result<&Result<BuildTime, Problem>, Blocked> {
+        answer!(self, Built(image.clone(), of.to_owned()))
     }
 
     pub(super) fn signatures(
@@ -218,6 +218,14 @@ impl Facts {
 }
 
 impl Blocked {
+    /// What it needs, if that is why it stopped.
+    pub fn questions(self) -> Vec<Question> {
+        match self {
+            Self::Needs(questions) => questions,
+            _ => Vec::new(),
+        }
+    }
+
     /// Every result; or all the questions at once, so that they are asked at the same time; or else
     /// the first other stop.
     pub fn all<T>(results: impl IntoIterator<Item = Result<T, Self>>) -> Result<Vec<T>, Self> {

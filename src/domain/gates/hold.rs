@@ -24,8 +24,16 @@ pub enum HoldCost {
     Free,
     /// It passes with time, and the next candidates are likely to have it too.
     TooYoung,
+    /// The same, by first sight. So only candidates that were seen earlier can be old enough.
+    NewlySeen,
     /// It cost requests, and waiting will not end it.
     Faulty,
+}
+
+impl HoldCost {
+    pub fn is_age(self) -> bool {
+        matches!(self, Self::TooYoung | Self::NewlySeen)
+    }
 }
 
 impl HoldKind {

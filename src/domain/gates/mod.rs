@@ -16,7 +16,7 @@ mod set;
 mod types;
 
 pub use deployed::{DeployedImage, DeployedImages, DeploymentHistory};
-pub use facts::{Age, Answer, Blocked, Facts, FailedLookup, Purpose, Question};
+pub use facts::{Answer, Blocked, Facts, FailedLookup, Purpose, Question};
 pub use findings::{GateFindings, Soaked};
 pub use hold::{Hold, HoldCost, HoldKind, shown};
 pub use set::Gates;
@@ -34,7 +34,7 @@ macro_rules! with_gate_keys {
             $($before)*
             gates {
                 platforms { "platforms" platforms: Platforms }
-                min_age { "minimumAge" minimum_age: MinimumAge }
+                min_age { "minimumAge" minimum_age: MinimumAge, "trustBuildTime" trust_build_time: TrustBuildTime }
                 promotion { "promoteFrom" promote_from: PromoteFrom, "soak" soak: Soak }
                 together { "together" together: Together }
                 signature { "verify" verify: Verify }

@@ -58,6 +58,11 @@ impl<'a> Gates<'a> {
         self.candidate(tag).is_offered()
     }
 
+    /// Whether a pull request offers this tag with this digest.
+    pub fn offers_digest(&self, tag: &str, digest: &str) -> bool {
+        self.candidate(tag).receipts.iter().any(|receipt| receipt.is_for(Some(digest)))
+    }
+
     pub fn objection(&self, situation: Situation<'_>, tag: &str) -> Option<Hold> {
         self.gates.iter().find_map(|gate| gate.objection(situation, tag))
     }
@@ -74,10 +79,13 @@ impl<'a> Gates<'a> {
         })
     }
 
-    /// The gates that may spare the lookup of a digest. A tag on offer has passed them.
+    /// The gates that may spare the lookup of a digest. What is on offer has passed them.
     pub fn check_early(&self, candidate: &Candidate<'_>) -> Result<(), Blocked> {
-        let mut early =
-            self.gates.iter().filter(|gate| gate.traits().early && !candidate.is_offered());
+        let is_offered = match candidate.digest {
+            Some(digest) => self.offers_digest(candidate.tag, digest),
+            None => candidate.is_offered(),
+        };
+        let mut early = self.gates.iter().filter(|gate| gate.traits().early && !is_offered);
         early.try_for_each(|gate| gate.check(candidate, self.facts).map(drop))
     }
 
@@ -164,7 +172,8 @@ mod tests {
             ..GateSettings::default()
         });
         let key = PublicKeys::parse(KEY).unwrap().fingerprint();
-        let lines = ["example.org/web false 3600", "apps/staging staging 7200", &key, "1.0"];
+        let lines =
+            ["example.org/web false 3600", "trust ", "apps/staging staging 7200", &key, "1.0"];
         assert_eq!(all.gates().subject, fingerprint(lines, 32));
     }
 }

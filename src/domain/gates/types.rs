@@ -136,6 +136,8 @@ pub struct GateTraits {
     pub reads_manifest: bool,
     /// Its check costs requests to the registry.
     pub asks_registry: bool,
+    /// It may count from first sight, so the digests of held candidates are noted too.
+    pub counts_age: bool,
     /// It is checked before the others, and once more before any digest is looked up.
     pub early: bool,
 }
@@ -148,6 +150,7 @@ impl GateTraits {
             forbids_going_back: self.forbids_going_back || other.forbids_going_back,
             reads_manifest: self.reads_manifest || other.reads_manifest,
             asks_registry: self.asks_registry || other.asks_registry,
+            counts_age: self.counts_age || other.counts_age,
             early: self.early || other.early,
         }
     }

@@ -4,6 +4,7 @@ mod choices;
 mod chosen_tag;
 mod deployed;
 mod edits;
+mod moving_tag;
 mod new_values;
 mod offered;
 mod search;
@@ -11,6 +12,7 @@ mod selection;
 mod target_group;
 mod times;
 mod together;
+mod watched;
 mod window;
 
 use std::collections::{BTreeMap, BTreeSet};

@@ -177,6 +177,13 @@ impl<'a> ValueWriter<'a> {
                 || self.targets.iter().any(is_repeated))
     }
 
+    /// Whether this value, once it moves, would pull whatever digest its tag has then.
+    pub fn pulls_by_tag(&self, target: &Target, request: &WriteRequest<'a>) -> bool {
+        let reflects = target.part == RefPart::Whole && self.resolved.digest != DigestMode::Never;
+        let gets_digest = reflects || request.pins || target.parts().digest.is_some();
+        self.cannot_pin(target) || (!gets_digest && self.is_pinned_here(target))
+    }
+
     /// The tags and digests that are pulled under this name.
     pub fn partners(&self, name: &Target) -> Vec<&'a Target> {
         self.nearest(name, |other| {

@@ -2,7 +2,9 @@
 
 use std::collections::BTreeSet;
 
+use super::moving_tag::TagResult;
 use super::target_group::{AcceptedCandidate, CandidateResult, TOGETHER, TargetGroup};
+use super::watched::is_watched;
 use crate::domain::gates::{Blocked, Hold, HoldCost, HoldKind, Question};
 use crate::domain::types::diagnostic::{Diagnostic, ProblemKind};
 
@@ -37,6 +39,10 @@ struct Search<'s, 'a> {
     holds: Vec<Vec<Hold>>,
     faulty: usize,
     young: usize,
+    /// Once first sight has held a candidate, only one that is watched or on offer is tried.
+    is_by_first_sight: bool,
+    /// The leader's watched tags, as far as the search has come.
+    watched: Vec<&'a str>,
     /// Once a window or the pull limit has held a candidate, only one that is on offer is tried.
     is_waiting: bool,
     postponed: Option<Diagnostic>,
@@ -48,9 +54,19 @@ pub fn search<'a>(
     pinned: &[PinnedPolicy<'a>],
 ) -> Result<SearchResult, Blocked> {
     let holds = groups.iter().map(|_| Vec::new()).collect();
-    let mut search =
-        Search { groups, pinned, holds, faulty: 0, young: 0, is_waiting: false, postponed: None };
+    let mut search = Search {
+        groups,
+        pinned,
+        holds,
+        faulty: 0,
+        young: 0,
+        is_by_first_sight: false,
+        watched: Vec::new(),
+        is_waiting: false,
+        postponed: None,
+    };
     let offers = search.run()?.unwrap_or_else(|| groups.iter().map(|_| None).collect());
+    search.watch()?;
     Ok(SearchResult { offers, holds: search.holds, postponed: search.postponed })
 }
 
@@ -60,9 +76,11 @@ impl<'a> Search<'_, 'a> {
         for at in 1..self.groups.len() {
             self.note_absence(at, self.groups[at].winner());
         }
+        self.watched.push(leader.winner());
         if let Some(offers) = self.attempt(leader.winner())? {
             return Ok(Some(offers));
         }
+        let counts_age = self.groups.iter().any(|group| group.gates.traits().counts_age);
         let is_comparable = leader.is_comparable();
         let others = leader.value_writer.choice.runners_up(&leader.value_writer.resolved.policy);
         for (rank, tag) in others.iter().enumerate() {
@@ -72,19 +90,26 @@ impl<'a> Search<'_, 'a> {
                 true => continue,
                 false => {}
             }
-            if (self.faulty >= MAX_FAULTY || self.is_waiting)
-                && !self.groups.iter().any(|group| self.is_offered(group, tag))
-            {
+            let is_offered = || self.groups.iter().any(|group| self.is_offered(group, tag));
+            let is_out =
+                self.faulty >= MAX_FAULTY || self.is_waiting || !self.may_be_old(rank, tag);
+            let is_skipped = is_out && !is_offered();
+            if counts_age && (is_watched(rank + 1, tag) || is_offered()) {
+                self.watched.push(tag);
+            }
+            if is_skipped {
                 continue;
             }
             match self.attempt(tag) {
                 Ok(None) => {}
                 Err(Blocked::Needs(mut questions)) => {
                     // The more were too young, the more of the next will be.
+                    let next = others.iter().enumerate().skip(rank + 1);
+                    let next = next.filter(|(rank, tag)| self.may_be_old(*rank, tag));
                     let next =
-                        others[rank + 1..].iter().take(self.young.saturating_sub(1).min(MAX_AHEAD));
+                        next.map(|(_, tag)| tag).take(self.young.saturating_sub(1).min(MAX_AHEAD));
                     for tag in next.take_while(|tag| matches!(leader.is_behind(tag), Ok(false))) {
-                        if let Err(Blocked::Needs(mut more)) = leader.attempt(tag) {
+                        if let Err(Blocked::Needs(mut more)) = leader.attempt(tag, None) {
                             more.retain(Question::tells_age);
                             questions.append(&mut more);
                         }
@@ -95,6 +120,22 @@ impl<'a> Search<'_, 'a> {
             }
         }
         Ok(None)
+    }
+
+    /// Whether the runner-up at this position can have an age.
+    fn may_be_old(&self, at: usize, tag: &str) -> bool {
+        !self.is_by_first_sight || is_watched(at + 1, tag)
+    }
+
+    /// Starts the clocks of the candidates that the search has passed, so that they age while
+    /// another gate or a window holds them.
+    fn watch(&self) -> Result<(), Blocked> {
+        let mut questions = Vec::new();
+        for group in self.groups.iter().filter(|group| group.gates.traits().counts_age) {
+            let own = self.watched.iter().filter_map(|tag| self.counterpart(group, tag));
+            questions.extend(own.chain([group.winner()]).flat_map(|tag| group.watch(tag)));
+        }
+        if questions.is_empty() { Ok(()) } else { Err(Blocked::Needs(questions)) }
     }
 
     /// The tag of a group that has the same version as the leader's `tag`.
@@ -164,22 +205,17 @@ impl<'a> Search<'_, 'a> {
     }
 
     /// What a group makes of a candidate, with a hold as a result of its own.
-    fn trial(
-        &mut self,
-        group: &TargetGroup<'a>,
-        tag: &'a str,
-    ) -> Result<Result<CandidateResult, Hold>, Blocked> {
-        match group.attempt(tag) {
-            Err(Blocked::Held(hold)) => Ok(Err(hold)),
+    fn trial(&mut self, group: &TargetGroup<'a>, tag: &'a str) -> Result<TagResult, Blocked> {
+        match group.attempt_digests(tag) {
             Err(Blocked::Failed(_, error)) if error.problem.kind == ProblemKind::PullLimit => {
                 self.is_waiting = true;
                 self.postponed.get_or_insert(error);
-                Ok(Err(PULL_LIMIT.because(format!(
+                Ok(TagResult::from(PULL_LIMIT.because(format!(
                     "{tag} waits for a later pass: the registry's allowance of pulls has none to \
                      spare for its checks"
                 ))))
             }
-            trial => trial.map(Ok),
+            trial => trial,
         }
     }
 
@@ -196,25 +232,28 @@ impl<'a> Search<'_, 'a> {
         let trials =
             Blocked::all(groups.iter().zip(&tags).map(|(group, tag)| self.trial(group, tag)))?;
         let (mut offers, mut stopped_by) = (Vec::new(), None);
-        for (at, trial) in trials.into_iter().enumerate() {
+        for (at, TagResult { result, holds }) in trials.into_iter().enumerate() {
             let name = &groups[at].value_writer.resolved.name;
-            match trial {
-                Ok(CandidateResult::Passed(offer)) => offers.push((at, Some(*offer))),
-                Ok(CandidateResult::Stands) => offers.push((at, None)),
-                Ok(CandidateResult::Behind) if !is_joint => offers.push((at, None)),
-                Ok(CandidateResult::Behind) if !groups[at].is_comparable() => {
+            match result {
+                Some(CandidateResult::Passed(offer)) => offers.push((at, Some(*offer))),
+                Some(CandidateResult::Stands) => offers.push((at, None)),
+                Some(CandidateResult::Behind) if !is_joint => offers.push((at, None)),
+                Some(CandidateResult::Behind) if !groups[at].is_comparable() => {
                     stopped_by = Some(format!("`{name}`, for which that may be a step back"))
                 }
-                Ok(CandidateResult::Behind) => {
+                Some(CandidateResult::Behind) => {
                     stopped_by = Some(format!("`{name}`, which is past that version"))
                 }
-                Err(hold) => {
-                    stopped_by = Some(format!("`{name}`, where {}", hold.reason));
-                    self.young += usize::from(hold.kind.cost == HoldCost::TooYoung);
-                    self.faulty += usize::from(hold.kind.cost == HoldCost::Faulty);
-                    self.note(at, hold);
+                None => {
+                    stopped_by =
+                        holds.first().map(|hold| format!("`{name}`, where {}", hold.reason));
+                    let cost = holds.first().map_or(HoldCost::Free, |hold| hold.kind.cost);
+                    self.young += usize::from(cost.is_age());
+                    self.faulty += usize::from(cost == HoldCost::Faulty);
+                    self.is_by_first_sight |= cost == HoldCost::NewlySeen;
                 }
             }
+            holds.into_iter().for_each(|hold| self.note(at, hold));
         }
         let Some(whom) = stopped_by else {
             return Ok(Some(offers.into_iter().map(|(_, offer)| offer).collect()));

@@ -4,6 +4,7 @@ use std::cmp::Ordering;
 use std::collections::BTreeSet;
 
 use super::chosen_tag::ChosenTag;
+use super::moving_tag::DROPPED_DIGEST;
 use super::new_values::{ValueWriter, WriteRequest};
 use super::selection::Selection;
 use super::{GateResult, PlannedTarget, TargetState};
@@ -94,7 +95,7 @@ impl<'a> TargetGroup<'a> {
         &self.value_writer.choice.tag
     }
 
-    fn request(&self, tag: &'a str) -> WriteRequest<'a> {
+    pub(super) fn request(&self, tag: &'a str) -> WriteRequest<'a> {
         let traits = self.gates.traits();
         WriteRequest {
             tag,
@@ -159,7 +160,10 @@ impl<'a> TargetGroup<'a> {
     }
 
     /// The values, names aside, that would end up with the candidate's tag.
-    fn targets_taking_tag(&self, request: &WriteRequest<'a>) -> Result<Vec<&'a Target>, Blocked> {
+    pub(super) fn targets_taking_tag(
+        &self,
+        request: &WriteRequest<'a>,
+    ) -> Result<Vec<&'a Target>, Blocked> {
         let own = self.value_writer.targets.iter().filter(|target| target.part != RefPart::Name);
         let takes =
             own.map(|&target| Ok(self.value_writer.takes(target, request)?.then_some(target)));
@@ -177,7 +181,7 @@ impl<'a> TargetGroup<'a> {
         own.all(|target| self.value_writer.order(target, self.winner()).is_some())
     }
 
-    fn has_tag(&self, target: &'a Target, tag: &str) -> bool {
+    pub(super) fn has_tag(&self, target: &'a Target, tag: &str) -> bool {
         let current = self.value_writer.current_tag(target);
         current.is_none_or(|current| current == target.write.written_tag(tag))
     }
@@ -195,8 +199,13 @@ impl<'a> TargetGroup<'a> {
         Ok(!targets.is_empty() && !self.stands(&targets, &request)?)
     }
 
-    /// Asks as little as it can: the gates that cost no request come first.
-    pub fn attempt(&self, tag: &'a str) -> Result<CandidateResult, Blocked> {
+    /// Asks as little as it can: the gates that cost no request come first. An `earlier` digest
+    /// of the tag takes the place of its present one.
+    pub fn attempt(
+        &self,
+        tag: &'a str,
+        earlier: Option<&'a str>,
+    ) -> Result<CandidateResult, Blocked> {
         let (mut request, Self { value_writer, gates, .. }) = (self.request(tag), self);
         let targets_taking_tag = self.targets_taking_tag(&request)?;
         if targets_taking_tag.is_empty() {
@@ -213,7 +222,11 @@ impl<'a> TargetGroup<'a> {
         }
         let is_digest_only = targets_taking_tag.iter().all(|target| target.part == RefPart::Digest);
         let mut candidate = Candidate { is_digest_only, ..gates.candidate(tag) };
-        request.digest = gates.required_digest(&candidate)?;
+        let required = gates.required_digest(&candidate)?;
+        if required.is_some() && earlier.is_some() {
+            return Ok(CandidateResult::Behind);
+        }
+        request.digest = required.or(earlier);
         candidate.digest = request.digest;
         self.check_names(&request)?;
         gates.check_early(&candidate)?;
@@ -229,13 +242,21 @@ impl<'a> TargetGroup<'a> {
             self.has_tag(target, tag)
                 && old.zip(new.digest.as_deref()).is_some_and(|(old, new)| old != new)
         };
-        if request.digest.is_none() && value_writer.targets.iter().zip(&states).any(repins) {
+        if required.is_none() && value_writer.targets.iter().zip(&states).any(repins) {
             gates.allow(Situation::NewDigest, tag)?;
         }
         let is_pinned = states.iter().any(|(_, selection)| selection.digest.is_some());
-        candidate.digest = match request.digest {
-            Some(required) => Some(self.check_required(tag, required, is_pinned)?),
-            None => is_pinned.then(|| value_writer.digest(tag)).transpose()?,
+        candidate.digest = match (required, earlier) {
+            (Some(required), _) => Some(self.check_required(tag, required, is_pinned)?),
+            (_, Some(_)) if !is_pinned => return Ok(CandidateResult::Behind),
+            (_, Some(earlier)) => {
+                Some(value_writer.manifest(earlier)?.map(|_| earlier).ok_or_else(|| {
+                    DROPPED_DIGEST.because(format!(
+                        "the registry no longer serves the digest of {tag} that has aged"
+                    ))
+                })?)
+            }
+            (None, None) => is_pinned.then(|| value_writer.digest(tag)).transpose()?,
         };
         candidate.replaces = self.old(&targets_taking_tag, &states);
         let passed = gates.check(candidate)?;

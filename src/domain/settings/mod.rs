@@ -209,7 +209,13 @@ impl LayeredOptions {
     /// keep only what gives their own keys a meaning.
     pub fn for_other_repos(mut self) -> Self {
         let Options { time_zone, gates: shared, .. } = std::mem::take(&mut self.repository);
-        for (_, Options { gates, .. }) in &mut self.automations {
+        let sets_trust =
+            self.automations.iter().filter(|(_, it)| it.gates.trust_build_time.is_some());
+        let sets_trust = Vec::from_iter(sets_trust.map(|(selector, _)| selector.name.clone()));
+        for (selector, Options { gates, .. }) in &mut self.automations {
+            if gates.minimum_age.is_some() && !sets_trust.contains(&selector.name) {
+                gates.trust_build_time.clone_from(&shared.trust_build_time);
+            }
             if gates.soak.is_some() && gates.promote_from.is_none() {
                 gates.promote_from.clone_from(&shared.promote_from);
             }

@@ -3,6 +3,7 @@
 
 use super::layers::{Layer, Names, join};
 use super::{Options, tighten_gates};
+use crate::domain::gates::min_age::TrustBuildTime;
 
 impl Options {
     pub fn enforce(&mut self, enforced: &Self) {
@@ -32,6 +33,7 @@ impl Options {
         join(&mut self.merge_method, merge_method, |_, enforced| enforced);
         self.add_window(enforced);
         self.ignore.override_with(ignore);
+        TrustBuildTime::weigh(&mut self.gates, gates);
         tighten_gates(&mut self.gates, gates);
     }
 }

@@ -36,7 +36,7 @@ fn shop() -> Vec<(&'static str, String)> {
     let db = [("major", "1.0.0"), ("patch", "2.0.0"), ("current", "2.0.1"), ("down", "3.0.0")];
     let stale = format!("registry.test/db:2.0.1@sha256:{}", "0".repeat(64));
     vec![
-        (".imagebump.yaml", "minimumAge: 72h\n".to_owned()),
+        (".imagebump.yaml", "minimumAge: 72h\ntrustBuildTime: true\n".to_owned()),
         ("flux/policies.yaml", policies.concat()),
         ("flux/images.yaml", automation("images", "./apps", "")),
         ("apps/web.yaml", marked("image", "registry.test/web:1.0.0", "web")),

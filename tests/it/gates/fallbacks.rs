@@ -21,7 +21,7 @@ fn a_downgrade_goes_no_deeper_than_the_policy_asks() {
 
 #[test]
 fn a_value_with_no_place_in_the_order_gets_no_older_candidate() {
-    let folder = web("minimumAge: 72h");
+    let folder = web("minimumAge: 72h\ntrustBuildTime: true");
     let young = push(&folder.registry, "1.1.0", BOTH, &ago(1));
     folder.write("app.yaml", app("web", "main-abc"));
     assert_eq!(states(&folder.plan().exits(0).says("younger")), ["held 1.1.0"]);
@@ -32,7 +32,10 @@ fn a_value_with_no_place_in_the_order_gets_no_older_candidate() {
 #[test]
 fn such_a_value_keeps_the_bump_that_is_on_offer() {
     let world = World::new(Kind::GitLab);
-    let files = [settings("minimumAge: 72h"), ("apps/web.yaml", app("web", "main-abc"))];
+    let files = [
+        settings("minimumAge: 72h\ntrustBuildTime: true"),
+        ("apps/web.yaml", app("web", "main-abc")),
+    ];
     world.person.pushes("main", &files);
     push(&world.registry, "1.1.0", BOTH, OLD);
     world.run().wrote(&["push", "open"]).exits(0);
@@ -43,7 +46,7 @@ fn such_a_value_keeps_the_bump_that_is_on_offer() {
 
 #[test]
 fn a_name_moves_only_with_its_tag() {
-    let folder = web("minimumAge: 72h");
+    let folder = web("minimumAge: 72h\ntrustBuildTime: true");
     push(&folder.registry, "1.1.0", BOTH, OLD);
     push(&folder.registry, "1.3.0", BOTH, &ago(1));
     let name = marked("repository", "old.test/web", "web:name");

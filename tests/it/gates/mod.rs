@@ -5,6 +5,7 @@ mod attestations;
 mod fallbacks;
 mod keyless;
 mod mistakes;
+mod moving_tags;
 mod platforms;
 mod promotion;
 mod push_times;

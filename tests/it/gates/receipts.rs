@@ -11,7 +11,7 @@ use crate::support::world::World;
 #[test]
 fn an_offered_bump_costs_no_get_until_its_tag_or_the_settings_change() {
     let world = World::new(Kind::GitLab);
-    world.person.pushes("main", &[settings("minimumAge: 1h")]);
+    world.person.pushes("main", &[settings("minimumAge: 1h\ntrustBuildTime: true")]);
     push(&world.registry, "1.0.0", BOTH, OLD);
     push(&world.registry, "1.1.0", BOTH, OLD);
     world.run().wrote(&["push", "open"]).exits(0);
@@ -23,10 +23,10 @@ fn an_offered_bump_costs_no_get_until_its_tag_or_the_settings_change() {
     world.registry.heal();
     assert_eq!(world.registry.manifest_gets(), gets);
 
-    world.person.pushes("main", &[settings("minimumAge: 5000w")]);
+    world.person.pushes("main", &[settings("minimumAge: 5000w\ntrustBuildTime: true")]);
     let dry = ["--dry-run", "--mirror", &world.registry.as_mirror()];
     assert!(world.run_with(&dry).outcome.exits(0).says("younger").changes().is_empty());
-    world.person.pushes("main", &[settings("minimumAge: 1h")]);
+    world.person.pushes("main", &[settings("minimumAge: 1h\ntrustBuildTime: true")]);
     push(&world.registry, "1.1.0", AMD, OLD);
     assert!(world.run().outcome.exits(0).says("lacks linux/arm64").changes().is_empty());
 }

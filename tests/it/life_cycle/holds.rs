@@ -24,7 +24,7 @@ fn world(settings: &str) -> World {
 
 #[test]
 fn each_hold_is_listed_with_its_reason_and_written_once() {
-    let world = world("minimumAge: 72h");
+    let world = world("minimumAge: 72h\ntrustBuildTime: true");
     build(&world, ("web", "1.1.0"), &BOTH, "2024-02-01T00:00:00Z");
     world.run().wrote(&["push", "open"]).exits(0);
     build(&world, ("web", "1.2.0"), &BOTH, "2200-01-01T00:00:00Z");
