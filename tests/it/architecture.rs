@@ -175,6 +175,15 @@ fn a_forge_is_named_only_in_its_folder_and_in_the_list() {
 }
 
 #[test]
+fn only_a_cloud_login_can_reach_a_metadata_address() {
+    let outside_http = |file: &str| !file.starts_with("sys/http/");
+    assert_eq!(mentions(r"\bClient(Builder)?::(new|builder)|reqwest::get", outside_http), NONE);
+    let is_other =
+        |file: &str| outside_http(file) && !file.starts_with("versions/oci/login/cloud/");
+    assert_eq!(mentions("metadata_client|metadata_request", is_other), NONE);
+}
+
+#[test]
 fn only_the_cron_adapter_uses_chrono() {
     assert_eq!(mentions(r"\bchrono", |file| file != "domain/types/cron.rs"), NONE);
 }

@@ -1,5 +1,8 @@
 //! Logins with a cloud's identity, against a stand-in for the clouds' services.
 
+#[cfg(target_env = "gnu")]
+mod ecr_public;
+mod expiry;
 mod failures;
 mod guards;
 mod identities;

@@ -1,5 +1,6 @@
 //! Tokens across the passes of `serve`.
 
+use jiff::SignedDuration;
 use serde_json::json;
 
 use super::with_identity;
@@ -20,7 +21,7 @@ impl Service {
         let (world, cloud) = (World::new(Kind::GitHub), Cloud::start());
         let (provider, host) = (identity.split(' ').next().unwrap(), &world.registry.host);
         cloud.guard(&world.registry, provider);
-        cloud.set_token_life(token_minutes);
+        cloud.set_token_life(SignedDuration::from_mins(token_minutes));
         let settings = format!(
             "schedule: '0 0 29 2 *'\nwebhookSecretEnv: HOOK_SECRET\n\
              registries: {{'{host}': {{login: {provider}}}}}\n\
@@ -60,7 +61,7 @@ fn a_token_serves_until_it_is_revoked_or_about_to_expire(identity: &str, login: 
     assert_eq!(service.offers("1.7.1"), "");
 
     service.cloud.revoke_all();
-    service.cloud.set_token_life(4);
+    service.cloud.set_token_life(SignedDuration::from_mins(4));
     for tag in ["1.7.2", "1.7.3"] {
         let asked = service.offers(tag);
         assert!(asked.starts_with(login), "{tag}: {asked}");

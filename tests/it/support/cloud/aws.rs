@@ -26,6 +26,7 @@ pub(super) fn answer(state: &mut State, request: &CloudRequest) -> Option<Respon
             assume_role(state, request)
         }
         ("POST", "/") => ecr(state, request),
+        ("POST", "/ecr-public") => ecr_public(state, request),
         ("GET", "/v1/credentials") if request.header("authorization") == "s3cret-agent" => {
             json_reply(200, keys)
         }
@@ -59,9 +60,24 @@ fn assume_role(state: &State, request: &CloudRequest) -> Response {
     reply(200, &[], &body)
 }
 
+fn refuse(kind: &str) -> Response {
+    json_reply(400, json!({"__type": kind, "message": "Refused."}))
+}
+
+fn ecr_public(state: &mut State, request: &CloudRequest) -> Response {
+    if is_signed(request, "us-east-1/ecr-public") != Some(true) {
+        return refuse("InvalidSignatureException");
+    }
+    if request.header("x-amz-target") != "SpencerFrontendService.GetAuthorizationToken" {
+        return refuse("UnknownOperationException");
+    }
+    let token = BASE64_STANDARD.encode(format!("AWS:{}", state.issue("AWS", "public")));
+    let data = json!({"authorizationToken": token, "expiresAt": state.end().as_second()});
+    json_reply(200, json!({"authorizationData": data}))
+}
+
 fn ecr(state: &mut State, request: &CloudRequest) -> Response {
-    let refuse = |kind: &str| json_reply(400, json!({"__type": kind, "message": "Refused."}));
-    if is_signed(request) != Some(true) {
+    if is_signed(request, "eu-west-1/ecr") != Some(true) {
         return refuse("InvalidSignatureException");
     }
     match request.header("x-amz-target").strip_prefix("AmazonEC2ContainerRegistry_V20150921.") {
@@ -86,8 +102,8 @@ fn ecr(state: &mut State, request: &CloudRequest) -> Response {
     }
 }
 
-/// Checks Signature Version 4 for ECR in `eu-west-1`, over the body as it came.
-fn is_signed(request: &CloudRequest) -> Option<bool> {
+/// Checks Signature Version 4 for a `REGION/SERVICE`, over the body as it came.
+fn is_signed(request: &CloudRequest, service: &str) -> Option<bool> {
     let fields = request.header("authorization").strip_prefix("AWS4-HMAC-SHA256 ")?;
     let field = |name| fields.split(',').find_map(|field| field.trim().strip_prefix(name));
     let (id, names) = (field("Credential=")?.split('/').next()?, field("SignedHeaders=")?);
@@ -96,11 +112,11 @@ fn is_signed(request: &CloudRequest) -> Option<bool> {
         (_, session) if id == ROLE_KEY[0] && session == ROLE_KEY[2] => ROLE_KEY[1],
         _ => return None,
     };
-    let mut canonical = "POST\n/\n\n".to_owned();
+    let mut canonical = format!("POST\n{}\n\n", request.path);
     names.split(';').for_each(|name| canonical += &format!("{name}:{}\n", request.header(name)));
     canonical += &format!("\n{names}\n{}", hex::encode(Sha256::digest(&request.body)));
     let time = request.header("x-amz-date");
-    let scope = format!("{}/eu-west-1/ecr/aws4_request", time.get(..8)?);
+    let scope = format!("{}/{service}/aws4_request", time.get(..8)?);
     let text =
         format!("AWS4-HMAC-SHA256\n{time}\n{scope}\n{}", hex::encode(Sha256::digest(canonical)));
     let sign = |key: Vec<u8>, part: &str| {

@@ -149,13 +149,19 @@ impl Cloud {
         cloud
     }
 
-    /// Makes `registry` want this cloud's logins: by Basic as ECR does, or else for a token.
+    /// Makes `registry` want this cloud's logins: by Basic for `aws`, as ECR does, or else for a token.
     pub fn guard(&self, registry: &Registry, provider: &str) {
-        let (cloud, host) = (self.clone(), registry.host.clone());
+        let host = &registry.host;
         let challenge = match provider {
             "aws" => r#"Basic realm="ecr",service="ecr.amazonaws.com""#.to_owned(),
             _ => format!(r#"Bearer realm="http://{host}/token",service="{host}""#),
         };
+        self.guard_by(registry, challenge);
+    }
+
+    /// The same, with this `WWW-Authenticate`.
+    pub fn guard_by(&self, registry: &Registry, challenge: String) {
+        let (cloud, host) = (self.clone(), registry.host.clone());
         registry.quirk(move |asked| {
             let mut state = cloud.state();
             if asked.is("/oauth2/exchange") {
@@ -192,8 +198,8 @@ impl Cloud {
         self.state().logins.clear();
     }
 
-    pub fn set_token_life(&self, minutes: i64) {
-        self.state().life = SignedDuration::from_mins(minutes);
+    pub fn set_token_life(&self, life: SignedDuration) {
+        self.state().life = life;
     }
 
     /// Has ECR's API describe a tag.

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use jiff::Timestamp;
 use parking_lot::Mutex;
 use url::Url;
 
@@ -19,7 +20,23 @@ pub struct CloudSession {
     pub login: Arc<CloudLogin>,
     password: Mutex<Option<CloudPassword>>,
     /// When this pass last logged in, or why it could not.
-    last_login: tokio::sync::Mutex<Result<Option<Instant>, Problem>>,
+    last_login: tokio::sync::Mutex<Result<Option<LoginTime>, Problem>>,
+}
+
+#[derive(Clone, Copy)]
+struct LoginTime {
+    at: Instant,
+    /// How long its password cannot have expired.
+    fresh_for: Duration,
+}
+
+impl LoginTime {
+    /// An end that has already passed comes from a wrong clock, and says nothing.
+    fn now(expires: Option<Timestamp>) -> Self {
+        let life = expires.and_then(|end| Timestamp::now().duration_until(end).try_into().ok());
+        let fresh_for = life.map_or(FRESH, |life: Duration| FRESH.min(life / 2));
+        Self { at: Instant::now(), fresh_for }
+    }
 }
 
 impl CloudSession {
@@ -59,11 +76,13 @@ impl CloudSession {
     /// revoked or has expired within the pass. Says whether there is a newer one to try.
     pub async fn replace(&self, connection: &Connection, sent: Instant) -> Result<bool, Problem> {
         let mut last_login = self.last_login.lock().await;
-        if let Some(time) = last_login.clone()?.filter(|time| *time + FRESH > sent) {
-            return Ok(time > sent);
+        match last_login.clone()? {
+            Some(last) if last.at > sent => return Ok(true),
+            Some(last) if last.at.elapsed() < last.fresh_for => return Ok(false),
+            _ => {}
         }
         let outcome = self.login.log_in(connection).await;
-        *last_login = outcome.clone().map(|_| Some(Instant::now()));
+        *last_login = outcome.clone().map(|password| Some(LoginTime::now(password.expires)));
         *self.password.lock() = Some(outcome?);
         Ok(true)
     }
