@@ -1,6 +1,6 @@
 //! Finds a registry's credentials where Docker and Podman keep them.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Duration;
 use std::{env, fs, io};
 
@@ -13,6 +13,7 @@ use crate::domain::types::text::without_bom;
 use crate::versions::oci::key::RegistryKey;
 
 const INLINE_VARIABLE: &str = "DOCKER_AUTH_CONFIG";
+const IN_HOME: &str = ".docker/config.json";
 const FILE_VARIABLE: &str = "REGISTRY_AUTH_FILE";
 
 /// The documents that hold logins, in the order in which they count, or why one cannot be read.
@@ -71,11 +72,11 @@ impl DockerLogins {
         let named = variable(FILE_VARIABLE).map(|path| {
             AuthDocument::read(format!("file that {FILE_VARIABLE} names"), Path::new(&path))
         });
-        let folder = variable("DOCKER_CONFIG").map(PathBuf::from);
-        let path = folder.or_else(|| Some(env::home_dir()?.join(".docker")));
-        let dockers = match path.map(|folder| folder.join("config.json")) {
-            Some(path) => AuthDocument::read(path.display().to_string(), &path),
-            None => Err("neither DOCKER_CONFIG nor HOME is set".to_owned()),
+        let own = variable("DOCKER_CONFIG").map(|folder| Path::new(&folder).join("config.json"));
+        let dockers = match (own, env::home_dir()) {
+            (Some(path), _) => AuthDocument::read(path.display().to_string(), &path),
+            (None, Some(home)) => AuthDocument::read(format!("~/{IN_HOME}"), &home.join(IN_HOME)),
+            (None, None) => Err("neither DOCKER_CONFIG nor HOME is set".to_owned()),
         };
         Self(inline.into_iter().chain(named).chain([dockers]).collect())
     }
