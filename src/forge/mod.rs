@@ -194,8 +194,8 @@ pub trait Forge: Send + Sync {
         None
     }
 
-    /// `None` if the forge did not say where the repository's pages are.
-    fn file_urls(&self) -> Option<&FileUrls>;
+    /// `None` if the forge does not say where the repository's pages are.
+    async fn file_urls(&self) -> Option<&FileUrls>;
 
     /// The open pull requests that are the bot's or from one of `branches`, and possibly others.
     async fn open_pulls(

@@ -158,7 +158,7 @@ impl<'s, 'a> BranchSync<'s, 'a> {
         written
     }
 
-    /// Evidence is fetched only if the decision without it would write a new text.
+    /// Links and evidence are fetched only if the decision without them would write a new text.
     async fn decide(
         &self,
         name: &str,
@@ -176,15 +176,22 @@ impl<'s, 'a> BranchSync<'s, 'a> {
             _ => None,
         });
         let (left_alone, now) = (&reasons.collect(), Timestamp::now());
-        let with = |evidence: Option<&Evidence>| {
-            let file_urls = repo.forge.and_then(|forge| forge.file_urls());
+        let with = |file_urls, evidence: Option<&Evidence>| {
             let context = BodyContext { web: file_urls, commit: base.commit, evidence, left_alone };
             let (has_forge, loses_bumps) = (repo.forge.is_some(), self.queued.loses_bumps);
             let observed =
                 Observed { name, branch, pulls, has_forge, loses_bumps, is_outdated, context, now };
             decide(automation, proposal, wanted, &observed)
         };
-        let bare = with(None);
+        let bare = with(None, None);
+        let has_text = |action: &Action| matches!(action, Action::Open(_) | Action::Update { .. });
+        let (file_urls, bare) = match repo.forge.filter(|_| bare.actions.iter().any(has_text)) {
+            Some(forge) => {
+                let file_urls = forge.file_urls().await;
+                (file_urls, with(file_urls, None))
+            }
+            None => (None, bare),
+        };
         let writes_text = |action: &Action| match action {
             Action::Open(_) => true,
             Action::Update { change, previous_body, .. } => {
@@ -193,7 +200,9 @@ impl<'s, 'a> BranchSync<'s, 'a> {
             _ => false,
         };
         match repo.evidence.filter(|_| bare.actions.iter().any(writes_text)) {
-            Some(fetcher) => with(Some(&fetcher.gather(&bumps(&proposal.changes)).await)),
+            Some(fetcher) => {
+                with(file_urls, Some(&fetcher.gather(&bumps(&proposal.changes)).await))
+            }
             None => bare,
         }
     }

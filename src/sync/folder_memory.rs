@@ -21,10 +21,12 @@ use crate::git;
 pub struct FolderMemory {
     pub facts: Mutex<Memory>,
     pub source: MemorySource,
-    /// It as it was read.
+    /// The facts as they were read.
     known: Memory,
     /// The remote's, if its memory was read.
     refs: Refs,
+    /// The base of the automations that name none.
+    base: String,
     fault: Option<Diagnostic>,
     cache: MemoryCache,
 }
@@ -61,13 +63,21 @@ impl FolderMemory {
         if let Some((_, own)) = cache.get() {
             known.images.merge(&own.images);
         }
-        Ok(Self { facts: known.clone().into(), source, known, refs, fault, cache })
+        let mut base = refs.default.clone();
+        if base.is_some() {
+            // `run` may serve another branch than the default one.
+            let is_base =
+                |name: &String| known.history.branches.values().any(|one| one.base == *name);
+            base = git::origin_of(dir).await.branch.filter(is_base).or(base);
+        }
+        let base = base.unwrap_or_default();
+        Ok(Self { facts: known.clone().into(), source, known, refs, base, fault, cache })
     }
 
     /// Holds the plan's bumps that were declined or reverted, and keeps what it has seen.
     pub fn apply_to(&self, plan: &mut Plan, tree: &Tree) {
         let facts = self.facts.lock();
-        let name = self.refs.default.as_deref().unwrap_or_default();
+        let name = &self.base;
         let holds = &BaseHolds::new(&facts.history, plan, name, &self.refs);
         let base = PlannedBase { name, commit: "", tree, plan, holds, inputs: &[] };
         let (mut held, no_pulls) = (Vec::new(), BranchPulls::default());

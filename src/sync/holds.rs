@@ -55,12 +55,12 @@ impl RepoContext<'_> {
             self.note_failure(reader.look_before_offering(base).await);
         }
         let holds = self.settle_holds(base);
-        let history = self.history(|history| {
+        let has_ticked_finished = self.history(|history| {
             let idle = history.branches.values().filter(|branch| branch.open.is_none());
             idle.filter_map(|branch| branch.last.as_ref()).any(|last| last.start_over)
         });
         // The pass will untick the box or open a later pull request, after which nothing else tells.
-        if history || !self.ticked().is_empty() {
+        if has_ticked_finished || !self.ticked().is_empty() {
             self.memory.save(self.git, false).await;
         }
         holds
@@ -109,8 +109,8 @@ impl RepoContext<'_> {
     /// Whether a draft offers one of these values: from a branch whose automation has their file,
     /// or is gone.
     pub fn is_offered_as_draft(&self, base: &PlannedBase<'_>, changes: &[Change<'_>]) -> bool {
-        let drafts = self.own_open().filter(|pull| pull.is_draft && pull.base == base.name);
-        drafts.into_iter().any(|draft| {
+        let mut drafts = self.own_open().filter(|pull| pull.is_draft && pull.base == base.name);
+        drafts.any(|draft| {
             let mut automations = base.plan.catalog.automations.iter();
             let own = automations.find(|one| branch_name(one) == parts(&draft.head).0);
             let record = record_of(draft).unwrap_or_default();
@@ -159,8 +159,7 @@ impl PullReader<'_> {
     async fn catch_up(&self) -> Result<(), Problem> {
         let repo = self.repo;
         repo.history(|history| history.newer.clear());
-        let open = repo.open.all.iter().filter(|pull| self.is_own(pull));
-        let mut open = Vec::from_iter(open);
+        let mut open = Vec::from_iter(repo.open.all.iter().filter(|pull| self.is_own(pull)));
         open.sort_by_key(|pull| pull.number);
         let open = BTreeMap::from_iter(open.into_iter().map(|pull| (pull.head.as_str(), pull)));
         let is_listed = |number: &u64| repo.open.all.iter().any(|pull| pull.number == *number);
@@ -233,7 +232,7 @@ impl PullReader<'_> {
     /// The accounts that count as the bot's by the token and the settings.
     fn accounts(&self) -> impl Iterator<Item = String> {
         let logins = self.repo.open.former_authors.iter().chain([&self.forge.account().login]);
-        logins.map(|login| login.to_lowercase())
+        logins.filter(|login| !login.is_empty()).map(|login| login.to_lowercase())
     }
 
     fn has_unread_author(&self) -> bool {
@@ -244,9 +243,7 @@ impl PullReader<'_> {
     fn is_own(&self, pull: &PullRequest) -> bool {
         let is_remembered = || {
             let login = pull.author.login.to_lowercase();
-            !pull.from_fork
-                && !login.is_empty()
-                && self.repo.history(|history| history.authors.contains(&login))
+            !pull.from_fork && self.repo.history(|history| history.authors.contains(&login))
         };
         is_bots_branch(&pull.head) && (self.repo.open.is_bots(pull) || is_remembered())
     }
@@ -277,6 +274,9 @@ impl PullReader<'_> {
             let (forge, is_import) = (self.forge, self.has_unread_author());
             let mut accounts = self.repo.history(|history| history.authors.clone());
             accounts.extend(self.accounts());
+            if accounts.is_empty() {
+                return Ok(LatestPulls { pulls: Vec::new(), are_all: true });
+            }
             let limit = if forge.lists_by_branch() { MAX_PAGES } else { MAX_PAGES_WITHOUT_FILTER };
             let mut all = LatestPulls { pulls: Vec::new(), are_all: false };
             for number in 1..=limit {

@@ -124,7 +124,7 @@ pub fn record_of(pull: &PullRequest) -> Result<Record, Unreadable> {
 
 pub(super) fn malformed(pull: &PullRequest) -> Diagnostic {
     let cause = format!("the hidden record in pull request {} is missing or damaged", pull.number);
-    let remedy = "write above or below the bot's text, not inside it; closing a pull request \
-                  without a record declines nothing";
+    let remedy =
+        "write above or below the bot's text, not inside it; what the memory knows of it counts";
     Problem::new(cause, remedy).general(Code::MalformedRecord)
 }

@@ -69,7 +69,7 @@ impl Situation<'_> {
                 author.login
             );
             let remedy =
-                "close it, or list that account in `formerAuthors` if the bot used it before";
+                "list that account in `formerAuthors` if the bot used it before, or else close it";
             return Some(Decision::error(Code::ForeignPullRequest, cause, remedy));
         }
         if let Some(number) = pulls.newer {

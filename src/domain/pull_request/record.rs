@@ -177,8 +177,11 @@ impl Record {
     /// The hash of its offers, if it is too long to be written in full.
     pub fn abridged_hash(&self) -> Option<String> {
         let is_long = || StoredRecord::plain(self).to_json().len() > MAX_PLAIN_BYTES;
-        let hash = || fingerprint(self.offered.iter().map(|version| &version.0), DIGITS);
-        self.abridged.clone().or_else(|| is_long().then(hash))
+        self.abridged.clone().or_else(|| is_long().then(|| self.offers_hash()))
+    }
+
+    pub fn offers_hash(&self) -> String {
+        fingerprint(self.offered.iter().map(|version| &version.0), DIGITS)
     }
 
     pub fn to_comment(&self) -> String {

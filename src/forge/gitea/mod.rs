@@ -13,6 +13,7 @@ use async_trait::async_trait;
 use reqwest::{Method, RequestBuilder};
 use serde::Deserialize;
 use serde_json::Value;
+use tokio::sync::OnceCell;
 
 use super::api::Api;
 use super::errors::ApiError;
@@ -41,6 +42,14 @@ static INFO: ForgeInfo = ForgeInfo {
 
 pub struct Gitea;
 
+/// Lists pull requests by the URL's name, so that an idle pass need not look the repository up.
+struct GiteaForge {
+    api: Api,
+    project: String,
+    account: Account,
+    repo: OnceCell<GiteaRepo>,
+}
+
 struct GiteaRepo {
     api: Api,
     /// Its present `OWNER/NAME`: the URL's may be from before a rename.
@@ -67,11 +76,30 @@ impl ForgeProvider for Gitea {
 
     async fn connect(&self, api: Api, project: &str) -> Result<Box<dyn Forge>, Problem> {
         let account = account::find(&api).await?;
-        let request = api.request(Method::GET, &format!("repos/{project}"));
-        let Repository { full_name: project, html_url, settings } =
-            api.fetch("find the repository", request).await?;
-        let file_urls = INFO.file_urls(html_url.as_deref());
-        Ok(Box::new(GiteaRepo { api, project, account, file_urls, settings }))
+        Ok(Box::new(GiteaForge {
+            api,
+            project: project.to_owned(),
+            account,
+            repo: OnceCell::new(),
+        }))
+    }
+}
+
+impl GiteaForge {
+    /// A GET of the repository, or of what `route` adds to its path.
+    fn get(&self, route: &str) -> RequestBuilder {
+        self.api.request(Method::GET, &format!("repos/{}{route}", self.project))
+    }
+
+    async fn repo(&self) -> Result<&GiteaRepo, ApiError> {
+        let look_up = async {
+            let (api, account) = (self.api.clone(), self.account.clone());
+            let Repository { full_name: project, html_url, settings } =
+                api.fetch("find the repository", self.get("")).await?;
+            let file_urls = INFO.file_urls(html_url.as_deref());
+            Ok(GiteaRepo { api, project, account, file_urls, settings })
+        };
+        self.repo.get_or_try_init(|| look_up).await
     }
 }
 

@@ -6,7 +6,7 @@ use reqwest::Method;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{GiteaRepo, PAGE_SIZE, auto_merge, errors, labels, on_page};
+use super::{GiteaForge, PAGE_SIZE, auto_merge, errors, labels, on_page};
 use crate::domain::types::diagnostic::Problem;
 use crate::domain::types::forge::{
     Account, FileUrls, LabelOrPerson, LatestPulls, MergeStatus, PullRequest, PullRequestText,
@@ -64,7 +64,7 @@ impl From<PullReply> for PullRequest {
     }
 }
 
-impl GiteaRepo {
+impl GiteaForge {
     async fn page(
         &self,
         api: &Api,
@@ -74,7 +74,7 @@ impl GiteaRepo {
     ) -> Result<Paged<Vec<PullRequest>>, ApiError> {
         let order = (state == "closed").then_some("recentupdate");
         let filter = [("state", Some(state)), ("poster", author), ("sort", order)];
-        let request = on_page(self.request(Method::GET, "pulls").query(&filter), number);
+        let request = on_page(self.get("/pulls").query(&filter), number);
         // A pull request that Gitea cannot describe is null in the list.
         match api.fetch_page::<Vec<Option<PullReply>>>(LIST_PULLS, request).await {
             Ok(page) => Ok(Paged {
@@ -91,7 +91,7 @@ impl GiteaRepo {
 }
 
 #[async_trait]
-impl OpenPullLister for GiteaRepo {
+impl OpenPullLister for GiteaForge {
     const PAGE_SIZE: u8 = PAGE_SIZE;
     const FILTERS_BY_AUTHOR: bool = true;
     const FILTERS_BY_BRANCH: bool = false;
@@ -108,13 +108,13 @@ impl OpenPullLister for GiteaRepo {
 }
 
 #[async_trait]
-impl Forge for GiteaRepo {
+impl Forge for GiteaForge {
     fn account(&self) -> &Account {
         &self.account
     }
 
-    fn file_urls(&self) -> Option<&FileUrls> {
-        self.file_urls.as_ref()
+    async fn file_urls(&self) -> Option<&FileUrls> {
+        self.repo().await.ok()?.file_urls.as_ref()
     }
 
     async fn open_pulls(
@@ -136,7 +136,7 @@ impl Forge for GiteaRepo {
     }
 
     async fn pull(&self, number: u64) -> Result<Option<PullRequest>, Problem> {
-        let request = self.request(Method::GET, &format!("pulls/{number}"));
+        let request = self.get(&format!("/pulls/{number}"));
         let pull = self.api.fetch::<PullReply>(READ_PULL, request).await;
         Ok(optional(pull)?.map(PullRequest::from))
     }
@@ -149,8 +149,9 @@ impl Forge for GiteaRepo {
     ) -> Result<Option<PullRequest>, ForgeError> {
         let title = format!("{}{}", if text.draft { "WIP: " } else { "" }, text.title);
         let body = json!({ "head": head, "base": base, "title": title, "body": text.body });
+        let repo = self.repo().await?;
         let post = || {
-            let request = self.request(Method::POST, "pulls").json(&body);
+            let request = repo.request(Method::POST, "pulls").json(&body);
             self.api.fetch::<PullReply>("open the pull request", request)
         };
         open_once(&self.api, self, (head, base, text), post).await.map_err(errors::of_open)
@@ -168,7 +169,8 @@ impl Forge for GiteaRepo {
         if update.close {
             fields["state"] = json!("closed");
         }
-        let request = self.request(Method::PATCH, &format!("pulls/{number}")).json(&fields);
+        let request =
+            self.repo().await?.request(Method::PATCH, &format!("pulls/{number}")).json(&fields);
         let pull = self.api.fetch::<PullReply>("edit the pull request", request).await;
         pull.map(PullRequest::from).map_err(errors::of_update)
     }
@@ -178,22 +180,22 @@ impl Forge for GiteaRepo {
         number: u64,
         item: &LabelOrPerson,
     ) -> Result<Added, Problem> {
-        labels::add(self, number, item).await
+        labels::add(self.repo().await?, number, item).await
     }
 
     async fn merge_status(&self, number: u64, commit: &str) -> Result<MergeStatus, Problem> {
-        auto_merge::status(self, number, commit).await
+        auto_merge::status(self.repo().await?, number, commit).await
     }
 
     async fn merge(&self, merge: Merge<'_>) -> Result<Merged, Problem> {
-        auto_merge::merge(self, merge).await
+        auto_merge::merge(self.repo().await?, merge).await
     }
 
     async fn cancel_merge(&self, number: u64) -> Result<bool, Problem> {
-        auto_merge::cancel(self, number).await
+        auto_merge::cancel(self.repo().await?, number).await
     }
 
     async fn merged_at(&self, commit: &str, base: &str) -> Result<Option<Timestamp>, Problem> {
-        auto_merge::merged_at(self, commit, base).await
+        auto_merge::merged_at(self.repo().await?, commit, base).await
     }
 }

@@ -16,6 +16,7 @@ mod webhook;
 use async_trait::async_trait;
 use serde::Deserialize;
 use serde_json::{Value, json};
+use tokio::sync::OnceCell;
 use url::Url;
 
 use super::api::Api;
@@ -45,6 +46,14 @@ static INFO: ForgeInfo = ForgeInfo {
 };
 
 pub struct GitHub;
+
+/// Lists pull requests by the URL's name, so that an idle pass need not look the repository up.
+struct GitHubForge {
+    api: Api,
+    project: String,
+    account: Account,
+    repo: OnceCell<GitHubRepo>,
+}
 
 struct GitHubRepo {
     api: Api,
@@ -79,10 +88,12 @@ impl ForgeProvider for GitHub {
 
     async fn connect(&self, api: Api, project: &str) -> Result<Box<dyn Forge>, Problem> {
         let account = account(&api).await?;
-        let settings = repository(&api, "find the repository", project).await?;
-        let project = settings.full_name.as_deref().unwrap_or(project).to_owned();
-        let file_urls = INFO.file_urls(settings.html_url.as_deref());
-        Ok(Box::new(GitHubRepo { api, project, account, file_urls, settings }))
+        Ok(Box::new(GitHubForge {
+            api,
+            project: project.to_owned(),
+            account,
+            repo: OnceCell::new(),
+        }))
     }
 
     /// The hosts that GitHub runs have their API at a host of its own.
@@ -113,6 +124,19 @@ impl ForgeProvider for GitHub {
 
     fn transient_refusal(&self, reply: &ForgeReply) -> Option<TransientRefusal> {
         errors::transient_refusal(reply)
+    }
+}
+
+impl GitHubForge {
+    async fn repo(&self) -> Result<&GitHubRepo, ApiError> {
+        let look_up = async {
+            let (api, account) = (self.api.clone(), self.account.clone());
+            let settings = repository(&api, "find the repository", &self.project).await?;
+            let project = settings.full_name.as_ref().unwrap_or(&self.project).clone();
+            let file_urls = INFO.file_urls(settings.html_url.as_deref());
+            Ok(GitHubRepo { api, project, account, file_urls, settings })
+        };
+        self.repo.get_or_try_init(|| look_up).await
     }
 }
 

@@ -15,7 +15,7 @@ use serde::Deserialize;
 
 use super::client::{PAGE_SIZE, call, call_page, get};
 use super::signed_commits::GitHubSigner;
-use super::{GitHubRepo, auto_merge, errors, labels, owner_and_name};
+use super::{GitHubForge, auto_merge, errors, labels, owner_and_name};
 use crate::domain::types::diagnostic::Problem;
 use crate::domain::types::forge::{
     Account, FileUrls, LabelOrPerson, LatestPulls, MergeStatus, PullRequest, PullRequestText,
@@ -106,7 +106,7 @@ async fn page(
 }
 
 #[async_trait]
-impl OpenPullLister for GitHubRepo {
+impl OpenPullLister for GitHubForge {
     const PAGE_SIZE: u8 = PAGE_SIZE;
     const FILTERS_BY_AUTHOR: bool = false;
     const FILTERS_BY_BRANCH: bool = true;
@@ -118,18 +118,19 @@ impl OpenPullLister for GitHubRepo {
         number: u32,
     ) -> Result<Paged<Vec<PullRequest>>, ApiError> {
         let head = if let PullFilter::Branch(branch) = filter { Some(branch) } else { None };
-        page(api, &self.project, State::Open, head, number).await
+        let project = if head.is_some() { &self.repo().await?.project } else { &self.project };
+        page(api, project, State::Open, head, number).await
     }
 }
 
 #[async_trait]
-impl Forge for GitHubRepo {
+impl Forge for GitHubForge {
     fn account(&self) -> &Account {
         &self.account
     }
 
-    fn file_urls(&self) -> Option<&FileUrls> {
-        self.file_urls.as_ref()
+    async fn file_urls(&self) -> Option<&FileUrls> {
+        self.repo().await.ok()?.file_urls.as_ref()
     }
 
     fn signer(&self) -> Option<Arc<dyn CommitSigner>> {
@@ -147,7 +148,8 @@ impl Forge for GitHubRepo {
     }
 
     async fn finished_pulls(&self, branch: &str) -> Result<Vec<PullRequest>, Problem> {
-        Ok(page(&self.api, &self.project, State::Closed, Some(branch), 1).await?.content)
+        let project = &self.repo().await?.project;
+        Ok(page(&self.api, project, State::Closed, Some(branch), 1).await?.content)
     }
 
     async fn latest_pulls(&self, _: bool, number: u32) -> Result<LatestPulls, Problem> {
@@ -165,7 +167,7 @@ impl Forge for GitHubRepo {
         base: &str,
         text: &PullRequestText,
     ) -> Result<Option<PullRequest>, ForgeError> {
-        let (owner, name) = owner_and_name(&self.project);
+        let (owner, name) = owner_and_name(&self.repo().await?.project);
         let post = || {
             call::<PullReply, _>(&self.api, "open the pull request", |github| async move {
                 let pulls = github.pulls(owner, name);
@@ -184,7 +186,7 @@ impl Forge for GitHubRepo {
         number: u64,
         update: &PullRequestUpdate,
     ) -> Result<PullRequest, ForgeError> {
-        let (owner, name) = owner_and_name(&self.project);
+        let (owner, name) = owner_and_name(&self.repo().await?.project);
         let pull = call::<PullReply, _>(&self.api, "edit the pull request", |github| async move {
             // octocrab's builder adds `pull_number`, which the API does not take.
             let state = update.close.then_some("closed");
@@ -205,23 +207,23 @@ impl Forge for GitHubRepo {
         number: u64,
         item: &LabelOrPerson,
     ) -> Result<Added, Problem> {
-        labels::add(self, number, item).await
+        labels::add(self.repo().await?, number, item).await
     }
 
     async fn merge_status(&self, number: u64, commit: &str) -> Result<MergeStatus, Problem> {
-        auto_merge::status(self, number, commit).await
+        auto_merge::status(self.repo().await?, number, commit).await
     }
 
     async fn merge(&self, merge: Merge<'_>) -> Result<Merged, Problem> {
-        auto_merge::merge(self, merge).await
+        auto_merge::merge(self.repo().await?, merge).await
     }
 
     async fn cancel_merge(&self, number: u64) -> Result<bool, Problem> {
-        auto_merge::cancel(self, number).await
+        auto_merge::cancel(self.repo().await?, number).await
     }
 
     async fn merged_at(&self, commit: &str, base: &str) -> Result<Option<Timestamp>, Problem> {
-        auto_merge::merged_at(self, commit, base).await
+        auto_merge::merged_at(self.repo().await?, commit, base).await
     }
 }
 

@@ -15,9 +15,11 @@ use async_trait::async_trait;
 use gitlab::api::projects::Project;
 use gitlab::api::projects::merge_requests::MergeRequest;
 use gitlab::api::users::CurrentUser;
+use parking_lot::Mutex;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
+use tokio::sync::OnceCell;
 use url::Url;
 
 use super::api::Api;
@@ -25,7 +27,7 @@ use super::errors::ApiError;
 use super::reply::{ForgeReply, TransientRefusal};
 use super::{Forge, ForgeInfo, ForgeProvider, ReadVariable};
 use crate::domain::types::diagnostic::Problem;
-use crate::domain::types::forge::{Account, FileUrls};
+use crate::domain::types::forge::{Account, FileUrls, LatestPulls};
 use crate::sys::secret::Secret;
 use client::fetch;
 
@@ -47,10 +49,21 @@ static INFO: ForgeInfo = ForgeInfo {
 
 pub struct GitLab;
 
+/// Lists pull requests by the URL's name, so that an idle pass need not look the project up.
+struct GitLabForge {
+    api: Api,
+    project: String,
+    account: Account,
+    repo: OnceCell<GitLabRepo>,
+    /// The project's id, if a merge request has told it.
+    id: OnceCell<u64>,
+    /// The first page of the account's latest merge requests, until it is asked for.
+    own_latest: Mutex<Option<LatestPulls>>,
+}
+
 struct GitLabRepo {
     api: Api,
     project: u64,
-    account: Account,
     file_urls: Option<FileUrls>,
     /// The project, as GitLab describes it.
     settings: Value,
@@ -85,11 +98,9 @@ impl ForgeProvider for GitLab {
     async fn connect(&self, api: Api, project: &str) -> Result<Box<dyn Forge>, Problem> {
         let user: User =
             fetch(&api, "find the token's account", CurrentUser::builder().build()).await?;
-        let endpoint = Project::builder().project(project).build();
-        let ProjectReply { id, web_url, settings } =
-            fetch(&api, "find the project", endpoint).await?;
-        let file_urls = INFO.file_urls(web_url.as_deref());
-        Ok(Box::new(GitLabRepo { api, project: id, account: user.into(), file_urls, settings }))
+        let account = user.into();
+        let (project, (repo, id, own_latest)) = (project.to_owned(), Default::default());
+        Ok(Box::new(GitLabForge { api, project, account, repo, id, own_latest }))
     }
 
     /// What comes before the owner in a URL is taken for the groups that it is in.
@@ -107,6 +118,19 @@ impl ForgeProvider for GitLab {
 
     fn transient_refusal(&self, reply: &ForgeReply) -> Option<TransientRefusal> {
         errors::transient_refusal(reply)
+    }
+}
+
+impl GitLabForge {
+    async fn repo(&self) -> Result<&GitLabRepo, ApiError> {
+        let look_up = async {
+            let endpoint = Project::builder().project(self.project.as_str()).build();
+            let ProjectReply { id, web_url, settings } =
+                fetch(&self.api, "find the project", endpoint).await?;
+            let file_urls = INFO.file_urls(web_url.as_deref());
+            Ok(GitLabRepo { api: self.api.clone(), project: id, file_urls, settings })
+        };
+        self.repo.get_or_try_init(|| look_up).await
     }
 }
 

@@ -10,7 +10,7 @@ use serde::Deserialize;
 
 use super::client::{PAGE_SIZE, fetch, fetch_page};
 use super::endpoints::WithParameter;
-use super::{GitLabRepo, User, auto_merge, labels};
+use super::{GitLabForge, User, auto_merge, labels};
 use crate::domain::types::diagnostic::Problem;
 use crate::domain::types::forge::{
     Account, FileUrls, LabelOrPerson, LatestPulls, MergeStatus, PullRequest, PullRequestText,
@@ -64,7 +64,7 @@ impl From<MergeRequest> for PullRequest {
     }
 }
 
-impl GitLabRepo {
+impl GitLabForge {
     /// One page of the merge requests from the project's own branches, which only its members can open.
     async fn page(
         &self,
@@ -72,16 +72,34 @@ impl GitLabRepo {
         mut filter: MergeRequestsBuilder<'_>,
         number: u32,
     ) -> Result<Paged<Vec<PullRequest>>, ApiError> {
-        let id = self.project.to_string();
+        let project = match self.id.get() {
+            Some(&id) => id,
+            None => self.repo().await?.project,
+        };
+        let id = project.to_string();
         let own =
             |endpoint| WithParameter { endpoint, name: "source_project_id", value: Some(&id) };
-        let endpoint = filter.project(self.project).build().map(own);
+        let endpoint = filter.project(project).build().map(own);
         Ok(fetch_page::<MergeRequest>(api, LIST_PULLS, endpoint, number).await?.convert())
+    }
+
+    /// One page of the account's merge requests, by their last change. Any tells the project's id.
+    async fn own_page(&self, number: u32) -> Result<LatestPulls, ApiError> {
+        let endpoint = MergeRequests::builder()
+            .project(self.project.as_str())
+            .author(self.account.login.as_str())
+            .order_by(MergeRequestOrderBy::UpdatedAt)
+            .build();
+        let page = fetch_page::<MergeRequest>(&self.api, LIST_PULLS, endpoint, number).await?;
+        if let Some(request) = page.content.first() {
+            self.id.set(request.target_project_id).ok();
+        }
+        Ok(latest(page, PAGE_SIZE))
     }
 }
 
 #[async_trait]
-impl OpenPullLister for GitLabRepo {
+impl OpenPullLister for GitLabForge {
     const PAGE_SIZE: u8 = PAGE_SIZE;
     const FILTERS_BY_AUTHOR: bool = true;
     const FILTERS_BY_BRANCH: bool = true;
@@ -104,13 +122,13 @@ impl OpenPullLister for GitLabRepo {
 }
 
 #[async_trait]
-impl Forge for GitLabRepo {
+impl Forge for GitLabForge {
     fn account(&self) -> &Account {
         &self.account
     }
 
-    fn file_urls(&self) -> Option<&FileUrls> {
-        self.file_urls.as_ref()
+    async fn file_urls(&self) -> Option<&FileUrls> {
+        self.repo().await.ok()?.file_urls.as_ref()
     }
 
     async fn open_pulls(
@@ -118,6 +136,15 @@ impl Forge for GitLabRepo {
         branches: &[&str],
         former_authors: &[String],
     ) -> Result<Vec<PullRequest>, Problem> {
+        // The listing needs the project's id. Where that comes from this page, one request does for both.
+        if !self.id.initialized() && !self.repo.initialized() {
+            let own = self.own_page(1).await?;
+            let has_none = own.pulls.is_empty() && branches.is_empty() && former_authors.is_empty();
+            *self.own_latest.lock() = Some(own);
+            if has_none {
+                return Ok(Vec::new());
+            }
+        }
         list_open(self, &self.api, &self.account, branches, former_authors).await
     }
 
@@ -128,16 +155,21 @@ impl Forge for GitLabRepo {
     }
 
     async fn latest_pulls(&self, only_own: bool, number: u32) -> Result<LatestPulls, Problem> {
-        let mut filter = MergeRequests::builder();
-        filter.order_by(MergeRequestOrderBy::UpdatedAt);
-        if only_own {
-            filter.author(self.account.login.as_str());
+        let known = self.own_latest.lock().take().filter(|_| number == 1);
+        match known {
+            Some(page) if only_own => Ok(page),
+            None if only_own => Ok(self.own_page(number).await?),
+            _ => {
+                let mut filter = MergeRequests::builder();
+                filter.order_by(MergeRequestOrderBy::UpdatedAt);
+                Ok(latest(self.page(&self.api, filter, number).await?, PAGE_SIZE))
+            }
         }
-        Ok(latest(self.page(&self.api, filter, number).await?, PAGE_SIZE))
     }
 
     async fn pull(&self, number: u64) -> Result<Option<PullRequest>, Problem> {
-        Ok(optional(self.merge_request::<MergeRequest>(number).await)?.map(PullRequest::from))
+        Ok(optional(self.repo().await?.merge_request::<MergeRequest>(number).await)?
+            .map(PullRequest::from))
     }
 
     async fn open(
@@ -146,9 +178,9 @@ impl Forge for GitLabRepo {
         base: &str,
         text: &PullRequestText,
     ) -> Result<Option<PullRequest>, ForgeError> {
-        let mut endpoint = CreateMergeRequest::builder();
+        let (project, mut endpoint) = (self.repo().await?.project, CreateMergeRequest::builder());
         endpoint
-            .project(self.project)
+            .project(project)
             .source_branch(head)
             .target_branch(base)
             .remove_source_branch(true);
@@ -163,8 +195,8 @@ impl Forge for GitLabRepo {
         number: u64,
         update: &PullRequestUpdate,
     ) -> Result<PullRequest, ForgeError> {
-        let mut endpoint = EditMergeRequest::builder();
-        endpoint.project(self.project).merge_request(number).description(&update.body);
+        let (project, mut endpoint) = (self.repo().await?.project, EditMergeRequest::builder());
+        endpoint.project(project).merge_request(number).description(&update.body);
         if let Some(title) = &update.title {
             endpoint.title(title);
         }
@@ -181,22 +213,22 @@ impl Forge for GitLabRepo {
         number: u64,
         item: &LabelOrPerson,
     ) -> Result<Added, Problem> {
-        labels::add(self, number, item).await
+        labels::add(self.repo().await?, number, item).await
     }
 
     async fn merge_status(&self, number: u64, commit: &str) -> Result<MergeStatus, Problem> {
-        auto_merge::status(self, number, commit).await
+        auto_merge::status(self.repo().await?, number, commit).await
     }
 
     async fn merge(&self, merge: Merge<'_>) -> Result<Merged, Problem> {
-        auto_merge::merge(self, merge).await
+        auto_merge::merge(self.repo().await?, merge).await
     }
 
     async fn cancel_merge(&self, number: u64) -> Result<bool, Problem> {
-        auto_merge::cancel(self, number).await
+        auto_merge::cancel(self.repo().await?, number).await
     }
 
     async fn merged_at(&self, commit: &str, base: &str) -> Result<Option<Timestamp>, Problem> {
-        auto_merge::merged_at(self, commit, base).await
+        auto_merge::merged_at(self.repo().await?, commit, base).await
     }
 }

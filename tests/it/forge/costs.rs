@@ -26,9 +26,8 @@ fn counts(world: &World) -> [(usize, usize); 5] {
 
 #[test]
 fn a_pass_makes_the_requests_that_the_manual_counts() {
-    for kind in [Kind::GitHub, Kind::GitLab] {
-        assert_eq!(counts(&World::new(kind)), [(3, 2), (3, 2), (3, 6), (5, 8), (5, 6)]);
-    }
+    assert_eq!(counts(&World::new(Kind::GitHub)), [(2, 2), (2, 2), (2, 6), (5, 8), (5, 6)]);
+    assert_eq!(counts(&World::new(Kind::GitLab)), [(2, 2), (3, 2), (3, 6), (4, 8), (5, 6)]);
 }
 
 #[test]
@@ -36,13 +35,13 @@ fn so_does_one_with_a_github_app() {
     let bot = Bot::new().with("IMAGEBUMP_APP_ID", App::ID);
     let bot = bot.with("IMAGEBUMP_APP_KEY", &App::private_key());
     let world = World { bot, ..World::new(Kind::GitHub) };
-    assert_eq!(counts(&world), [(4, 2), (4, 2), (4, 6), (10, 8), (10, 6)]);
+    assert_eq!(counts(&world), [(3, 2), (3, 2), (3, 6), (10, 8), (10, 6)]);
 }
 
 #[test]
 #[ignore = "needs the servers of tests/run"]
 fn so_does_one_on_real_gitea() {
-    assert_eq!(counts(&World::new(Kind::Gitea)), [(3, 2), (3, 2), (3, 6), (5, 8), (5, 6)]);
+    assert_eq!(counts(&World::new(Kind::Gitea)), [(2, 2), (2, 2), (2, 6), (5, 8), (5, 6)]);
 }
 
 fn while_a_merge_waits(kind: Kind) -> (usize, usize) {
@@ -59,7 +58,7 @@ fn while_a_merge_waits(kind: Kind) -> (usize, usize) {
 
 #[test]
 fn a_merge_that_waits_for_its_checks_costs_what_the_manual_says() {
-    assert_eq!([Kind::GitHub, Kind::GitLab].map(while_a_merge_waits), [(8, 2), (6, 2)]);
+    assert_eq!([Kind::GitHub, Kind::GitLab].map(while_a_merge_waits), [(8, 2), (7, 2)]);
 }
 
 #[test]

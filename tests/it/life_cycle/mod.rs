@@ -27,6 +27,7 @@ mod failures;
 mod gates;
 mod holds;
 mod interruptions;
+mod memory;
 mod merge_rules;
 mod options;
 mod origin;

@@ -85,6 +85,7 @@ fn restore(kind: Kind) -> World {
 
 fn all_that_0_1_0_stored_still_counts(kind: Kind) {
     let world = restore(kind);
+    world.registry.set_push_time("age", "1.0.1", "2024-01-01T00:00:00Z");
     let pull =
         |name: &str| world.forge.pulls().into_iter().find(|one| one.head.contains(name)).unwrap();
     let run = || world.run_settings("formerAuthors: [person]", &[""]);
@@ -96,7 +97,7 @@ fn all_that_0_1_0_stored_still_counts(kind: Kind) {
     let (before, [armed, stopped]) = (stored(), ["armed", "stopped"].map(|name| pull(name).number));
     assert!(world.forge.is_armed(armed));
 
-    let outcome = run().outcome.exits(0).says("declined or reverted in pull request 3");
+    let outcome = run().outcome.exits(0).says("declined in pull request 3");
     // The stored commits are too old to be waiting for their checks.
     assert!(outcome.diagnostics().iter().all(|one| one == "no-merge"), "{}", outcome.text());
     assert_eq!(stored(), before);
@@ -134,9 +135,34 @@ fn all_that_0_1_0_stored_still_counts(kind: Kind) {
 }
 
 #[test]
+fn an_offer_that_0_1_0_made_on_a_build_time_waits_for_first_sight() {
+    let world = restore(Kind::GitHub);
+    let outcome = world.run_settings("formerAuthors: [person]", &[""]).outcome.exits(0);
+    assert!(!outcome.says("by first sight").changes().iter().any(|one| one.starts_with("ns/age ")));
+}
+
+#[test]
 fn an_armed_pull_request_is_disarmed_even_if_the_settings_cannot_be_read() {
     let world = restore(Kind::GitHub);
     super::sets(&world, "autoMerg: patch");
     world.run_settings("formerAuthors: [person]", &[""]).outcome.exits(1);
     assert!(!world.forge.is_armed(2));
+}
+
+/// The forge has no pull request, so the hold can come only from the stored memory.
+#[test]
+fn all_that_the_first_format_of_the_memory_stores_still_counts() {
+    let world = World::new(Kind::GitHub);
+    for (name, tag) in [("web", "1.0.0"), ("web", "1.1.0"), ("api", "1.0.0"), ("api", "1.1.0")] {
+        world.registry.push(name, tag, &image(name, tag));
+    }
+    let lacking = Image::described("api:1.2.0", &BOTH[..1], "2024-01-01T00:00:00Z", &[]);
+    world.registry.push("api", "1.2.0", &lacking);
+    let file = stored("../memory-1/memory.json");
+    world.person.writes_memory(&fs::read_to_string(file).unwrap());
+    let dry = world.run_with(&["--dry-run", "--mirror", &world.registry.as_mirror()]);
+    let outcome = dry.outcome.exits(0).hides("damaged-memory").says("1.2.0 lacks linux/arm64");
+    let changes = outcome.says("declined in pull request 1").changes();
+    assert_eq!(changes, ["ns/images apps/api.yaml 1.1.0"]);
+    assert_eq!(world.registry.manifest_gets(), 0);
 }

@@ -339,7 +339,7 @@ impl Forge for Server {
         Ok(pull.clone())
     }
 
-    fn file_urls(&self) -> Option<&FileUrls> {
+    async fn file_urls(&self) -> Option<&FileUrls> {
         None
     }
 

@@ -374,8 +374,9 @@ impl World {
             && pull.body.contains(r#""offered":[],"#)
             && !pull.body.contains("**Paused:**");
         self.spent.extend((!is_withdrawn).then_some(tip));
-        for &(image, minor) in if pull.body.contains("**Paused:**") { &*has_shown } else { &offers }
-        {
+        let hides_offers =
+            pull.body.contains("**Paused:**") || !pull.body.contains("imagebump:record");
+        for &(image, minor) in if hides_offers { &*has_shown } else { &offers } {
             let ruling = (image, minor, state == PullState::Merged);
             let is_twice = elsewhere.contains(&(image, minor));
             if !is_ticked(pull)

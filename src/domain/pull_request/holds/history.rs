@@ -40,7 +40,7 @@ pub struct BranchHistory {
     pub last: Option<FinishedPull>,
     #[serde(flatten)]
     pub holds: Holds,
-    /// The offers that a record has no room for, by the hash that stands for them there.
+    /// The open one's offers, by their hash. Its record may have no room for them, or be erased.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     offers: BTreeMap<String, Offers>,
 }
@@ -105,7 +105,7 @@ impl PullHistory {
             for pull in pulls {
                 let record = record_of(pull);
                 if pull.state == PullState::Open {
-                    branch.note_open(pull);
+                    branch.note_open(pull, record.as_ref().ok());
                     self.newer.remove(&name);
                 } else if !branch.may_have_changed(pull, has_open) {
                     continue;
@@ -199,20 +199,34 @@ impl BranchHistory {
         self.newest = self.newest.max(pull.number);
     }
 
-    fn note_open(&mut self, pull: &PullRequest) {
+    fn note_open(&mut self, pull: &PullRequest, record: Option<&Record>) {
         self.note(pull);
+        if let Some(record) = record.filter(|record| record.abridged.is_none()) {
+            self.offers = [(record.offers_hash(), record.offers_with_tags())].into();
+        }
         self.open = Some(pull.number);
         self.last.take_if(|last| last.number == pull.number);
     }
 
-    /// False if it was known as it is.
+    /// False if its outcome was known.
     fn note_finished(&mut self, pull: &PullRequest, record: Option<&Record>) -> bool {
         let finished = FinishedPull::new(pull, record);
-        if self.last.as_ref() == Some(&finished) {
+        if let Some(last) = self.last.as_mut().filter(|last| last.number == pull.number)
+            && last.start_over == finished.start_over
+            && (record.is_none() || last.outcome == finished.outcome)
+        {
+            // What was decided stands, whatever becomes of the text.
+            *last = FinishedPull { owners: std::mem::take(&mut last.owners), ..finished };
             return false;
         }
         self.note(pull);
-        let mut record = record.cloned().unwrap_or_default();
+        let mut record = record.cloned().unwrap_or_else(|| {
+            let mut erased = Record::default();
+            let known = self.offers.values().flatten().filter(|_| self.open == Some(pull.number));
+            erased
+                .set_offers(&known.map(|(version, tag)| (version.clone(), tag.clone())).collect());
+            erased
+        });
         let is_merged = finished.outcome == PullOutcome::Merged;
         if finished.outcome != PullOutcome::Withdrawn && !finished.start_over {
             self.complete(&mut record);

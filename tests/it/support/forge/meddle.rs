@@ -8,6 +8,7 @@ use axum::response::{IntoResponse, Response};
 use futures::stream;
 
 use super::Forge;
+use super::stand_in::PERSON;
 use super::wire::{Reply, Request};
 
 const FATE: &str = "x-fate";
@@ -74,6 +75,17 @@ impl Forge {
         };
         self.front.meddle(method, path_contains, Arc::new(meddler));
         arrivals
+    }
+
+    /// Gives a stand-in a past: merged pull requests like number `like`, or else of the person's.
+    pub fn add_merged(&self, like: Option<u64>, heads: impl Iterator<Item = String>) {
+        self.stand_in().with_repository(|repository| match like {
+            Some(number) => {
+                let pull = repository.pull(number).clone();
+                repository.add_merged(pull.author, heads, &pull.body);
+            }
+            None => repository.add_merged(PERSON, heads, ""),
+        });
     }
 
     pub fn watch(&self, route: (&str, &str)) -> Arrivals {

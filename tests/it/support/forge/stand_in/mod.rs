@@ -39,7 +39,7 @@ pub struct Account {
 }
 
 const BOT: Account = Account { id: 101, login: "bot" };
-const PERSON: Account = Account { id: 102, login: "person" };
+pub(super) const PERSON: Account = Account { id: 102, login: "person" };
 const WORKFLOW: Account = Account { id: 41_898_282, login: "github-actions[bot]" };
 const APP: Account = Account { id: 103, login: "bumper[bot]" };
 

@@ -29,6 +29,8 @@ pub struct PullRecord {
     pub checked: Option<(String, Check)>,
     /// The commit for which the forge has worked out whether it merges.
     pub inspected: Option<String>,
+    /// Orders pull requests by their last change.
+    pub changed: u64,
 }
 
 impl PullRecord {
@@ -75,7 +77,7 @@ impl PullRecord {
     }
 
     fn time_on(&self, day: &str) -> String {
-        format!("{day}T{:02}:{:02}:00Z", self.number / 60, self.number % 60)
+        format!("{day}T{:02}:{:02}:00Z", self.number / 60 % 24, self.number % 60)
     }
 }
 

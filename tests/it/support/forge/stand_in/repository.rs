@@ -13,6 +13,7 @@ pub struct Repository {
     git: Git,
     refs: Refs,
     pulls: Vec<PullRecord>,
+    changes: u64,
     pub protection: Protection,
     /// By commit and name.
     pub(super) reports: BTreeMap<(String, String), Check>,
@@ -27,7 +28,16 @@ impl Repository {
         configure(folder, "[core]\nfsync = none\n");
         configure(folder, &format!("[receive]\nautogc = false\nhideRefs = {}\n", pull_refs(kind)));
         let (refs, pulls, protection, reports) = Default::default();
-        Repository { kind, git, refs, pulls, protection, reports, hides_check_runs: false }
+        Repository {
+            kind,
+            git,
+            refs,
+            pulls,
+            changes: 0,
+            protection,
+            reports,
+            hides_check_runs: false,
+        }
     }
 
     pub fn git(&self) -> &Git {
@@ -172,9 +182,25 @@ impl Repository {
         head_commit: String,
         from_fork: bool,
     ) -> Result<u64, Refusal> {
-        let number = self.pulls.len() as u64 + 1;
-        let pull = PullRecord {
-            number,
+        let pull = self.next_pull(author, proposal, head_commit, from_fork)?;
+        let number = pull.number;
+        self.check_branches(&pull)?;
+        self.check_text(Some(proposal.title), Some(proposal.body))?;
+        self.pulls.push(pull);
+        self.publish_head(number);
+        self.write_text(number, Some(proposal.title), Some(proposal.body));
+        Ok(number)
+    }
+
+    fn next_pull(
+        &self,
+        author: Account,
+        proposal: &Proposal,
+        head_commit: String,
+        from_fork: bool,
+    ) -> Result<PullRecord, Refusal> {
+        Ok(PullRecord {
+            number: self.pulls.len() as u64 + 1,
             author,
             state: State::Open,
             title: String::new(),
@@ -192,13 +218,19 @@ impl Repository {
             merged_on: None,
             checked: None,
             inspected: None,
-        };
-        self.check_branches(&pull)?;
-        self.check_text(Some(proposal.title), Some(proposal.body))?;
-        self.pulls.push(pull);
-        self.publish_head(number);
-        self.write_text(number, Some(proposal.title), Some(proposal.body));
-        Ok(number)
+            changed: 0,
+        })
+    }
+
+    /// Adds a merged pull request from each of these branches, with no work for git.
+    pub fn add_merged(&mut self, author: Account, heads: impl Iterator<Item = String>, body: &str) {
+        for head in heads {
+            let proposal = Proposal { head: &head, base: "main", title: "", body };
+            let pull = self.next_pull(author, &proposal, self.tip("main").unwrap(), false).unwrap();
+            let (number, title, body) = (pull.number, "Earlier work".to_owned(), body.to_owned());
+            self.pulls.push(PullRecord { title, body, ..pull });
+            self.pull_mut(number).state = State::Merged;
+        }
     }
 
     fn check_branches(&self, pull: &PullRecord) -> Result<(), Refusal> {
@@ -266,7 +298,10 @@ impl Repository {
     }
 
     pub fn pull_mut(&mut self, number: u64) -> &mut PullRecord {
-        &mut self.pulls[number as usize - 1]
+        self.changes += 1;
+        let pull = &mut self.pulls[number as usize - 1];
+        pull.changed = self.changes;
+        pull
     }
 }
 

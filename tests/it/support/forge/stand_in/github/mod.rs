@@ -188,6 +188,9 @@ impl Call<'_> {
                 && head.is_none_or(|head| is_head(pull, head))
                 && wanted("base").is_none_or(|base| base == pull.base)
         });
+        if wanted("sort") == Some("updated") {
+            pulls.sort_by_key(|pull| pull.changed);
+        }
         if wanted("direction") != Some("asc") {
             pulls.reverse();
         }

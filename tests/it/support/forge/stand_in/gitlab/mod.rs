@@ -141,6 +141,9 @@ impl Call<'_> {
                 && allows("author_id", &pull.author.id.to_string())
                 && allows("author_username", pull.author.login)
         });
+        if wanted("order_by") == Some("updated_at") {
+            pulls.sort_by_key(|pull| pull.changed);
+        }
         if wanted("sort") != Some("asc") {
             pulls.reverse();
         }
