@@ -222,7 +222,16 @@ fn is_internal(url: &Url) -> bool {
 
 #[cfg(test)]
 mod tests {
+    use std::sync::Arc;
+    use std::time::Duration;
+
+    use reqwest::Method;
+
     use super::*;
+    use crate::domain::types::cloud_provider::CloudProvider;
+    use crate::sys::http::Http;
+    use crate::versions::oci::clients::{Clients, Trust};
+    use crate::versions::oci::login::CloudLogin;
 
     fn roots(routes: &Routes, host: &str) -> Vec<String> {
         routes.roots(host).into_iter().map(String::from).collect()
@@ -275,6 +284,33 @@ mod tests {
             assert!(
                 Routes::default().admit(&Image::parse(&format!("{host}/web")).unwrap()).is_ok()
             );
+        }
+    }
+
+    /// Only the decisions are made. Nothing is sent, and no name is looked up.
+    #[tokio::test]
+    async fn a_cloud_login_opens_no_metadata_address_to_a_repository_or_a_registry() {
+        let hosts = "169.254.169.254 169.254.170.2 169.254.170.23 [fd00:ec2::254] [fd00:ec2::23] \
+                     [fd20:ce::254]";
+        for provider in [CloudProvider::Aws, CloudProvider::Gcp, CloudProvider::Azure] {
+            for host in hosts.split(' ') {
+                let login = Some(LoginSource::Cloud(Arc::new(CloudLogin::new(provider))));
+                let settings = HostSettings { login, ..HostSettings::default() };
+                let entry = |key| (RegistryKey::parse(key).unwrap(), settings.clone());
+                let routes = Routes {
+                    hosts: ["r.test", host].map(entry).into(),
+                    ..Routes::new(Vec::new(), vec![host.to_owned()]).unwrap()
+                };
+                let url: Url = format!("http://{host}/").parse().unwrap();
+                let named = routes.admit(&Image::parse(&format!("{host}/web")).unwrap());
+                assert!(named.unwrap_err().cause.contains("link-local"), "{host}");
+                let referral = routes.check_referral(&"http://r.test/v2/".parse().unwrap(), &url);
+                assert_eq!(referral, Err("it is a link-local address"));
+                let connection = settings.connection().unwrap();
+                let clients = Clients::new(Http::default(), connection, Duration::ZERO);
+                let unsent = clients.request(Method::GET, &url, Trust::Home).await;
+                assert_eq!(unsent.err(), Some(link_local(&url)));
+            }
         }
     }
 
