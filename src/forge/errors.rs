@@ -16,6 +16,8 @@ pub enum ForgeError {
     DraftsUnsupported(Problem),
     /// The pull request cannot be closed, because it is merged. It may have taken the new text.
     AlreadyMerged(Problem),
+    /// Someone else edited the pull request at the same moment.
+    EditedMeanwhile(Problem),
     Other(Problem),
 }
 
@@ -27,8 +29,11 @@ impl From<Problem> for ForgeError {
 
 impl From<ForgeError> for Problem {
     fn from(error: ForgeError) -> Self {
-        use ForgeError::{AlreadyMerged, DraftsUnsupported, Other};
-        let (DraftsUnsupported(problem) | AlreadyMerged(problem) | Other(problem)) = error;
+        use ForgeError::{AlreadyMerged, DraftsUnsupported, EditedMeanwhile, Other};
+        let (DraftsUnsupported(problem)
+        | AlreadyMerged(problem)
+        | EditedMeanwhile(problem)
+        | Other(problem)) = error;
         problem
     }
 }

@@ -13,19 +13,27 @@ pub struct CheckoutOrigin {
     pub default_branch: Option<String>,
 }
 
-/// The name and URL of `origin` and `upstream`, as far as the checkout has them.
+const USUAL_REMOTES: [&str; 2] = ["origin", "upstream"];
+
+/// The name and URL of `origin` and `upstream`. A checkout that has neither gives its first remote.
 pub async fn remotes_of(folder: &Path) -> Vec<(String, String)> {
     let dir = folder.join(".git");
     if !dir.exists() {
         return Vec::new();
     }
-    let args = ["config", "--local", "--get-regexp", r"^remote\.(origin|upstream)\.url$"];
+    let args = ["config", "--local", "--get-regexp", r"^remote\.[^-].*\.url$"];
     let listing = Git::at(&dir).read(&args, b"", "").await.unwrap_or_default();
     let remote = |line: &str| {
         let (name, url) = line.strip_prefix("remote.")?.split_once(".url ")?;
         Some((name.to_owned(), url.to_owned()))
     };
-    String::from_utf8_lossy(&listing).lines().filter_map(remote).collect()
+    let listing = String::from_utf8_lossy(&listing);
+    let (usual, others): (Vec<_>, Vec<_>) = listing.lines().filter_map(remote).partition(is_usual);
+    if usual.is_empty() { others.into_iter().take(1).collect() } else { usual }
+}
+
+fn is_usual((name, _): &(String, String)) -> bool {
+    USUAL_REMOTES.contains(&name.as_str())
 }
 
 pub async fn origin_of(folder: &Path) -> CheckoutOrigin {
@@ -45,7 +53,7 @@ pub async fn origin_of(folder: &Path) -> CheckoutOrigin {
         target("HEAD", "refs/heads/"),
         target("refs/remotes/origin/HEAD", "refs/remotes/origin/"),
     );
-    let urls = remotes.into_iter().map(|(_, url)| url).collect();
+    let urls = remotes.into_iter().filter(is_usual).map(|(_, url)| url).collect();
     let usual = branch.clone().filter(|name| name == "main" || name == "master");
     CheckoutOrigin { urls, branch, default_branch: default.or(usual) }
 }

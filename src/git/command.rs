@@ -165,10 +165,10 @@ pub fn too_many_paths(how_many: String) -> Problem {
     )
 }
 
-/// The command's name, after any `-c KEY=VALUE`.
+/// The command's name, after any `-c KEY=VALUE` or `-C FOLDER`.
 fn verb<'a>(args: &[&'a str]) -> &'a str {
     match args {
-        ["-c", _, rest @ ..] => verb(rest),
+        ["-c" | "-C", _, rest @ ..] => verb(rest),
         _ => args.first().copied().unwrap_or_default(),
     }
 }

@@ -31,7 +31,7 @@ impl<'a> BranchWriter<'a> {
 }
 
 /// A body with its record changed, unless it has none or that changes nothing.
-fn amended(body: &str, change: impl FnOnce(&mut Record)) -> Option<String> {
+pub(super) fn amended(body: &str, change: impl FnOnce(&mut Record)) -> Option<String> {
     let block = Body::of(body).own_part();
     Record::amend(block, change)
         .filter(|noted| noted != block)
@@ -110,7 +110,7 @@ impl BranchWriter<'_> {
         let now = open.into_iter().find(|open| open.number == number);
         if let Some(body) = now.and_then(|open| amended(&open.body, change)) {
             let change = PullRequestUpdate { title: None, body, close: false };
-            forge.update(number, &change).await.map_err(forge_failure)?;
+            forge.update(number, &change).await.map_err(edit_failure)?;
         }
         Ok(())
     }
@@ -144,7 +144,7 @@ impl BranchWriter<'_> {
         let (branch, closed) = (self.branch, change.close);
         let pull = match forge.update(number, change).await {
             Err(ForgeError::AlreadyMerged(_)) if closed => None,
-            reply => Some(reply.map_err(forge_failure)?),
+            reply => Some(reply.map_err(edit_failure)?),
         };
         let expected = if closed { PullState::Closed } else { PullState::Open };
         // Whoever finished it meanwhile never saw the new text, so that must not count.
@@ -158,6 +158,13 @@ impl BranchWriter<'_> {
         self.repo.note_written(&pull);
         self.pull = Some(pull);
         Ok(())
+    }
+}
+
+fn edit_failure(error: ForgeError) -> WriteError {
+    match error {
+        ForgeError::EditedMeanwhile(_) => WriteError::Raced,
+        error => forge_failure(error).into(),
     }
 }
 

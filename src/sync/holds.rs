@@ -9,6 +9,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::context::RepoContext;
+use super::duplicates::close_duplicates;
 use super::outcome::forge_failure;
 use crate::domain::plan::{Change, Offered};
 use crate::domain::pull_request::{
@@ -35,10 +36,12 @@ struct PullReader<'a> {
 }
 
 impl RepoContext<'_> {
-    /// Reads what has become of the bot's pull requests since the memory was written.
+    /// Reads what has become of the bot's pull requests since the memory was written. Only the
+    /// newest open one of a branch counts, so any other is closed.
     pub async fn read_pulls(&self) {
         if let Some(forge) = self.forge {
             self.note_failure(PullReader { repo: self, forge }.catch_up().await);
+            close_duplicates(self).await;
         }
     }
 

@@ -7,6 +7,7 @@ mod branch;
 mod concurrency;
 mod context;
 pub mod discovery;
+mod duplicates;
 mod environment;
 mod evidence;
 mod evidence_cache;

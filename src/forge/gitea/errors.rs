@@ -39,6 +39,8 @@ pub fn of_open(error: ApiError) -> ForgeError {
 pub fn of_update(error: ApiError) -> ForgeError {
     if error.says("already merged") {
         ForgeError::AlreadyMerged(error.problem)
+    } else if error.says("already changed") {
+        ForgeError::EditedMeanwhile(error.problem)
     } else {
         error.into()
     }

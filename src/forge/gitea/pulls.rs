@@ -154,7 +154,17 @@ impl Forge for GiteaForge {
             let request = repo.request(Method::POST, "pulls").json(&body);
             self.api.fetch::<PullReply>("open the pull request", request)
         };
-        open_once(&self.api, self, (head, base, text), post).await.map_err(errors::of_open)
+        let opened = open_once(&self.api, self, (head, base, text), post).await;
+        let Some(pull) = opened.map_err(errors::of_open)? else { return Ok(None) };
+        // Gitea looks for a duplicate well before it adds this one, so two runs can both succeed.
+        let open = self.open_pulls(&[head], &[]).await.unwrap_or_default();
+        let is_duplicate = |other: &PullRequest| {
+            other.number != pull.number
+                && other.head == head
+                && other.base == base
+                && !other.from_fork
+        };
+        Ok((!open.iter().any(is_duplicate)).then_some(pull))
     }
 
     async fn update(

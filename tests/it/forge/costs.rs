@@ -41,7 +41,7 @@ fn so_does_one_with_a_github_app() {
 #[test]
 #[ignore = "needs the servers of tests/run"]
 fn so_does_one_on_real_gitea() {
-    assert_eq!(counts(&World::new(Kind::Gitea)), [(2, 2), (2, 2), (2, 6), (5, 8), (5, 6)]);
+    assert_eq!(counts(&World::new(Kind::Gitea)), [(2, 2), (2, 2), (2, 6), (6, 8), (5, 6)]);
 }
 
 fn while_a_merge_waits(kind: Kind) -> (usize, usize) {

@@ -5,7 +5,7 @@ use std::process::{Command, Stdio};
 use std::sync::mpsc;
 
 use super::{NOTHING, edit_method_and_route};
-use crate::support::forge::{Kind, MergeStyle, State};
+use crate::support::forge::{Kind, MergeStyle, Reply, State};
 use crate::support::world::World;
 
 on_every_forge![
@@ -66,6 +66,40 @@ fn two_passes_at_once_open_one_pull_request(kind: Kind) {
     });
     let report = world.run().outcome.exits(0).report();
     assert_eq!(report["automations"][0]["pullRequest"]["number"], world.only_open_pull().number);
+}
+
+/// Gitea's API reopens a pull request even if its branch has another, which gives what a race does.
+#[test]
+#[ignore = "needs the servers of tests/run"]
+fn a_duplicate_that_real_gitea_lets_through_is_closed_and_declines_nothing() {
+    let world = World::new(Kind::Gitea);
+    world.registry.publish("web", "1.1.0");
+    let forge = world.forge.clone();
+    world.forge.meddle(("POST", "pulls"), 1, move |attempt| {
+        let first = (attempt.serve)();
+        forge.close(1);
+        (attempt.serve)();
+        forge.reopen(1);
+        first
+    });
+    world.run().wrote(&["push", "open", "edit"]).exits(0);
+    assert_eq!(world.only_open_pull().number, 2);
+    world.run().wrote(NOTHING).exits(0).hides("was declined");
+    world.person.deletes_memory();
+    world.run().wrote(NOTHING).exits(0).hides("was declined");
+    world.forge.close(2);
+    world.run().wrote(NOTHING).exits(0).says("was declined in pull request 2");
+}
+
+#[test]
+#[ignore = "needs the servers of tests/run"]
+fn an_edit_that_real_gitea_refuses_for_another_at_the_same_moment_is_a_lost_race() {
+    let (world, _) = World::with_open_pull(Kind::Gitea);
+    world.registry.publish("web", "1.2.0");
+    let refusal = serde_json::json!({"message": "the issue is already changed"});
+    world.forge.meddle(("PATCH", "pulls"), 1, move |_| Reply::json(400, &refusal));
+    world.run().wrote(&["push", "edit", "edit"]).exits(0);
+    assert!(world.only_open_pull().body.contains("`1.2.0`"));
 }
 
 fn a_pull_request_closed_during_an_edit_declines_only_what_it_showed(kind: Kind) {

@@ -375,6 +375,17 @@ fn a_decline_stands_when_its_description_is_erased_at_the_close_or_later() {
 }
 
 #[test]
+fn a_pull_request_that_the_bot_closed_stays_withdrawn_when_its_text_is_erased() {
+    let (world, pull) = World::with_open_pull(Kind::GitHub);
+    world.registry.set("web", &["1.0.0"]);
+    cold(&world).outcome.exits(0);
+    world.forge.edit(pull.number, None, Some("Obsolete."));
+    world.registry.publish("api", "1.1.0");
+    cold(&world).wrote(&["push", "open"]).exits(0);
+    assert!(world.person.reads_memory().contains(r#""outcome":"withdrawn""#));
+}
+
+#[test]
 fn plain_git_has_a_memory_too() {
     let (bot, registry) = (Bot::new(), fleet_registry());
     Git::at(&bot.path("")).run(&["init", "--quiet", "--bare", "--initial-branch=main", "remote"]);
@@ -417,6 +428,10 @@ fn plan_and_explain_show_a_decline_and_apply_obeys_it() {
     assert_eq!(applied.json()["memory"], json!({"source": "remote", "remote": "origin"}));
     assert_eq!(git.run(&["diff", "--name-only"]), "apps/api.yaml");
     assert_eq!(state(), before);
+
+    git.run(&["remote", "rename", "origin", "forge"]);
+    in_checkout(&world, &["plan"]).says("read from the remote `forge`");
+    git.run(&["remote", "rename", "forge", "origin"]);
 
     world.person.deletes_memory();
     in_checkout(&world, &["plan"])

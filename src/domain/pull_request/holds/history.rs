@@ -216,7 +216,9 @@ impl BranchHistory {
             && (record.is_none() || last.outcome == finished.outcome)
         {
             // What was decided stands, whatever becomes of the text.
-            *last = FinishedPull { owners: std::mem::take(&mut last.owners), ..finished };
+            let outcome =
+                if pull.state == PullState::Merged { finished.outcome } else { last.outcome };
+            *last = FinishedPull { owners: std::mem::take(&mut last.owners), outcome, ..finished };
             return false;
         }
         self.note(pull);
