@@ -65,8 +65,7 @@ pub trait Environment {
         sources: &PromotionSources,
         files: &Self::Files,
         offered: &Offered,
-        refs: &Refs,
-        forge: Option<&dyn Forge>,
+        remote: (&Refs, Option<&dyn Forge>),
         memory: &Mutex<Memory>,
     ) -> Rc<Plan>;
 

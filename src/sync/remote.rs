@@ -110,8 +110,7 @@ impl Environment for RemoteEnvironment<'_> {
         sources: &PromotionSources,
         files: &Snapshot,
         offered: &Offered,
-        refs: &Refs,
-        forge: Option<&dyn Forge>,
+        (refs, forge): (&Refs, Option<&dyn Forge>),
         memory: &Mutex<Memory>,
     ) -> Rc<Plan> {
         let home = self.options.home.as_deref().or(refs.default.as_deref()).unwrap_or_default();

@@ -193,7 +193,7 @@ impl<E: Environment> BaseSync<'_, E> {
         let make_plan = async |catalog: Catalog, offered: &Offered| {
             let sources = bases.promotion_sources(&catalog, base.tree()).await;
             let memory = &repo.memory.facts;
-            env.plan(catalog, &sources, &base.files, offered, repo.refs, repo.forge, memory).await
+            env.plan(catalog, &sources, &base.files, offered, (repo.refs, repo.forge), memory).await
         };
         let replan = async |offered: &Offered| make_plan(bases.catalog(base), offered).await;
         let offered = repo.offered(base.commit, &catalog.automations.raw).await;

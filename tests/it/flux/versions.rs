@@ -111,8 +111,9 @@ fn a_current_tag_that_the_listing_lacks_stays_if_its_manifest_exists() {
 
 #[test]
 fn every_other_downgrade_is_offered_and_labelled() {
-    // The first is gone from the registry; the second is out of range, so nobody asks.
-    for (current, manifests) in [("1.2.0", 1), ("2.0.0", 0)] {
+    // The first is gone from the registry, which a GET confirms after the HEAD. The second is out of
+    // range, so nobody asks.
+    for (current, manifests) in [("1.2.0", 2), ("2.0.0", 0)] {
         let folder = Folder::with_web();
         folder.write("app.yaml", app("web", current));
         folder.write(".imagebump.yaml", "platforms: false");

@@ -55,7 +55,8 @@ fn run_branches(world: &World, branches: &[&str]) -> Outcome {
 #[test]
 #[ignore = "needs the libfaketime of tests/run"]
 fn each_kind_of_short_limit_is_sat_out_with_real_libfaketime() {
-    let limits: [(_, _, fn() -> Reply, u64); 7] = [
+    type Limit = fn() -> Reply;
+    let limits: [(_, _, Limit, u64); 7] = [
         (Kind::GitHub, ("GET", "/pulls"), || primary(90), 90),
         (Kind::GitHub, ("POST", "/pulls"), secondary, 60),
         (Kind::GitHub, ("POST", "/pulls"), || secondary().with("retry-after", "20"), 20),

@@ -72,7 +72,7 @@ fn a_reply_that_breaks_off_is_asked_again() {
 #[test]
 fn a_short_wait_is_obeyed_and_a_long_one_is_not_waited_for() {
     for (header, tries, words) in [
-        (("retry-after", "1"), 2, "pause=1."),
+        (("retry-after", "1"), 2, "pause_ms=1000"),
         (("retry-after", "Sun, 06 Nov 1994 08:49:37 GMT"), 2, "429"),
         (("retry-after", "Fri, 31 Dec 2100 00:00:00 GMT"), 1, "higher limit"),
         (("retry-after", "3600"), 1, "higher limit"),
@@ -90,8 +90,8 @@ fn a_short_wait_is_obeyed_and_a_long_one_is_not_waited_for() {
 fn a_host_that_stays_down_is_given_up_however_many_images_it_holds() {
     // Refusals that come at once may let every image have its turn within the host's time.
     let refusing = || reply(503, &[], "");
-    let faults: [(fn() -> Response, u64, bool); 3] =
-        [(hanging, 0, true), (refusing, 50, true), (refusing, 0, false)];
+    let faults =
+        [(hanging as fn() -> Response, 0, true), (refusing, 50, true), (refusing, 0, false)];
     for (fault, milliseconds, is_slow) in faults {
         let folder = behind();
         let clock = folder.bot.skip_waits();
@@ -170,7 +170,7 @@ fn a_host_that_keeps_sending_too_much_is_cut_short() {
         asked.url.path().contains("huge").then(endless)
     });
     let outcome = folder.plan().exits(1).says("after several replies");
-    assert!(outcome.stdout.matches("more than 64 MiB").count() <= 5);
+    assert!(outcome.json()["diagnostics"].to_string().matches("more than 64 MiB").count() <= 5);
     assert_eq!(outcome.changes(), BUMPED);
 }
 

@@ -60,12 +60,14 @@ enum PushTimeSource {
     Quay,
 }
 
+type Misses = Vec<ManifestAnswer<TagPush>>;
+
 /// What one pass has learnt from those APIs.
 pub(super) struct PushTimeAnswers {
     /// By image and tag, and by whether a forge's token was at hand.
     tags: Memo<(Image, String, bool), ManifestAnswer<TagPush>>,
     /// For each image, the answers without a time since the last with one.
-    misses: Mutex<HashMap<(Image, bool), Vec<ManifestAnswer<TagPush>>>>,
+    misses: Mutex<HashMap<(Image, bool), Misses>>,
     hosts: Memo<&'static str, Result<Arc<VendorHost>, Problem>>,
     grants: Memo<Image, Result<Option<Grant>, Problem>>,
     version_pages: Memo<(Url, bool), ManifestAnswer<Arc<ghcr::VersionPage>>>,
