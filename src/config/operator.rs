@@ -42,10 +42,11 @@ pub struct OperatorSettings {
     #[serde(default)]
     insecure_registries: Vec<String>,
     /// The login, certificates and proxy of each registry. The key is the registry's host, with its
-    /// port unless that is 443. A mirror uses the entry of its own host.
+    /// port unless that is 443. A path may follow, for a login to one project. A mirror uses the
+    /// entry of its own host.
     ///
-    /// Give at most one login in an entry. Without one, imagebump looks in Docker's `config.json`.
-    /// See docs/guides/private-registries.md.
+    /// Give at most one login in an entry. Without one, imagebump looks where Docker and Podman
+    /// keep their logins. See docs/reference/registries.md#logins.
     #[serde(default)]
     registries: BTreeMap<String, RegistryEntry>,
     /// The only registries that a repository may name, each as a host (`ghcr.io`), a host with a
@@ -57,15 +58,14 @@ pub struct OperatorSettings {
     #[serde(default, deserialize_with = "crate::domain::settings::present")]
     allowed_registries: Option<Vec<String>>,
     /// Accounts that imagebump used before. It takes over their pull requests, so list the old
-    /// account when you move to another token or to an App. On Gitea this covers open pull requests
-    /// only.
+    /// account when you move to another token or to an App.
     #[serde(default)]
     former_authors: Vec<String>,
     /// A file with the Sigstore trusted roots that keyless signatures are checked against, in JSON.
     /// It replaces the built-in roots of the public instance and of GitHub.
     trusted_root: Option<PathBuf>,
-    /// For a GitHub host, the API to ask for attestations that are not in the registry. A host on
-    /// which a repository is served needs no entry.
+    /// The GitHub hosts to ask for attestations that are not in the registry. The hosts of served
+    /// repositories are asked anyway.
     #[serde(default)]
     attestation_apis: BTreeMap<String, Option<AttestationApiEntry>>,
     /// How often and how long imagebump tries a registry, a forge or a git server. Each duration
@@ -145,24 +145,24 @@ pub struct RepoEntry {
     /// A GitHub App for this entry, in place of a token. It has the keys of `githubApp` at the top.
     #[serde(rename = "githubApp")]
     pub app: Option<AppSettings>,
-    /// Replaces the top's `ssh` for this entry, and has the same keys.
+    /// Replaces the top-level `ssh` for this entry, and has the same keys.
     pub ssh: Option<SshSettings>,
-    /// Replaces the top's `signing` for this entry, and has the same keys.
+    /// Replaces the top-level `signing` for this entry, and has the same keys.
     pub signing: Option<SigningSettings>,
-    /// Whether GitHub makes and signs this entry's commits. Default: the top's value.
+    /// Whether GitHub makes and signs this entry's commits. Default: the top-level value.
     pub api_commits: Option<bool>,
     /// The branch that holds the policies and `.imagebump.yaml`. Default: the repository's default
     /// branch.
     #[schemars(extend("type" = ["string", "number", "null"]))]
     pub branch: Option<String>,
-    /// The repositories that hold this entry's policies and automations. Default: the top's value.
+    /// The repositories that hold this entry's policies and automations. Default: the top-level value.
     pub policies_from: Option<PoliciesFrom>,
-    /// The only registries that this entry may name. Default: the top's list.
+    /// The only registries that this entry may name. Default: the top-level list.
     #[serde(default, deserialize_with = "crate::domain::settings::present")]
     pub allowed_registries: Option<Vec<String>>,
-    /// When `serve` makes a pass over this entry. Default: the top's value.
+    /// When `serve` makes a pass over this entry. Default: the top-level value.
     pub schedule: Option<Cron>,
-    /// The time zone of this entry's schedule. Default: the top's value.
+    /// The time zone of this entry's schedule. Default: the top-level value.
     pub time_zone: Option<Zone>,
     /// Private repositories on the same forge whose release notes may be quoted in this entry's
     /// pull requests, as `OWNER/NAME`.

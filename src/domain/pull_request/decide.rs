@@ -79,10 +79,10 @@ impl Situation<'_> {
         let may_start_over = pulls.previous.start_over && !self.proposal.uncertain;
         match (branch, &pulls.open) {
             (_, Some(open)) if Some(&open.base) != self.automation.base.as_ref() => {
-                let reason = format!("a person changed the pull request's base to `{}`", open.base);
+                let reason = format!("a person changed the pull request's base to `{}`; change it back, or merge or close the pull request", open.base);
                 Some(Decision::hold(reason))
             }
-            (Branch::Absent, Some(_)) => Some(Decision::hold("the pull request's branch is gone")),
+            (Branch::Absent, Some(_)) => Some(Decision::hold("the pull request's branch is gone; restore the branch, or close the pull request")),
             (Branch::Edited { .. }, None) => Some(Decision::error(
                 Code::EditedBranch,
                 format!(
@@ -96,7 +96,7 @@ impl Situation<'_> {
             (Branch::Edited { .. }, Some(open)) if !may_start_over => Some(self.pause(open)),
             _ => self.proposal.stuck_on.map(|file| {
                 Decision::hold(format!(
-                    "a rebuild would drop the updates to `{file}`, which has an error"
+                    "a rebuild would drop the updates to `{file}`, which has an error; repair that file"
                 ))
             }),
         }

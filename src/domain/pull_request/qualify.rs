@@ -81,7 +81,7 @@ pub fn objection(status: &MergeStatus) -> Option<Wait> {
             "a reviewer has requested changes; have them approve, or dismiss the review"
         }
         MergeStatus { checks: CheckState::Failed, .. } => {
-            "a check has failed; repair it, or run it again"
+            "a check has failed; the pull request shows which to repair or run again"
         }
         _ => return None,
     };
@@ -118,7 +118,7 @@ pub fn readiness(
         (_, CheckState::Pending, _) => AutoMerge::on("its checks are running").into(),
         _ if awaits_checks => AutoMerge::on("its checks have not started").into(),
         _ if !requires_checks && now < ripe => {
-            let state = AutoMerge::on("checks get a minute to appear");
+            let state = AutoMerge::on("its commit must be a minute old, in case more checks appear");
             AutoMerge { retry_at: Some(ripe), ..state }.into()
         }
         (_, CheckState::None, _) if is_unguarded => Wait::lasting(

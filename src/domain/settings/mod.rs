@@ -43,8 +43,8 @@ macro_rules! keys {
         pub struct RepositorySettings {
             $($(#[$own_meta])* pub $own: $own_type,)*
             /// Settings for single automations. A value in an entry replaces the value at the top
-            /// of the file, but `ignore` lists add up. If several entries match, one with a path
-            /// wins, and then the later one.
+            /// of the file, but `ignore` lists add up. If several entries match, one with `@PATH`
+            /// wins. Otherwise the last one does.
             automations: Option<Vec<Entry>>,
             #[serde(skip)]
             lines: SettingLines,

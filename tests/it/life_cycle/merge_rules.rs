@@ -43,7 +43,7 @@ fn a_failed_check_stops_it_though_it_is_not_required(kind: Kind) {
     world.forge.report_as("lint", number, Check::Failed);
     assert_eq!(
         state(&world.run().wrote(NOTHING).exits(0)),
-        "waiting a check has failed; repair it, or run it again"
+        "waiting a check has failed; the pull request shows which to repair or run again"
     );
     world.forge.report_as("lint", number, Check::Skipped);
     world.run().merged().exits(0);
@@ -90,7 +90,7 @@ fn moves_main(world: &World) {
 fn without_a_required_check_the_others_get_a_minute(kind: Kind) {
     let (world, number) = under(kind, Protection::default(), "");
     world.forge.report_as("lint", number, Check::Passed);
-    assert_eq!(state(&world.run().wrote(NOTHING).exits(0)), "on checks get a minute to appear");
+    assert_eq!(state(&world.run().wrote(NOTHING).exits(0)), "on its commit must be a minute old, in case more checks appear");
     world.person.backdates(&world.only_open_pull().head, 1);
     world.forge.report_as("lint", number, Check::Skipped);
     world.run().merged().exits(0);
@@ -190,7 +190,7 @@ fn a_failed_check_on_a_later_page_counts() {
         world.forge.report_as("scan", number, Check::Failed);
         assert_eq!(
             state(&world.run().wrote(NOTHING).exits(0)),
-            "waiting a check has failed; repair it, or run it again"
+            "waiting a check has failed; the pull request shows which to repair or run again"
         );
     }
 }

@@ -114,8 +114,7 @@ impl Environment for Model<'_> {
         _: &PromotionSources,
         files: &Checkout,
         offered: &Offered,
-        _: &Refs,
-        _: Option<&dyn Forge>,
+        _: (&Refs, Option<&dyn Forge>),
         _: &Mutex<Memory>,
     ) -> Rc<Plan> {
         let images = || self.server.trace().world.images.clone();

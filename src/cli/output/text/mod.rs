@@ -139,7 +139,8 @@ fn repository(RepositoryReport { url, report }: &RepositoryReport, dry_run: bool
 
 fn summary(report: &Report) -> String {
     if report.targets.is_empty() {
-        return "No value has a working `$imagepolicy` marker or annotation. `imagebump init` writes markers.\n".to_owned();
+        return "No value has a working `$imagepolicy` marker or annotation.\n\
+                `imagebump init --write` adds markers. `run` sees them once they are pushed to the base branch.\n".to_owned();
     }
     let states = [
         (ReportedState::Bump, "behind"),

@@ -42,8 +42,8 @@ setting_forms! {
 impl GateSetting for PromoteFrom {
     fn description() -> &'static str {
         "Offers only the tags that another automation, such as staging, already has on its base \
-         branch. Name it as `NAMESPACE/NAME`. At the top of the file, it applies to every \
-         automation but that one. See docs/concepts/gates.md#promotion. Default: `false`."
+         branch. Name it as `NAMESPACE/NAME`. If it is set at the top of the file, every other \
+         automation follows that one. See docs/concepts/gates.md#promotion. Default: `false`."
     }
 
     fn can_hold(&self) -> bool {

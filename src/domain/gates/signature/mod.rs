@@ -28,8 +28,8 @@ use crate::domain::types::tree::Tree;
 
 impl GateSetting for Verify {
     fn description() -> &'static str {
-        "The cosign keys or keyless identities of which one must have signed an image's digest. \
-         See docs/reference/signatures.md"
+        "An image must be signed by one of these cosign keys or keyless identities. See \
+         docs/reference/signatures.md."
     }
 
     fn can_hold(&self) -> bool {

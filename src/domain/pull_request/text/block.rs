@@ -196,7 +196,7 @@ impl BodyBlock<'_> {
             )),
         });
         rules.push(
-            "Closing this pull request declines these versions; the next ones get a new one."
+            "Closing this pull request declines these versions. Newer ones get a new pull request."
                 .to_owned(),
         );
         rules

@@ -60,8 +60,8 @@ codes! {
         "Someone committed to imagebump's branch, and it has no open pull request. imagebump \
          leaves the branch alone so that the work is not lost.";
     FailedGenerator = "failed-generator", Warning,
-        "A ConfigMap or Secret generator fails, so its variables are unknown. It may repeat a key \
-         or a name, list a file that is not text, or find no single object to merge or replace.";
+        "A ConfigMap or Secret generator fails, so its variables are unknown. Typical causes are \
+         a repeated key or name, a binary file, or nothing to merge into.";
     FailedPatch = "failed-patch", Error,
         "A patch of an image object does not parse or cannot be applied. The values that depend on \
          the object stay.";
@@ -103,8 +103,8 @@ codes! {
     InvalidAutomation = "invalid-automation", Error,
         "An ImageUpdateAutomation has a missing or wrong field, or its base branch is unknown.";
     InvalidGate = "invalid-gate", Error,
-        "A gate's settings name an automation or a policy that does not exist or is ambiguous. Or \
-         promotions form a circle, or their source cannot be read. The values behind that gate \
+        "A gate names a missing or ambiguous automation or policy, or `promoteFrom` is circular \
+         or its source is unreadable. The values behind that gate \
          stay. See docs/reference/gates.md#mistakes.";
     InvalidImageRepository = "invalid-image-repository", Error,
         "An ImageRepository has a missing or wrong field.";
@@ -187,8 +187,8 @@ codes! {
         "A marked value names another image than its policy does. The next update will replace it \
          with the policy's image. Only `check` reports this.";
     PullLimit = "pull-limit", Warning,
-        "Checking an update takes pulls that the registry's allowance cannot spare, so it waits for \
-         a later pass. An open pull request keeps its update. See \
+        "Too few Docker Hub pulls are left to check an update, so it waits for a later \
+         pass. An open pull request keeps its update. See \
          docs/reference/registries.md#docker-hubs-pulls.";
     RefusedObject = "refused-object", Warning,
         "A cluster would refuse this image object, and with it the whole Kustomization. imagebump \
@@ -206,9 +206,8 @@ codes! {
         "An option, a settings file or a token is wrong. If that stops the whole command, the exit \
          code is 2. See docs/reference/settings.md.";
     SeveralBases = "several-bases", Note,
-        "The automations have different base branches, and a folder holds only one branch. So an \
-         automation is left out, or a value whose policy depends on the branch stays. `run` serves \
-         every branch.";
+        "A folder holds one branch, so automations for other branches are skipped. A value stays if \
+         its policy differs between branches. `run` serves every branch.";
     SkippedFile = "skipped-file", Warning,
         "A YAML file is skipped. It is a link to something that is not read, its name is not \
          UTF-8, or it is a Helm template of an automation. `init` and `check --coverage` also \
