@@ -3,7 +3,6 @@
 use reqwest::Method;
 use serde::Deserialize;
 
-use super::errors::lacks_scope;
 use crate::domain::types::forge::Account;
 use crate::forge::api::Api;
 use crate::forge::errors::ApiError;
@@ -20,7 +19,7 @@ struct FoundPull {
 /// empty, and no pull request is the bot's.
 pub async fn find(api: &Api) -> Result<Account, ApiError> {
     match api.fetch(TASK, api.request(Method::GET, "user")).await {
-        Err(error) if lacks_scope(&error) => {}
+        Err(error) if error.has_status(403) => {}
         account => return account,
     }
     let own = "repos/issues/search?created=true&type=pulls&state=all&limit=1";

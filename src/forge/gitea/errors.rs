@@ -20,19 +20,10 @@ pub fn lacks_scope(error: &ApiError) -> bool {
 }
 
 /// Gitea gives no reason for a 404, so the remedy follows from what was tried.
-fn if_not_found(error: ApiError, remedy: &str) -> ApiError {
-    if error.has_status(404) && !error.is_explained { error.with_remedy(remedy) } else { error }
-}
-
-pub fn of_list(error: ApiError) -> ApiError {
-    let remedy = "turn on pull requests in the repository's settings; just after its first push, \
-                  run again";
-    if_not_found(error, remedy)
-}
-
 pub fn of_open(error: ApiError) -> ForgeError {
     let remedy = "check that the reviewers exist, and that nothing deletes `imagebump/` branches";
-    if_not_found(error, remedy).into()
+    let is_unexplained = error.has_status(404) && !error.is_explained;
+    if is_unexplained { error.with_remedy(remedy).into() } else { error.into() }
 }
 
 /// Gitea refuses to close a merged pull request, but only after it has taken the new text.

@@ -3,6 +3,7 @@
 mod account;
 mod auto_merge;
 mod errors;
+mod first_push;
 mod labels;
 mod pulls;
 mod releases;

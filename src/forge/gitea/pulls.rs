@@ -6,7 +6,7 @@ use reqwest::Method;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{GiteaForge, PAGE_SIZE, auto_merge, errors, labels, on_page};
+use super::{GiteaForge, PAGE_SIZE, auto_merge, errors, first_push, labels, on_page};
 use crate::domain::types::diagnostic::Problem;
 use crate::domain::types::forge::{
     Account, FileUrls, LabelOrPerson, LatestPulls, MergeStatus, PullRequest, PullRequestText,
@@ -74,9 +74,17 @@ impl GiteaForge {
     ) -> Result<Paged<Vec<PullRequest>>, ApiError> {
         let order = (state == "closed").then_some("recentupdate");
         let filter = [("state", Some(state)), ("poster", author), ("sort", order)];
-        let request = on_page(self.get("/pulls").query(&filter), number);
+        let request = || on_page(self.get("/pulls").query(&filter), number);
         // A pull request that Gitea cannot describe is null in the list.
-        match api.fetch_page::<Vec<Option<PullReply>>>(LIST_PULLS, request).await {
+        let fetch = || api.fetch_page::<Vec<Option<PullReply>>>(LIST_PULLS, request());
+        let page = match fetch().await {
+            Err(error) if error.has_status(404) => {
+                first_push::wait(api, &self.project, error).await?;
+                fetch().await
+            }
+            page => page,
+        };
+        match page {
             Ok(page) => Ok(Paged {
                 has_more: !page.is_last(PAGE_SIZE),
                 content: page.content.into_iter().flatten().map(PullRequest::from).collect(),
@@ -85,7 +93,7 @@ impl GiteaForge {
             Err(error) if error.has_status(400) && error.says("user does not exist") => {
                 Ok(Paged { content: Vec::new(), has_more: false })
             }
-            Err(error) => Err(errors::of_list(error)),
+            Err(error) => Err(error),
         }
     }
 }

@@ -1,6 +1,7 @@
 //! A forge that needs time to take in a write.
 
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use serde_json::{Value, json};
@@ -72,4 +73,37 @@ fn a_merge_that_meets_a_lock_or_a_limit_is_not_sent_again_on_old_facts() {
         world.run().outcome.exits(code);
         assert_eq!((merges.count(), world.forge.is_merged(1)), (1, false));
     }
+}
+
+#[test]
+#[ignore = "needs the servers of tests/run"]
+fn a_first_push_is_waited_for_and_told_from_pull_requests_that_are_off_on_real_gitea() {
+    let world = World::new(Kind::Gitea);
+    world.registry.publish("web", "1.1.0");
+    let not_found = json!({"message": "not found"});
+    world.forge.meddle(("GET", "/pulls"), 1, move |_| Reply::json(404, &not_found));
+    let is_empty = AtomicBool::new(true);
+    world.forge.meddle(("GET", "/api/v1/repos/"), usize::MAX, move |attempt| {
+        let reply = (attempt.serve)();
+        let mut body: Value = serde_json::from_slice(&reply.body).unwrap();
+        if body.get("empty").is_none() || !is_empty.swap(false, Ordering::Relaxed) {
+            return reply;
+        }
+        body["empty"] = json!(true);
+        Reply::json(200, &body)
+    });
+    assert_eq!(world.run().outcome.exits(0).each("action"), ["open"]);
+
+    world.forge.gitea("PATCH", "/repos/{owner}/fleet", json!({"has_pull_requests": false}));
+    world.run().wrote(&[]).exits(1).says("turn on pull requests");
+}
+
+#[test]
+#[ignore = "needs the servers of tests/run"]
+fn any_refusal_to_name_the_account_leads_to_the_search_on_real_gitea() {
+    let (world, _) = World::with_open_pull(Kind::Gitea);
+    let refusal = json!({"message": "token is limited to specific repositories"});
+    world.forge.meddle(("GET", "/api/v1/user"), usize::MAX, move |_| Reply::json(403, &refusal));
+    world.registry.publish("web", "1.2.0");
+    assert_eq!(world.run().outcome.exits(0).each("action"), ["update"]);
 }
