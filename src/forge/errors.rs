@@ -97,7 +97,7 @@ impl Remedies {
             },
             (404, _) => {
                 format!(
-                    "check the repository's URL and the API's address, and give the token {rights}"
+                    "check the repository's URL, the kind of forge (`--forge`) and the API's address, and give the token {rights}"
                 )
             }
             _ => "check the forge's kind, its API address and the repository's settings".to_owned(),

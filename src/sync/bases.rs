@@ -121,7 +121,10 @@ pub fn home_branch<'a>(
 ) -> Result<(&'a str, &'a str), Problem> {
     let remedy = "name an existing branch with `--branch`, or `branch` in the settings";
     let name = named.or(refs.default.as_deref()).ok_or_else(|| {
-        Problem::new("the repository is empty, or has no default branch", format!("push a first commit, or {remedy}"))
+        Problem::new(
+            "the repository is empty, or has no default branch",
+            format!("push a first commit, or {remedy}"),
+        )
     })?;
     let commit = (refs.branches.get(name))
         .ok_or_else(|| Problem::new(format!("there is no branch `{name}`"), remedy))?;

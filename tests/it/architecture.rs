@@ -170,7 +170,14 @@ fn an_exported_type_has_a_name_of_its_own() {
 #[test]
 fn a_forge_is_named_only_in_its_folder_and_in_the_list() {
     // `pushed/mod.rs` lists makes of registry, two of which have the name of a forge.
-    let may_name = ["forge/mod.rs", "forge/github/", "forge/gitlab/", "forge/gitea/", "cli/", "versions/oci/pushed/mod.rs"];
+    let may_name = [
+        "forge/mod.rs",
+        "forge/github/",
+        "forge/gitlab/",
+        "forge/gitea/",
+        "cli/",
+        "versions/oci/pushed/mod.rs",
+    ];
     let is_other = |file: &str| !may_name.iter().any(|start| file.starts_with(start));
     assert_eq!(mentions(r"(?i)github|gitlab|gitea|forgejo", is_other), NONE);
 }

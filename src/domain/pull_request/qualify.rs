@@ -118,7 +118,8 @@ pub fn readiness(
         (_, CheckState::Pending, _) => AutoMerge::on("its checks are running").into(),
         _ if awaits_checks => AutoMerge::on("its checks have not started").into(),
         _ if !requires_checks && now < ripe => {
-            let state = AutoMerge::on("its commit must be a minute old, in case more checks appear");
+            let state =
+                AutoMerge::on("its commit must be a minute old, in case more checks appear");
             AutoMerge { retry_at: Some(ripe), ..state }.into()
         }
         (_, CheckState::None, _) if is_unguarded => Wait::lasting(

@@ -90,7 +90,10 @@ fn moves_main(world: &World) {
 fn without_a_required_check_the_others_get_a_minute(kind: Kind) {
     let (world, number) = under(kind, Protection::default(), "");
     world.forge.report_as("lint", number, Check::Passed);
-    assert_eq!(state(&world.run().wrote(NOTHING).exits(0)), "on its commit must be a minute old, in case more checks appear");
+    assert_eq!(
+        state(&world.run().wrote(NOTHING).exits(0)),
+        "on its commit must be a minute old, in case more checks appear"
+    );
     world.person.backdates(&world.only_open_pull().head, 1);
     world.forge.report_as("lint", number, Check::Skipped);
     world.run().merged().exits(0);

@@ -147,7 +147,9 @@ fn a_helper_that_fails_or_hangs_is_named_and_not_quoted() {
     install_helper(&mut folder, "exec sleep 600");
     folder.bot.write(".docker/config.json", r#"{"credsStore": "test"}"#);
     folder.bot.skip_waits();
-    plan_with(&folder, "retries: {hostTimeout: 3s}").exits(1).says("did not answer within 1s 500ms");
+    plan_with(&folder, "retries: {hostTimeout: 3s}")
+        .exits(1)
+        .says("did not answer within 1s 500ms");
 
     folder.registry.heal();
     folder.registry.demand_tokens("");

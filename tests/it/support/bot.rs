@@ -3,7 +3,8 @@
 use std::fs;
 use std::path::PathBuf;
 use std::process::{Command, Output};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use serde_json::Value;
 use tempfile::TempDir;
@@ -13,12 +14,14 @@ use super::cloud::endpoints;
 
 /// Stands for the system's CA certificates, which a debug build takes long to read.
 const UNUSED_CA: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/servers/unused-ca.pem");
+const LONGEST_PAUSE: Duration = Duration::from_millis(1100);
 
 #[derive(Clone)]
 pub struct Bot {
     home: Arc<TempDir>,
     variables: Vec<(String, String)>,
-    clock: Arc<OnceLock<Clock>>,
+    pub(super) clock: Clock,
+    longest_skip: Arc<Mutex<Duration>>,
 }
 
 pub struct Outcome {
@@ -30,17 +33,24 @@ pub struct Outcome {
 impl Bot {
     pub fn new() -> Self {
         let home = Arc::new(TempDir::new().unwrap());
-        Self { home, variables: Vec::new(), clock: Arc::default() }
+        Self { home, variables: Vec::new(), clock: Clock::new(), longest_skip: Arc::default() }
     }
 
     /// From now on, this bot and its clones skip their waits. That is for stand-ins only: the clock
     /// would take a real server's time to answer for a wait.
     pub fn skip_waits(&self) -> Clock {
-        self.clock.get_or_init(Clock::new).clone()
+        *self.longest_skip.lock().unwrap() = Duration::MAX;
+        self.clock.clone()
     }
 
-    pub(super) fn clock(&self) -> Option<&Clock> {
-        self.clock.get()
+    /// The same bot, which skips the pauses between tries and between writes, but no timeout.
+    pub fn without_pauses(self) -> Self {
+        *self.longest_skip.lock().unwrap() = LONGEST_PAUSE;
+        self
+    }
+
+    pub(super) fn longest_skip(&self) -> Duration {
+        *self.longest_skip.lock().unwrap()
     }
 
     /// The same bot, with one more variable.
@@ -72,9 +82,9 @@ impl Bot {
     }
 
     pub fn run(&self, args: &[&str]) -> Outcome {
-        match self.clock() {
-            Some(clock) => clock.output(&mut self.command(args)).into(),
-            None => Outcome::of(&mut self.command(args)),
+        match self.longest_skip() {
+            Duration::ZERO => Outcome::of(&mut self.command(args)),
+            limit => self.clock.output(&mut self.command(args), limit).into(),
         }
     }
 }

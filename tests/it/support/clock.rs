@@ -7,7 +7,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
-use std::sync::{Arc, LazyLock, Mutex};
+use std::sync::{Arc, LazyLock, Mutex, mpsc};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
@@ -68,25 +68,32 @@ impl Clock {
         }
     }
 
-    /// Runs the bot to its end, and skips all its waits.
-    pub(super) fn output(&self, command: &mut Command) -> Output {
+    /// Runs the bot to its end, and skips each wait that is no longer than `limit`.
+    pub(super) fn output(&self, command: &mut Command, limit: Duration) -> Output {
         self.attach(command);
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let child = command.spawn().unwrap();
         let bot = child.id();
-        let output = std::thread::spawn(|| child.wait_with_output().unwrap());
-        while !output.is_finished() {
-            sleep(Duration::from_millis(3));
-            self.skip_wait(bot, Duration::MAX);
+        let (sender, ended) = mpsc::channel();
+        std::thread::spawn(move || sender.send(child.wait_with_output()));
+        let pause = Duration::from_millis(if limit == Duration::MAX { 3 } else { 20 });
+        loop {
+            match ended.recv_timeout(pause) {
+                Ok(output) => break output.unwrap(),
+                Err(_) => self.skip_wait(bot, limit),
+            }
         }
-        output.join().unwrap()
     }
 
     /// Moves it to the next timer of the process `bot`, if all is asleep and that is due within `limit`.
     pub(super) fn skip_wait(&self, bot: u32, limit: Duration) {
-        let Some(before) = LIBRARY.as_ref().and_then(|_| sleepers(bot)) else { return };
-        let timer = threads(bot).iter().filter_map(|thread| timeout(thread)).min();
-        let Some(timer) = timer.filter(|timer| *timer <= limit) else { return };
+        let timer = || {
+            let next = threads(bot).iter().filter_map(|thread| timeout(thread)).min();
+            next.filter(|timer| *timer <= limit)
+        };
+        let before = LIBRARY.as_ref().and_then(|_| timer()).and_then(|_| sleepers(bot));
+        let Some(before) = before else { return };
+        let Some(timer) = timer() else { return };
         sleep(Duration::from_millis(1));
         if sleepers(bot) == Some(before) {
             let has_child = threads(bot).iter().any(|thread| !read(thread, "children").is_empty());

@@ -55,7 +55,7 @@ impl Served {
         let mut command = bot.with("HOOK_SECRET", SECRET).command(&[&own, args].concat());
         #[cfg(unix)]
         std::os::unix::process::CommandExt::process_group(&mut command, 0);
-        let clock = bot.clock().cloned().unwrap_or_else(Clock::new);
+        let clock = bot.clock.clone();
         clock.attach(&mut command);
         let child = command.stderr(File::create(bot.path("log")).unwrap()).spawn().unwrap();
         let mut served = Self { child, bot: bot.clone(), clock, origin: String::new() };
@@ -88,7 +88,7 @@ impl Served {
     #[track_caller]
     pub fn until(&self, what: &str, mut holds: impl FnMut(&Self) -> bool) {
         let deadline = Instant::now() + PATIENCE;
-        let limit = if self.bot.clock().is_some() { LONG_WAIT } else { SHORT_WAIT };
+        let limit = self.bot.longest_skip().clamp(SHORT_WAIT, LONG_WAIT);
         while !holds(self) {
             assert!(Instant::now() < deadline, "waited in vain until {what}:\n{}", self.log());
             std::thread::sleep(Duration::from_millis(25));

@@ -167,6 +167,7 @@ impl World {
             local.as_ref().map_or_else(|| forge.person_remote(), |local| local.folder.clone());
         let person = Person::founds_at(&remote, local, files);
         let bot = Bot::new().with("IMAGEBUMP_TOKEN", &forge.token());
+        let bot = if matches!(kind, Kind::Gitea) { bot } else { bot.without_pauses() };
         Self { forge, registry: fleet_registry(), person, bot }
     }
 
