@@ -16,7 +16,10 @@ pub struct Folder {
 impl Folder {
     pub fn empty() -> Self {
         // A checkout's remote is asked for its memory, and the tests' remotes have made-up hosts.
-        Self { bot: Bot::new().with("GIT_ALLOW_PROTOCOL", "file"), registry: Registry::start() }
+        Self {
+            bot: Bot::new().without_pauses().with("GIT_ALLOW_PROTOCOL", "file"),
+            registry: Registry::start(),
+        }
     }
 
     /// With the policy `web` in `flux.yaml`, which chooses 1.1.0.
