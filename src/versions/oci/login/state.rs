@@ -142,7 +142,8 @@ impl RegistryLogin {
                 format!("{check}, and that the login for {key} may list and pull it"),
             ),
             Some(Err(why)) => {
-                let how_to_log_in = format!("{log_in}: {why}").into_boxed_str();
+                let how_to_log_in =
+                    format!("{log_in}; no login was sent, because {why}").into_boxed_str();
                 Problem::new(cause, format!("{check}, or {how_to_log_in}"))
                     .of_kind(ProblemKind::NoRegistryLogin { how_to_log_in })
             }
