@@ -364,13 +364,18 @@ impl Forge for Server {
 
     /// Like a forge that lets this account bypass every rule.
     async fn merge(&self, merge: Merge<'_>) -> Result<Merged, Problem> {
+        let base_when_asked = self.trace().world.main;
         let Trace { world, merges, breaches, .. } = &mut *self.write()?;
         let request = &world.requests[position(merge.number)];
         let is_at_commit = world.branches.get(&request.pull.head) == Some(&id(merge.commit));
         if request.pull.state != PullState::Open || !is_at_commit {
             return Ok(Merged::Later);
         }
-        breaches.extend(rules::qualifies(world, request).err());
+        // No forge lets a merge name its base, so the bot cannot see a conflict that arises just then.
+        let has_conflict = world.history.merge(world.main, id(merge.commit)).is_none();
+        if !(has_conflict && world.main != base_when_asked) {
+            breaches.extend(rules::qualifies(world, request).err());
+        }
         if world.merge(position(merge.number), true).is_none() {
             return Ok(Merged::No("it has conflicts".to_owned()));
         }

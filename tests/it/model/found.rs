@@ -105,3 +105,10 @@ fn a_decline_from_a_gone_automation_does_not_reach_an_edited_branch_a_pass_late(
     let back = [Do(SetValue(1, 3)), Do(Automation("one", false))];
     assert_eq!(play(&Planner::default(), &[&edited[..], &declined, &back].concat()), Ok(()));
 }
+
+#[test]
+fn a_conflict_that_arises_as_the_bot_asks_for_the_merge_is_refused_and_mended() {
+    let offered = [Do(Settings("image", true)), Do(Publish(1, 2)), Do(Publish(0, 2)), PASS];
+    let raced = [Do(RunChecks(true)), Pass(Races(0, Merge { squash: true, delete: false }))];
+    assert_eq!(play(&Planner::default(), &[&offered[..], &raced].concat()), Ok(()));
+}
