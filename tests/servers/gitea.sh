@@ -1,6 +1,9 @@
 # shellcheck shell=bash
 # Gitea, offline, with the accounts `bot` and `person`. Sourced by tests/run.
 
+# With this, a hook proves itself to the server.
+internal_token=$RANDOM$RANDOM$RANDOM$RANDOM
+
 start_gitea() {
   local program=$1 home=${scratch:?}/gitea port user ssh_port=''
   local as_user=()
@@ -20,7 +23,7 @@ start_gitea() {
     export IMAGEBUMP_TEST_GITEA_KNOWN_HOST
   fi
   gitea_settings "$home" "$port" "$user" "$ssh_port" >"$home/app.ini"
-  write_gitea_hooks "$home" "$program"
+  write_gitea_hooks "$home" "$program" "$port"
   ((EUID != 0)) || chown -R "$user" "$home"
 
   local gitea=(
@@ -41,23 +44,12 @@ start_gitea() {
   export IMAGEBUMP_TEST_GITEA_BOT_TOKEN IMAGEBUMP_TEST_GITEA_PERSON_TOKEN
 }
 
-# write_gitea_hooks HOME PROGRAM. Gitea's own hooks start the program three times for each push,
-# which costs more than all else that it does. These leave out the calls that change nothing here:
-# all for Gitea's internal pushes, `update`, which only guards refs/pull, and the check of the
-# person's pushes, which only set the scene. The bot's pushes meet every rule of the repository.
+# write_gitea_hooks HOME PROGRAM PORT
 write_gitea_hooks() {
-  local hook="GOGC=off exec '$2' hook --config='$1/app.ini'"
   mkdir "$1/hooks"
-  cat >"$1/hooks/pre-receive" <<END
-#!/bin/sh
-[ "\$GITEA_INTERNAL_PUSH" = true ] && exit
-[ "\$GITEA_PUSHER_NAME" = person ] || $hook pre-receive
-END
-  cat >"$1/hooks/post-receive" <<END
-#!/bin/sh
-[ "\$GITEA_INTERNAL_PUSH" = true ] || $hook post-receive
-END
-  chmod +x "$1"/hooks/*
+  install -m 755 "${root:?}/tests/servers/gitea-hook.sh" "$1/hooks/pre-receive"
+  ln -s pre-receive "$1/hooks/post-receive"
+  printf '%s\n' "$2" "$3" "$internal_token" >"$1/hooks/server"
 }
 
 # add_gitea_account NAME SCOPES GITEA...: prints the account's token.
@@ -102,6 +94,7 @@ maintenance.auto = false
 receive.autogc = false
 [security]
 INSTALL_LOCK = true
+INTERNAL_TOKEN = $internal_token
 PASSWORD_HASH_ALGO = pbkdf2\$1\$32
 [oauth2]
 JWT_SIGNING_ALGORITHM = HS256

@@ -1,7 +1,10 @@
 //! Git's smart HTTP protocol, through `git upload-pack` and `git receive-pack`.
 
+use std::collections::BTreeMap;
+use std::fs;
 use std::io::{Read, Write};
 use std::process::Stdio;
+use std::sync::Mutex;
 
 use flate2::read::GzDecoder;
 
@@ -47,7 +50,15 @@ pub fn serve(site: &mut Site, request: &Request, path: &str, service: &str) -> R
 fn advertise(git: &Git, program: &str, request: &Request) -> Vec<u8> {
     let line = format!("# service=git-{program}\n");
     let heading = format!("{:04x}{line}0000", line.len() + 4);
-    [heading.into_bytes(), run(git, &[program, "--advertise-refs"], request)].concat()
+    let ask = || run(git, &[program, "--advertise-refs"], request);
+    // Version 2 greets with the capabilities alone, which only the repository's settings change.
+    if program != "upload-pack" || request.header("git-protocol") != Some("version=2") {
+        return [heading.into_bytes(), ask()].concat();
+    }
+    static GREETINGS: Mutex<BTreeMap<Vec<u8>, Vec<u8>>> = Mutex::new(BTreeMap::new());
+    let settings = fs::read(git.folder().join("config")).expect("a repository's config");
+    let greeting = GREETINGS.lock().unwrap().entry(settings).or_insert_with(ask).clone();
+    [heading.into_bytes(), greeting].concat()
 }
 
 fn run(git: &Git, args: &[&str], request: &Request) -> Vec<u8> {
