@@ -14,6 +14,8 @@ inputs:
     default: ${{ github.api_url }}
   branch:
     description: The branch that holds the Flux objects, if not the default one
+  follow:
+    description: Update every image and chart that has no marker (`all`), or only `images` or `charts`
   token:
     description: A token that may push branches and open pull requests
     default: ${{ github.token }}
@@ -98,6 +100,7 @@ runs:
         INPUT_REPOSITORY: ${{ inputs.repository }}
         INPUT_API_URL: ${{ inputs.api-url }}
         INPUT_BRANCH: ${{ inputs.branch }}
+        INPUT_FOLLOW: ${{ inputs.follow }}
         INPUT_TOKEN: ${{ inputs.token }}
         INPUT_APP_ID: ${{ inputs.app-id }}
         INPUT_APP_KEY: ${{ inputs.app-key }}

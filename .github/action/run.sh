@@ -61,6 +61,7 @@ add_login() {
 
 add_settings
 option config "$INPUT_CONFIG"
+option follow "$INPUT_FOLLOW"
 while read -r line; do
   [[ -z $line ]] || args+=("$line")
 done <<<"${INPUT_ARGS//$'\r'/}"

@@ -6,6 +6,7 @@ use clap::{ArgAction, Args, Parser, Subcommand, ValueEnum};
 use clap_complete::Shell;
 
 use crate::config::ForgeName;
+use crate::domain::settings::Follow;
 use crate::sync::Shard;
 
 /// Flux's image automation as pull requests, with no cluster.
@@ -29,7 +30,7 @@ pub enum Command {
     /// Write the updates into the files of a folder.
     ///
     /// Each file is replaced in one step and keeps its mode. Nothing is committed.
-    Apply(Folder),
+    Apply(Apply),
     /// Find mistakes in markers, policies and settings, without the network.
     ///
     /// See docs/guides/check-in-ci.md.
@@ -92,9 +93,22 @@ pub struct Folder {
     pub supplies: Supplies,
 }
 
+#[derive(Args)]
+pub struct Apply {
+    #[command(flatten)]
+    pub folder: Folder,
+    /// Write the major update of a followed value in place of its routine one
+    #[arg(long)]
+    pub major: bool,
+}
+
 /// What Git does not hold.
 #[derive(Args)]
 pub struct Supplies {
+    /// Update every image or chart that has no marker: all, images or charts. It wins over `follow`
+    /// in the repository's settings
+    #[arg(long, value_name = "WHAT")]
+    pub follow: Option<Follow>,
     /// The value of a Flux postBuild variable that is not in Git (repeatable)
     #[arg(long, value_name = "NAME=VALUE")]
     pub var: Vec<String>,

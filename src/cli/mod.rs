@@ -11,15 +11,10 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
 
-use args::{Cli, Command, Common, Folder, Format};
-use commands::folder::Opened;
-use commands::{adopt, check, demo, explain, reference, run};
+use args::{Cli, Command, Common, Format};
+use commands::{adopt, apply, check, demo, explain, reference, run};
 use console::Console;
-use output::text;
-
-use crate::domain::report::Report;
 use crate::domain::types::diagnostic::{Code, Diagnostic, Problem};
-use crate::sys::save::save;
 
 const FAILED: u8 = 1;
 const BAD_USAGE: u8 = 2;
@@ -68,8 +63,8 @@ async fn dispatch(
         return Err(Problem::new(cause, "use `text` or `json`").general(Code::Settings));
     }
     match command {
-        Command::Plan(args) => plan_or_apply(&args, false, common, console).await,
-        Command::Apply(args) => plan_or_apply(&args, true, common, console).await,
+        Command::Plan(args) => apply::plan(&args, None, common, console).await,
+        Command::Apply(args) => apply::plan(&args.folder, Some(&args), common, console).await,
         Command::Check(args) => check::check(&args, common, console).await,
         Command::Explain(args) => explain::explain(&args, common, console).await,
         Command::Init(args) => adopt::init(&args, common, console).await,
@@ -86,30 +81,6 @@ async fn dispatch(
                 && !report.has_errors())
         }
     }
-}
-
-async fn plan_or_apply(
-    args: &Folder,
-    write: bool,
-    common: &Common,
-    console: &Console,
-) -> Result<bool, Diagnostic> {
-    let services = args.services(common)?;
-    let (Opened { tree, .. }, catalog) = args.open_as(crate::sync::Snapshot::view).await?;
-    let memory = args.memory(common).await?;
-    let plan = args.plan(catalog, &tree, (&services, &memory), console).await;
-    let mut report = Report::of(&plan);
-    report.memory = Some(memory.source);
-    let mut edits = plan.edit_files(&tree, &plan.all_changes())?;
-    if write {
-        edits.retain(|edit| {
-            let Err(error) = save(&args.dir, std::slice::from_ref(edit)) else { return true };
-            report.add_diagnostics([error]);
-            false
-        });
-    }
-    let text = || text::folder(&report, &plan.catalog.automations.raw, &edits, write);
-    Ok(console.publish(&report, text) && !report.has_errors())
 }
 
 fn cache_dir(common: &Common) -> Option<PathBuf> {

@@ -74,4 +74,4 @@ macro_rules! targets {
     };
 }
 
-targets!(markers, patterns, ranges, record, references, substitution, templates);
+targets!(followed_files, markers, patterns, ranges, record, references, substitution, templates);

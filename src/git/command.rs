@@ -85,8 +85,8 @@ impl<'a> Git<'a> {
 
     pub fn failure(&self, args: &[&str], said: &[u8], remedy: &str) -> Problem {
         let secrets: Vec<_> = self.secrets.iter().map(ExposeSecret::expose_secret).collect();
-        let said = excerpt(&String::from_utf8_lossy(said), &secrets);
-        Problem::new(format!("git {} failed: {said}", verb(args)), remedy)
+        let said = String::from_utf8_lossy(said);
+        Problem::new(format!("git {} failed: {}", verb(args), excerpt(&said, &secrets)), remedy)
             .of_kind(problem_kind(&said))
     }
 

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::domain::types::diagnostic::ProblemKind;
+use crate::domain::types::diagnostic::{ProblemKind, WORKFLOW_RIGHT};
 use crate::domain::types::text::regex;
 use crate::sys::retry::RetryDecision;
 
@@ -28,6 +28,7 @@ pub enum GitError {
 }
 
 pub const NETWORK: &str = "check the URL, the network and the proxy, and run again";
+const NO_WORKFLOW_RIGHT: &str = "create or update workflow";
 const RIGHTS: &str = "give the token or SSH key write access to the repository";
 const RULES: &str = "exempt the bot or `imagebump/*` from this rule: the bot must create, force-push and delete its branches";
 
@@ -63,12 +64,7 @@ const BY_WORDS: [(&[&str], GitError); 17] = [
             "trust the server's CA: add it to the system's, or set GIT_SSL_CAINFO",
         ),
     ),
-    (
-        &["create or update workflow"],
-        GitError::Refused(
-            "give the token or App the right to write workflows, which a workflow's own token cannot have; or keep markers out of .github/workflows",
-        ),
-    ),
+    (&[NO_WORKFLOW_RIGHT], GitError::Refused(WORKFLOW_RIGHT)),
     (
         &["verified signatures", "must be signed", "unverified commit"],
         GitError::Refused(
@@ -129,8 +125,12 @@ const PASSING: [&str; 16] = [
 
 /// Git has no exit status for a full disk, and only says so.
 pub fn problem_kind(said: &str) -> ProblemKind {
-    let is_full = ["No space left on device", "quota exceeded"].iter().any(|w| said.contains(w));
-    if is_full { ProblemKind::DiskFull } else { ProblemKind::Other }
+    let has = |words: &[&str]| words.iter().any(|word| said.contains(word));
+    match (has(&["No space left on device", "quota exceeded"]), has(&[NO_WORKFLOW_RIGHT])) {
+        (true, _) => ProblemKind::DiskFull,
+        (_, true) => ProblemKind::NoWorkflowRight,
+        _ => ProblemKind::Other,
+    }
 }
 
 impl GitError {

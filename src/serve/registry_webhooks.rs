@@ -84,6 +84,6 @@ fn of_location(location: &str) -> Option<WebhookEvent> {
 fn of_name(reference: &str) -> Option<WebhookEvent> {
     let name = reference.trim().split('@').next()?;
     let untagged = name.rsplit_once(':').filter(|(_, tag)| !tag.contains('/'));
-    let Image { host, path } = Image::parse(untagged.map_or(name, |(name, _)| name)).ok()?;
+    let Image { host, path, .. } = Image::parse(untagged.map_or(name, |(name, _)| name)).ok()?;
     Some(WebhookEvent::Image { host, path, sure: true })
 }

@@ -26,6 +26,8 @@ pub struct Attempts {
     /// Each automation that was written for and had no failure, by the name of its own branch.
     finished: BTreeMap<String, Vec<AutomationReport>>,
     merged: Vec<AutomationReport>,
+    /// The branches that the report leaves out if nothing happened on them.
+    unlisted: BTreeSet<String>,
     /// Whether an automation that is outside its window has bumps and no pull request.
     is_deferred: bool,
     /// What went wrong in calling off the forge's own merges, once that has been done.
@@ -54,6 +56,7 @@ impl Default for Attempts {
             written: BTreeMap::new(),
             finished: BTreeMap::new(),
             merged: Vec::new(),
+            unlisted: BTreeSet::new(),
             is_deferred: false,
             disarm_errors: None,
         }
@@ -111,6 +114,9 @@ impl Attempts {
         automation: AutomationId,
         outcomes: Vec<BranchOutcome<'_>>,
     ) {
+        if !plan.catalog.is_listed(automation) {
+            self.unlisted.insert(branch_name(&plan.catalog.automations[automation]));
+        }
         let waits = |outcome: &BranchOutcome<'_>| {
             outcome.action() == BranchAction::Hold && !outcome.has_pull()
         };
@@ -158,7 +164,7 @@ impl Attempts {
 
     /// The report of the whole run, which `failure` may have ended.
     pub fn into_report(self, failure: Option<Diagnostic>) -> Report {
-        let Self { mut report, raced, merged, disarm_errors, .. } = self;
+        let Self { mut report, raced, merged, unlisted, disarm_errors, .. } = self;
         let lost_races = raced.iter().map(|branch| {
             let cause =
                 format!("`{branch}` or its pull request changed under the bot {ATTEMPTS} times");
@@ -168,15 +174,16 @@ impl Attempts {
         });
         report.add_diagnostics(lost_races.chain(failure).chain(disarm_errors.unwrap_or_default()));
         // The report of a merge stands for its branch, unless more has become due there.
-        let merged_branches: BTreeSet<_> = merged
+        let left_out: BTreeSet<_> = merged
             .iter()
             .flat_map(|report| &report.branch_status)
             .map(|status| &status.branch)
+            .chain(&unlisted)
             .collect();
         report.automations.retain(|automation| {
             !automation.changes.is_empty()
                 || automation.branch_status.as_ref().is_none_or(|status| {
-                    status.action != BranchAction::None || !merged_branches.contains(&status.branch)
+                    status.action != BranchAction::None || !left_out.contains(&status.branch)
                 })
         });
         report.automations.splice(..0, merged);

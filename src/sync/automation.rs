@@ -9,7 +9,6 @@ use crate::domain::pull_request::{
     AutomationBumps, BranchQueue, ObservedBranch, PlannedBase, branches, hash, record_of,
 };
 use crate::domain::report::AutomationReport;
-use crate::domain::settings::Split;
 use crate::domain::types::diagnostic::Diagnostic;
 use crate::domain::types::id::AutomationId;
 
@@ -96,7 +95,7 @@ async fn sync_branches<'a>(
         outcomes.insert(position, outcome);
     }
     // The first is that of the automation's own branch.
-    let keeps_first = bumps.split != Split::Image || outcomes.values().all(BranchOutcome::is_idle);
+    let keeps_first = !bumps.split.by_image || outcomes.values().all(BranchOutcome::is_idle);
     outcomes.retain(|&position, outcome| !outcome.is_idle() || (position == 0 && keeps_first));
     outcomes.into_values().collect()
 }

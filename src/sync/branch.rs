@@ -15,10 +15,10 @@ use crate::domain::pull_request::{
     bumps, commit_message, decide, template_warnings,
 };
 use crate::domain::report::AutomationReport;
-use crate::domain::types::diagnostic::{Code, Diagnostic};
+use crate::domain::types::diagnostic::{Code, Diagnostic, ProblemKind};
 use crate::domain::types::forge::PullRequest;
 use crate::domain::types::git::Commit;
-use crate::domain::types::tree::FileEdit;
+use crate::domain::types::tree::{FileEdit, path};
 
 pub struct BranchSync<'s, 'a> {
     repo: &'s RepoContext<'s>,
@@ -64,7 +64,14 @@ impl<'s, 'a> BranchSync<'s, 'a> {
         if let Some(MergeState::Merging(report)) = merge {
             return (BranchOutcome::of((**report).clone(), Vec::new()), self.pull);
         }
-        let failure = self.work(merge).await.err();
+        let failure = match self.work(merge).await {
+            Err(WriteError::Error(error)) if self.lacks_only_workflow_right(&error) => {
+                self.status.hold("the token may not push workflow files");
+                self.warnings.push(Diagnostic { code: Code::NoWorkflowRight, ..error });
+                None
+            }
+            outcome => outcome.err(),
+        };
         let (report, warnings) = self.described.take().unwrap_or_else(|| {
             let mut due = self.bumps.due.clone();
             due.retain(|change| self.queued.policies.contains(change.target.policy_name.as_str()));
@@ -74,6 +81,12 @@ impl<'s, 'a> BranchSync<'s, 'a> {
         let mut outcome = BranchOutcome::new(report, self.status, self.warnings, failure);
         outcome.diagnostics.extend(warnings);
         (BranchOutcome { held: self.held, ..outcome }, self.pull)
+    }
+
+    /// If other files wait with the workflows, it is an error.
+    fn lacks_only_workflow_right(&self, error: &Diagnostic) -> bool {
+        let mut edits = self.described.iter().flat_map(|(report, _)| &report.edits);
+        error.problem.kind == ProblemKind::NoWorkflowRight && edits.all(|edit| path::is_workflow(&edit.file))
     }
 
     fn describe(&self, changes: &[Change<'_>]) -> (AutomationReport, Vec<Diagnostic>) {
@@ -127,8 +140,8 @@ impl<'s, 'a> BranchSync<'s, 'a> {
             None => {}
         }
         let does = |fits: fn(&Action) -> bool| decision.actions.iter().any(fits);
-        let opens = does(|action| matches!(action, Action::Open(_))) && !repo.dry_run;
-        if opens && !repo.is_last_attempt && repo.has_moved(base).await? {
+        let opens = does(|action| matches!(action, Action::Open(_)));
+        if opens && !repo.dry_run && !repo.is_last_attempt && repo.has_moved(base).await? {
             return Err(WriteError::Raced);
         }
         if !is_stopped {
@@ -138,6 +151,9 @@ impl<'s, 'a> BranchSync<'s, 'a> {
         let written = writer.execute(&decision.actions).await;
         self.warnings.append(&mut writer.warnings);
         self.pull = writer.pull;
+        if opens && (repo.dry_run || self.pull.is_some()) {
+            repo.cache.opened.lock().push(name.clone());
+        }
         repo.memory.facts.lock().history.assign(name, base.name, automation);
         if written.is_ok() && !is_stopped {
             repo.memory.keep_receipts(name, proposal.receipts(), proposal.uncertain);
@@ -184,6 +200,10 @@ impl<'s, 'a> BranchSync<'s, 'a> {
             decide(automation, proposal, wanted, &observed)
         };
         let bare = with(None, None);
+        let opens = bare.actions.iter().any(|action| matches!(action, Action::Open(_)));
+        if let Some(reason) = opens.then(|| repo.why_full(base, index)).flatten() {
+            return Decision::hold(reason);
+        }
         let has_text = |action: &Action| matches!(action, Action::Open(_) | Action::Update { .. });
         let (file_urls, bare) = match repo.forge.filter(|_| bare.actions.iter().any(has_text)) {
             Some(forge) => {

@@ -41,6 +41,8 @@ pub struct AttemptCache {
     pub unread_pulls: OnceCell<Diagnostic>,
     /// The inspected branches, by the base's commit and their own.
     pub branches: Mutex<BTreeMap<(ObjectId, ObjectId), Branch>>,
+    /// The branches whose pull requests this attempt has opened, or in a dry run would have.
+    pub opened: Mutex<Vec<String>>,
     /// The refs as they were some time after the open pull requests were listed.
     pub later_refs: OnceCell<Refs>,
 }

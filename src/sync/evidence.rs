@@ -68,7 +68,7 @@ impl EvidenceFetcher<'_> {
         deadline: Instant,
     ) -> ImageFacts {
         // Git's tag may be that of another image.
-        let is_asked = bump.old.name.is_none() && (asks_source || new.runtime.is_some());
+        let is_asked = bump.old.name.is_none() && (asks_source || new.runtime.is_some() || new.chart.is_some());
         let old = match bump.bound.filter(|_| is_asked) {
             Some(bound) => self.details(&bound.image, bump.old.reference(), deadline).await,
             None => None,
@@ -77,9 +77,10 @@ impl EvidenceFetcher<'_> {
             Some(old) => self.origin(bump, [old, new], deadline).await,
             None => None,
         };
-        let runtime = old.and_then(|old| RuntimeChange::between([&old, new]));
-        let ImageDetails { digest, platforms, built, pushed, .. } = new.clone();
-        ImageFacts { digest, platforms, built, pushed, origin, runtime }
+        let runtime = old.as_ref().and_then(|old| RuntimeChange::between([old, new]));
+        let ImageDetails { digest, platforms, built, pushed, chart, .. } = new.clone();
+        let chart = chart.map(|new| (old.and_then(|old| old.chart), new));
+        ImageFacts { digest, platforms, built, pushed, origin, runtime, chart }
     }
 
     /// By its tag, for the time of the push, unless that no longer stands for the pinned digest.

@@ -19,7 +19,7 @@ use crate::domain::pull_request::{
 use crate::domain::types::diagnostic::{Diagnostic, Problem};
 use crate::domain::types::forge::{LatestPulls, PullRequest, PullState};
 use crate::domain::types::git::BRANCH_PREFIX;
-use crate::domain::types::tree::path::is_within;
+use crate::domain::types::id::AutomationId;
 use crate::forge::Forge;
 
 /// How many pages of the latest pull requests are read, where earlier ones can be asked for by branch.
@@ -50,7 +50,7 @@ impl RepoContext<'_> {
         let Some(forge) = self.forge else { return BaseHolds::default() };
         let reader = PullReader { repo: self, forge };
         let is_offered = |change: &Change<'_>| {
-            offered.values.get(&change.target.key).is_some_and(|all| all.contains(&change.new))
+            offered.values.get(&change.target.key).is_some_and(|all| all.contains(&change.stored()))
         };
         let mut automations = base.plan.catalog.automations.keys();
         let is_due = automations.any(|index| !base.plan.changes_of(index).iter().all(is_offered));
@@ -118,10 +118,22 @@ impl RepoContext<'_> {
             let own = automations.find(|one| branch_name(one) == parts(&draft.head).0);
             let record = record_of(draft).unwrap_or_default();
             changes.iter().any(|Change { target, .. }| {
-                own.is_none_or(|own| is_within(&target.location.file, &own.path))
+                own.is_none_or(|own| own.covers_file(&target.location.file))
                     && record.offers(&hash(&target.policy_name))
             })
         })
+    }
+
+    /// Why `maxOpen` lets an automation open no pull request, if so. One that this attempt closes
+    /// makes room for the next pass.
+    pub fn why_full(&self, base: &PlannedBase<'_>, index: AutomationId) -> Option<String> {
+        let automations = &base.plan.catalog.automations;
+        let limit = automations[index].options.max_open?;
+        let namesakes = automations.iter().filter(|one| one.title == automations[index].title);
+        let own = Vec::from_iter(namesakes.filter(|one| one.path == automations[index].path).map(branch_name));
+        let opened = self.cache.opened.lock();
+        let all = self.own_open().map(|pull| &pull.head).chain(&*opened);
+        limit.objection(&Vec::from_iter(all.map(|branch| own.iter().any(|main| main == parts(branch).0))))
     }
 
     /// The names that a base may have had before it was renamed. No branch has them.
@@ -213,7 +225,8 @@ impl PullReader<'_> {
         }
         let base = &PlannedBase { holds: &self.repo.settle_holds(base), ..*base };
         let mut branches = BTreeSet::new();
-        for index in base.plan.catalog.automations.keys() {
+        let automations = base.plan.catalog.automations.keys();
+        for index in automations.filter(|&index| self.repo.why_full(base, index).is_none()) {
             let bumps = AutomationBumps::new(base, index);
             for Change { target, .. } in Proposal::from_scratch(base, index).changes {
                 let due = bumps.branch_for_policy.get(target.policy_name.as_str());

@@ -13,7 +13,9 @@ use crate::domain::catalog::Catalog;
 use crate::domain::gates::{Answer, Facts, Purpose, Question};
 use crate::domain::plan;
 use crate::domain::plan::{Choices, MissingBuildTimes, Offered, Plan, PromotionSources};
+use crate::domain::policy::Policy;
 use crate::domain::pull_request::template_warnings;
+use crate::domain::types::collections::grouped;
 use crate::domain::types::diagnostic::{Code, ProblemKind};
 use crate::domain::types::id::PolicyId;
 use crate::domain::types::image::Image;
@@ -164,16 +166,18 @@ pub async fn list(
     registries: RememberedRegistries<'_>,
     progress: &ProgressBar,
 ) -> BTreeMap<Image, TagListing> {
-    let mut images = BTreeMap::<_, BTreeSet<_>>::new();
-    for index in &policies {
-        let tags = offered.get(index).into_iter().flatten();
-        images.entry(&catalog.policies[*index].image).or_default().extend(tags);
-    }
-    let listings = ask_all(images, progress, |(image, offered)| async move {
-        (image.clone(), tags(registries, image, offered).await)
+    let by_image = grouped(&policies, |&&id| &catalog.policies[id].image);
+    let listings = ask_all(by_image, progress, async |(image, ids): (&Image, Vec<&PolicyId>)| {
+        let own = || ids.iter().map(|&&id| &catalog.policies[id].policy);
+        let listing = match own().any(Policy::needs_listing) {
+            true => tags(registries, image, ids.iter().filter_map(|id| offered.get(id)).flatten().collect()).await,
+            false => Ok(own().filter_map(|policy| Some(policy.form()?.tag.clone())).collect()),
+        };
+        (image.clone(), listing)
     });
     let mut listings = listings.await.into_iter().collect();
     plan::pay(catalog, &policies, &mut listings);
+    plan::learn_forms(catalog, &policies, &listings);
     let undated = MissingBuildTimes::new(catalog, policies, &listings);
     let times = ask_all(undated.questions(catalog), progress, |(image, tag)| async move {
         let time = registries.created(&image, &tag).await;

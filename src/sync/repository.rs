@@ -220,10 +220,11 @@ impl<E: Environment> BaseSync<'_, E> {
     }
 }
 
-/// Has the memory's commit made like those of the first automation that sets an author or a message.
+/// Has the memory's commit made like those of the first automation that sets an author, a message
+/// or a prefix.
 fn note_commit_style(memory: &RepoMemory, plan: &Plan) {
     let mut automations = plan.catalog.automations.iter_enumerated();
-    let styled = automations.find(|(_, one)| one.author.is_some() || one.message.is_some());
+    let styled = automations.find(|(_, one)| one.author.is_some() || one.message.is_some() || one.options.title_prefix.is_some());
     if let Some((index, automation)) = styled {
         let prefix = subject_prefix(automation, &plan.changes_of(index));
         memory.write_like(automation.author.clone(), prefix);

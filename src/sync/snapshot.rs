@@ -4,11 +4,13 @@ use std::borrow::Borrow;
 use std::collections::BTreeSet;
 use std::path::Path;
 
+use jiff::Timestamp;
+
 use crate::domain::catalog::AutomationView;
 use crate::domain::catalog::Declarations;
 use crate::domain::flux;
 use crate::domain::flux::{Checkout, Objects};
-use crate::domain::settings::{ActiveSettings, RepositorySettings};
+use crate::domain::settings::{ActiveSettings, Follow, RepositorySettings};
 use crate::domain::types::diagnostic::{Code, Diagnostic, Problem};
 use crate::domain::types::tree::{FileContent, FileEdit, Tree, path};
 use crate::domain::types::variables::Variables;
@@ -33,6 +35,7 @@ impl Borrow<Tree> for Snapshot {
 #[derive(Default)]
 pub struct CliOverrides {
     pub variables: Variables,
+    pub follow: Option<Follow>,
     pub policy_repos: Vec<Snapshot>,
 }
 
@@ -43,7 +46,7 @@ impl CliOverrides {
     ) -> Result<Self, Diagnostic> {
         let mut overrides = Self {
             variables: crate::domain::settings::variables_of(variables)?,
-            policy_repos: Vec::new(),
+            ..Self::default()
         };
         for dir in policy_repos {
             let policy_repo = Snapshot::of_folder(dir.as_ref()).await.and_then(|policy_repo| {
@@ -157,6 +160,9 @@ impl Snapshot {
             options: settings.layers().with_files(&self.tree)?,
             from_policy_repos: Vec::new(),
             flux_v1: settings.flux_v1,
+            follow: overrides.follow.or(settings.follow).unwrap_or_default(),
+            rules: settings.rules_at(Timestamp::now()),
+            groups: settings.groups,
         };
         for Self { tree, label, .. } in policy_repos {
             if objects.supplied_by(label).next().is_some() {

@@ -1,7 +1,7 @@
 //! Small records on disk, by key. They may be lost at any time: a record that is not intact is not there.
 
 use std::fs::File;
-use std::io::{Read, Write};
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
@@ -27,29 +27,43 @@ impl DiskCache {
     }
 
     pub fn get<T: DeserializeOwned>(&self, key: &str) -> Option<T> {
-        // Opening a pipe would block.
-        let path =
-            Some(self.folder.as_ref()?.join(file_name(key))).filter(|path| path.is_file())?;
         let mut text = String::new();
-        File::open(path).ok()?.take(MAX_RECORD).read_to_string(&mut text).ok()?;
+        self.file(key)?.take(MAX_RECORD).read_to_string(&mut text).ok()?;
         let (sum, record) = text.split_once('\n')?;
         (sum == checksum(key, record)).then(|| serde_json::from_str(record).ok())?
     }
 
     /// Replaces the record in one step. A failure is only logged.
     pub fn put(&self, key: &str, record: &impl Serialize) {
+        if let (Some(_), Ok(record)) = (&self.folder, serde_json::to_string(record)) {
+            self.put_file(key, &mut format!("{}\n{record}", checksum(key, &record)).as_bytes());
+        }
+    }
+
+    /// What [`Self::put_file`] kept. The caller must check that it is intact.
+    pub fn file(&self, key: &str) -> Option<File> {
+        // Opening a pipe would block.
+        File::open(Some(self.folder.as_ref()?.join(file_name(key))).filter(|path| path.is_file())?).ok()
+    }
+
+    pub fn put_file(&self, key: &str, content: &mut dyn Read) {
         let Some(folder) = &self.folder else { return };
-        if let Err(error) = write(folder, key, record) {
+        if let Err(error) = write(folder, key, content) {
             tracing::debug!(%error, folder = %folder.display(), "not caching a record");
         }
     }
+
+    /// A file without a name. The system's folder for those may be in memory, so it comes second.
+    pub fn scratch_file(&self) -> io::Result<File> {
+        let folder = self.folder.as_ref().filter(|folder| fs::create_dir_all(folder).is_ok());
+        folder.and_then(|folder| tempfile::tempfile_in(folder).ok()).map_or_else(tempfile::tempfile, Ok)
+    }
 }
 
-fn write(folder: &Path, key: &str, record: &impl Serialize) -> io::Result<()> {
-    let record = serde_json::to_string(record)?;
+fn write(folder: &Path, key: &str, content: &mut dyn Read) -> io::Result<()> {
     fs::create_dir_all(folder)?;
     let mut file = NamedTempFile::new_in(folder)?;
-    file.write_all(format!("{}\n{record}", checksum(key, &record)).as_bytes())?;
+    io::copy(content, &mut file)?;
     file.persist(folder.join(file_name(key)))?;
     Ok(())
 }

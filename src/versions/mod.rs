@@ -1,3 +1,4 @@
 //! Where tags come from.
 
+mod helm;
 pub mod oci;

@@ -7,6 +7,7 @@ mod architecture;
 mod cli;
 mod cloud;
 mod flux;
+mod follow;
 mod forge;
 mod gates;
 mod git;

@@ -7,9 +7,11 @@ use crate::cli::output::github_actions::Results;
 use crate::cli::output::text::{TableRow, columns, sections};
 use crate::cli::output::{github_actions, sarif, text};
 use crate::domain::catalog::Inventory;
+use crate::domain::catalog::finders::follow::References;
+use crate::domain::settings::Follow;
 use crate::domain::report;
 use crate::domain::report::CheckReport;
-use crate::domain::types::diagnostic::{Diagnostic, tidy};
+use crate::domain::types::diagnostic::{Code, Diagnostic, tidy};
 use crate::domain::types::text::count;
 
 pub async fn check(args: &Check, common: &Common, console: &Console) -> Result<bool, Diagnostic> {
@@ -19,7 +21,10 @@ pub async fn check(args: &Check, common: &Common, console: &Console) -> Result<b
     let mut findings = CheckReport::of(&catalog);
     if args.coverage {
         let inventory = Inventory::of(&opened.tree);
-        findings.coverage = Some(report::coverage(&inventory, &catalog));
+        let references = References::of(&opened.tree, &opened.declared.objects, Follow::All, &catalog.budget);
+        findings.coverage = Some(report::coverage(&inventory, &references, &catalog));
+        let is_skipped = |warning: &Diagnostic| warning.code == Code::SkippedFile;
+        findings.diagnostics.extend(references.warnings.into_iter().filter(is_skipped));
         findings.diagnostics.extend(folder::skipped_files(&inventory));
         tidy(&mut findings.diagnostics);
     }

@@ -19,7 +19,7 @@ pub async fn explain(
     let source = |file: &str| opened.source(file);
     let working_dir = env::current_dir().unwrap_or_default();
     let exists = |file: &str| source(file).is_some() || opened.tree.exists(file);
-    let subject = Subject::parse(&args.what, &args.folder.dir, &working_dir, exists)?;
+    let subject = Subject::new(&args.what, &catalog, (&args.folder.dir, &working_dir), exists)?;
     let inquiry = Inquiry::new(subject, &catalog, source)?;
     inquiry.narrow(&mut catalog);
     let memory = args.folder.memory(common).await?;

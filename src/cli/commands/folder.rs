@@ -6,7 +6,7 @@ use crate::cli::args::{Common, Folder, Supplies};
 use crate::cli::cache_dir;
 use crate::cli::console::Console;
 use crate::config::OperatorSettings;
-use crate::domain::catalog::{AutomationView, Catalog, Inventory};
+use crate::domain::catalog::{AutomationView, Catalog, Declarations, Inventory};
 use crate::domain::plan::{DeployedValues, Plan};
 use crate::domain::types::diagnostic::{Code, Diagnostic};
 use crate::domain::types::tree::Tree;
@@ -19,6 +19,7 @@ use crate::versions::oci::Registries;
 
 pub struct Opened {
     pub tree: Tree,
+    pub declared: Declarations,
     policy_repos: Vec<Snapshot>,
 }
 
@@ -71,9 +72,9 @@ impl Folder {
         view: fn(&Snapshot) -> AutomationView<'_>,
     ) -> Result<(Opened, Catalog), Diagnostic> {
         let (snapshot, extras) = self.read().await?;
-        let catalog =
-            Catalog::build(&snapshot.declarations(&[], &extras)?, &snapshot.tree, view(&snapshot));
-        Ok((Opened { tree: snapshot.tree, policy_repos: extras.policy_repos }, catalog))
+        let declared = snapshot.declarations(&[], &extras)?;
+        let catalog = Catalog::build(&declared, &snapshot.tree, view(&snapshot));
+        Ok((Opened { tree: snapshot.tree, declared, policy_repos: extras.policy_repos }, catalog))
     }
 
     pub async fn plan(
@@ -98,7 +99,8 @@ impl Folder {
 
 impl Supplies {
     pub async fn read(&self) -> Result<CliOverrides, Diagnostic> {
-        CliOverrides::read(&self.var, &self.policies_from).await
+        let overrides = CliOverrides::read(&self.var, &self.policies_from).await?;
+        Ok(CliOverrides { follow: self.follow, ..overrides })
     }
 }
 

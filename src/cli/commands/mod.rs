@@ -1,6 +1,7 @@
 //! The commands, one file each.
 
 pub mod adopt;
+pub mod apply;
 pub mod check;
 pub mod demo;
 pub mod explain;

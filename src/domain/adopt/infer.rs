@@ -1,7 +1,7 @@
 //! Says a tag's form in the words of an ImagePolicy.
 
 use super::policy_draft::{Ordering, PolicyDraft};
-use crate::domain::policy::{Form, HASH, TagPiece, is_calendar};
+use crate::domain::policy::{Form, HASH, TagPiece, counter_widths, is_calendar, is_time};
 
 const NAMES: [&str; 3] = ["major", "minor", "patch"];
 
@@ -16,7 +16,7 @@ pub fn policy_draft(
         .split_once('_')
         .filter(|_| is_chart)
         .map_or((tag, false), |(version, _)| (version, true));
-    let form = Form::of(image, bare, listed)?;
+    let form = Form::of(image, bare, listed).map_err(|fault| fault.to_string())?;
     if form.is_moving() {
         return Ok(PolicyDraft::new(Ordering::Digest, format!("^{}$", literal(tag)), ""));
     }
@@ -138,13 +138,10 @@ impl Writer {
         self.ranks.push((extract, vec![value]));
     }
 
-    /// Its width keeps a count apart from a commit hash that has no letter, and from a time.
     fn counter(&mut self, digits: &str) {
-        let class = match digits.len() {
-            ..=5 => "[0-9]{1,6}".to_owned(),
-            width => format!("[0-9]{{{width},{}}}", width + usize::from(width != 6)),
-        };
-        let is_first_time = digits.len() >= 9 && self.ranks.len() == self.builds;
+        let widths = counter_widths(digits);
+        let class = format!("[0-9]{{{},{}}}", widths.start(), widths.end());
+        let is_first_time = is_time(digits) && self.ranks.len() == self.builds;
         self.build(digits, &class);
         if is_first_time {
             self.ranks.rotate_right(1);

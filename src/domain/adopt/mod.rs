@@ -17,7 +17,7 @@ use crate::domain::catalog::{
     Catalog, FoundImage, ImageField, Inventory, ResolvedPolicy, SkipReason, Target,
 };
 use crate::domain::plan::{Plan, TargetState};
-use crate::domain::policy::{RefPart, Rule, UNKNOWN_FORM};
+use crate::domain::policy::{NoForm, RefPart, Rule};
 use crate::domain::types::collections::grouped;
 use crate::domain::types::diagnostic::{Code, Diagnostic, Location, Problem};
 use crate::domain::types::image::Image;
@@ -200,7 +200,7 @@ fn inferred(field: &ImageField, listed: &[String]) -> Result<(PolicyDraft, Strin
     let policy = policy_draft
         .policy()
         .map(|policy| if field.is_chart { policy.for_chart() } else { policy });
-    let policy = policy.filter(|policy| policy.accepts(&field.tag)).ok_or(UNKNOWN_FORM)?;
+    let policy = policy.filter(|policy| policy.accepts(&field.tag)).ok_or_else(|| NoForm::UnknownScheme.to_string())?;
     match policy.choose(listed) {
         Ok(choice) if policy.has_rival(choice, listed) => {
             Err("some of its tags differ only by a commit hash, which has no order".to_owned())

@@ -1,11 +1,12 @@
 //! Applies `.imagebump.yaml` to a catalog: each automation's options, and what they ignore.
 
 use std::sync::Arc;
+use std::collections::BTreeSet;
 
 use super::automations::{Automation, Automations};
 use super::types::{Catalog, SkipReason, Target};
 use crate::domain::flux::{Name, Objects};
-use crate::domain::settings::{ActiveSettings, LayeredOptions, Options};
+use crate::domain::settings::{ActiveSettings, Follow, LayeredOptions, Options, Split};
 use crate::domain::types::diagnostic::{Code, Diagnostic, Location, Problem};
 use crate::domain::types::glob::Glob;
 use crate::domain::types::id::AutomationId;
@@ -31,10 +32,15 @@ impl Catalog {
             layers.automations.iter().chain(policy_repo_entries(settings).map(|(_, entry)| entry));
         let strays = strays.filter(|(selector, _)| !self.knows(selector, objects, elsewhere));
         let strays: Vec<_> = strays.map(|(_, options)| options).collect();
-        for automation in &mut self.automations {
+        let used = BTreeSet::from_iter(self.targets.iter().flat_map(|target| &target.automations));
+        for (id, automation) in self.automations.iter_mut_enumerated() {
             automation.options = options_of(automation, objects, settings);
+            if automation.is_for_majors() {
+                automation.options.split = Some(Split { by_image: true, ..Split::default() });
+            }
             // It covers everything, and may be there only because an automation was deleted.
             if automation.is_implicit()
+                && (settings.follow == Follow::Nothing || used.contains(&id))
                 && automation.options.auto_merges()
                 && !layers.names_auto_merge(&automation.title, &automation.path)
             {
@@ -203,7 +209,7 @@ impl Catalog {
                     .chain(self.policies.iter().map(|policy| &policy.name))
                     .any(|policy| glob.matches(policy))
             };
-            let is_path = |glob: &&Glob| tree.yaml().any(|(file, _)| glob.matches(file));
+            let is_path = |glob: &&Glob| tree.updatable().any(|(file, _)| glob.matches(file));
             let policies = ignore
                 .policies
                 .iter()

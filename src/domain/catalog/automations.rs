@@ -2,11 +2,13 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
+use std::rc::Rc;
 
 use typed_index_collections::TiVec;
 
 use crate::domain::flux::{AutomationSpec, Message, Name, Object, ObjectKind, Objects, Selector};
-use crate::domain::settings::Options;
+use crate::domain::policy::UpdateType;
+use crate::domain::settings::{Groups, Options};
 use crate::domain::types::diagnostic::{Diagnostic, Location};
 use crate::domain::types::git::Author;
 use crate::domain::types::id::AutomationId;
@@ -26,9 +28,21 @@ pub enum AutomationView<'a> {
 
 pub type Automations = TiVec<AutomationId, Automation>;
 
+/// Where an automation comes from.
+#[derive(Clone, Debug)]
+pub enum AutomationKind {
+    /// An ImageUpdateAutomation.
+    Flux,
+    /// It has the marked values that no other covers.
+    Implicit,
+    /// It has one type of update for the followed values of a group.
+    Group { name: String, groups: Rc<Groups>, update: UpdateType },
+}
+
 /// One pull request's worth of updates. Base, namespace, name and path are its identity.
 #[derive(Clone, Debug)]
 pub struct Automation {
+    pub kind: AutomationKind,
     /// `NS/NAME`, or `default` for the implicit automation.
     pub title: String,
     /// `None` in a folder, where the default branch is not known.
@@ -60,6 +74,25 @@ pub struct AutomationCopy {
 }
 
 impl Automation {
+    /// One that no object declares.
+    pub fn new(kind: AutomationKind, namespace: Option<&str>, name: &str, base: Option<&str>) -> Self {
+        Self {
+            kind,
+            title: namespace.map_or(name.to_owned(), |namespace| format!("{namespace}/{name}")),
+            base: base.map(str::to_owned),
+            id: Name { namespace: namespace.map(str::to_owned), name: name.to_owned() },
+            path: path::ROOT.to_owned(),
+            location: None,
+            author: None,
+            definition: None,
+            message: None,
+            copies: Vec::new(),
+            suspended: false,
+            broken: false,
+            options: Options::default(),
+        }
+    }
+
     /// Empty if the files give none.
     pub fn namespace(&self) -> &str {
         self.id.namespace.as_deref().unwrap_or_default()
@@ -70,11 +103,19 @@ impl Automation {
     }
 
     pub fn is_implicit(&self) -> bool {
-        self.copies.is_empty()
+        matches!(self.kind, AutomationKind::Implicit)
+    }
+
+    /// Whether it is the twin of another of its title, which has the routine updates.
+    pub fn is_for_majors(&self) -> bool {
+        matches!(self.kind, AutomationKind::Group { update: UpdateType::Major, .. })
     }
 
     pub fn covers_file(&self, file: &str) -> bool {
-        path::is_within(file, &self.path)
+        match &self.kind {
+            AutomationKind::Group { name, groups, .. } => groups.of(file) == name,
+            _ => path::is_within(file, &self.path),
+        }
     }
 
     pub(super) fn serves(&self, namespace: &str) -> bool {
@@ -164,6 +205,7 @@ pub fn collect(objects: &Objects, home: Option<&str>) -> (Vec<Automation>, Vec<D
         };
         let (selector, suspended) = (spec.selector.clone(), spec.suspended);
         let automation = Automation {
+            kind: AutomationKind::Flux,
             title: object.id.to_string(),
             base: base.clone(),
             id: object.id.clone(),
@@ -188,20 +230,7 @@ pub fn collect(objects: &Objects, home: Option<&str>) -> (Vec<Automation>, Vec<D
 }
 
 pub fn implicit(home: Option<&str>) -> Automation {
-    Automation {
-        title: "default".to_owned(),
-        base: home.map(str::to_owned),
-        id: Name { namespace: None, name: "default".to_owned() },
-        path: path::ROOT.to_owned(),
-        location: None,
-        author: None,
-        definition: None,
-        message: None,
-        copies: Vec::new(),
-        suspended: false,
-        broken: false,
-        options: Options::default(),
-    }
+    Automation::new(AutomationKind::Implicit, None, "default", home)
 }
 
 /// The same automations, each once, with the narrowest path first.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use typed_index_collections::{TiVec, ti_vec};
 
-use super::automations::{Automation, AutomationView, Automations};
+use super::automations::{Automation, AutomationKind, AutomationView, Automations};
 use super::finders::{
     FINDERS, Finder, FinderContext, Finding, Findings, FoundAutomations, FoundPolicy, FoundValue,
     InlinePolicy, Judgement,
@@ -13,11 +13,11 @@ use super::finders::{
 use super::types::{Catalog, Definition, SkipReason, Target};
 use super::{automations, lints};
 use crate::domain::flux::Objects;
-use crate::domain::settings::ActiveSettings;
+use crate::domain::settings::{ActiveSettings, Follow};
 use crate::domain::types::diagnostic::Code;
 use crate::domain::types::id::{AutomationId, PolicyId};
 use crate::domain::types::reason::{HoldReason, UnknownReason};
-use crate::domain::types::tree::Tree;
+use crate::domain::types::tree::{Tree, path};
 
 /// What a catalog is built under, besides its own tree. It may come from another branch.
 #[derive(Default)]
@@ -110,9 +110,11 @@ impl<'a> Builder<'a> {
         catalog.unread.sort();
         catalog.targets.sort_by(|a, b| a.location.cmp(&b.location));
         catalog.targets.iter_mut_enumerated().for_each(|(id, target)| target.id = id);
+        catalog.is_following = settings.follow != Follow::Nothing;
         catalog.name_automations(&namespaces);
         catalog.check_paths(tree);
         catalog.apply(objects, settings, &mut elsewhere);
+        catalog.apply_rules(settings);
         catalog.hold_unaccepted();
         catalog.bind_gates(&settings.options, &elsewhere);
         if is_home {
@@ -120,6 +122,10 @@ impl<'a> Builder<'a> {
             catalog
                 .diagnostics
                 .extend(catalog.unmatched(objects, settings, &elsewhere, &lost, tree));
+            // Another base has other images and files.
+            if elsewhere.is_empty() {
+                catalog.diagnostics.extend(catalog.unmatched_rules(settings, tree));
+            }
             catalog.lints.extend(lints::narrow_windows(&settings.options));
         }
         for message in
@@ -139,7 +145,9 @@ impl<'a> Builder<'a> {
             automations: &self.catalog.automations,
             elsewhere: &self.elsewhere,
             is_home: self.is_home,
+            base: self.home,
             budget: &self.catalog.budget,
+            claimed: &self.claimed,
         }
     }
 
@@ -156,6 +164,10 @@ impl<'a> Builder<'a> {
         for (file, content) in files {
             match content {
                 Ok(bytes) => loaded.push((file, bytes)),
+                // Such as a `.env` that only its owner may read. `follow` warns if it needs it.
+                Err(_) if !path::is_yaml(file) && tree.searchable(file).is_none() => {
+                    self.catalog.unparsed.push(file.to_owned());
+                }
                 Err(problem) => {
                     self.catalog.unread.push(file.to_owned());
                     self.catalog
@@ -168,9 +180,11 @@ impl<'a> Builder<'a> {
     }
 
     fn add_findings(&mut self, finder: &'static str, findings: Findings) {
-        let Findings { mut found, policies, definitions, unread, unresolved, diagnostics, lints } =
+        let Findings { mut found, policies, definitions, automations, unparsed, unread, unresolved, diagnostics, lints } =
             findings;
         let catalog = &mut self.catalog;
+        catalog.automations.extend(automations);
+        catalog.unparsed.extend(unparsed);
         // The finder has counted its policies and definitions from zero.
         let ids: TiVec<PolicyId, _> =
             policies.into_iter().map(|policy| catalog.policies.push_and_get_key(policy)).collect();
@@ -283,7 +297,7 @@ impl<'a> Builder<'a> {
     fn covering(&mut self, file: &str) -> Option<Vec<AutomationId>> {
         let all = &mut self.catalog.automations;
         let covers =
-            |automation: &Automation| !automation.is_implicit() && automation.covers_file(file);
+            |automation: &Automation| matches!(automation.kind, AutomationKind::Flux) && automation.covers_file(file);
         let covering: Vec<_> = all.keys().filter(|&id| covers(&all[id])).collect();
         if !covering.is_empty() {
             return Some(covering);
@@ -346,7 +360,8 @@ impl Catalog {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::domain::catalog::value::{OwnerObject, ValueKey, ValueSpan, WriteRules};
+    use crate::domain::catalog::parsed_files::each_scalar;
+    use crate::domain::catalog::value::{OwnerObject, ValueSpan, WriteRules};
     use crate::domain::policy::RefPart;
     use crate::domain::types::diagnostic::Problem;
     use crate::domain::types::tree::{FileContent, FileFilter};
@@ -367,12 +382,11 @@ mod tests {
         fn find(&self, _: &Tree, context: &FinderContext<'_>) -> Findings {
             let mut findings = Findings::default();
             for (file, bytes) in context.files {
-                let parsed = yaml::parse_file(file, str::from_utf8(bytes).unwrap()).unwrap();
-                for (key, node) in ValueKey::by_path(&parsed) {
+                each_scalar(&yaml::YamlFile::open(file, bytes).unwrap(), &mut |node, keyed| {
                     let value = FoundValue {
                         location: node.place(),
-                        value: ValueSpan::Yaml(parsed.slot(node).unwrap().clone()),
-                        key,
+                        value: ValueSpan::Yaml(keyed.scalar),
+                        key: keyed.key,
                         part: RefPart::Whole,
                         write: WriteRules::default(),
                         owner: OwnerObject::default(),
@@ -392,14 +406,11 @@ mod tests {
                         is_encrypted: false,
                         last: Judgement::default(),
                     });
-                }
+                });
             }
             findings
         }
 
-        fn values(&self, _: &[u8]) -> Vec<(ValueKey, String)> {
-            Vec::new()
-        }
     }
 
     #[test]

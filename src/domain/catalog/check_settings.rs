@@ -51,12 +51,17 @@ impl<'a> All<'a> {
         // What the whole repository is promoted from is not promoted from itself.
         let shared = self.layers.all().next().and_then(Options::source);
         let is_inherited = shared.is_some_and(|(_, shared)| shared.written == selector.written);
-        (!is_inherited || found != Ok(id)).then_some(NamedSource { key, selector, found })
+        let is_itself = |&source: &AutomationId| {
+            let [own, source] = [id, source].map(|id| self.automations[id]);
+            (&own.title, &own.path, &own.base) == (&source.title, &source.path, &source.base)
+        };
+        (!is_inherited || !found.as_ref().is_ok_and(is_itself)).then_some(NamedSource { key, selector, found })
     }
 
     fn find(&self, key: &str, selector: &AutomationSelector) -> Result<AutomationId, Problem> {
         let those = |fits: &dyn Fn(&Automation) -> bool| {
-            Vec::from_iter(self.automations.keys().filter(|&at| fits(self.automations[at])))
+            let all = self.automations.iter_enumerated().filter(|(_, own)| !own.is_for_majors());
+            Vec::from_iter(all.filter(|(_, own)| fits(own)).map(|(id, _)| id))
         };
         let mut found = those(&|automation| selector.matches(&automation.title, &automation.path));
         if found.is_empty() {

@@ -31,12 +31,15 @@ pub struct ResolvedPolicy {
     pub digest: DigestMode,
     /// The policy or its repository is suspended.
     pub suspended: bool,
-    /// `init` inferred it from a tag.
+    /// `init` or `follow` inferred it from a tag.
     pub is_guessed: bool,
 }
 
 impl ResolvedPolicy {
     pub fn title(&self) -> String {
+        if let Some(rule) = self.policy.form() {
+            return format!("the followed value `{}`", rule.tag);
+        }
         format!(
             "{} `{}`",
             if self.policy.is_flux_v1() { "the annotated image" } else { "ImagePolicy" },

@@ -26,6 +26,9 @@ impl Catalog {
         use UnknownReason::{PolicyFailed, UnverifiedEdit};
         static NAME: LazyLock<Regex> = LazyLock::new(|| regex(r"\{(\w+)\}"));
         let name = |found: &Captures<'_>| {
+            if &found[1] == "terms" {
+                return self.ignore_rule(target).map(|rule| rule.terms()).unwrap_or_default();
+            }
             let name = match &found[1] {
                 "image" => target.policy.map(|id| &self.policies[id].image_as_written),
                 "automation" => target.automations.first().map(|&id| &self.automations[id].title),

@@ -10,6 +10,7 @@ use super::policies::ResolvedPolicy;
 use super::value::{OwnerObject, ValueKey, ValueSpan, WriteRules};
 use crate::domain::gates::Promotion;
 use crate::domain::policy::{Parts, RefPart};
+use crate::domain::settings::UpdateRule;
 use crate::domain::types::budget::Budget;
 use crate::domain::types::diagnostic::{Diagnostic, Location};
 use crate::domain::types::id::{AutomationId, PolicyId, TargetId};
@@ -19,6 +20,8 @@ use crate::domain::types::reason::{HoldReason, UnknownReason};
 pub struct Catalog {
     /// A gate is set for an automation that is not found, so no base may be updated.
     pub has_lost_gates: bool,
+    /// `follow` is on.
+    pub is_following: bool,
     /// The branch that was read; `None` for a folder.
     pub base: Option<String>,
     pub automations: Automations,
@@ -31,6 +34,10 @@ pub struct Catalog {
     pub promotions: BTreeMap<AutomationId, Promotion>,
     /// Files that may hold more targets, but could not be read.
     pub unread: Vec<String>,
+    /// Files that do not parse, and would only matter if a branch had updates in them.
+    pub unparsed: Vec<String>,
+    /// The settings' rules that are in force.
+    pub rules: Vec<UpdateRule>,
     /// Files that ask for a target in a way that its finder cannot make out.
     pub unresolved: Vec<String>,
     pub diagnostics: Vec<Diagnostic>,
@@ -75,6 +82,8 @@ pub struct Target {
     pub skip_reason: Option<SkipReason>,
     /// The diagnostic that led to `skip_reason`, if a single one did.
     pub skip_cause: Option<Arc<Diagnostic>>,
+    /// The position among the catalog's rules of the one whose `ignore` counts.
+    pub ignore_rule: Option<usize>,
 }
 
 impl Target {
@@ -94,6 +103,20 @@ pub enum SkipReason {
 }
 
 impl Catalog {
+    /// Whether a target stands for the major update of a value that another has too.
+    pub fn is_major(&self, target: &Target) -> bool {
+        target.automations.iter().any(|&id| self.automations[id].is_for_majors())
+    }
+
+    /// Whether reports name an automation even if it has nothing to do. `follow` makes some in advance.
+    pub fn is_listed(&self, id: AutomationId) -> bool {
+        let automation = &self.automations[id];
+        let is_used = || self.targets.iter().any(|target| target.automations.contains(&id));
+        !self.is_following
+            || automation.definition.is_some()
+            || (!automation.is_for_majors() && is_used())
+    }
+
     /// Leaves every value unknown if the budget has run out.
     pub fn refuse_past_budget(&mut self) {
         let Some(error) = self.budget.refusal() else { return };

@@ -1,86 +1,139 @@
 //! A value that a finder points at: where it stands, what it goes by, and how it is written.
 
+use std::ops::Range;
+
+use super::finders;
+use super::frame::{Frame, FramedValue};
 use super::image_fields::ChartSpelling;
-use crate::domain::flux::unpacked;
+use crate::domain::types::diagnostic::Location;
 use crate::domain::yaml;
-use crate::domain::yaml::{Node, Parsed, Scalar, ScalarEdit};
+use crate::domain::yaml::{Node, Scalar, ScalarEdit};
 
 /// Where a value stands in its file. Each format has its own edit and verification.
 #[derive(Clone, Debug)]
 pub enum ValueSpan {
     Yaml(Scalar),
+    /// Bytes of a file that is not YAML, from this offset on.
+    Text { value: String, start: usize },
+    /// Another of these, of which only a part may change.
+    Framed(Box<FramedValue>),
 }
 
 impl ValueSpan {
-    /// The value, without quotes.
+    /// The value, without quotes. For one that is framed, it is the whole tag.
     pub fn text(&self) -> &str {
         match self {
             Self::Yaml(scalar) => &scalar.value,
+            Self::Text { value, .. } => value,
+            Self::Framed(framed) => &framed.text,
         }
+    }
+
+    /// The value as its file has it.
+    pub fn whole(&self) -> &Self {
+        if let Self::Framed(framed) = self { &framed.whole } else { self }
+    }
+
+    pub fn frame(&self) -> Option<&Frame> {
+        if let Self::Framed(framed) = self { Some(&framed.frame) } else { None }
+    }
+
+    /// What the file has if the value's text is `text`.
+    pub fn stored(&self, text: &str) -> String {
+        self.frame().and_then(|frame| frame.stored(text)).unwrap_or_else(|| text.to_owned())
+    }
+
+    /// The value's text if the file has `stored`. `None` if that does not fit the value's frame.
+    pub fn read(&self, stored: &str) -> Option<String> {
+        self.frame().map_or_else(|| Some(stored.to_owned()), |frame| frame.read(stored))
     }
 
     /// Where the value starts, in bytes.
     pub fn offset(&self) -> usize {
         match self {
             Self::Yaml(scalar) => scalar.offset(),
+            Self::Text { start, .. } => *start,
+            Self::Framed(framed) => framed.whole.offset(),
         }
     }
 
     /// A number that the values of one document share.
     pub fn document(&self) -> usize {
-        match self {
-            Self::Yaml(scalar) => scalar.document,
-        }
+        self.whole().as_yaml().map_or(0, |scalar| scalar.document)
     }
 
     /// A number that the values of one map or list share.
     pub fn parent(&self) -> usize {
-        match self {
-            Self::Yaml(scalar) => scalar.parent,
-        }
+        self.whole().as_yaml().map_or(self.offset(), |scalar| scalar.parent)
     }
 
     pub fn as_yaml(&self) -> Option<&Scalar> {
-        match self {
-            Self::Yaml(scalar) => Some(scalar),
-        }
+        if let Self::Yaml(scalar) = self { Some(scalar) } else { None }
     }
 
     /// A file's text with new values in it, or why that edit could not be verified.
     pub fn edit<'a>(
-        text: &str,
+        (file, text): (&str, &str),
         changes: impl Iterator<Item = (&'a Self, &'a str)>,
     ) -> Result<String, String> {
-        let edit = |(span, value): (&'a Self, &'a str)| match span {
-            Self::Yaml(slot) => ScalarEdit { slot, value },
-        };
-        yaml::edit(text, &Vec::from_iter(changes.map(edit)))
+        let mut stored = Vec::new();
+        for (span, new) in changes {
+            let value = span.stored(new);
+            if span.read(&value).as_deref() != Some(new) {
+                return Err("it does not fit the text around the variable".to_owned());
+            }
+            stored.push((span.whole(), value));
+        }
+        // Several images may share one value.
+        stored.sort_by_key(|(span, _)| span.offset());
+        stored.dedup_by(|a, b| (a.0.offset(), &a.1) == (b.0.offset(), &b.1));
+        let scalars = stored.iter().map(|(span, value)| Some(ScalarEdit { slot: span.as_yaml()?, value }));
+        match scalars.collect::<Option<Vec<_>>>() {
+            Some(edits) => yaml::edit(text, &edits),
+            None => edit_text(file, text, &stored),
+        }
     }
+}
+
+/// Reads the result as the file's own format. It must have the same values, but for those edited.
+fn edit_text(file: &str, text: &str, edits: &[(&ValueSpan, String)]) -> Result<String, String> {
+    let bytes = |span: &ValueSpan| span.offset()..span.offset() + span.text().len();
+    let splices: Vec<(Range<usize>, _)> = edits.iter().map(|(span, new)| (bytes(span), new.clone())).collect();
+    let edited = yaml::spliced(text, splices).ok_or("two edits overlap")?;
+    let edits = std::collections::HashMap::<_, _>::from_iter(edits.iter().map(|(span, new)| (span.offset(), new)));
+    let [old, new] = [text, &edited].map(|text| finders::text_values(file, text).unwrap_or_default());
+    let is_intended = |(old, new): (&PlacedValue, &PlacedValue)| {
+        let wanted = edits.get(&old.span.offset()).map_or(old.span.text(), |new| new);
+        old.key == new.key && new.span.text() == wanted
+    };
+    let is_sound = !old.is_empty() && old.len() == new.len() && old.iter().zip(&new).all(is_intended);
+    if is_sound { Ok(edited) } else { Err("it would not read back as intended".to_owned()) }
 }
 
 /// What a value goes by in any version of its file. Several values may share a key.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ValueKey(pub(super) String);
 
-impl ValueKey {
-    /// Every scalar value, by its object and path. An item of a list goes by its `name` if it has one.
-    pub(super) fn by_path(parsed: &Parsed) -> Vec<(Self, &Node)> {
-        fn walk<'a>(path: String, node: &'a Node, found: &mut Vec<(ValueKey, &'a Node)>) {
-            for (index, item) in node.items().into_iter().flatten().enumerate() {
-                let name = item.text_at("name").map_or_else(|| index.to_string(), str::to_owned);
-                walk(format!("{path}[{name}]"), item, found);
-            }
-            for (key, value) in node.entries() {
-                walk(format!("{path}.{}", key.text().unwrap_or_default()), value, found);
-            }
-            found.extend(node.text().map(|_| (ValueKey(path), node)));
-        }
-        let mut found = Vec::new();
-        for object in parsed.documents.iter().flat_map(|root| unpacked(root)) {
-            let OwnerObject { kind, name, namespace, .. } = OwnerObject::of(object);
-            walk(format!("{kind} {namespace}/{name} "), object, &mut found);
-        }
-        found
+/// A value of a file, with all that a target needs to know of its place.
+#[derive(Clone, Debug)]
+pub struct PlacedValue {
+    pub location: Location,
+    pub span: ValueSpan,
+    pub key: ValueKey,
+    pub owner: OwnerObject,
+}
+
+impl PlacedValue {
+    /// The `bytes` of the text of a file that is not YAML. `name` tells them from others there.
+    pub fn in_text((file, text): (&str, &str), line: usize, name: &str, bytes: Range<usize>) -> Option<Self> {
+        let span = ValueSpan::Text { start: bytes.start, value: text.get(bytes)?.to_owned() };
+        let (location, key) = (Location::new(file, line), ValueKey(format!("{file} {name}")));
+        Some(Self { location, span, key, owner: OwnerObject::default() })
+    }
+
+    /// Its file and offset, which no other value has.
+    pub fn id(&self) -> (String, usize) {
+        (self.location.file.clone(), self.span.offset())
     }
 }
 
@@ -91,10 +144,19 @@ pub struct WriteRules {
     pub keep_image_name: bool,
     /// Set if the value is the version of a Helm chart.
     pub chart_version: Option<ChartSpelling>,
+    /// A tag gets its digest beside it, unless another value holds that.
+    pub adds_digest: bool,
+    /// No digest may be added, since more than one image reads the value.
+    pub refuses_digest: bool,
     pub role: Role,
 }
 
 impl WriteRules {
+    /// Whether a digest can follow the tag in this value.
+    pub fn has_room_for_digest(self) -> bool {
+        self.chart_version.is_none() && !self.refuses_digest
+    }
+
     /// A tag as the value would have it.
     pub fn written_tag(self, tag: &str) -> String {
         match self.chart_version {

@@ -9,10 +9,10 @@ mod objects;
 mod patterns;
 mod selector;
 
-pub use clusters::{Checkout, Scope};
+pub use clusters::{Checkout, Layout, Member, Scope};
 pub use kind::{Name, ObjectKind};
 pub use kustomize::build::Build;
-pub use kustomize::files::{Files, is_chart_template, unpacked};
+pub use kustomize::files::{Files, declares, is_chart_template, unpacked};
 pub use kustomize::overlay::Overlay;
 pub use kustomize::replacements::of as replacements;
 pub use kustomize::{KustomizeBuilder, referenced_files};

@@ -1,6 +1,6 @@
 //! Why a gate holds a candidate.
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Hold {
     pub kind: HoldKind,
     /// The reason names the tag, and no time but fixed ones.

@@ -12,6 +12,8 @@ use super::target_group::TargetGroup;
 use super::together;
 use super::{Plan, PlannedTarget, TargetState};
 use crate::domain::catalog::{Catalog, ResolvedPolicy, SkipReason, Target, ValueKey};
+use crate::domain::flux::DigestMode;
+use crate::domain::policy::Rule;
 use crate::domain::gates::{Blocked, Facts, FailedLookup, Question};
 use crate::domain::types::budget::WorkKind;
 use crate::domain::types::diagnostic::Diagnostic;
@@ -41,6 +43,25 @@ fn twins(catalog: &Catalog, policies: &BTreeSet<PolicyId>) -> BTreeMap<PolicyId,
         (index, if catalog.policies[first].policy == *policy { first } else { index })
     };
     policies.iter().map(twin).collect()
+}
+
+/// Settles the form of each followed tag by the other tags of its image, and holds the values whose
+/// tag has none.
+pub fn learn_forms(catalog: &mut Catalog, policies: &BTreeSet<PolicyId>, listings: &BTreeMap<Image, TagListing>) {
+    let mut formless = BTreeMap::new();
+    for &id in policies {
+        let ResolvedPolicy { image, policy, digest, .. } = &mut catalog.policies[id];
+        if let (Rule::Form(rule), Some(Ok(listed))) = (&mut policy.rule, listings.get(image))
+            && rule.needs_listing()
+        {
+            rule.learn(listed);
+            let fault = rule.fault.as_ref().filter(|_| *digest == DigestMode::Never);
+            formless.extend(fault.map(|fault| (id, SkipReason::Held(fault.reason()))));
+        }
+    }
+    for target in catalog.targets.iter_mut().filter(|target| target.skip_reason.is_none()) {
+        target.skip_reason = target.policy.and_then(|id| formless.get(&id)).copied();
+    }
 }
 
 /// Pays for applying policies to their tags. Past the budget, no listing is left to apply them to.
@@ -73,6 +94,7 @@ pub struct PlanResult {
     pub(super) diagnostics: Vec<Diagnostic>,
     /// For a target that is unknown, the error that made it so.
     pub(super) failures: BTreeMap<TargetId, Diagnostic>,
+    pub(super) chosen: BTreeMap<PolicyId, ChosenTag>,
 }
 
 /// What becomes of the targets of a set, and the warnings about them.
@@ -114,8 +136,8 @@ impl Choices {
 
     fn withdraws_offer(&self, target: &Target, planned: &PlannedTarget) -> bool {
         self.offered.get(&target.key).is_some_and(|values| match &planned.state {
-            TargetState::Bump { new, .. } => !values.contains(new),
-            _ => !values.contains(target.value.text()),
+            TargetState::Bump { new, .. } => !values.contains(&target.value.stored(new)),
+            _ => !values.contains(target.value.whole().text()),
         })
     }
 
@@ -182,7 +204,8 @@ impl Choices {
                 targets[id] = planned;
             }
         }
-        Ok(PlanResult { targets, diagnostics, failures })
+        let chosen = self.tags.iter().filter_map(|(&id, tag)| Some((id, tag.clone().ok()?))).collect();
+        Ok(PlanResult { targets, diagnostics, failures, chosen })
     }
 
     /// Why a target's policy chooses no tag, if that is a failure.

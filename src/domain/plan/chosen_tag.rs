@@ -26,12 +26,17 @@ pub struct ChosenTag {
 
 impl ChosenTag {
     pub fn new(resolved: &ResolvedPolicy, listing: &TagListing) -> Result<Self, Diagnostic> {
-        let listed = listing.clone().map_err(|problem| {
+        let unasked = (!resolved.policy.needs_listing()).then(|| Ok(Arc::default()));
+        let mut listed = unasked.unwrap_or_else(|| listing.clone()).map_err(|problem| {
             let subject = format!("cannot list the tags of `{}`", resolved.image_as_written);
             let problem =
                 resolved.provider.into_iter().fold(problem, |problem, cloud| cloud.advise(problem));
             problem.about(subject).at(Code::Registry, &resolved.repository_location)
         })?;
+        // A followed value never goes back, even if its tag is gone.
+        if let Some(rule) = resolved.policy.form().filter(|rule| !listed.contains(&rule.tag)) {
+            listed = listed.iter().chain([&rule.tag]).cloned().collect();
+        }
         if let Rule::Newest(times) = &resolved.policy.rule
             && let Some((tag, problem)) = times.gaps().next()
         {

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::domain::catalog::{Catalog, SkipReason, ValueKey, finders};
+use crate::domain::catalog::{Catalog, Frame, SkipReason, ValueKey, finders};
 use crate::domain::gates::{DeployedImage, DeployedImages, DeploymentHistory};
 use crate::domain::policy::{Parts, RefPart};
 use crate::domain::types::collections::grouped;
@@ -27,6 +27,7 @@ pub struct DeployedValues {
 struct ManagedValue {
     policy: String,
     key: ValueKey,
+    frame: Frame,
     part: RefPart,
     image: Image,
     /// Then the value may name the image without its registry.
@@ -83,6 +84,7 @@ impl DeployedValues {
             let entry = ManagedValue {
                 policy: target.policy_name.clone(),
                 key: target.key.clone(),
+                frame: target.value.frame().cloned().unwrap_or_default(),
                 part: target.part,
                 image: resolved.image.clone(),
                 keep_image_name: target.write.keep_image_name,
@@ -114,11 +116,16 @@ impl DeployedValues {
 
 fn images(managed: &[ManagedValue], file: &str, bytes: &[u8]) -> BTreeSet<DeployedImage> {
     let values = grouped(finders::values(file, bytes), |(key, _)| key.clone());
+    let texts = |entry: &ManagedValue| {
+        let stored = values.get(&entry.key).into_iter().flatten();
+        Vec::from_iter(stored.filter_map(|(_, value)| entry.frame.read(value)))
+    };
+    let managed = Vec::from_iter(managed.iter().map(|entry| (entry, texts(entry))));
     let mut found = BTreeSet::new();
-    for ((_, image), managed) in grouped(managed, |entry| (&entry.policy, &entry.image)) {
+    for ((_, image), managed) in grouped(&managed, |(entry, _)| (&entry.policy, &entry.image)) {
         let (mut tags, mut digests, mut is_other) = (BTreeSet::new(), BTreeSet::new(), false);
-        for entry in managed {
-            for (_, value) in values.get(&entry.key).into_iter().flatten() {
+        for (entry, texts) in managed {
+            for value in texts {
                 let Parts { name, tag, digest, .. } = Parts::of(entry.part, value);
                 let digest = digest.filter(|digest| is_digest(digest));
                 let is_same_image =

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{Change, Plan};
-use crate::domain::catalog::ValueSpan;
+use crate::domain::catalog::{ValueSpan, finders};
 use crate::domain::types::collections::grouped;
 use crate::domain::types::diagnostic::{Code, Diagnostic, Problem};
 use crate::domain::types::tree::{FileEdit, Tree};
@@ -17,9 +17,9 @@ pub struct EditResult {
     pub verified: VerifiedEdits,
 }
 
-/// By file, the values that were set and the text that this gave. Verifying reads a file three times.
+/// By file, the values that were set and the edits that this gave. Verifying reads a file three times.
 #[derive(Default)]
-pub struct VerifiedEdits(BTreeMap<String, (Values, String)>);
+pub struct VerifiedEdits(BTreeMap<String, (Values, Vec<FileEdit>)>);
 
 /// Each new value, with the offset of the one that it replaces.
 type Values = Vec<(usize, String)>;
@@ -29,14 +29,15 @@ fn values(changes: &[&Change<'_>]) -> Values {
 }
 
 impl Plan {
-    /// The verified edit of each file that has changes, in path order. `tree` is the plan's own.
+    /// For each file that has changes, in path order, its verified edit and then those that must be
+    /// written with it. `tree` is the plan's own.
     pub fn edit_files(
         &self,
         tree: &Tree,
         changes: &[Change<'_>],
-    ) -> Result<Vec<FileEdit>, Diagnostic> {
+    ) -> Result<Vec<Vec<FileEdit>>, Diagnostic> {
         let edit = |(file, changes): (&str, Vec<&Change<'_>>)| match self.verified.0.get(file) {
-            Some((tried, new)) if *tried == values(&changes) => Ok(tree.edit(file, new.clone())),
+            Some((tried, edits)) if *tried == values(&changes) => Ok(edits.clone()),
             _ => edit_file(tree, &changes),
         };
         by_file(changes).into_iter().map(edit).collect()
@@ -46,8 +47,8 @@ impl Plan {
 pub fn try_edits(tree: &Tree, changes: &[Change<'_>]) -> EditResult {
     let EditResult { mut refused, mut verified } = EditResult::default();
     for (file, changes) in by_file(changes) {
-        if let Ok(FileEdit { file, new, .. }) = edit_file(tree, &changes) {
-            verified.0.insert(file, (values(&changes), new));
+        if let Ok(edits) = edit_file(tree, &changes) {
+            verified.0.insert(file.to_owned(), (values(&changes), edits));
             continue;
         }
         for (policy, changes) in grouped(changes, |change| change.target.policy_name.clone()) {
@@ -74,19 +75,23 @@ fn by_file<'a, 'b>(changes: &'a [Change<'b>]) -> BTreeMap<&'a str, Vec<&'a Chang
 }
 
 /// `changes` is one of the groups of [`by_file`], or part of one.
-fn edit_file(tree: &Tree, changes: &[&Change<'_>]) -> Result<FileEdit, Diagnostic> {
+fn edit_file(tree: &Tree, changes: &[&Change<'_>]) -> Result<Vec<FileEdit>, Diagnostic> {
     let location = &changes[0].target.location;
     let old = tree.text(&location.file).unwrap_or_default();
     let edits = changes.iter().map(|change| (&change.target.value, change.new.as_str()));
-    let new = ValueSpan::edit(old, edits).map_err(|reason| {
+    let edits = ValueSpan::edit((&location.file, old), edits).and_then(|new| {
+        let edit = tree.edit(&location.file, new);
+        let others = finders::dependent_edits(tree, &edit)?;
+        Ok([edit].into_iter().chain(others).collect())
+    });
+    edits.map_err(|reason| {
         Problem::new(
             format!(
                 "`{}` is not written, because the edit could not be verified: {reason}",
                 changes[0].new
             ),
-            "make the file valid YAML and the value an ordinary string, without a type tag",
+            "make the file valid and the value an ordinary string, without a type tag",
         )
         .at(Code::UnsafeEdit, location)
-    })?;
-    Ok(tree.edit(&location.file, new))
+    })
 }

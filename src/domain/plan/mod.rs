@@ -4,6 +4,8 @@ mod choices;
 mod chosen_tag;
 mod deployed;
 mod edits;
+mod excluded;
+mod majors;
 mod moving_tag;
 mod new_values;
 mod offered;
@@ -20,7 +22,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use typed_index_collections::{TiVec, ti_vec};
 
 use choices::PlanResult;
-pub use choices::{Choices, active, pay};
+pub use choices::{Choices, active, learn_forms, pay};
 pub use chosen_tag::ChosenTag;
 pub use deployed::{DeployedValues, PromotionSources};
 use edits::{EditResult, VerifiedEdits};
@@ -31,7 +33,7 @@ pub use times::MissingBuildTimes;
 use crate::domain::catalog::{Catalog, ResolvedPolicy, Target};
 use crate::domain::gates::GateFindings;
 use crate::domain::types::diagnostic::Diagnostic;
-use crate::domain::types::id::{AutomationId, TargetId};
+use crate::domain::types::id::{AutomationId, PolicyId, TargetId};
 use crate::domain::types::reason::{HoldReason, UnknownReason};
 use crate::domain::types::tree::Tree;
 
@@ -67,6 +69,8 @@ pub struct Plan {
     planned: TiVec<TargetId, PlannedTarget>,
     /// For a target that is unknown, the error that made it so.
     failures: BTreeMap<TargetId, Diagnostic>,
+    /// What each policy chose, and from which tags.
+    chosen: BTreeMap<PolicyId, ChosenTag>,
     /// For each of its automations, why its window is closed.
     closed: TiVec<AutomationId, Option<String>>,
     /// The files in which an edit failed verification.
@@ -131,12 +135,17 @@ impl Change<'_> {
     pub fn old(&self) -> &str {
         self.target.value.text()
     }
+
+    /// The new value as the file will have it.
+    pub fn stored(&self) -> String {
+        self.target.value.stored(&self.new)
+    }
 }
 
 impl Plan {
     /// Tries every edit, so that a bump in a plan is one that can be written.
     pub fn new(mut catalog: Catalog, tree: &Tree, outcome: PlanResult) -> Self {
-        let PlanResult { targets: planned, mut diagnostics, failures } = outcome;
+        let PlanResult { targets: planned, mut diagnostics, failures, chosen } = outcome;
         diagnostics.append(&mut catalog.diagnostics);
         let mut covered: TiVec<AutomationId, _> = ti_vec![Vec::new(); catalog.automations.len()];
         for (at, target) in catalog.targets.iter_enumerated() {
@@ -147,6 +156,7 @@ impl Plan {
             covered,
             planned,
             failures,
+            chosen,
             closed: TiVec::new(),
             unverified: Vec::new(),
             verified: VerifiedEdits::default(),
@@ -236,8 +246,10 @@ impl Plan {
         self.catalog.policies.get(target.policy?)
     }
 
+    /// Majors that stand beside a routine update are left out.
     pub fn all_changes(&self) -> Vec<Change<'_>> {
-        self.bumps(self.planned.keys())
+        let catalog = &self.catalog;
+        self.bumps(self.planned.keys().filter(|&id| !catalog.is_major(&catalog.targets[id])))
     }
 
     pub fn changes_of(&self, automation: AutomationId) -> Vec<Change<'_>> {

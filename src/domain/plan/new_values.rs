@@ -8,7 +8,7 @@ use super::selection::Selection;
 use crate::domain::catalog::{ResolvedPolicy, Role, Target};
 use crate::domain::flux::DigestMode;
 use crate::domain::gates::{Blocked, Facts, FailedLookup, Hold};
-use crate::domain::policy::{Parts, RefPart, Rule};
+use crate::domain::policy::{Parts, RefPart, Rule, UpdateType};
 use crate::domain::types::collections::grouped;
 use crate::domain::types::diagnostic::{Code, Diagnostic, Problem};
 use crate::domain::types::image::{Image, is_digest, is_tag};
@@ -55,6 +55,10 @@ impl<'a> ValueWriter<'a> {
     ) -> Result<(TargetState, Selection), Blocked> {
         let (old, mut chosen, mut digest) = (target.parts(), None, None);
         let mut unchanged = TargetState::Current;
+        // A new digest of the same tag is a routine update.
+        if self.before_major() == Some(request.tag) {
+            return Ok((unchanged, Selection::default()));
+        }
         if target.part != RefPart::Name {
             let (current, takes) = (self.current_tag(target), self.takes(target, request)?);
             if !takes && request.is_strict {
@@ -63,8 +67,9 @@ impl<'a> ValueWriter<'a> {
             let tag = current.filter(|_| !takes).unwrap_or(request.tag);
             chosen = Some(tag);
             let keeps_image = || target.write.keep_image_name || self.keeps_image(target);
-            let reflects =
-                target.part == RefPart::Whole && self.resolved.digest != DigestMode::Never;
+            let has_room = target.part == RefPart::Whole
+                || (target.write.adds_digest && self.is_pinned_here(target));
+            let reflects = has_room && self.resolved.digest != DigestMode::Never;
             let pins = request.pins
                 && self.is_pinned_here(target)
                 && (current != Some(tag) || !keeps_image());
@@ -94,6 +99,12 @@ impl<'a> ValueWriter<'a> {
             }
         };
         Ok((state, Selection::new(chosen, digest)))
+    }
+
+    /// The current tag, if these targets stand for a major update.
+    pub fn before_major(&self) -> Option<&'a str> {
+        let rule = self.resolved.policy.form().filter(|rule| rule.update == UpdateType::Major);
+        rule.map(|rule| rule.tag.as_str())
     }
 
     fn written(&self, target: &Target, tag: Option<&str>, digest: Option<&str>) -> String {
@@ -171,7 +182,7 @@ impl<'a> ValueWriter<'a> {
             _ => other.part == RefPart::Whole && share_map(other, target),
         };
         target.part != RefPart::Tag
-            || !(is_chart(target)
+            || !(!target.write.has_room_for_digest()
                 || target.write.role == Role::Label
                 || self.has_digest_beside(target)
                 || self.targets.iter().any(is_repeated))
@@ -198,7 +209,7 @@ impl<'a> ValueWriter<'a> {
     }
 
     pub fn cannot_pin(&self, target: &Target) -> bool {
-        is_chart(target) && !self.has_digest_beside(target)
+        !target.write.has_room_for_digest() && !self.has_digest_beside(target)
     }
 
     /// The tag in Git: the value's own, or for a digest the one that stands beside it.
@@ -231,8 +242,8 @@ impl<'a> ValueWriter<'a> {
 
     /// Where to look for what this value pulls today. No other registry than the policy's is asked.
     pub fn current_image(&self, target: &'a Target) -> Image {
-        let names = self.names(target).into_iter().filter(|_| !target.write.keep_image_name);
-        let mut images = names.filter_map(|name| Image::parse(name).ok());
+        let names = if target.write.keep_image_name { Vec::new() } else { self.names(target) };
+        let mut images = names.into_iter().filter_map(|name| Image::parse(name).ok());
         let named = images.find(|image| image.host == self.resolved.image.host);
         named.unwrap_or_else(|| self.resolved.image.clone())
     }
@@ -339,6 +350,3 @@ impl<'a> ValueWriter<'a> {
     }
 }
 
-fn is_chart(target: &Target) -> bool {
-    target.write.chart_version.is_some()
-}

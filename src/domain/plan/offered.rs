@@ -14,7 +14,7 @@ use crate::domain::types::reason::HoldReason;
 pub struct Offered {
     pub purpose: Purpose,
     pub receipts: BTreeSet<String>,
-    /// The new values, by their targets' keys.
+    /// The new values as the files have them, by their targets' keys.
     pub values: BTreeMap<ValueKey, BTreeSet<String>>,
 }
 
@@ -25,9 +25,9 @@ impl Offered {
         let open = catalog.targets.iter().filter(|target| target.skip_reason.is_none());
         for target in open.filter(|_| !self.values.is_empty()) {
             if let Some((policy, values)) = target.policy.zip(self.values.get(&target.key)) {
-                let own = values.iter().filter_map(|value| Parts::of(target.part, value).tag);
-                let own = own.map(|tag| tag.replace('+', "_")).filter(|tag| is_tag(tag));
-                tags.entry(policy).or_default().extend(own);
+                let tag = |value: String| Some(Parts::of(target.part, &value).tag?.replace('+', "_"));
+                let own = values.iter().filter_map(|value| tag(target.value.read(value)?));
+                tags.entry(policy).or_default().extend(own.filter(|tag| is_tag(tag)));
             }
         }
         tags

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 
 use super::chosen_tag::ChosenTag;
 use super::moving_tag::DROPPED_DIGEST;
+use super::excluded::{STRAY, check_ignored, check_stray};
 use super::new_values::{ValueWriter, WriteRequest};
 use super::selection::Selection;
 use super::{GateResult, PlannedTarget, TargetState};
@@ -14,6 +15,7 @@ use crate::domain::gates::{
     Passed, Situation,
 };
 use crate::domain::policy::RefPart;
+use crate::domain::settings::UpdateRule;
 use crate::domain::types::diagnostic::{Code, Diagnostic, Problem};
 use crate::domain::types::id::TargetId;
 use crate::domain::types::image::{Image, is_digest, is_tag};
@@ -28,6 +30,7 @@ pub struct TargetGroup<'a> {
     pub gates: Gates<'a>,
     /// Why the window of one of its automations is closed.
     pub closed: Option<String>,
+    ignore_rule: Option<&'a UpdateRule>,
 }
 
 /// A candidate that no gate holds.
@@ -80,6 +83,7 @@ impl<'a> TargetGroup<'a> {
         let gates = Gates::new(policy, &automations, &values, facts);
         let holds_missing = gates.traits().reads_manifest;
         Self {
+            ignore_rule: targets.first().and_then(|target| catalog.ignore_rule(target)),
             value_writer: ValueWriter { resolved, choice, targets, facts, holds_missing },
             gates,
             closed,
@@ -220,6 +224,8 @@ impl<'a> TargetGroup<'a> {
         if self.stands(&targets_taking_tag, &request)? {
             return Ok(CandidateResult::Stands);
         }
+        check_ignored(self.ignore_rule, tag)?;
+        self.check_stray(tag)?;
         let is_digest_only = targets_taking_tag.iter().all(|target| target.part == RefPart::Digest);
         let mut candidate = Candidate { is_digest_only, ..gates.candidate(tag) };
         let required = gates.required_digest(&candidate)?;
@@ -264,6 +270,31 @@ impl<'a> TargetGroup<'a> {
             self.check_unchecked(tag)?;
         }
         Ok(CandidateResult::Passed(AcceptedCandidate { states, passed }.into()))
+    }
+
+    /// A chart's time says nothing, since it changes whenever an index is made.
+    fn check_stray(&self, tag: &str) -> Result<(), Blocked> {
+        let ValueWriter { resolved, facts, targets, .. } = &self.value_writer;
+        let is_chart = targets.iter().any(|target| target.write.chart_version.is_some());
+        match self.value_writer.before_major().filter(|current| !is_chart && *current != tag) {
+            Some(current) => check_stray(resolved, (current, tag), facts),
+            None => Ok(()),
+        }
+    }
+
+    /// The best candidate that is no stray tag. Nothing waits for one of those.
+    fn wanted(&self, holds: &[Hold]) -> Result<&'a str, Blocked> {
+        if holds.iter().all(|hold| hold.kind != STRAY) {
+            return Ok(self.winner());
+        }
+        let others = self.value_writer.choice.runners_up(&self.value_writer.resolved.policy);
+        for tag in [self.winner()].into_iter().chain(others.iter().map(String::as_str)) {
+            match self.check_stray(tag) {
+                Err(Blocked::Held(_)) => {}
+                outcome => return outcome.map(|()| tag),
+            }
+        }
+        Ok(self.winner())
     }
 
     /// The digest that a gate requires must exist, and be what the values would pull.
@@ -312,7 +343,8 @@ impl<'a> TargetGroup<'a> {
         offer: Option<&AcceptedCandidate>,
         holds: &[Hold],
     ) -> Result<Vec<PlannedTarget>, Blocked> {
-        let ideal = WriteRequest { never_back: false, ..self.request(self.winner()) };
+        let ideal = WriteRequest { never_back: false, ..self.request(self.wanted(holds)?) };
+        let holds = &Vec::from_iter(holds.iter().filter(|hold| hold.kind != STRAY).cloned());
         let conclude = |(at, &target): (usize, &&'a Target)| {
             let ideal_state = self.value_writer.state(target, &ideal);
             let is_stray = ideal_state

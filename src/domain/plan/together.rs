@@ -1,6 +1,6 @@
 //! Sorts targets into groups, and groups into the sets that move `together`.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use typed_index_collections::TiVec;
 
@@ -13,11 +13,12 @@ use crate::domain::types::id::{AutomationId, TargetId};
 /// lacks one, in any other. No set has both ends of a promotion: each would wait for the other.
 pub fn sets(catalog: &Catalog) -> Vec<Vec<Vec<TargetId>>> {
     let key = |&index: &TargetId| {
-        let Target { policy_name, policy, automations, skip_reason, .. } = &catalog.targets[index];
+        let Target { policy_name, policy, automations, skip_reason, ignore_rule, .. } = &catalog.targets[index];
         (
             policy_name,
             policy,
             automations,
+            ignore_rule,
             skip_reason.map(|reason| matches!(reason, SkipReason::Held(_))),
         )
     };
@@ -51,6 +52,13 @@ pub fn sets(catalog: &Catalog) -> Vec<Vec<Vec<TargetId>>> {
                 pairs.extend(own.into_iter().map(pair));
             }
         }
+    }
+    // Several images may have their tag in one value.
+    let mut holders = BTreeMap::new();
+    for (group, &id) in groups.iter().enumerate().flat_map(|(at, ids)| ids.iter().map(move |id| (at, id))) {
+        let Target { location, value, automations, .. } = &catalog.targets[id];
+        let other = *holders.entry((location, value.offset(), automations)).or_insert(group);
+        pairs.extend((other != group).then_some((false, None, group, other)));
     }
     let waits_for = |group: usize, other: usize| {
         let theirs = &first(other).automations;

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Policy, Rule};
+use super::{Policy, Rule, UpdateType};
 use crate::domain::types::text::regex;
 use regex::Regex;
 
@@ -71,8 +71,9 @@ impl BumpKind {
             extracted.unwrap_or_else(|| tag.to_owned())
         });
         let [first, second] = [&from, &to].map(|tag| leading(tag.trim_start_matches(['v', 'V'])));
+        let is_major = policy.and_then(Policy::form).is_some_and(|rule| rule.update == UpdateType::Major);
         match (version(&from), version(&to)) {
-            _ if first != second => Self::Major,
+            _ if first != second || is_major => Self::Major,
             (Some(old), Some(new)) if old > new || old[0] != new[0] => Self::Major,
             (Some(old), Some(new)) if old[1] != new[1] => Self::Minor,
             (Some(old), Some(new)) if old[2] != new[2] => Self::Patch,

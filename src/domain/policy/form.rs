@@ -4,12 +4,13 @@
 //! numbers. Counters and hashes may change, but not appear or vanish.
 
 use std::collections::BTreeSet;
+use std::fmt;
 use std::sync::LazyLock;
 
+use crate::domain::types::reason::HoldReason;
 use crate::domain::types::text::regex;
 use regex::Regex;
 
-pub const UNKNOWN: &str = "its tag follows no known scheme";
 const FIRST_YEAR: u64 = 1990;
 
 /// The number after one of these names a release of something else, or a processor.
@@ -41,19 +42,58 @@ pub enum TagPiece {
 }
 
 /// A tag without a version, date or counter is a moving one.
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Form(pub Vec<TagPiece>);
 
+/// Why no tag can be said to continue another.
+#[derive(Clone, Debug, PartialEq)]
+pub enum NoForm {
+    UnknownScheme,
+    Lettered,
+    Prerelease,
+    CommitHash,
+    /// This word of the tag. Other tags of the image may settle it.
+    DoubtfulNumber(String),
+}
+
+impl NoForm {
+    pub fn reason(&self) -> HoldReason {
+        match self {
+            Self::UnknownScheme | Self::DoubtfulNumber(_) => HoldReason::UnknownScheme,
+            Self::Lettered | Self::Prerelease => HoldReason::Prerelease,
+            Self::CommitHash => HoldReason::CommitHash,
+        }
+    }
+}
+
+impl fmt::Display for NoForm {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::UnknownScheme => f.write_str("its tag follows no known scheme"),
+            Self::Lettered => f.write_str("letters follow its version, so it may be a prerelease"),
+            Self::Prerelease => {
+                f.write_str("it is a prerelease, and which ones may follow is for a person to say")
+            }
+            Self::CommitHash => f.write_str("commit hashes have no order"),
+            Self::DoubtfulNumber(word) => write!(
+                f,
+                "nothing shows whether `{word}` in its tag counts builds or names something"
+            ),
+        }
+    }
+}
+
 /// Whether a version starts with a year, which is no promise of compatibility.
-pub fn is_calendar(numbers: &[String]) -> bool {
+pub fn is_calendar(numbers: &[impl AsRef<str>]) -> bool {
     numbers
         .first()
+        .map(AsRef::as_ref)
         .is_some_and(|first| first.len() == 4 && first.parse().is_ok_and(|n: u64| n >= FIRST_YEAR))
 }
 
 impl Form {
     /// The form, or why no tag can be said to continue this one. `listed` are the image's tags.
-    pub fn of(image: &str, tag: &str, listed: &[String]) -> Result<Self, String> {
+    pub fn of(image: &str, tag: &str, listed: &[String]) -> Result<Self, NoForm> {
         if tag.ends_with("-latest") {
             return Ok(Self(vec![TagPiece::Text(tag.to_owned())]));
         }
@@ -66,12 +106,10 @@ impl Form {
         // As in `1.2.3rc1` and `1.1.1w`.
         static LETTERED: LazyLock<Regex> = LazyLock::new(|| regex(r"^v?[0-9]+(\.[0-9]+)+[a-zA-Z]"));
         if core.is_none() && LETTERED.is_match(tag) {
-            return Err("letters follow its version, so it may be a prerelease".to_owned());
+            return Err(NoForm::Lettered);
         }
         if is_prerelease && matches!(core, Some(TagPiece::Version(_))) {
-            return Err(
-                "it is a prerelease, and which ones may follow is for a person to say".to_owned()
-            );
+            return Err(NoForm::Prerelease);
         }
         let mut pieces = reader.pieces(0..span.start, false)?;
         pieces.extend(core);
@@ -79,7 +117,7 @@ impl Form {
         let form = Self(pieces);
         match form.is_moving() {
             true if form.0.contains(&TagPiece::Hash) => {
-                Err("commit hashes have no order".to_owned())
+                Err(NoForm::CommitHash)
             }
             _ => Ok(form),
         }
@@ -183,7 +221,7 @@ impl Reader<'_> {
         &self,
         span: std::ops::Range<usize>,
         is_after: bool,
-    ) -> Result<Vec<TagPiece>, String> {
+    ) -> Result<Vec<TagPiece>, NoForm> {
         let mut before = if is_after && self.has_core { Before::Count } else { Before::Nothing };
         let (mut pieces, mut start) = (Vec::new(), span.start);
         for part in self.tag[span].split_inclusive(['-', '_', '.']) {
@@ -223,7 +261,7 @@ impl Reader<'_> {
         name: &str,
         digits: &str,
         before: Before<'_>,
-    ) -> Result<bool, String> {
+    ) -> Result<bool, NoForm> {
         let (word, rest) = self.tag[start..].split_at(name.len() + digits.len());
         let is_dotted = name.is_empty() && self.tag[..start].ends_with('.');
         let named = match before {
@@ -236,19 +274,15 @@ impl Reader<'_> {
             others.iter().filter(|other| stem(other) == name && other.len() > name.len()).count();
         let is_short = digits.len() <= 2;
         let has_hash = self.tag.split(['-', '_', '.']).any(is_hash);
-        let doubt = || {
-            Err(format!(
-                "nothing shows whether `{word}` in its tag counts builds or names something"
-            ))
-        };
+        let doubt = || Err(NoForm::DoubtfulNumber(word.to_owned()));
         match before {
-            _ if digits.len() > 18 => Err(UNKNOWN.to_owned()),
+            _ if digits.len() > 18 => Err(NoForm::UnknownScheme),
             Before::Release if name.is_empty() && !self.tag[..start].ends_with('-') => Ok(false),
             _ if is_among(named, NAMES) => {
                 if self.has_core || rest.contains(|c: char| c.is_ascii_digit()) {
                     Ok(false)
                 } else {
-                    Err(UNKNOWN.to_owned())
+                    Err(NoForm::UnknownScheme)
                 }
             }
             // As long as a short commit hash, which now and then has no letter.
@@ -284,7 +318,7 @@ impl Reader<'_> {
             }
             _ if is_short => Ok(false),
             Before::Word(_) if name.is_empty() && numbers >= MANY => Ok(true),
-            _ if self.tag == word => Err(UNKNOWN.to_owned()),
+            _ if self.tag == word => Err(NoForm::UnknownScheme),
             _ => doubt(),
         }
     }

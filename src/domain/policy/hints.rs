@@ -56,7 +56,9 @@ pub fn find(sifted: &Sifted<'_>) -> impl Iterator<Item = Hint> {
     let is_open = |hint: &Hint| {
         !sifted.policy.is_flux_v1() || ["prerelease", "out-of-range"].contains(&hint.kind)
     };
-    finders.into_iter().filter_map(|finder| finder(sifted)).filter(is_open)
+    // An inferred rule has no setting to change.
+    let finders = finders.into_iter().filter(|_| sifted.policy.form().is_none());
+    finders.filter_map(|finder| finder(sifted)).filter(is_open)
 }
 
 impl<'a> Sifted<'a> {

@@ -4,6 +4,7 @@ mod bump_kind;
 mod filter;
 mod flux_v1;
 mod form;
+mod form_rule;
 mod funnel;
 mod hints;
 mod numerical;
@@ -18,7 +19,8 @@ use std::fmt;
 pub use bump_kind::{BumpKind, version};
 pub use filter::Filter;
 use flux_v1::Times;
-pub use form::{Form, TagPiece, UNKNOWN as UNKNOWN_FORM, is_calendar};
+pub use form::{Form, NoForm, TagPiece, is_calendar};
+pub use form_rule::{FormRule, UpdateType, counter_widths, is_time};
 pub use funnel::{Funnel, FunnelStep};
 pub use hints::{Hint, Setting};
 pub use reference::{KeyMeaning, Parts, RefPart, has_host, role_of_key, words};
@@ -47,6 +49,8 @@ pub enum Rule {
     Numerical(Order),
     /// By creation time. It chooses nothing until the times are filled in.
     Newest(Times),
+    /// Inferred from a value's current tag.
+    Form(Box<FormRule>),
 }
 
 /// The last value in this order wins.
@@ -75,6 +79,16 @@ pub enum Loss {
 }
 
 impl Policy {
+    /// The rule of a followed value.
+    pub fn form(&self) -> Option<&FormRule> {
+        if let Rule::Form(rule) = &self.rule { Some(rule) } else { None }
+    }
+
+    /// Whether it needs the registry's list of tags.
+    pub fn needs_listing(&self) -> bool {
+        self.form().is_none_or(FormRule::needs_listing)
+    }
+
     pub fn choose<'a>(&self, tags: &'a [String]) -> Result<&'a str, Problem> {
         let picked = self.pick(tags.iter().map(String::as_str));
         picked.ok_or_else(|| self.why_none(tags))
@@ -93,6 +107,13 @@ impl Policy {
         self.exclusions.iter().map(pattern).chain(filter).fold(5 + rule, usize::saturating_add)
     }
 
+    /// The highest tag of the form that `chosen` has, if only the range or the filter keeps it out.
+    pub fn newer<'a>(&self, image: (&str, bool), chosen: &str, tags: &'a [String]) -> Option<&'a str> {
+        let form = FormRule::new(image, chosen, UpdateType::Major, None);
+        let highest = form.highest(tags.iter().map(String::as_str))?;
+        matches!(self.sift(highest), Err(Loss::OutOfRange | Loss::FilteredOut)).then_some(highest)
+    }
+
     /// Whether the policy could choose this tag.
     pub fn accepts(&self, tag: &str) -> bool {
         self.sift(tag).is_ok()
@@ -107,6 +128,7 @@ impl Policy {
                 range.accepts(&version).then_some(value).ok_or(Loss::OutOfRange)
             }
             Rule::Alphabetical(_) | Rule::Newest(_) => Ok(value),
+            Rule::Form(rule) => rule.sift(tag).map(|_| value),
             Rule::Numerical(_) => numerical::parse(&value).and(Some(value)).ok_or(Loss::Unparsable),
         }
         .map(Cow::into_owned)
@@ -135,6 +157,10 @@ impl Policy {
             Rule::Alphabetical(order) => admitted
                 .max_by(|a, b| order.apply(a.0.cmp(&b.0)).then(b.1.cmp(a.1)))
                 .map(|(_, tag)| tag),
+            Rule::Form(rule) => {
+                let ranked = admitted.filter_map(|(_, tag)| Some((rule.sort_key(tag)?, tag)));
+                ranked.max().map(|(_, tag)| tag)
+            }
             Rule::Newest(times) => times.newest(by_value(admitted).iter().map(|(_, tag)| *tag)),
             Rule::Numerical(order) => {
                 let values = by_value(admitted);
@@ -155,6 +181,7 @@ impl Policy {
             Rule::Newest(times) => {
                 all.sort_by_key(|candidate| (Reverse(times.of(candidate.1)), candidate.1))
             }
+            Rule::Form(rule) => all.sort_by_cached_key(|candidate| Reverse(rule.sort_key(candidate.1))),
             Rule::Alphabetical(order) => all.sort_by(|a, b| order.apply(b.0.cmp(&a.0))),
             Rule::Numerical(order) => {
                 let number = |value: &str| numerical::parse(value).unwrap_or_default();
@@ -167,6 +194,7 @@ impl Policy {
     /// What two policies must agree on to move together: the tag or what the filter extracts from
     /// it, without a leading `v`.
     pub fn version(&self, tag: &str) -> String {
+        let tag = self.form().and_then(|rule| rule.varying_part(tag)).unwrap_or(tag);
         let value = self.value(tag).unwrap_or(tag.into()).replace('+', "_");
         let bare = value.strip_prefix('v').filter(|rest| rest.starts_with(char::is_numeric));
         bare.unwrap_or(&value).to_owned()
@@ -181,6 +209,9 @@ impl Policy {
     /// Whether its filter passes over a commit hash, and one of `others` differs from a tag by that
     /// alone.
     pub fn has_rival(&self, tag: &str, others: &[String]) -> bool {
+        if let Some(rule) = self.form() {
+            return others.iter().any(|other| rule.are_unordered(tag, other));
+        }
         let is_rival = |other: &String| other != tag && self.value(other) == self.value(tag);
         self.filter.as_ref().is_some_and(|filter| filter.pattern.to_string().contains(HASH))
             && others.iter().any(is_rival)
@@ -210,6 +241,7 @@ impl Policy {
         Some(match &self.rule {
             Rule::Semver(range) => range.version_of(&a)?.cmp(&range.version_of(&b)?),
             Rule::Newest(times) => times.of(&a)?.cmp(&times.of(&b)?),
+            Rule::Form(rule) => rule.rank(&a)?.cmp(&rule.rank(&b)?),
             Rule::Alphabetical(order) => order.apply(a.cmp(&b)),
             Rule::Numerical(order) => {
                 order.apply(numerical::parse(&a)?.partial_cmp(&numerical::parse(&b)?)?)
@@ -241,6 +273,7 @@ impl fmt::Display for Rule {
         match self {
             Self::Semver(range) => write!(f, "semver {range}"),
             Self::Newest(_) => f.write_str("newest build"),
+            Self::Form(rule) => rule.fmt(f),
             Self::Alphabetical(Order::Ascending) => f.write_str("alphabetical asc"),
             Self::Alphabetical(Order::Descending) => f.write_str("alphabetical desc"),
             Self::Numerical(Order::Ascending) => f.write_str("numerical asc"),

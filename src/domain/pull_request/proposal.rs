@@ -119,7 +119,7 @@ impl<'a> Proposal<'a> {
             // Whether a hold applies can depend on what failed, so none takes a bump off the table.
             let stays = |change: &Change<'_>| {
                 let mut steps = moves.iter().filter(|step| step.key == change.target.key);
-                in_doubt && pulls.open.is_some() && steps.any(|step| step.new == change.new)
+                in_doubt && pulls.open.is_some() && steps.any(|step| step.new == change.stored())
             };
             let resolved = targets.iter().find_map(|(target, _)| plan.policy_of(target));
             let holds = base.holds.of(automation, &hash(policy));
@@ -293,7 +293,7 @@ impl<'a> Proposal<'a> {
         let mut edits = keep::edits(tree, self.kept, &self.changes);
         let mut others = self.changes.clone();
         others.retain(|change| edits.iter().all(|edit| edit.file != change.target.location.file));
-        edits.extend(plan.edit_files(tree, &others)?);
+        edits.extend(plan.edit_files(tree, &others)?.concat());
         edits.sort_by(|a, b| a.file.cmp(&b.file));
         Ok(edits)
     }

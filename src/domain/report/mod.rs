@@ -62,6 +62,15 @@ pub struct TargetReport {
     pub wanted: Option<String>,
     /// The value that a gate holds back, also while an older one is offered.
     pub waiting: Option<String>,
+    /// Of a followed value: its major update.
+    pub major: Option<String>,
+    /// A major update that a gate or a decline holds back, and why it is held or unknown.
+    #[serde(rename = "majorWaiting", skip_serializing_if = "Option::is_none")]
+    pub major_waiting: Option<String>,
+    #[serde(rename = "majorReason", skip_serializing_if = "Option::is_none")]
+    pub major_reason: Option<String>,
+    /// A newer tag that the policy's range or filter keeps out.
+    pub newer: Option<String>,
     /// The registry would not answer the platform check.
     pub unchecked: bool,
     /// What the gates found for a bump.
@@ -93,6 +102,9 @@ pub struct AutomationReport {
     /// The files as the branch has them.
     #[serde(skip)]
     pub edits: Vec<FileEdit>,
+    /// The message is not the built-in one.
+    #[serde(skip)]
+    pub has_template: bool,
 }
 
 #[derive(Clone, Serialize)]
@@ -151,7 +163,8 @@ impl Report {
 
     pub fn of(plan: &Plan) -> Self {
         let mut report = Self::empty();
-        for (index, automation) in plan.catalog.automations.iter_enumerated() {
+        let automations = plan.catalog.automations.iter_enumerated();
+        for (index, automation) in automations.filter(|(id, _)| plan.catalog.is_listed(*id)) {
             let changes = plan.changes_of(index);
             report.automations.push(AutomationReport::new(automation, &changes));
             report.diagnostics.extend(template_warnings(automation, &changes));
@@ -162,10 +175,20 @@ impl Report {
 
     /// Adds a plan's targets and diagnostics. `held` are bumps that a pull request holds back.
     pub fn add_targets(&mut self, plan: &Plan, held: &[(Change<'_>, String)]) {
-        for target in &plan.catalog.targets {
-            let hold = held.iter().find(|(change, _)| change.target.id == target.id);
-            let hold = hold.map(|(_, reason)| reason.clone());
-            self.targets.push(TargetReport::new(plan, target, hold));
+        let held: HashMap<_, _> = held.iter().map(|(change, why)| (change.target.id, why)).collect();
+        let (catalog, mut newer) = (&plan.catalog, plan.newer_versions());
+        let describe = |id| TargetReport::new(plan, &catalog.targets[id], held.get(&id).copied().cloned());
+        let majors = catalog.majors();
+        for target in catalog.targets.iter().filter(|target| !catalog.is_major(target)) {
+            let mut report = TargetReport { newer: newer.remove(&target.id), ..describe(target.id) };
+            if let Some(major) = majors.get(&target.id).map(|&id| describe(id)) {
+                let is_bump = major.state == ReportedState::Bump;
+                let waiting = if is_bump { major.waiting } else { major.wanted.clone() };
+                let is_news = waiting.is_some() || major.state != report.state;
+                report.major = major.wanted.filter(|_| is_bump);
+                (report.major_waiting, report.major_reason) = (waiting, major.reason.filter(|_| is_news));
+            }
+            self.targets.push(report);
         }
         self.add_diagnostics(plan.diagnostics.iter().cloned());
     }
@@ -189,11 +212,17 @@ impl Report {
 }
 
 impl TargetReport {
+    /// Whether it has a major update that does not take the place of the routine one.
+    pub fn has_major_beside(&self) -> bool {
+        self.major.is_some() && self.major != self.wanted
+    }
+
     fn new(plan: &Plan, target: &Target, hold: Option<String>) -> Self {
         let PlannedTarget { state, gates: gate_result, .. } = plan.planned(target.id);
         let (waiting, why) = gate_result.wait.clone().unzip();
+        let waiting = waiting.map(|text| target.value.stored(&text));
         let wanted = match state {
-            TargetState::Bump { new, .. } => Some(new.clone()),
+            TargetState::Bump { new, .. } => Some(target.value.stored(new)),
             _ => waiting.clone(),
         };
         let is_gated = why.is_some() && !matches!(state, TargetState::Bump { .. });
@@ -212,11 +241,15 @@ impl TargetReport {
             policy: target.policy_name.clone(),
             image: plan.policy_of(target).map(|resolved| resolved.image_as_written.clone()),
             automation: automation.map(|automation| automation.title.clone()),
-            value: target.value.text().to_owned(),
+            value: target.value.whole().text().to_owned(),
             state,
             reason,
             wanted,
             waiting,
+            major: None,
+            major_waiting: None,
+            major_reason: None,
+            newer: None,
             unchecked: gate_result.unchecked,
             passed: gate_result.passed.clone(),
             base: plan.catalog.base.clone(),
@@ -235,8 +268,8 @@ impl AutomationReport {
             line: change.target.location.line,
             policy: change.target.policy_name.clone(),
             image: change.policy.map(|resolved| resolved.image_as_written.clone()),
-            old: change.old().to_owned(),
-            new: change.new.clone(),
+            old: change.target.value.whole().text().to_owned(),
+            new: change.stored(),
             downgrade: change.downgrade,
             kind: kinds.get(&change.target.id).copied().unwrap_or(BumpKind::Major),
         };
@@ -245,6 +278,7 @@ impl AutomationReport {
             path: automation.path.clone(),
             commit_message: (!changes.is_empty()).then(|| commit_message(automation, changes)),
             changes: changes.iter().map(describe).collect(),
+            has_template: automation.message.is_some(),
             branch_status: None,
             edits: Vec::new(),
         }
@@ -257,6 +291,7 @@ impl AutomationReport {
             path: String::new(),
             commit_message: None,
             changes: Vec::new(),
+            has_template: false,
             branch_status: None,
             edits: Vec::new(),
         }

@@ -1,15 +1,19 @@
 //! A repository's own `.imagebump.yaml`.
 
+mod follow;
 mod layers;
 mod location;
 mod parse;
 mod pull_requests;
 mod reader;
+mod rules;
 mod tighten;
 
+use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+pub use follow::{Follow, Groups};
 use layers::{Ignore, Layer, join};
 pub use layers::{Names, PathPattern};
 use location::SettingLines;
@@ -18,7 +22,8 @@ pub use location::has_settings_name;
 pub use location::{OPERATOR_KEYS, top_level_keys};
 pub use parse::{document, parse, present};
 pub use pull_requests::Split;
-use pull_requests::{MergedKinds, Window};
+use pull_requests::{MaxOpen, MergedKinds, TitlePrefix, Window};
+pub use rules::{IgnoredVersions, RuleSubject, UpdateRule, last_setting};
 
 use crate::domain::gates;
 use crate::domain::gates::{GateSetting, GateSettings, with_gate_keys};
@@ -110,6 +115,17 @@ macro_rules! keys {
 
 with_gate_keys!(keys! {
     repository {
+        /// Updates every image or chart that has no marker, by a rule that is inferred from its
+        /// current tag. `--follow` wins over this. Default: `false`.
+        follow: Option<Follow>,
+        /// Divides the followed values among automations. Each key names a group, and lists its
+        /// files, folders or globs. The first group that has a file gets its values, in the
+        /// automation `follow/GROUP`. Other files are in `follow/default`, and GitHub's workflow
+        /// files are always in `follow/workflows`.
+        groups: Groups,
+        /// Rules for certain images, charts and files. All that match a value apply, and a key of a
+        /// later rule replaces that of an earlier one.
+        rules: Vec<UpdateRule>,
         /// The values of Flux postBuild variables that are not in Git, such as those from a Secret
         /// in the cluster. `--var` wins over this. See docs/reference/layouts.md#variables.
         #[schemars(extend("additionalProperties" = {"type": ["string", "number", "boolean"]}))]
@@ -138,6 +154,12 @@ with_gate_keys!(keys! {
         /// How an automation's updates are divided among pull requests. See
         /// docs/reference/pull-requests.md#splitting. Default: `none`.
         split: Option<Split>,
+        /// The most pull requests that are open at once. At the top of the file it counts all of
+        /// imagebump's pull requests in the repository; in an entry, only that automation's. Other
+        /// updates wait, and the report says so. Default: no limit.
+        max_open: Option<MaxOpen>,
+        /// Starts each pull request's title and each commit's subject, such as `chore(deps):`.
+        title_prefix: Option<TitlePrefix>,
         /// The kinds of change that imagebump merges by itself once the checks pass. Every update
         /// in the pull request must be of a listed kind. List each kind that you want: `minor` does
         /// not include `patch`. See docs/reference/merging.md. Default: `false`.
@@ -182,6 +204,10 @@ pub struct ActiveSettings {
     pub from_policy_repos: Vec<(String, LayeredOptions)>,
     /// Whether Flux v1 annotations count, if the repository says.
     pub flux_v1: Option<bool>,
+    pub follow: Follow,
+    pub groups: Groups,
+    /// Those that are in force.
+    pub rules: Vec<UpdateRule>,
 }
 
 #[derive(Debug, Default)]
@@ -199,6 +225,7 @@ impl LayeredOptions {
             self.automations.iter().filter(|(selector, _)| selector.matches(name, path)).collect();
         entries.sort_by_key(|(selector, _)| selector.path.is_some());
         let mut options = self.repository.clone();
+        options.max_open = options.max_open.map(MaxOpen::for_repository);
         for (_, upper) in entries {
             options.override_with(upper);
         }
@@ -270,6 +297,12 @@ impl RepositorySettings {
                 .map_err(|problem| problem.about("`variables`").at(Code::Settings, &location()))?;
         }
         Ok(settings)
+    }
+
+    /// The rules whose last day has not passed.
+    pub fn rules_at(&self, now: Timestamp) -> Vec<UpdateRule> {
+        let today = self.time_zone.unwrap_or_default().date(now);
+        self.rules.iter().filter(|rule| rule.is_in_force(today)).cloned().collect()
     }
 
     /// The file's variables, and over them those of the command line.

@@ -7,22 +7,126 @@ use serde::de::value::StrDeserializer;
 use serde::{Deserialize, Deserializer};
 
 use super::Options;
+use super::layers::join;
 use super::reader::switch;
 use crate::domain::policy::BumpKind;
 use crate::domain::types::cron::{Cron, Zone};
 use crate::domain::types::setting::folded;
+use crate::domain::types::text::count;
+
+const MAX_TITLE_PREFIX: usize = 80;
 
 /// Which bumps get a pull request of their own.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, JsonSchema)]
+#[schemars(with = "SplitForm")]
+pub struct Split {
+    pub by_major: bool,
+    pub by_minor: bool,
+    pub by_image: bool,
+}
+
+#[derive(Deserialize, JsonSchema, PartialEq)]
 #[serde(rename_all = "lowercase")]
-pub enum Split {
+enum SplitBy {
     /// One pull request for the automation.
-    #[default]
     None,
     /// One for major updates and downgrades, and one for the rest.
     Major,
+    /// One for digests, builds and patches, one for minor updates, and one for major updates and
+    /// downgrades.
+    Kind,
     /// One pull request for each image.
     Image,
+}
+
+/// One way to split, or a list of them.
+#[derive(JsonSchema)]
+#[schemars(untagged)]
+#[expect(dead_code, reason = "it only describes the forms that `Split` reads")]
+enum SplitForm {
+    One(SplitBy),
+    Many(Vec<SplitBy>),
+}
+
+impl Split {
+    pub fn is_none(self) -> bool {
+        self == Self::default()
+    }
+}
+
+impl<'de> Deserialize<'de> for Split {
+    fn deserialize<D: Deserializer<'de>>(field: D) -> Result<Self, D::Error> {
+        let ways = Vec::deserialize(field)?;
+        let [major, kind, by_image] = [SplitBy::Major, SplitBy::Kind, SplitBy::Image].map(|way| ways.contains(&way));
+        Ok(Self { by_major: major || kind, by_minor: kind, by_image })
+    }
+}
+
+/// The value of `maxOpen`.
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
+#[serde(try_from = "u16")]
+#[schemars(with = "std::num::NonZeroU16")]
+pub struct MaxOpen {
+    /// Of the pull requests of the whole repository, and of those of one automation.
+    in_repository: Option<usize>,
+    in_automation: Option<usize>,
+}
+
+impl TryFrom<u16> for MaxOpen {
+    type Error = &'static str;
+
+    fn try_from(limit: u16) -> Result<Self, Self::Error> {
+        let limit = Self { in_repository: None, in_automation: Some(limit.into()) };
+        Some(limit).filter(|it| it.in_automation > Some(0)).ok_or("it must be 1 or more; leave it out for no limit")
+    }
+}
+
+impl MaxOpen {
+    /// As it counts at the top of a file.
+    pub(super) fn for_repository(self) -> Self {
+        Self { in_repository: self.in_automation, in_automation: None }
+    }
+
+    pub(super) fn and(mut self, other: Self) -> Self {
+        join(&mut self.in_repository, &other.in_repository, usize::min);
+        join(&mut self.in_automation, &other.in_automation, usize::min);
+        self
+    }
+
+    /// Why no more may be opened, if so. `open` says of each whether it is the automation's own.
+    pub fn objection(self, open: &[bool]) -> Option<String> {
+        let counts = [
+            (self.in_automation, open.iter().filter(|is_own| **is_own).count(), "automation"),
+            (self.in_repository, open.len(), "repository"),
+        ];
+        counts.into_iter().find_map(|(limit, open, whose)| {
+            let limit = limit.filter(|limit| open >= *limit)?;
+            Some(format!(
+                "`maxOpen` is {limit}, and the {whose} has {}; merge or close one",
+                count(open, "open pull request")
+            ))
+        })
+    }
+}
+
+/// The value of `titlePrefix`. Unless it is empty, it ends in a space.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(try_from = "String")]
+#[schemars(with = "String")]
+pub struct TitlePrefix(String);
+
+impl TryFrom<String> for TitlePrefix {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        match text.trim() {
+            "" => Ok(Self(String::new())),
+            text if text.contains(char::is_control) || text.chars().count() > MAX_TITLE_PREFIX => {
+                Err(format!("it must be one line of at most {MAX_TITLE_PREFIX} characters"))
+            }
+            text => Ok(Self(format!("{text} "))),
+        }
+    }
 }
 
 /// The value of `autoMerge`.
@@ -90,6 +194,14 @@ impl Options {
     /// The kinds of `autoMerge`; none if it is off.
     pub fn merged_kinds(&self) -> &[BumpKind] {
         self.auto_merge.as_ref().map_or(&[], |kinds| &kinds.0)
+    }
+
+    /// A title or commit message that starts with `titlePrefix`, once.
+    pub fn prefixed(&self, text: &str) -> String {
+        match self.title_prefix.as_ref().map(|prefix| &prefix.0) {
+            Some(prefix) if !text.trim_start().starts_with(prefix) => format!("{prefix}{}", text.trim_start()),
+            _ => text.to_owned(),
+        }
     }
 
     pub fn auto_merges(&self) -> bool {

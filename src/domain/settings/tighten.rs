@@ -14,6 +14,8 @@ impl Options {
             assignees,
             draft,
             split,
+            max_open,
+            title_prefix,
             auto_merge,
             auto_merge_without_checks,
             merge_method,
@@ -28,6 +30,8 @@ impl Options {
         join(&mut self.assignees, assignees, all);
         join(&mut self.draft, draft, |served, enforced| served || enforced);
         join(&mut self.split, split, |_, enforced| enforced);
+        join(&mut self.max_open, max_open, |served, enforced| served.and(enforced));
+        join(&mut self.title_prefix, title_prefix, |_, enforced| enforced);
         join(&mut self.auto_merge, auto_merge, |served, enforced| served.within(&enforced));
         join(&mut self.auto_merge_without_checks, auto_merge_without_checks, |a, b| a && b);
         join(&mut self.merge_method, merge_method, |_, enforced| enforced);

@@ -7,6 +7,8 @@ use std::str::FromStr;
 use chrono::{DateTime, LocalResult, NaiveDateTime, TimeDelta, TimeZone, Utc};
 use chrono_tz::Tz;
 use jiff::Timestamp;
+use jiff::civil::Date;
+use jiff::tz::Offset;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -212,6 +214,13 @@ impl fmt::Display for Cron {
 }
 
 impl Zone {
+    /// The day that it is here at that time.
+    pub fn date(self, time: Timestamp) -> Date {
+        let local = whole_second(time.as_second()).with_timezone(&self.0).naive_local();
+        let shifted = Timestamp::from_second(local.and_utc().timestamp()).unwrap_or(time);
+        Offset::UTC.to_datetime(shifted).date()
+    }
+
     /// As `2026-03-29 03:00 CEST`.
     pub fn show(self, time: Timestamp) -> String {
         whole_second(time.as_second())

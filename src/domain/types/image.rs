@@ -9,11 +9,14 @@ use super::text::authority;
 
 pub const DOCKER_HUB: &str = "docker.io";
 
-/// An image repository, normalised for lookup: `redis` is `docker.io/library/redis`.
+/// An image repository, normalised for lookup: `redis` is `docker.io/library/redis`. Or a chart,
+/// whose versions stand for tags.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Image {
     pub host: String,
     pub path: String,
+    /// For a chart of an HTTP repository, the address of its `index.yaml`. Its query may be secret.
+    pub index: Option<Box<Url>>,
 }
 
 impl Image {
@@ -46,7 +49,29 @@ impl Image {
             return Err("is not a valid image name");
         }
         let library = if host == DOCKER_HUB && !path.contains('/') { "library/" } else { "" };
-        Ok(Self { host, path: format!("{library}{path}") })
+        Ok(Self { host, path: format!("{library}{path}"), index: None })
+    }
+
+    /// The chart `name` of an HTTP repository. The error continues a sentence about `repository`.
+    pub fn of_chart(repository: &str, name: &str) -> Result<Self, &'static str> {
+        let url = Url::parse(repository).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        let mut index = url.filter(|_| !repository.contains("${")).ok_or("is no valid address")?;
+        if !index.username().is_empty() || index.password().is_some() {
+            return Err("holds a login, which belongs under `registries`");
+        }
+        if !is_tag(name) {
+            return Err("has no chart of such a name");
+        }
+        let folder = index.path().trim_end_matches('/').to_owned();
+        index.set_path(&format!("{folder}/index.yaml"));
+        index.set_fragment(None);
+        let path = format!("{folder}/{name}").trim_start_matches('/').to_owned();
+        Ok(Self { host: authority(&index), path, index: Some(index.into()) })
+    }
+
+    /// The last part of its path.
+    pub fn name(&self) -> &str {
+        self.path.rsplit('/').next().unwrap_or_default()
     }
 }
 

@@ -25,7 +25,7 @@ macro_rules! reasons {
 }
 
 /// Each variant has a cause and a way out. `Catalog::skip_text` fills in `{policy}`, `{image}`,
-/// `{automation}` and `{settings}`.
+/// `{automation}`, `{settings}` and a rule's `{terms}`.
 macro_rules! reasons_with_remedies {
     ($(#[$doc:meta])* $name:ident: $($variant:ident = $cause:literal, $remedy:literal;)*) => {
         $(#[$doc])*
@@ -77,6 +77,18 @@ reasons_with_remedies! {
     IgnoredPath =
         "`{settings}` ignores the path of this value of `{policy}`",
         "take it out of `ignore.paths` to update it again";
+    IgnoredByRule =
+        "`rules` ignores `{image}`{terms}",
+        "remove that rule's `ignore` to update it again";
+    UnknownScheme =
+        "the tag of `{image}` follows no known scheme",
+        "give it a marker and an ImagePolicy that says which tags follow";
+    Prerelease =
+        "the tag of `{image}` may be a prerelease, and which ones follow is for a person to say",
+        "move it to a release by hand, or give it a marker and an ImagePolicy";
+    CommitHash =
+        "the tags of `{image}` differ only by a commit hash, which has no order",
+        "put a build number or a time in its tags";
     MisfitMarker =
         "the marker of `{policy}` does not fit this value",
         "`imagebump check` shows the marker to write";

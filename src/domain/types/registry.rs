@@ -29,6 +29,19 @@ pub struct ImageDetails {
     pub pushed: Option<Timestamp>,
     /// A chart or another artifact has none.
     pub runtime: Option<RuntimeConfig>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub chart: Option<ChartDetails>,
+}
+
+/// What one version of a Helm chart says about itself. An empty text is not set.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ChartDetails {
+    pub app_version: String,
+    pub kube_version: String,
+    pub is_deprecated: bool,
+    /// Its annotation `artifacthub.io/changes`, which is YAML.
+    pub changes: String,
 }
 
 /// How an image runs on one platform: linux/amd64, or else its first. An empty text is not set.

@@ -53,6 +53,8 @@ impl TryFrom<String> for PolicyPattern {
             [namespace, name] if !namespace.is_empty() && !name.is_empty() => {
                 Glob::new(&format!("{namespace}/{name}"), &written).map(Self)
             }
+            // A followed image, as in `follow/ghcr.io/acme/web`.
+            ["follow", _, _, ..] => Glob::new(&written, &written).map(Self),
             [name] if !name.is_empty() => Glob::new(&format!("*/{name}"), &written).map(Self),
             _ => Err(format!("the policy `{written}` is not NAMESPACE/NAME")),
         }

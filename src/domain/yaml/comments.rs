@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::sync::LazyLock;
 
+use super::block::BlockOffsets;
 use super::parse::{Parsed, ParsedValue, parse};
 use super::{Scalar, Style};
 use crate::domain::types::text::regex;
@@ -133,31 +134,13 @@ fn embedded(
     }
     let inner = block.node.text()?;
     let parsed = parse(inner).ok()?;
-    if parsed.documents.iter().any(|root| root.text().is_some() && !root.is_null()) {
-        return None;
-    }
-    // A literal block has the same lines as its text, but for their indentation and endings.
-    let (inside, outside) = (line_starts(inner), line_starts(&text[block.slot.span.clone()]));
-    if inside.len() != outside.len() {
-        return None;
-    }
-    let outer = |offset: usize| {
-        let line = inside.partition_point(|&start| start <= offset).checked_sub(1)?;
-        Some(block.slot.span.start + outside[line] + offset - inside[line])
-    };
-    let place = |slot: &mut Scalar| {
-        slot.span = outer(slot.span.start)?..outer(slot.span.end)?;
-        slot.parent = outer(slot.parent).unwrap_or(block.slot.span.start);
-        slot.document = block.slot.document;
-        slot.route.splice(0..0, block.slot.route.iter().copied());
-        Some(())
-    };
+    let offsets = BlockOffsets::new(text, &block.slot, inner, &parsed)?;
     let (mut comments, mut slots) = search(needle, inner, &parsed, nesting + 1);
-    slots.retain_mut(|slot| place(slot).is_some());
+    slots.retain_mut(|slot| offsets.place(slot).is_some());
     for comment in &mut comments {
-        comment.offset = outer(comment.offset)?;
+        comment.offset = offsets.outer(comment.offset)?;
         if let Anchorage::On(slot) = &mut comment.anchorage {
-            place(slot)?;
+            offsets.place(slot)?;
             // A script can happen to parse as YAML, as `echo "image: web"` does.
             if slot.style == Style::Plain && slot.value.contains(['"', '\'']) {
                 comment.anchorage = Anchorage::InsideText;
@@ -167,16 +150,6 @@ fn embedded(
     Some((comments, slots))
 }
 
-/// Where each line that is not blank starts, after its indentation.
-fn line_starts(text: &str) -> Vec<usize> {
-    let mut end = 0;
-    let starts = text.split_inclusive(['\n', '\r']).filter_map(|line| {
-        end += line.len();
-        let content = line.trim_ascii_start();
-        (!content.is_empty()).then_some(end - content.len())
-    });
-    starts.collect()
-}
 
 /// What looks like a comment inside a scalar's text.
 fn lookalikes(needle: &str, text: &str, span: &Range<usize>) -> Vec<Comment> {

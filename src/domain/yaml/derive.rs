@@ -111,6 +111,19 @@ impl Node {
         self.with(&value.string(*key), inner.with_at(rest, value))
     }
 
+    /// This map with another laid over it, as Helm merges values. A null there removes the key.
+    pub fn overlaid(&self, upper: &Self) -> Self {
+        if !(self.is_map() && upper.is_map()) {
+            return upper.clone();
+        }
+        let lower = self.by_key();
+        self.with_all(upper.entries().into_iter().map(|(key, value)| {
+            let below = key.text().and_then(|key| lower.get(key));
+            let merged = below.map_or_else(|| value.clone(), |below| below.overlaid(value));
+            (key.clone(), Some(merged).filter(|_| !value.is_null()))
+        }))
+    }
+
     pub fn without(&self, key: &str) -> Self {
         let kept = self.pairs().into_iter().filter(|[name, _]| name.text() != Some(key));
         self.here(NodeKind::Map(kept.flatten().cloned().collect()))

@@ -1,5 +1,6 @@
 //! YAML with byte spans and comments: find a value, splice in another, and verify the result.
 
+mod block;
 mod comment_edits;
 mod comments;
 mod derive;
@@ -8,6 +9,7 @@ mod node;
 mod parse;
 mod quoting;
 mod splice;
+mod stream;
 mod verify;
 
 use std::ops::Range;
@@ -19,6 +21,7 @@ pub use node::Node;
 pub use parse::{Parsed, parse_file, parse_inner};
 pub use quoting::{needs_quotes, stays_plain};
 pub use splice::{ScalarEdit, edit};
+pub use stream::{PathStep, each_scalar};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Style {

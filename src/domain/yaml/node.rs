@@ -37,6 +37,10 @@ impl Node {
         Location::new(&self.file, self.line)
     }
 
+    pub fn file(&self) -> &str {
+        &self.file
+    }
+
     /// The bytes of its texts plus 32 for each value, with aliases expanded.
     pub fn size(&self) -> usize {
         self.size

@@ -1,4 +1,4 @@
-//! Reads a YAML stream. Only this file knows the parser.
+//! Reads a YAML stream into nodes. Only this file and `stream` know the parser.
 
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
@@ -84,10 +84,13 @@ pub fn parse_file(file: &str, text: &str) -> Result<Parsed, SyntaxError> {
 
 /// The documents in a scalar's text. Their nodes have their places in the scalar's file.
 pub fn parse_inner(scalar: &Node) -> Result<Vec<Rc<Node>>, SyntaxError> {
+    Ok(parse_scalar(scalar)?.documents)
+}
+
+pub(super) fn parse_scalar(scalar: &Node) -> Result<Parsed, SyntaxError> {
     let keeps_lines = matches!(scalar.kind, NodeKind::Scalar { style: Style::Literal, .. });
     let line = |inner: usize| scalar.line + if keeps_lines { inner.saturating_sub(1) } else { 0 };
-    let parsed = read(scalar.text().unwrap_or_default(), Rc::clone(&scalar.file), &line)?;
-    Ok(parsed.documents)
+    read(scalar.text().unwrap_or_default(), Rc::clone(&scalar.file), &line)
 }
 
 /// `outer` turns a line of `text` into one of `file`.

@@ -47,7 +47,7 @@ fn patch(
         let (kept, _) = raw.match_indices('=').nth(prefix.matches('=').count())?;
         return Some((inside.start + kept + 1..inside.end, rest.to_owned()));
     }
-    let keeps_variable = value.contains("${") && slot.value.contains("${");
+    let keeps_variable = value.contains('$') && slot.value.contains('$');
     if slot.style == Style::Plain && needs_quotes(value) && !keeps_variable {
         return Some((inside, format!("\"{value}\"")));
     }

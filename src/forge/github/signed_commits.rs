@@ -9,7 +9,8 @@ use serde::Deserialize;
 
 use super::client::call;
 use super::owner_and_name;
-use crate::domain::types::diagnostic::Problem;
+use crate::domain::types::diagnostic::{Problem, ProblemKind, WORKFLOW_RIGHT};
+use crate::domain::types::tree::path;
 use crate::forge::api::Api;
 use crate::git::{CommitSigner, SignedCommit, UnsignedCommit};
 
@@ -59,7 +60,14 @@ impl GitHubSigner {
                 }
                 github.post(format!("/repos/{owner}/{name}/git/trees"), Some(&fields)).await
             });
-        Ok(tree.await?.sha)
+        let has_workflow = commit.files.iter().any(|file| path::is_workflow(&file.path));
+        tree.await.map(|tree| tree.sha).map_err(|error| {
+            let is_refused = error.reply.as_ref().is_some_and(|reply| matches!(reply.status.as_u16(), 403 | 404));
+            match is_refused && has_workflow && error.problem.kind == ProblemKind::Other {
+                true => Problem::new(error.problem.cause, WORKFLOW_RIGHT).of_kind(ProblemKind::NoWorkflowRight),
+                false => error.problem,
+            }
+        })
     }
 }
 

@@ -36,7 +36,7 @@ pub struct SharedLimits {
 
 pub struct Connection {
     pub shared: Arc<SharedLimits>,
-    /// Ends in `/v2/`.
+    /// Ends in `/v2/`, unless it is the index of a Helm repository.
     pub root: Url,
     /// What a mirror puts before each repository's path: nothing, or a project and a `/`.
     pub project: String,
@@ -73,15 +73,17 @@ impl Connection {
         let is_usable = |root: &&Url| !settings.has_tls() || root.scheme() == first.scheme();
         let roots: Vec<_> = roots.iter().filter(is_usable).collect();
         let health = shared.retries.host(&authority(first));
-        let ping = health.call(
-            "",
-            || ping(&clients, &roots),
-            |outcome| judge(outcome, |(_, reply)| reply.retry_decision()),
-        );
-        let (root, reply) = ping.await?.map_err(ping_failure)?;
-        let (root, project) = split_root(&root);
+        let (mut root, mut project, mut initial_challenge) = (first.clone(), String::new(), None);
+        if first.path().ends_with('/') {
+            let ping = health.call(
+                "",
+                || ping(&clients, &roots),
+                |outcome| judge(outcome, |(_, reply)| reply.retry_decision()),
+            );
+            let (answered, reply) = ping.await?.map_err(ping_failure)?;
+            ((root, project), initial_challenge) = (split_root(&answered), Challenge::of(&reply));
+        }
         // The scope in this challenge can be a placeholder.
-        let mut initial_challenge = Challenge::of(&reply);
         if let Some(Challenge::Bearer(service)) = &mut initial_challenge {
             service.scope = None;
         }

@@ -21,6 +21,7 @@ impl Registries {
             annotations: metadata.annotations.clone(),
             built: metadata.built().time(),
             runtime: metadata.runtime.clone(),
+            chart: metadata.chart.clone(),
             pushed: self.pushed(image, reference).await.ok().flatten(),
         }))
     }
@@ -31,6 +32,10 @@ impl Registries {
         image: &Image,
         reference: &str,
     ) -> ManifestAnswer<ImagePlatforms> {
+        if image.index.is_some() {
+            let digest = self.manifest(image, reference).await?;
+            return Ok(digest.map(|digest| ImagePlatforms { digest, names: Vec::new() }));
+        }
         // A HEAD saves the GET only if the manifest may be on disk.
         let asks_head = is_digest(reference)
             || self.manifests.peek(&(image.clone(), reference.to_owned())).is_some()
@@ -45,7 +50,7 @@ impl Registries {
         if !is_digest(reference) {
             self.store.see(image, reference);
         }
-        let names = if summary.platforms.is_empty() && !matches!(summary.next, ManifestLink::End(_))
+        let names = if summary.platforms.is_empty() && !matches!(summary.next, ManifestLink::End(_) | ManifestLink::Chart(_))
         {
             let metadata = self.metadata(image, &digest).await?;
             metadata.map(|found| found.platforms.clone()).unwrap_or_default()
@@ -111,6 +116,10 @@ impl Registries {
 
     async fn metadata(&self, image: &Image, digest: &str) -> ManifestAnswer<Arc<Metadata>> {
         let read = async {
+            if let Some(index) = &image.index {
+                let version = self.chart_version(image, index, digest).await?;
+                return Ok(version.map(|version| Metadata::of_chart(version).into()));
+            }
             if let Some(known) = self.store.get(digest) {
                 return Ok(Some(Arc::new(known)));
             }

@@ -121,6 +121,22 @@ impl Routes {
         }
     }
 
+    /// Where to ask for the `index` of a chart's repository. On a mirror it keeps its path.
+    pub(super) fn admit_index(&self, chart: &Image, index: &Url) -> Result<Url, Problem> {
+        self.admit(chart)?;
+        if let Some(mirror) = self.mirror_of(&chart.host) {
+            let path = format!("{}/", mirror.path().trim_end_matches('/'));
+            let folder = path.split_once("/v2/").map_or(path.trim_end_matches('/'), |(start, _)| start);
+            let mut url = with_path(mirror, &format!("{folder}{}", index.path()));
+            url.set_query(index.query());
+            return Ok(url);
+        }
+        (index.scheme() == "https" || self.allows_plain(index)).then(|| index.clone()).ok_or_else(|| {
+            let remedy = format!("use HTTPS, or pass `--insecure-registry {}`", chart.host);
+            Problem::new("its repository's address is plain HTTP", remedy)
+        })
+    }
+
     pub(super) fn mirrors(&self, host: &str) -> bool {
         self.mirrors.iter().any(|mirror| mirror.host == host || mirror.host == "*")
     }
@@ -130,6 +146,7 @@ impl Routes {
         let name = |root: Url| Image {
             host: canonical_host(&authority(&root)),
             path: split_root(&root).1 + &image.path,
+            index: None,
         };
         let roots = self.mirror_of(&image.host).map(mirror_roots);
         roots.into_iter().flatten().map(name).collect()

@@ -1,12 +1,15 @@
 //! The requests that answer one question about one repository: logins, redirects and limits.
 
+use std::fs::File;
+use std::io::{Seek, Write};
 use std::pin::pin;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
+use futures::future::Either;
 use parking_lot::Mutex;
-use reqwest::header::{ACCEPT, AUTHORIZATION, LOCATION};
+use reqwest::header::{ACCEPT, AUTHORIZATION, IF_MODIFIED_SINCE, IF_NONE_MATCH, LOCATION};
 use reqwest::{Method, StatusCode};
 use secrecy::ExposeSecret;
 use tokio::sync::{OnceCell, SemaphorePermit};
@@ -14,6 +17,8 @@ use url::Url;
 
 use super::clients::Trust;
 use super::concurrency::LookupPermit;
+use super::http_charts::no_room;
+use super::key::RegistryKey;
 use super::login;
 use super::login::{Challenge, Grant};
 use super::memory_limit::SMALL;
@@ -23,6 +28,7 @@ use crate::domain::types::diagnostic::Problem;
 use crate::domain::types::text::authority;
 use crate::sys::http::{MAX_REDIRECTS, send_unredirected};
 use crate::sys::retry::RetryDecision;
+use crate::versions::helm::Validators;
 
 /// So much more of a reply shows that the host is alive.
 const STEP: usize = 64 << 10;
@@ -38,7 +44,14 @@ pub struct Want<'a> {
     pub max_mib: usize,
 }
 
+/// A body that goes to a file, and only if it has changed.
+pub struct Download {
+    pub validators: Validators,
+    pub body: File,
+}
+
 pub struct Lookup<'a> {
+    pub download: Option<Download>,
     pub session: &'a Session,
     /// As the registry knows it, with a mirror's project.
     pub path: String,
@@ -56,7 +69,7 @@ impl Session {
         let path = format!("{}{path}", self.connection.project);
         let permit = self.connection.concurrency.acquire().await;
         let (large, read, sent) = (OnceCell::new(), AtomicUsize::new(0), Mutex::default());
-        Lookup { session: self, path, permit, large, read, sent }
+        Lookup { download: None, session: self, path, permit, large, read, sent }
     }
 }
 
@@ -106,7 +119,10 @@ impl Lookup<'_> {
         let Session { connection, login, .. } = self.session;
         let call = || {
             let decide = |outcome: &_| judge(outcome, decide);
-            Box::pin(connection.health.call(&self.path, attempt, decide))
+            match self.download {
+                Some(_) => Either::Left(Box::pin(connection.health.transfer(url.path(), attempt, decide))),
+                None => Either::Right(Box::pin(connection.health.call(&self.path, attempt, decide))),
+            }
         };
         let sent = Instant::now();
         let mut outcome = call().await?;
@@ -123,6 +139,13 @@ impl Lookup<'_> {
     /// Explains a reply that is not the one hoped for.
     pub fn refusal(&self, reply: &RegistryReply) -> Problem {
         self.session.login.refusal(reply, &self.sent.lock())
+    }
+
+    /// The same for the index of a Helm repository.
+    pub fn index_refusal(&self, reply: &RegistryReply) -> Problem {
+        let Problem { cause, remedy, .. } = self.refusal(reply);
+        let remedy = remedy.replace("the image's name", "the repository's address");
+        Problem::new(cause, remedy.replace("a container registry", "a Helm repository")).about("`index.yaml`")
     }
 
     /// Refuses what has passed a limit. `what` continues "HOST sent".
@@ -164,7 +187,11 @@ impl Lookup<'_> {
         want: Want<'_>,
     ) -> Result<RegistryReply, RequestError> {
         let Session { connection, login, .. } = self.session;
-        let at_home = url.origin() == connection.root.origin() && !login.key.excludes(url);
+        let is_covered = match self.download {
+            Some(_) => login.key.covers(&RegistryKey::at(url, "")),
+            None => !login.key.excludes(url),
+        };
+        let at_home = url.origin() == connection.root.origin() && is_covered;
         let trust = if at_home { Trust::Home } else { Trust::Stranger };
         let known = if at_home { self.known_grant().await } else { None };
         let mut reply = self.send(method, url, trust, known.as_ref(), want).await?;
@@ -271,13 +298,25 @@ impl Lookup<'_> {
             sent.truncate(GRANTS_REMEMBERED);
             sent.insert(0, grant.clone());
         }
-        let mut incoming = Incoming::of(url, send_unredirected(request).await)?;
+        let retries = self.session.connection.shared.routes.retries;
+        if let Some(Download { validators: Validators { etag, last_modified }, .. }) = &self.download {
+            let conditions = [(IF_NONE_MATCH, etag), (IF_MODIFIED_SINCE, last_modified)];
+            if let Some((name, Some(value))) = conditions.into_iter().find(|(_, value)| value.is_some()) {
+                request = request.header(name, value);
+            }
+            request = request.timeout(retries.transfer_timeout);
+        }
+        let sent = within(retries.request_timeout, url, self.download.is_some(), send_unredirected(request));
+        let mut incoming = Incoming::of(url, sent.await?)?;
         let status = incoming.reply.status;
         // Storage services sign their URLs, some in the path.
         let path = if trust == Trust::Home { url.path() } else { "" };
         tracing::debug!(host = authority(url), path, status = status.as_u16(), "registry answered");
         if status >= StatusCode::MULTIPLE_CHOICES {
             return incoming.short().await;
+        }
+        if let Some(Download { body, .. }) = &self.download {
+            return self.save(incoming, body, want).await;
         }
         while incoming.exceeds(incoming.reply.body.len() + STEP).await? {
             self.session.connection.health.is_alive();
@@ -292,6 +331,23 @@ impl Lookup<'_> {
             }
         }
         Ok(incoming.reply)
+    }
+
+    async fn save(&self, mut incoming: Incoming, mut file: &File, want: Want<'_>) -> Result<RegistryReply, RequestError> {
+        file.set_len(0).and_then(|()| file.rewind()).map_err(no_room)?;
+        let (url, mut size) = (incoming.reply.url.clone(), 0);
+        let timeout = self.session.connection.shared.routes.retries.request_timeout;
+        loop {
+            let has_more = within(timeout, &url, true, incoming.exceeds(STEP)).await??;
+            size += incoming.reply.body.len();
+            if size > want.max_mib << 20 {
+                return Err(self.excess(&format!("a reply of more than {} MiB", want.max_mib)).into());
+            }
+            file.write_all(&std::mem::take(&mut incoming.reply.body)).map_err(no_room)?;
+            if !has_more {
+                return Ok(incoming.reply);
+            }
+        }
     }
 
     async fn admit_large(&self) -> Result<(), Problem> {
@@ -312,6 +368,17 @@ impl Lookup<'_> {
         }
         Ok(())
     }
+}
+
+/// A download as a whole may take long, but no step of it.
+async fn within<T>(timeout: Duration, url: &Url, applies: bool, step: impl Future<Output = T>) -> Result<T, RequestError> {
+    if !applies {
+        return Ok(step.await);
+    }
+    tokio::time::timeout(timeout, step).await.map_err(|_| RequestError::Unreachable {
+        cause: format!("{} did not answer within `retries.requestTimeout`", authority(url)),
+        lasts: false,
+    })
 }
 
 /// Whether the registry or its token service may have turned the login down.

@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::documents::{Manifest, annotation};
 
 const CONFIG_TYPES: [&str; 2] = [IMAGE_CONFIG_MEDIA_TYPE, IMAGE_DOCKER_CONFIG_MEDIA_TYPE];
+const CHART_CONFIG_TYPE: &str = "application/vnd.cncf.helm.config.v1+json";
 const KEPT_LABELS: [&str; 2] = ["org.opencontainers.image.", "org.label-schema."];
 const MAX_KEPT: usize = 64;
 const MAX_TEXT: usize = 1024;
@@ -34,6 +35,8 @@ pub struct ManifestSummary {
 pub enum ManifestLink {
     Manifest(String),
     Config(String),
+    /// The config of a Helm chart.
+    Chart(String),
     End(ManifestKind),
 }
 
@@ -65,9 +68,11 @@ impl ManifestSummary {
                 (names.take(MAX_KEPT).collect(), index.annotations.as_ref(), next)
             }
             Manifest::Image(image) | Manifest::Other(image) => {
-                let next = match CONFIG_TYPES.contains(&image.config.media_type.as_str()) {
-                    true => ManifestLink::Config(kept_digest(&image.config.digest)),
-                    false => ManifestLink::End(ManifestKind::Other),
+                let config = kept_digest(&image.config.digest);
+                let next = match image.config.media_type.as_str() {
+                    CHART_CONFIG_TYPE => ManifestLink::Chart(config),
+                    kind if CONFIG_TYPES.contains(&kind) => ManifestLink::Config(config),
+                    _ => ManifestLink::End(ManifestKind::Other),
                 };
                 (Vec::new(), image.annotations.as_ref(), next)
             }

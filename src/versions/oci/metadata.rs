@@ -15,8 +15,9 @@ use super::manifest_summary::{
 use crate::domain::types::diagnostic::Problem;
 use crate::domain::types::image::{DOCKER_HUB, Image};
 use crate::domain::types::reason::NoBuildTime;
-use crate::domain::types::registry::{BuildTime, RuntimeConfig};
+use crate::domain::types::registry::{BuildTime, ChartDetails, RuntimeConfig};
 use crate::domain::types::text::{fingerprint, shorten};
+use crate::versions::helm::{ChartVersion, details_of_config};
 
 const MAX_SETTING: usize = 200;
 const MAX_NESTED_INDEXES: usize = 3;
@@ -39,9 +40,14 @@ pub struct Metadata {
     /// Those of the standard namespaces, of the manifests on the way. An index's count first.
     pub(super) annotations: BTreeMap<String, String>,
     pub(super) runtime: Option<RuntimeConfig>,
+    pub(super) chart: Option<ChartDetails>,
 }
 
 impl Metadata {
+    pub fn of_chart(ChartVersion { created, details, .. }: ChartVersion) -> Self {
+        Self { created: Some(created), chart: Some(details), ..Self::default() }
+    }
+
     /// Whether all that it was read from matched its digest.
     pub fn is_verified(&self) -> bool {
         self.kind != ManifestKind::Legacy
@@ -103,6 +109,10 @@ pub async fn fetch(lookup: &Lookup<'_>, root: &ManifestSummary) -> Result<Metada
             ManifestLink::Manifest(next) => {
                 let body = part(lookup, ContentKind::Manifest, &next).await?;
                 summary = ManifestSummary::of(&Manifest::read(&body));
+            }
+            ManifestLink::Chart(blob) => {
+                let config = manifest::bytes(lookup, ContentKind::Blob, &blob).await?;
+                return Ok(Metadata { chart: config.as_deref().and_then(details_of_config), ..found });
             }
             ManifestLink::Config(blob) => {
                 let config = ImageConfig::read(&part(lookup, ContentKind::Blob, &blob).await?);

@@ -9,6 +9,7 @@ mod details;
 mod documents;
 mod endpoint;
 mod hosts;
+mod http_charts;
 mod key;
 mod login;
 mod lookup;
@@ -33,6 +34,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
+use url::Url;
 
 pub use allowance::PullQueue;
 pub use allowed::AllowedRegistries;
@@ -55,6 +57,7 @@ use crate::domain::types::image::Image;
 use crate::domain::types::registry::{DigestAnswer, ManifestAnswer, TagListing};
 use crate::sys::http::Http;
 use crate::sys::retry::Retries;
+use crate::versions::helm::ChartIndex;
 
 /// Remembers its answers, so one value serves one pass.
 pub struct Registries {
@@ -66,6 +69,8 @@ pub struct Registries {
     /// The digests of the tags whose manifests were fetched without a HEAD.
     downloads: Memo<(Image, String), DigestAnswer>,
     push_times: pushed::PushTimeAnswers,
+    /// By the address that is asked.
+    indexes: Memo<Url, Result<Arc<ChartIndex>, Problem>>,
     /// By digest, as is the next.
     summaries: Memo<(Image, String), ManifestAnswer<Arc<ManifestSummary>>>,
     metadata: Memo<(Image, String), ManifestAnswer<Arc<Metadata>>>,
@@ -91,6 +96,7 @@ impl Registries {
             manifests: Memo::new(),
             downloads: Memo::new(),
             push_times: pushed::PushTimeAnswers::new(),
+            indexes: Memo::new(),
             summaries: Memo::new(),
             metadata: Memo::new(),
             store,
@@ -141,14 +147,21 @@ impl Registries {
     }
 
     async fn listing(&self, image: &Image) -> tags::ListedTags {
-        let list =
-            async { tags::list(&self.session(image).await?.lookup(&image.path).await).await };
+        let list = async {
+            match &image.index {
+                Some(index) => Ok((self.chart_tags(image, index).await?, Default::default())),
+                None => tags::list(&self.session(image).await?.lookup(&image.path).await).await,
+            }
+        };
         self.listings.get(image.clone(), list).await
     }
 
     /// Nexus answers 404 to a HEAD for manifests that it serves, so only a GET shows that one is missing.
     pub async fn manifest(&self, image: &Image, tag: &str) -> DigestAnswer {
         let ask = async {
+            if let Some(index) = &image.index {
+                return Ok(self.chart_version(image, index, tag).await?.map(|version| version.digest));
+            }
             let session = self.session(image).await?;
             let head = manifest::head(&session.lookup(&image.path).await, tag).await?;
             match head {

@@ -38,8 +38,20 @@ pub type SessionId = (ConnectionId, RegistryKey, bool);
 impl Registries {
     /// The session for an image, with the login that covers it.
     pub(super) async fn session(&self, image: &Image) -> Result<Arc<Session>, Problem> {
-        let (roots, is_docker_hub) = (self.shared.routes.admit(image)?, image.host == DOCKER_HUB);
-        let Some(name) = roots.first().map(|root| RegistryKey::at(root, &image.path)) else {
+        if image.index.is_some() {
+            let cause = "a chart of an HTTP repository has no manifest and no signatures";
+            return Err(Problem::new(cause, "take the chart from a registry"));
+        }
+        self.session_at(self.shared.routes.admit(image)?, &image.path, image.host == DOCKER_HUB).await
+    }
+
+    /// The session for the index of a Helm repository.
+    pub(super) async fn index_session(&self, index: &Url) -> Result<Arc<Session>, Problem> {
+        self.session_at(vec![index.clone()], "", false).await
+    }
+
+    async fn session_at(&self, roots: Vec<Url>, path: &str, is_docker_hub: bool) -> Result<Arc<Session>, Problem> {
+        let Some(name) = roots.first().map(|root| RegistryKey::at(root, path)) else {
             return Err(Problem::new("the registry has no address", "check the image's name"));
         };
         let routes = &self.shared.routes;

@@ -9,56 +9,60 @@ use crate::domain::types::registry::MAX_STATEMENT_BYTES;
 use crate::domain::types::text::fingerprint;
 use crate::sys::disk_cache::DiskCache;
 
-const FORMAT: &str = "images-3";
+const FORMAT: &str = "images-4";
 
 #[derive(Clone, Default)]
-pub struct MetadataCache(DiskCache);
+pub struct MetadataCache {
+    images: DiskCache,
+    /// Of Helm repositories.
+    pub indexes: DiskCache,
+}
 
 impl MetadataCache {
     pub fn new(cache_dir: Option<&Path>) -> Self {
-        Self(DiskCache::new(cache_dir, FORMAT))
+        Self { images: DiskCache::new(cache_dir, FORMAT), indexes: DiskCache::new(cache_dir, "charts-1") }
     }
 
     pub fn get(&self, digest: &str) -> Option<Metadata> {
-        self.0.get(digest)
+        self.images.get(digest)
     }
 
     pub fn put(&self, digest: &str, metadata: &Metadata) {
         if metadata.is_verified() {
-            self.0.put(digest, metadata);
+            self.images.put(digest, metadata);
         }
     }
 
     pub fn summary(&self, digest: &str) -> Option<ManifestSummary> {
-        self.0.get(&summary_key(digest))
+        self.images.get(&summary_key(digest))
     }
 
     pub fn put_summary(&self, digest: &str, summary: &ManifestSummary) {
         if summary.is_verified() && self.summary(digest).is_none() {
-            self.0.put(&summary_key(digest), summary);
+            self.images.put(&summary_key(digest), summary);
         }
     }
 
     /// The text of a manifest that leads to signatures.
     pub fn signature_manifest(&self, digest: &str) -> Option<String> {
-        self.0.get(&signature_key(digest))
+        self.images.get(&signature_key(digest))
     }
 
     pub fn put_signature_manifest(&self, digest: &str, body: &[u8]) {
         if let Some(text) = str::from_utf8(body).ok().filter(|_| body.len() <= MAX_STATEMENT_BYTES)
         {
-            self.0.put(&signature_key(digest), &text);
+            self.images.put(&signature_key(digest), &text);
         }
     }
 
     /// Whether a manifest of this tag was kept. The tag may have moved since.
     pub fn has_seen(&self, image: &Image, tag: &str) -> bool {
-        self.0.get::<()>(&tag_key(image, tag)).is_some()
+        self.images.get::<()>(&tag_key(image, tag)).is_some()
     }
 
     pub fn see(&self, image: &Image, tag: &str) {
         if !self.has_seen(image, tag) {
-            self.0.put(&tag_key(image, tag), &());
+            self.images.put(&tag_key(image, tag), &());
         }
     }
 }

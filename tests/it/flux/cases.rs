@@ -1,5 +1,6 @@
 //! The before-and-after repositories in `tests/cases`. `after` holds the files that must change,
-//! and `case.json` the registry's tags, the exit status and words that `apply` and `check` must print.
+//! `major` those that `apply --major` then changes, `http` what every host serves, and `case.json`
+//! the registry's tags, the exit status and words that `apply` and `check` must print.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -32,6 +33,7 @@ enum Tag {
 #[derive(Deserialize)]
 struct Check {
     exit: Option<i32>,
+    #[serde(default)]
     mentions: Vec<String>,
 }
 
@@ -41,6 +43,7 @@ fn files(root: &Path) -> BTreeMap<PathBuf, String> {
         LazyLock::new(|| Regex::new(r"@@digest\(([^():]+):([^()]+)\)@@").unwrap());
     let entries = WalkDir::new(root)
         .into_iter()
+        .filter(|_| root.exists())
         .map(Result::unwrap)
         .filter(|entry| entry.file_type().is_file());
     let file = |entry: walkdir::DirEntry| {
@@ -66,6 +69,9 @@ fn holds(path: &Path) {
             }
         }
     }
+    for (file, text) in files(&path.join("http")) {
+        folder.registry.put_file(&format!("/{}", file.display()), text);
+    }
     let mut expected = files(&path.join("before"));
     expected.iter().for_each(|(file, text)| folder.write(file.to_str().unwrap(), text));
     let root = folder.bot.path("repo");
@@ -79,12 +85,7 @@ fn holds(path: &Path) {
     folder.run(&["plan"]).exits(case.exit.unwrap_or(0));
     assert_eq!(files(&root), expected, "plan changed {path:?}");
 
-    expected.extend(
-        Some(path.join("after"))
-            .filter(|after| after.exists())
-            .iter()
-            .flat_map(|after| files(after)),
-    );
+    expected.extend(files(&path.join("after")));
     case.mentions
         .iter()
         .fold(folder.run(&["apply"]).exits(case.exit.unwrap_or(0)), |outcome, words| {
@@ -94,10 +95,16 @@ fn holds(path: &Path) {
 
     assert!(folder.apply().exits(case.exit.unwrap_or(0)).changes().is_empty(), "{path:?}");
     assert_eq!(files(&root), expected, "a second apply changed {path:?}");
+
+    if path.join("major").exists() {
+        expected.extend(files(&path.join("major")));
+        folder.run(&["apply", "--major"]).exits(case.exit.unwrap_or(0));
+        assert_eq!(files(&root), expected, "the majors of {path:?}");
+    }
 }
 
 #[test]
 fn every_case_holds() {
     let cases = fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cases")).unwrap();
-    assert!(cases.map(|case| holds(&case.unwrap().path())).count() >= 42);
+    assert!(cases.map(|case| holds(&case.unwrap().path())).count() >= 50);
 }

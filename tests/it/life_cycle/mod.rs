@@ -24,6 +24,7 @@ mod base;
 mod declines;
 mod evidence;
 mod failures;
+mod following;
 mod gates;
 mod holds;
 mod interruptions;

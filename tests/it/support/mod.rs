@@ -4,6 +4,7 @@ pub mod cloud;
 pub mod distribution;
 pub mod folder;
 pub mod forge;
+pub mod helm;
 pub mod image;
 pub mod manifests;
 pub mod registry;

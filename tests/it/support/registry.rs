@@ -19,6 +19,7 @@ pub struct Asked {
     pub url: Url,
     pub authorization: String,
     pub accept: String,
+    pub if_none_match: String,
     pub proxy_authorization: String,
     pub body: String,
 }
@@ -35,6 +36,8 @@ struct State {
     contents: BTreeMap<String, String>,
     /// The `manifest` field that Google's registries add to a listing, by repository.
     uploads: BTreeMap<String, serde_json::Value>,
+    /// What it serves as a plain web server, by path.
+    files: BTreeMap<String, Vec<u8>>,
     page_size: Option<usize>,
     /// The limit and what remains of it, for the repositories below `acme/`.
     pulls: Option<(usize, usize)>,
@@ -118,6 +121,11 @@ impl Registry {
         state.contents.extend(parts.map(|part| (digest_of(part.as_bytes()), part)));
         state.pushed.insert((repository.to_owned(), tag.to_owned()), image.digest());
         image.digest()
+    }
+
+    /// Serves a file with an ETag, as a Helm repository does.
+    pub fn put_file(&self, path: &str, content: impl Into<Vec<u8>>) {
+        self.state().files.insert(path.to_owned(), content.into());
     }
 
     /// How many manifest bodies and blobs were asked for so far.
@@ -217,6 +225,7 @@ impl Registry {
                 .unwrap(),
             authorization: header("authorization"),
             accept: header("accept"),
+            if_none_match: header("if-none-match"),
             proxy_authorization: header("proxy-authorization"),
             body: String::from_utf8(axum::body::to_bytes(body, 1 << 20).await.unwrap().into())
                 .unwrap(),
@@ -244,6 +253,13 @@ impl Registry {
     }
 
     fn answer(&self, asked: &Asked) -> Option<Response> {
+        if let Some(content) = self.state().files.get(asked.url.path()) {
+            let etag = format!("\"{}\"", digest_of(content));
+            return Some(match asked.if_none_match == etag {
+                true => reply(304, &[], ""),
+                false => ([("etag", etag)], content.clone()).into_response(),
+            });
+        }
         let Some((name, wanted)) = route(&asked.url) else {
             return asked.is("/v2/").then(|| reply(200, &[], "{}"));
         };

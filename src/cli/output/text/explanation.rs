@@ -123,6 +123,12 @@ fn result(value: &ExplainedValue) -> String {
         (Some(wanted), _) => text += &row("wanted", wanted),
         (None, _) => {}
     }
+    text.extend(target.newer.iter().map(|tag| row("newer", &format!("{tag}, which is out of range"))));
+    text.extend(target.major.iter().map(|major| row("major", major)));
+    text.extend(target.major_reason.iter().map(|reason| match &target.major_waiting {
+        Some(major) => row("major held", &format!("{major}, because {reason}")),
+        None => row("major", &format!("unknown, because {reason}")),
+    }));
     text + &styled_row("result", BOLD, &result)
 }
 
@@ -136,7 +142,9 @@ fn policy(title: &str, entry: &PolicyEntry) -> String {
         return text + &styled_row("winner", BOLD, "none, because the policy is broken");
     };
     text += &row("image", &format!("{image} ({})", places(entry, |d| d.repository.as_ref())));
-    text += &row("exclusions", &exclusions.join("  "));
+    if !exclusions.is_empty() {
+        text += &row("exclusions", &exclusions.join("  "));
+    }
     if let Some(pattern) = pattern {
         let extract = extract.as_ref().map(|text| format!(", extract {text}")).unwrap_or_default();
         let at = places(entry, |definition| definition.filter.as_ref());

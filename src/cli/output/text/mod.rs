@@ -13,11 +13,10 @@ use anstyle::{AnsiColor, Style};
 pub use adoption::{AdoptionReport, Planned};
 use diff::diff;
 pub use snippets::describe;
-use table::table;
+use table::{later_versions, table};
 pub use table::{TableRow, columns};
 use width::fit;
 
-use crate::domain::catalog::Automation;
 use crate::domain::pull_request::{AutoMerge, BranchAction};
 use crate::domain::report::{
     AutomationReport, MemorySource, Report, ReportedState, RepositoryReport, RunReport,
@@ -82,11 +81,9 @@ pub fn diagnostics(report: &Report) -> String {
     report.diagnostics.iter().map(diagnostic).collect()
 }
 
-/// The details come first, so that the table and the summary stay on the screen. `automations` are
-/// those of the report, in its order.
+/// The details come first, so that the table and the summary stay on the screen. 
 pub fn folder(
     report: &Report,
-    automations: &[Automation],
     edits: &[FileEdit],
     written: bool,
 ) -> String {
@@ -100,10 +97,9 @@ pub fn folder(
     };
     let is_due = report.targets.iter().any(|target| target.wanted.is_some());
     let memory = report.memory.as_ref().filter(|_| is_due).map(memory_source).unwrap_or_default();
-    let templated = report.automations.iter().zip(automations).filter(|(_, a)| a.message.is_some());
-    let messages = templated.filter_map(|(automation, _)| commit_message(automation));
+    let messages = report.automations.iter().filter(|it| it.has_template).filter_map(commit_message);
     let ending = [diagnostics(report), memory + &summary(report) + &outcome];
-    let text = sections(edits.iter().map(diff).chain(messages).chain(table(report)).chain(ending));
+    let text = sections(edits.iter().map(diff).chain(messages).chain(later_versions(report)).chain(table(report)).chain(ending));
     // `apply` mostly prints to a log, where a message on one line can be searched for.
     if written { text } else { fit(&text) }
 }
@@ -125,7 +121,7 @@ pub fn run(report: &RunReport) -> String {
 }
 
 fn repository(RepositoryReport { url, report }: &RepositoryReport, dry_run: bool) -> String {
-    let mut parts = Vec::from_iter(table(report));
+    let mut parts = Vec::from_iter(table(report).into_iter().chain(table::majors(report)));
     if dry_run {
         parts.extend(report.automations.iter().flat_map(|automation| &automation.edits).map(diff));
     }
@@ -140,7 +136,8 @@ fn repository(RepositoryReport { url, report }: &RepositoryReport, dry_run: bool
 fn summary(report: &Report) -> String {
     if report.targets.is_empty() {
         return "No value has a working `$imagepolicy` marker or annotation.\n\
-                `imagebump init --write` adds markers. `run` sees them once they are pushed to the base branch.\n".to_owned();
+                To update every image and chart, put `follow: all` in .imagebump.yaml, or try `--follow all`.\n\
+                `imagebump init --write` adds markers. `run` sees either once it is pushed to the base branch.\n".to_owned();
     }
     let states = [
         (ReportedState::Bump, "behind"),
@@ -151,7 +148,11 @@ fn summary(report: &Report) -> String {
     let counted = states.map(|(state, label)| (report.count(state), label));
     let parts: Vec<_> =
         counted.iter().filter(|(n, _)| *n > 0).map(|(n, label)| format!("{n} {label}")).collect();
-    format!("{}: {}.\n", count(report.targets.len(), "managed value"), parts.join(", "))
+    let majors = match report.targets.iter().filter(|target| target.has_major_beside()).count() {
+        0 => String::new(),
+        majors => format!(" {} besides.", count(majors, "major update")),
+    };
+    format!("{}: {}.{majors}\n", count(report.targets.len(), "managed value"), parts.join(", "))
 }
 
 fn action(automation: &AutomationReport, dry_run: bool) -> String {

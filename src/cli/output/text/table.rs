@@ -43,6 +43,42 @@ pub fn table(report: &Report) -> Option<String> {
     )
 }
 
+/// The major updates, and the versions that ranges keep out.
+pub fn later_versions(report: &Report) -> impl Iterator<Item = String> {
+    let newer = |target: &TargetReport| Some((target.newer.clone()?, None));
+    let hint = "Each gets a pull request of its own. `imagebump apply --major` writes them.\n";
+    versions(report, "OUT OF RANGE", newer).into_iter().chain(majors(report).map(|table| table + hint))
+}
+
+pub fn majors(report: &Report) -> Option<String> {
+    versions(report, "MAJOR", |target| {
+        let note = target.major_reason.as_ref().map(|reason| match &target.major_waiting {
+            Some(_) => format!("held: {reason}"),
+            None => format!("unknown: {reason}"),
+        });
+        let major = target.major.as_ref().filter(|_| target.has_major_beside());
+        let shown = major.or(target.major_waiting.as_ref()).map(|value| brief(target, value));
+        Some((shown.or(note.as_ref().map(|_| "-".to_owned()))?, note))
+    })
+}
+
+/// A row for each target of which `version` gives a version and a note.
+fn versions(
+    report: &Report,
+    heading: &str,
+    version: impl Fn(&TargetReport) -> Option<(String, Option<String>)>,
+) -> Option<String> {
+    let row = |target: &TargetReport| {
+        let (new, note) = version(target)?;
+        let (place, image) = (format!("{}:{}", target.file, target.line), target.image.clone()?);
+        Some(TableRow { cells: [place, image, brief(target, &target.value), new], note })
+    };
+    let stacked = |[place, image, old, new]: &[String; 4]| {
+        format!("{place}\n  {image}  {old}, {}: {new}", heading.to_lowercase())
+    };
+    columns(["FILE", "IMAGE", "CURRENT", heading], report.targets.iter().filter_map(row), stacked)
+}
+
 /// The column NEW, and why the value stays or a newer one waits. `None` if the target gets no row.
 fn prospect(
     target: &TargetReport,

@@ -1,6 +1,7 @@
 //! The sources of targets. Each is a folder that implements [`Finder`], and an entry in [`FINDERS`].
 
 pub mod flux_v1;
+pub mod follow;
 pub mod markers;
 mod types;
 
@@ -10,13 +11,17 @@ pub use types::{
 };
 
 use super::types::{SkipReason, Target};
+pub use follow::text_values;
+
+use super::parsed_files::each_scalar;
 use super::value::ValueKey;
 use crate::domain::types::diagnostic::Location;
 use crate::domain::types::reason::UnknownReason;
-use crate::domain::types::tree::FileFilter;
+use crate::domain::types::tree::{FileEdit, FileFilter, Tree, path};
+use crate::domain::yaml::YamlFile;
 
 /// The first to claim a value has it.
-pub static FINDERS: &[&dyn Finder] = &[&markers::Markers, &flux_v1::FluxV1];
+pub static FINDERS: &[&dyn Finder] = &[&markers::Markers, &flux_v1::FluxV1, &follow::Following];
 
 /// The files that a tree must hold for all finders.
 pub fn files() -> Vec<FileFilter> {
@@ -35,7 +40,19 @@ fn of_file(file: &str) -> impl Iterator<Item = &'static dyn Finder> {
 /// The key and text of each value that could be a target, in an order that an edit of values
 /// keeps. Empty if the file does not parse.
 pub fn values(file: &str, bytes: &[u8]) -> Vec<(ValueKey, String)> {
-    of_file(file).flat_map(|finder| finder.values(bytes)).collect()
+    let mut all = Vec::from_iter(of_file(file).flat_map(|finder| finder.values(file, bytes)));
+    if !path::is_yaml(file) {
+        let values = str::from_utf8(bytes).ok().and_then(|text| text_values(file, text).ok());
+        all.extend(values.into_iter().flatten().map(|value| (value.key, value.span.text().to_owned())));
+    } else if let Ok(source) = YamlFile::open(file, bytes) {
+        each_scalar(&source, &mut |_, value| all.push((value.key, value.scalar.value)));
+    }
+    all
+}
+
+/// The edits that must go with one, such as that of a lock file. Or why they cannot be made.
+pub fn dependent_edits(tree: &Tree, edit: &FileEdit) -> Result<Vec<FileEdit>, String> {
+    of_file(&edit.file).filter_map(|finder| finder.dependent_edit(tree, edit).transpose()).collect()
 }
 
 /// The target of a line that is read alone, because its file does not parse. It is in no catalog,

@@ -1,8 +1,10 @@
 //! What a finder implements, what it is given and what it returns.
 
+use std::collections::HashSet;
+
 use typed_index_collections::TiVec;
 
-use crate::domain::catalog::automations::Automations;
+use crate::domain::catalog::automations::{Automation, Automations};
 use crate::domain::catalog::policies::ResolvedPolicy;
 use crate::domain::catalog::types::{Definition, SkipReason, Target};
 use crate::domain::catalog::value::{OwnerObject, ValueKey, ValueSpan, WriteRules};
@@ -12,7 +14,7 @@ use crate::domain::settings::ActiveSettings;
 use crate::domain::types::budget::Budget;
 use crate::domain::types::diagnostic::{Diagnostic, Location};
 use crate::domain::types::id::{AutomationId, PolicyId, TargetId};
-use crate::domain::types::tree::{FileFilter, Tree};
+use crate::domain::types::tree::{FileEdit, FileFilter, Tree};
 
 pub trait Finder: Sync {
     /// Tells its targets from those of other finders.
@@ -24,8 +26,15 @@ pub trait Finder: Sync {
     fn find(&self, tree: &Tree, context: &FinderContext<'_>) -> Findings;
 
     /// The values that it could find in any version of a file, in an order that an edit of values
-    /// keeps. Empty if the file does not parse.
-    fn values(&self, file: &[u8]) -> Vec<(ValueKey, String)>;
+    /// keeps. Empty if the file does not parse. Only those with a key of the finder's own need be given.
+    fn values(&self, _file: &str, _bytes: &[u8]) -> Vec<(ValueKey, String)> {
+        Vec::new()
+    }
+
+    /// The edit of another file that must go with this one, whoever found the values.
+    fn dependent_edit(&self, _tree: &Tree, _edit: &FileEdit) -> Result<Option<FileEdit>, String> {
+        Ok(None)
+    }
 
     /// The value that one line declares when it is read alone, if a line can.
     fn value_of_line(&self, _location: &Location, _text: &str) -> Option<FoundValue> {
@@ -45,10 +54,18 @@ pub struct FinderContext<'a> {
     pub elsewhere: &'a Automations,
     /// This is the branch with the objects and the settings.
     pub is_home: bool,
+    /// The branch's name; `None` for a folder.
+    pub base: Option<&'a str>,
     pub budget: &'a Budget,
+    /// The file and offset of each value that an earlier finder has.
+    pub claimed: &'a HashSet<(String, usize)>,
 }
 
 impl FinderContext<'_> {
+    pub fn is_claimed(&self, file: &str, offset: usize) -> bool {
+        self.claimed.contains(&(file.to_owned(), offset))
+    }
+
     /// Of another branch than the home branch, only what its automations cover is our business.
     pub fn matters(&self, file: &str) -> bool {
         self.is_home || self.automations.iter().any(|automation| automation.covers_file(file))
@@ -61,6 +78,10 @@ pub struct Findings {
     /// The policies that [`FoundPolicy::Shared`] and the definitions point to.
     pub policies: TiVec<PolicyId, ResolvedPolicy>,
     pub definitions: Vec<Definition>,
+    /// Automations of the finder's own. Their ids follow those of the context's.
+    pub automations: Vec<Automation>,
+    /// Files that do not parse, and would only matter if a branch had updates in them.
+    pub unparsed: Vec<String>,
     /// Files that may hold more targets, but do not parse.
     pub unread: Vec<String>,
     /// Files that ask for a target in a way that cannot be made out.
@@ -117,6 +138,7 @@ impl FoundValue {
             automations: Vec::new(),
             skip_reason: None,
             skip_cause: None,
+            ignore_rule: None,
         }
     }
 }

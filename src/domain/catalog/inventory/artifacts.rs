@@ -68,15 +68,9 @@ impl ImageReader<'_> {
         let field = Image::parse(image_as_written)
             .map_err(|why| format!("`{image_as_written}` {why}"))
             .and_then(|image| {
-                let values = self
-                    .values(objection, [(RefPart::Tag, Some(node)), (RefPart::Digest, digest)])?;
-                Ok(ImageField {
-                    image_as_written: image_as_written.to_owned(),
-                    image,
-                    tag,
-                    is_chart: true,
-                    values,
-                })
+                let nodes = [(RefPart::Tag, Some(node)), (RefPart::Digest, digest)];
+                let field = self.field((image_as_written.to_owned(), image, tag), objection, nodes)?;
+                Ok(ImageField { is_chart: true, ..field })
             });
         self.at(node, format!("{image_as_written}:{written}"), field)
     }

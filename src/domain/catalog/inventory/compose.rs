@@ -19,6 +19,17 @@ pub fn services<'a>(file: &str, document: &'a Node) -> Vec<(&'a str, &'a Node)> 
         .collect()
 }
 
+/// Whether a document is surely Compose's. The values of a chart may have `services` too.
+pub fn is_compose(file: &str, document: &Node) -> bool {
+    let is_known = |(key, _): &(&Node, &Node)| {
+        let keys = "version name include services networks volumes configs secrets models";
+        key.text().is_some_and(|key| key.starts_with("x-") || keys.split(' ').any(|known| known == key))
+    };
+    let name = path::name(file);
+    !services(file, document).is_empty()
+        && (name.contains("compose") || (!name.contains("values") && document.entries().iter().all(is_known)))
+}
+
 /// The files of one folder can override one another, and so can one further down that does not
 /// have the name of a project's own file.
 #[derive(Default)]
@@ -30,7 +41,7 @@ pub struct Builds {
 }
 
 impl Builds {
-    pub fn new<'a>(documents: impl Iterator<Item = (&'a str, &'a Node)> + Clone) -> Self {
+    pub fn new<'f, 'n>(documents: impl Iterator<Item = (&'f str, &'n Node)> + Clone) -> Self {
         let all = documents.flat_map(|(file, root)| {
             services(file, root).into_iter().map(move |service| (file, service))
         });

@@ -1,38 +1,45 @@
-//! Every image that a repository names, whether or not anything manages it.
+//! Every image that a repository's manifests name, whether or not anything manages it.
 
 mod artifacts;
-mod compose;
+pub mod compose;
+mod context;
 mod naming;
 mod overrides;
 mod reader;
 
-use std::collections::BTreeMap;
+use std::rc::Rc;
 
-use compose::Builds;
-use overrides::Overrides;
-use reader::ImageReader;
+use context::FileContext;
+use reader::{ImageReader, MarkerPlaces};
 
 use super::finders::flux_v1::is_generated;
 use super::finders::markers::Neighbours;
+use super::parsed_files::{ParsedFile, ParsedFiles};
 use super::types::{Catalog, Target};
-use crate::domain::flux::{Name, is_chart_template, unpacked};
+use crate::domain::flux::is_chart_template;
 use crate::domain::policy::RefPart;
+use crate::domain::types::collections::grouped;
 use crate::domain::types::diagnostic::{Diagnostic, Location};
 use crate::domain::types::image::Image;
 use crate::domain::types::tree::{Tree, path};
-use crate::domain::yaml::{Node, Scalar, YamlFile, mentions};
+use crate::domain::yaml::{Node, Scalar, mentions};
+
+/// A file with none of these names no image, and gives none a registry.
+const WORDS: [&str; 9] =
+    ["mage", "repository", "oci://", "HelmRelease", "targetRevision", "services", "sourceRef", "hub", "egistry"];
 
 pub struct FoundImage {
     /// Of the value that holds the tag.
     pub location: Location,
     pub offset: Option<usize>,
+    pub node: Option<Node>,
     /// The image as it is written, with its tag.
     pub shown: String,
-    /// Or why no marker can manage it.
+    /// Or why it cannot be managed.
     pub field: Result<ImageField, String>,
 }
 
-/// An image that markers could manage.
+/// An image that could be managed.
 pub struct ImageField {
     pub image_as_written: String,
     pub image: Image,
@@ -40,9 +47,12 @@ pub struct ImageField {
     pub tag: String,
     pub is_chart: bool,
     /// The value with the tag, and the one with the digest if it has its own.
+    pub nodes: Vec<(RefPart, Node)>,
+    /// The same in their file, unless they were read from several layers of values.
     pub values: Vec<(RefPart, Scalar)>,
 }
 
+/// The images that markers could manage, and the others.
 #[derive(Default)]
 pub struct Inventory {
     /// In file order.
@@ -51,164 +61,106 @@ pub struct Inventory {
     pub unread: Vec<Diagnostic>,
 }
 
-/// What one file says about the images of another.
-#[derive(Default)]
-struct FileContext<'t> {
-    /// The address of each HelmRepository in an OCI registry.
-    chart_registries: Vec<(Name, String)>,
-    /// By folder, each file of values there that gives images a registry, and its key.
-    registry_keys: BTreeMap<&'t str, Vec<(&'t str, String)>>,
-    /// The same by the name of a HelmRelease, whose patches may lie anywhere.
-    release_keys: BTreeMap<String, String>,
-    /// The folders that Flux or Argo CD build, each with the `images` that it adds.
-    appliers: Vec<(String, Vec<Node>)>,
-    overrides: Overrides<'t>,
-    builds: Builds,
+impl Inventory {
+    pub fn of(tree: &Tree) -> Self {
+        let files = &ParsedFiles::new(tree);
+        let mut images = ImageSearch::new(files, false, |_| true).images();
+        let placed = images.iter_mut().filter(|image| image.offset.is_some());
+        for sharers in grouped(placed, |image| (image.location.file.clone(), image.offset)).into_values() {
+            let is_shared = sharers.len() > 1;
+            for image in sharers.into_iter().filter(|_| is_shared) {
+                image.field = Err("another image shares its tag through an alias".to_owned());
+            }
+        }
+        let has_images = |error: &Diagnostic| {
+            let bytes = error.file.as_ref().and_then(|file| tree.bytes(file)?.ok());
+            bytes.is_some_and(|bytes| mentions(bytes, "mage"))
+        };
+        Self { images, unread: files.syntax_errors().into_iter().filter(has_images).collect() }
+    }
 }
 
-impl Inventory {
+/// A tree's manifests, and what each says about the images of another.
+pub struct ImageSearch<'a> {
+    tree: &'a Tree,
+    sources: Vec<(&'a str, Rc<ParsedFile<'a>>)>,
+    context: FileContext<'a>,
+    /// Charts and Compose files are left out.
+    is_of_workloads: bool,
+}
+
+impl<'a> ImageSearch<'a> {
+    pub fn of_workloads(files: &ParsedFiles<'a>, reads: impl Fn(&str) -> bool) -> Self {
+        Self::new(files, true, reads)
+    }
+
     /// Hidden files and folders are left out: they configure CI and tools, and deploy nothing.
-    pub fn of(tree: &Tree) -> Self {
-        let (mut inventory, mut sources) = (Self::default(), BTreeMap::new());
-        for (file, content) in tree.yaml() {
-            let is_hidden = file.split('/').any(|meaning| meaning.starts_with('.'));
-            let Ok(bytes) = content else { continue };
-            let may_matter = [
-                "mage",
-                "repository",
-                "oci://",
-                "HelmRelease",
-                "targetRevision",
-                "services",
-                "sourceRef",
-                "hub",
-                "egistry",
-            ]
-            .iter()
-            .any(|word| mentions(bytes, word));
-            if may_matter && !is_hidden && !is_chart_template(tree, file) {
-                match YamlFile::open(file, bytes) {
-                    Ok(source) => drop(sources.insert(file, source)),
-                    Err(error) => inventory.unread.extend(mentions(bytes, "mage").then_some(error)),
-                }
-            }
-        }
-        let mut context = FileContext::default();
-        let all = sources.iter().flat_map(|(file, source)| {
-            objects(source).into_iter().map(move |object| (*file, object))
-        });
-        all.clone().for_each(|(file, object)| context.note(file, object));
-        (context.builds, context.overrides) =
-            (Builds::new(all), Overrides::new(tree, &context.appliers));
-        for (file, source) in &sources {
+    fn new(files: &ParsedFiles<'a>, is_of_workloads: bool, reads: impl Fn(&str) -> bool) -> Self {
+        let tree = files.tree;
+        let may_matter = |(file, content): &(&str, Result<&[u8], _>)| {
+            let is_hidden = file.split('/').any(|part| part.starts_with('.'));
+            let has_word = |bytes| WORDS.iter().any(|word| mentions(bytes, word));
+            !is_hidden && reads(file) && content.is_ok_and(has_word) && !is_chart_template(tree, file)
+        };
+        let sources = tree.yaml().filter(may_matter).filter_map(|(file, _)| Some((file, files.open(file).ok()?)));
+        let sources = Vec::from_iter(sources);
+        let context = FileContext::new(tree, objects(&sources));
+        Self { tree, sources, context, is_of_workloads }
+    }
+
+    pub fn objects(&self) -> impl Iterator<Item = (&'a str, &Node)> {
+        objects(&self.sources)
+    }
+
+    /// Those of each file by itself, in file order.
+    pub fn images(&self) -> Vec<FoundImage> {
+        let mut all = Vec::new();
+        for (file, parsed) in &self.sources {
+            let source = &parsed.source;
             let objection = match path::name(file) {
                 _ if source.is_sops() => Some("SOPS encrypted the file"),
-                _ if is_generated(tree, file) => {
-                    Some("a `.flux.yaml` decides where its updates go")
-                }
+                _ if is_generated(self.tree, file) => Some("a `.flux.yaml` decides where its updates go"),
                 "gotk-components.yaml" => Some("`flux bootstrap` writes this file"),
-                "Chart.yaml" => Some("`Chart.lock` must change with it"),
+                "Chart.yaml" => Some("`Chart.lock` must change with it, which `follow` sees to"),
                 _ => None,
             };
-            let neighbours = &Neighbours::new(source.parsed.keyed());
-            let reader = ImageReader { file, source, context: &context, neighbours, objection };
-            let mut found: Vec<_> =
-                objects(source).into_iter().flat_map(|object| reader.read(object)).collect();
+            let places = Some(MarkerPlaces { source, neighbours: &Neighbours::new(source.parsed.keyed()) });
+            let reader = ImageReader { places, objection, ..self.reader(file) };
+            let objects = parsed.objects().into_iter();
+            let objects = objects.filter(|object| !(self.is_of_workloads && compose::is_compose(file, object)));
+            let mut found = Vec::from_iter(objects.flat_map(|object| reader.read(object)));
             // Of two readings of one value, an objection wins.
-            found.sort_by_key(|image| {
-                (image.location.line, image.offset, image.shown.clone(), image.field.is_ok())
-            });
+            found.sort_by_key(|image| (image.location.line, image.offset, image.shown.clone(), image.field.is_ok()));
             found.dedup_by_key(|image| (image.location.line, image.offset, image.shown.clone()));
-            let offsets: Vec<_> = found.iter().filter_map(|image| image.offset).collect();
-            for image in &mut found {
-                if image.offset.is_some_and(|offset| {
-                    offsets.iter().filter(|other| **other == offset).count() > 1
-                }) {
-                    image.field = Err("another image shares its tag through an alias".to_owned());
-                }
-            }
-            inventory.images.append(&mut found);
+            all.append(&mut found);
         }
-        inventory
+        all
     }
+
+    /// Those of a chart's merged values, whose uppermost layer is in `file`.
+    pub fn in_values(&self, file: &str, values: &Node) -> Vec<FoundImage> {
+        self.reader(file).read(values)
+    }
+
+    fn reader<'r>(&'r self, file: &'r str) -> ImageReader<'r> {
+        ImageReader { file, places: None, context: &self.context, objection: None, reads_charts: !self.is_of_workloads }
+    }
+}
+
+fn objects<'a, 's>(sources: &'s [(&'a str, Rc<ParsedFile<'a>>)]) -> impl Iterator<Item = (&'a str, &'s Node)> + Clone {
+    sources.iter().flat_map(|(file, parsed)| parsed.objects().into_iter().map(|object| (*file, object)))
 }
 
 impl Catalog {
+    /// The target that has the value at a place. Without an offset, any on that line.
+    pub fn target_at(&self, location: &Location, offset: Option<usize>) -> Option<&Target> {
+        let from = self.targets.raw.partition_point(|target| target.location < *location);
+        let mut on_line = self.targets.raw[from..].iter().take_while(|target| target.location == *location);
+        on_line.find(|target| offset.is_none_or(|offset| offset == target.value.offset()))
+    }
+
     /// The target that has the value with an image's tag.
     pub fn target_of(&self, image: &FoundImage) -> Option<&Target> {
-        let from = self.targets.raw.partition_point(|target| target.location < image.location);
-        let mut on_line =
-            self.targets.raw[from..].iter().take_while(|target| target.location == image.location);
-        on_line.find(|target| image.offset.is_none_or(|offset| offset == target.value.offset()))
-    }
-}
-
-fn objects<'a>(source: &'a YamlFile<'_>) -> Vec<&'a Node> {
-    source.parsed.documents.iter().flat_map(|root| unpacked(root)).collect()
-}
-
-/// The entries of `images` in a kustomization or a Flux Kustomization.
-fn image_entries<'a>(file: &str, object: &'a Node) -> impl Iterator<Item = &'a Node> + use<'a> {
-    let is_overlay = path::name(file).to_ascii_lowercase().starts_with("kustomization")
-        || object.text_at("kind") == Some("Kustomization");
-    let lists = ["images", "spec.images"].into_iter().filter(move |_| is_overlay);
-    lists.flat_map(|path| object.items_at(path))
-}
-
-/// Those of an Argo CD Application.
-fn application_sources(object: &Node) -> impl Iterator<Item = &Node> {
-    let sources = object.items_at("spec.sources").chain(object.at("spec.source"));
-    sources.filter(|_| object.text_at("kind") == Some("Application"))
-}
-
-fn is_values_file(file: &str) -> bool {
-    path::name(file).contains("values")
-}
-
-impl<'t> FileContext<'t> {
-    /// A key elsewhere that may give a registry to the images of a document. Files of values lie
-    /// over one another, and a chart hands its `global` down to the charts inside it.
-    fn registry_key(&self, file: &str, object: &Node) -> Option<String> {
-        if object.get("kind").is_some() {
-            let name = object.at("spec.values").and(object.text_at("metadata.name"));
-            let mut values =
-                application_sources(object).filter_map(|source| source.at("helm.valuesObject"));
-            let own = name.and_then(|name| self.release_keys.get(name)).cloned();
-            return own.or_else(|| values.find_map(naming::shared_registry_key));
-        }
-        let folders = path::ancestors(file).chain([path::ROOT]).filter(|_| is_values_file(file));
-        let mut keys = folders.filter_map(|source| self.registry_keys.get(source)).flatten();
-        let other = keys.find(|(other, key)| {
-            *other != file
-                && (path::parent(other) == path::parent(file) || key.starts_with("global."))
-        });
-        let own = naming::shared_registry_key(object).filter(|_| object.get("services").is_none());
-        own.or(other.map(|(_, key)| key.clone()))
-    }
-
-    fn note(&mut self, file: &'t str, object: &Node) {
-        let flux = object.get("spec").filter(|_| object.text_at("kind") == Some("Kustomization"));
-        let argo = application_sources(object).filter(|source| source.get("path").is_some());
-        for (spec, key) in argo
-            .map(|source| (source, "kustomize.images"))
-            .chain(flux.map(|source| (source, "images")))
-        {
-            let folder = path::clean(spec.text_at("path").unwrap_or_default());
-            self.appliers
-                .extend(folder.map(|folder| (folder, spec.items_at(key).cloned().collect())));
-        }
-        if is_values_file(file) {
-            let own = || Some(format!("image.{}", naming::registry_key(object.get("image")?)?));
-            let key = naming::registry_key(object).or_else(|| naming::shared_registry_key(object));
-            let known = self.registry_keys.entry(path::parent(file)).or_default();
-            known.extend(key.or_else(own).map(|key| (file, key)));
-        }
-        let key = object.at("spec.values").and_then(naming::shared_registry_key);
-        self.release_keys.extend(object.text_at("metadata.name").map(str::to_owned).zip(key));
-        let url = object.text_at("spec.url").and_then(|url| url.strip_prefix("oci://"));
-        if let Some(url) = url.filter(|_| object.text_at("kind") == Some("HelmRepository")) {
-            self.chart_registries
-                .push((Name::at(object, "metadata"), url.trim_end_matches('/').to_owned()));
-        }
+        self.target_at(&image.location, image.offset)
     }
 }

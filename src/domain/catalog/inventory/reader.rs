@@ -1,10 +1,10 @@
 //! Finds the images of one object, in every shape that people write them in.
 
+use super::context::{FileContext, image_entries};
 use super::naming::Named;
 use super::overrides::post_rendered;
-use super::{
-    FileContext, FoundImage, ImageField, application_sources, compose, image_entries, naming,
-};
+use super::{FoundImage, ImageField, compose, naming};
+use crate::domain::catalog::helm_values::application_sources;
 use crate::domain::catalog::finders::flux_v1;
 use crate::domain::catalog::finders::markers::Neighbours;
 use crate::domain::catalog::image_fields;
@@ -19,11 +19,19 @@ use crate::domain::yaml::{Node, Scalar, YamlFile};
 #[derive(Clone, Copy)]
 pub struct ImageReader<'a> {
     pub file: &'a str,
-    pub source: &'a YamlFile<'a>,
+    /// `None` if the object is made of several files.
+    pub places: Option<MarkerPlaces<'a>>,
     pub context: &'a FileContext<'a>,
-    pub neighbours: &'a Neighbours,
-    /// Why no image here can get a marker.
+    /// Why no image here can be managed.
     pub objection: Option<&'static str>,
+    pub reads_charts: bool,
+}
+
+/// What tells whether a marker would fit a value of one file.
+#[derive(Clone, Copy)]
+pub struct MarkerPlaces<'a> {
+    pub source: &'a YamlFile<'a>,
+    pub neighbours: &'a Neighbours,
 }
 
 impl ImageReader<'_> {
@@ -71,14 +79,16 @@ impl ImageReader<'_> {
             let found_image = |fields| self.found_under_images(Ok(fields), objection, entry);
             found.extend(fields.map(found_image));
         }
-        for dependency in object.items_at("dependencies") {
+        for dependency in object.items_at("dependencies").filter(|_| self.reads_charts) {
             let url = dependency.text_at("repository").and_then(|url| url.strip_prefix("oci://"));
             found.extend(url.and_then(|url| {
                 self.chart_in(url, dependency.text_at("name"), dependency.get("version"))
             }));
         }
-        application_sources(object).for_each(|source| self.application(source, &mut found));
-        found.extend(self.artifact(object).into_iter().chain(self.chart(object)));
+        application_sources(object).into_iter().for_each(|source| self.application(source, &mut found));
+        if self.reads_charts {
+            found.extend(self.artifact(object).into_iter().chain(self.chart(object)));
+        }
         self.anywhere(object, self.context.registry_key(self.file, object).as_deref(), &mut found);
         for image in &mut found {
             let changed = image
@@ -96,7 +106,7 @@ impl ImageReader<'_> {
         let url = source
             .text_at("repoURL")
             .map(|url| url.trim_start_matches("oci://"))
-            .filter(|url| !url.contains("://"));
+            .filter(|url| self.reads_charts && !url.contains("://"));
         found.extend(url.and_then(|url| {
             self.chart_in(url, source.text_at("chart"), source.get("targetRevision"))
         }));
@@ -117,17 +127,8 @@ impl ImageReader<'_> {
                     let objection = old
                         .contains([':', '@'])
                         .then_some("the name before its `=` has a tag or port");
-                    let values = self.values(
-                        objection,
-                        [(RefPart::Whole, Some(entry)), (RefPart::Digest, None)],
-                    )?;
-                    Ok(ImageField {
-                        image_as_written,
-                        image,
-                        tag: tag.ok_or("it has no tag")?.to_owned(),
-                        is_chart: false,
-                        values,
-                    })
+                    let name = (image_as_written, image, tag.ok_or("it has no tag")?.to_owned());
+                    self.field(name, objection, [(RefPart::Whole, Some(entry)), (RefPart::Digest, None)])
                 },
             );
             found.push(self.at(entry, new.to_owned(), field));
@@ -223,6 +224,7 @@ impl ImageReader<'_> {
                 return FoundImage {
                     location: misfit.location,
                     offset: None,
+                    node: None,
                     shown: misfit.container.into(),
                     field,
                 };
@@ -247,17 +249,8 @@ impl ImageReader<'_> {
                     _ => None,
                 });
                 let part = if fields.tag.is_some() { RefPart::Tag } else { RefPart::Whole };
-                let values = self.values(
-                    objection,
-                    [(part, Some(fields.tagged())), (RefPart::Digest, fields.digest)],
-                )?;
-                Ok(ImageField {
-                    image_as_written,
-                    image,
-                    tag: tag.unwrap_or("latest").to_owned(),
-                    is_chart: false,
-                    values,
-                })
+                let name = (image_as_written, image, tag.unwrap_or("latest").to_owned());
+                self.field(name, objection, [(part, Some(fields.tagged())), (RefPart::Digest, fields.digest)])
             },
         );
         self.at(fields.tagged(), shown, field)
@@ -266,31 +259,37 @@ impl ImageReader<'_> {
     pub fn at(&self, node: &Node, shown: String, field: Result<ImageField, String>) -> FoundImage {
         FoundImage {
             location: node.place(),
-            offset: self.source.parsed.slot(node).map(Scalar::offset),
+            offset: self.places.and_then(|places| places.source.parsed.slot(node)).map(Scalar::offset),
+            node: Some(node.clone()),
             shown,
             field,
         }
     }
 
-    pub fn values(
+    /// For an image with this name and tag, unless something speaks against it.
+    pub fn field(
         &self,
+        (image_as_written, image, tag): (String, Image, String),
         objection: Option<&str>,
         nodes: [(RefPart, Option<&Node>); 2],
-    ) -> Result<Vec<(RefPart, Scalar)>, String> {
-        let objection = self.objection.or(objection);
-        let scalars = nodes
-            .into_iter()
-            .filter_map(|(part, node)| Some((part, self.source.parsed.slot(node?))));
-        let values =
-            scalars.map(|(part, scalar)| Some((part, scalar?.clone()))).collect::<Option<_>>();
-        let values: Vec<(_, Scalar)> =
-            objection.map_or(values.ok_or("its key is given twice"), Err)?;
+    ) -> Result<ImageField, String> {
+        self.objection.or(objection).map_or(Ok(()), Err)?;
+        let nodes = Vec::from_iter(nodes.into_iter().filter_map(|(part, node)| Some((part, node?.clone()))));
+        let values = self.places.map(|places| places.values(&nodes)).transpose()?.unwrap_or_default();
+        Ok(ImageField { image_as_written, image, tag, is_chart: false, nodes, values })
+    }
+}
+
+impl MarkerPlaces<'_> {
+    fn values(&self, nodes: &[(RefPart, Node)]) -> Result<Vec<(RefPart, Scalar)>, String> {
+        let scalars = nodes.iter().map(|(part, node)| Some((*part, self.source.parsed.slot(node)?.clone())));
+        let values: Vec<_> = scalars.collect::<Option<_>>().ok_or("its key is given twice")?;
         let marks =
             values.iter().map(|(part, scalar)| (scalar.offset(), (String::new(), *part))).collect();
         match values.iter().find_map(|(_, scalar)| self.neighbours.misfit(scalar, &marks)) {
             Some(misfit) => Err(match misfit.reason {
-                HoldReason::DigestWouldStay => "a marker would not move the digest beside it",
-                HoldReason::TagWouldStay => "a marker would not move the tag beside it",
+                HoldReason::DigestWouldStay => "an update would not move the digest beside it",
+                HoldReason::TagWouldStay => "an update would not move the tag beside it",
                 HoldReason::ImageOnTagKey => "a marker would replace its tag with a whole image",
                 _ => "a marker would not fit the way that it is written",
             }

@@ -115,10 +115,20 @@ pub struct Layout {
     pub home_source: Option<Name>,
 }
 
-/// If the budget runs out, builds are cut short and nothing in the result can be trusted.
-pub fn discover<'t>(checkouts: &[Checkout<'t>], supplied: &Variables, budget: &Budget) -> Layout {
+/// Besides the kinds that bear on an ImagePolicy, it keeps `other_kinds`. If the budget runs out,
+/// builds are cut short and nothing in the result can be trusted.
+pub fn discover<'t>(
+    checkouts: &[Checkout<'t>],
+    supplied: &Variables,
+    other_kinds: &'static [&'static str],
+    budget: &Budget,
+) -> Layout {
     let wanted = wanted_kinds(checkouts);
-    let files = |checkout: &Checkout<'t>| Files::new(checkout.tree, checkout.label, &wanted);
+    let files = |checkout: &Checkout<'t>| {
+        let mut files = Files::new(checkout.tree, checkout.label, &wanted);
+        files.other_kinds = other_kinds;
+        files
+    };
     let mut builders: Vec<_> =
         checkouts.iter().map(|checkout| KustomizeBuilder::new(files(checkout), budget)).collect();
     let mut full_builders: Vec<_> =

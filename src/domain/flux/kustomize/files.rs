@@ -28,6 +28,8 @@ pub struct Files<'t> {
     pub artifact: Rc<Artifact>,
     /// `None` keeps objects of every kind.
     wanted: Option<Vec<ObjectKind>>,
+    /// The names of other kinds that are wanted.
+    pub other_kinds: &'static [&'static str],
     /// The kinds that are kept only because `replacements` read from them; `None` for all.
     sources: Option<BTreeSet<String>>,
     /// By folder, the path and content of its kustomization file.
@@ -53,6 +55,7 @@ impl<'t> Files<'t> {
             label,
             artifact: Rc::default(),
             wanted: Some(wanted.to_vec()),
+            other_kinds: &[],
             sources: None,
             overlays: Rc::new(overlays),
             resources: RefCell::default(),
@@ -126,14 +129,16 @@ impl<'t> Files<'t> {
     }
 
     /// Whether an object belongs in the result of a build.
-    pub fn wants(&self, kind: Option<ObjectKind>) -> bool {
-        self.wanted.as_ref().is_none_or(|wanted| kind.is_some_and(|kind| wanted.contains(&kind)))
+    pub fn wants(&self, object: &Node) -> bool {
+        let has_kind = |wanted: &Vec<_>| ObjectKind::of(object).is_some_and(|kind| wanted.contains(&kind));
+        self.wanted.as_ref().is_none_or(has_kind)
+            || object.text_at("kind").is_some_and(|kind| self.other_kinds.contains(&kind))
     }
 
     /// Whether it is needed on the way there.
     pub fn keeps(&self, object: &Node) -> bool {
         let is_source = |kind| self.sources.as_ref().is_none_or(|all| all.contains(kind));
-        self.wants(ObjectKind::of(object)) || object.text_at("kind").is_some_and(is_source)
+        self.wants(object) || object.text_at("kind").is_some_and(is_source)
     }
 
     pub fn may_matter(&self, file: &str) -> bool {
@@ -152,6 +157,7 @@ impl<'t> Files<'t> {
             || (has("instance:") && has("sync:"));
         (is_near && !has("openAPIV3Schema"))
             || sources.iter().any(|kind| declares(bytes, kind))
+            || (self.other_kinds.iter().any(|kind| declares(bytes, kind)) && !has("openAPIV3Schema"))
             || wanted.iter().any(|kind| match kind.group() {
                 "" => declares(bytes, kind.name()),
                 group => of_flux && has(&format!("{group}/v")) && has(kind.name()),

@@ -122,7 +122,7 @@ impl<'t> KustomizeBuilder<'t> {
 
     fn finished(&self, mut build: Rc<Build<'t>>) -> Rc<Build<'t>> {
         let is_left_out =
-            |resource: &Resource| resource.is_local() || !self.files.wants(resource.kind());
+            |resource: &Resource| resource.is_local() || !self.files.wants(resource.node());
         if !build.configurations.is_empty() || build.resources.iter().any(is_left_out) {
             let build = Rc::make_mut(&mut build);
             configurations::follow_renames(build);

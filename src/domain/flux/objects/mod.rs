@@ -24,6 +24,7 @@ use super::patterns::Patterns;
 
 use crate::domain::types::budget::Budget;
 use crate::domain::types::diagnostic::{Code, Diagnostic, Location, Problem};
+use crate::domain::types::tree::Tree;
 use crate::domain::types::variables::Variables;
 
 /// The label of the objects that `init` and `migrate` write.
@@ -99,6 +100,10 @@ pub struct Objects {
     pub home_source: Option<Name>,
     /// The other repositories that a policy repository's automations are for.
     other_tenants: BTreeSet<String>,
+    /// What the home repository was read with.
+    urls: Vec<String>,
+    branch: Option<String>,
+    supplied: Variables,
 }
 
 impl Objects {
@@ -113,7 +118,7 @@ impl Objects {
             withheld,
             first_automation,
             home_source,
-        } = clusters::discover(checkouts, supplied, &budget);
+        } = clusters::discover(checkouts, supplied, &[], &budget);
         let mut skipped = checkouts.iter().flat_map(|checkout| checkout.tree.skipped());
         let has_skipped_files = skipped.any(|diagnostic| diagnostic.code == Code::SkippedFile);
         let refused = || {
@@ -126,6 +131,10 @@ impl Objects {
         let patterns = Patterns::new(&budget);
         let mut objects =
             Self { home_source, has_skipped_files, first_automation, ..Self::default() };
+        objects.supplied.clone_from(supplied);
+        if let Some(home) = checkouts.get(HOME) {
+            (objects.urls, objects.branch) = (home.urls.to_vec(), home.branch.map(str::to_owned));
+        }
         for one in withheld {
             let reason = one.kind().zip(one.faults.first());
             objects
@@ -192,6 +201,17 @@ impl Objects {
             .push(diagnostic);
         }
         objects
+    }
+
+    /// The objects of some more kinds, as each scope of the home repository applies them.
+    pub fn layout_with(&self, tree: &Tree, kinds: &'static [&'static str], budget: &Budget) -> Layout {
+        let home = Checkout { tree, label: "", urls: &self.urls, branch: self.branch.as_deref() };
+        clusters::discover(&[home], &self.supplied, kinds, budget)
+    }
+
+    /// Whether the home repository has this address, or has no known address at all.
+    pub fn may_be_home(&self, url: &str) -> bool {
+        self.urls.is_empty() || self.urls.iter().any(|own| clusters::key_of_url(own) == clusters::key_of_url(url))
     }
 
     /// What may explain that an object is not found, as part of a message. Without a name, any.

@@ -14,6 +14,8 @@ pub use bump::{BumpEnd, ImageBump, bumps, gravest};
 pub use notes::Notes;
 pub use runtime::RuntimeChange;
 
+use crate::domain::types::registry::ChartDetails;
+
 /// Whatever could not be had is missing.
 pub struct Evidence {
     /// When it was gathered.
@@ -33,6 +35,8 @@ pub struct ImageFacts {
     pub pushed: Option<Timestamp>,
     pub origin: Option<ImageOrigin>,
     pub runtime: Option<RuntimeChange>,
+    /// The old version of a chart, if it could be had, and the new one.
+    pub chart: Option<(Option<ChartDetails>, ChartDetails)>,
 }
 
 /// What tells the source of two images and their revisions.

@@ -237,6 +237,7 @@ mod tests {
                 (format!("org.opencontainers.image.{name}"), value.to_owned())
             };
             ImageDetails {
+                chart: None,
                 digest: String::new(),
                 platforms: Vec::new(),
                 labels: pairs.map(label).collect(),

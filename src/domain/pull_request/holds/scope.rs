@@ -17,7 +17,6 @@ use crate::domain::pull_request::branch::name_on;
 use crate::domain::pull_request::record::{VersionHash, hash};
 use crate::domain::pull_request::split::bumps::AutomationBumps;
 use crate::domain::pull_request::split::names::parts;
-use crate::domain::settings::Split;
 use crate::domain::types::collections::grouped;
 use crate::domain::types::git::Refs;
 use crate::domain::types::id::AutomationId;
@@ -90,8 +89,10 @@ impl BaseHolds {
         let path = own.map(|own| &automations[own].path).or(branch.path.as_ref());
         for (version, hold, is_merged) in branch.holds.iter() {
             let all = scopes.targets.get(version.policy()).map_or(&[][..], Vec::as_slice);
-            let is_covered =
-                |target: &&Target| path.is_some_and(|path| is_within(&target.location.file, path));
+            let is_covered = |target: &&Target| match own {
+                Some(own) => automations[own].covers_file(&target.location.file),
+                None => path.is_some_and(|path| is_within(&target.location.file, path)),
+            };
             let covered: Vec<_> = all.iter().copied().filter(is_covered).collect();
             let is_lost = own.is_none() && covered.is_empty();
             let values = if is_lost { all } else { &covered[..] };
@@ -179,7 +180,7 @@ impl PullHistory {
                 bumps.branch_for_policy.iter().map(|(policy, branch)| (hash(policy), branch)),
             );
             for (policy, holds) in holds {
-                let usual = (bumps.split == Split::None).then_some(&bumps.main);
+                let usual = bumps.split.is_none().then_some(&bumps.main);
                 let Some(name) = due.get(policy).copied().or(usual) else { continue };
                 // The box of a finished pull request stays ticked, but says nothing of later ones.
                 let idle = self.branches.get(name).filter(|branch| branch.open.is_none());

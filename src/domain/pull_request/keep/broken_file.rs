@@ -55,6 +55,11 @@ pub fn kept<'a>(
     automation: &'a Automation,
     branch: &[FileChange],
 ) -> Result<Vec<Line>, &'a str> {
+    let is_changed = |file: &&String| branch.iter().any(|change| change.file == **file);
+    let catalog = &base.plan.catalog;
+    if let Some(file) = catalog.unparsed.iter().filter(is_changed).find(|file| !catalog.unread.contains(file)) {
+        return Err(file);
+    }
     let mut kept = Vec::new();
     for file in uneditable(base, automation) {
         // A file that is gone may have been renamed to it.

@@ -61,7 +61,7 @@ pub fn kept_bumps<'a>(
 ) -> Vec<Change<'a>> {
     let on_branch = |target: &'a Target| {
         let same_value =
-            moves.iter().filter(|step| step.key == target.key && step.old == target.value.text());
+            moves.iter().filter(|step| step.key == target.key && step.old == target.value.whole().text());
         // The base may have moved the value to another file.
         let is_gone = |file: &str| {
             let is_there =
@@ -71,11 +71,11 @@ pub fn kept_bumps<'a>(
         };
         let step = (same_value.clone().find(|step| step.file == target.location.file))
             .or_else(|| same_value.clone().find(|step| is_gone(step.file)))?;
-        (step.new != target.value.text()).then_some((target, &step.new))
+        Some((target, target.value.read(&step.new).filter(|new| new != target.value.text())?))
     };
-    let change = |(target, new): (&'a Target, &String)| {
+    let change = |(target, new): (&'a Target, String)| {
         let policy = base.plan.policy_of(target);
-        let [from, to] = [target.value.text(), new].map(|value| Parts::of(target.part, value));
+        let [from, to] = [target.value.text(), &new].map(|value| Parts::of(target.part, value));
         let downgrade = policy.is_some_and(|bound| from.downgrades_to(&to, &bound.policy));
         let selection = Selection::new(to.tag, to.digest);
         Change {
@@ -94,7 +94,7 @@ pub fn kept_bumps<'a>(
     let targets = base.plan.targets_of(automation);
     let unknown = targets.filter(|(_, state)| matches!(state, TargetState::Unknown(_)));
     let mut changes: Vec<_> = (unknown.filter_map(|(target, _)| on_branch(target)))
-        .chain(kept.iter().map(|line| (&line.target, &line.new_value)))
+        .chain(kept.iter().map(|line| (&line.target, line.new_value.clone())))
         .map(change)
         .collect();
     for peers in grouped(&mut changes, |change| change.target.policy_name.clone()).into_values() {

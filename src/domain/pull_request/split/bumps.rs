@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::names::{branch_for_policy, for_image, for_major};
+use super::names::{branch_for, branch_for_policy};
 use crate::domain::catalog::Automation;
 use crate::domain::plan::{Change, HeldBump};
 use crate::domain::policy::{BumpKind, Parts};
@@ -51,20 +51,16 @@ impl<'b, 'a> AutomationBumps<'b, 'a> {
         let branch_for = |HeldBump { target, policy, wanted, .. }: &HeldBump<'_>| {
             let [old, new] =
                 [target.value.text(), *wanted].map(|value| Parts::of(target.part, value));
-            let is_major = |(from, to)| {
-                old.downgrades_to(&new, &policy.policy)
-                    || (from != to
-                        && BumpKind::between(from, to, Some(&policy.policy)) == BumpKind::Major)
+            let kind = match old.tag.zip(new.tag).filter(|(from, to)| from != to) {
+                Some(_) if old.downgrades_to(&new, &policy.policy) => BumpKind::Downgrade,
+                Some((from, to)) => BumpKind::between(from, to, Some(&policy.policy)),
+                None => BumpKind::Digest,
             };
-            match self.split {
-                Split::Image => for_image(&self.main, &policy.image),
-                Split::Major if old.tag.zip(new.tag).is_some_and(is_major) => for_major(&self.main),
-                _ => self.main.clone(),
-            }
+            branch_for(&self.main, self.split, Some(&policy.image), kind)
         };
-        // Of the two that `major` makes, one that is alone lists them all.
-        let is_alone =
-            self.split == Split::Major && self.branch_for_policy.values().all(|due| due == branch);
+        // Of those that the kinds of change make, one that is alone lists them all.
+        let is_alone = !(self.split.is_none() || self.split.by_image)
+            && self.branch_for_policy.values().all(|due| due == branch);
         let mut held = self.base.plan.waiting_of(self.index);
         held.retain(|bump| {
             is_alone

@@ -14,7 +14,8 @@ use crate::domain::types::text::fingerprint;
 
 /// No automation's own branch has it.
 const SEPARATOR: &str = "--";
-pub const MAJOR: &str = "major";
+const MAJOR: &str = "major";
+const MINOR: &str = "minor";
 const MAX_IMAGE_SLUG: usize = 40;
 
 /// The automation's own branch, and what follows it in the name of one that was split off.
@@ -44,16 +45,23 @@ pub fn is_well_formed(branch: &str) -> bool {
     let is_hash = |text: &str| text.len() == 8 && text.bytes().all(|b| b.is_ascii_hexdigit());
     let ends_in_hash = |name: &str| name.rsplit('-').next().is_some_and(is_hash);
     let (main, part) = parts(branch);
-    ends_in_hash(main) && part.is_none_or(|part| part == MAJOR || ends_in_hash(part))
+    ends_in_hash(main) && part.is_none_or(|part| [MAJOR, MINOR].contains(&part) || ends_in_hash(part))
 }
 
-pub fn for_major(main: &str) -> String {
-    format!("{main}{SEPARATOR}{MAJOR}")
-}
-
-pub fn for_image(main: &str, Image { host, path }: &Image) -> String {
-    let slug = branch::slug(path.rsplit('/').next().unwrap_or_default(), MAX_IMAGE_SLUG);
-    format!("{main}{SEPARATOR}{slug}-{}", fingerprint([host, path], 8))
+/// The branch on which `split` wants a change of this kind.
+pub fn branch_for(main: &str, split: Split, image: Option<&Image>, kind: BumpKind) -> String {
+    let size = match kind {
+        BumpKind::Major | BumpKind::Downgrade if split.by_major => Some(MAJOR),
+        BumpKind::Minor if split.by_minor => Some(MINOR),
+        _ => None,
+    };
+    let of_image = image.filter(|_| split.by_image).map(|image @ Image { host, path, .. }| {
+        let size_text = size.map(|size| format!("-{size}")).unwrap_or_default();
+        let slug = branch::slug(image.name(), MAX_IMAGE_SLUG - size_text.len());
+        format!("{slug}{size_text}-{}", fingerprint([host.as_str(), path].into_iter().chain(size), 8))
+    });
+    let part = of_image.as_deref().or(size);
+    part.map_or_else(|| main.to_owned(), |part| format!("{main}{SEPARATOR}{part}"))
 }
 
 /// For each policy that has changes, the branch on which `split` wants them. A policy's values are
@@ -78,11 +86,8 @@ pub fn branch_for_policy<'a>(
     let mut branch_for_policy = BTreeMap::new();
     for (_, changes) in units {
         let image = changes.iter().filter_map(|change| Some(&change.policy?.image)).min();
-        let branch = match (split, image) {
-            (Split::Major, _) if gravest(&changes) >= Some(BumpKind::Major) => for_major(main),
-            (Split::Image, Some(image)) => for_image(main, image),
-            _ => main.to_owned(),
-        };
+        let kind = split.by_major.then(|| gravest(&changes)).flatten();
+        let branch = branch_for(main, split, image, kind.unwrap_or(BumpKind::Digest));
         branch_for_policy.extend(
             changes.iter().map(|change| (change.target.policy_name.as_str(), branch.clone())),
         );
@@ -93,14 +98,29 @@ pub fn branch_for_policy<'a>(
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::domain::settings::RepositorySettings;
 
     /// Open pull requests have these. The hash comes from `sha256sum`, by the manual's description.
     #[test]
     fn stored_formats_stay_as_they_are() {
         let (main, image) = ("imagebump/a-a657811e", Image::parse("ghcr.io/acme/web__ui").unwrap());
-        assert_eq!(for_major(main), "imagebump/a-a657811e--major");
-        assert_eq!(for_image(main, &image), "imagebump/a-a657811e--web-ui-8dc82366");
-        assert!(belongs(&for_image(main, &image), main) && belongs(main, main));
+        for (words, kind, part) in [
+            ("major", BumpKind::Major, "--major"),
+            ("major", BumpKind::Minor, ""),
+            ("kind", BumpKind::Patch, ""),
+            ("kind", BumpKind::Minor, "--minor"),
+            ("kind", BumpKind::Downgrade, "--major"),
+            ("image", BumpKind::Major, "--web-ui-8dc82366"),
+            ("[kind, image]", BumpKind::Patch, "--web-ui-8dc82366"),
+            ("[kind, image]", BumpKind::Minor, "--web-ui-minor-c5af9fd8"),
+        ] {
+            let root = crate::domain::settings::document("", format!("split: {words}").as_bytes());
+            let settings: RepositorySettings = crate::domain::settings::parse(&root.unwrap(), "").unwrap();
+            let split = settings.layers().of("ns/a", ".").split.unwrap();
+            let name = branch_for(main, split, Some(&image), kind);
+            assert_eq!(name, format!("{main}{part}"));
+            assert!(belongs(&name, main));
+        }
         assert!(!belongs("imagebump/a-a657811e--backup", main));
     }
 }

@@ -14,7 +14,6 @@ use crate::domain::pull_request::keep::failed_lookup::new_values;
 use crate::domain::pull_request::observed::ObservedBranch;
 use crate::domain::pull_request::record::hash;
 use crate::domain::pull_request::status::BranchAction;
-use crate::domain::settings::Split;
 use crate::domain::types::collections::grouped;
 
 /// Yields each branch once. Tell it through [`Self::finished`] what became of one before the next.
@@ -66,7 +65,7 @@ impl<'a> BranchQueue<'a> {
         };
         let changed: Vec<_> = branches.iter().map(changed).collect();
         let position = |name: &String| branches.iter().position(|branch| branch.name == *name);
-        let usual = position(&bumps.main).filter(|_| bumps.split == Split::None);
+        let usual = position(&bumps.main).filter(|_| bumps.split.is_none());
         let assign = |(policy, targets): (&'a str, Vec<(&Target, &TargetState)>)| {
             let has_policy = |&at: &usize| {
                 let BranchPulls { open, previous, .. } = &branches[at].pulls;

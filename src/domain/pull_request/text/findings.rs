@@ -3,6 +3,7 @@
 
 use std::collections::BTreeSet;
 
+use super::chart;
 use super::folds::quoted;
 use super::markdown::code;
 use super::tables::{image, sentence, span};
@@ -49,6 +50,8 @@ pub fn findings(bumps: &[ImageBump<'_>], evidence: &Evidence, room: &mut usize) 
                 .into_iter()
                 .flat_map(changes),
         );
+        let chart = evidence.of(bump).and_then(|facts| facts.chart.as_ref());
+        lines.extend(chart.into_iter().flat_map(|(old, new)| chart::lines(old.as_ref(), new)));
         lines.dedup();
         let item = format!("- {}\n  - {}", title(bump), lines.join("\n  - "));
         if lines.is_empty() || !seen.insert(item.clone()) {

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::headline::{MAX_TITLE, headline};
+use super::headline::{MAX_TITLE, defused, headline};
 use super::summary;
 use super::template_data::{TemplateData, TemplateEdit, TemplateImage};
 use crate::domain::catalog::Automation;
@@ -21,7 +21,8 @@ const MAX_CAUSE: usize = 300;
 
 pub fn commit_message(automation: &Automation, changes: &[Change<'_>]) -> String {
     let from_template = rendered(automation, changes).ok().flatten();
-    from_template.unwrap_or_else(|| summary::commit_message(automation, changes))
+    let message = from_template.unwrap_or_else(|| summary::commit_message(automation, changes));
+    automation.options.prefixed(&message)
 }
 
 /// What the subjects of an automation's commits start with, such as `chore(deps): ` or `[OPS-1] `.
@@ -30,6 +31,9 @@ pub fn subject_prefix(automation: &Automation, changes: &[Change<'_>]) -> String
     static PREFIX: LazyLock<Regex> = LazyLock::new(|| {
         regex(r"^(?:\[[^\]{\n]*\] *|[\w-]+(?:\([^){\n]*\))?!?: +|[A-Z][A-Z0-9]+-[0-9]+ +|:\w+: *)*")
     });
+    if automation.options.title_prefix.is_some() {
+        return automation.options.prefixed("");
+    }
     let message = match &automation.message {
         _ if !changes.is_empty() => commit_message(automation, changes),
         message => message.as_ref().map(|message| message.template.clone()).unwrap_or_default(),
@@ -44,6 +48,7 @@ pub fn title(automation: &Automation, changes: &[Change<'_>], part: Option<&str>
         .as_deref()
         .and_then(headline)
         .unwrap_or_else(|| summary::title(automation, changes));
+    let title = shorten(&defused(&automation.options.prefixed(&title)), MAX_TITLE);
     let words = |text: &str| text.replace(|c: char| !c.is_ascii_alphanumeric(), "-").to_lowercase();
     match part.filter(|part| !format!("-{}-", words(&title)).contains(&format!("-{part}-"))) {
         Some(part) => format!("{} ({part})", shorten(&title, MAX_TITLE - part.len() - 3)),

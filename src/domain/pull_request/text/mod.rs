@@ -2,6 +2,7 @@
 
 pub mod block;
 pub mod body;
+mod chart;
 mod findings;
 mod folds;
 mod headline;

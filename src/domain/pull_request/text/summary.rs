@@ -24,9 +24,16 @@ pub fn title(automation: &Automation, changes: &[Change<'_>]) -> String {
             format!("{image} to {to}")
         }
         (Some(image), _) if images.len() == 1 => image.clone(),
-        _ => count(images.len(), "image"),
+        _ => {
+            let charts = changes.iter().filter(|change| change.target.write.chart_version.is_some());
+            let charts = BTreeSet::from_iter(charts.map(image)).len();
+            let counts = [(images.len() - charts, "image"), (charts, "chart")].into_iter();
+            let counts = counts.filter(|(number, noun)| *number > 0 || (*noun == "image" && charts == 0));
+            Vec::from_iter(counts.map(|(number, noun)| count(number, noun))).join(" and ")
+        }
     };
     let scope = match &automation.location {
+        None if automation.name().split(' ').next() != Some("default") => format!(" for {}", inert(&automation.title)),
         None => String::new(),
         Some(_) if automation.path == path::ROOT => format!(" for {}", inert(&automation.title)),
         Some(_) => format!(" in {}", inert(&automation.path)),

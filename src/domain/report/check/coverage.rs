@@ -1,11 +1,15 @@
 //! Which of a repository's images are managed.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
+use crate::domain::catalog::finders::follow::{Reference, References};
 use crate::domain::catalog::{Catalog, Inventory, Target};
+use crate::domain::types::diagnostic::Location;
 use crate::domain::policy::RefPart;
+
+const UNMARKED: &str = "it has no marker, and `follow` does not cover it";
 
 #[derive(Serialize)]
 pub struct Covered {
@@ -18,31 +22,37 @@ pub struct Covered {
     pub reason: Option<String>,
 }
 
-/// One entry for each image that is found by its shape, or that a marker or annotation points at.
-pub fn of(inventory: &Inventory, catalog: &Catalog) -> Vec<Covered> {
+/// One entry for each image or chart that is found by its shape, or that a marker or annotation
+/// points at. Without `follow`, the inventory says why no marker could manage one.
+pub fn of(inventory: &Inventory, references: &References, catalog: &Catalog) -> Vec<Covered> {
     let mut all = BTreeMap::new();
-    for image in &inventory.images {
-        let reason = image.field.as_ref().err().map_or("it has no marker", String::as_str);
-        if catalog.target_of(image).is_none() {
-            let (file, line) = (image.location.file.clone(), image.location.line);
-            let entry = Covered {
-                file,
-                line,
-                image: image.shown.clone(),
-                managed: false,
-                policy: None,
-                reason: Some(reason.to_owned()),
-            };
-            all.insert((image.location.clone(), image.offset, image.shown.clone()), entry);
+    let mut leave = |location: &Location, offset, image: &String, reason: &str| {
+        if catalog.target_at(location, offset).is_none() {
+            let (Location { file, line }, reason) = (location.clone(), Some(reason.to_owned()));
+            let entry = Covered { file, line, image: image.clone(), managed: false, policy: None, reason };
+            all.insert((location.clone(), offset, image.clone()), entry);
+        }
+    };
+    let images = if catalog.is_following { &[][..] } else { &inventory.images };
+    for image in images {
+        let reason = image.field.as_ref().err().map_or(UNMARKED, String::as_str);
+        leave(&image.location, image.offset, &image.shown, reason);
+    }
+    let known = BTreeSet::from_iter(images.iter().map(|image| &image.location));
+    for Reference { location, offset, shown, followable, .. } in &references.found {
+        let reason = match followable {
+            Ok(own) if own.tag.is_none() => "it has no tag",
+            Ok(_) => UNMARKED,
+            Err(reason) => reason,
+        };
+        if !known.contains(location) {
+            leave(location, *offset, shown, reason);
         }
     }
-    for target in
-        catalog.targets.iter().filter(|target| matches!(target.part, RefPart::Whole | RefPart::Tag))
-    {
-        all.insert(
-            (target.location.clone(), Some(target.value.offset()), String::new()),
-            managed(target, catalog),
-        );
+    let has_tag = |target: &&Target| matches!(target.part, RefPart::Whole | RefPart::Tag);
+    for target in catalog.targets.iter().filter(has_tag).filter(|target| !catalog.is_major(target)) {
+        let entry = managed(target, catalog);
+        all.insert((target.location.clone(), Some(target.value.offset()), entry.image.clone()), entry);
     }
     all.into_values().collect()
 }

@@ -60,18 +60,19 @@ impl<'a> CheckReport<'a> {
             policy: &target.policy_name,
             image: target.policy.map(|index| catalog.policies[index].image_as_written.as_str()),
             automation: target.automations.first().map(|&i| catalog.automations[i].title.as_str()),
-            value: target.value.text(),
+            value: target.value.whole().text(),
             state: held(target).map(|_| "held"),
             reason: held(target),
         };
-        let automations = catalog.automations.iter().map(|automation| CheckedAutomation {
+        let listed = catalog.automations.iter_enumerated().filter(|(id, _)| catalog.is_listed(*id));
+        let automations = listed.map(|(_, automation)| CheckedAutomation {
             name: &automation.title,
             path: &automation.path,
             commit_message: None,
         });
         Self {
             version: VERSION,
-            targets: catalog.targets.iter().map(target).collect(),
+            targets: catalog.targets.iter().filter(|own| !catalog.is_major(own)).map(target).collect(),
             automations: automations.collect(),
             diagnostics: diagnostics(catalog),
             coverage: None,

@@ -61,6 +61,11 @@ impl Inquiry {
                 (target.policy, (target.location.file.clone(), target.policy_name.clone()))
             })
             .unzip();
+        let own = catalog.targets.iter().filter(|target| policies.contains(&target.policy));
+        let lines = BTreeSet::from_iter(own.map(|target| &target.location));
+        // Several images may share a value, and a followed one has a second policy for majors.
+        let sharers = catalog.targets.iter().filter(|target| lines.contains(&target.location));
+        let policies = BTreeSet::from_iter(sharers.map(|target| target.policy));
         let mut partners = BTreeSet::new();
         let mut pending: Vec<_> = files.iter().map(|(_, name)| name.clone()).collect();
         while let Some(name) = pending.pop() {
@@ -212,6 +217,7 @@ fn may_hide(subject: &Subject, diagnostic: &Diagnostic) -> bool {
         Subject::Policy { namespace, .. } => {
             namespace.is_some() && spoils_file && diagnostic.is_error()
         }
+        Subject::Image(_) => false,
         Subject::Value { file, line } => {
             diagnostic.file.as_ref() == Some(file)
                 && (spoils_file || is_of_annotation || diagnostic.line == *line)

@@ -14,6 +14,7 @@ pub fn complaint(subject: &Subject, catalog: &Catalog) -> Diagnostic {
         Subject::Policy { namespace, name } => {
             no_policy(namespace.as_deref(), name, catalog).general(Code::Settings)
         }
+        Subject::Image(_) => no_policy(None, "", catalog).general(Code::Settings),
         Subject::Value { file, line: Some(line) } => {
             let problem = Problem::new("this line has no marked value", marked(file, catalog));
             problem.at(Code::Settings, &Location::new(file, *line))
@@ -26,6 +27,12 @@ pub fn complaint(subject: &Subject, catalog: &Catalog) -> Diagnostic {
 }
 
 fn no_policy(namespace: Option<&str>, name: &str, catalog: &Catalog) -> Problem {
+    if catalog.is_following {
+        let names = BTreeSet::from_iter(catalog.policies.iter().map(|own| format!("`{}`", own.image_as_written)));
+        let what = namespace.map_or(name.to_owned(), |namespace| format!("{namespace}/{name}"));
+        let cause = format!("no policy and no managed image or chart is called `{what}`");
+        return Problem::new(cause, format!("give FILE:LINE, or name one of {}", list(names, ", ")));
+    }
     let definitions = &catalog.definitions;
     // The same name in another namespace is the nearest of all.
     let similar = nearest(name, definitions.iter().map(|definition| definition.name.as_str()));

@@ -122,6 +122,7 @@ impl Explanation {
         let Inquiry { subject, variants, mut diagnostics } = inquiry;
         let targets: Vec<_> = plan
             .targets()
+            .filter(|(target, _)| !plan.catalog.is_major(target))
             .zip(Report::of(plan).targets)
             .filter(|((target, _), _)| subject.names_target(target))
             .map(|((target, state), report)| {
@@ -163,7 +164,7 @@ fn value(
     listings: &Listings,
 ) -> ExplainedValue {
     let (new, downgrade) = match state {
-        TargetState::Bump { new, downgrade, .. } => (Some(new.clone()), *downgrade),
+        TargetState::Bump { new, downgrade, .. } => (Some(target.value.stored(new)), *downgrade),
         _ => (None, false),
     };
     let counts = |variant: &Variant| {

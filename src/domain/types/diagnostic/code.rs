@@ -50,6 +50,9 @@ codes! {
         "Overlays or Kustomizations expand past a limit, so what they build is not used. If the \
          whole repository is past its budget of work, nothing in it is updated. See \
          docs/reference/limits.md.";
+    ChartLock = "chart-lock", Warning,
+        "A chart's dependency is not followed, because its lock file is out of step or its archive \
+         is committed. Helm would go on using the old version. See docs/reference/following.md#charts.";
     Cycle = "cycle", Warning,
         "A kustomization or Flux Kustomization includes itself through another one. The entry that \
          closes the cycle is skipped.";
@@ -174,6 +177,12 @@ codes! {
     NothingDiscovered = "nothing-discovered", Warning,
         "An entry with `discover` found no repository to serve. See \
          docs/reference/serve.md#discovery.";
+    NoWorkflowRight = "no-workflow-right", Warning,
+        "The token may not push GitHub's workflow files, so their updates wait. Other pull \
+         requests are not affected.";
+    NotFollowed =  "not-followed", Note,
+        "`follow` found images or charts that it leaves alone, such as a range or an image that \
+         Compose builds. `check --coverage` lists each with its reason.";
     NothingLent = "nothing-lent", Note,
         "A repository in `policiesFrom` has automations, but none for this repository. The \
          implicit automation `default` is used.";
@@ -210,8 +219,8 @@ codes! {
          its policy differs between branches. `run` serves every branch.";
     SkippedFile = "skipped-file", Warning,
         "A YAML file is skipped. It is a link to something that is not read, its name is not \
-         UTF-8, or it is a Helm template of an automation. `init` and `check --coverage` also \
-         report this for a file that does not parse.";
+         UTF-8, or it is a Helm template of an automation. `follow`, `init` and \
+         `check --coverage` also report this for a file of any format that does not parse.";
     SkippedValue = "skipped-value", Note,
         "In an object with Flux v1 annotations, a part of an image is missing or is not a string. \
          That image stays.";

@@ -64,9 +64,16 @@ pub enum ProblemKind {
     RateLimited {
         until: Timestamp,
     },
+    /// The credential may not write GitHub's workflow files.
+    NoWorkflowRight,
     /// Its words speak of these ImagePolicies, each as `NS/NAME`.
     NamesPolicies(Box<[String]>),
 }
+
+/// The remedy of [`ProblemKind::NoWorkflowRight`].
+pub const WORKFLOW_RIGHT: &str = "give the App or token the permission `workflows: write`, or a \
+    classic token the scope `workflow`. A workflow's own token cannot have it; then list \
+    .github/workflows under `ignore.paths`";
 
 impl Problem {
     pub fn new(cause: impl Into<String>, remedy: impl Into<String>) -> Self {

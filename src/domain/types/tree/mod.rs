@@ -74,7 +74,7 @@ impl Tree {
     }
 
     pub fn add_misnamed(&mut self, path: &str) {
-        self.misnamed.push(path.to_owned());
+        self.misnamed.extend(path::is_yaml(path).then(|| path.to_owned()));
     }
 
     /// The YAML files, in path order.

@@ -52,7 +52,12 @@ pub fn ancestors(path: &str) -> impl Iterator<Item = &str> {
     path.rmatch_indices('/').map(|(end, _)| &path[..end])
 }
 
+pub fn is_workflow(file: &str) -> bool {
+    file.starts_with(".github/workflows/")
+}
+
 /// The names that Flux searches for markers, with the ending in any letter case.
+
 pub fn is_yaml(path: &str) -> bool {
     let ending = path.rsplit_once('.').map_or("", |(_, ending)| ending);
     ["yaml", "yml"].iter().any(|known| known.eq_ignore_ascii_case(ending))

@@ -143,7 +143,7 @@ impl Registries {
         (tag, digest): (&str, &str),
         forge: Option<&ForgeToken>,
     ) -> ManifestAnswer<Timestamp> {
-        if !is_tag(tag) {
+        if !is_tag(tag) || image.index.is_some() {
             return Ok(None);
         }
         let listed = self.listing(image).await?.1;

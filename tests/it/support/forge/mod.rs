@@ -304,6 +304,11 @@ impl Forge {
         self.stand_in().refuse_pushes(words);
     }
 
+    /// Makes a stand-in refuse the pushes that change a workflow file, as GitHub does.
+    pub fn refuse_workflows(&self) {
+        self.stand_in().refuse_workflows();
+    }
+
     pub fn add_deploy_key(&self, public_key: &str) -> String {
         self.backend.add_deploy_key(public_key).expect("only Gitea speaks SSH")
     }

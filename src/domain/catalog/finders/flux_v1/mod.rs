@@ -19,13 +19,13 @@ use super::{
     InlinePolicy, Judgement,
 };
 use crate::domain::catalog::types::{SkipReason, Target};
+use crate::domain::catalog::parsed_files::each_scalar;
 use crate::domain::catalog::value::{ValueKey, ValueSpan, WriteRules};
 use crate::domain::flux::Patterns;
 use crate::domain::policy::RefPart;
 use crate::domain::types::diagnostic::{Code, Diagnostic, Location, Problem};
 use crate::domain::types::reason::{HoldReason, UnknownReason};
 use crate::domain::types::tree::{FileFilter, Tree, path};
-use crate::domain::yaml;
 use crate::domain::yaml::Node;
 
 pub struct FluxV1;
@@ -82,13 +82,6 @@ impl Finder for FluxV1 {
         });
         findings
     }
-
-    fn values(&self, file: &[u8]) -> Vec<(ValueKey, String)> {
-        let parsed = str::from_utf8(file).ok().and_then(|text| yaml::parse_file("", text).ok());
-        let parsed = parsed.unwrap_or_default();
-        let values = ValueKey::by_path(&parsed).into_iter();
-        values.filter_map(|(key, node)| Some((key, parsed.slot(node)?.value.clone()))).collect()
-    }
 }
 
 /// Whether annotations declare a target, so that `migrate` can give it markers.
@@ -123,7 +116,7 @@ struct ClaimReader<'a, 't> {
     /// A file that cannot be read seems to hold an ImagePolicy.
     may_be_leftovers: bool,
     /// The keys of values, by file and by where each value starts.
-    keys: BTreeMap<String, BTreeMap<usize, ValueKey>>,
+    keys: BTreeMap<String, BTreeMap<(usize, usize), ValueKey>>,
 }
 
 impl ClaimReader<'_, '_> {
@@ -195,15 +188,16 @@ impl ClaimReader<'_, '_> {
         part: RefPart,
     ) -> Option<FoundValue> {
         let location = node.place();
-        let parsed = &self.annotated.sources.get(&*location.file)?.parsed;
+        let source = self.annotated.sources.get(&*location.file)?;
         let keys = self.keys.entry(location.file.clone()).or_insert_with(|| {
-            let last_first = ValueKey::by_path(parsed).into_iter().rev();
-            last_first.map(|(key, node)| (node.start(), key)).collect()
+            let mut keys = Vec::new();
+            each_scalar(source, &mut |node, value| keys.push(((node.line, node.start()), value.key)));
+            keys.into_iter().rev().collect()
         });
         Some(FoundValue {
             location,
-            value: ValueSpan::Yaml(parsed.slot(node)?.clone()),
-            key: keys.get(&node.start())?.clone(),
+            value: ValueSpan::Yaml(source.parsed.slot(node)?.clone()),
+            key: keys.get(&(node.line, node.start()))?.clone(),
             part,
             write: WriteRules { keep_image_name: true, ..WriteRules::default() },
             owner: claim.owner.clone(),

@@ -34,7 +34,7 @@ pub struct Neighbours {
 }
 
 impl MarkerMisfit {
-    fn new(reason: HoldReason, cause: String, remedy: String) -> Self {
+    pub(super) fn new(reason: HoldReason, cause: String, remedy: String) -> Self {
         let problem = Problem::new(cause, remedy);
         Self { code: Code::MisfitMarker, reason, problem, is_for_new_name: false }
     }

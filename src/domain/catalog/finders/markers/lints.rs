@@ -101,7 +101,7 @@ pub fn unused_policies(objects: &Objects, used: &BTreeSet<usize>) -> Vec<Diagnos
 }
 
 pub fn image_on_tag_key(marker: &Marker) -> Option<Diagnostic> {
-    let key = &marker.scalar.key;
+    let key = &marker.value.as_yaml()?.key;
     let is_tag_key = matches!(role_of_key(key), Some((_, KeyMeaning::Tag)));
     let problem = Problem::new(
         format!(
@@ -114,7 +114,7 @@ pub fn image_on_tag_key(marker: &Marker) -> Option<Diagnostic> {
 }
 
 pub fn other_image(marker: &Marker, policy: &ResolvedPolicy) -> Option<Diagnostic> {
-    let parts = Parts::of(marker.part, &marker.scalar.value);
+    let parts = Parts::of(marker.part, marker.value.text());
     let name = parts.tag.and(parts.name)?;
     let problem = Problem::new(
         format!(

@@ -8,15 +8,17 @@ mod lints;
 mod read;
 mod resolve;
 mod roles;
+mod text;
 
 pub use fit::Neighbours;
 pub use read::read;
 use resolve::MarkerResolver;
 
+use super::follow::Following;
 use super::{Finder, FinderContext, Findings, FoundValue};
 use crate::domain::catalog::value::ValueKey;
 use crate::domain::types::diagnostic::Location;
-use crate::domain::types::tree::{FileFilter, Tree, path};
+use crate::domain::types::tree::{FileFilter, Tree};
 
 pub struct Markers;
 
@@ -26,7 +28,7 @@ impl Finder for Markers {
     }
 
     fn files(&self) -> FileFilter {
-        FileFilter { has_name: path::is_yaml, words: &[read::KEY] }
+        FileFilter { has_name: Following.files().has_name, words: &[read::KEY] }
     }
 
     fn find(&self, _: &Tree, context: &FinderContext<'_>) -> Findings {
@@ -35,9 +37,9 @@ impl Finder for Markers {
         resolver.finish()
     }
 
-    fn values(&self, file: &[u8]) -> Vec<(ValueKey, String)> {
-        let markers = read("", file).unwrap_or_default().markers;
-        markers.into_iter().map(|marker| (marker.key(), marker.scalar.value)).collect()
+    fn values(&self, file: &str, bytes: &[u8]) -> Vec<(ValueKey, String)> {
+        let markers = read(file, bytes).unwrap_or_default().markers;
+        markers.into_iter().map(|marker| (marker.key(), marker.value.text().to_owned())).collect()
     }
 
     fn value_of_line(&self, location: &Location, text: &str) -> Option<FoundValue> {

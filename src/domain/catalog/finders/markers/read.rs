@@ -10,6 +10,7 @@ use crate::domain::catalog::value::{OwnerObject, Role, ValueKey, ValueSpan, Writ
 use crate::domain::flux::Name;
 use crate::domain::policy::RefPart;
 use crate::domain::types::diagnostic::{Code, Diagnostic, Location, Problem};
+use crate::domain::types::tree::path;
 use crate::domain::yaml;
 use crate::domain::yaml::{Anchorage, Comment, Lines, Scalar, YamlFile, mentions};
 
@@ -23,7 +24,7 @@ pub struct Marker {
     pub name: String,
     pub part: RefPart,
     pub location: Location,
-    pub scalar: Scalar,
+    pub value: ValueSpan,
     pub owner: OwnerObject,
     /// Set if the value is the version of a Helm chart.
     pub chart: Option<ChartSpelling>,
@@ -39,11 +40,11 @@ impl Marker {
 
     pub fn into_value(self) -> FoundValue {
         let (key, policy_name) = (self.key(), self.policy());
-        let Self { location, scalar, part, owner, chart, role, .. } = self;
-        let write = WriteRules { keep_image_name: false, chart_version: chart, role };
+        let Self { location, value, part, owner, chart, role, .. } = self;
+        let write = WriteRules { keep_image_name: false, chart_version: chart, role, ..WriteRules::default() };
         FoundValue {
             location,
-            value: ValueSpan::Yaml(scalar),
+            value,
             key,
             part,
             write,
@@ -72,6 +73,9 @@ pub struct MarkedFile {
 pub fn read(file: &str, bytes: &[u8]) -> Result<MarkedFile, Diagnostic> {
     if !mentions(bytes, KEY) && !mentions(bytes, "\"$imagePolicy\"") {
         return Ok(MarkedFile::default());
+    }
+    if !path::is_yaml(file) {
+        return super::text::read(file, bytes);
     }
     let source = match YamlFile::open(file, bytes) {
         Ok(source) => source,
@@ -113,7 +117,7 @@ pub fn read(file: &str, bytes: &[u8]) -> Result<MarkedFile, Diagnostic> {
                     name,
                     part,
                     location,
-                    scalar,
+                    value: ValueSpan::Yaml(scalar),
                     owner,
                     chart,
                     role,
@@ -125,13 +129,13 @@ pub fn read(file: &str, bytes: &[u8]) -> Result<MarkedFile, Diagnostic> {
         }
     }
     let mark = |marker: &Marker| {
-        (marker.scalar.offset(), (format!("{}:{}", marker.namespace, marker.name), marker.part))
+        (marker.value.offset(), (format!("{}:{}", marker.namespace, marker.name), marker.part))
     };
     let (neighbours, marks) = (Neighbours::new(scalars), marked.markers.iter().map(mark).collect());
     marked
         .markers
         .iter_mut()
-        .for_each(|marker| marker.misfit = neighbours.misfit(&marker.scalar, &marks));
+        .for_each(|marker| marker.misfit = marker.value.as_yaml().and_then(|scalar| neighbours.misfit(scalar, &marks)));
     Ok(marked)
 }
 
@@ -144,7 +148,7 @@ fn is_prose(comment: &Comment) -> bool {
     comment.own_line && !content(&comment.text).starts_with('{')
 }
 
-fn setter(comment: &str) -> Result<(String, String, RefPart), Problem> {
+pub(super) fn setter(comment: &str) -> Result<(String, String, RefPart), Problem> {
     let malformed = |cause: String| {
         Problem::new(
             format!("this marker does nothing: {cause}"),

@@ -108,7 +108,7 @@ impl<'a> MarkerResolver<'a> {
             }
             None => index,
         });
-        let name = Parts::of(marker.part, &marker.scalar.value).name;
+        let name = Parts::of(marker.part, marker.value.text()).name;
         let renames = policy
             .is_ok_and(|id| Some(&*self.binder.findings.policies[id].image_as_written) != name);
         marker.misfit.take_if(|misfit| misfit.is_for_new_name && !renames);

@@ -129,6 +129,10 @@ impl StandIn {
         rules::refuse_pushes(self.site().repository.git(), words);
     }
 
+    pub fn refuse_workflows(&self) {
+        rules::refuse_workflows(self.site().repository.git());
+    }
+
     pub fn refuse_drafts(&self) {
         self.site().has_drafts = false;
     }
