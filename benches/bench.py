@@ -18,6 +18,10 @@ from fleet import RANGES, Files, Fleet
 from servers import Registry, Relay
 
 
+Updates = dict[str, list[str]]
+"""By image: its routine update, and then its major one."""
+
+
 @dataclass
 class Cost:
     wall: float
@@ -59,7 +63,7 @@ def encoded(files: Files) -> dict[str, bytes]:
     return {name: text.encode() for name, text in files.items()}
 
 
-def for_renovate(fleet: Fleet) -> Files:
+def for_renovate(fleet: Fleet, follows: bool = False) -> Files:
     """Its settings for the same bumps and pull requests. It reads only files that hold an image."""
     schemes: dict[str, dict[str, str]] = {
         "any": {"versioning": "semver"},
@@ -67,6 +71,8 @@ def for_renovate(fleet: Fleet) -> Files:
         "minor": {"versioning": "semver", "allowedVersions": RANGES["minor"]},
         "build": {"versioning": r"regex:^main-[a-f0-9]+-(?<patch>\d+)$"},
     }
+    if follows:
+        schemes |= {"major": schemes["any"], "minor": schemes["any"]}
     rules: list[dict[str, Any]] = [{"matchDatasources": ["kubernetes-api"], "enabled": False}]
     for kind, scheme in schemes.items():
         rules.append(
@@ -83,7 +89,7 @@ def for_renovate(fleet: Fleet) -> Files:
         "prConcurrentLimit": 0,
         "prHourlyLimit": 0,
         "semanticCommits": "disabled",
-        "separateMajorMinor": False,
+        "separateMajorMinor": follows,
     }
     return {"renovate.json": json.dumps(settings, indent=2)}
 
@@ -167,7 +173,16 @@ class Bench:
         check_changes(fleet, report)
         return cost
 
-    def lookup(self, fleet: Fleet, folder: Path) -> Cost:
+    def follow(self, folder: Path, wanted: Updates) -> Cost:
+        cost, report = self.imagebump("plan", str(folder))
+        chosen = {
+            one["image"]: [new.rsplit(":", 1)[-1] for new in (one["wanted"], one["major"]) if new]
+            for one in report["targets"]
+        }
+        insist({image: tags for image, tags in chosen.items() if tags} == wanted, "other tags")
+        return cost
+
+    def lookup(self, folder: Path, wanted: Updates) -> Cost:
         report = self.folder() / "report.json"
         cost = self.renovate(
             folder, "--platform=local", "--report-type=file", f"--report-path={report}"
@@ -175,9 +190,11 @@ class Bench:
         managers = json.loads(report.read_text())["repositories"]["local"]["packageFiles"]
         found = (one for files in managers.values() for file in files for one in file["deps"])
         chosen = {
-            one["depName"]: new["newValue"] for one in found for new in one.get("updates", [])
+            one["depName"]: sorted(new["newValue"] for new in one["updates"])
+            for one in found
+            if one.get("updates")
         }
-        insist(chosen == fleet.bumps, "Renovate chose other tags")
+        insist(chosen == wanted, "Renovate chose other tags")
         return cost
 
     def api(self, route: str, body: object = None) -> Any:

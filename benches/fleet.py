@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -310,3 +311,18 @@ def many_tags(host: str) -> Fleet:
         value = deployment(app.name, f"{app.image}:{app.current} {app.marker()}")
         fleet.files[f"{app.name}.yaml"] = image_objects(app, f"{major}.x") + value
     return fleet
+
+
+def unmarked(marked: Fleet) -> tuple[Files, dict[str, list[str]]]:
+    """The same files without markers and image objects, and each image's routine and major update."""
+    files = {".imagebump.yaml": "follow: all\n"}
+    for name, text in marked.files.items():
+        kept = (part for part in text.split("---\n") if IMAGE_API not in part)
+        files[name] = re.sub(r' # \{"\$imagepolicy".*', "", "---\n".join(kept))
+    updates = {}
+    for app in marked.apps:
+        later = history(app.number, "build" if app.kind == "build" else "any")[1]
+        later = later[later.index(app.current) + 1 :]
+        routine = [tag for tag in later if tag[:2] == app.current[:2]]
+        updates[app.image] = routine[-1:] + [tag for tag in later if tag not in routine][-1:]
+    return files, {image: tags for image, tags in updates.items() if tags}

@@ -56,7 +56,8 @@ def plan(bench: Bench) -> Iterator[Row]:
     git(folder, "clone", "--quiet", str(commit(bench.folder() / "bare", encoded(fleet.files))), ".")
 
     def both() -> tuple[Cost, Cost]:
-        theirs = bench.median(lambda: bench.lookup(fleet, folder))
+        wanted = {image: [tag] for image, tag in fleet.bumps.items()}
+        theirs = bench.median(lambda: bench.lookup(folder, wanted))
         return bench.median(lambda: bench.plan(fleet, folder)), theirs
 
     ours, theirs = both()
@@ -68,6 +69,20 @@ def plan(bench: Bench) -> Iterator[Row]:
     bench.registry.latency = 0.05
     yield from versus("the same with 50 ms of latency", *both(), wall=10)
     bench.registry.latency = 0
+
+
+def follow(bench: Bench) -> Iterator[Row]:
+    fleet = published(bench, fleets.sized(bench.registry.host, 1))
+    (files, wanted), marked, folder = fleets.unmarked(fleet), bench.folder(), bench.folder()
+    files |= for_renovate(fleet, follows=True)
+    for own, clone in ((fleet.files, marked), (files, folder)):
+        git(clone, "clone", "--quiet", str(commit(bench.folder() / "bare", encoded(own))), ".")
+    theirs = bench.median(lambda: bench.lookup(folder, wanted))
+    ours = bench.median(lambda: bench.follow(folder, wanted))
+    yield from versus("medium without markers, `plan`", ours, theirs, wall=40)
+    times = ours.cpu / bench.median(lambda: bench.plan(fleet, marked)).cpu
+    yield at_most("the same: CPU", times, 1.5, f"times the marked one's ({ours.cpu:.2f} s)")
+    yield "the same: registry requests", str(ours.registry.total()), "", True
 
 
 def pulls(bench: Bench) -> Iterator[Row]:
@@ -270,7 +285,7 @@ def serve(bench: Bench) -> Iterator[Row]:
 
 WORKS = {
     work.__name__: work
-    for work in (plan, pulls, large, tags, clusters, growth, repositories, ballast, serve)
+    for work in (plan, follow, pulls, large, tags, clusters, growth, repositories, ballast, serve)
 }
 
 

@@ -30,6 +30,7 @@ pub use cli::main;
 #[doc(hidden)]
 pub mod testing {
     pub use crate::cli::command_line;
+    pub use crate::domain::catalog::finders::argocd::Applications;
     pub use crate::domain::catalog::{Catalog, Declarations, ValueKey};
     pub use crate::domain::flux::{Checkout, Objects};
     pub use crate::domain::gates::{Answer, Facts, Purpose, Question};

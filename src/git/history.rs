@@ -93,11 +93,11 @@ impl GitCache {
             ])
             .await?;
         let Some(edited) = edited_yaml(&raw).collect::<Option<Vec<_>>>() else { return Ok(None) };
-        let both: Vec<_> = edited.iter().flat_map(|&(file, a, b)| [(file, a), (file, b)]).collect();
+        let both: Vec<_> = edited.iter().flat_map(|&(file, a, b)| a.into_iter().chain([b]).map(move |id| (file, id))).collect();
         let Some(blobs) = self.blobs(&both, &[base, tip]).await? else { return Ok(None) };
-        let change = |(file, old, new): (&str, &str, &str)| FileChange {
+        let change = |(file, old, new): (&str, Option<&str>, &str)| FileChange {
             file: file.to_owned(),
-            old: blobs[old].clone(),
+            old: old.map(|old| blobs[old].clone()).unwrap_or_default(),
             new: blobs[new].clone(),
         };
         Ok(Some(edited.into_iter().map(change).collect()))
@@ -115,8 +115,9 @@ impl GitCache {
     }
 }
 
-/// For each record of `diff-tree -z`, the path and both blobs if only the text of a finder's file changed.
-pub fn edited_yaml(raw: &str) -> impl Iterator<Item = Option<(&str, &str, &str)>> {
+/// For each record of `diff-tree -z`, the path and both blobs if only the text of a finder's file
+/// changed, or such a file was added.
+pub fn edited_yaml(raw: &str) -> impl Iterator<Item = Option<(&str, Option<&str>, &str)>> {
     let mut fields = raw.split_terminator('\0');
     std::iter::from_fn(move || fields.next().zip(fields.next())).map(|(record, file)| match record
         .trim_start_matches(':')
@@ -126,8 +127,9 @@ pub fn edited_yaml(raw: &str) -> impl Iterator<Item = Option<(&str, &str, &str)>
         [was, mode, old, new, "M"]
             if was == mode && mode.starts_with("100") && finders::reads(file) =>
         {
-            Some((file, old, new))
+            Some((file, Some(old), new))
         }
+        [_, "100644", _, new, "A"] if finders::reads(file) => Some((file, None, new)),
         _ => None,
     })
 }

@@ -178,12 +178,18 @@ pub async fn list(
     let mut listings = listings.await.into_iter().collect();
     plan::pay(catalog, &policies, &mut listings);
     plan::learn_forms(catalog, &policies, &listings);
+    let questions = plan::platform_questions(catalog, &policies, &listings);
+    let platforms = ask_all(questions, progress, |(image, tag)| async move {
+        let found = registries.platforms(&image, &tag).await;
+        ((image, tag), found)
+    });
+    plan::exclude_other_platforms(catalog, &policies, &mut listings, &platforms.await.into_iter().collect());
     let undated = MissingBuildTimes::new(catalog, policies, &listings);
     let times = ask_all(undated.questions(catalog), progress, |(image, tag)| async move {
         let time = registries.created(&image, &tag).await;
         ((image, tag), time)
     });
-    undated.date(catalog, &times.await.into_iter().collect());
+    undated.date(catalog, &listings, &times.await.into_iter().collect());
     listings
 }
 

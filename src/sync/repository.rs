@@ -130,7 +130,7 @@ async fn sync_bases(
     let bases = Bases::new(env, repo.refs).await?;
     repo.memory.load(repo.git, repo.refs).await?;
     repo.read_pulls().await;
-    let (home, others) = (&bases.home, bases.home.declared.objects.other_bases(bases.home.name));
+    let (home, others) = (&bases.home, bases.home.declared.other_bases(bases.home.name));
     let names: Vec<_> = [home.name].into_iter().chain(others.keys().map(String::as_str)).collect();
     let (mut has_lost_gates, mut followed) = (false, Vec::new());
     for &name in &names {
@@ -143,7 +143,7 @@ async fn sync_bases(
             }
             Err(LoadError::NoSuchBranch) => {
                 let cause = format!("this automation's base branch `{name}` does not exist");
-                let remedy = "create it, or correct `git.checkout.ref.branch` or the GitRepository";
+                let remedy = "create it, or name a branch: in `git.checkout.ref.branch` or the GitRepository, or in Image Updater's `git-branch`";
                 let error = |place| Problem::new(cause, remedy).at(Code::InvalidAutomation, place);
                 attempts.report.add_diagnostics(others.get(name).map(error));
                 continue;

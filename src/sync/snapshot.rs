@@ -8,6 +8,7 @@ use jiff::Timestamp;
 
 use crate::domain::catalog::AutomationView;
 use crate::domain::catalog::Declarations;
+use crate::domain::catalog::finders::argocd::{self, Applications};
 use crate::domain::flux;
 use crate::domain::flux::{Checkout, Objects};
 use crate::domain::settings::{ActiveSettings, Follow, RepositorySettings};
@@ -23,6 +24,8 @@ pub struct Snapshot {
     /// What stands before its paths when it is the policy repository of another repository.
     label: String,
     origin: git::CheckoutOrigin,
+    /// A folder's branch may be a person's copy of another.
+    is_commit: bool,
 }
 
 impl Borrow<Tree> for Snapshot {
@@ -83,7 +86,7 @@ impl Snapshot {
         folder::add_referenced_files(dir, &mut tree, &referenced_files);
         let whole = dir.canonicalize().unwrap_or_default();
         let name = whole.file_name().unwrap_or_default().to_string_lossy();
-        Ok(Self { tree, label: format!("{name}:"), origin: git::origin_of(dir).await })
+        Ok(Self { tree, label: format!("{name}:"), origin: git::origin_of(dir).await, is_commit: false })
     }
 
     /// `key` is the host and path of the repository.
@@ -100,7 +103,7 @@ impl Snapshot {
         last.reverse();
         let (urls, branch) = (vec![url.to_owned()], Some(branch.to_owned()));
         let origin = git::CheckoutOrigin { urls, branch, default_branch: None };
-        Ok(Self { tree, label: format!("{}:", last.join("/")), origin })
+        Ok(Self { tree, label: format!("{}:", last.join("/")), origin, is_commit: true })
     }
 
     /// For a folder that is to be edited.
@@ -124,7 +127,7 @@ impl Snapshot {
             path::ancestors(file).for_each(|folder| tree.add_folder(folder));
             tree.add_file(file, FileContent::of(new.clone().into_bytes()));
         }
-        Self { tree, label: self.label.clone(), origin: self.origin.clone() }
+        Self { tree, label: self.label.clone(), origin: self.origin.clone(), is_commit: self.is_commit }
     }
 
     /// The text of one of its files, as a policy repository, by the name that diagnostics give it.
@@ -154,8 +157,13 @@ impl Snapshot {
         let policy_repos = policy_repos.iter().copied().chain(&overrides.policy_repos);
         let others =
             policy_repos.clone().map(|policy_repo| policy_repo.checkout(&policy_repo.label));
-        let objects =
-            Objects::read(&[home].into_iter().chain(others).collect::<Vec<_>>(), &variables);
+        let mut checkouts = Vec::from_iter([home].into_iter().chain(others));
+        let objects = Objects::read(&checkouts, &variables);
+        checkouts[0] = self.checkout("");
+        let applications = match settings.argo_cd {
+            Some(false) => Applications::default(),
+            _ => Applications::read(&checkouts, &objects, self.origin.branch.as_deref().filter(|_| self.is_commit)),
+        };
         let mut active = ActiveSettings {
             options: settings.layers().with_files(&self.tree)?,
             from_policy_repos: Vec::new(),
@@ -176,17 +184,17 @@ impl Snapshot {
                 active.from_policy_repos.push((label.clone(), options));
             }
         }
-        Ok(Declarations { objects, settings: active })
+        Ok(Declarations { objects, applications, settings: active })
     }
 }
 
-/// The files, other than YAML, that overlays and the settings name.
+/// The files, other than YAML, that overlays, generators and the settings name.
 fn referenced_files(tree: &Tree) -> Vec<String> {
     // A fault in the settings is reported when they are used.
     let options = RepositorySettings::read(tree).unwrap_or_default().layers();
     let keys =
         options.files().filter(|file| tree.file(file) == Some(file) && tree.bytes(file).is_none());
     let all: BTreeSet<_> =
-        flux::referenced_files(tree).into_iter().chain(keys.map(str::to_owned)).collect();
+        flux::referenced_files(tree).into_iter().chain(keys.chain(argocd::referenced_files(tree)).map(str::to_owned)).collect();
     all.into_iter().collect()
 }

@@ -177,6 +177,10 @@ fn a_forge_is_named_only_in_its_folder_and_in_the_list() {
         "forge/gitea/",
         "cli/",
         "versions/oci/pushed/mod.rs",
+        // The names of their pipelines' files.
+        "domain/catalog/finders/follow/pipeline/",
+        "domain/types/tree/path.rs",
+        "domain/types/diagnostic/",
     ];
     let is_other = |file: &str| !may_name.iter().any(|start| file.starts_with(start));
     assert_eq!(mentions(r"(?i)github|gitlab|gitea|forgejo", is_other), NONE);

@@ -4,6 +4,7 @@
 
 mod action;
 mod architecture;
+mod argo_cd;
 mod cli;
 mod cloud;
 mod flux;

@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use super::automations::{Automation, Automations};
 use super::types::{Catalog, SkipReason, Target};
 use crate::domain::flux::{Name, Objects};
-use crate::domain::settings::{ActiveSettings, Follow, LayeredOptions, Options, Split};
+use crate::domain::settings::{ActiveSettings, LayeredOptions, Options, Split};
 use crate::domain::types::diagnostic::{Code, Diagnostic, Location, Problem};
 use crate::domain::types::glob::Glob;
 use crate::domain::types::id::AutomationId;
@@ -33,6 +33,7 @@ impl Catalog {
         let strays = strays.filter(|(selector, _)| !self.knows(selector, objects, elsewhere));
         let strays: Vec<_> = strays.map(|(_, options)| options).collect();
         let used = BTreeSet::from_iter(self.targets.iter().flat_map(|target| &target.automations));
+        let is_alone = self.automations.len() == 1;
         for (id, automation) in self.automations.iter_mut_enumerated() {
             automation.options = options_of(automation, objects, settings);
             if automation.is_for_majors() {
@@ -40,7 +41,7 @@ impl Catalog {
             }
             // It covers everything, and may be there only because an automation was deleted.
             if automation.is_implicit()
-                && (settings.follow == Follow::Nothing || used.contains(&id))
+                && (is_alone || used.contains(&id))
                 && automation.options.auto_merges()
                 && !layers.names_auto_merge(&automation.title, &automation.path)
             {

@@ -35,6 +35,8 @@ pub enum AutomationKind {
     Flux,
     /// It has the marked values that no other covers.
     Implicit,
+    /// It has the values that one object declares, which are in these files.
+    Files(Vec<String>),
     /// It has one type of update for the followed values of a group.
     Group { name: String, groups: Rc<Groups>, update: UpdateType },
 }
@@ -106,6 +108,11 @@ impl Automation {
         matches!(self.kind, AutomationKind::Implicit)
     }
 
+    /// Whether it has all the marked values below its path, as far as its selector goes.
+    pub fn goes_by_path(&self) -> bool {
+        matches!(self.kind, AutomationKind::Flux | AutomationKind::Implicit)
+    }
+
     /// Whether it is the twin of another of its title, which has the routine updates.
     pub fn is_for_majors(&self) -> bool {
         matches!(self.kind, AutomationKind::Group { update: UpdateType::Major, .. })
@@ -114,6 +121,7 @@ impl Automation {
     pub fn covers_file(&self, file: &str) -> bool {
         match &self.kind {
             AutomationKind::Group { name, groups, .. } => groups.of(file) == name,
+            AutomationKind::Files(files) => files.iter().any(|own| own == file),
             _ => path::is_within(file, &self.path),
         }
     }
@@ -154,7 +162,8 @@ impl Objects {
         let follows = |object: &Object<_>| {
             object.is_home && self.scopes[object.scope].branch.as_deref() == Some(base)
         };
-        self.automations.iter().filter(is_on).all(follows)
+        let mut own = self.automations.iter().filter(is_on).peekable();
+        own.peek().is_some() && own.all(follows)
     }
 
     /// What hides or breaks an object, for a branch whose other findings are not reported.
@@ -178,15 +187,6 @@ impl Objects {
         self.incomplete.contains(&ObjectKind::Automation) || self.automations.iter().any(is_broken)
     }
 
-    /// The branches that automations update, other than `home`, which holds these objects; each with
-    /// the place of one such automation.
-    pub fn other_bases(&self, home: &str) -> BTreeMap<String, Location> {
-        let (automations, _) = collect(self, Some(home));
-        let elsewhere = automations
-            .into_iter()
-            .filter(|automation| !automation.suspended && automation.base.as_deref() != Some(home));
-        elsewhere.filter_map(|automation| automation.base.zip(automation.location)).collect()
-    }
 }
 
 /// The automations, and why those are left out whose base is unknown. Without `home`, none is.

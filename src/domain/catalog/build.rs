@@ -6,6 +6,8 @@ use std::sync::Arc;
 use typed_index_collections::{TiVec, ti_vec};
 
 use super::automations::{Automation, AutomationKind, AutomationView, Automations};
+use super::declarations::Declarations;
+use super::finders::argocd::Applications;
 use super::finders::{
     FINDERS, Finder, FinderContext, Finding, Findings, FoundAutomations, FoundPolicy, FoundValue,
     InlinePolicy, Judgement,
@@ -18,13 +20,6 @@ use crate::domain::types::diagnostic::Code;
 use crate::domain::types::id::{AutomationId, PolicyId};
 use crate::domain::types::reason::{HoldReason, UnknownReason};
 use crate::domain::types::tree::{Tree, path};
-
-/// What a catalog is built under, besides its own tree. It may come from another branch.
-#[derive(Default)]
-pub struct Declarations {
-    pub objects: Objects,
-    pub settings: ActiveSettings,
-}
 
 impl Catalog {
     pub fn build(declared: &Declarations, tree: &Tree, view: AutomationView<'_>) -> Self {
@@ -41,6 +36,7 @@ impl Catalog {
 struct Builder<'a> {
     catalog: Catalog,
     objects: &'a Objects,
+    applications: &'a Applications,
     settings: &'a ActiveSettings,
     /// The automations of other bases.
     elsewhere: Automations,
@@ -49,6 +45,7 @@ struct Builder<'a> {
     is_home: bool,
     /// The file and offset of each value that an earlier finder has.
     claimed: HashSet<(String, usize)>,
+    doubted: Vec<String>,
     /// The namespaces of the shared policies that each automation serves.
     namespaces: BTreeSet<(AutomationId, String)>,
 }
@@ -56,14 +53,14 @@ struct Builder<'a> {
 impl<'a> Builder<'a> {
     /// Sorts the automations into those of this base and the others.
     fn new(declared: &'a Declarations, view: AutomationView<'a>, is_source: bool) -> Self {
-        let Declarations { objects, settings } = declared;
+        let Declarations { objects, applications, settings } = declared;
         let (base, home, is_home) = match view {
             AutomationView::Folder | AutomationView::Checkout { .. } => (None, None, true),
             AutomationView::Branch { name, home } => {
                 (Some(name.to_owned()), Some(home), name == home)
             }
         };
-        let (all, faults) = automations::collect(objects, home);
+        let (all, faults) = declared.automations(home);
         let is_no_base = home.is_none() && !all.iter().any(|automation| automation.is_on(view));
         let view = if is_no_base { AutomationView::Folder } else { view };
         // A suspended automation is reported with the home branch: its own base is not fetched.
@@ -89,7 +86,9 @@ impl<'a> Builder<'a> {
         Self {
             catalog,
             objects,
+            applications,
             settings,
+            doubted: Vec::new(),
             elsewhere,
             home,
             is_home,
@@ -140,6 +139,8 @@ impl<'a> Builder<'a> {
     fn context<'c>(&'c self, files: &'c [(&'c str, &'c [u8])]) -> FinderContext<'c> {
         FinderContext {
             objects: self.objects,
+            applications: self.applications,
+            doubted: &self.doubted,
             settings: self.settings,
             files,
             automations: &self.catalog.automations,
@@ -180,8 +181,9 @@ impl<'a> Builder<'a> {
     }
 
     fn add_findings(&mut self, finder: &'static str, findings: Findings) {
-        let Findings { mut found, policies, definitions, automations, unparsed, unread, unresolved, diagnostics, lints } =
+        let Findings { mut found, policies, definitions, automations, unparsed, unread, unresolved, claimed, doubted, diagnostics, lints } =
             findings;
+        self.doubted.extend(doubted);
         let catalog = &mut self.catalog;
         catalog.automations.extend(automations);
         catalog.unparsed.extend(unparsed);
@@ -210,7 +212,7 @@ impl<'a> Builder<'a> {
         }
         let added = self.catalog.targets.iter().skip(first_target);
         self.claimed
-            .extend(added.map(|target| (target.location.file.clone(), target.value.offset())));
+            .extend(added.map(|target| (target.location.file.clone(), target.value.offset())).chain(claimed));
     }
 
     fn add_finding(&mut self, finder: &'static str, finding: Finding) {
@@ -349,7 +351,7 @@ impl Catalog {
         for automation in self
             .automations
             .iter_mut()
-            .filter(|automation| !automation.suspended && !tree.exists(&automation.path))
+            .filter(|automation| automation.goes_by_path() && !automation.suspended && !tree.exists(&automation.path))
         {
             automation.broken = true;
             self.diagnostics.extend(lints::missing_path(automation, tree));

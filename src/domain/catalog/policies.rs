@@ -33,18 +33,15 @@ pub struct ResolvedPolicy {
     pub suspended: bool,
     /// `init` or `follow` inferred it from a tag.
     pub is_guessed: bool,
+    /// What messages call it, before its name.
+    pub noun: &'static str,
+    /// Unless it is empty, only tags for one of these platforms are candidates.
+    pub platforms: Vec<String>,
 }
 
 impl ResolvedPolicy {
     pub fn title(&self) -> String {
-        if let Some(rule) = self.policy.form() {
-            return format!("the followed value `{}`", rule.tag);
-        }
-        format!(
-            "{} `{}`",
-            if self.policy.is_flux_v1() { "the annotated image" } else { "ImagePolicy" },
-            self.name
-        )
+        format!("{} `{}`", self.noun, self.name)
     }
 
     /// Where its parts are written.
@@ -59,8 +56,8 @@ impl ResolvedPolicy {
 
     /// Whether the two always choose the same.
     pub fn agrees_with(&self, other: &Self) -> bool {
-        (&self.image_as_written, &self.policy, self.digest, self.suspended)
-            == (&other.image_as_written, &other.policy, other.digest, other.suspended)
+        (&self.image_as_written, &self.policy, self.digest, self.suspended, &self.platforms)
+            == (&other.image_as_written, &other.policy, other.digest, other.suspended, &other.platforms)
     }
 }
 
@@ -140,6 +137,8 @@ pub fn bind(
         digest: spec.digest,
         suspended: spec.suspended || repository.suspended,
         is_guessed: policy.is_guessed(&spec.rule),
+        noun: "ImagePolicy",
+        platforms: Vec::new(),
     })
 }
 

@@ -112,7 +112,7 @@ impl Catalog {
     pub fn is_listed(&self, id: AutomationId) -> bool {
         let automation = &self.automations[id];
         let is_used = || self.targets.iter().any(|target| target.automations.contains(&id));
-        !self.is_following
+        self.automations.len() == 1
             || automation.definition.is_some()
             || (!automation.is_for_majors() && is_used())
     }

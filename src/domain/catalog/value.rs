@@ -5,6 +5,7 @@ use std::ops::Range;
 use super::finders;
 use super::frame::{Frame, FramedValue};
 use super::image_fields::ChartSpelling;
+use super::missing::MissingValue;
 use crate::domain::types::diagnostic::Location;
 use crate::domain::yaml;
 use crate::domain::yaml::{Node, Scalar, ScalarEdit};
@@ -17,6 +18,8 @@ pub enum ValueSpan {
     Text { value: String, start: usize },
     /// Another of these, of which only a part may change.
     Framed(Box<FramedValue>),
+    /// The YAML file, or its key, is made when the value first changes.
+    Missing(Box<MissingValue>),
 }
 
 impl ValueSpan {
@@ -26,6 +29,7 @@ impl ValueSpan {
             Self::Yaml(scalar) => &scalar.value,
             Self::Text { value, .. } => value,
             Self::Framed(framed) => &framed.text,
+            Self::Missing(missing) => &missing.text,
         }
     }
 
@@ -36,6 +40,10 @@ impl ValueSpan {
 
     pub fn frame(&self) -> Option<&Frame> {
         if let Self::Framed(framed) = self { Some(&framed.frame) } else { None }
+    }
+
+    pub fn is_missing(&self) -> bool {
+        matches!(self, Self::Missing(_))
     }
 
     /// What the file has if the value's text is `text`.
@@ -54,6 +62,7 @@ impl ValueSpan {
             Self::Yaml(scalar) => scalar.offset(),
             Self::Text { start, .. } => *start,
             Self::Framed(framed) => framed.whole.offset(),
+            Self::Missing(missing) => missing.offset,
         }
     }
 
@@ -76,8 +85,12 @@ impl ValueSpan {
         (file, text): (&str, &str),
         changes: impl Iterator<Item = (&'a Self, &'a str)>,
     ) -> Result<String, String> {
-        let mut stored = Vec::new();
+        let (mut stored, mut assignments) = (Vec::new(), Vec::new());
         for (span, new) in changes {
+            if let Self::Missing(missing) = span {
+                assignments.extend(missing.assignments(new));
+                continue;
+            }
             let value = span.stored(new);
             if span.read(&value).as_deref() != Some(new) {
                 return Err("it does not fit the text around the variable".to_owned());
@@ -88,10 +101,12 @@ impl ValueSpan {
         stored.sort_by_key(|(span, _)| span.offset());
         stored.dedup_by(|a, b| (a.0.offset(), &a.1) == (b.0.offset(), &b.1));
         let scalars = stored.iter().map(|(span, value)| Some(ScalarEdit { slot: span.as_yaml()?, value }));
-        match scalars.collect::<Option<Vec<_>>>() {
-            Some(edits) => yaml::edit(text, &edits),
-            None => edit_text(file, text, &stored),
-        }
+        let edited = match scalars.collect::<Option<Vec<_>>>() {
+            Some(edits) if edits.is_empty() => text.to_owned(),
+            Some(edits) => yaml::edit(text, &edits)?,
+            None => edit_text(file, text, &stored)?,
+        };
+        assignments.iter().try_fold(edited, |text, assignment| assignment.apply(&text))
     }
 }
 

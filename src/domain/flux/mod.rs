@@ -9,7 +9,8 @@ mod objects;
 mod patterns;
 mod selector;
 
-pub use clusters::{Checkout, Layout, Member, Scope};
+pub use clusters::{Checkout, Layout, Member, Scope, key_of_url};
+pub use fields::Fields;
 pub use kind::{Name, ObjectKind};
 pub use kustomize::build::Build;
 pub use kustomize::files::{Files, declares, is_chart_template, unpacked};

@@ -28,6 +28,8 @@ struct ManagedValue {
     policy: String,
     key: ValueKey,
     frame: Frame,
+    /// What counts where the file lacks the key.
+    default: Option<String>,
     part: RefPart,
     image: Image,
     /// Then the value may name the image without its registry.
@@ -85,6 +87,7 @@ impl DeployedValues {
                 policy: target.policy_name.clone(),
                 key: target.key.clone(),
                 frame: target.value.frame().cloned().unwrap_or_default(),
+                default: target.value.is_missing().then(|| target.value.text().to_owned()),
                 part: target.part,
                 image: resolved.image.clone(),
                 keep_image_name: target.write.keep_image_name,
@@ -117,8 +120,8 @@ impl DeployedValues {
 fn images(managed: &[ManagedValue], file: &str, bytes: &[u8]) -> BTreeSet<DeployedImage> {
     let values = grouped(finders::values(file, bytes), |(key, _)| key.clone());
     let texts = |entry: &ManagedValue| {
-        let stored = values.get(&entry.key).into_iter().flatten();
-        Vec::from_iter(stored.filter_map(|(_, value)| entry.frame.read(value)))
+        let Some(stored) = values.get(&entry.key) else { return Vec::from_iter(entry.default.clone()) };
+        Vec::from_iter(stored.iter().filter_map(|(_, value)| entry.frame.read(value)))
     };
     let managed = Vec::from_iter(managed.iter().map(|entry| (entry, texts(entry))));
     let mut found = BTreeSet::new();

@@ -9,6 +9,7 @@ mod majors;
 mod moving_tag;
 mod new_values;
 mod offered;
+mod platforms;
 mod search;
 mod selection;
 mod target_group;
@@ -27,6 +28,7 @@ pub use chosen_tag::ChosenTag;
 pub use deployed::{DeployedValues, PromotionSources};
 use edits::{EditResult, VerifiedEdits};
 pub use offered::{Offered, focus};
+pub use platforms::{exclude_other_platforms, platform_questions};
 pub use selection::Selection;
 pub use times::MissingBuildTimes;
 

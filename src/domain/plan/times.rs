@@ -48,16 +48,23 @@ impl MissingBuildTimes {
     pub fn date(
         self,
         catalog: &mut Catalog,
+        listings: &BTreeMap<Image, TagListing>,
         answers: &BTreeMap<(Image, String), Result<BuildTime, Problem>>,
     ) {
         for (index, tags) in self.0 {
             let resolved = &mut catalog.policies[index];
+            let Rule::Newest(times) = &mut resolved.policy.rule else { continue };
+            let is_lenient = times.is_for_argo_cd;
+            let is_gone = |tag: &String| answers[&(resolved.image.clone(), tag.clone())] == Ok(BuildTime::Gone);
+            // Image Updater replaces a tag in Git that is gone, or that never was more than a placeholder.
+            let listed = listings.get(&resolved.image).and_then(|listing| listing.as_ref().ok());
+            let counts = |tag: &String| !(is_lenient && is_gone(tag)) || listed.is_some_and(|all| all.contains(tag));
             let time = |tag: String| {
                 let time =
                     answers[&(resolved.image.clone(), tag.clone())].clone().and_then(meaning);
                 (tag, time)
             };
-            resolved.policy.rule = Rule::Newest(tags.into_iter().map(time).collect());
+            times.fill(tags.into_iter().filter(counts).map(time).collect());
         }
     }
 }
@@ -67,7 +74,7 @@ fn meaning(created: BuildTime) -> Result<i64, Problem> {
         BuildTime::At(time) => Ok(time),
         BuildTime::Unknown(why) => Err(Problem::new(
             why.as_str(),
-            "narrow the filter to leave it out, build with a real time, or order by version with `semver:`",
+            "narrow the filter to leave it out, build with a real time, or order by version",
         )),
         BuildTime::Gone => Err(Problem::new(
             "the registry has no such image",

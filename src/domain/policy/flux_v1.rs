@@ -16,29 +16,35 @@ static EXCLUSIONS: LazyLock<Vec<Pattern>> = LazyLock::new(|| {
 
 /// When each tag's image was built, in Unix nanoseconds, or why that is not known.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Times(Arc<BTreeMap<String, Result<i64, Problem>>>);
+pub struct Times {
+    all: Arc<BTreeMap<String, Result<i64, Problem>>>,
+    /// Of equals the last wins, and not the least.
+    pub is_for_argo_cd: bool,
+}
 
 impl Times {
+    pub fn for_argo_cd() -> Self {
+        Self { is_for_argo_cd: true, ..Self::default() }
+    }
+
+    pub fn fill(&mut self, all: BTreeMap<String, Result<i64, Problem>>) {
+        self.all = all.into();
+    }
+
     pub(super) fn of(&self, tag: &str) -> Option<i64> {
-        self.0.get(tag)?.as_ref().ok().copied()
+        self.all.get(tag)?.as_ref().ok().copied()
     }
 
     /// The tags whose time is not known.
     pub fn gaps(&self) -> impl Iterator<Item = (&str, &Problem)> {
-        self.0.iter().filter_map(|(tag, time)| Some((tag.as_str(), time.as_ref().err()?)))
+        self.all.iter().filter_map(|(tag, time)| Some((tag.as_str(), time.as_ref().err()?)))
     }
 
-    /// The newest tag; of equals, the least. An unknown time is never taken as old.
+    /// The newest tag. An unknown time is never taken as old.
     pub(super) fn newest<'a>(&self, tags: impl Iterator<Item = &'a str>) -> Option<&'a str> {
-        let dated = tags.map(|tag| Some((self.of(tag)?, std::cmp::Reverse(tag))));
-        let (_, newest) = dated.collect::<Option<Vec<_>>>()?.into_iter().max()?;
+        let dated = tags.map(|tag| Some((self.of(tag)?, self.is_for_argo_cd.then_some(tag), std::cmp::Reverse(tag))));
+        let (.., newest) = dated.collect::<Option<Vec<_>>>()?.into_iter().max()?;
         self.gaps().next().is_none().then_some(newest.0)
-    }
-}
-
-impl FromIterator<(String, Result<i64, Problem>)> for Times {
-    fn from_iter<T: IntoIterator<Item = (String, Result<i64, Problem>)>>(times: T) -> Self {
-        Self(Arc::new(times.into_iter().collect()))
     }
 }
 
@@ -83,7 +89,7 @@ impl Policy {
     pub fn is_flux_v1(&self) -> bool {
         match &self.rule {
             Rule::Semver(range) => range.dialect() == Dialect::FluxV1,
-            rule => matches!(rule, Rule::Newest(_)),
+            rule => matches!(rule, Rule::Newest(times) if !times.is_for_argo_cd),
         }
     }
 

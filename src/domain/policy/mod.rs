@@ -18,7 +18,7 @@ use std::fmt;
 
 pub use bump_kind::{BumpKind, version};
 pub use filter::Filter;
-use flux_v1::Times;
+pub use flux_v1::Times;
 pub use form::{Form, NoForm, TagPiece, is_calendar};
 pub use form_rule::{FormRule, UpdateType, counter_widths, is_time};
 pub use funnel::{Funnel, FunnelStep};

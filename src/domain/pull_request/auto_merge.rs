@@ -90,7 +90,7 @@ impl<'a> MergeCandidate<'a> {
         let kept = kept(base, self.automation(), branch.changes());
         let proposal = Proposal::new(base, index, &owned, branch, pulls, &kept);
         let has = |target: &Target, value: &str| {
-            values.get(&target.key).is_some_and(|all| all.contains(value))
+            values.get(&target.key).is_some_and(|all| all.contains(&target.value.stored(value)))
         };
         let due = BTreeSet::from_iter(proposal.changes.iter().map(|change| &change.target.key));
         let is_on_branch = !due.is_empty()

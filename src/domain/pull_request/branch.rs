@@ -3,7 +3,7 @@
 //! Authors prove nothing: an amended commit keeps its author, and a rebased one gets a new
 //! committer. So the bot's commit carries a hash of its own edits.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::domain::catalog::Automation;
 use crate::domain::gates::receipt::{hashes, is_receipt};
@@ -187,11 +187,23 @@ fn edits_hash<'a>(files: impl Iterator<Item = (&'a str, &'a [u8], &'a [u8])>) ->
         parts.push([b"file ", file.as_bytes()].concat());
         let [old, new] =
             [old, new].map(|text| text.split_inclusive(|&byte| byte == b'\n').collect::<Vec<_>>());
-        for (removed, added) in differing(&old, &new) {
+        for (removed, added) in with_insertions(&old, &new).unwrap_or_else(|| differing(&old, &new)) {
             parts.extend([[b"-", &removed[..]].concat(), [b"+", &added[..]].concat()]);
         }
     }
     fingerprint(parts, 32)
+}
+
+/// If lines were added: each line that one side has more often than the other. `None` also if the
+/// rest are in another order.
+fn with_insertions(old: &[&[u8]], new: &[&[u8]]) -> Option<Vec<(Vec<u8>, Vec<u8>)>> {
+    let mut surplus = BTreeMap::<&[u8], isize>::new();
+    old.iter().for_each(|line| *surplus.entry(line).or_default() -= 1);
+    new.iter().for_each(|line| *surplus.entry(line).or_default() += 1);
+    let [kept_old, kept_new] = [old, new].map(|lines| lines.iter().filter(|line| surplus[**line] == 0));
+    let changed = surplus.iter().filter(|(_, count)| **count != 0);
+    let changed = changed.map(|(line, count)| (count.to_string().into_bytes(), line.to_vec()));
+    (new.len() > old.len() && kept_old.eq(kept_new)).then(|| changed.collect())
 }
 
 /// Line against line; or, if their number differs, all between the first and last difference.
@@ -241,6 +253,11 @@ mod tests {
         assert_eq!(plain, hash("more: 0\ntag: 1\n", "more: 0\ntag: 2\n"));
         for new in ["tag: 3\n", "tag: 2", "tag: 2\nmore: 0\n"] {
             assert_ne!(plain, hash("tag: 1\n", new), "{new}");
+        }
+        let inserted = hash("a: 1\nb: 1\nc: 1\n", "a: 2\nb: 1\nc: 1\nd: 1\n");
+        assert_eq!(inserted, hash("a: 1\nb: 9\nc: 1\n", "a: 2\nb: 9\nc: 1\nd: 1\n"));
+        for new in ["a: 2\nc: 1\nb: 1\nd: 1\n", "a: 2\nb: 2\nc: 1\nd: 1\n", "a: 2\nb: 1\nc: 1\nd: 2\n"] {
+            assert_ne!(inserted, hash("a: 1\nb: 1\nc: 1\n", new), "{new}");
         }
     }
 }

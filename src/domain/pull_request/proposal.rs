@@ -137,10 +137,10 @@ impl<'a> Proposal<'a> {
 
     /// What an automation would offer and hold if it had no branch.
     pub fn from_scratch(base: &PlannedBase<'a>, automation: AutomationId) -> Self {
-        static NOTHING_KEPT: Result<Vec<Line>, &str> = Ok(Vec::new());
+        const NOTHING_KEPT: &Result<Vec<Line>, &str> = &Ok(Vec::new());
         let targets = base.plan.targets_of(automation);
         let all = targets.map(|(target, _)| target.policy_name.as_str()).collect();
-        Self::new(base, automation, &all, &Branch::Absent, &BranchPulls::default(), &NOTHING_KEPT)
+        Self::new(base, automation, &all, &Branch::Absent, &BranchPulls::default(), NOTHING_KEPT)
     }
 
     /// A hold on one of the bumps that move `together` is a hold on all.

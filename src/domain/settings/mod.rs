@@ -134,6 +134,10 @@ with_gate_keys!(keys! {
         /// `false` ignores them without a warning. Default: they are followed only if the
         /// repository has no ImagePolicy.
         flux_v1: Option<bool>,
+        /// Whether to obey the annotations and objects of Argo CD Image Updater. See
+        /// docs/reference/argo-cd.md. Default: `true`.
+        #[serde(rename = "argoCD")]
+        argo_cd: Option<bool>,
     }
     both {
         /// Labels to put on the pull request. GitHub and GitLab create a missing label; on Gitea it

@@ -89,6 +89,18 @@ reasons_with_remedies! {
     CommitHash =
         "the tags of `{image}` differ only by a commit hash, which has no order",
         "put a build number or a time in its tags";
+    MaybeDeclared =
+        "Image Updater's settings may limit `{image}`, and cannot be followed",
+        "`imagebump check` names their file; or set `argoCD: false`";
+    OnlyInCluster =
+        "Image Updater keeps the value of `{policy}` in the cluster, so the one in Git says nothing",
+        "set its write-back method to `git`";
+    DeploysNothing =
+        "an edit of this value of `{policy}` would deploy nothing",
+        "the warning `masked-value` says why";
+    KeyNotInGit =
+        "`imagesVerification` demands a signature for `{policy}`, and its key is in the cluster",
+        "give the key in `verify`";
     MisfitMarker =
         "the marker of `{policy}` does not fit this value",
         "`imagebump check` shows the marker to write";
@@ -158,6 +170,9 @@ reasons_with_remedies! {
     AmbiguousAnnotations =
         "the annotations of `{policy}` are ambiguous",
         "`imagebump check` lists them";
+    NoCurrentValue =
+        "Git does not show which version of `{image}` runs",
+        "write that version into the file once";
     BrokenAutomation =
         "an automation that may cover `{policy}` is broken",
         "`imagebump check` names the file to repair";

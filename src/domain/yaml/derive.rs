@@ -71,6 +71,17 @@ impl Node {
         }
     }
 
+    /// The reverse of [`Self::json`].
+    pub fn data(&self) -> Value {
+        match (self.items(), self.text()) {
+            (Some(items), _) => items.map(Self::data).collect(),
+            (_, Some(text)) if self.is_string() => text.into(),
+            (_, Some(_)) if self.is_null() => Value::Null,
+            (_, Some(text)) => self.boolean().map(Value::from).or(text.parse().ok()).unwrap_or(text.into()),
+            _ => self.entries().iter().filter_map(|(key, value)| Some((key.text()?, value.data()))).collect(),
+        }
+    }
+
     /// This map with a key set. A key that it has already stays where it is.
     pub fn with(&self, key: &Node, value: Node) -> Self {
         let mut children: Vec<_> = self.pairs().into_iter().flatten().cloned().collect();

@@ -5,6 +5,8 @@ mod comment_edits;
 mod comments;
 mod derive;
 mod file;
+mod insert;
+mod layout;
 mod node;
 mod parse;
 mod quoting;
@@ -17,11 +19,12 @@ use std::ops::Range;
 pub use comment_edits::{Splice, comment_after, holds_the_same, newline, spliced, without_lines};
 pub use comments::{Anchorage, Comment, MAX_NESTED_BLOCKS, comments_with};
 pub use file::{YamlFile, mentions, narrowed, text_of};
+pub use insert::{Assignment, KeyStep};
 pub use node::Node;
 pub use parse::{Parsed, parse_file, parse_inner};
 pub use quoting::{needs_quotes, stays_plain};
 pub use splice::{ScalarEdit, edit};
-pub use stream::{PathStep, each_scalar};
+pub use stream::{NodeStep, each_scalar};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Style {

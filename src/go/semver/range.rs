@@ -19,6 +19,8 @@ pub enum Dialect {
     Chart,
     /// Masterminds 3.1: short versions count, and every comparator must admit a prerelease.
     FluxV1,
+    /// Short versions count.
+    ImageUpdater,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -86,7 +88,7 @@ impl Range {
         match self.dialect {
             Dialect::Flux => Version::of_tag(tag),
             Dialect::Chart => Version::of_tag(&tag.replace('_', "+")),
-            Dialect::FluxV1 => Version::parse(tag),
+            Dialect::FluxV1 | Dialect::ImageUpdater => Version::parse(tag),
         }
     }
 

@@ -218,7 +218,7 @@ impl<'t> Machine<'t> {
             arguments.push(value);
         }
         arguments.extend(piped);
-        if operator::FUNCTIONS.contains(&name) {
+        if self.template.extras.contains(&name) {
             return operator::call(name, &arguments, self.data, &self.budget);
         }
         functions::call(name, &arguments, &self.budget, &self.patterns)

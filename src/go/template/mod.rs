@@ -18,7 +18,7 @@ mod syntax;
 mod value;
 
 pub use fault::{TemplateErrorKind, TemplateFault};
-pub use operator::pieces as operator_pieces;
+pub use operator::{normalized, pieces as operator_pieces};
 pub use syntax::Template;
 pub use value::{Members, Struct, Value};
 #[cfg(test)]

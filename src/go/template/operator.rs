@@ -1,5 +1,5 @@
 //! The Flux operator's dialect, for ResourceSets: `<<` and `>>` as delimiters, a few more
-//! functions, and a missing key as an error.
+//! functions, and a missing key as an error. Argo CD's ApplicationSets add some of the same.
 
 use super::budget::RunBudget;
 use super::fault::{TemplateFault, TemplateResult};
@@ -8,6 +8,7 @@ use super::json::JsonStyle;
 use super::value::Value;
 
 pub const FUNCTIONS: [&str; 5] = ["inputs", "toYaml", "mustToYaml", "slugify", "bool"];
+pub const ARGO_CD_FUNCTIONS: [&str; 5] = ["toYaml", "fromYaml", "fromYamlArray", "slugify", "normalize"];
 const MAX_SLUG: usize = 63;
 
 /// The text between the actions, and the actions without their delimiters, in turn.
@@ -49,6 +50,16 @@ pub fn call(
             budget.read(text)?;
             slug(text).map(Value::from).ok_or_else(unsupported)
         }
+        ("normalize", [Value::Text(text)]) => {
+            budget.read(text)?;
+            Ok(normalized(text).into())
+        }
+        ("fromYaml" | "fromYamlArray", [Value::Text(text)]) => {
+            budget.read(text)?;
+            // An alias could make it grow past the budget.
+            let data = Some(text).filter(|text| !text.contains('&')).and_then(|text| serde_yaml::from_str(text).ok());
+            data.map(json::convert).ok_or_else(unsupported)
+        }
         ("toYaml" | "mustToYaml", [value]) => {
             let data = serde_json::from_str(&json::encode(value, JsonStyle::Raw, budget)?).ok();
             let text = data.and_then(|data: serde_json::Value| serde_yaml::to_string(&data).ok());
@@ -56,6 +67,13 @@ pub fn call(
         }
         _ => Err(unsupported()),
     }
+}
+
+/// A name that Kubernetes accepts.
+pub fn normalized(text: &str) -> String {
+    let is_kept = |c: char| c.is_ascii_alphanumeric() || c == '.';
+    let name = String::from_iter(text.to_lowercase().chars().map(|c| if is_kept(c) { c } else { '-' }).take(253));
+    name.trim_matches(['-', '.']).to_owned()
 }
 
 /// `None` where the operator would transliterate or shorten.

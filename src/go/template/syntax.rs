@@ -19,26 +19,34 @@ pub struct Template {
     /// The first use of a field that Flux 1.0 dropped, and its line.
     pub old_field: Option<(&'static str, usize)>,
     pub(super) is_operators: bool,
+    /// The functions that it has besides Go's and sprig's.
+    pub(super) extras: &'static [&'static str],
     pub(super) steps: Cell<usize>,
 }
 
 impl Template {
     /// The error is never empty, and names each unknown function once.
     pub fn parse(source: &str) -> Result<Self, Vec<TemplateFault>> {
-        Self::read(source, false)
+        Self::read(source, &[])
+    }
+
+    /// In the dialect of an ApplicationSet.
+    pub fn parse_for_argo_cd(source: &str) -> TemplateResult<Self> {
+        Self::read(source, &operator::ARGO_CD_FUNCTIONS).map_err(|mut all| all.swap_remove(0))
     }
 
     /// In the dialect of a ResourceSet.
     pub fn parse_for_operator(source: &str) -> TemplateResult<Self> {
-        Self::read(&operator::translated(source), true).map_err(|mut all| all.swap_remove(0))
+        let template = Self::read(&operator::translated(source), &operator::FUNCTIONS);
+        Ok(Self { is_operators: true, ..template.map_err(|mut all| all.swap_remove(0))? })
     }
 
-    fn read(source: &str, is_operators: bool) -> Result<Self, Vec<TemplateFault>> {
+    fn read(source: &str, extras: &'static [&'static str]) -> Result<Self, Vec<TemplateFault>> {
         let source = scan::prepare(source).map_err(|fault| vec![fault])?;
         let (body, defined) = Parser::new(&source, "{{", "}}")
             .and_then(Parser::parse)
             .map_err(|error| vec![translate(error)])?;
-        let mut walk = Walk { is_operators, ..Walk::default() };
+        let mut walk = Walk { extras, ..Walk::default() };
         walk.list(&body);
         let mut definitions = BTreeMap::<_, ListNode>::new();
         for definition in defined {
@@ -52,7 +60,7 @@ impl Template {
         }
         let Walk { faults, old_field, .. } = walk;
         let template =
-            Self { body, definitions, old_field, is_operators, steps: source.len().into() };
+            Self { body, definitions, old_field, is_operators: false, extras, steps: source.len().into() };
         if faults.is_empty() { Ok(template) } else { Err(faults) }
     }
 
@@ -83,7 +91,7 @@ fn translate(error: TemplateError) -> TemplateFault {
 struct Walk {
     variables: Vec<SmolStr>,
     in_range: bool,
-    is_operators: bool,
+    extras: &'static [&'static str],
     unknown: BTreeSet<SmolStr>,
     faults: Vec<TemplateFault>,
     old_field: Option<(&'static str, usize)>,
@@ -150,7 +158,7 @@ impl Walk {
             }
             Expr::Pipe(_, pipe) => self.pipe(pipe),
             Expr::Identifier(_, name)
-                if self.is_operators && operator::FUNCTIONS.contains(&&**name) => {}
+                if self.extras.contains(&&**name) => {}
             Expr::Identifier(_, name)
                 if !functions::exists(name) && self.unknown.insert(name.clone()) =>
             {

@@ -9,12 +9,12 @@ use super::ChartVersion;
 use crate::domain::types::image::{is_digest, is_tag};
 use crate::domain::types::registry::ChartDetails;
 use crate::domain::types::text::{sha256_hex, shorten};
-use crate::domain::yaml::{self, PathStep};
+use crate::domain::yaml::{self, NodeStep};
 
 const MAX_FIELD: usize = 200;
 const MAX_CHANGES: usize = 8000;
 
-type Visit<'a> = &'a mut dyn FnMut(&[PathStep], &str);
+type Visit<'a> = &'a mut dyn FnMut(&[NodeStep], &str);
 
 /// An item of a chart's list, as far as it has been read.
 #[derive(Default)]
@@ -28,9 +28,9 @@ struct IndexItem {
 }
 
 impl IndexItem {
-    fn set(&mut self, path: &[PathStep], text: &str) {
+    fn set(&mut self, path: &[NodeStep], text: &str) {
         let (ChartVersion { digest, created, details }, short) = (&mut self.version, || shorten(text, MAX_FIELD));
-        let key = |at: usize| if let Some(PathStep::Key(key)) = path.get(at) { key.as_str() } else { "" };
+        let key = |at: usize| if let Some(NodeStep::Key(key)) = path.get(at) { key.as_str() } else { "" };
         match (key(0), key(1), path.len()) {
             ("version", _, 1) if !text.contains('_') => self.tag = short().replace('+', "_"),
             ("urls", _, 2) => self.url = short(),
@@ -63,8 +63,8 @@ pub fn each_version(
 ) -> Result<(), String> {
     let (mut item, mut is_index) = (IndexItem::default(), false);
     let scalar: Visit<'_> = &mut |path, text| match path {
-        [PathStep::Key(top)] => is_index |= top == "apiVersion",
-        [PathStep::Key(top), PathStep::Key(chart), PathStep::Index(position), rest @ ..] if top == "entries" => {
+        [NodeStep::Key(top)] => is_index |= top == "apiVersion",
+        [NodeStep::Key(top), NodeStep::Key(chart), NodeStep::Index(position), rest @ ..] if top == "entries" => {
             if (chart, *position) != (&item.chart, item.position) {
                 let next = IndexItem { chart: chart.clone(), position: *position, ..IndexItem::default() };
                 mem::replace(&mut item, next).finish(visit);
@@ -100,12 +100,12 @@ pub fn details_of_config(config: &[u8]) -> Option<ChartDetails> {
 
 /// Does for JSON what [`yaml::each_scalar`] does.
 struct JsonWalk<'a> {
-    path: &'a mut Vec<PathStep>,
+    path: &'a mut Vec<NodeStep>,
     visit: Visit<'a>,
 }
 
 impl JsonWalk<'_> {
-    fn below<T>(&mut self, step: PathStep, read: impl FnOnce(JsonWalk<'_>) -> T) -> T {
+    fn below<T>(&mut self, step: NodeStep, read: impl FnOnce(JsonWalk<'_>) -> T) -> T {
         self.path.push(step);
         let outcome = read(JsonWalk { path: self.path, visit: self.visit });
         self.path.pop();
@@ -145,7 +145,7 @@ impl<'de> Visitor<'de> for JsonWalk<'_> {
 
     fn visit_seq<A: SeqAccess<'de>>(mut self, mut items: A) -> Result<(), A::Error> {
         let mut index = 0;
-        while self.below(PathStep::Index(index), |walk| items.next_element_seed(walk))?.is_some() {
+        while self.below(NodeStep::Index(index), |walk| items.next_element_seed(walk))?.is_some() {
             index += 1;
         }
         Ok(())
@@ -153,7 +153,7 @@ impl<'de> Visitor<'de> for JsonWalk<'_> {
 
     fn visit_map<A: MapAccess<'de>>(mut self, mut entries: A) -> Result<(), A::Error> {
         while let Some(key) = entries.next_key()? {
-            self.below(PathStep::Key(key), |walk| entries.next_value_seed(walk))?;
+            self.below(NodeStep::Key(key), |walk| entries.next_value_seed(walk))?;
         }
         Ok(())
     }

@@ -77,7 +77,7 @@ fn inputs_become_single_arguments_or_are_refused() {
     let machine = Machine::new();
     machine.script("tool/imagebump", "printf '<%s>' \"$@\" \"$GITHUB_TOKEN\" \"$IMAGEBUMP_TOKEN\"");
     let run = |given: &[(&str, &str)]| {
-        let unset = "REPOSITORY API_URL BRANCH APP_ID APP_KEY SETTINGS CONFIG DRY_RUN SHARD PATH STRICT ARGS";
+        let unset = "REPOSITORY API_URL BRANCH APP_ID APP_KEY SETTINGS CONFIG DRY_RUN SHARD FOLLOW PATH STRICT ARGS";
         let unset: Vec<_> = unset.split(' ').map(|name| format!("INPUT_{name}")).collect();
         let mut variables: Vec<_> = unset.iter().map(|name| (name.as_str(), "")).collect();
         variables.extend([
@@ -96,11 +96,12 @@ fn inputs_become_single_arguments_or_are_refused() {
         ("INPUT_ARGS", " --var=a=b c\r\n\n-v"),
         ("INPUT_DRY_RUN", "true"),
         ("INPUT_SHARD", "0/2"),
+        ("INPUT_FOLLOW", "all"),
         ("INPUT_TOKEN", "given"),
     ];
     assert_eq!(
         run(&given).stdout,
-        "<run><--output=github><--var=a=b c><-v><--dry-run><--shard=0/2><--repo=https://hub.test/a/b>\
+        "<run><--output=github><--follow=all><--var=a=b c><-v><--dry-run><--shard=0/2><--repo=https://hub.test/a/b>\
          <--forge=github><--api-url=https://api.test><--branch=$(id) `id`; *><><given>"
     );
     assert_eq!(run(&[("INPUT_CONFIG", "-c")]).stdout, "<run><--output=github><--config=-c><own><>");

@@ -279,7 +279,7 @@ fn a_subject_that_names_nothing_is_bad_usage_with_a_suggestion() {
     for (what, suggestion) in [
         ("ns:wbe", "did you mean `ns:web`?"),
         ("other:web", "did you mean `ns:web`?"),
-        ("web", "did you mean `ns:web`?"),
+        ("wbe", "did you mean `ns:web`?"),
         ("ns:12345", "name one of `ns:web`"),
         ("ns:web:colour", "NAMESPACE:NAME"),
         ("", "NAMESPACE:NAME"),

@@ -30,6 +30,9 @@ apps/a.yaml:1  ns/web  registry.test/web  1.0.0    1.1.0
 apps/a.yaml:2  ns/wbe  -                  1.0.0    -
   held: there is no such policy as `ns/wbe`; define it, or correct the marker
 
+FILE           IMAGE              CURRENT  OUT OF RANGE
+apps/a.yaml:1  registry.test/web  1.0.0    2.0.0
+
 warning[unknown-policy] apps/a.yaml:2: no ImagePolicy `ns:wbe` in this repository
   help: define it, or did you mean `ns:web`?
 
@@ -49,10 +52,10 @@ fn the_json_has_every_documented_field() {
         "targets": [
             {"file": file, "line": 1, "policy": "ns/web", "image": image, "automation": "ns/images",
              "value": "registry.test/web:1.0.0", "state": "bump", "reason": null,
-             "wanted": "registry.test/web:1.1.0", "waiting": null, "unchecked": false},
+             "wanted": "registry.test/web:1.1.0", "waiting": null, "major": null, "newer": "2.0.0", "unchecked": false},
             {"file": file, "line": 2, "policy": "ns/wbe", "image": null, "automation": "ns/images",
              "value": "1.0.0", "state": "held", "reason": "there is no such policy as `ns/wbe`; define it, or correct the marker",
-             "wanted": null, "waiting": null, "unchecked": false},
+             "wanted": null, "waiting": null, "major": null, "newer": null, "unchecked": false},
         ],
         "automations": [{
             "name": "ns/images",

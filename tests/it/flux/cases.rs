@@ -60,8 +60,12 @@ fn holds(path: &Path) {
     let folder = Folder::empty();
     folder.registry.demand_tokens("");
     for (repository, tags) in &case.tags {
+        let has_dates = tags.iter().any(|tag| matches!(tag, Tag::Dated { .. }));
         for tag in tags {
             match tag {
+                Tag::Plain(tag) if has_dates => {
+                    drop(folder.registry.publish_at(repository, tag, "2024-01-01T00:00:00Z"))
+                }
                 Tag::Plain(tag) => folder.registry.publish(repository, tag),
                 Tag::Dated { tag, created } => {
                     drop(folder.registry.publish_at(repository, tag, created))
@@ -106,5 +110,5 @@ fn holds(path: &Path) {
 #[test]
 fn every_case_holds() {
     let cases = fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cases")).unwrap();
-    assert!(cases.map(|case| holds(&case.unwrap().path())).count() >= 50);
+    assert!(cases.map(|case| holds(&case.unwrap().path())).count() >= 58);
 }

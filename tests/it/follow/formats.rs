@@ -45,7 +45,7 @@ fn a_compose_variable_is_edited_where_it_gets_its_value() {
         \x20 b: {image: 'web:${UNSET:-[1.0.0>1.1.0]}'}\n\
         \x20 c: {image: '${REGISTRY:-registry.test}/web:[1.0.0>1.1.0]'}\n\
         \x20 d: {image: '${UNKNOWN}/web:1.0.0'}\n\
-        \x20 e: {image: 'web:1.0.0', build: .}\n\
+        \x20 e: {image: 'other.test/web:1.0.0', build: .}\n\
         \x20 f: {image: 'web:${SHARED}'}\n\
         \x20 g: {image: 'web:${SHARED}-alpine'}\n\
         \x20 h: {image: 'web:latest', command: 'run web:1.0.0'}\n";

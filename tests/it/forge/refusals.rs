@@ -68,7 +68,7 @@ fn a_refused_push_is_made_once_and_leaves_the_pull_request_as_it_was() {
     for (words, remedy) in [
         (
             "refusing to allow a GitHub App to create or update workflow `.github/workflows/a.yml` without `workflows` permission",
-            "the right to write workflows",
+            "`workflows: write`",
         ),
         ("error: GH006: Protected branch update failed for $ref.", "force-push"),
         ("GitLab: Commit message does not follow the pattern '^JIRA'", "`messageTemplate`"),

@@ -19,6 +19,7 @@ macro_rules! on_every_forge {
     };
 }
 
+mod argo_cd;
 mod auto_merge;
 mod base;
 mod declines;

@@ -6,7 +6,7 @@ use super::{files, read};
 use crate::support::forge::Kind;
 
 /// Those that have nothing to run here. `examples` parses their blocks.
-const NOT_FOLLOWED: [&str; 3] = ["cloud-registries.md", "github-action.md", "tokens.md"];
+const NOT_FOLLOWED: [&str; 4] = ["cloud-registries.md", "from-renovate.md",  "github-action.md", "tokens.md"];
 
 /// The Flux repository of `imagebump demo`.
 fn fleet() -> Vec<(String, String)> {
@@ -27,7 +27,9 @@ fn start(page: &str, mut files: Vec<(String, String)>) -> Reader {
         }
     }
     let files = Vec::from_iter(files.iter().map(|(file, text)| (file.as_str(), text.clone())));
-    Reader::with(Kind::Gitea, &files)
+    let reader = Reader::with(Kind::Gitea, &files);
+    reader.name_own_repository(&files);
+    reader
 }
 
 fn follow(file: &str, files: Vec<(String, String)>, exit_code: i32) -> Reader {
@@ -41,7 +43,7 @@ fn follow(file: &str, files: Vec<(String, String)>, exit_code: i32) -> Reader {
 
 #[track_caller]
 fn assert_offers(reader: &Reader, file: &str, value: &str) {
-    let (person, branch) = (&reader.world.person, reader.world.only_open_pull().head);
+    let (person, branch) = (&reader.world.person, reader.world.open_pulls().into_iter().min_by_key(|pull| pull.number).unwrap().head);
     person.git(&["fetch", "--quiet", "origin"]);
     let text = person.git(&["show", &format!("origin/{branch}:{file}")]);
     assert!(text.contains(value), "{text}");
@@ -66,6 +68,7 @@ guides! {
     real_gitea_flux_v2: "docs/guides/from-flux-v2.md", fleet() => "apps/shop.yaml" has "web:1.5.0";
     real_gitea_flux_v1: "docs/guides/from-flux-v1.md", vec![] => "shop.yaml" has "web:1.4.2";
     real_gitea_argo_cd: "docs/guides/argo-cd.md", vec![deployment()] => "web/kustomization.yaml" has "newTag: 1.5.0";
+    real_gitea_image_updater: "docs/guides/from-image-updater.md", vec![deployment()] => "web/kustomization.yaml" has "newTag: 1.4.2";
     real_gitea_job: "docs/guides/job.md", fleet() => "apps/shop.yaml" has "web:1.5.0";
     real_gitea_bot: "docs/guides/bot.md", fleet() => "apps/shop.yaml" has "web:1.5.0";
 }

@@ -47,6 +47,16 @@ impl Reader {
         self.world.bot.write(&format!("fleet/{file}"), self.localised(text));
     }
 
+    /// Pushes again those files that have the address of the guides' repository.
+    pub fn name_own_repository(&self, files: &[(&str, String)]) {
+        let naming = files.iter().filter(|(_, text)| text.contains(&format!("repoURL: {REPOSITORY}")));
+        let naming = Vec::from_iter(naming.map(|(file, text)| (*file, self.localised(text))));
+        if !naming.is_empty() {
+            self.world.person.pushes("main", &naming);
+            Git::at(&self.world.bot.path("fleet")).run(&["pull", "--quiet"]);
+        }
+    }
+
     /// With the guides' repository replaced by the test's, and no line about another on its forge.
     fn localised(&self, text: &str) -> String {
         let text = text.replace(REPOSITORY, &self.world.forge.repo_url());

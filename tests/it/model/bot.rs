@@ -16,6 +16,7 @@ use imagebump::testing::{
 use jiff::Timestamp;
 use parking_lot::{Mutex, MutexGuard};
 
+use super::fleet;
 use super::fleet::{Checkout, Image, Planner, make_plan};
 use super::git::tree_id;
 use super::rules;
@@ -195,7 +196,7 @@ impl GitStore for Server {
     ) -> Result<Commit, Problem> {
         let history = &mut self.trace().world.history;
         let mut files = history.files(id(parent)).clone();
-        files.extend(edits.iter().map(|edit| (edit.file.clone(), edit.new.clone())));
+        files.extend(edits.iter().map(|edit| (edit.file.clone(), fleet::in_model(&edit.file, &edit.new))));
         let tree = tree_id(&files);
         Ok(Commit { id: history.add(&[id(parent)], files, message, false).to_string(), tree })
     }

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::rc::Rc;
 
 use imagebump::testing::{
-    self, ActiveSettings, Answer, Catalog, Choices, Declarations, Facts, FileContent,
+    self, ActiveSettings, Answer, Applications, Catalog, Choices, Declarations, Facts, FileContent,
     ImagePlatforms, Objects, Offered, Plan, Problem, Purpose, Question, RepositorySettings, Tree,
     ValueKey, active, focus,
 };
@@ -22,6 +22,7 @@ pub const SETTINGS: &str = ".imagebump.yaml";
 pub const SLOTS: [(&str, usize, usize); 3] = [(APPS[0], 0, 0), (APPS[1], 0, 1), (APPS[1], 1, 0)];
 /// The last line of a file that parses, and of one that does not.
 pub const ENDS: [&str; 2] = ["# the end\n", "broken: [\n"];
+const CHART_DEFAULTS: &str = "apps/values.yaml";
 const MAX_PLANS: usize = 2000;
 
 /// The tags `1.N.0` of one image.
@@ -87,6 +88,48 @@ pub fn files() -> Files {
     files.map(|(file, text)| (file.to_owned(), text)).into()
 }
 
+/// Stands for the last line of [`APPS`]`[1]` while the file lacks it. The bot never sees it.
+const UNSET: &str = "#web: 1.0.0\n";
+
+/// Has ImageUpdaters manage the same values. The last one is missing for as long as the chart's
+/// default is right, so the bot must insert it, and a revert removes it.
+pub fn use_image_updater(files: &mut Files) {
+    let updater = |name: &str, file: &str, images: &[&str]| {
+        let image = |name| {
+            format!("{{alias: {name}, imageName: 'registry.test/{name}:1.x', manifestTargets: {{helm: {{name: name, tag: {name}}}}}}}")
+        };
+        format!(
+            "---\napiVersion: argocd-image-updater.argoproj.io/v1alpha1\nkind: ImageUpdater\nmetadata: {{name: {name}}}\nspec:\n\
+             \x20 writeBackConfig: {{method: git, gitConfig: {{repository: fleet, writeBackTarget: 'helmvalues:/{file}'}}}}\n\
+             \x20 applicationRefs: [{{namePattern: one, images: [{}]}}]\n",
+            Vec::from_iter(images.iter().map(image)).join(", ")
+        )
+    };
+    let all = [
+        (AUTOMATION, updater("one", APPS[0], &["web"]) + &updater("other", APPS[1], &["api", "web"]) + ENDS[0]),
+        (APPS[0], format!("web: 1.0.0\nnote: 0\n{}", ENDS[0])),
+        (APPS[1], format!("api: 1.0.0\n{UNSET}{}", ENDS[0])),
+        (POLICIES[0], ENDS[0].to_owned()),
+        (POLICIES[1], ENDS[0].to_owned()),
+        ("apps/Chart.yaml", "name: apps\n".to_owned()),
+        (CHART_DEFAULTS, "name: any\nweb: 1.0.0\n".to_owned()),
+    ];
+    files.extend(all.map(|(file, text)| (file.to_owned(), text)));
+}
+
+/// A file as git would have it.
+pub fn in_git(text: &str) -> String {
+    text.replace(UNSET, "")
+}
+
+/// The reverse.
+pub fn in_model(file: &str, text: &str) -> String {
+    match file == APPS[1] && !text.contains("web: ") {
+        true => text.replacen('\n', &format!("\n{UNSET}"), 1),
+        false => text.to_owned(),
+    }
+}
+
 pub fn minor_in(text: &str) -> u8 {
     text.split_once("1.").unwrap().1[..1].parse().unwrap()
 }
@@ -103,7 +146,14 @@ pub fn value(files: &Files, slot: usize) -> u8 {
 pub fn set_value(files: &mut Files, slot: usize, minor: u8) {
     let (file, _, image) = SLOTS[slot];
     let [old, new] = [value(files, slot), minor].map(|n| format!("{}: 1.{n}.0", IMAGES[image]));
+    let is_default = files.contains_key(CHART_DEFAULTS) && slot == SLOTS.len() - 1;
+    if is_default {
+        replace(files, file, UNSET, &UNSET[1..]);
+    }
     replace(files, file, &old, &new);
+    if is_default {
+        replace(files, file, &UNSET[1..], UNSET);
+    }
 }
 
 pub fn replace(files: &mut Files, file: &str, old: &str, new: &str) {
@@ -125,7 +175,7 @@ impl Checkout {
         let mut tree = Tree::default();
         ["apps", "flux"].into_iter().for_each(|folder| tree.add_folder(folder));
         for (file, text) in files.iter().filter(|(file, _)| file.ends_with(".yaml")) {
-            tree.add_file(file, FileContent::of(text.clone()));
+            tree.add_file(file, FileContent::of(in_git(text)));
         }
         Self { id: tree_id(files), tree }
     }
@@ -155,7 +205,8 @@ impl Planner {
             let objects = Objects::read(&[checkout], &Default::default());
             let options = RepositorySettings::read(tree).unwrap().layers();
             let settings = ActiveSettings { options, ..ActiveSettings::default() };
-            Rc::new(Declarations { objects, settings })
+            let applications = Applications::read(&[checkout], &objects, None);
+            Rc::new(Declarations { objects, applications, settings })
         }))
     }
 

@@ -6,6 +6,8 @@ use std::sync::Arc;
 use imagebump::testing::{Comparison, FileChange, TipCommit};
 use jiff::Timestamp;
 
+use super::fleet::in_git;
+
 pub type Files = BTreeMap<String, String>;
 
 struct Commit {
@@ -88,7 +90,7 @@ impl History {
         let fork = self.fork(base, tip);
         let changed = self.files(tip).iter().filter(|(file, new)| fork[*file] != **new);
         let change = |(file, new): (&String, &String)| {
-            let (old, new) = (fork[file].clone().into(), new.clone().into());
+            let (old, new) = (in_git(&fork[file]).into(), in_git(new).into());
             file.ends_with(".yaml").then(|| FileChange { file: file.clone(), old, new })
         };
         Comparison {

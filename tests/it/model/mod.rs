@@ -146,6 +146,15 @@ impl Dice {
         steps
     }
 
+    /// Any of these, with edits that add a line. An Application cannot be suspended, its name is a
+    /// part of its policies' names, and those have no files of their own.
+    fn history_with_insertions(&mut self) -> Vec<Step> {
+        let kinds = [Self::history, Self::history_with_settings, Self::history_with_merges];
+        let mut steps = self.pick(&kinds)(self);
+        steps.retain(|step| !matches!(step, Step::Do(Act::Automation(..) | Act::ToggleBroken(2 | 3))));
+        [vec![Step::Do(Act::UseImageUpdater)], steps].concat()
+    }
+
     fn memory_loss(&mut self) -> Act {
         use Act::*;
         self.pick(&[LoseMemory, LoseMemory, DamageMemory, RefuseMemory(true), RefuseMemory(false)])
@@ -222,6 +231,11 @@ fn random_histories_have_only_merges_that_qualify_when_they_are_made() {
 #[test]
 fn random_histories_lose_no_decline_with_the_memory() {
     sample(Dice::history_with_losses);
+}
+
+#[test]
+fn random_histories_keep_the_invariants_where_a_key_must_be_inserted() {
+    sample(Dice::history_with_insertions);
 }
 
 /// `IMAGEBUMP_TEST_SEQUENCES` sets how many histories are played. `IMAGEBUMP_TEST_SEED` picks one.

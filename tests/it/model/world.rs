@@ -51,6 +51,8 @@ pub enum Act {
     Settings(&'static str, bool),
     /// People turn to the newest pull request of another branch.
     LookElsewhere,
+    /// Before anything else.
+    UseImageUpdater,
     LoseMemory,
     DamageMemory,
     /// Whether the forge refuses the memory's ref, which is lost then.
@@ -247,6 +249,7 @@ impl World {
                 let mut heads = self.requests.iter().rev().map(|request| &request.pull.head);
                 self.focus = heads.find(|head| Some(*head) != now).cloned();
             }
+            Act::UseImageUpdater => self.on_base(fleet::use_image_updater),
             Act::LoseMemory => self.memory = None,
             Act::DamageMemory => self.memory = Some("{".to_owned()),
             Act::RefuseMemory(refuses) => {

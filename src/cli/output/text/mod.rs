@@ -99,7 +99,7 @@ pub fn folder(
     let memory = report.memory.as_ref().filter(|_| is_due).map(memory_source).unwrap_or_default();
     let messages = report.automations.iter().filter(|it| it.has_template).filter_map(commit_message);
     let ending = [diagnostics(report), memory + &summary(report) + &outcome];
-    let text = sections(edits.iter().map(diff).chain(messages).chain(later_versions(report)).chain(table(report)).chain(ending));
+    let text = sections(edits.iter().map(diff).chain(messages).chain(table(report)).chain(later_versions(report)).chain(ending));
     // `apply` mostly prints to a log, where a message on one line can be searched for.
     if written { text } else { fit(&text) }
 }

@@ -1,5 +1,6 @@
 //! The sources of targets. Each is a folder that implements [`Finder`], and an entry in [`FINDERS`].
 
+pub mod argocd;
 pub mod flux_v1;
 pub mod follow;
 pub mod markers;
@@ -21,7 +22,7 @@ use crate::domain::types::tree::{FileEdit, FileFilter, Tree, path};
 use crate::domain::yaml::YamlFile;
 
 /// The first to claim a value has it.
-pub static FINDERS: &[&dyn Finder] = &[&markers::Markers, &flux_v1::FluxV1, &follow::Following];
+pub static FINDERS: &[&dyn Finder] = &[&markers::Markers, &flux_v1::FluxV1, &argocd::ImageUpdater, &follow::Following];
 
 /// The files that a tree must hold for all finders.
 pub fn files() -> Vec<FileFilter> {

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use typed_index_collections::TiVec;
 
+use super::argocd::Applications;
 use crate::domain::catalog::automations::{Automation, Automations};
 use crate::domain::catalog::policies::ResolvedPolicy;
 use crate::domain::catalog::types::{Definition, SkipReason, Target};
@@ -45,6 +46,7 @@ pub trait Finder: Sync {
 /// The base branch that is being read.
 pub struct FinderContext<'a> {
     pub objects: &'a Objects,
+    pub applications: &'a Applications,
     pub settings: &'a ActiveSettings,
     /// The files that pass the finder's filter, matter on this base and are loaded, in path order.
     /// The catalog reports those that are not loaded.
@@ -59,6 +61,8 @@ pub struct FinderContext<'a> {
     pub budget: &'a Budget,
     /// The file and offset of each value that an earlier finder has.
     pub claimed: &'a HashSet<(String, usize)>,
+    /// See [`Findings::doubted`].
+    pub doubted: &'a [String],
 }
 
 impl FinderContext<'_> {
@@ -86,6 +90,10 @@ pub struct Findings {
     pub unread: Vec<String>,
     /// Files that ask for a target in a way that cannot be made out.
     pub unresolved: Vec<String>,
+    /// The file and offset of values that are no targets, and that later finders must leave too.
+    pub claimed: Vec<(String, usize)>,
+    /// Texts that set limits for the images that they name, and cannot be made out.
+    pub doubted: Vec<String>,
     pub diagnostics: Vec<Diagnostic>,
     /// What only `check` reports.
     pub lints: Vec<Diagnostic>,

@@ -57,7 +57,7 @@ fn inputs(set: &Resource, spec: &Node) -> (Vec<Value>, Option<Diagnostic>) {
         "name": set.id().name,
         "namespace": set.id().namespace,
     });
-    let mut own: Vec<_> = spec.items_at("inputs").map(data).collect();
+    let mut own: Vec<_> = spec.items_at("inputs").map(Node::data).collect();
     for input in own.iter_mut().filter_map(Value::as_object_mut) {
         input.insert("provider".to_owned(), provider.clone());
     }
@@ -74,18 +74,6 @@ fn warning(set: &Resource, at: &Node, why: &str) -> Diagnostic {
     let cause = format!("what {} makes is unknown, because {why}", set.title());
     let remedy = "give it static `inputs`, or define the image objects in plain manifests";
     Problem::new(cause, remedy).at(Code::UnreadObject, &at.place())
-}
-
-fn data(node: &Node) -> Value {
-    match (node.items(), node.text()) {
-        (Some(items), _) => items.map(data).collect(),
-        (_, Some(text)) if node.is_string() => text.into(),
-        (_, Some(_)) if node.is_null() => Value::Null,
-        (_, Some(text)) => {
-            node.boolean().map(Value::from).or(text.parse().ok()).unwrap_or(text.into())
-        }
-        _ => node.entries().iter().filter_map(|(k, v)| Some((k.text()?, data(v)))).collect(),
-    }
 }
 
 fn resources(document: &Node) -> Vec<Resource> {

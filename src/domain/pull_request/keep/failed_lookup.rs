@@ -15,7 +15,8 @@ use crate::domain::types::id::AutomationId;
 pub struct ValueChange<'a> {
     file: &'a str,
     pub key: ValueKey,
-    pub old: String,
+    /// `None` if the commit added it.
+    pub old: Option<String>,
     pub new: String,
 }
 
@@ -28,14 +29,21 @@ pub fn moves(branch: &[FileChange]) -> Vec<ValueChange<'_>> {
             for Line { target, new_value: new, .. } in changed_lines(change).unwrap_or_default() {
                 moves.push(ValueChange {
                     file,
-                    old: target.value.text().to_owned(),
+                    old: Some(target.value.text().to_owned()),
                     key: target.key,
                     new,
                 });
             }
         }
-        // A clean branch changes values only, so they pair up with those it started from.
-        for ((key, old), (_, new)) in before.into_iter().zip(finders::values(file, new)) {
+        // A clean branch changes or adds values, so they pair up with those it started from.
+        let after = finders::values(file, new);
+        let mut unpaired = grouped(before.iter().rev(), |(key, _)| key);
+        for (position, (key, new)) in after.iter().cloned().enumerate() {
+            let old = match before.len() == after.len() {
+                true => before.get(position),
+                false => unpaired.get_mut(&key).and_then(Vec::pop),
+            };
+            let (key, old) = old.cloned().map_or((key, None), |(key, old)| (key, Some(old)));
             moves.push(ValueChange { file, key, old, new });
         }
     }
@@ -45,7 +53,7 @@ pub fn moves(branch: &[FileChange]) -> Vec<ValueChange<'_>> {
 /// What a branch changes its values to, by their keys.
 pub fn new_values(branch: &[FileChange]) -> BTreeMap<ValueKey, BTreeSet<String>> {
     let mut values = BTreeMap::<_, BTreeSet<_>>::new();
-    for step in moves(branch).into_iter().filter(|step| step.old != step.new) {
+    for step in moves(branch).into_iter().filter(|step| step.old.as_ref() != Some(&step.new)) {
         values.entry(step.key).or_default().insert(step.new);
     }
     values
@@ -60,8 +68,8 @@ pub fn kept_bumps<'a>(
     kept: &'a [Line],
 ) -> Vec<Change<'a>> {
     let on_branch = |target: &'a Target| {
-        let same_value =
-            moves.iter().filter(|step| step.key == target.key && step.old == target.value.whole().text());
+        let old = Some(target.value.whole().text()).filter(|_| !target.value.is_missing());
+        let same_value = moves.iter().filter(|step| step.key == target.key && step.old.as_deref() == old);
         // The base may have moved the value to another file.
         let is_gone = |file: &str| {
             let is_there =

@@ -20,11 +20,11 @@ use crate::domain::types::collections::grouped;
 pub struct BranchQueue<'a> {
     /// The positions of the branches that are still to come.
     pending: Vec<usize>,
-    assignments: BTreeMap<&'a str, Assignment>,
+    assignments: BTreeMap<&'a str, PolicyBranches>,
 }
 
 /// The positions of the branches that have one policy's values, and of those that are to have them.
-struct Assignment {
+struct PolicyBranches {
     current: Vec<usize>,
     wanted: Vec<usize>,
     has_bump: bool,
@@ -41,7 +41,7 @@ pub struct QueuedBranch<'a> {
     pub loses_bumps: bool,
 }
 
-impl Assignment {
+impl PolicyBranches {
     fn leaves(&self, position: usize) -> bool {
         self.current.contains(&position) && !self.wanted.contains(&position)
     }
@@ -84,7 +84,7 @@ impl<'a> BranchQueue<'a> {
             if wanted.is_empty() {
                 wanted.extend(due.or(usual));
             }
-            (policy, Assignment { current, wanted, has_bump })
+            (policy, PolicyBranches { current, wanted, has_bump })
         };
         let targets = base.plan.targets_of(bumps.index);
         let by_policy = grouped(targets, |(target, _)| target.policy_name.as_str());
@@ -101,7 +101,7 @@ impl<'a> BranchQueue<'a> {
         has_dealt_with: impl Fn(&str) -> bool,
     ) {
         if matches!(action, BranchAction::Fail | BranchAction::Hold) {
-            for (policy, Assignment { current, wanted, .. }) in &mut self.assignments {
+            for (policy, PolicyBranches { current, wanted, .. }) in &mut self.assignments {
                 if wanted.contains(&position) && !has_dealt_with(policy) {
                     wanted.extend(&*current);
                 }
@@ -139,7 +139,7 @@ mod tests {
     /// Each policy moves from one of two branches to the other.
     fn queue(moves: &[(&'static str, usize)]) -> BranchQueue<'static> {
         let assign = |&(policy, from): &(&'static str, usize)| {
-            (policy, Assignment { current: vec![from], wanted: vec![1 - from], has_bump: true })
+            (policy, PolicyBranches { current: vec![from], wanted: vec![1 - from], has_bump: true })
         };
         BranchQueue { pending: vec![0, 1], assignments: moves.iter().map(assign).collect() }
     }

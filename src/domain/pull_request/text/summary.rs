@@ -35,7 +35,7 @@ pub fn title(automation: &Automation, changes: &[Change<'_>]) -> String {
     let scope = match &automation.location {
         None if automation.name().split(' ').next() != Some("default") => format!(" for {}", inert(&automation.title)),
         None => String::new(),
-        Some(_) if automation.path == path::ROOT => format!(" for {}", inert(&automation.title)),
+        Some(_) if automation.path == path::ROOT || !automation.goes_by_path() => format!(" for {}", inert(&automation.title)),
         Some(_) => format!(" in {}", inert(&automation.path)),
     };
     shorten(&format!("{verb} {what}{scope}"), MAX_TITLE)

@@ -137,7 +137,11 @@ codes! {
     MalformedRecord = "malformed-record", Warning,
         "The hidden comment in which a pull request records its updates is missing or damaged. See \
          docs/reference/stored-formats.md.";
-    MemoryNotSaved = "memory-not-saved", Warning,
+    MaskedValue = "masked-value", Warning,
+        "An edit at Image Updater's write-back target would deploy nothing: a higher layer or an \
+         override file sets the same value, or the Application does not use the file or the image. \
+         See docs/reference/argo-cd.md#edits-that-would-deploy-nothing.";
+    MemoryNotSaved =  "memory-not-saved", Warning,
         "The ref `refs/imagebump/memory` could not be written, most often because a rule of the \
          forge refuses it. The memory is kept in the cache instead. See docs/concepts/memory.md.";
     MisfitMarker = "misfit-marker", Warning,
@@ -217,7 +221,10 @@ codes! {
     SeveralBases = "several-bases", Note,
         "A folder holds one branch, so automations for other branches are skipped. A value stays if \
          its policy differs between branches. `run` serves every branch.";
-    SkippedFile = "skipped-file", Warning,
+    SkippedApplication = "skipped-application", Warning,
+        "Git does not settle what Image Updater would do for an Application or an image, so its \
+         values stay. See docs/reference/argo-cd.md#what-is-reported-and-not-updated.";
+    SkippedFile =  "skipped-file", Warning,
         "A YAML file is skipped. It is a link to something that is not read, its name is not \
          UTF-8, or it is a Helm template of an automation. `follow`, `init` and \
          `check --coverage` also report this for a file of any format that does not parse.";

@@ -105,6 +105,8 @@ pub fn of<'a>(
                 digest: DigestMode::Never,
                 suspended: switch == Switch::Locked,
                 is_guessed: false,
+                noun: "the annotated image",
+                platforms: Vec::new(),
             })
         });
         claims.push(AnnotatedImage {

@@ -18,7 +18,8 @@ use crate::domain::settings::{RuleSubject, last_setting};
 use crate::domain::types::collections::grouped;
 use crate::domain::types::diagnostic::{Code, Location, Problem};
 use crate::domain::types::id::{AutomationId, PolicyId};
-use crate::domain::types::image::DOCKER_HUB;
+use crate::domain::types::image::{DOCKER_HUB, Image};
+use crate::domain::types::reason::HoldReason;
 use crate::domain::types::text::count;
 use crate::domain::types::tree::Tree;
 
@@ -126,7 +127,9 @@ impl<'a> FindingsBuilder<'a> {
         let has_digest = |own: &ReferenceValue| Parts::of(own.part, own.value.span.text()).digest.is_some();
         let is_pinned = pins || own.values.iter().any(has_digest);
         let hold = rule.fault.as_ref().filter(|_| !is_pinned && !rule.is_in_doubt());
-        let skip_reason = hold.map(|fault| SkipReason::Held(fault.reason()));
+        let is_doubted = !own.is_chart() && self.context.doubted.iter().any(|text| may_name(text, &own.image));
+        let hold = is_doubted.then_some(HoldReason::MaybeDeclared).or(hold.map(|fault| fault.reason()));
+        let skip_reason = hold.map(SkipReason::Held);
         let group = self.context.settings.groups.of(&own.values[0].value.location.file);
         let automation = self.automations[&(group, rule.update)];
         let policy = self.policy(own, rule, is_pinned);
@@ -167,6 +170,8 @@ impl<'a> FindingsBuilder<'a> {
                 digest: if is_pinned { DigestMode::Always } else { DigestMode::Never },
                 suspended: false,
                 is_guessed: true,
+                noun: "the followed image",
+                platforms: Vec::new(),
             });
             definitions.push(Definition {
                 namespace: Some(NAMESPACE.to_owned()),
@@ -178,6 +183,12 @@ impl<'a> FindingsBuilder<'a> {
             id
         })
     }
+}
+
+/// Whether a text has an image's name, or a template for it.
+fn may_name(text: &str, image: &Image) -> bool {
+    let path = image.path.trim_start_matches("library/");
+    text.contains(path) || text.contains(&format!("{}/{{{{", path.rsplit_once('/').map_or(&*image.host, |(start, _)| start)))
 }
 
 fn subject(own: &Followable) -> RuleSubject<'_> {

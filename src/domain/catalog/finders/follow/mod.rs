@@ -6,8 +6,8 @@ mod compose;
 mod dockerfile;
 mod dotenv;
 mod findings;
-mod github;
-mod gitlab;
+mod workflow;
+mod pipeline;
 mod interpolation;
 mod kubernetes;
 mod pieces;
@@ -39,8 +39,8 @@ static FORMATS: &[&dyn FormatFinder] = &[
     &compose::Compose,
     &dockerfile::Dockerfile,
     &dotenv::Dotenv,
-    &github::GitHubWorkflow,
-    &gitlab::GitLabPipeline,
+    &workflow::Workflow,
+    &pipeline::Pipeline,
     &kubernetes::Kubernetes,
     &quadlet::Quadlet,
     &terraform::Terraform,

@@ -252,7 +252,7 @@ impl<'a> MarkerResolver<'a> {
     ) -> Judgement {
         let warning = candidates.first().map(|candidate| {
             let all: Vec<_> =
-                self.context.automations.iter().chain(self.context.elsewhere).collect();
+                self.context.automations.iter().chain(self.context.elsewhere).filter(|own| own.goes_by_path()).collect();
             coverage::why_uncovered(self.objects, &all, marker, candidate.policy)
                 .at(Code::UncoveredMarker, &marker.location)
         });

@@ -2,8 +2,8 @@
 
 mod layered;
 
-use super::github::GitHubWorkflow;
-use super::gitlab::GitLabPipeline;
+use super::workflow::Workflow;
+use super::pipeline::Pipeline;
 use super::{Followable, FormatContext, FormatFinder, Reference, ReferenceValue};
 use crate::domain::catalog::inventory::{FoundImage, ImageField, ImageSearch};
 use crate::domain::catalog::parsed_files::ParsedFiles;
@@ -14,7 +14,7 @@ pub struct Kubernetes;
 
 impl FormatFinder for Kubernetes {
     fn reads(&self, file: &str) -> bool {
-        path::is_yaml(file) && !GitHubWorkflow.reads(file) && !GitLabPipeline.reads(file)
+        path::is_yaml(file) && !Workflow.reads(file) && !Pipeline.reads(file)
     }
 
     fn references(&self, context: &FormatContext<'_>) -> Vec<Reference> {

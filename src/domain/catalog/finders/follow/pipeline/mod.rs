@@ -8,9 +8,9 @@ use crate::domain::yaml::Node;
 /// How many variables may lie between an image and a value.
 const MAX_DEPTH: usize = 3;
 
-pub struct GitLabPipeline;
+pub struct Pipeline;
 
-impl FormatFinder for GitLabPipeline {
+impl FormatFinder for Pipeline {
     fn reads(&self, file: &str) -> bool {
         path::is_yaml(file) && (file.contains(".gitlab-ci") || file.starts_with(".gitlab/ci/"))
     }

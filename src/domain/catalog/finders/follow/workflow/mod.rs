@@ -8,9 +8,9 @@ use crate::domain::yaml::Node;
 /// Gitea and Forgejo read the same format.
 const FOLDERS: [&str; 3] = [".github/workflows", ".gitea/workflows", ".forgejo/workflows"];
 
-pub struct GitHubWorkflow;
+pub struct Workflow;
 
-impl FormatFinder for GitHubWorkflow {
+impl FormatFinder for Workflow {
     fn reads(&self, file: &str) -> bool {
         (path::is_yaml(file) && FOLDERS.contains(&path::parent(file)))
             || ["action.yml", "action.yaml"].contains(&path::name(file))
