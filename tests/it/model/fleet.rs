@@ -22,7 +22,6 @@ pub const SETTINGS: &str = ".imagebump.yaml";
 pub const SLOTS: [(&str, usize, usize); 3] = [(APPS[0], 0, 0), (APPS[1], 0, 1), (APPS[1], 1, 0)];
 /// The last line of a file that parses, and of one that does not.
 pub const ENDS: [&str; 2] = ["# the end\n", "broken: [\n"];
-const CHART_DEFAULTS: &str = "apps/values.yaml";
 const MAX_PLANS: usize = 2000;
 
 /// The tags `1.N.0` of one image.
@@ -112,7 +111,7 @@ pub fn use_image_updater(files: &mut Files) {
         (POLICIES[0], ENDS[0].to_owned()),
         (POLICIES[1], ENDS[0].to_owned()),
         ("apps/Chart.yaml", "name: apps\n".to_owned()),
-        (CHART_DEFAULTS, "name: any\nweb: 1.0.0\n".to_owned()),
+        ("apps/values.yaml", "name: any\nweb: 1.0.0\n".to_owned()),
     ];
     files.extend(all.map(|(file, text)| (file.to_owned(), text)));
 }
@@ -146,13 +145,17 @@ pub fn value(files: &Files, slot: usize) -> u8 {
 pub fn set_value(files: &mut Files, slot: usize, minor: u8) {
     let (file, _, image) = SLOTS[slot];
     let [old, new] = [value(files, slot), minor].map(|n| format!("{}: 1.{n}.0", IMAGES[image]));
-    let is_default = files.contains_key(CHART_DEFAULTS) && slot == SLOTS.len() - 1;
-    if is_default {
+    if old != new && slot == SLOTS.len() - 1 {
         replace(files, file, UNSET, &UNSET[1..]);
     }
     replace(files, file, &old, &new);
-    if is_default {
-        replace(files, file, &UNSET[1..], UNSET);
+}
+
+/// Gives a value the state that it has in `old`, where it may be missing.
+pub fn revert(files: &mut Files, old: &Files, slot: usize) {
+    set_value(files, slot, value(old, slot));
+    if slot == SLOTS.len() - 1 && old[APPS[1]].contains(UNSET) && !files[APPS[1]].contains(UNSET) {
+        replace(files, APPS[1], &UNSET[1..], UNSET);
     }
 }
 

@@ -236,7 +236,7 @@ impl World {
             Act::Revert => {
                 let old = self.history.files(self.before_merge.unwrap_or(self.main)).clone();
                 for slot in 0..SLOTS.len() {
-                    self.on_base(|files| fleet::set_value(files, slot, fleet::value(&old, slot)));
+                    self.on_base(|files| fleet::revert(files, &old, slot));
                 }
             }
             Act::Settings(split, auto_merge) => {

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::annotations::as_reference;
-use super::generators::Generators;
+use super::generators::SetGenerators;
 use super::updaters::{Updater, inheriting};
 use super::write_back::{HomeRepository, WriteBack};
 use super::{GROUP, NAMESPACE, sets};
@@ -125,7 +125,7 @@ impl Applications {
                 Err(error) => self.skip(error, &object.node),
             }
         }
-        let generators = Generators { home, files: &ParsedFiles::new(home.tree), patterns };
+        let generators = SetGenerators { home, files: &ParsedFiles::new(home.tree), patterns };
         for AppliedObject { node: set, scope, fault } in sets {
             let is_annotated = set.has_text(&|text| text.contains(GROUP));
             if is_annotated || !updaters.is_empty() {

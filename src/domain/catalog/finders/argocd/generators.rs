@@ -17,7 +17,7 @@ use crate::go::path_match::to_regex;
 use crate::go::regexp::Pattern;
 use crate::go::template::normalized;
 
-pub struct Generators<'a, 't> {
+pub struct SetGenerators<'a, 't> {
     pub home: HomeRepository<'a>,
     pub files: &'a ParsedFiles<'t>,
     pub patterns: &'a Patterns,
@@ -71,7 +71,7 @@ fn unsettled(at: &Node, cause: &str) -> Diagnostic {
     Problem::new(format!("{cause}, so its Applications are not updated"), remedy).at(Code::SkippedApplication, &at.place())
 }
 
-impl Generators<'_, '_> {
+impl SetGenerators<'_, '_> {
     pub fn parameters(&self, generator: &Node, renderer: SetRenderer<'_>) -> Parameters {
         let entry = generator.entries().into_iter().find(|(key, _)| key.text() != Some("selector"));
         let (kind, own) = entry.map_or(("", generator), |(key, own)| (key.text().unwrap_or_default(), own));

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::generators::{Generators, flattened};
+use super::generators::{SetGenerators, flattened};
 use crate::domain::types::budget::{Budget, WorkKind};
 use crate::domain::types::diagnostic::{Code, Diagnostic, Problem};
 use crate::domain::yaml::{self, Node};
@@ -18,7 +18,7 @@ pub struct SetRenderer<'a> {
 }
 
 /// The Applications, and why there may be more.
-pub fn expand(set: &Node, generators: &Generators<'_, '_>) -> (Vec<Node>, Vec<Diagnostic>) {
+pub fn expand(set: &Node, generators: &SetGenerators<'_, '_>) -> (Vec<Node>, Vec<Diagnostic>) {
     let renderer = SetRenderer { is_go: set.is_true("spec.goTemplate"), budget: &generators.home.objects.budget };
     let (mut made, mut faults) = (Vec::new(), Vec::new());
     for generator in set.items_at("spec.generators") {

@@ -71,7 +71,7 @@ struct FindingsBuilder<'a> {
     findings: Findings,
     automations: BTreeMap<(&'a str, UpdateType), AutomationId>,
     /// By all that makes two differ. Each has the definition at the same position.
-    policies: BTreeMap<([String; 3], [String; 2], bool), PolicyId>,
+    policies: BTreeMap<([String; 4], [String; 2], bool), PolicyId>,
 }
 
 impl<'a> FindingsBuilder<'a> {
@@ -117,13 +117,16 @@ impl<'a> FindingsBuilder<'a> {
                 (update == UpdateType::Routine || has_majors()).then_some(rule)
             };
             let rules: Option<Vec<_>> = sharers.iter().map(rule_of).collect();
+            let names = sharers.iter().filter(|_| is_shared).map(|own| format!("{}:{:?} ", own.image, own.tag));
+            let names = String::from_iter(names);
             for (own, rule) in sharers.iter().zip(rules.unwrap_or_default()) {
-                self.add_finding(own, rule, pins, is_shared);
+                self.add_finding(own, rule, pins, &names);
             }
         }
     }
 
-    fn add_finding(&mut self, own: &Followable, rule: FormRule, pins: bool, is_shared: bool) {
+    /// `sharers` names the images that have their tag in this value, if there are several.
+    fn add_finding(&mut self, own: &Followable, rule: FormRule, pins: bool, sharers: &str) {
         let has_digest = |own: &ReferenceValue| Parts::of(own.part, own.value.span.text()).digest.is_some();
         let is_pinned = pins || own.values.iter().any(has_digest);
         let hold = rule.fault.as_ref().filter(|_| !is_pinned && !rule.is_in_doubt());
@@ -132,10 +135,10 @@ impl<'a> FindingsBuilder<'a> {
         let skip_reason = hold.map(SkipReason::Held);
         let group = self.context.settings.groups.of(&own.values[0].value.location.file);
         let automation = self.automations[&(group, rule.update)];
-        let policy = self.policy(own, rule, is_pinned);
+        let policy = self.policy(own, rule, is_pinned, sharers);
         let value = |ReferenceValue { value, part, write }: &ReferenceValue| {
             let PlacedValue { location, span, key, owner } = value.clone();
-            let refuses_digest = write.refuses_digest || is_shared;
+            let refuses_digest = write.refuses_digest || !sharers.is_empty();
             let write = WriteRules { keep_image_name: true, adds_digest: pins, refuses_digest, ..*write };
             let policy_name = self.findings.policies[policy].name.clone();
             FoundValue { location, value: span, key, part: *part, write, owner, policy_name }
@@ -151,10 +154,10 @@ impl<'a> FindingsBuilder<'a> {
         self.findings.found.push(finding);
     }
 
-    fn policy(&mut self, own: &Followable, rule: FormRule, is_pinned: bool) -> PolicyId {
+    fn policy(&mut self, own: &Followable, rule: FormRule, is_pinned: bool, sharers: &str) -> PolicyId {
         let Findings { policies, definitions, .. } = &mut self.findings;
         let name = policy_name(own, &rule);
-        let key = ([name.clone(), own.image_as_written.clone(), rule.to_string()], own.fixed.clone(), is_pinned);
+        let key = ([name.clone(), own.image_as_written.clone(), rule.to_string(), sharers.to_owned()], own.fixed.clone(), is_pinned);
         *self.policies.entry(key).or_insert_with(|| {
             let location = &own.values[0].value.location;
             let id = policies.push_and_get_key(ResolvedPolicy {
