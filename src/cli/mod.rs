@@ -11,10 +11,10 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
 
+use crate::domain::types::diagnostic::{Code, Diagnostic, Problem};
 use args::{Cli, Command, Common, Format};
 use commands::{adopt, apply, check, demo, explain, reference, run};
 use console::Console;
-use crate::domain::types::diagnostic::{Code, Diagnostic, Problem};
 
 const FAILED: u8 = 1;
 const BAD_USAGE: u8 = 2;

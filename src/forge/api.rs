@@ -51,6 +51,12 @@ impl Api {
         Ok(Self::without_retries(http, address, Some(tokens))?.with_retries(http))
     }
 
+    /// A forge may tell the kinds of its tokens by how they start.
+    pub async fn has_token_with(&self, prefix: &str) -> bool {
+        let Some(tokens) = &self.tokens else { return false };
+        tokens.token().await.is_ok_and(|token| token.expose_secret().starts_with(prefix))
+    }
+
     /// The same API, under the retry policy.
     pub fn with_retries(self, http: &Http) -> Self {
         let retries = http.retries().host(&format!("the API at {}", self.host()));

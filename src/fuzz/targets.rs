@@ -4,13 +4,15 @@ use std::collections::BTreeMap;
 
 use url::Url;
 
-use crate::domain::catalog::{AutomationView, Catalog, Declarations, OwnerObject, ValueSpan, finders};
-use crate::domain::settings::{ActiveSettings, Follow};
-use crate::domain::types::tree::{FileContent, Tree};
 use crate::domain::catalog::finders::markers;
+use crate::domain::catalog::{
+    AutomationView, Catalog, Declarations, OwnerObject, ValueSpan, finders,
+};
 use crate::domain::policy::{Filter, Order, Parts, Policy, RefPart, Rule};
 use crate::domain::pull_request::Record;
+use crate::domain::settings::{ActiveSettings, Follow};
 use crate::domain::types::image::{Image, is_digest, is_tag};
+use crate::domain::types::tree::{FileContent, Tree};
 use crate::domain::yaml::{Anchorage, ScalarEdit};
 use crate::domain::{pull_request, yaml};
 use crate::go::regexp::Pattern;
@@ -76,7 +78,11 @@ pub fn markers(input: &str) {
         comments.filter_map(|comment| slot(comment.anchorage)).collect()
     };
     let before = slots(input, &parsed);
-    assert!(marked.iter().all(|marker| marker.value.as_yaml().is_some_and(|scalar| before.contains(scalar))));
+    assert!(
+        marked
+            .iter()
+            .all(|marker| marker.value.as_yaml().is_some_and(|scalar| before.contains(scalar)))
+    );
     for (slot, tag) in before.iter().zip(["1.10", "a.io/web:2", "v3"]) {
         let value = format!("{}{tag}", Parts::of(RefPart::Tag, &slot.value).prefix);
         let Ok(edited) = yaml::edit(input, &[ScalarEdit { slot, value: &value }]) else { continue };
@@ -109,14 +115,21 @@ pub fn followed_files(input: &str) {
     let declared = Declarations { settings, ..Declarations::default() };
     for target in Catalog::build(&declared, &tree, AutomationView::Folder).targets {
         let (file, parts) = (&target.location.file, target.parts());
-        let (old, tag) = (tree.text(file).unwrap(), parts.tag.unwrap_or_default().replace('1', "2"));
+        let (old, tag) =
+            (tree.text(file).unwrap(), parts.tag.unwrap_or_default().replace('1', "2"));
         let new = Parts { tag: parts.tag.and(Some(&tag)), ..parts }.to_string();
-        let Ok(edited) = ValueSpan::edit((file, old), [(&target.value, new.as_str())].into_iter()) else { continue };
+        let Ok(edited) = ValueSpan::edit((file, old), [(&target.value, new.as_str())].into_iter())
+        else {
+            continue;
+        };
         assert!(edited.starts_with(&old[..target.value.offset()]));
         let [before, after] = [old, &edited].map(|text| finders::values(file, text.as_bytes()));
         assert_eq!(before.len(), after.len(), "{edited:?}");
         let stored = target.value.stored(&new);
-        assert!(before.iter().zip(&after).all(|(old, new)| old.1 == new.1 || new.1 == stored), "{edited:?}");
+        assert!(
+            before.iter().zip(&after).all(|(old, new)| old.1 == new.1 || new.1 == stored),
+            "{edited:?}"
+        );
     }
 }
 

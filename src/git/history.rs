@@ -93,7 +93,10 @@ impl GitCache {
             ])
             .await?;
         let Some(edited) = edited_yaml(&raw).collect::<Option<Vec<_>>>() else { return Ok(None) };
-        let both: Vec<_> = edited.iter().flat_map(|&(file, a, b)| a.into_iter().chain([b]).map(move |id| (file, id))).collect();
+        let both: Vec<_> = edited
+            .iter()
+            .flat_map(|&(file, a, b)| a.into_iter().chain([b]).map(move |id| (file, id)))
+            .collect();
         let Some(blobs) = self.blobs(&both, &[base, tip]).await? else { return Ok(None) };
         let change = |(file, old, new): (&str, Option<&str>, &str)| FileChange {
             file: file.to_owned(),

@@ -36,7 +36,8 @@ impl GitCache {
         let diff = ["diff-tree", "--stdin", "--no-commit-id", "-r", "-z", "--no-renames"];
         let raw = self.local(&diff, &lines(&tips)).await?;
         let raw = String::from_utf8_lossy(&raw);
-        let blobs = edited_yaml(&raw).flatten().flat_map(|(_, old, new)| old.into_iter().chain([new]));
+        let blobs =
+            edited_yaml(&raw).flatten().flat_map(|(_, old, new)| old.into_iter().chain([new]));
         self.known().foreseen.extend(blobs.map(str::to_owned));
         Ok(())
     }

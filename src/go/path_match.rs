@@ -2,7 +2,8 @@
 
 /// The same pattern as a regular expression. In Git's pathspecs a wildcard `crosses_slashes`.
 pub fn to_regex(pattern: &str, crosses_slashes: bool) -> String {
-    let (any, mut chars, mut in_class) = (if crosses_slashes { "." } else { "[^/]" }, pattern.chars().peekable(), false);
+    let (any, mut chars, mut in_class) =
+        (if crosses_slashes { "." } else { "[^/]" }, pattern.chars().peekable(), false);
     let mut regex = "^".to_owned();
     while let Some(c) = chars.next() {
         match (c, in_class) {
@@ -31,11 +32,20 @@ mod tests {
             ("1.6.*", false, "1.6.0 1.6.", "1x6.0 1.6.a/b 11.6.0"),
             ("v?-[a-c][^0-9]", false, "v1-bx", "v1-dx v1-b1 v-bx"),
             (r"a\*", false, "a*", "ab"),
-            ("apps/**/config.json", true, "apps/config.json apps/a/b/config.json", "apps/aconfig.json"),
+            (
+                "apps/**/config.json",
+                true,
+                "apps/config.json apps/a/b/config.json",
+                "apps/aconfig.json",
+            ),
             ("apps/*.yaml", true, "apps/a.yaml apps/a/b.yaml", "a.yaml"),
         ] {
             let regex = regex::Regex::new(&super::to_regex(pattern, crosses)).unwrap();
-            assert!(yes.split(' ').all(|it| regex.is_match(it)) && !no.split(' ').any(|it| regex.is_match(it)), "{pattern}");
+            assert!(
+                yes.split(' ').all(|it| regex.is_match(it))
+                    && !no.split(' ').any(|it| regex.is_match(it)),
+                "{pattern}"
+            );
         }
     }
 }

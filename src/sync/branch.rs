@@ -86,7 +86,8 @@ impl<'s, 'a> BranchSync<'s, 'a> {
     /// If other files wait with the workflows, it is an error.
     fn lacks_only_workflow_right(&self, error: &Diagnostic) -> bool {
         let mut edits = self.described.iter().flat_map(|(report, _)| &report.edits);
-        error.problem.kind == ProblemKind::NoWorkflowRight && edits.all(|edit| path::is_workflow(&edit.file))
+        error.problem.kind == ProblemKind::NoWorkflowRight
+            && edits.all(|edit| path::is_workflow(&edit.file))
     }
 
     fn describe(&self, changes: &[Change<'_>]) -> (AutomationReport, Vec<Diagnostic>) {

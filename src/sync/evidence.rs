@@ -68,7 +68,8 @@ impl EvidenceFetcher<'_> {
         deadline: Instant,
     ) -> ImageFacts {
         // Git's tag may be that of another image.
-        let is_asked = bump.old.name.is_none() && (asks_source || new.runtime.is_some() || new.chart.is_some());
+        let is_asked = bump.old.name.is_none()
+            && (asks_source || new.runtime.is_some() || new.chart.is_some());
         let old = match bump.bound.filter(|_| is_asked) {
             Some(bound) => self.details(&bound.image, bump.old.reference(), deadline).await,
             None => None,

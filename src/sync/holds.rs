@@ -130,10 +130,14 @@ impl RepoContext<'_> {
         let automations = &base.plan.catalog.automations;
         let limit = automations[index].options.max_open?;
         let namesakes = automations.iter().filter(|one| one.title == automations[index].title);
-        let own = Vec::from_iter(namesakes.filter(|one| one.path == automations[index].path).map(branch_name));
+        let own = Vec::from_iter(
+            namesakes.filter(|one| one.path == automations[index].path).map(branch_name),
+        );
         let opened = self.cache.opened.lock();
         let all = self.own_open().map(|pull| &pull.head).chain(&*opened);
-        limit.objection(&Vec::from_iter(all.map(|branch| own.iter().any(|main| main == parts(branch).0))))
+        limit.objection(&Vec::from_iter(
+            all.map(|branch| own.iter().any(|main| main == parts(branch).0)),
+        ))
     }
 
     /// The names that a base may have had before it was renamed. No branch has them.

@@ -170,7 +170,14 @@ pub async fn list(
     let listings = ask_all(by_image, progress, async |(image, ids): (&Image, Vec<&PolicyId>)| {
         let own = || ids.iter().map(|&&id| &catalog.policies[id].policy);
         let listing = match own().any(Policy::needs_listing) {
-            true => tags(registries, image, ids.iter().filter_map(|id| offered.get(id)).flatten().collect()).await,
+            true => {
+                tags(
+                    registries,
+                    image,
+                    ids.iter().filter_map(|id| offered.get(id)).flatten().collect(),
+                )
+                .await
+            }
             false => Ok(own().filter_map(|policy| Some(policy.form()?.tag.clone())).collect()),
         };
         (image.clone(), listing)
@@ -183,7 +190,12 @@ pub async fn list(
         let found = registries.platforms(&image, &tag).await;
         ((image, tag), found)
     });
-    plan::exclude_other_platforms(catalog, &policies, &mut listings, &platforms.await.into_iter().collect());
+    plan::exclude_other_platforms(
+        catalog,
+        &policies,
+        &mut listings,
+        &platforms.await.into_iter().collect(),
+    );
     let undated = MissingBuildTimes::new(catalog, policies, &listings);
     let times = ask_all(undated.questions(catalog), progress, |(image, tag)| async move {
         let time = registries.created(&image, &tag).await;

@@ -91,7 +91,10 @@ async fn attempt(
         Some(forge) => {
             let names = refs.branches.keys().map(String::as_str);
             let branches: Vec<_> = names.filter(|name| name.starts_with(BRANCH_PREFIX)).collect();
-            forge.open_pulls(&branches, former_authors).await.map_err(forge_failure)?
+            let mut others = memory.facts.lock().history.authors.clone();
+            others.extend(former_authors.iter().map(|login| login.to_lowercase()));
+            others.remove(&forge.account().login.to_lowercase());
+            forge.open_pulls(&branches, &Vec::from_iter(others)).await.map_err(forge_failure)?
         }
         None => Vec::new(),
     };
@@ -224,7 +227,9 @@ impl<E: Environment> BaseSync<'_, E> {
 /// or a prefix.
 fn note_commit_style(memory: &RepoMemory, plan: &Plan) {
     let mut automations = plan.catalog.automations.iter_enumerated();
-    let styled = automations.find(|(_, one)| one.author.is_some() || one.message.is_some() || one.options.title_prefix.is_some());
+    let styled = automations.find(|(_, one)| {
+        one.author.is_some() || one.message.is_some() || one.options.title_prefix.is_some()
+    });
     if let Some((index, automation)) = styled {
         let prefix = subject_prefix(automation, &plan.changes_of(index));
         memory.write_like(automation.author.clone(), prefix);

@@ -86,7 +86,12 @@ impl Snapshot {
         folder::add_referenced_files(dir, &mut tree, &referenced_files);
         let whole = dir.canonicalize().unwrap_or_default();
         let name = whole.file_name().unwrap_or_default().to_string_lossy();
-        Ok(Self { tree, label: format!("{name}:"), origin: git::origin_of(dir).await, is_commit: false })
+        Ok(Self {
+            tree,
+            label: format!("{name}:"),
+            origin: git::origin_of(dir).await,
+            is_commit: false,
+        })
     }
 
     /// `key` is the host and path of the repository.
@@ -127,7 +132,12 @@ impl Snapshot {
             path::ancestors(file).for_each(|folder| tree.add_folder(folder));
             tree.add_file(file, FileContent::of(new.clone().into_bytes()));
         }
-        Self { tree, label: self.label.clone(), origin: self.origin.clone(), is_commit: self.is_commit }
+        Self {
+            tree,
+            label: self.label.clone(),
+            origin: self.origin.clone(),
+            is_commit: self.is_commit,
+        }
     }
 
     /// The text of one of its files, as a policy repository, by the name that diagnostics give it.
@@ -162,7 +172,11 @@ impl Snapshot {
         checkouts[0] = self.checkout("");
         let applications = match settings.argo_cd {
             Some(false) => Applications::default(),
-            _ => Applications::read(&checkouts, &objects, self.origin.branch.as_deref().filter(|_| self.is_commit)),
+            _ => Applications::read(
+                &checkouts,
+                &objects,
+                self.origin.branch.as_deref().filter(|_| self.is_commit),
+            ),
         };
         let mut active = ActiveSettings {
             options: settings.layers().with_files(&self.tree)?,
@@ -194,7 +208,9 @@ fn referenced_files(tree: &Tree) -> Vec<String> {
     let options = RepositorySettings::read(tree).unwrap_or_default().layers();
     let keys =
         options.files().filter(|file| tree.file(file) == Some(file) && tree.bytes(file).is_none());
-    let all: BTreeSet<_> =
-        flux::referenced_files(tree).into_iter().chain(keys.chain(argocd::referenced_files(tree)).map(str::to_owned)).collect();
+    let all: BTreeSet<_> = flux::referenced_files(tree)
+        .into_iter()
+        .chain(keys.chain(argocd::referenced_files(tree)).map(str::to_owned))
+        .collect();
     all.into_iter().collect()
 }

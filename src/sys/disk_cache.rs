@@ -43,7 +43,8 @@ impl DiskCache {
     /// What [`Self::put_file`] kept. The caller must check that it is intact.
     pub fn file(&self, key: &str) -> Option<File> {
         // Opening a pipe would block.
-        File::open(Some(self.folder.as_ref()?.join(file_name(key))).filter(|path| path.is_file())?).ok()
+        File::open(Some(self.folder.as_ref()?.join(file_name(key))).filter(|path| path.is_file())?)
+            .ok()
     }
 
     pub fn put_file(&self, key: &str, content: &mut dyn Read) {
@@ -56,7 +57,9 @@ impl DiskCache {
     /// A file without a name. The system's folder for those may be in memory, so it comes second.
     pub fn scratch_file(&self) -> io::Result<File> {
         let folder = self.folder.as_ref().filter(|folder| fs::create_dir_all(folder).is_ok());
-        folder.and_then(|folder| tempfile::tempfile_in(folder).ok()).map_or_else(tempfile::tempfile, Ok)
+        folder
+            .and_then(|folder| tempfile::tempfile_in(folder).ok())
+            .map_or_else(tempfile::tempfile, Ok)
     }
 }
 

@@ -8,9 +8,9 @@ use crate::cli::output::text::{TableRow, columns, sections};
 use crate::cli::output::{github_actions, sarif, text};
 use crate::domain::catalog::Inventory;
 use crate::domain::catalog::finders::follow::References;
-use crate::domain::settings::Follow;
 use crate::domain::report;
 use crate::domain::report::CheckReport;
+use crate::domain::settings::Follow;
 use crate::domain::types::diagnostic::{Code, Diagnostic, tidy};
 use crate::domain::types::text::count;
 
@@ -21,7 +21,8 @@ pub async fn check(args: &Check, common: &Common, console: &Console) -> Result<b
     let mut findings = CheckReport::of(&catalog);
     if args.coverage {
         let inventory = Inventory::of(&opened.tree);
-        let references = References::of(&opened.tree, &opened.declared.objects, Follow::All, &catalog.budget);
+        let references =
+            References::of(&opened.tree, &opened.declared.objects, Follow::All, &catalog.budget);
         findings.coverage = Some(report::coverage(&inventory, &references, &catalog));
         let is_skipped = |warning: &Diagnostic| warning.code == Code::SkippedFile;
         findings.diagnostics.extend(references.warnings.into_iter().filter(is_skipped));

@@ -36,7 +36,9 @@ impl DraftContext<'_> {
     /// That of the automation which covers most of them, or else Flux's own.
     fn namespace(&self, adoptions: &[Adoption]) -> &str {
         let named =
-            self.catalog.automations.iter().filter(|automation| automation.goes_by_path() && !automation.namespace().is_empty());
+            self.catalog.automations.iter().filter(|automation| {
+                automation.goes_by_path() && !automation.namespace().is_empty()
+            });
         let best = named.max_by_key(|automation| {
             adoptions
                 .iter()

@@ -200,7 +200,9 @@ fn inferred(field: &ImageField, listed: &[String]) -> Result<(PolicyDraft, Strin
     let policy = policy_draft
         .policy()
         .map(|policy| if field.is_chart { policy.for_chart() } else { policy });
-    let policy = policy.filter(|policy| policy.accepts(&field.tag)).ok_or_else(|| NoForm::UnknownScheme.to_string())?;
+    let policy = policy
+        .filter(|policy| policy.accepts(&field.tag))
+        .ok_or_else(|| NoForm::UnknownScheme.to_string())?;
     match policy.choose(listed) {
         Ok(choice) if policy.has_rival(choice, listed) => {
             Err("some of its tags differ only by a commit hash, which has no order".to_owned())

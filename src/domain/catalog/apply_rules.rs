@@ -13,7 +13,8 @@ impl Catalog {
         self.rules.clone_from(&settings.rules);
         for id in self.targets.keys() {
             let subject = self.subject(&self.targets[id]);
-            let found = subject.and_then(|own| last_setting(&self.rules, own, |rule| rule.ignore.as_ref()));
+            let found =
+                subject.and_then(|own| last_setting(&self.rules, own, |rule| rule.ignore.as_ref()));
             let Some((position, ignored)) = found else { continue };
             let target = &mut self.targets[id];
             target.ignore_rule = Some(position);
@@ -39,21 +40,30 @@ impl Catalog {
     }
 
     /// A misspelt name would let through what its rule was meant to hold.
-    pub(super) fn unmatched_rules(&self, settings: &ActiveSettings, tree: &Tree) -> Vec<Diagnostic> {
+    pub(super) fn unmatched_rules(
+        &self,
+        settings: &ActiveSettings,
+        tree: &Tree,
+    ) -> Vec<Diagnostic> {
         let warn = |key, written: &str, what, remedy| {
             let problem = Problem::new(format!("`{written}` in `{key}` matches no {what}"), remedy);
             problem.at(Code::UnmatchedSetting, &settings.options.lines.of_value(key, written))
         };
-        let subjects = Vec::from_iter(self.targets.iter().filter_map(|target| self.subject(target)));
+        let subjects =
+            Vec::from_iter(self.targets.iter().filter_map(|target| self.subject(target)));
         let patterns = settings.rules.iter().flat_map(|rule| &rule.images);
         let images = patterns.filter(|pattern| !subjects.iter().any(|own| pattern.matches(*own)));
         let images = images.map(|pattern| {
             let remedy = "write its name as a file has it, or remove it";
             warn("rules", &pattern.written, "image or chart that is updated", remedy)
         });
-        let in_rules = settings.rules.iter().flat_map(|rule| &rule.paths).map(|path| ("rules", path));
-        let in_groups = settings.groups.0.iter().flat_map(|(_, paths)| paths).map(|path| ("groups", path));
-        let paths = in_rules.chain(in_groups).filter(|(_, path)| !tree.files().any(|file| path.0.matches(file)));
+        let in_rules =
+            settings.rules.iter().flat_map(|rule| &rule.paths).map(|path| ("rules", path));
+        let in_groups =
+            settings.groups.0.iter().flat_map(|(_, paths)| paths).map(|path| ("groups", path));
+        let paths = in_rules
+            .chain(in_groups)
+            .filter(|(_, path)| !tree.files().any(|file| path.0.matches(file)));
         let paths = paths.map(|(key, PathPattern(glob))| {
             warn(key, &glob.written, "file", "write it from the repository's root, or remove it")
         });

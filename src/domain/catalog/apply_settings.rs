@@ -1,7 +1,7 @@
 //! Applies `.imagebump.yaml` to a catalog: each automation's options, and what they ignore.
 
-use std::sync::Arc;
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use super::automations::{Automation, Automations};
 use super::types::{Catalog, SkipReason, Target};

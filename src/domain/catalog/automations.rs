@@ -77,7 +77,12 @@ pub struct AutomationCopy {
 
 impl Automation {
     /// One that no object declares.
-    pub fn new(kind: AutomationKind, namespace: Option<&str>, name: &str, base: Option<&str>) -> Self {
+    pub fn new(
+        kind: AutomationKind,
+        namespace: Option<&str>,
+        name: &str,
+        base: Option<&str>,
+    ) -> Self {
         Self {
             kind,
             title: namespace.map_or(name.to_owned(), |namespace| format!("{namespace}/{name}")),
@@ -186,7 +191,6 @@ impl Objects {
         };
         self.incomplete.contains(&ObjectKind::Automation) || self.automations.iter().any(is_broken)
     }
-
 }
 
 /// The automations, and why those are left out whose base is unknown. Without `home`, none is.

@@ -181,8 +181,19 @@ impl<'a> Builder<'a> {
     }
 
     fn add_findings(&mut self, finder: &'static str, findings: Findings) {
-        let Findings { mut found, policies, definitions, automations, unparsed, unread, unresolved, claimed, doubted, diagnostics, lints } =
-            findings;
+        let Findings {
+            mut found,
+            policies,
+            definitions,
+            automations,
+            unparsed,
+            unread,
+            unresolved,
+            claimed,
+            doubted,
+            diagnostics,
+            lints,
+        } = findings;
         self.doubted.extend(doubted);
         let catalog = &mut self.catalog;
         catalog.automations.extend(automations);
@@ -211,8 +222,11 @@ impl<'a> Builder<'a> {
             self.add_finding(finder, finding);
         }
         let added = self.catalog.targets.iter().skip(first_target);
-        self.claimed
-            .extend(added.map(|target| (target.location.file.clone(), target.value.offset())).chain(claimed));
+        self.claimed.extend(
+            added
+                .map(|target| (target.location.file.clone(), target.value.offset()))
+                .chain(claimed),
+        );
     }
 
     fn add_finding(&mut self, finder: &'static str, finding: Finding) {
@@ -298,8 +312,9 @@ impl<'a> Builder<'a> {
     /// cannot be read might. `None` if the file is another base's business.
     fn covering(&mut self, file: &str) -> Option<Vec<AutomationId>> {
         let all = &mut self.catalog.automations;
-        let covers =
-            |automation: &Automation| matches!(automation.kind, AutomationKind::Flux) && automation.covers_file(file);
+        let covers = |automation: &Automation| {
+            matches!(automation.kind, AutomationKind::Flux) && automation.covers_file(file)
+        };
         let covering: Vec<_> = all.keys().filter(|&id| covers(&all[id])).collect();
         if !covering.is_empty() {
             return Some(covering);
@@ -348,11 +363,9 @@ impl Catalog {
     }
 
     fn check_paths(&mut self, tree: &Tree) {
-        for automation in self
-            .automations
-            .iter_mut()
-            .filter(|automation| automation.goes_by_path() && !automation.suspended && !tree.exists(&automation.path))
-        {
+        for automation in self.automations.iter_mut().filter(|automation| {
+            automation.goes_by_path() && !automation.suspended && !tree.exists(&automation.path)
+        }) {
             automation.broken = true;
             self.diagnostics.extend(lints::missing_path(automation, tree));
         }
@@ -412,7 +425,6 @@ mod tests {
             }
             findings
         }
-
     }
 
     #[test]

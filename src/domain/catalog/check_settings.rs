@@ -55,7 +55,11 @@ impl<'a> All<'a> {
             let [own, source] = [id, source].map(|id| self.automations[id]);
             (&own.title, &own.path, &own.base) == (&source.title, &source.path, &source.base)
         };
-        (!is_inherited || !found.as_ref().is_ok_and(is_itself)).then_some(NamedSource { key, selector, found })
+        (!is_inherited || !found.as_ref().is_ok_and(is_itself)).then_some(NamedSource {
+            key,
+            selector,
+            found,
+        })
     }
 
     fn find(&self, key: &str, selector: &AutomationSelector) -> Result<AutomationId, Problem> {

@@ -28,7 +28,8 @@ impl Declarations {
     /// with the place of one such automation.
     pub fn other_bases(&self, home: &str) -> BTreeMap<String, Location> {
         let all = self.automations(Some(home)).0.into_iter();
-        let elsewhere = all.filter(|automation| !automation.suspended && automation.base.as_deref() != Some(home));
+        let elsewhere = all
+            .filter(|automation| !automation.suspended && automation.base.as_deref() != Some(home));
         elsewhere.filter_map(|automation| automation.base.zip(automation.location)).collect()
     }
 }

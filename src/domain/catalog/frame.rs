@@ -48,7 +48,9 @@ impl Frame {
     pub(super) fn stored(&self, text: &str) -> Option<String> {
         let Self { before, after, prefix, suffix, .. } = self;
         let (tag, rest) = match &self.after_digest {
-            Some(end) => text.split_once('@').map(|(tag, digest)| (tag, format!("{digest}{end}")))?,
+            Some(end) => {
+                text.split_once('@').map(|(tag, digest)| (tag, format!("{digest}{end}")))?
+            }
             None => (text, String::new()),
         };
         Some(format!("{before}{}{after}{rest}", tag.strip_prefix(prefix)?.strip_suffix(suffix)?))

@@ -48,7 +48,8 @@ impl ApplicationSource<'_> {
 
     /// Without a remote, any repository may be this one.
     fn is_here(&self, source: &Node) -> bool {
-        source.get("chart").is_none() && self.objects.may_be_home(source.text_at("repoURL").unwrap_or_default())
+        source.get("chart").is_none()
+            && self.objects.may_be_home(source.text_at("repoURL").unwrap_or_default())
     }
 
     /// The lowest comes first.
@@ -57,7 +58,8 @@ impl ApplicationSource<'_> {
             Some(from_root) => self.folder().and(path::clean(from_root)),
             None => path::join(&self.folder()?, file),
         };
-        let listed = |file: &str| match file.strip_prefix('$').and_then(|rest| rest.split_once('/')) {
+        let listed = |file: &str| match file.strip_prefix('$').and_then(|rest| rest.split_once('/'))
+        {
             Some((name, file)) => {
                 let mut all = application_sources(self.application).into_iter();
                 let named = all.find(|source| source.text_at("ref") == Some(name))?;
@@ -67,10 +69,19 @@ impl ApplicationSource<'_> {
         };
         let listed = self.source.items_at("helm.valueFiles").filter_map(Node::text).map(listed);
         let files = [in_folder("values.yaml")].into_iter().chain(listed);
-        let mut layers = Vec::from_iter(files.map(|file| file.map_or(ValuesLayer::Elsewhere, ValuesLayer::File)));
+        let mut layers = Vec::from_iter(
+            files.map(|file| file.map_or(ValuesLayer::Elsewhere, ValuesLayer::File)),
+        );
         // Argo CD does not merge the two.
-        let text = || yaml::parse_inner(self.source.at("helm.values")?).ok()?.first().map(|root| Node::clone(root));
-        layers.extend(self.source.at("helm.valuesObject").cloned().or_else(text).map(ValuesLayer::Inline));
+        let text = || {
+            yaml::parse_inner(self.source.at("helm.values")?)
+                .ok()?
+                .first()
+                .map(|root| Node::clone(root))
+        };
+        layers.extend(
+            self.source.at("helm.valuesObject").cloned().or_else(text).map(ValuesLayer::Inline),
+        );
         layers.extend(self.source.at("helm.parameters").cloned().map(ValuesLayer::Parameters));
         layers
     }

@@ -29,7 +29,11 @@ impl MissingValue {
     }
 
     pub(super) fn assignments(&self, new: &str) -> Vec<Assignment> {
-        let own = Assignment { path: self.path.clone(), value: Node::blank("", 1).string(new), replaces: true };
+        let own = Assignment {
+            path: self.path.clone(),
+            value: Node::blank("", 1).string(new),
+            replaces: true,
+        };
         [&self.before[..], &[own], &self.after].concat()
     }
 
@@ -39,18 +43,29 @@ impl MissingValue {
         if tree.text(file).is_none() && (tree.exists(file) || tree.is_behind_link(file)) {
             return Err("it cannot be read, or lies behind a symbolic link".to_owned());
         }
-        let new = self.assignments(&trial).iter().try_fold(old.to_owned(), |text, one| one.apply(&text))?;
-        let (source, mut found) = (YamlFile::open(file, new.as_bytes()).map_err(|error| error.problem.cause)?, None);
+        let new = self
+            .assignments(&trial)
+            .iter()
+            .try_fold(old.to_owned(), |text, one| one.apply(&text))?;
+        let (source, mut found) =
+            (YamlFile::open(file, new.as_bytes()).map_err(|error| error.problem.cause)?, None);
         each_scalar(&source, &mut |node, value| {
             if value.scalar.value == trial {
                 found = Some((node.line, value.key));
             }
         });
-        let (line, key) = found.filter(|_| !source.is_sops()).ok_or("SOPS encrypted it, or it would not read back as intended")?;
+        let (line, key) = found
+            .filter(|_| !source.is_sops())
+            .ok_or("SOPS encrypted it, or it would not read back as intended")?;
         let mut hasher = DefaultHasher::new();
         key.hash(&mut hasher);
         self.offset = hasher.finish() as usize | !(usize::MAX >> 1);
         let location = Location::new(file, line.min(old.lines().count().max(1)));
-        Ok(PlacedValue { location, span: ValueSpan::Missing(self.into()), key, owner: OwnerObject::default() })
+        Ok(PlacedValue {
+            location,
+            span: ValueSpan::Missing(self.into()),
+            key,
+            owner: OwnerObject::default(),
+        })
     }
 }

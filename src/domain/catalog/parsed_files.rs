@@ -41,7 +41,8 @@ impl<'t> ParsedFiles<'t> {
             return known.clone();
         }
         let missing = Problem::new("there is no such YAML file", "correct the path that names it");
-        let bytes = self.tree.bytes(file).map_or(Err(missing), |bytes| bytes.map_err(Problem::clone));
+        let bytes =
+            self.tree.bytes(file).map_or(Err(missing), |bytes| bytes.map_err(Problem::clone));
         let source = bytes.map_err(|problem| problem.in_file(Code::UnreadableFile, file));
         let source = source.and_then(|bytes| YamlFile::open(file, bytes));
         let parsed = source.map(|source| Rc::new(ParsedFile { source, values: OnceCell::new() }));
@@ -56,7 +57,8 @@ impl<'t> ParsedFiles<'t> {
 
     /// Where a scalar is written, or why it cannot be edited there.
     pub fn value(&self, node: &Node) -> Result<PlacedValue, &'static str> {
-        let is_same = |value: &PlacedValue| Some(value.span.text()) == node.text().map(str::trim_ascii);
+        let is_same =
+            |value: &PlacedValue| Some(value.span.text()) == node.text().map(str::trim_ascii);
         let found = self.values(node, node.start()..=node.start())?.pop().filter(is_same);
         found.ok_or("it is computed, lies in a string, or has a key that is given twice")
     }
@@ -66,7 +68,11 @@ impl<'t> ParsedFiles<'t> {
         self.values(node, 0..=usize::MAX).unwrap_or_default()
     }
 
-    fn values(&self, node: &Node, starts: std::ops::RangeInclusive<usize>) -> Result<Vec<PlacedValue>, &'static str> {
+    fn values(
+        &self,
+        node: &Node,
+        starts: std::ops::RangeInclusive<usize>,
+    ) -> Result<Vec<PlacedValue>, &'static str> {
         let file = self.open(node.file()).map_err(|_| "its file cannot be read")?;
         if file.source.is_sops() {
             return Err("SOPS encrypted the file");
@@ -141,7 +147,9 @@ impl ScalarWalk<'_> {
         }
         let Some(scalar) = parsed.slot(node) else { return };
         match parsed.block(self.text, node).filter(|_| nesting < MAX_NESTED_BLOCKS) {
-            Some(inner) => inner.documents.iter().for_each(|root| self.walk(root, &inner, nesting + 1)),
+            Some(inner) => {
+                inner.documents.iter().for_each(|root| self.walk(root, &inner, nesting + 1))
+            }
             None => {
                 let (key, owner) = (ValueKey(self.path.clone()), Rc::clone(&self.owner));
                 (self.visit)(node, KeyedScalar { key, scalar: scalar.clone(), owner });

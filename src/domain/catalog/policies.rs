@@ -57,7 +57,13 @@ impl ResolvedPolicy {
     /// Whether the two always choose the same.
     pub fn agrees_with(&self, other: &Self) -> bool {
         (&self.image_as_written, &self.policy, self.digest, self.suspended, &self.platforms)
-            == (&other.image_as_written, &other.policy, other.digest, other.suspended, &other.platforms)
+            == (
+                &other.image_as_written,
+                &other.policy,
+                other.digest,
+                other.suspended,
+                &other.platforms,
+            )
     }
 }
 

@@ -15,7 +15,10 @@ use crate::domain::yaml::{Node, Scalar, ScalarEdit};
 pub enum ValueSpan {
     Yaml(Scalar),
     /// Bytes of a file that is not YAML, from this offset on.
-    Text { value: String, start: usize },
+    Text {
+        value: String,
+        start: usize,
+    },
     /// Another of these, of which only a part may change.
     Framed(Box<FramedValue>),
     /// The YAML file, or its key, is made when the value first changes.
@@ -100,7 +103,8 @@ impl ValueSpan {
         // Several images may share one value.
         stored.sort_by_key(|(span, _)| span.offset());
         stored.dedup_by(|a, b| (a.0.offset(), &a.1) == (b.0.offset(), &b.1));
-        let scalars = stored.iter().map(|(span, value)| Some(ScalarEdit { slot: span.as_yaml()?, value }));
+        let scalars =
+            stored.iter().map(|(span, value)| Some(ScalarEdit { slot: span.as_yaml()?, value }));
         let edited = match scalars.collect::<Option<Vec<_>>>() {
             Some(edits) if edits.is_empty() => text.to_owned(),
             Some(edits) => yaml::edit(text, &edits)?,
@@ -113,15 +117,20 @@ impl ValueSpan {
 /// Reads the result as the file's own format. It must have the same values, but for those edited.
 fn edit_text(file: &str, text: &str, edits: &[(&ValueSpan, String)]) -> Result<String, String> {
     let bytes = |span: &ValueSpan| span.offset()..span.offset() + span.text().len();
-    let splices: Vec<(Range<usize>, _)> = edits.iter().map(|(span, new)| (bytes(span), new.clone())).collect();
+    let splices: Vec<(Range<usize>, _)> =
+        edits.iter().map(|(span, new)| (bytes(span), new.clone())).collect();
     let edited = yaml::spliced(text, splices).ok_or("two edits overlap")?;
-    let edits = std::collections::HashMap::<_, _>::from_iter(edits.iter().map(|(span, new)| (span.offset(), new)));
-    let [old, new] = [text, &edited].map(|text| finders::text_values(file, text).unwrap_or_default());
+    let edits = std::collections::HashMap::<_, _>::from_iter(
+        edits.iter().map(|(span, new)| (span.offset(), new)),
+    );
+    let [old, new] =
+        [text, &edited].map(|text| finders::text_values(file, text).unwrap_or_default());
     let is_intended = |(old, new): (&PlacedValue, &PlacedValue)| {
         let wanted = edits.get(&old.span.offset()).map_or(old.span.text(), |new| new);
         old.key == new.key && new.span.text() == wanted
     };
-    let is_sound = !old.is_empty() && old.len() == new.len() && old.iter().zip(&new).all(is_intended);
+    let is_sound =
+        !old.is_empty() && old.len() == new.len() && old.iter().zip(&new).all(is_intended);
     if is_sound { Ok(edited) } else { Err("it would not read back as intended".to_owned()) }
 }
 
@@ -140,7 +149,12 @@ pub struct PlacedValue {
 
 impl PlacedValue {
     /// The `bytes` of the text of a file that is not YAML. `name` tells them from others there.
-    pub fn in_text((file, text): (&str, &str), line: usize, name: &str, bytes: Range<usize>) -> Option<Self> {
+    pub fn in_text(
+        (file, text): (&str, &str),
+        line: usize,
+        name: &str,
+        bytes: Range<usize>,
+    ) -> Option<Self> {
         let span = ValueSpan::Text { start: bytes.start, value: text.get(bytes)?.to_owned() };
         let (location, key) = (Location::new(file, line), ValueKey(format!("{file} {name}")));
         Some(Self { location, span, key, owner: OwnerObject::default() })

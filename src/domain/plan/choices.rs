@@ -13,8 +13,8 @@ use super::together;
 use super::{Plan, PlannedTarget, TargetState};
 use crate::domain::catalog::{Catalog, ResolvedPolicy, SkipReason, Target, ValueKey};
 use crate::domain::flux::DigestMode;
-use crate::domain::policy::Rule;
 use crate::domain::gates::{Blocked, Facts, FailedLookup, Question};
+use crate::domain::policy::Rule;
 use crate::domain::types::budget::WorkKind;
 use crate::domain::types::diagnostic::Diagnostic;
 use crate::domain::types::id::{PolicyId, TargetId};
@@ -47,7 +47,11 @@ fn twins(catalog: &Catalog, policies: &BTreeSet<PolicyId>) -> BTreeMap<PolicyId,
 
 /// Settles the form of each followed tag by the other tags of its image, and holds the values whose
 /// tag has none.
-pub fn learn_forms(catalog: &mut Catalog, policies: &BTreeSet<PolicyId>, listings: &BTreeMap<Image, TagListing>) {
+pub fn learn_forms(
+    catalog: &mut Catalog,
+    policies: &BTreeSet<PolicyId>,
+    listings: &BTreeMap<Image, TagListing>,
+) {
     let mut formless = BTreeMap::new();
     for &id in policies {
         let ResolvedPolicy { image, policy, digest, .. } = &mut catalog.policies[id];
@@ -204,7 +208,8 @@ impl Choices {
                 targets[id] = planned;
             }
         }
-        let chosen = self.tags.iter().filter_map(|(&id, tag)| Some((id, tag.clone().ok()?))).collect();
+        let chosen =
+            self.tags.iter().filter_map(|(&id, tag)| Some((id, tag.clone().ok()?))).collect();
         Ok(PlanResult { targets, diagnostics, failures, chosen })
     }
 

@@ -120,7 +120,9 @@ impl DeployedValues {
 fn images(managed: &[ManagedValue], file: &str, bytes: &[u8]) -> BTreeSet<DeployedImage> {
     let values = grouped(finders::values(file, bytes), |(key, _)| key.clone());
     let texts = |entry: &ManagedValue| {
-        let Some(stored) = values.get(&entry.key) else { return Vec::from_iter(entry.default.clone()) };
+        let Some(stored) = values.get(&entry.key) else {
+            return Vec::from_iter(entry.default.clone());
+        };
         Vec::from_iter(stored.iter().filter_map(|(_, value)| entry.frame.read(value)))
     };
     let managed = Vec::from_iter(managed.iter().map(|entry| (entry, texts(entry))));

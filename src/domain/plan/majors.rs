@@ -42,12 +42,17 @@ impl Plan {
             if self.catalog.is_major(target) || (is_open && majors.contains_key(&target.id)) {
                 return None;
             }
-            let ChosenTag { tag, all, .. } = self.chosen.get(&id).filter(|_| target.parts().tag.is_some())?;
+            let ChosenTag { tag, all, .. } =
+                self.chosen.get(&id).filter(|_| target.parts().tag.is_some())?;
             let image = (resolved.image.path.as_str(), target.write.chart_version.is_some());
-            let newer = (*known.entry(id).or_insert_with(|| resolved.policy.newer(image, tag, all)))?;
-            let major = majors.get(&target.id).and_then(|&major| self.catalog.targets[major].policy);
-            let is_major = major.is_some_and(|major| self.catalog.policies[major].policy.accepts(newer));
-            (!is_major && target.parts().tag != Some(newer)).then(|| (target.id, target.write.written_tag(newer)))
+            let newer =
+                (*known.entry(id).or_insert_with(|| resolved.policy.newer(image, tag, all)))?;
+            let major =
+                majors.get(&target.id).and_then(|&major| self.catalog.targets[major].policy);
+            let is_major =
+                major.is_some_and(|major| self.catalog.policies[major].policy.accepts(newer));
+            (!is_major && target.parts().tag != Some(newer))
+                .then(|| (target.id, target.write.written_tag(newer)))
         };
         self.catalog.targets.iter().filter_map(newer).collect()
     }

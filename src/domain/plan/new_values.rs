@@ -349,4 +349,3 @@ impl<'a> ValueWriter<'a> {
         )
     }
 }
-

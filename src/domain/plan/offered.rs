@@ -25,7 +25,8 @@ impl Offered {
         let open = catalog.targets.iter().filter(|target| target.skip_reason.is_none());
         for target in open.filter(|_| !self.values.is_empty()) {
             if let Some((policy, values)) = target.policy.zip(self.values.get(&target.key)) {
-                let tag = |value: String| Some(Parts::of(target.part, &value).tag?.replace('+', "_"));
+                let tag =
+                    |value: String| Some(Parts::of(target.part, &value).tag?.replace('+', "_"));
                 let own = values.iter().filter_map(|value| tag(target.value.read(value)?));
                 tags.entry(policy).or_default().extend(own.filter(|tag| is_tag(tag)));
             }

@@ -4,8 +4,8 @@ use std::cmp::Ordering;
 use std::collections::BTreeSet;
 
 use super::chosen_tag::ChosenTag;
-use super::moving_tag::DROPPED_DIGEST;
 use super::excluded::{STRAY, check_ignored, check_stray};
+use super::moving_tag::DROPPED_DIGEST;
 use super::new_values::{ValueWriter, WriteRequest};
 use super::selection::Selection;
 use super::{GateResult, PlannedTarget, TargetState};

@@ -55,10 +55,14 @@ impl MissingBuildTimes {
             let resolved = &mut catalog.policies[index];
             let Rule::Newest(times) = &mut resolved.policy.rule else { continue };
             let is_lenient = times.is_for_argo_cd;
-            let is_gone = |tag: &String| answers[&(resolved.image.clone(), tag.clone())] == Ok(BuildTime::Gone);
+            let is_gone = |tag: &String| {
+                answers[&(resolved.image.clone(), tag.clone())] == Ok(BuildTime::Gone)
+            };
             // Image Updater replaces a tag in Git that is gone, or that never was more than a placeholder.
             let listed = listings.get(&resolved.image).and_then(|listing| listing.as_ref().ok());
-            let counts = |tag: &String| !(is_lenient && is_gone(tag)) || listed.is_some_and(|all| all.contains(tag));
+            let counts = |tag: &String| {
+                !(is_lenient && is_gone(tag)) || listed.is_some_and(|all| all.contains(tag))
+            };
             let time = |tag: String| {
                 let time =
                     answers[&(resolved.image.clone(), tag.clone())].clone().and_then(meaning);

@@ -13,7 +13,8 @@ use crate::domain::types::id::{AutomationId, TargetId};
 /// lacks one, in any other. No set has both ends of a promotion: each would wait for the other.
 pub fn sets(catalog: &Catalog) -> Vec<Vec<Vec<TargetId>>> {
     let key = |&index: &TargetId| {
-        let Target { policy_name, policy, automations, skip_reason, ignore_rule, .. } = &catalog.targets[index];
+        let Target { policy_name, policy, automations, skip_reason, ignore_rule, .. } =
+            &catalog.targets[index];
         (
             policy_name,
             policy,
@@ -55,7 +56,9 @@ pub fn sets(catalog: &Catalog) -> Vec<Vec<Vec<TargetId>>> {
     }
     // Several images may have their tag in one value.
     let mut holders = BTreeMap::new();
-    for (group, &id) in groups.iter().enumerate().flat_map(|(at, ids)| ids.iter().map(move |id| (at, id))) {
+    for (group, &id) in
+        groups.iter().enumerate().flat_map(|(at, ids)| ids.iter().map(move |id| (at, id)))
+    {
         let Target { location, value, automations, .. } = &catalog.targets[id];
         let other = *holders.entry((location, value.offset(), automations)).or_insert(group);
         pairs.extend((other != group).then_some((false, None, group, other)));

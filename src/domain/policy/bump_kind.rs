@@ -71,7 +71,8 @@ impl BumpKind {
             extracted.unwrap_or_else(|| tag.to_owned())
         });
         let [first, second] = [&from, &to].map(|tag| leading(tag.trim_start_matches(['v', 'V'])));
-        let is_major = policy.and_then(Policy::form).is_some_and(|rule| rule.update == UpdateType::Major);
+        let is_major =
+            policy.and_then(Policy::form).is_some_and(|rule| rule.update == UpdateType::Major);
         match (version(&from), version(&to)) {
             _ if first != second || is_major => Self::Major,
             (Some(old), Some(new)) if old > new || old[0] != new[0] => Self::Major,

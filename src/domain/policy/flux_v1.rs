@@ -42,7 +42,9 @@ impl Times {
 
     /// The newest tag. An unknown time is never taken as old.
     pub(super) fn newest<'a>(&self, tags: impl Iterator<Item = &'a str>) -> Option<&'a str> {
-        let dated = tags.map(|tag| Some((self.of(tag)?, self.is_for_argo_cd.then_some(tag), std::cmp::Reverse(tag))));
+        let dated = tags.map(|tag| {
+            Some((self.of(tag)?, self.is_for_argo_cd.then_some(tag), std::cmp::Reverse(tag)))
+        });
         let (.., newest) = dated.collect::<Option<Vec<_>>>()?.into_iter().max()?;
         self.gaps().next().is_none().then_some(newest.0)
     }

@@ -116,9 +116,7 @@ impl Form {
         pieces.extend(reader.pieces(span.end..tag.len(), true)?);
         let form = Self(pieces);
         match form.is_moving() {
-            true if form.0.contains(&TagPiece::Hash) => {
-                Err(NoForm::CommitHash)
-            }
+            true if form.0.contains(&TagPiece::Hash) => Err(NoForm::CommitHash),
             _ => Ok(form),
         }
     }

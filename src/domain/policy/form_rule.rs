@@ -142,7 +142,12 @@ impl FormRule {
     /// The place of a tag in the order, if it has the form.
     pub fn rank(&self, tag: &str) -> Option<Vec<u64>> {
         let (bare, has_build) = self.without_build(tag);
-        self.form.rank(bare).filter(|_| has_build == self.without_build(&self.tag).1)
+        // Helm takes `v1.2.3` and `1.2.3` for one version.
+        let respelt = || bare.strip_prefix('v').map_or_else(|| format!("v{bare}"), str::to_owned);
+        self.form
+            .rank(bare)
+            .or_else(|| self.form.rank(&self.is_chart.then(respelt)?))
+            .filter(|_| has_build == self.without_build(&self.tag).1)
     }
 
     /// The place of a candidate, or why the tag is none.
@@ -242,8 +247,13 @@ impl Form {
                 TagPiece::Version(own) => {
                     let first = take(&mut rest, u8::is_ascii_digit);
                     let is_alike = match is_calendar(own) {
-                        true => first.len() == own[0].len() && is_calendar(&[first]) && first < "2100",
-                        false => first.len() <= MAX_MAJOR_DIGITS.max(own[0].len()) && !is_calendar(&[first]),
+                        true => {
+                            first.len() == own[0].len() && is_calendar(&[first]) && first < "2100"
+                        }
+                        false => {
+                            first.len() <= MAX_MAJOR_DIGITS.max(own[0].len())
+                                && !is_calendar(&[first])
+                        }
                     };
                     rank.push(first.parse().ok().filter(|_| is_alike)?);
                     for _ in 1..own.len() {
@@ -254,13 +264,18 @@ impl Form {
                 TagPiece::Date(own) => {
                     let date;
                     (date, rest) = rest.split_at_checked(own.len())?;
-                    let fits = |(a, b): (u8, u8)| a == b || (a.is_ascii_digit() && b.is_ascii_digit());
-                    (date.starts_with("20") && date.bytes().zip(own.bytes()).all(fits)).then_some(())?;
+                    let fits =
+                        |(a, b): (u8, u8)| a == b || (a.is_ascii_digit() && b.is_ascii_digit());
+                    (date.starts_with("20") && date.bytes().zip(own.bytes()).all(fits))
+                        .then_some(())?;
                     rank.push(date.replace(|c: char| !c.is_ascii_digit(), "").parse().ok()?);
                 }
                 TagPiece::Counter(own) => {
                     let digits = take(&mut rest, u8::is_ascii_digit);
-                    let count = digits.parse().ok().filter(|_| counter_widths(own).contains(&digits.len()))?;
+                    let count = digits
+                        .parse()
+                        .ok()
+                        .filter(|_| counter_widths(own).contains(&digits.len()))?;
                     rank.insert(if is_time(own) && !has_core { 0 } else { rank.len() }, count);
                 }
             }
@@ -324,9 +339,15 @@ mod tests {
         for (tags, expected) in [
             ("1.4.0 1.10.0 1.9.0 v1.11.0 2.0.0 3.1.0 1.12.0-rc.1 1.13 2021.1.1", "1.10.0 3.1.0"),
             ("v0.3.1 v0.4.0 0.5.0 v1.0.0", "v0.4.0 v1.0.0"),
-            ("16.4-alpine 16.10-alpine 16.11 17.0-alpine 16.12-alpine3.20", "16.10-alpine 17.0-alpine"),
+            (
+                "16.4-alpine 16.10-alpine 16.11 17.0-alpine 16.12-alpine3.20",
+                "16.10-alpine 17.0-alpine",
+            ),
             ("1.2.3-alpine3.20 1.3.0-alpine3.20 1.4.0-alpine3.21", "1.3.0-alpine3.20 -"),
-            ("5.9.1.9070-ls235 5.9.1.10001-ls236 6.0.0.1-ls1 5.10.0-ls1", "5.9.1.10001-ls236 6.0.0.1-ls1"),
+            (
+                "5.9.1.9070-ls235 5.9.1.10001-ls236 6.0.0.1-ls1 5.10.0-ls1",
+                "5.9.1.10001-ls236 6.0.0.1-ls1",
+            ),
             ("1.30.2-k3s1 1.30.2-k3s2 1.30.1-k3s9 1.31.0", "1.30.2-k3s2 -"),
             ("web-v2.14.18 web-v2.15.0 api-v2.16.0 web-v3.0.0", "web-v2.15.0 web-v3.0.0"),
             ("1.2.3-4 1.2.3-12 1.2.3-9730416", "1.2.3-12 -"),
@@ -334,12 +355,18 @@ mod tests {
             ("2024.8.3 2025.1.0 2025.2 9999.0.0 3.0.0", "2025.1.0 -"),
             ("2024.07.0 2025.2.6 2025.02.6", "2025.02.6 -"),
             ("20240110 20250101 20250102-slim 99999999", "20250101 -"),
-            ("RELEASE.2024-01-16T16-07-38Z RELEASE.2024-02-01T01-00-00Z", "RELEASE.2024-02-01T01-00-00Z -"),
+            (
+                "RELEASE.2024-01-16T16-07-38Z RELEASE.2024-02-01T01-00-00Z",
+                "RELEASE.2024-02-01T01-00-00Z -",
+            ),
             ("main-7-1700000000 main-1-1700000001 dev-1-1800000000", "main-1-1700000001 -"),
             ("7 7.2 8 9-alpine 20240110 1567", "- 8"),
             ("v2 v3 4", "- v3"),
             ("29-fpm-alpine 30-fpm-alpine 31-fpm", "- 30-fpm-alpine"),
-            ("12-debian-12-r27 12-debian-12-r100 13-debian-12-r2 14-debian-13-r1", "12-debian-12-r100 13-debian-12-r2"),
+            (
+                "12-debian-12-r27 12-debian-12-r100 13-debian-12-r2 14-debian-13-r1",
+                "12-debian-12-r100 13-debian-12-r2",
+            ),
             ("latest stable 1.0.0", "- -"),
             ("1.2.x 2.0.x", "- -"),
             ("22.04 24.04", "- -"),
@@ -373,6 +400,15 @@ mod tests {
         assert_eq!(updates(("chart", true), tags, None), "104.2.0_up5.1.0 105.0.0_up6");
     }
 
+    #[test]
+    fn a_chart_takes_the_spelling_of_its_repository() {
+        assert_eq!(
+            updates(("chart", true), "1.0.0 v1.0.0 v1.1.0 v2.0.0 2.0.0", None),
+            "v1.1.0 2.0.0"
+        );
+        assert_eq!(updates(("chart", true), "v1.0.0 1.0.0 2.0.0", None), "- 2.0.0");
+    }
+
     /// Holds are stored under a policy's name, which has the series.
     #[test]
     fn a_series_outlasts_routine_updates() {
@@ -384,7 +420,10 @@ mod tests {
             ("7", "7"),
             ("latest", "latest"),
         ] {
-            assert_eq!(FormRule::new(("a", false), tag, UpdateType::Routine, None).series(), series);
+            assert_eq!(
+                FormRule::new(("a", false), tag, UpdateType::Routine, None).series(),
+                series
+            );
         }
     }
 }

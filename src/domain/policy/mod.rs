@@ -108,7 +108,12 @@ impl Policy {
     }
 
     /// The highest tag of the form that `chosen` has, if only the range or the filter keeps it out.
-    pub fn newer<'a>(&self, image: (&str, bool), chosen: &str, tags: &'a [String]) -> Option<&'a str> {
+    pub fn newer<'a>(
+        &self,
+        image: (&str, bool),
+        chosen: &str,
+        tags: &'a [String],
+    ) -> Option<&'a str> {
         let form = FormRule::new(image, chosen, UpdateType::Major, None);
         let highest = form.highest(tags.iter().map(String::as_str))?;
         matches!(self.sift(highest), Err(Loss::OutOfRange | Loss::FilteredOut)).then_some(highest)
@@ -181,7 +186,9 @@ impl Policy {
             Rule::Newest(times) => {
                 all.sort_by_key(|candidate| (Reverse(times.of(candidate.1)), candidate.1))
             }
-            Rule::Form(rule) => all.sort_by_cached_key(|candidate| Reverse(rule.sort_key(candidate.1))),
+            Rule::Form(rule) => {
+                all.sort_by_cached_key(|candidate| Reverse(rule.sort_key(candidate.1)))
+            }
             Rule::Alphabetical(order) => all.sort_by(|a, b| order.apply(b.0.cmp(&a.0))),
             Rule::Numerical(order) => {
                 let number = |value: &str| numerical::parse(value).unwrap_or_default();

@@ -187,7 +187,8 @@ fn edits_hash<'a>(files: impl Iterator<Item = (&'a str, &'a [u8], &'a [u8])>) ->
         parts.push([b"file ", file.as_bytes()].concat());
         let [old, new] =
             [old, new].map(|text| text.split_inclusive(|&byte| byte == b'\n').collect::<Vec<_>>());
-        for (removed, added) in with_insertions(&old, &new).unwrap_or_else(|| differing(&old, &new)) {
+        for (removed, added) in with_insertions(&old, &new).unwrap_or_else(|| differing(&old, &new))
+        {
             parts.extend([[b"-", &removed[..]].concat(), [b"+", &added[..]].concat()]);
         }
     }
@@ -200,7 +201,8 @@ fn with_insertions(old: &[&[u8]], new: &[&[u8]]) -> Option<Vec<(Vec<u8>, Vec<u8>
     let mut surplus = BTreeMap::<&[u8], isize>::new();
     old.iter().for_each(|line| *surplus.entry(line).or_default() -= 1);
     new.iter().for_each(|line| *surplus.entry(line).or_default() += 1);
-    let [kept_old, kept_new] = [old, new].map(|lines| lines.iter().filter(|line| surplus[**line] == 0));
+    let [kept_old, kept_new] =
+        [old, new].map(|lines| lines.iter().filter(|line| surplus[**line] == 0));
     let changed = surplus.iter().filter(|(_, count)| **count != 0);
     let changed = changed.map(|(line, count)| (count.to_string().into_bytes(), line.to_vec()));
     (new.len() > old.len() && kept_old.eq(kept_new)).then(|| changed.collect())
@@ -256,7 +258,9 @@ mod tests {
         }
         let inserted = hash("a: 1\nb: 1\nc: 1\n", "a: 2\nb: 1\nc: 1\nd: 1\n");
         assert_eq!(inserted, hash("a: 1\nb: 9\nc: 1\n", "a: 2\nb: 9\nc: 1\nd: 1\n"));
-        for new in ["a: 2\nc: 1\nb: 1\nd: 1\n", "a: 2\nb: 2\nc: 1\nd: 1\n", "a: 2\nb: 1\nc: 1\nd: 2\n"] {
+        for new in
+            ["a: 2\nc: 1\nb: 1\nd: 1\n", "a: 2\nb: 2\nc: 1\nd: 1\n", "a: 2\nb: 1\nc: 1\nd: 2\n"]
+        {
             assert_ne!(inserted, hash("a: 1\nb: 1\nc: 1\n", new), "{new}");
         }
     }

@@ -175,18 +175,22 @@ impl Report {
 
     /// Adds a plan's targets and diagnostics. `held` are bumps that a pull request holds back.
     pub fn add_targets(&mut self, plan: &Plan, held: &[(Change<'_>, String)]) {
-        let held: HashMap<_, _> = held.iter().map(|(change, why)| (change.target.id, why)).collect();
+        let held: HashMap<_, _> =
+            held.iter().map(|(change, why)| (change.target.id, why)).collect();
         let (catalog, mut newer) = (&plan.catalog, plan.newer_versions());
-        let describe = |id| TargetReport::new(plan, &catalog.targets[id], held.get(&id).copied().cloned());
+        let describe =
+            |id| TargetReport::new(plan, &catalog.targets[id], held.get(&id).copied().cloned());
         let majors = catalog.majors();
         for target in catalog.targets.iter().filter(|target| !catalog.is_major(target)) {
-            let mut report = TargetReport { newer: newer.remove(&target.id), ..describe(target.id) };
+            let mut report =
+                TargetReport { newer: newer.remove(&target.id), ..describe(target.id) };
             if let Some(major) = majors.get(&target.id).map(|&id| describe(id)) {
                 let is_bump = major.state == ReportedState::Bump;
                 let waiting = if is_bump { major.waiting } else { major.wanted.clone() };
                 let is_news = waiting.is_some() || major.state != report.state;
                 report.major = major.wanted.filter(|_| is_bump);
-                (report.major_waiting, report.major_reason) = (waiting, major.reason.filter(|_| is_news));
+                (report.major_waiting, report.major_reason) =
+                    (waiting, major.reason.filter(|_| is_news));
             }
             self.targets.push(report);
         }

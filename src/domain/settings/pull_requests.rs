@@ -57,7 +57,8 @@ impl Split {
 impl<'de> Deserialize<'de> for Split {
     fn deserialize<D: Deserializer<'de>>(field: D) -> Result<Self, D::Error> {
         let ways = Vec::deserialize(field)?;
-        let [major, kind, by_image] = [SplitBy::Major, SplitBy::Kind, SplitBy::Image].map(|way| ways.contains(&way));
+        let [major, kind, by_image] =
+            [SplitBy::Major, SplitBy::Kind, SplitBy::Image].map(|way| ways.contains(&way));
         Ok(Self { by_major: major || kind, by_minor: kind, by_image })
     }
 }
@@ -77,7 +78,9 @@ impl TryFrom<u16> for MaxOpen {
 
     fn try_from(limit: u16) -> Result<Self, Self::Error> {
         let limit = Self { in_repository: None, in_automation: Some(limit.into()) };
-        Some(limit).filter(|it| it.in_automation > Some(0)).ok_or("it must be 1 or more; leave it out for no limit")
+        Some(limit)
+            .filter(|it| it.in_automation > Some(0))
+            .ok_or("it must be 1 or more; leave it out for no limit")
     }
 }
 
@@ -199,7 +202,9 @@ impl Options {
     /// A title or commit message that starts with `titlePrefix`, once.
     pub fn prefixed(&self, text: &str) -> String {
         match self.title_prefix.as_ref().map(|prefix| &prefix.0) {
-            Some(prefix) if !text.trim_start().starts_with(prefix) => format!("{prefix}{}", text.trim_start()),
+            Some(prefix) if !text.trim_start().starts_with(prefix) => {
+                format!("{prefix}{}", text.trim_start())
+            }
             _ => text.to_owned(),
         }
     }

@@ -15,7 +15,11 @@ use crate::go::semver::{Range, Version};
 const MAX_REASON: usize = 200;
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields, expecting = "a rule, which is a map with keys such as `match`")]
+#[serde(
+    default,
+    deny_unknown_fields,
+    expecting = "a rule, which is a map with keys such as `match`"
+)]
 pub struct UpdateRule {
     /// The images or charts that the rule is for, as the file has them or in full. `*` stands for
     /// any text, as in `ghcr.io/acme/*`. Default: all.
@@ -32,6 +36,7 @@ pub struct UpdateRule {
     pub majors: Option<bool>,
     /// Versions that are never offered, or `true` for all. `2.4` stands for every version that
     /// starts with those numbers, and a range works too. It counts for marked values as well.
+    /// Default: none.
     pub ignore: Option<IgnoredVersions>,
     /// The last day on which the rule applies, in the repository's `timeZone`.
     pub until: Option<Day>,
@@ -60,7 +65,8 @@ impl TryFrom<String> for ImagePattern {
 
     fn try_from(written: String) -> Result<Self, String> {
         let name = bare(&written).to_ascii_lowercase();
-        if name.is_empty() || name.rsplit('/').next().is_some_and(|last| last.contains([':', '@'])) {
+        if name.is_empty() || name.rsplit('/').next().is_some_and(|last| last.contains([':', '@']))
+        {
             return Err(format!(
                 "`{written}` is not the name of an image or chart; versions go in `ignore` or `versions`"
             ));
@@ -83,7 +89,8 @@ pub struct RuleSubject<'a> {
 impl ImagePattern {
     pub fn matches(&self, subject: RuleSubject<'_>) -> bool {
         let RuleSubject { image, image_as_written, is_chart, .. } = subject;
-        let fits = |name: &str| self.glob.as_ref().map_or(self.name == name, |glob| glob.matches(name));
+        let fits =
+            |name: &str| self.glob.as_ref().map_or(self.name == name, |glob| glob.matches(name));
         let short = Some(&*image.path).filter(|_| image.host == DOCKER_HUB);
         let own = image.path.rsplit('/').next().filter(|_| is_chart);
         self.image.as_ref() == Some(image)
@@ -102,7 +109,8 @@ impl TryFrom<String> for VersionRange {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
-        let wrong = || format!("`{text}` is not a range of versions, such as `16.x` or `>=1.2 <1.5`");
+        let wrong =
+            || format!("`{text}` is not a range of versions, such as `16.x` or `>=1.2 <1.5`");
         Range::new(&text).map(Self).ok_or_else(wrong)
     }
 }
@@ -148,7 +156,9 @@ impl<'de> Deserialize<'de> for IgnoredVersions {
                 Some(true) => return Ok(Self::All),
                 Some(false) => {}
                 None if is_tag(&word) && !is_wild => starts.push(comparable(&word)),
-                None => ranges.push(VersionRange::try_from(word).map_err(serde::de::Error::custom)?.0),
+                None => {
+                    ranges.push(VersionRange::try_from(word).map_err(serde::de::Error::custom)?.0)
+                }
             }
         }
         Ok(Self::Some(starts, ranges))

@@ -54,7 +54,8 @@ impl Image {
 
     /// The chart `name` of an HTTP repository. The error continues a sentence about `repository`.
     pub fn of_chart(repository: &str, name: &str) -> Result<Self, &'static str> {
-        let url = Url::parse(repository).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        let url =
+            Url::parse(repository).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
         let mut index = url.filter(|_| !repository.contains("${")).ok_or("is no valid address")?;
         if !index.username().is_empty() || index.password().is_some() {
             return Err("holds a login, which belongs under `registries`");

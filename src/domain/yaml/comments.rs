@@ -150,7 +150,6 @@ fn embedded(
     Some((comments, slots))
 }
 
-
 /// What looks like a comment inside a scalar's text.
 fn lookalikes(needle: &str, text: &str, span: &Range<usize>) -> Vec<Comment> {
     let mut end = span.start;

@@ -77,8 +77,14 @@ impl Node {
             (Some(items), _) => items.map(Self::data).collect(),
             (_, Some(text)) if self.is_string() => text.into(),
             (_, Some(_)) if self.is_null() => Value::Null,
-            (_, Some(text)) => self.boolean().map(Value::from).or(text.parse().ok()).unwrap_or(text.into()),
-            _ => self.entries().iter().filter_map(|(key, value)| Some((key.text()?, value.data()))).collect(),
+            (_, Some(text)) => {
+                self.boolean().map(Value::from).or(text.parse().ok()).unwrap_or(text.into())
+            }
+            _ => self
+                .entries()
+                .iter()
+                .filter_map(|(key, value)| Some((key.text()?, value.data())))
+                .collect(),
         }
     }
 

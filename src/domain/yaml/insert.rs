@@ -39,17 +39,23 @@ impl KeyStep {
         match self {
             Self::Key(name) => {
                 let mut entries = parent.entries().into_iter();
-                entries.find(|(key, _)| key.text() == Some(name)).map(|(key, value)| (Some(key), value))
+                entries
+                    .find(|(key, _)| key.text() == Some(name))
+                    .map(|(key, value)| (Some(key), value))
             }
             Self::Index(index) => Some((None, parent.items()?.nth(*index)?)),
-            Self::Named(name) => Some((None, parent.items()?.find(|item| item.text_at("name") == Some(name))?)),
+            Self::Named(name) => {
+                Some((None, parent.items()?.find(|item| item.text_at("name") == Some(name))?))
+            }
             Self::Append => None,
         }
     }
 
     /// The value at the end of a path. Null counts as absent.
     pub fn find<'a>(path: &[Self], root: &'a Node) -> Option<&'a Node> {
-        path.iter().try_fold(root, |node, step| Some(step.from(node)?.1)).filter(|node| !node.is_null())
+        path.iter()
+            .try_fold(root, |node, step| Some(step.from(node)?.1))
+            .filter(|node| !node.is_null())
     }
 }
 
@@ -66,36 +72,62 @@ impl Assignment {
         }
         let layout = FileLayout::of(text, &parsed);
         let content = nested(rest, self.value.clone()).ok_or("an item of a list is missing");
-        let splices: Option<Vec<Splice>> = match (node.filter(|node| !node.is_null()), holder.zip(key)) {
-            (Some(_), _) if rest.is_empty() && !self.replaces => return Ok(text.to_owned()),
-            (Some(old), _) if rest.is_empty() => {
-                let (slot, value) = parsed.slot(old).zip(self.value.text()).ok_or("a map or list stands in its place")?;
-                return edit(text, &[ScalarEdit { slot, value }]);
-            }
-            (Some(collection), _) => layout.extend(collection, key, &content?),
-            (None, Some((map, key))) => layout.fill(map, key, node.and_then(|null| parsed.slot(null)), &content?),
-            (None, None) => Some(layout.append(&content?)).filter(|_| holder.is_none()),
+        let splices: Option<Vec<Splice>> =
+            match (node.filter(|node| !node.is_null()), holder.zip(key)) {
+                (Some(_), _) if rest.is_empty() && !self.replaces => return Ok(text.to_owned()),
+                (Some(old), _) if rest.is_empty() => {
+                    let (slot, value) = parsed
+                        .slot(old)
+                        .zip(self.value.text())
+                        .ok_or("a map or list stands in its place")?;
+                    return edit(text, &[ScalarEdit { slot, value }]);
+                }
+                (Some(collection), _) => layout.extend(collection, key, &content?),
+                (None, Some((map, key))) => {
+                    layout.fill(map, key, node.and_then(|null| parsed.slot(null)), &content?)
+                }
+                (None, None) => Some(layout.append(&content?)).filter(|_| holder.is_none()),
+            };
+        let edited =
+            splices.and_then(|splices| spliced(text, splices)).ok_or("there is no place for it")?;
+        let read = |text| {
+            serde_yaml::from_str::<Value>(without_bom(text)).map_err(|error| error.to_string())
         };
-        let edited = splices.and_then(|splices| spliced(text, splices)).ok_or("there is no place for it")?;
-        let read = |text| serde_yaml::from_str::<Value>(without_bom(text)).map_err(|error| error.to_string());
         let mut expected = read(text)?;
         let is_set = self.set(&mut expected).is_some();
-        (is_set && read(&edited)? == expected).then_some(edited.clone()).ok_or_else(|| "it would not read back as intended".to_owned())
+        (is_set && read(&edited)? == expected)
+            .then_some(edited.clone())
+            .ok_or_else(|| "it would not read back as intended".to_owned())
     }
 
     fn set(&self, mut place: &mut Value) -> Option<()> {
         for step in &self.path {
             if place.is_null() {
-                *place = if let KeyStep::Key(_) = step { Value::Mapping(Default::default()) } else { Value::Sequence(Vec::new()) };
+                *place = if let KeyStep::Key(_) = step {
+                    Value::Mapping(Default::default())
+                } else {
+                    Value::Sequence(Vec::new())
+                };
             }
             place = match step {
-                KeyStep::Key(key) => place.as_mapping_mut()?.entry(key.as_str().into()).or_insert(Value::Null),
+                KeyStep::Key(key) => {
+                    place.as_mapping_mut()?.entry(key.as_str().into()).or_insert(Value::Null)
+                }
                 KeyStep::Index(index) => place.get_mut(index)?,
                 KeyStep::Named(_) | KeyStep::Append => {
-                    let (items, name) = (place.as_sequence_mut()?, if let KeyStep::Named(name) = step { Some(name.as_str()) } else { None });
-                    let at = name.and_then(|name| items.iter().position(|item| item["name"] == name));
+                    let (items, name) = (
+                        place.as_sequence_mut()?,
+                        if let KeyStep::Named(name) = step { Some(name.as_str()) } else { None },
+                    );
+                    let at =
+                        name.and_then(|name| items.iter().position(|item| item["name"] == name));
                     if at.is_none() {
-                        items.push(serde_yaml::to_value(name.map(|name| serde_json::json!({"name": name}))).ok()?);
+                        items.push(
+                            serde_yaml::to_value(
+                                name.map(|name| serde_json::json!({"name": name})),
+                            )
+                            .ok()?,
+                        );
                     }
                     let last = items.len() - 1;
                     items.get_mut(at.unwrap_or(last))?
@@ -112,7 +144,9 @@ fn nested(steps: &[KeyStep], value: Node) -> Option<Node> {
     steps.iter().rev().try_fold(value, |inner, step| match step {
         KeyStep::Key(key) => Some(inner.map([(inner.string(key), inner.clone())])),
         KeyStep::Index(_) => None,
-        KeyStep::Named(name) => Some(inner.list([inner.map([(inner.string("name"), inner.string(name))]).overlaid(&inner)])),
+        KeyStep::Named(name) => Some(
+            inner.list([inner.map([(inner.string("name"), inner.string(name))]).overlaid(&inner)]),
+        ),
         KeyStep::Append => Some(inner.list([inner.clone()])),
     })
 }
@@ -130,7 +164,8 @@ mod tests {
             None => KeyStep::key(word),
         };
         let value = Node::blank("", 1).string(value);
-        let assignment = Assignment { path: path.split(' ').map(step).collect(), value, replaces: true };
+        let assignment =
+            Assignment { path: path.split(' ').map(step).collect(), value, replaces: true };
         for marked in [marked.to_owned(), marked.replace('\n', "\r\n")] {
             let old = String::from_iter(marked.split(['«', '»']).step_by(2));
             if old.contains('\r') == marked.contains('\r') {
@@ -172,14 +207,25 @@ mod tests {
         ] {
             adds("images =web newTag", "v2", marked);
         }
-        adds("kustomize images *", "a=b.io/web:2", "kustomize:\n  images:\n  - db:1\n«  - a=b.io/web:2\n»");
+        adds(
+            "kustomize images *",
+            "a=b.io/web:2",
+            "kustomize:\n  images:\n  - db:1\n«  - a=b.io/web:2\n»",
+        );
     }
 
     #[test]
     fn what_would_change_another_value_is_refused() {
         let path = vec![KeyStep::key("image"), KeyStep::key("tag")];
-        let assignment = Assignment { path, value: Node::blank("", 1).string("v2"), replaces: true };
-        for text in ["a: &a {name: web}\nimage: *a\n", "image: &a\n  name: web\nb: *a\n", "image: web\n", "image: [a]\n", "a: 1\n---\nb: 1\n"] {
+        let assignment =
+            Assignment { path, value: Node::blank("", 1).string("v2"), replaces: true };
+        for text in [
+            "a: &a {name: web}\nimage: *a\n",
+            "image: &a\n  name: web\nb: *a\n",
+            "image: web\n",
+            "image: [a]\n",
+            "a: 1\n---\nb: 1\n",
+        ] {
             assert!(assignment.apply(text).is_err(), "{text}");
         }
         assert_eq!(assignment.apply("image: ~\n").unwrap(), "image:\n  tag: v2\n");

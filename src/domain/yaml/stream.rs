@@ -19,11 +19,15 @@ pub fn each_scalar(
     // For each open collection: whether it is a map that awaits a key.
     let (mut path, mut awaits_key) = (Vec::new(), Vec::new());
     for item in Parser::new_from_iter(chars) {
-        let (event, _) = item.map_err(|error| format!("line {}: {}", error.marker().line(), error.info()))?;
+        let (event, _) =
+            item.map_err(|error| format!("line {}: {}", error.marker().line(), error.info()))?;
         match (event, path.last_mut(), awaits_key.last()) {
-            (Event::Scalar { value, .. }, Some(NodeStep::Key(key)), Some(true)) => *key = value.into_owned(),
+            (Event::Scalar { value, .. }, Some(NodeStep::Key(key)), Some(true)) => {
+                *key = value.into_owned()
+            }
             (Event::Scalar { value, style, .. }, ..) => {
-                if !(matches!(style, ScalarStyle::Plain { .. }) && ["~", "null"].contains(&&*value)) {
+                if !(matches!(style, ScalarStyle::Plain { .. }) && ["~", "null"].contains(&&*value))
+                {
                     visit(&path, &value);
                 }
             }
@@ -36,7 +40,9 @@ pub fn each_scalar(
                 }
                 continue;
             }
-            (Event::MappingEnd { .. } | Event::SequenceEnd { .. }, ..) => drop((path.pop(), awaits_key.pop())),
+            (Event::MappingEnd { .. } | Event::SequenceEnd { .. }, ..) => {
+                drop((path.pop(), awaits_key.pop()))
+            }
             (Event::Alias { .. }, ..) => {}
             _ => continue,
         }

@@ -151,11 +151,15 @@ async fn repository(api: &Api, task: &str, project: &str) -> Result<RepoReply, A
 /// App and workflow tokens may not ask for `/user`, but GraphQL tells them who they are.
 async fn account(api: &Api) -> Result<Account, ApiError> {
     const TASK: &str = "find the token's account";
-    let refusal = match get(api, TASK, "/user".to_owned()).await {
-        Ok(account) => return Ok(account),
-        Err(error) if error.reply_is(ForgeReply::is_forbidden) => error,
-        Err(error) => return Err(error),
-    };
+    const INSTALLATION_TOKEN: &str = "ghs_";
+    let user = || get(api, TASK, "/user".to_owned());
+    let mut refusal = None;
+    if !api.has_token_with(INSTALLATION_TOKEN).await {
+        match user().await {
+            Err(error) if error.reply_is(ForgeReply::is_forbidden) => refusal = Some(error),
+            answer => return answer,
+        }
+    }
     let is_outage = |reply: &ForgeReply| reply.status.is_server_error();
     let query = json!({ "query": "query { viewer { login databaseId } }" });
     let data = match graphql(api, TASK, &query).await {
@@ -163,7 +167,12 @@ async fn account(api: &Api) -> Result<Account, ApiError> {
         Ok(Ok(data)) => data,
         _ => Value::Null,
     };
-    serde_json::from_value(data["viewer"].clone()).map_err(|_| refusal)
+    match (serde_json::from_value(data["viewer"].clone()), refusal) {
+        (Ok(account), _) => Ok(account),
+        (Err(_), Some(refusal)) => Err(refusal),
+        // Its refusal names the cause.
+        (Err(_), None) => user().await,
+    }
 }
 
 #[cfg(test)]

@@ -62,9 +62,13 @@ impl GitHubSigner {
             });
         let has_workflow = commit.files.iter().any(|file| path::is_workflow(&file.path));
         tree.await.map(|tree| tree.sha).map_err(|error| {
-            let is_refused = error.reply.as_ref().is_some_and(|reply| matches!(reply.status.as_u16(), 403 | 404));
+            let is_refused = error
+                .reply
+                .as_ref()
+                .is_some_and(|reply| matches!(reply.status.as_u16(), 403 | 404));
             match is_refused && has_workflow && error.problem.kind == ProblemKind::Other {
-                true => Problem::new(error.problem.cause, WORKFLOW_RIGHT).of_kind(ProblemKind::NoWorkflowRight),
+                true => Problem::new(error.problem.cause, WORKFLOW_RIGHT)
+                    .of_kind(ProblemKind::NoWorkflowRight),
                 false => error.problem,
             }
         })

@@ -8,7 +8,8 @@ use super::json::JsonStyle;
 use super::value::Value;
 
 pub const FUNCTIONS: [&str; 5] = ["inputs", "toYaml", "mustToYaml", "slugify", "bool"];
-pub const ARGO_CD_FUNCTIONS: [&str; 5] = ["toYaml", "fromYaml", "fromYamlArray", "slugify", "normalize"];
+pub const ARGO_CD_FUNCTIONS: [&str; 5] =
+    ["toYaml", "fromYaml", "fromYamlArray", "slugify", "normalize"];
 const MAX_SLUG: usize = 63;
 
 /// The text between the actions, and the actions without their delimiters, in turn.
@@ -57,7 +58,9 @@ pub fn call(
         ("fromYaml" | "fromYamlArray", [Value::Text(text)]) => {
             budget.read(text)?;
             // An alias could make it grow past the budget.
-            let data = Some(text).filter(|text| !text.contains('&')).and_then(|text| serde_yaml::from_str(text).ok());
+            let data = Some(text)
+                .filter(|text| !text.contains('&'))
+                .and_then(|text| serde_yaml::from_str(text).ok());
             data.map(json::convert).ok_or_else(unsupported)
         }
         ("toYaml" | "mustToYaml", [value]) => {
@@ -72,7 +75,9 @@ pub fn call(
 /// A name that Kubernetes accepts.
 pub fn normalized(text: &str) -> String {
     let is_kept = |c: char| c.is_ascii_alphanumeric() || c == '.';
-    let name = String::from_iter(text.to_lowercase().chars().map(|c| if is_kept(c) { c } else { '-' }).take(253));
+    let name = String::from_iter(
+        text.to_lowercase().chars().map(|c| if is_kept(c) { c } else { '-' }).take(253),
+    );
     name.trim_matches(['-', '.']).to_owned()
 }
 

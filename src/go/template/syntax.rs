@@ -59,8 +59,14 @@ impl Template {
             }
         }
         let Walk { faults, old_field, .. } = walk;
-        let template =
-            Self { body, definitions, old_field, is_operators: false, extras, steps: source.len().into() };
+        let template = Self {
+            body,
+            definitions,
+            old_field,
+            is_operators: false,
+            extras,
+            steps: source.len().into(),
+        };
         if faults.is_empty() { Ok(template) } else { Err(faults) }
     }
 
@@ -157,8 +163,7 @@ impl Walk {
                 self.path(path, line);
             }
             Expr::Pipe(_, pipe) => self.pipe(pipe),
-            Expr::Identifier(_, name)
-                if self.extras.contains(&&**name) => {}
+            Expr::Identifier(_, name) if self.extras.contains(&&**name) => {}
             Expr::Identifier(_, name)
                 if !functions::exists(name) && self.unknown.insert(name.clone()) =>
             {

@@ -47,7 +47,8 @@ impl ChartIndex {
         parse::each_version(BufReader::new(body), &mut |name, tag, version| {
             let line = format!("{name} {tag} {}", serde_json::json!(version));
             sum = fingerprint([&sum, &line], 32);
-            written = std::mem::replace(&mut written, Ok(())).and_then(|()| writeln!(out, "{line}"));
+            written =
+                std::mem::replace(&mut written, Ok(())).and_then(|()| writeln!(out, "{line}"));
         })?;
         let file = written.and_then(|()| writeln!(out, " {sum} {}", serde_json::json!(validators)));
         let file = file.and_then(|()| Ok(out.into_inner()?));
@@ -58,7 +59,8 @@ impl ChartIndex {
     /// From the lines that [`Self::parse`] wrote, if they are intact.
     pub fn open(mut file: File) -> Option<Self> {
         file.rewind().ok()?;
-        let (mut charts, mut sum, mut end) = (BTreeMap::<String, Range<u64>>::new(), String::new(), 0);
+        let (mut charts, mut sum, mut end) =
+            (BTreeMap::<String, Range<u64>>::new(), String::new(), 0);
         for line in BufReader::new(&file).lines() {
             let line = line.ok()?;
             let [name, tag, json] = fields(&line)?;
@@ -103,8 +105,13 @@ impl ChartIndex {
         })
     }
 
-    fn find<T>(&self, chart: &str, mut pick: impl FnMut(&str, &str) -> Option<T>) -> io::Result<Option<T>> {
-        let (mut file, bytes) = (self.file.lock(), self.charts.get(chart).cloned().unwrap_or_default());
+    fn find<T>(
+        &self,
+        chart: &str,
+        mut pick: impl FnMut(&str, &str) -> Option<T>,
+    ) -> io::Result<Option<T>> {
+        let (mut file, bytes) =
+            (self.file.lock(), self.charts.get(chart).cloned().unwrap_or_default());
         file.seek(SeekFrom::Start(bytes.start))?;
         for line in BufReader::new(Read::take(&*file, bytes.end - bytes.start)).lines() {
             let line = line?;

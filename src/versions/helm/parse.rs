@@ -29,18 +29,24 @@ struct IndexItem {
 
 impl IndexItem {
     fn set(&mut self, path: &[NodeStep], text: &str) {
-        let (ChartVersion { digest, created, details }, short) = (&mut self.version, || shorten(text, MAX_FIELD));
-        let key = |at: usize| if let Some(NodeStep::Key(key)) = path.get(at) { key.as_str() } else { "" };
+        let (ChartVersion { digest, created, details }, short) =
+            (&mut self.version, || shorten(text, MAX_FIELD));
+        let key =
+            |at: usize| if let Some(NodeStep::Key(key)) = path.get(at) { key.as_str() } else { "" };
         match (key(0), key(1), path.len()) {
             ("version", _, 1) if !text.contains('_') => self.tag = short().replace('+', "_"),
             ("urls", _, 2) => self.url = short(),
             ("removed", _, 1) => self.is_removed = text == "true",
-            ("digest", _, 1) => *digest = format!("sha256:{}", short().trim_start_matches("sha256:")),
+            ("digest", _, 1) => {
+                *digest = format!("sha256:{}", short().trim_start_matches("sha256:"))
+            }
             ("created", _, 1) => *created = short(),
             ("appVersion", _, 1) => details.app_version = short(),
             ("kubeVersion", _, 1) => details.kube_version = short(),
             ("deprecated", _, 1) => details.is_deprecated = text == "true",
-            ("annotations", "artifacthub.io/changes", 2) => details.changes = shorten(text, MAX_CHANGES),
+            ("annotations", "artifacthub.io/changes", 2) => {
+                details.changes = shorten(text, MAX_CHANGES)
+            }
             _ => {}
         }
     }
@@ -48,7 +54,8 @@ impl IndexItem {
     /// Leaves out what Helm could not install.
     fn finish(mut self, visit: &mut dyn FnMut(&str, &str, &ChartVersion)) {
         if !is_digest(&self.version.digest) {
-            self.version.digest = format!("sha256:{}", sha256_hex(format!("{} {}", self.tag, self.url).as_bytes()));
+            self.version.digest =
+                format!("sha256:{}", sha256_hex(format!("{} {}", self.tag, self.url).as_bytes()));
         }
         if is_tag(&self.chart) && is_tag(&self.tag) && !self.url.is_empty() && !self.is_removed {
             visit(&self.chart, &self.tag, &self.version);
@@ -64,9 +71,12 @@ pub fn each_version(
     let (mut item, mut is_index) = (IndexItem::default(), false);
     let scalar: Visit<'_> = &mut |path, text| match path {
         [NodeStep::Key(top)] => is_index |= top == "apiVersion",
-        [NodeStep::Key(top), NodeStep::Key(chart), NodeStep::Index(position), rest @ ..] if top == "entries" => {
+        [NodeStep::Key(top), NodeStep::Key(chart), NodeStep::Index(position), rest @ ..]
+            if top == "entries" =>
+        {
             if (chart, *position) != (&item.chart, item.position) {
-                let next = IndexItem { chart: chart.clone(), position: *position, ..IndexItem::default() };
+                let next =
+                    IndexItem { chart: chart.clone(), position: *position, ..IndexItem::default() };
                 mem::replace(&mut item, next).finish(visit);
             }
             item.set(rest, text);
@@ -79,11 +89,18 @@ pub fn each_version(
     // A YAML parser would hold all of a JSON text, to see whether it is a key.
     if body.fill_buf().is_ok_and(|start| start.trim_ascii_start().starts_with(b"{")) {
         let walk = JsonWalk { path: &mut Vec::new(), visit: scalar };
-        walk.deserialize(&mut serde_json::Deserializer::from_reader(body)).map_err(|error| error.to_string())?;
+        walk.deserialize(&mut serde_json::Deserializer::from_reader(body))
+            .map_err(|error| error.to_string())?;
     } else {
         let mut failure = Ok(());
-        let lines = body.split(b'\n').map_while(|line| line.map_err(|error| failure = Err(error)).ok());
-        yaml::each_scalar(lines.flat_map(|line| Vec::from_iter(String::from_utf8_lossy(&line).chars().chain(['\n']))), scalar)?;
+        let lines =
+            body.split(b'\n').map_while(|line| line.map_err(|error| failure = Err(error)).ok());
+        yaml::each_scalar(
+            lines.flat_map(|line| {
+                Vec::from_iter(String::from_utf8_lossy(&line).chars().chain(['\n']))
+            }),
+            scalar,
+        )?;
         failure.map_err(|error| error.to_string())?;
     }
     item.finish(visit);

@@ -50,7 +50,8 @@ impl Registries {
         if !is_digest(reference) {
             self.store.see(image, reference);
         }
-        let names = if summary.platforms.is_empty() && !matches!(summary.next, ManifestLink::End(_) | ManifestLink::Chart(_))
+        let names = if summary.platforms.is_empty()
+            && !matches!(summary.next, ManifestLink::End(_) | ManifestLink::Chart(_))
         {
             let metadata = self.metadata(image, &digest).await?;
             metadata.map(|found| found.platforms.clone()).unwrap_or_default()

@@ -126,15 +126,18 @@ impl Routes {
         self.admit(chart)?;
         if let Some(mirror) = self.mirror_of(&chart.host) {
             let path = format!("{}/", mirror.path().trim_end_matches('/'));
-            let folder = path.split_once("/v2/").map_or(path.trim_end_matches('/'), |(start, _)| start);
+            let folder =
+                path.split_once("/v2/").map_or(path.trim_end_matches('/'), |(start, _)| start);
             let mut url = with_path(mirror, &format!("{folder}{}", index.path()));
             url.set_query(index.query());
             return Ok(url);
         }
-        (index.scheme() == "https" || self.allows_plain(index)).then(|| index.clone()).ok_or_else(|| {
-            let remedy = format!("use HTTPS, or pass `--insecure-registry {}`", chart.host);
-            Problem::new("its repository's address is plain HTTP", remedy)
-        })
+        (index.scheme() == "https" || self.allows_plain(index)).then(|| index.clone()).ok_or_else(
+            || {
+                let remedy = format!("use HTTPS, or pass `--insecure-registry {}`", chart.host);
+                Problem::new("its repository's address is plain HTTP", remedy)
+            },
+        )
     }
 
     pub(super) fn mirrors(&self, host: &str) -> bool {

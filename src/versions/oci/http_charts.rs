@@ -22,13 +22,19 @@ impl Registries {
     pub(super) async fn chart_tags(&self, chart: &Image, index: &Url) -> TagListing {
         let tags = self.chart_index(chart, index).await?.tags(chart.name()).map_err(no_room)?;
         tags.map(Arc::from).ok_or_else(|| {
-            let cause = format!("the index at {} has no chart `{}`", authority(index), chart.name());
+            let cause =
+                format!("the index at {} has no chart `{}`", authority(index), chart.name());
             Problem::new(cause, "check the chart's name and its repository's address")
         })
     }
 
     /// `reference` is a tag or a digest.
-    pub(super) async fn chart_version(&self, chart: &Image, index: &Url, reference: &str) -> ManifestAnswer<ChartVersion> {
+    pub(super) async fn chart_version(
+        &self,
+        chart: &Image,
+        index: &Url,
+        reference: &str,
+    ) -> ManifestAnswer<ChartVersion> {
         self.chart_index(chart, index).await?.version(chart.name(), reference).map_err(no_room)
     }
 
@@ -51,8 +57,10 @@ impl Registries {
             (StatusCode::OK, _) => {}
             _ => return Err(lookup.index_refusal(&reply)),
         }
-        let [etag, last_modified] = [ETAG, LAST_MODIFIED].map(|name| reply.header(name.as_str()).map(str::to_owned));
-        let (validators, lines) = (Validators { etag, last_modified }, cache.scratch_file().map_err(no_room)?);
+        let [etag, last_modified] =
+            [ETAG, LAST_MODIFIED].map(|name| reply.header(name.as_str()).map(str::to_owned));
+        let (validators, lines) =
+            (Validators { etag, last_modified }, cache.scratch_file().map_err(no_room)?);
         let parse = tokio::task::spawn_blocking(move || {
             let index = ChartIndex::parse(body, lines, &validators)?;
             if validators != Validators::default() {
@@ -61,7 +69,10 @@ impl Registries {
             Ok(index.into())
         });
         parse.await.unwrap_or_else(|error| Err(error.to_string())).map_err(|why| {
-            let cause = format!("what {} sent for `index.yaml` is no index of charts: {why}", authority(url));
+            let cause = format!(
+                "what {} sent for `index.yaml` is no index of charts: {why}",
+                authority(url)
+            );
             Problem::new(cause, "check the repository's address with `helm repo add`")
         })
     }

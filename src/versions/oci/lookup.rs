@@ -120,8 +120,12 @@ impl Lookup<'_> {
         let call = || {
             let decide = |outcome: &_| judge(outcome, decide);
             match self.download {
-                Some(_) => Either::Left(Box::pin(connection.health.transfer(url.path(), attempt, decide))),
-                None => Either::Right(Box::pin(connection.health.call(&self.path, attempt, decide))),
+                Some(_) => {
+                    Either::Left(Box::pin(connection.health.transfer(url.path(), attempt, decide)))
+                }
+                None => {
+                    Either::Right(Box::pin(connection.health.call(&self.path, attempt, decide)))
+                }
             }
         };
         let sent = Instant::now();
@@ -145,7 +149,8 @@ impl Lookup<'_> {
     pub fn index_refusal(&self, reply: &RegistryReply) -> Problem {
         let Problem { cause, remedy, .. } = self.refusal(reply);
         let remedy = remedy.replace("the image's name", "the repository's address");
-        Problem::new(cause, remedy.replace("a container registry", "a Helm repository")).about("`index.yaml`")
+        Problem::new(cause, remedy.replace("a container registry", "a Helm repository"))
+            .about("`index.yaml`")
     }
 
     /// Refuses what has passed a limit. `what` continues "HOST sent".
@@ -299,14 +304,23 @@ impl Lookup<'_> {
             sent.insert(0, grant.clone());
         }
         let retries = self.session.connection.shared.routes.retries;
-        if let Some(Download { validators: Validators { etag, last_modified }, .. }) = &self.download {
+        if let Some(Download { validators: Validators { etag, last_modified }, .. }) =
+            &self.download
+        {
             let conditions = [(IF_NONE_MATCH, etag), (IF_MODIFIED_SINCE, last_modified)];
-            if let Some((name, Some(value))) = conditions.into_iter().find(|(_, value)| value.is_some()) {
+            if let Some((name, Some(value))) =
+                conditions.into_iter().find(|(_, value)| value.is_some())
+            {
                 request = request.header(name, value);
             }
             request = request.timeout(retries.transfer_timeout);
         }
-        let sent = within(retries.request_timeout, url, self.download.is_some(), send_unredirected(request));
+        let sent = within(
+            retries.request_timeout,
+            url,
+            self.download.is_some(),
+            send_unredirected(request),
+        );
         let mut incoming = Incoming::of(url, sent.await?)?;
         let status = incoming.reply.status;
         // Storage services sign their URLs, some in the path.
@@ -333,7 +347,12 @@ impl Lookup<'_> {
         Ok(incoming.reply)
     }
 
-    async fn save(&self, mut incoming: Incoming, mut file: &File, want: Want<'_>) -> Result<RegistryReply, RequestError> {
+    async fn save(
+        &self,
+        mut incoming: Incoming,
+        mut file: &File,
+        want: Want<'_>,
+    ) -> Result<RegistryReply, RequestError> {
         file.set_len(0).and_then(|()| file.rewind()).map_err(no_room)?;
         let (url, mut size) = (incoming.reply.url.clone(), 0);
         let timeout = self.session.connection.shared.routes.retries.request_timeout;
@@ -341,7 +360,9 @@ impl Lookup<'_> {
             let has_more = within(timeout, &url, true, incoming.exceeds(STEP)).await??;
             size += incoming.reply.body.len();
             if size > want.max_mib << 20 {
-                return Err(self.excess(&format!("a reply of more than {} MiB", want.max_mib)).into());
+                return Err(self
+                    .excess(&format!("a reply of more than {} MiB", want.max_mib))
+                    .into());
             }
             file.write_all(&std::mem::take(&mut incoming.reply.body)).map_err(no_room)?;
             if !has_more {
@@ -371,7 +392,12 @@ impl Lookup<'_> {
 }
 
 /// A download as a whole may take long, but no step of it.
-async fn within<T>(timeout: Duration, url: &Url, applies: bool, step: impl Future<Output = T>) -> Result<T, RequestError> {
+async fn within<T>(
+    timeout: Duration,
+    url: &Url,
+    applies: bool,
+    step: impl Future<Output = T>,
+) -> Result<T, RequestError> {
     if !applies {
         return Ok(step.await);
     }

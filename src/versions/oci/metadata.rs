@@ -112,7 +112,10 @@ pub async fn fetch(lookup: &Lookup<'_>, root: &ManifestSummary) -> Result<Metada
             }
             ManifestLink::Chart(blob) => {
                 let config = manifest::bytes(lookup, ContentKind::Blob, &blob).await?;
-                return Ok(Metadata { chart: config.as_deref().and_then(details_of_config), ..found });
+                return Ok(Metadata {
+                    chart: config.as_deref().and_then(details_of_config),
+                    ..found
+                });
             }
             ManifestLink::Config(blob) => {
                 let config = ImageConfig::read(&part(lookup, ContentKind::Blob, &blob).await?);

@@ -160,7 +160,10 @@ impl Registries {
     pub async fn manifest(&self, image: &Image, tag: &str) -> DigestAnswer {
         let ask = async {
             if let Some(index) = &image.index {
-                return Ok(self.chart_version(image, index, tag).await?.map(|version| version.digest));
+                return Ok(self
+                    .chart_version(image, index, tag)
+                    .await?
+                    .map(|version| version.digest));
             }
             let session = self.session(image).await?;
             let head = manifest::head(&session.lookup(&image.path).await, tag).await?;

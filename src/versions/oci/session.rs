@@ -42,7 +42,8 @@ impl Registries {
             let cause = "a chart of an HTTP repository has no manifest and no signatures";
             return Err(Problem::new(cause, "take the chart from a registry"));
         }
-        self.session_at(self.shared.routes.admit(image)?, &image.path, image.host == DOCKER_HUB).await
+        self.session_at(self.shared.routes.admit(image)?, &image.path, image.host == DOCKER_HUB)
+            .await
     }
 
     /// The session for the index of a Helm repository.
@@ -50,7 +51,12 @@ impl Registries {
         self.session_at(vec![index.clone()], "", false).await
     }
 
-    async fn session_at(&self, roots: Vec<Url>, path: &str, is_docker_hub: bool) -> Result<Arc<Session>, Problem> {
+    async fn session_at(
+        &self,
+        roots: Vec<Url>,
+        path: &str,
+        is_docker_hub: bool,
+    ) -> Result<Arc<Session>, Problem> {
         let Some(name) = roots.first().map(|root| RegistryKey::at(root, path)) else {
             return Err(Problem::new("the registry has no address", "check the image's name"));
         };

@@ -20,7 +20,10 @@ pub struct MetadataCache {
 
 impl MetadataCache {
     pub fn new(cache_dir: Option<&Path>) -> Self {
-        Self { images: DiskCache::new(cache_dir, FORMAT), indexes: DiskCache::new(cache_dir, "charts-1") }
+        Self {
+            images: DiskCache::new(cache_dir, FORMAT),
+            indexes: DiskCache::new(cache_dir, "charts-1"),
+        }
     }
 
     pub fn get(&self, digest: &str) -> Option<Metadata> {

@@ -13,7 +13,8 @@ const IN_KUSTOMIZATION: &str = "write-back-target: kustomization";
 
 /// The Application `shop`, a kustomization in `app` and a chart in `chart`. Both run `web` at 1.0.0.
 fn shop(source: &str, annotations: &[&str]) -> Folder {
-    let template = pod("{{ .Values.image.repository }}:{{ .Values.image.tag }}") + "# {{ .Values.note }}\n";
+    let template =
+        pod("{{ .Values.image.repository }}:{{ .Values.image.tag }}") + "# {{ .Values.note }}\n";
     Folder::of(&[
         ("argocd/shop.yaml", application("shop", REPOSITORY, source, &annotations.join("\n"))),
         ("app/kustomization.yaml", "resources:\n  - pod.yaml\n".to_owned()),

@@ -11,7 +11,8 @@ use crate::support::registry::reply;
 const INDEX: &str = "/stable/index.yaml";
 
 fn shop() -> Folder {
-    let folder = following(&[("shop/Chart.yaml", &chart_with_db("https://charts.test/stable", "1.0.0"))]);
+    let folder =
+        following(&[("shop/Chart.yaml", &chart_with_db("https://charts.test/stable", "1.0.0"))]);
     folder.registry.put_file(INDEX, index("db", &["1.0.0", "1.1.0", "1.2.0-rc.1", "2.0.0"]));
     folder
 }
@@ -21,11 +22,15 @@ fn an_index_is_fetched_once_a_pass_and_again_only_if_it_changed() {
     let folder = shop();
     folder.write("other/Chart.yaml", chart_with_db("https://charts.test/stable/", "2.0.0"));
     assert_eq!([folder.verdict(), folder.verdict()], ["1.1.0", "1.1.0"]);
-    let conditions = || Vec::from_iter(folder.registry.asked("").iter().map(|it| !it.if_none_match.is_empty()));
+    let conditions =
+        || Vec::from_iter(folder.registry.asked("").iter().map(|it| !it.if_none_match.is_empty()));
     assert_eq!(conditions(), [false, true]);
 
     let files = walkdir::WalkDir::new(folder.bot.path("")).into_iter().flatten();
-    let kept = files.map(|entry| entry.into_path()).find(|path| path.parent().unwrap().ends_with("charts-1")).unwrap();
+    let kept = files
+        .map(|entry| entry.into_path())
+        .find(|path| path.parent().unwrap().ends_with("charts-1"))
+        .unwrap();
     fs::write(&kept, fs::read_to_string(&kept).unwrap().replace("1.1.0", "1.9.0")).unwrap();
     assert_eq!(folder.verdict(), "1.1.0");
     folder.registry.put_file(INDEX, index("db", &["1.3.0"]));
@@ -63,17 +68,44 @@ fn a_login_goes_to_its_repository_and_to_no_place_that_it_redirects_to() {
         _ => Some(reply(401, &[("www-authenticate", "Basic realm=charts")], "")),
     });
     folder.run(&["plan"]).exits(1).says("401").says("under `registries`");
-    let folder = Folder { bot: folder.bot.with("PASSWORD", "secret"), registry: folder.registry.clone() };
-    folder.bot.write("bot.yaml", format!("registries: {{'{host}/stable': {{username: bot, passwordEnv: PASSWORD}}}}"));
+    let folder =
+        Folder { bot: folder.bot.with("PASSWORD", "secret"), registry: folder.registry.clone() };
+    folder.bot.write(
+        "bot.yaml",
+        format!("registries: {{'{host}/stable': {{username: bot, passwordEnv: PASSWORD}}}}"),
+    );
     folder.run(&["plan", "--config", "bot.yaml"]).exits(0).says("1.0.1").hides("secret");
     assert_eq!(folder.registry.asked("/public/")[0].authorization, "");
+}
+
+#[test]
+fn a_committed_archive_of_any_version_keeps_its_dependency() {
+    let folder = shop();
+    folder.write("shop/charts/db-backup-0.9.0.tgz", "");
+    assert_eq!(folder.verdict(), "1.1.0");
+    folder.write("shop/charts/db-0.9.0.tgz", "");
+    assert!(folder.apply().exits(0).says("shop/charts/db-0.9.0.tgz").changes().is_empty());
+}
+
+#[test]
+fn k3s_names_the_repository_in_its_own_helm_chart() {
+    let folder = shop();
+    let spec = "spec: {repo: 'https://charts.test/stable', chart: db, version: 1.0.0}";
+    folder.write(
+        "shop/Chart.yaml",
+        format!("apiVersion: helm.cattle.io/v1\nkind: HelmChart\nmetadata: {{name: db}}\n{spec}\n"),
+    );
+    assert_eq!(folder.verdict(), "1.1.0");
 }
 
 #[test]
 fn the_operators_limits_cover_chart_repositories() {
     let folder = shop();
     folder.bot.write("bot.yaml", "allowedRegistries: [charts.test/incubator]");
-    folder.run(&["plan", "--config", "bot.yaml"]).exits(1).says("outside the operator's `allowedRegistries`");
+    folder
+        .run(&["plan", "--config", "bot.yaml"])
+        .exits(1)
+        .says("outside the operator's `allowedRegistries`");
     assert!(folder.registry.asked("").is_empty());
     folder.bot.write("bot.yaml", "allowedRegistries: [charts.test/stable]");
     folder.run(&["plan", "--config", "bot.yaml"]).exits(0).says("1.1.0");
@@ -93,7 +125,9 @@ fn the_memory_for_an_index_does_not_grow_with_it() {
     let folder = shop();
     let peak = |charts: usize| {
         let mut text = index("db", &["1.1.0"]);
-        for (chart, version) in (0..charts).flat_map(|chart| (0..100).map(move |version| (chart, version))) {
+        for (chart, version) in
+            (0..charts).flat_map(|chart| (0..100).map(move |version| (chart, version)))
+        {
             text.extend((version == 0).then(|| format!("  c{chart}:\n")));
             let changes = "a change. ".repeat(300);
             writeln!(text, "  - {{urls: [a], version: 1.0.{version}, annotations: {{artifacthub.io/changes: {changes}}}}}").unwrap();
@@ -103,8 +137,11 @@ fn the_memory_for_an_index_does_not_grow_with_it() {
         let mut plan = folder.bot.command(&["plan", "repo", "--mirror", &mirror]);
         let (mut plan, mut peak) = (plan.stdout(std::process::Stdio::null()).spawn().unwrap(), 0);
         while plan.try_wait().unwrap().is_none() {
-            let status = fs::read_to_string(format!("/proc/{}/status", plan.id())).unwrap_or_default();
-            let kib = status.lines().find_map(|line| line.strip_prefix("RssAnon:")?.trim().strip_suffix(" kB")?.parse().ok());
+            let status =
+                fs::read_to_string(format!("/proc/{}/status", plan.id())).unwrap_or_default();
+            let kib = status.lines().find_map(|line| {
+                line.strip_prefix("RssAnon:")?.trim().strip_suffix(" kB")?.parse().ok()
+            });
             peak = peak.max(kib.unwrap_or(0));
             std::thread::sleep(std::time::Duration::from_millis(2));
         }

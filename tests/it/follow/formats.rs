@@ -39,6 +39,48 @@ fn a_dockerfile_moves_in_its_instructions_and_their_arguments() {
 }
 
 #[test]
+fn a_release_has_the_values_that_its_overlays_give_it() {
+    let release = |spec: &str| {
+        format!(
+            "apiVersion: helm.toolkit.fluxcd.io/v2\nkind: HelmRelease\nmetadata:\n  name: web\nspec:\n{spec}"
+        )
+    };
+    let base = |tag: &str| {
+        release(&format!(
+            "  chartRef:\n    name: web\n  values:\n    image:\n      repository: registry.test/web\n      tag: {tag}\n"
+        ))
+    };
+    for (tag, patch) in
+        [("1.0.0", "repository: mirror/$web"), ("[1.0.0>1.1.0]", "tag: [1.0.5>1.1.0]")]
+    {
+        edits(&[
+            ("base/kustomization.yaml", "resources:\n- web.yaml\n"),
+            ("base/web.yaml", &base(tag)),
+            ("prod/kustomization.yaml", "resources:\n- ../base\npatches:\n- path: web.yaml\n"),
+            ("prod/web.yaml", &release(&format!("  values:\n    image:\n      {patch}\n"))),
+        ]);
+    }
+}
+
+#[test]
+fn patches_hidden_folders_and_an_applications_files_of_values_count() {
+    let patches = "patches:\n- patch: |-\n    kind: Pod\n    spec:\n      containers:\n      - image: web:[1.0.0>1.1.0]\n\
+        - patch: |-\n    - op: replace\n      path: /spec/containers/0/image\n      value: web:[1.0.0>1.1.0]\n";
+    let application = "apiVersion: argoproj.io/v1alpha1\nkind: Application\nspec:\n  source:\n    path: chart\n    helm:\n      valueFiles:\n      - ../prod.yaml\n";
+    edits(&[
+        (".k8s/kustomization.yaml", patches),
+        (
+            "k8s/patch.yaml",
+            "- op: add\n  path: /spec/containers/0/image\n  value: web:[1.0.0>1.1.0]\n",
+        ),
+        (".tool/settings.yaml", "image: web:1.0.0\n"),
+        ("shop.yaml", application),
+        ("chart/values.yaml", "image:\n  repository: web\n"),
+        ("prod.yaml", "image:\n  tag: [1.0.0>1.1.0]\n"),
+    ]);
+}
+
+#[test]
 fn a_compose_variable_is_edited_where_it_gets_its_value() {
     let services = "services:\n\
         \x20 a: {image: 'web:${SET:-1.0.0}'}\n\
@@ -66,7 +108,10 @@ fn pipelines_units_and_terraform_move() {
     edits(&[
         (".github/workflows/ci.yml", workflow),
         (".gitlab-ci.yml", pipeline),
-        ("web.container", "[Container]\n#Image=web:1.0.0\nImage=docker.io/library/web:[1.0.0>1.1.0]\n"),
+        (
+            "web.container",
+            "[Container]\n#Image=web:1.0.0\nImage=docker.io/library/web:[1.0.0>1.1.0]\n",
+        ),
         ("built.container", "[Container]\nImage=web.build\n"),
         ("main.tf", terraform),
         ("node_modules/a/Dockerfile", "FROM web:1.0.0\n"),
@@ -79,9 +124,17 @@ fn markers_work_on_the_line_above_and_one_that_cannot_draws_a_warning() {
     let output = edits(&[
         (".imagebump.yaml", "follow: false\n"),
         ("flux.yaml", &policy("web")),
-        ("Dockerfile", &format!("# {tag}\nARG V=[1.0.0>1.1.0]\n# {whole}\nFROM registry.test/web:[1.0.0>1.1.0] AS a\nFROM web:1.0.0\n")),
+        (
+            "Dockerfile",
+            &format!(
+                "# {tag}\nARG V=[1.0.0>1.1.0]\n# {whole}\nFROM registry.test/web:[1.0.0>1.1.0] AS a\nFROM web:1.0.0\n"
+            ),
+        ),
         (".env", &format!("# {tag}\nA=[1.0.0>1.1.0]\nB=1.0.0 # {tag}\n")),
-        ("web.container", &format!("[Container]\n; {whole}\nImage=registry.test/web:[1.0.0>1.1.0]\n")),
+        (
+            "web.container",
+            &format!("[Container]\n; {whole}\nImage=registry.test/web:[1.0.0>1.1.0]\n"),
+        ),
         ("main.tf", &format!("locals {{\n  tag = \"[1.0.0>1.1.0]\" // {tag}\n}}\n")),
     ]);
     assert!(output.contains("warning[misplaced-marker] .env:3"), "{output}");
@@ -89,6 +142,7 @@ fn markers_work_on_the_line_above_and_one_that_cannot_draws_a_warning() {
 
 #[test]
 fn a_file_that_does_not_parse_is_named_and_stops_no_other() {
-    let output = edits(&[("main.tf", "image = \"web:1.0.0\n"), ("Dockerfile", "FROM web:[1.0.0>1.1.0]\n")]);
+    let output =
+        edits(&[("main.tf", "image = \"web:1.0.0\n"), ("Dockerfile", "FROM web:[1.0.0>1.1.0]\n")]);
     assert!(output.contains("warning[skipped-file] main.tf:1"), "{output}");
 }

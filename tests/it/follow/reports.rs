@@ -13,10 +13,17 @@ fn a_major_stands_beside_the_routine_update() {
     assert_eq!(outcome.changes(), ["follow/default compose.yaml web:1.1.0"]);
     assert_eq!(outcome.each("name"), ["follow/default"]);
     let [target] = &outcome.report()["targets"].as_array().unwrap().clone()[..] else { panic!() };
-    assert_eq!([&target["wanted"], &target["major"], &target["newer"]], [&json!("web:1.1.0"), &json!("web:2.0.0"), &json!(null)]);
+    assert_eq!(
+        [&target["wanted"], &target["major"], &target["newer"]],
+        [&json!("web:1.1.0"), &json!("web:2.0.0"), &json!(null)]
+    );
     folder.run(&["plan"]).says("MAJOR").says("1 major update besides");
     for name in ["web", "docker.io/library/web:1.0.0", "compose.yaml:3"] {
-        folder.run(&["explain", name]).exits(0).says("bump to web:1.1.0").says("major         web:2.0.0");
+        folder
+            .run(&["explain", name])
+            .exits(0)
+            .says("bump to web:1.1.0")
+            .says("major         web:2.0.0");
     }
     folder.run(&["explain", "wbe"]).exits(2).says("name one of `web`");
     folder.run(&["apply", "--major"]).exits(0);
@@ -61,7 +68,10 @@ fn coverage_counts_every_reference_and_an_unmanaged_repository_hears_of_follow()
 
 #[test]
 fn a_tag_that_cannot_move_costs_no_request() {
-    let folder = following(&[("compose.yaml", &compose("web:latest")), ("Dockerfile", "FROM web:sha-3f2a9c1\n")]);
+    let folder = following(&[
+        ("compose.yaml", &compose("web:latest")),
+        ("Dockerfile", "FROM web:sha-3f2a9c1\n"),
+    ]);
     let targets = &folder.plan().exits(0).report()["targets"];
     assert_eq!([&targets[0]["state"], &targets[1]["state"]], ["held", "current"]);
     assert!(folder.registry.asked("").is_empty());
@@ -75,8 +85,16 @@ fn mistakes_in_the_settings_are_named() {
         ("maxOpen: 0", 2, "1 or more"),
         ("split: [kind, images]", 2, "did you mean `image`"),
         ("titlePrefix: \"a\\nb\"", 2, "one line"),
-        ("follow: all\nrules: [{match: wbe, ignore: true}]", 0, "`wbe` in `rules` matches no image"),
-        ("follow: all\ngroups: {prod: [overlays/prod]}", 0, "`overlays/prod` in `groups` matches no file"),
+        (
+            "follow: all\nrules: [{match: wbe, ignore: true}]",
+            0,
+            "`wbe` in `rules` matches no image",
+        ),
+        (
+            "follow: all\ngroups: {prod: [overlays/prod]}",
+            0,
+            "`overlays/prod` in `groups` matches no file",
+        ),
     ] {
         folder.write(".imagebump.yaml", settings);
         folder.run(&["check"]).exits(exit).says(words).says(".imagebump.yaml:");

@@ -35,7 +35,7 @@ fn so_does_one_with_a_github_app() {
     let bot = Bot::new().with("IMAGEBUMP_APP_ID", App::ID);
     let bot = bot.with("IMAGEBUMP_APP_KEY", &App::private_key());
     let world = World { bot, ..World::new(Kind::GitHub) };
-    assert_eq!(counts(&world), [(3, 2), (3, 2), (3, 6), (10, 8), (10, 6)]);
+    assert_eq!(counts(&world), [(2, 2), (2, 2), (2, 6), (9, 8), (9, 6)]);
 }
 
 #[test]

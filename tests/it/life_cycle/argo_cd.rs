@@ -10,9 +10,13 @@ on_every_forge![a_new_file_is_refreshed_kept_merged_and_not_offered_again_after_
 const FILE: &str = "app/.argocd-source-shop.yaml";
 
 fn world(kind: Kind, source: &str) -> World {
-    let files = [("app/kustomization.yaml", "resources: [pod.yaml]\n".to_owned()), ("app/pod.yaml", pod("registry.test/web:1.0.0"))];
+    let files = [
+        ("app/kustomization.yaml", "resources: [pod.yaml]\n".to_owned()),
+        ("app/pod.yaml", pod("registry.test/web:1.0.0")),
+    ];
     let world = World::of(kind, &files);
-    let shop = application("shop", &world.forge.repo_url(), source, "image-list: registry.test/web:1.x");
+    let shop =
+        application("shop", &world.forge.repo_url(), source, "image-list: registry.test/web:1.x");
     world.person.pushes("main", &[("shop.yaml", shop)]);
     world.registry.publish("web", "1.0.1");
     world
@@ -56,7 +60,12 @@ fn a_new_file_merges_by_itself_into_the_applications_own_branch() {
 fn an_application_is_served_only_in_the_repository_that_it_names() {
     let world = world(Kind::GitLab, "path: app");
     world.run().wrote(&["push", "open"]).exits(0);
-    let shop = application("shop", "https://git.test/other/fleet", "path: app", "image-list: registry.test/web:1.x");
+    let shop = application(
+        "shop",
+        "https://git.test/other/fleet",
+        "path: app",
+        "image-list: registry.test/web:1.x",
+    );
     world.person.pushes("main", &[("shop.yaml", shop.clone() + "broken: [\n")]);
     world.run().wrote(NOTHING).exits(1);
     world.person.pushes("main", &[("shop.yaml", shop)]);

@@ -14,14 +14,19 @@ on_every_forge![a_major_comes_beside_the_routine_update_and_is_declined_alone];
 fn world(kind: Kind, settings: &str, more: &[(&str, String)]) -> World {
     let files = [
         (".imagebump.yaml", format!("follow: all\n{settings}")),
-        ("compose.yaml", "services:\n  web: {image: 'registry.test/web:${WEB:-1.0.0}'}\n".to_owned()),
+        (
+            "compose.yaml",
+            "services:\n  web: {image: 'registry.test/web:${WEB:-1.0.0}'}\n".to_owned(),
+        ),
         ("Dockerfile", "FROM registry.test/api:1.0.0\n".to_owned()),
     ];
     World::of(kind, &[&files, more].concat())
 }
 
 fn titles(world: &World) -> Vec<String> {
-    let mut titles = Vec::from_iter(world.open_pulls().iter().map(|pull| pull.title.replace("registry.test/", "")));
+    let mut titles = Vec::from_iter(
+        world.open_pulls().iter().map(|pull| pull.title.replace("registry.test/", "")),
+    );
     titles.sort();
     titles
 }
@@ -35,7 +40,10 @@ fn a_major_comes_beside_the_routine_update_and_is_declined_alone(kind: Kind) {
     world.registry.set("web", &["1.0.0", "1.1.0", "2.0.0"]);
     world.registry.publish("api", "2.0.0");
     world.run().wrote(&["push", "open", "push", "open", "push", "open"]).exits(0);
-    assert_eq!(titles(&world), ["Update api to 2.0.0", "Update web to 1.1.0", "Update web to 2.0.0"]);
+    assert_eq!(
+        titles(&world),
+        ["Update api to 2.0.0", "Update web to 1.1.0", "Update web to 2.0.0"]
+    );
 
     world.forge.close(titled(&world, "web to 2.0.0").number);
     world.forge.merge(titled(&world, "1.1.0").number, MergeStyle::Squash, true);
@@ -80,7 +88,8 @@ fn a_failed_lookup_keeps_a_followed_update_and_no_follow_withdraws_it() {
 
 #[test]
 fn patches_merge_by_themselves_while_minors_and_majors_wait() {
-    let world = world(Kind::GitHub, "split: kind\nautoMerge: patch\ntitlePrefix: 'chore(deps):'", &[]);
+    let world =
+        world(Kind::GitHub, "split: kind\nautoMerge: patch\ntitlePrefix: 'chore(deps):'", &[]);
     world.forge.require_checks();
     world.registry.set("web", &["1.0.0", "1.0.1", "2.0.0"]);
     world.registry.publish("api", "1.1.0");
@@ -92,9 +101,13 @@ fn patches_merge_by_themselves_while_minors_and_majors_wait() {
     assert_eq!(titles(&world), others);
     world.person.reads_memory();
     let branch = format!("origin/{}", titled(&world, "api").head);
-    assert!(world.person.git(&["log", "-1", "--format=%s", "FETCH_HEAD"]).starts_with("chore(deps): "));
+    assert!(
+        world.person.git(&["log", "-1", "--format=%s", "FETCH_HEAD"]).starts_with("chore(deps): ")
+    );
     world.person.git(&["fetch", "--quiet"]);
-    assert!(world.person.git(&["log", "-1", "--format=%s", &branch]).starts_with("chore(deps): Update"));
+    assert!(
+        world.person.git(&["log", "-1", "--format=%s", &branch]).starts_with("chore(deps): Update")
+    );
 }
 
 #[test]
@@ -102,7 +115,8 @@ fn beyond_max_open_the_rest_wait_visibly_and_routine_updates_go_first() {
     let world = world(Kind::GitLab, "split: image\nmaxOpen: 2", &[]);
     world.registry.set("web", &["1.0.0", "1.1.0"]);
     world.registry.set("api", &["1.0.0", "1.1.0", "2.0.0"]);
-    let dry = world.run_with(&["--dry-run", "--mirror", &world.registry.as_mirror()]).wrote(NOTHING);
+    let dry =
+        world.run_with(&["--dry-run", "--mirror", &world.registry.as_mirror()]).wrote(NOTHING);
     let outcome = world.run().wrote(&["push", "open", "push", "open"]).exits(0);
     assert_eq!([dry.each("action"), outcome.each("action")], [["open", "open", "hold"]; 2]);
     outcome.says("`maxOpen` is 2, and the repository has 2 open pull requests");
@@ -120,10 +134,15 @@ fn a_group_is_promoted_from_another_and_keeps_its_own_declines() {
     let settings = "groups: {staging: [staging], prod: [prod]}\n\
                     automations: [{match: follow/prod, promoteFrom: follow/staging}]";
     let file = "ARG V=1.0.0\nFROM registry.test/db:${V}-alpine\n".to_owned();
-    let world = world(Kind::GitHub, settings, &[("staging/Dockerfile", file.clone()), ("prod/Dockerfile", file)]);
+    let world = world(
+        Kind::GitHub,
+        settings,
+        &[("staging/Dockerfile", file.clone()), ("prod/Dockerfile", file)],
+    );
     world.registry.set("db", &["1.0.0-alpine", "1.1.0-alpine", "2.0.0-alpine"]);
     world.run().outcome.exits(0);
-    let [routine, major] = ["1.1.0", "2.0.0"].map(|tag| move |group| format!("Update db to {tag}-alpine for follow/{group}"));
+    let [routine, major] = ["1.1.0", "2.0.0"]
+        .map(|tag| move |group| format!("Update db to {tag}-alpine for follow/{group}"));
     assert_eq!(titles(&world), [routine("staging"), major("staging")]);
     world.forge.merge(titled(&world, "1.1.0").number, MergeStyle::Squash, true);
     world.run().outcome.exits(0);
@@ -141,7 +160,15 @@ fn a_token_that_may_not_push_workflows_holds_only_those() {
     world.forge.refuse_workflows();
     world.registry.publish("web", "1.1.0");
     let mirror = world.registry.as_mirror();
-    let args = ["run", "--output=json", "--forge=github", "--repo", &world.forge.repo_url(), "--mirror", &mirror];
+    let args = [
+        "run",
+        "--output=json",
+        "--forge=github",
+        "--repo",
+        &world.forge.repo_url(),
+        "--mirror",
+        &mirror,
+    ];
     let outcome = world.bot.run(&args).exits(0).says("`workflows: write`");
     assert_eq!(outcome.each("name"), ["follow/default", "follow/workflows"]);
     assert_eq!(outcome.each("action"), ["open", "hold"]);
@@ -150,19 +177,33 @@ fn a_token_that_may_not_push_workflows_holds_only_those() {
 
 #[test]
 fn a_charts_pull_request_tells_what_the_chart_says_of_itself() {
-    let charts = [("a/Chart.yaml", "https://charts.test"), ("b/Chart.yaml", "oci://registry.test/charts")];
-    let world = world(Kind::GitHub, "", &charts.map(|(file, url)| (file, chart_with_db(url, "1.0.0"))));
+    let charts =
+        [("a/Chart.yaml", "https://charts.test"), ("b/Chart.yaml", "oci://registry.test/charts")];
+    let world =
+        world(Kind::GitHub, "", &charts.map(|(file, url)| (file, chart_with_db(url, "1.0.0"))));
     let changes = "- {kind: fixed, description: 'Ask @all about #1'}\\n- plain";
-    let new = format!("1.1.0, appVersion: '16.4', deprecated: true, annotations: {{artifacthub.io/changes: \"{changes}\"}}");
+    let new = format!(
+        "1.1.0, appVersion: '16.4', deprecated: true, annotations: {{artifacthub.io/changes: \"{changes}\"}}"
+    );
     world.registry.put_file("/index.yaml", index("db", &["1.0.0, appVersion: '16.3'", &new]));
     for (tag, app) in [("1.0.0", "7.0"), ("1.0.1", "7.2")] {
         let types = [OCI[0], OCI[1], "application/vnd.cncf.helm.config.v1+json", OCI[3]];
-        world.registry.push("charts/db", tag, &Image::with_config(types, &json!({"appVersion": app})));
+        world.registry.push(
+            "charts/db",
+            tag,
+            &Image::with_config(types, &json!({"appVersion": app})),
+        );
     }
     world.run().wrote(&["push", "open"]).exits(0);
     let Pull { title, body, .. } = world.only_open_pull();
     assert_eq!(title, "Update 2 charts");
-    for words in ["`16.3` → `16.4`", "`7.0` → `7.2`", "**This chart is deprecated.**", "- `fixed: Ask @\u{200b}all", "- `plain`"] {
+    for words in [
+        "`16.3` → `16.4`",
+        "`7.0` → `7.2`",
+        "**This chart is deprecated.**",
+        "- `fixed: Ask @\u{200b}all",
+        "- `plain`",
+    ] {
         assert!(body.contains(words), "{words}: {body}");
     }
     world.run().wrote(NOTHING).exits(0);

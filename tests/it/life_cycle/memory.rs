@@ -8,7 +8,7 @@ use sha2::{Digest, Sha256};
 
 use super::{NOTHING, green, sets, tick_start_over};
 use crate::support::bot::{Bot, Outcome};
-use crate::support::forge::{Check, Git, Kind, MergeStyle};
+use crate::support::forge::{App, Check, Git, Kind, MergeStyle};
 use crate::support::image::Image;
 use crate::support::manifests::{ONE_X, app, automation, marked, policy_for};
 use crate::support::world::{MEMORY, Pass, Person, World, fleet, fleet_registry};
@@ -166,9 +166,32 @@ fn a_hold_outlives_the_account_and_the_path_however_many_are_closed_meanwhile() 
         world.forge.use_resource_token("another");
         world.person.pushes("main", &[("flux/images.yaml", automation("images", ".", ""))]);
         cold(&world).wrote(NOTHING).exits(0).says(DECLINED);
+        assert!(idle_calls(&world) <= 4);
         tick_start_over(&world, pull.number);
         cold(&world).wrote(&["push", "open"]).exits(0);
     }
+}
+
+#[test]
+fn a_held_version_costs_three_calls_under_a_new_account() {
+    for kind in [Kind::GitHub, Kind::GitLab] {
+        let world = declined(kind);
+        world.forge.use_resource_token("another");
+        cold(&world).outcome.exits(0).says(DECLINED);
+        assert_eq!(idle_calls(&world), 3);
+    }
+}
+
+#[test]
+fn a_held_version_costs_an_app_three_calls_too() {
+    let bot =
+        Bot::new().with("IMAGEBUMP_APP_ID", App::ID).with("IMAGEBUMP_APP_KEY", &App::private_key());
+    let world = World { bot, ..World::new(Kind::GitHub) };
+    world.registry.publish("web", "1.1.0");
+    cold(&world).outcome.exits(0);
+    world.forge.close(1);
+    cold(&world).outcome.exits(0).says(DECLINED);
+    assert_eq!(idle_calls(&world), 3);
 }
 
 #[test]

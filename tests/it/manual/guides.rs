@@ -6,7 +6,8 @@ use super::{files, read};
 use crate::support::forge::Kind;
 
 /// Those that have nothing to run here. `examples` parses their blocks.
-const NOT_FOLLOWED: [&str; 4] = ["cloud-registries.md", "from-renovate.md",  "github-action.md", "tokens.md"];
+const NOT_FOLLOWED: [&str; 4] =
+    ["cloud-registries.md", "from-renovate.md", "github-action.md", "tokens.md"];
 
 /// The Flux repository of `imagebump demo`.
 fn fleet() -> Vec<(String, String)> {
@@ -43,7 +44,10 @@ fn follow(file: &str, files: Vec<(String, String)>, exit_code: i32) -> Reader {
 
 #[track_caller]
 fn assert_offers(reader: &Reader, file: &str, value: &str) {
-    let (person, branch) = (&reader.world.person, reader.world.open_pulls().into_iter().min_by_key(|pull| pull.number).unwrap().head);
+    let (person, branch) = (
+        &reader.world.person,
+        reader.world.open_pulls().into_iter().min_by_key(|pull| pull.number).unwrap().head,
+    );
     person.git(&["fetch", "--quiet", "origin"]);
     let text = person.git(&["show", &format!("origin/{branch}:{file}")]);
     assert!(text.contains(value), "{text}");

@@ -49,7 +49,8 @@ impl Reader {
 
     /// Pushes again those files that have the address of the guides' repository.
     pub fn name_own_repository(&self, files: &[(&str, String)]) {
-        let naming = files.iter().filter(|(_, text)| text.contains(&format!("repoURL: {REPOSITORY}")));
+        let naming =
+            files.iter().filter(|(_, text)| text.contains(&format!("repoURL: {REPOSITORY}")));
         let naming = Vec::from_iter(naming.map(|(file, text)| (*file, self.localised(text))));
         if !naming.is_empty() {
             self.world.person.pushes("main", &naming);

@@ -196,7 +196,9 @@ impl GitStore for Server {
     ) -> Result<Commit, Problem> {
         let history = &mut self.trace().world.history;
         let mut files = history.files(id(parent)).clone();
-        files.extend(edits.iter().map(|edit| (edit.file.clone(), fleet::in_model(&edit.file, &edit.new))));
+        files.extend(
+            edits.iter().map(|edit| (edit.file.clone(), fleet::in_model(&edit.file, &edit.new))),
+        );
         let tree = tree_id(&files);
         Ok(Commit { id: history.add(&[id(parent)], files, message, false).to_string(), tree })
     }

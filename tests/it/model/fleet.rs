@@ -95,7 +95,9 @@ const UNSET: &str = "#web: 1.0.0\n";
 pub fn use_image_updater(files: &mut Files) {
     let updater = |name: &str, file: &str, images: &[&str]| {
         let image = |name| {
-            format!("{{alias: {name}, imageName: 'registry.test/{name}:1.x', manifestTargets: {{helm: {{name: name, tag: {name}}}}}}}")
+            format!(
+                "{{alias: {name}, imageName: 'registry.test/{name}:1.x', manifestTargets: {{helm: {{name: name, tag: {name}}}}}}}"
+            )
         };
         format!(
             "---\napiVersion: argocd-image-updater.argoproj.io/v1alpha1\nkind: ImageUpdater\nmetadata: {{name: {name}}}\nspec:\n\
@@ -105,7 +107,12 @@ pub fn use_image_updater(files: &mut Files) {
         )
     };
     let all = [
-        (AUTOMATION, updater("one", APPS[0], &["web"]) + &updater("other", APPS[1], &["api", "web"]) + ENDS[0]),
+        (
+            AUTOMATION,
+            updater("one", APPS[0], &["web"])
+                + &updater("other", APPS[1], &["api", "web"])
+                + ENDS[0],
+        ),
         (APPS[0], format!("web: 1.0.0\nnote: 0\n{}", ENDS[0])),
         (APPS[1], format!("api: 1.0.0\n{UNSET}{}", ENDS[0])),
         (POLICIES[0], ENDS[0].to_owned()),

@@ -151,7 +151,9 @@ impl Dice {
     fn history_with_insertions(&mut self) -> Vec<Step> {
         let kinds = [Self::history, Self::history_with_settings, Self::history_with_merges];
         let mut steps = self.pick(&kinds)(self);
-        steps.retain(|step| !matches!(step, Step::Do(Act::Automation(..) | Act::ToggleBroken(2 | 3))));
+        steps.retain(|step| {
+            !matches!(step, Step::Do(Act::Automation(..) | Act::ToggleBroken(2 | 3)))
+        });
         [vec![Step::Do(Act::UseImageUpdater)], steps].concat()
     }
 

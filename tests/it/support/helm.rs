@@ -9,9 +9,14 @@ use super::folder::Folder;
 pub fn index(chart: &str, versions: &[&str]) -> String {
     let item = |version: &&str| {
         let number = version.split(',').next().unwrap();
-        format!("  - {{apiVersion: v2, name: {chart}, urls: [{chart}-{number}.tgz], version: {version}}}\n")
+        format!(
+            "  - {{apiVersion: v2, name: {chart}, urls: [{chart}-{number}.tgz], version: {version}}}\n"
+        )
     };
-    format!("apiVersion: v1\nentries:\n  {chart}:\n{}", String::from_iter(versions.iter().map(item)))
+    format!(
+        "apiVersion: v1\nentries:\n  {chart}:\n{}",
+        String::from_iter(versions.iter().map(item))
+    )
 }
 
 /// The `Chart.yaml` of a chart that depends on `db`.
@@ -25,6 +30,9 @@ pub fn chart_with_db(repository: &str, version: &str) -> String {
 /// Runs it in the folder's repository, with settings and caches of its own.
 pub fn real_helm(folder: &Folder, args: &[&str]) -> Outcome {
     let mut helm = Command::new(std::env::var("IMAGEBUMP_TEST_HELM").unwrap());
-    helm.args(args).current_dir(folder.bot.path("repo")).env_clear().env("HOME", folder.bot.path("helm"));
+    helm.args(args)
+        .current_dir(folder.bot.path("repo"))
+        .env_clear()
+        .env("HOME", folder.bot.path("helm"));
     Outcome::of(&mut helm).exits(0)
 }

@@ -105,7 +105,9 @@ pub fn closed_window() -> String {
 /// prefix, and `source` has the other fields of its source.
 pub fn application(name: &str, repository: &str, source: &str, annotations: &str) -> String {
     let lines = annotations.lines().chain(["write-back-method: git"]);
-    let annotations = String::from_iter(lines.map(|line| format!("    argocd-image-updater.argoproj.io/{line}\n")));
+    let annotations = String::from_iter(
+        lines.map(|line| format!("    argocd-image-updater.argoproj.io/{line}\n")),
+    );
     format!(
         "---\napiVersion: argoproj.io/v1alpha1\nkind: Application\nmetadata:\n  name: {name}\n  annotations:\n{annotations}\
          spec:\n  source: {{repoURL: '{repository}', {source}}}\n"
@@ -113,5 +115,7 @@ pub fn application(name: &str, repository: &str, source: &str, annotations: &str
 }
 
 pub fn pod(image: &str) -> String {
-    format!("apiVersion: v1\nkind: Pod\nmetadata: {{name: web}}\nspec:\n  containers:\n  - {{name: web, image: '{image}'}}\n")
+    format!(
+        "apiVersion: v1\nkind: Pod\nmetadata: {{name: web}}\nspec:\n  containers:\n  - {{name: web, image: '{image}'}}\n"
+    )
 }

@@ -123,7 +123,9 @@ fn result(value: &ExplainedValue) -> String {
         (Some(wanted), _) => text += &row("wanted", wanted),
         (None, _) => {}
     }
-    text.extend(target.newer.iter().map(|tag| row("newer", &format!("{tag}, which is out of range"))));
+    text.extend(
+        target.newer.iter().map(|tag| row("newer", &format!("{tag}, which is out of range"))),
+    );
     text.extend(target.major.iter().map(|major| row("major", major)));
     text.extend(target.major_reason.iter().map(|reason| match &target.major_waiting {
         Some(major) => row("major held", &format!("{major}, because {reason}")),

@@ -13,8 +13,8 @@ use anstyle::{AnsiColor, Style};
 pub use adoption::{AdoptionReport, Planned};
 use diff::diff;
 pub use snippets::describe;
-use table::{later_versions, table};
 pub use table::{TableRow, columns};
+use table::{later_versions, table};
 use width::fit;
 
 use crate::domain::pull_request::{AutoMerge, BranchAction};
@@ -81,12 +81,8 @@ pub fn diagnostics(report: &Report) -> String {
     report.diagnostics.iter().map(diagnostic).collect()
 }
 
-/// The details come first, so that the table and the summary stay on the screen. 
-pub fn folder(
-    report: &Report,
-    edits: &[FileEdit],
-    written: bool,
-) -> String {
+/// The details come first, so that the table and the summary stay on the screen.
+pub fn folder(report: &Report, edits: &[FileEdit], written: bool) -> String {
     let files = count(edits.len(), "file");
     let outcome = match (edits.is_empty(), written) {
         (true, _) => String::new(),
@@ -97,9 +93,18 @@ pub fn folder(
     };
     let is_due = report.targets.iter().any(|target| target.wanted.is_some());
     let memory = report.memory.as_ref().filter(|_| is_due).map(memory_source).unwrap_or_default();
-    let messages = report.automations.iter().filter(|it| it.has_template).filter_map(commit_message);
+    let messages =
+        report.automations.iter().filter(|it| it.has_template).filter_map(commit_message);
     let ending = [diagnostics(report), memory + &summary(report) + &outcome];
-    let text = sections(edits.iter().map(diff).chain(messages).chain(table(report)).chain(later_versions(report)).chain(ending));
+    let text = sections(
+        edits
+            .iter()
+            .map(diff)
+            .chain(messages)
+            .chain(table(report))
+            .chain(later_versions(report))
+            .chain(ending),
+    );
     // `apply` mostly prints to a log, where a message on one line can be searched for.
     if written { text } else { fit(&text) }
 }
@@ -134,6 +139,14 @@ fn repository(RepositoryReport { url, report }: &RepositoryReport, dry_run: bool
 }
 
 fn summary(report: &Report) -> String {
+    if report.targets.is_empty()
+        && report
+            .diagnostics
+            .iter()
+            .any(|own| own.code == crate::domain::types::diagnostic::Code::NotFollowed)
+    {
+        return "No value can be followed.\n".to_owned();
+    }
     if report.targets.is_empty() {
         return "No value has a working `$imagepolicy` marker or annotation.\n\
                 To update every image and chart, put `follow: all` in .imagebump.yaml, or try `--follow all`.\n\

@@ -47,7 +47,9 @@ pub fn table(report: &Report) -> Option<String> {
 pub fn later_versions(report: &Report) -> impl Iterator<Item = String> {
     let newer = |target: &TargetReport| Some((target.newer.clone()?, None));
     let hint = "Each gets a pull request of its own. `imagebump apply --major` writes them.\n";
-    versions(report, "OUT OF RANGE", newer).into_iter().chain(majors(report).map(|table| table + hint))
+    versions(report, "OUT OF RANGE", newer)
+        .into_iter()
+        .chain(majors(report).map(|table| table + hint))
 }
 
 pub fn majors(report: &Report) -> Option<String> {

@@ -22,7 +22,8 @@ use crate::domain::types::tree::{FileEdit, FileFilter, Tree, path};
 use crate::domain::yaml::YamlFile;
 
 /// The first to claim a value has it.
-pub static FINDERS: &[&dyn Finder] = &[&markers::Markers, &flux_v1::FluxV1, &argocd::ImageUpdater, &follow::Following];
+pub static FINDERS: &[&dyn Finder] =
+    &[&markers::Markers, &flux_v1::FluxV1, &argocd::ImageUpdater, &follow::Following];
 
 /// The files that a tree must hold for all finders.
 pub fn files() -> Vec<FileFilter> {
@@ -44,7 +45,9 @@ pub fn values(file: &str, bytes: &[u8]) -> Vec<(ValueKey, String)> {
     let mut all = Vec::from_iter(of_file(file).flat_map(|finder| finder.values(file, bytes)));
     if !path::is_yaml(file) {
         let values = str::from_utf8(bytes).ok().and_then(|text| text_values(file, text).ok());
-        all.extend(values.into_iter().flatten().map(|value| (value.key, value.span.text().to_owned())));
+        all.extend(
+            values.into_iter().flatten().map(|value| (value.key, value.span.text().to_owned())),
+        );
     } else if let Ok(source) = YamlFile::open(file, bytes) {
         each_scalar(&source, &mut |_, value| all.push((value.key, value.scalar.value)));
     }

@@ -69,7 +69,8 @@ impl ImageReader<'_> {
             .map_err(|why| format!("`{image_as_written}` {why}"))
             .and_then(|image| {
                 let nodes = [(RefPart::Tag, Some(node)), (RefPart::Digest, digest)];
-                let field = self.field((image_as_written.to_owned(), image, tag), objection, nodes)?;
+                let field =
+                    self.field((image_as_written.to_owned(), image, tag), objection, nodes)?;
                 Ok(ImageField { is_chart: true, ..field })
             });
         self.at(node, format!("{image_as_written}:{written}"), field)

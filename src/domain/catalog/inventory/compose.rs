@@ -23,11 +23,13 @@ pub fn services<'a>(file: &str, document: &'a Node) -> Vec<(&'a str, &'a Node)> 
 pub fn is_compose(file: &str, document: &Node) -> bool {
     let is_known = |(key, _): &(&Node, &Node)| {
         let keys = "version name include services networks volumes configs secrets models";
-        key.text().is_some_and(|key| key.starts_with("x-") || keys.split(' ').any(|known| known == key))
+        key.text()
+            .is_some_and(|key| key.starts_with("x-") || keys.split(' ').any(|known| known == key))
     };
     let name = path::name(file);
     !services(file, document).is_empty()
-        && (name.contains("compose") || (!name.contains("values") && document.entries().iter().all(is_known)))
+        && (name.contains("compose")
+            || (!name.contains("values") && document.entries().iter().all(is_known)))
 }
 
 /// The files of one folder can override one another, and so can one further down that does not

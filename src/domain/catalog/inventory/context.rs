@@ -37,7 +37,10 @@ fn is_values_file(file: &str) -> bool {
 }
 
 impl<'t> FileContext<'t> {
-    pub fn new<'n>(tree: &'t Tree, objects: impl Iterator<Item = (&'t str, &'n Node)> + Clone) -> Self {
+    pub fn new<'n>(
+        tree: &'t Tree,
+        objects: impl Iterator<Item = (&'t str, &'n Node)> + Clone,
+    ) -> Self {
         let mut context = Self::default();
         objects.clone().for_each(|(file, object)| context.note(file, object));
         context.builds = Builds::new(objects);
@@ -50,8 +53,9 @@ impl<'t> FileContext<'t> {
     pub fn registry_key(&self, file: &str, object: &Node) -> Option<String> {
         if object.get("kind").is_some() {
             let name = object.at("spec.values").and(object.text_at("metadata.name"));
-            let mut values =
-                application_sources(object).into_iter().filter_map(|source| source.at("helm.valuesObject"));
+            let mut values = application_sources(object)
+                .into_iter()
+                .filter_map(|source| source.at("helm.valuesObject"));
             let own = name.and_then(|name| self.release_keys.get(name)).cloned();
             return own.or_else(|| values.find_map(naming::shared_registry_key));
         }
@@ -67,7 +71,8 @@ impl<'t> FileContext<'t> {
 
     fn note(&mut self, file: &'t str, object: &Node) {
         let flux = object.get("spec").filter(|_| object.text_at("kind") == Some("Kustomization"));
-        let argo = application_sources(object).into_iter().filter(|source| source.get("path").is_some());
+        let argo =
+            application_sources(object).into_iter().filter(|source| source.get("path").is_some());
         for (spec, key) in argo
             .map(|source| (source, "kustomize.images"))
             .chain(flux.map(|source| (source, "images")))

@@ -22,11 +22,20 @@ use crate::domain::types::collections::grouped;
 use crate::domain::types::diagnostic::{Diagnostic, Location};
 use crate::domain::types::image::Image;
 use crate::domain::types::tree::{Tree, path};
-use crate::domain::yaml::{Node, Scalar, mentions};
+use crate::domain::yaml::{Node, Scalar, mentions, parse_inner};
 
 /// A file with none of these names no image, and gives none a registry.
-const WORDS: [&str; 9] =
-    ["mage", "repository", "oci://", "HelmRelease", "targetRevision", "services", "sourceRef", "hub", "egistry"];
+const WORDS: [&str; 9] = [
+    "mage",
+    "repository",
+    "oci://",
+    "HelmRelease",
+    "targetRevision",
+    "services",
+    "sourceRef",
+    "hub",
+    "egistry",
+];
 
 pub struct FoundImage {
     /// Of the value that holds the tag.
@@ -66,7 +75,9 @@ impl Inventory {
         let files = &ParsedFiles::new(tree);
         let mut images = ImageSearch::new(files, false, |_| true).images();
         let placed = images.iter_mut().filter(|image| image.offset.is_some());
-        for sharers in grouped(placed, |image| (image.location.file.clone(), image.offset)).into_values() {
+        for sharers in
+            grouped(placed, |image| (image.location.file.clone(), image.offset)).into_values()
+        {
             let is_shared = sharers.len() > 1;
             for image in sharers.into_iter().filter(|_| is_shared) {
                 image.field = Err("another image shares its tag through an alias".to_owned());
@@ -94,15 +105,30 @@ impl<'a> ImageSearch<'a> {
         Self::new(files, true, reads)
     }
 
-    /// Hidden files and folders are left out: they configure CI and tools, and deploy nothing.
+    /// Hidden files and folders are left out, since they configure CI and tools. Of workloads, a
+    /// folder such as `.k8s` may have manifests and values.
     fn new(files: &ParsedFiles<'a>, is_of_workloads: bool, reads: impl Fn(&str) -> bool) -> Self {
         let tree = files.tree;
         let may_matter = |(file, content): &(&str, Result<&[u8], _>)| {
-            let is_hidden = file.split('/').any(|part| part.starts_with('.'));
+            let name = path::name(file);
+            let is_deployed = || {
+                name.starts_with("values")
+                    || path::is_kustomization(file)
+                    || content.is_ok_and(|bytes| mentions(bytes, "apiVersion"))
+            };
+            let is_hidden = name.starts_with('.')
+                || (file.split('/').any(|part| part.starts_with('.'))
+                    && !(is_of_workloads && is_deployed()));
             let has_word = |bytes| WORDS.iter().any(|word| mentions(bytes, word));
-            !is_hidden && reads(file) && content.is_ok_and(has_word) && !is_chart_template(tree, file)
+            !is_hidden
+                && reads(file)
+                && content.is_ok_and(has_word)
+                && !is_chart_template(tree, file)
         };
-        let sources = tree.yaml().filter(may_matter).filter_map(|(file, _)| Some((file, files.open(file).ok()?)));
+        let sources = tree
+            .yaml()
+            .filter(may_matter)
+            .filter_map(|(file, _)| Some((file, files.open(file).ok()?)));
         let sources = Vec::from_iter(sources);
         let context = FileContext::new(tree, objects(&sources));
         Self { tree, sources, context, is_of_workloads }
@@ -119,20 +145,53 @@ impl<'a> ImageSearch<'a> {
             let source = &parsed.source;
             let objection = match path::name(file) {
                 _ if source.is_sops() => Some("SOPS encrypted the file"),
-                _ if is_generated(self.tree, file) => Some("a `.flux.yaml` decides where its updates go"),
+                _ if is_generated(self.tree, file) => {
+                    Some("a `.flux.yaml` decides where its updates go")
+                }
                 "gotk-components.yaml" => Some("`flux bootstrap` writes this file"),
                 "Chart.yaml" => Some("`Chart.lock` must change with it, which `follow` sees to"),
                 _ => None,
             };
-            let places = Some(MarkerPlaces { source, neighbours: &Neighbours::new(source.parsed.keyed()) });
+            let places =
+                Some(MarkerPlaces { source, neighbours: &Neighbours::new(source.parsed.keyed()) });
             let reader = ImageReader { places, objection, ..self.reader(file) };
             let objects = parsed.objects().into_iter();
-            let objects = objects.filter(|object| !(self.is_of_workloads && compose::is_compose(file, object)));
+            let objects = objects
+                .filter(|object| !(self.is_of_workloads && compose::is_compose(file, object)));
             let mut found = Vec::from_iter(objects.flat_map(|object| reader.read(object)));
             // Of two readings of one value, an objection wins.
-            found.sort_by_key(|image| (image.location.line, image.offset, image.shown.clone(), image.field.is_ok()));
+            found.sort_by_key(|image| {
+                (image.location.line, image.offset, image.shown.clone(), image.field.is_ok())
+            });
             found.dedup_by_key(|image| (image.location.line, image.offset, image.shown.clone()));
             all.append(&mut found);
+        }
+        all
+    }
+
+    /// Those of patches that stand in a kustomization as text, and of JSON patches.
+    pub fn in_patches(&self) -> Vec<FoundImage> {
+        let mut all = Vec::new();
+        for (file, object) in self.objects() {
+            let is_overlay =
+                path::is_kustomization(file) || object.text_at("kind") == Some("Kustomization");
+            let lists = ["patches", "patchesStrategicMerge", "patchesJson6902", "spec.patches"]
+                .into_iter()
+                .filter(|_| is_overlay);
+            let texts = lists
+                .flat_map(|list| object.items_at(list))
+                .map(|entry| entry.get("patch").unwrap_or(entry));
+            let inline =
+                Vec::from_iter(texts.flat_map(|text| parse_inner(text).unwrap_or_default()));
+            let reader = self.reader(file);
+            all.extend(inline.iter().flat_map(|patch| reader.read(patch)));
+            let operations = inline
+                .iter()
+                .map(|patch| &**patch)
+                .chain([object])
+                .filter_map(Node::items)
+                .flatten();
+            all.extend(operations.filter_map(|operation| reader.operation(operation)));
         }
         all
     }
@@ -143,19 +202,30 @@ impl<'a> ImageSearch<'a> {
     }
 
     fn reader<'r>(&'r self, file: &'r str) -> ImageReader<'r> {
-        ImageReader { file, places: None, context: &self.context, objection: None, reads_charts: !self.is_of_workloads }
+        ImageReader {
+            file,
+            places: None,
+            context: &self.context,
+            objection: None,
+            reads_charts: !self.is_of_workloads,
+        }
     }
 }
 
-fn objects<'a, 's>(sources: &'s [(&'a str, Rc<ParsedFile<'a>>)]) -> impl Iterator<Item = (&'a str, &'s Node)> + Clone {
-    sources.iter().flat_map(|(file, parsed)| parsed.objects().into_iter().map(|object| (*file, object)))
+fn objects<'a, 's>(
+    sources: &'s [(&'a str, Rc<ParsedFile<'a>>)],
+) -> impl Iterator<Item = (&'a str, &'s Node)> + Clone {
+    sources
+        .iter()
+        .flat_map(|(file, parsed)| parsed.objects().into_iter().map(|object| (*file, object)))
 }
 
 impl Catalog {
     /// The target that has the value at a place. Without an offset, any on that line.
     pub fn target_at(&self, location: &Location, offset: Option<usize>) -> Option<&Target> {
         let from = self.targets.raw.partition_point(|target| target.location < *location);
-        let mut on_line = self.targets.raw[from..].iter().take_while(|target| target.location == *location);
+        let mut on_line =
+            self.targets.raw[from..].iter().take_while(|target| target.location == *location);
         on_line.find(|target| offset.is_none_or(|offset| offset == target.value.offset()))
     }
 

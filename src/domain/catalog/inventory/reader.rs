@@ -4,9 +4,9 @@ use super::context::{FileContext, image_entries};
 use super::naming::Named;
 use super::overrides::post_rendered;
 use super::{FoundImage, ImageField, compose, naming};
-use crate::domain::catalog::helm_values::application_sources;
 use crate::domain::catalog::finders::flux_v1;
 use crate::domain::catalog::finders::markers::Neighbours;
+use crate::domain::catalog::helm_values::application_sources;
 use crate::domain::catalog::image_fields;
 use crate::domain::catalog::image_fields::{FoundFields, ImageFields};
 use crate::domain::flux::ObjectKind;
@@ -85,7 +85,9 @@ impl ImageReader<'_> {
                 self.chart_in(url, dependency.text_at("name"), dependency.get("version"))
             }));
         }
-        application_sources(object).into_iter().for_each(|source| self.application(source, &mut found));
+        application_sources(object)
+            .into_iter()
+            .for_each(|source| self.application(source, &mut found));
         if self.reads_charts {
             found.extend(self.artifact(object).into_iter().chain(self.chart(object)));
         }
@@ -99,6 +101,19 @@ impl ImageReader<'_> {
             changed.into_iter().for_each(|why| image.field = Err(why));
         }
         found
+    }
+
+    /// The image that an operation of a JSON patch gives a container.
+    pub fn operation(&self, operation: &Node) -> Option<FoundImage> {
+        let is_image = |path: &&str| path.ends_with("/image") && path.contains("ontainers/");
+        operation
+            .text_at("path")
+            .filter(is_image)
+            .filter(|_| matches!(operation.text_at("op"), Some("add" | "replace")))?;
+        let container =
+            operation.map([(operation.string("image"), operation.get("value")?.clone())]);
+        image_fields::in_map("", &container)
+            .map(|fields| self.found_under_images(fields, None, operation))
     }
 
     /// One source of an Argo CD Application.
@@ -128,7 +143,11 @@ impl ImageReader<'_> {
                         .contains([':', '@'])
                         .then_some("the name before its `=` has a tag or port");
                     let name = (image_as_written, image, tag.ok_or("it has no tag")?.to_owned());
-                    self.field(name, objection, [(RefPart::Whole, Some(entry)), (RefPart::Digest, None)])
+                    self.field(
+                        name,
+                        objection,
+                        [(RefPart::Whole, Some(entry)), (RefPart::Digest, None)],
+                    )
                 },
             );
             found.push(self.at(entry, new.to_owned(), field));
@@ -250,7 +269,11 @@ impl ImageReader<'_> {
                 });
                 let part = if fields.tag.is_some() { RefPart::Tag } else { RefPart::Whole };
                 let name = (image_as_written, image, tag.unwrap_or("latest").to_owned());
-                self.field(name, objection, [(part, Some(fields.tagged())), (RefPart::Digest, fields.digest)])
+                self.field(
+                    name,
+                    objection,
+                    [(part, Some(fields.tagged())), (RefPart::Digest, fields.digest)],
+                )
             },
         );
         self.at(fields.tagged(), shown, field)
@@ -259,7 +282,10 @@ impl ImageReader<'_> {
     pub fn at(&self, node: &Node, shown: String, field: Result<ImageField, String>) -> FoundImage {
         FoundImage {
             location: node.place(),
-            offset: self.places.and_then(|places| places.source.parsed.slot(node)).map(Scalar::offset),
+            offset: self
+                .places
+                .and_then(|places| places.source.parsed.slot(node))
+                .map(Scalar::offset),
             node: Some(node.clone()),
             shown,
             field,
@@ -274,15 +300,19 @@ impl ImageReader<'_> {
         nodes: [(RefPart, Option<&Node>); 2],
     ) -> Result<ImageField, String> {
         self.objection.or(objection).map_or(Ok(()), Err)?;
-        let nodes = Vec::from_iter(nodes.into_iter().filter_map(|(part, node)| Some((part, node?.clone()))));
-        let values = self.places.map(|places| places.values(&nodes)).transpose()?.unwrap_or_default();
+        let nodes = Vec::from_iter(
+            nodes.into_iter().filter_map(|(part, node)| Some((part, node?.clone()))),
+        );
+        let values =
+            self.places.map(|places| places.values(&nodes)).transpose()?.unwrap_or_default();
         Ok(ImageField { image_as_written, image, tag, is_chart: false, nodes, values })
     }
 }
 
 impl MarkerPlaces<'_> {
     fn values(&self, nodes: &[(RefPart, Node)]) -> Result<Vec<(RefPart, Scalar)>, String> {
-        let scalars = nodes.iter().map(|(part, node)| Some((*part, self.source.parsed.slot(node)?.clone())));
+        let scalars =
+            nodes.iter().map(|(part, node)| Some((*part, self.source.parsed.slot(node)?.clone())));
         let values: Vec<_> = scalars.collect::<Option<_>>().ok_or("its key is given twice")?;
         let marks =
             values.iter().map(|(part, scalar)| (scalar.offset(), (String::new(), *part))).collect();

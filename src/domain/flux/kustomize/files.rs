@@ -130,7 +130,8 @@ impl<'t> Files<'t> {
 
     /// Whether an object belongs in the result of a build.
     pub fn wants(&self, object: &Node) -> bool {
-        let has_kind = |wanted: &Vec<_>| ObjectKind::of(object).is_some_and(|kind| wanted.contains(&kind));
+        let has_kind =
+            |wanted: &Vec<_>| ObjectKind::of(object).is_some_and(|kind| wanted.contains(&kind));
         self.wanted.as_ref().is_none_or(has_kind)
             || object.text_at("kind").is_some_and(|kind| self.other_kinds.contains(&kind))
     }
@@ -157,7 +158,8 @@ impl<'t> Files<'t> {
             || (has("instance:") && has("sync:"));
         (is_near && !has("openAPIV3Schema"))
             || sources.iter().any(|kind| declares(bytes, kind))
-            || (self.other_kinds.iter().any(|kind| declares(bytes, kind)) && !has("openAPIV3Schema"))
+            || (self.other_kinds.iter().any(|kind| declares(bytes, kind))
+                && !has("openAPIV3Schema"))
             || wanted.iter().any(|kind| match kind.group() {
                 "" => declares(bytes, kind.name()),
                 group => of_flux && has(&format!("{group}/v")) && has(kind.name()),

@@ -204,13 +204,23 @@ impl Objects {
     }
 
     /// The objects of some more kinds, as each scope of the home repository applies them.
-    pub fn layout_with(&self, tree: &Tree, kinds: &'static [&'static str], budget: &Budget) -> Layout {
+    pub fn layout_with(
+        &self,
+        tree: &Tree,
+        kinds: &'static [&'static str],
+        budget: &Budget,
+    ) -> Layout {
         let home = Checkout { tree, label: "", urls: &self.urls, branch: self.branch.as_deref() };
         self.layout_of(home, kinds, budget)
     }
 
     /// The same for any repository.
-    pub fn layout_of(&self, checkout: Checkout<'_>, kinds: &'static [&'static str], budget: &Budget) -> Layout {
+    pub fn layout_of(
+        &self,
+        checkout: Checkout<'_>,
+        kinds: &'static [&'static str],
+        budget: &Budget,
+    ) -> Layout {
         clusters::discover(&[checkout], &self.supplied, kinds, budget)
     }
 
@@ -220,9 +230,9 @@ impl Objects {
 
     /// Whether the home repository has this address, or none that another machine could use.
     pub fn may_be_home(&self, url: &str) -> bool {
-        self.is_home(url) || self.urls.iter().all(|own| own.starts_with("file:") || !own.contains(':'))
+        self.is_home(url)
+            || self.urls.iter().all(|own| own.starts_with("file:") || !own.contains(':'))
     }
-
 
     /// What may explain that an object is not found, as part of a message. Without a name, any.
     pub fn why_absent(&self, kind: ObjectKind, id: Option<&Name>) -> Option<String> {

@@ -57,7 +57,9 @@ pub fn kept<'a>(
 ) -> Result<Vec<Line>, &'a str> {
     let is_changed = |file: &&String| branch.iter().any(|change| change.file == **file);
     let catalog = &base.plan.catalog;
-    if let Some(file) = catalog.unparsed.iter().filter(is_changed).find(|file| !catalog.unread.contains(file)) {
+    if let Some(file) =
+        catalog.unparsed.iter().filter(is_changed).find(|file| !catalog.unread.contains(file))
+    {
         return Err(file);
     }
     let mut kept = Vec::new();

@@ -69,7 +69,8 @@ pub fn kept_bumps<'a>(
 ) -> Vec<Change<'a>> {
     let on_branch = |target: &'a Target| {
         let old = Some(target.value.whole().text()).filter(|_| !target.value.is_missing());
-        let same_value = moves.iter().filter(|step| step.key == target.key && step.old.as_deref() == old);
+        let same_value =
+            moves.iter().filter(|step| step.key == target.key && step.old.as_deref() == old);
         // The base may have moved the value to another file.
         let is_gone = |file: &str| {
             let is_there =

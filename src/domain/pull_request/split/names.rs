@@ -45,7 +45,8 @@ pub fn is_well_formed(branch: &str) -> bool {
     let is_hash = |text: &str| text.len() == 8 && text.bytes().all(|b| b.is_ascii_hexdigit());
     let ends_in_hash = |name: &str| name.rsplit('-').next().is_some_and(is_hash);
     let (main, part) = parts(branch);
-    ends_in_hash(main) && part.is_none_or(|part| [MAJOR, MINOR].contains(&part) || ends_in_hash(part))
+    ends_in_hash(main)
+        && part.is_none_or(|part| [MAJOR, MINOR].contains(&part) || ends_in_hash(part))
 }
 
 /// The branch on which `split` wants a change of this kind.
@@ -58,7 +59,10 @@ pub fn branch_for(main: &str, split: Split, image: Option<&Image>, kind: BumpKin
     let of_image = image.filter(|_| split.by_image).map(|image @ Image { host, path, .. }| {
         let size_text = size.map(|size| format!("-{size}")).unwrap_or_default();
         let slug = branch::slug(image.name(), MAX_IMAGE_SLUG - size_text.len());
-        format!("{slug}{size_text}-{}", fingerprint([host.as_str(), path].into_iter().chain(size), 8))
+        format!(
+            "{slug}{size_text}-{}",
+            fingerprint([host.as_str(), path].into_iter().chain(size), 8)
+        )
     });
     let part = of_image.as_deref().or(size);
     part.map_or_else(|| main.to_owned(), |part| format!("{main}{SEPARATOR}{part}"))
@@ -115,7 +119,8 @@ mod tests {
             ("[kind, image]", BumpKind::Minor, "--web-ui-minor-c5af9fd8"),
         ] {
             let root = crate::domain::settings::document("", format!("split: {words}").as_bytes());
-            let settings: RepositorySettings = crate::domain::settings::parse(&root.unwrap(), "").unwrap();
+            let settings: RepositorySettings =
+                crate::domain::settings::parse(&root.unwrap(), "").unwrap();
             let split = settings.layers().of("ns/a", ".").split.unwrap();
             let name = branch_for(main, split, Some(&image), kind);
             assert_eq!(name, format!("{main}{part}"));

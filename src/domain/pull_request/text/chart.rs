@@ -14,9 +14,12 @@ pub fn lines(old: Option<&ChartDetails>, new: &ChartDetails) -> Vec<String> {
     let step = |name: &str, field: fn(&ChartDetails) -> &str| match (old.map(field), field(new)) {
         (None | Some(""), "") => None,
         (Some(old), new) if old == new => Some(format!("{name}: {}, as before", shown(new))),
-        (old, new) => Some(format!("{name}: {} → {}", old.map_or("unknown".to_owned(), shown), shown(new))),
+        (old, new) => {
+            Some(format!("{name}: {} → {}", old.map_or("unknown".to_owned(), shown), shown(new)))
+        }
     };
-    let mut lines = Vec::from_iter(new.is_deprecated.then(|| "**This chart is deprecated.**".to_owned()));
+    let mut lines =
+        Vec::from_iter(new.is_deprecated.then(|| "**This chart is deprecated.**".to_owned()));
     lines.extend(step("`appVersion`", |chart| &chart.app_version));
     if old.is_none_or(|old| old.kube_version != new.kube_version) {
         lines.extend(step("`kubeVersion`", |chart| &chart.kube_version));
@@ -24,8 +27,13 @@ pub fn lines(old: Option<&ChartDetails>, new: &ChartDetails) -> Vec<String> {
     let changes = changes(&new.changes);
     let more = changes.len().saturating_sub(MAX_CHANGES);
     let items = changes.iter().take(MAX_CHANGES).map(|change| quoted(&shorten(change, MAX_CHANGE)));
-    let items = Vec::from_iter(items.chain((more > 0).then(|| format!("…and {}", count(more, "more change")))));
-    lines.extend((!items.is_empty()).then(|| format!("Changes in this version:\n    - {}", items.join("\n    - "))));
+    let items = Vec::from_iter(
+        items.chain((more > 0).then(|| format!("…and {}", count(more, "more change")))),
+    );
+    lines.extend(
+        (!items.is_empty())
+            .then(|| format!("Changes in this version:\n    - {}", items.join("\n    - "))),
+    );
     lines
 }
 

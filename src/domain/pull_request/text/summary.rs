@@ -25,17 +25,23 @@ pub fn title(automation: &Automation, changes: &[Change<'_>]) -> String {
         }
         (Some(image), _) if images.len() == 1 => image.clone(),
         _ => {
-            let charts = changes.iter().filter(|change| change.target.write.chart_version.is_some());
+            let charts =
+                changes.iter().filter(|change| change.target.write.chart_version.is_some());
             let charts = BTreeSet::from_iter(charts.map(image)).len();
             let counts = [(images.len() - charts, "image"), (charts, "chart")].into_iter();
-            let counts = counts.filter(|(number, noun)| *number > 0 || (*noun == "image" && charts == 0));
+            let counts =
+                counts.filter(|(number, noun)| *number > 0 || (*noun == "image" && charts == 0));
             Vec::from_iter(counts.map(|(number, noun)| count(number, noun))).join(" and ")
         }
     };
     let scope = match &automation.location {
-        None if automation.name().split(' ').next() != Some("default") => format!(" for {}", inert(&automation.title)),
+        None if automation.name().split(' ').next() != Some("default") => {
+            format!(" for {}", inert(&automation.title))
+        }
         None => String::new(),
-        Some(_) if automation.path == path::ROOT || !automation.goes_by_path() => format!(" for {}", inert(&automation.title)),
+        Some(_) if automation.path == path::ROOT || !automation.goes_by_path() => {
+            format!(" for {}", inert(&automation.title))
+        }
         Some(_) => format!(" in {}", inert(&automation.path)),
     };
     shorten(&format!("{verb} {what}{scope}"), MAX_TITLE)
@@ -78,7 +84,8 @@ fn moves(changes: &[Change<'_>]) -> BTreeSet<ImageChange> {
 }
 
 fn image(change: &Change<'_>) -> String {
-    inert(change.policy.map_or(&change.target.policy_name, |policy| &policy.image_as_written))
+    let name = change.policy.map_or(&change.target.policy_name, |policy| &policy.image_as_written);
+    inert(name.split_once("://").map_or(name, |(_, rest)| rest))
 }
 
 fn inert(text: &str) -> String {

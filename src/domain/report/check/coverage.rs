@@ -6,8 +6,8 @@ use serde::Serialize;
 
 use crate::domain::catalog::finders::follow::{Reference, References};
 use crate::domain::catalog::{Catalog, Inventory, Target};
-use crate::domain::types::diagnostic::Location;
 use crate::domain::policy::RefPart;
+use crate::domain::types::diagnostic::Location;
 
 const UNMARKED: &str = "it has no marker, and `follow` does not cover it";
 
@@ -29,7 +29,8 @@ pub fn of(inventory: &Inventory, references: &References, catalog: &Catalog) -> 
     let mut leave = |location: &Location, offset, image: &String, reason: &str| {
         if catalog.target_at(location, offset).is_none() {
             let (Location { file, line }, reason) = (location.clone(), Some(reason.to_owned()));
-            let entry = Covered { file, line, image: image.clone(), managed: false, policy: None, reason };
+            let entry =
+                Covered { file, line, image: image.clone(), managed: false, policy: None, reason };
             all.insert((location.clone(), offset, image.clone()), entry);
         }
     };
@@ -50,9 +51,13 @@ pub fn of(inventory: &Inventory, references: &References, catalog: &Catalog) -> 
         }
     }
     let has_tag = |target: &&Target| matches!(target.part, RefPart::Whole | RefPart::Tag);
-    for target in catalog.targets.iter().filter(has_tag).filter(|target| !catalog.is_major(target)) {
+    for target in catalog.targets.iter().filter(has_tag).filter(|target| !catalog.is_major(target))
+    {
         let entry = managed(target, catalog);
-        all.insert((target.location.clone(), Some(target.value.offset()), entry.image.clone()), entry);
+        all.insert(
+            (target.location.clone(), Some(target.value.offset()), entry.image.clone()),
+            entry,
+        );
     }
     all.into_values().collect()
 }

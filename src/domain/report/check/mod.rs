@@ -72,7 +72,12 @@ impl<'a> CheckReport<'a> {
         });
         Self {
             version: VERSION,
-            targets: catalog.targets.iter().filter(|own| !catalog.is_major(own)).map(target).collect(),
+            targets: catalog
+                .targets
+                .iter()
+                .filter(|own| !catalog.is_major(own))
+                .map(target)
+                .collect(),
             automations: automations.collect(),
             diagnostics: diagnostics(catalog),
             coverage: None,

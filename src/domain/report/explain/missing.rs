@@ -28,10 +28,15 @@ pub fn complaint(subject: &Subject, catalog: &Catalog) -> Diagnostic {
 
 fn no_policy(namespace: Option<&str>, name: &str, catalog: &Catalog) -> Problem {
     if catalog.is_following {
-        let names = BTreeSet::from_iter(catalog.policies.iter().map(|own| format!("`{}`", own.image_as_written)));
+        let names = BTreeSet::from_iter(
+            catalog.policies.iter().map(|own| format!("`{}`", own.image_as_written)),
+        );
         let what = namespace.map_or(name.to_owned(), |namespace| format!("{namespace}/{name}"));
         let cause = format!("no policy and no managed image or chart is called `{what}`");
-        return Problem::new(cause, format!("give FILE:LINE, or name one of {}", list(names, ", ")));
+        return Problem::new(
+            cause,
+            format!("give FILE:LINE, or name one of {}", list(names, ", ")),
+        );
     }
     let definitions = &catalog.definitions;
     // The same name in another namespace is the nearest of all.

@@ -5,9 +5,9 @@ use std::path::Path;
 
 use crate::domain::catalog::{Catalog, Definition, ResolvedPolicy, Target};
 use crate::domain::policy::{Parts, RefPart};
+use crate::domain::types::diagnostic::{Code, Diagnostic, Problem};
 use crate::domain::types::id::TargetId;
 use crate::domain::types::image::Image;
-use crate::domain::types::diagnostic::{Code, Diagnostic, Problem};
 use crate::domain::types::tree::path;
 
 #[derive(Debug, PartialEq)]
@@ -49,7 +49,10 @@ impl Subject {
                 || image.as_ref().is_ok_and(|image| *image == own.image.to_string())
         };
         let values = |fits: &dyn Fn(&ResolvedPolicy) -> bool| {
-            let own = catalog.targets.iter().filter(|it| it.policy.is_some_and(|id| fits(&catalog.policies[id])));
+            let own = catalog
+                .targets
+                .iter()
+                .filter(|it| it.policy.is_some_and(|id| fits(&catalog.policies[id])));
             Some(BTreeSet::from_iter(own.map(|target| target.id))).filter(|all| !all.is_empty())
         };
         values(&is_named).or_else(|| values(&|own| own.image.name() == name)).map(Self::Image)

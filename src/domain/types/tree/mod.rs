@@ -104,6 +104,14 @@ impl Tree {
         from.map(|(path, _)| path.as_str()).take_while(move |path| path.starts_with(&prefix))
     }
 
+    /// The paths that start with a text, in order.
+    pub fn paths_from<'a>(&'a self, start: &'a str) -> impl Iterator<Item = &'a str> {
+        self.paths
+            .range(start.to_owned()..)
+            .map(String::as_str)
+            .take_while(move |path| path.starts_with(start))
+    }
+
     /// The content of a YAML file or companion.
     pub fn bytes(&self, path: &str) -> Option<Result<&[u8], &Problem>> {
         self.content(path).map(FileContent::bytes)

@@ -42,14 +42,23 @@ pub(super) fn refuse_pushes(repository: &Git, words: &str) {
 pub(super) fn refuse_workflows(repository: &Git) {
     let words = "refusing to allow a GitHub App to create or update workflow \
                  `.github/workflows/ci.yml` without `workflows` permission";
-    refuse_pushes_if(repository, "git show --name-only --format= $new | grep -q ^.github/workflows/", words);
+    refuse_pushes_if(
+        repository,
+        "git show --name-only --format= $new | grep -q ^.github/workflows/",
+        words,
+    );
 }
 
 fn refuse_pushes_if(repository: &Git, condition: &str, words: &str) {
     let hook = repository.folder().join("hooks/pre-receive");
     fs::create_dir_all(hook.parent().unwrap()).unwrap();
     let words = words.replace('`', r"\`");
-    fs::write(&hook, format!("#!/bin/sh\nread -r _ new ref\n{condition} || exit 0\ncat <<END\n{words}\nEND\nexit 1\n"))
-        .unwrap();
+    fs::write(
+        &hook,
+        format!(
+            "#!/bin/sh\nread -r _ new ref\n{condition} || exit 0\ncat <<END\n{words}\nEND\nexit 1\n"
+        ),
+    )
+    .unwrap();
     fs::set_permissions(&hook, fs::Permissions::from_mode(0o755)).unwrap();
 }

@@ -6,7 +6,7 @@ use super::annotations::as_reference;
 use super::generators::SetGenerators;
 use super::updaters::{Updater, inheriting};
 use super::write_back::{HomeRepository, WriteBack};
-use super::{GROUP, NAMESPACE, sets};
+use super::{ESCAPED_GROUP, GROUP, NAMESPACE, sets};
 use crate::domain::catalog::automations::{Automation, AutomationKind};
 use crate::domain::catalog::parsed_files::ParsedFiles;
 use crate::domain::flux::{Checkout, Name, Objects, Patterns, declares, is_chart_template};
@@ -23,6 +23,8 @@ pub struct Applications {
     pub(super) diagnostics: Vec<Diagnostic>,
     /// The texts of settings that cannot be followed.
     pub(super) doubted: Vec<String>,
+    /// Those of Applications that have no target in this repository.
+    unserved: Vec<String>,
 }
 
 pub(super) struct ServedApplication {
@@ -48,10 +50,16 @@ struct AppliedObject {
 
 /// Whether a file has an annotation or an object that is not commented out.
 pub(super) fn is_relevant(bytes: &[u8]) -> bool {
-    let is_live = |line: &[u8]| !line.trim_ascii_start().starts_with(b"#") && mentions(line, &format!("{GROUP}image-list"));
-    mentions(bytes, GROUP)
+    let is_live = |line: &[u8]| {
+        !line.trim_ascii_start().starts_with(b"#")
+            && [GROUP, ESCAPED_GROUP]
+                .iter()
+                .any(|group| mentions(line, &format!("{group}image-list")))
+    };
+    (mentions(bytes, GROUP) || mentions(bytes, ESCAPED_GROUP))
         && !mentions(bytes, "openAPIV3Schema")
-        && (narrowed(bytes).split(|byte| *byte == b'\n').any(is_live) || (declares(bytes, "ImageUpdater") && mentions(bytes, "applicationRefs")))
+        && (narrowed(bytes).split(|byte| *byte == b'\n').any(is_live)
+            || (declares(bytes, "ImageUpdater") && mentions(bytes, "applicationRefs")))
 }
 
 impl Applications {
@@ -60,9 +68,14 @@ impl Applications {
         let mut all = Self::default();
         for (position, checkout) in checkouts.iter().enumerate() {
             let tree = checkout.tree;
-            let files = Vec::from_iter(tree.yaml().map(|(file, _)| file).filter(|file| tree.searchable(file).is_some_and(is_relevant)));
+            let files = Vec::from_iter(
+                tree.yaml()
+                    .map(|(file, _)| file)
+                    .filter(|file| tree.searchable(file).is_some_and(is_relevant)),
+            );
             if !files.is_empty() {
-                let home = HomeRepository { tree: checkouts[0].tree, objects, branch, is_named: false };
+                let home =
+                    HomeRepository { tree: checkouts[0].tree, objects, branch, is_named: false };
                 let mut own = Self::default();
                 own.note_unread(checkout, &files);
                 own.add_all(*checkout, home);
@@ -71,6 +84,7 @@ impl Applications {
                 all.served.append(&mut own.served);
                 all.diagnostics.append(&mut own.diagnostics);
                 all.doubted.append(&mut own.doubted);
+                all.doubted.extend(own.unserved.into_iter().filter(|_| position == 0));
             }
         }
         all
@@ -82,16 +96,24 @@ impl Applications {
             let bytes = tree.searchable(file).unwrap_or_default();
             let is_for_helm = path::name(file).contains("values") || declares(bytes, "HelmRelease");
             let diagnostic = match parsed.open(file) {
-                _ if is_chart_template(tree, file) || (is_for_helm && !declares(bytes, "Application")) => {
-                    let line = bytes.split(|byte| *byte == b'\n').position(|line| mentions(line, GROUP));
+                _ if is_chart_template(tree, file)
+                    || (is_for_helm && !declares(bytes, "Application")) =>
+                {
+                    let line =
+                        bytes.split(|byte| *byte == b'\n').position(|line| mentions(line, GROUP));
                     let cause = "Image Updater's settings here are not followed, because Helm makes the object and nothing is rendered";
-                    let problem = Problem::new(cause, "keep the Application or an ImageUpdater as plain YAML, or use `follow` with `argoCD: false`");
-                    problem.at(Code::SkippedApplication, &Location::new(file, line.unwrap_or(0) + 1))
+                    let problem = Problem::new(
+                        cause,
+                        "keep the Application or an ImageUpdater as plain YAML, or use `follow` with `argoCD: false`",
+                    );
+                    problem
+                        .at(Code::SkippedApplication, &Location::new(file, line.unwrap_or(0) + 1))
                 }
                 Ok(_) => continue,
                 Err(error) => error,
             };
-            self.diagnostics.push(Diagnostic { file: Some(format!("{label}{file}")), ..diagnostic });
+            self.diagnostics
+                .push(Diagnostic { file: Some(format!("{label}{file}")), ..diagnostic });
             self.doubted.push(String::from_utf8_lossy(&narrowed(bytes)).into_owned());
         }
     }
@@ -103,21 +125,32 @@ impl Applications {
 
     fn add_all(&mut self, checkout: Checkout<'_>, mut home: HomeRepository<'_>) {
         let budget = &home.objects.budget;
-        let (layout, patterns) = (home.objects.layout_of(checkout, &KINDS, budget), &Patterns::new(budget));
+        let (layout, patterns) =
+            (home.objects.layout_of(checkout, &KINDS, budget), &Patterns::new(budget));
         let mut by_kind = BTreeMap::<_, Vec<_>>::new();
         let standing = |scope: usize| layout.scopes[scope].standing;
         let members = layout.members.iter().map(|member| (member.scope, &member.applied.resource));
-        let members = members.filter(|(_, own)| !own.is_guess && own.node().text_at("apiVersion").is_some_and(|api| api.contains("argoproj.io/")));
-        let by_name = grouped(members, |(_, own)| (own.kind_name().to_owned(), own.id().to_string()));
+        let members = members.filter(|(_, own)| {
+            !own.is_guess
+                && own.node().text_at("apiVersion").is_some_and(|api| api.contains("argoproj.io/"))
+        });
+        let by_name =
+            grouped(members, |(_, own)| (own.kind_name().to_owned(), own.id().to_string()));
         for ((kind, _), copies) in by_name {
             // A file that no kustomization lists gives way to its namesake that one does.
             let best = copies.iter().map(|(scope, _)| standing(*scope)).max();
             let copies = copies.into_iter().filter(|(scope, _)| Some(standing(*scope)) == best);
-            by_kind.entry(kind).or_default().extend(copies.map(|(scope, own)| AppliedObject { node: own.node().clone(), scope, fault: own.faults.first().cloned() }));
+            by_kind.entry(kind).or_default().extend(copies.map(|(scope, own)| AppliedObject {
+                node: own.node().clone(),
+                scope,
+                fault: own.faults.first().cloned(),
+            }));
         }
-        let [mut applications, sets, objects] = KINDS.map(|kind| by_kind.remove(kind).unwrap_or_default());
+        let [mut applications, sets, objects] =
+            KINDS.map(|kind| by_kind.remove(kind).unwrap_or_default());
         let mut all = applications.iter().chain(&sets).chain(&objects);
-        home.is_named = all.any(|own| own.node.has_text(&|text| text.contains('/') && home.objects.is_home(text)));
+        home.is_named = all
+            .any(|own| own.node.has_text(&|text| text.contains('/') && home.objects.is_home(text)));
         let mut updaters = Vec::new();
         for object in objects {
             match Updater::read(&object.node, patterns) {
@@ -130,56 +163,121 @@ impl Applications {
             let is_annotated = set.has_text(&|text| text.contains(GROUP));
             if is_annotated || !updaters.is_empty() {
                 let (made, faults) = sets::expand(&set, &generators);
-                applications.extend(made.into_iter().map(|node| AppliedObject { node, scope, fault: fault.clone() }));
-                let may_match = || updaters.iter().flat_map(|(updater, _)| &updater.references).any(|own| !own.is_exact());
-                faults.into_iter().filter(|_| is_annotated || may_match()).for_each(|fault| self.skip(fault, &set));
+                applications.extend(made.into_iter().map(|node| AppliedObject {
+                    node,
+                    scope,
+                    fault: fault.clone(),
+                }));
+                let may_match = || {
+                    updaters
+                        .iter()
+                        .flat_map(|(updater, _)| &updater.references)
+                        .any(|own| !own.is_exact())
+                };
+                faults
+                    .into_iter()
+                    .filter(|_| is_annotated || may_match())
+                    .for_each(|fault| self.skip(fault, &set));
             }
         }
         self.serve(&applications, &updaters, home);
     }
 
-    fn serve(&mut self, applications: &[AppliedObject], updaters: &[(Updater, AppliedObject)], home: HomeRepository<'_>) {
+    fn serve(
+        &mut self,
+        applications: &[AppliedObject],
+        updaters: &[(Updater, AppliedObject)],
+        home: HomeRepository<'_>,
+    ) {
         let mut used = BTreeSet::new();
         for application in applications {
-            let serving = |(at, (updater, _)): (usize, &(Updater, _))| Some((at, updater.settings_of(&application.node)?));
+            let serving = |(at, (updater, _)): (usize, &(Updater, _))| {
+                Some((at, updater.settings_of(&application.node)?))
+            };
             let mut found = Vec::from_iter(updaters.iter().enumerate().filter_map(serving));
             used.extend(found.iter().map(|(at, (entry, _))| (*at, *entry)));
             narrow(&mut found, |(at, _)| updaters[*at].1.scope == application.scope);
             let annotated = as_reference(&application.node).filter(|_| found.is_empty());
-            let found = found.into_iter().map(|(at, (_, settings))| (settings, updaters[at].1.fault.as_ref()));
+            let found = found
+                .into_iter()
+                .map(|(at, (_, settings))| (settings, updaters[at].1.fault.as_ref()));
             for (settings, fault) in found.chain(annotated.map(|settings| (settings, None))) {
-                self.add(&Name::at(&application.node, "metadata"), Some(&application.node), &settings, fault.or(application.fault.as_ref()), home);
+                self.add(
+                    &Name::at(&application.node, "metadata"),
+                    Some(&application.node),
+                    &settings,
+                    fault.or(application.fault.as_ref()),
+                    home,
+                );
             }
         }
         for (at, (updater, object)) in updaters.iter().enumerate() {
-            for (_, entry) in updater.references.iter().enumerate().filter(|(entry, _)| !used.contains(&(at, *entry))) {
-                let id = Name { namespace: updater.namespace.clone(), name: entry.name_pattern().to_owned() };
+            for (_, entry) in updater
+                .references
+                .iter()
+                .enumerate()
+                .filter(|(entry, _)| !used.contains(&(at, *entry)))
+            {
+                let id = Name {
+                    namespace: updater.namespace.clone(),
+                    name: entry.name_pattern().to_owned(),
+                };
                 let named = || applications.iter().map(|own| Name::at(&own.node, "metadata"));
-                if entry.is_exact() && !entry.uses_annotations() && !named().any(|own| own.matches(&id)) && WriteBack::is_complete(&entry.node) {
+                if entry.is_exact()
+                    && !entry.uses_annotations()
+                    && !named().any(|own| own.matches(&id))
+                    && WriteBack::is_complete(&entry.node)
+                {
                     self.add(&id, None, &entry.node, object.fault.as_ref(), home);
                 } else if !applications.iter().any(|own| updater.fits(entry, &own.node)) {
-                    let cause = format!("no Application in Git fits `{}`, so nothing is updated for it", id.name);
+                    let cause = format!(
+                        "no Application in Git fits `{}`, so nothing is updated for it",
+                        id.name
+                    );
                     let remedy = "add the Application; or give the entry an exact name, a `repository` and a `writeBackTarget` that starts at the root";
-                    self.skip(Problem::new(cause, remedy).at(Code::SkippedApplication, &entry.node.place()), &entry.node);
+                    self.skip(
+                        Problem::new(cause, remedy)
+                            .at(Code::SkippedApplication, &entry.node.place()),
+                        &entry.node,
+                    );
                 }
             }
         }
     }
 
-    fn add(&mut self, id: &Name, object: Option<&Node>, settings: &Node, fault: Option<&Diagnostic>, home: HomeRepository<'_>) {
+    fn add(
+        &mut self,
+        id: &Name,
+        object: Option<&Node>,
+        settings: &Node,
+        fault: Option<&Diagnostic>,
+        home: HomeRepository<'_>,
+    ) {
         let name = match id.namespace.as_deref().filter(|own| *own != NAMESPACE) {
             Some(namespace) => format!("{namespace}_{}", id.name),
             None => id.name.clone(),
         };
         let object = object.cloned().unwrap_or_else(|| settings.map([]));
-        let images = Vec::from_iter(settings.items_at("images").map(|image| inheriting(image, settings)));
-        let about = |error: Diagnostic| Diagnostic { problem: error.problem.about(format!("Application `{name}`")), ..error };
+        let images =
+            Vec::from_iter(settings.items_at("images").map(|image| inheriting(image, settings)));
+        let about = |error: Diagnostic| Diagnostic {
+            problem: error.problem.about(format!("Application `{name}`")),
+            ..error
+        };
         match WriteBack::of([&name, &id.name], &object, settings, home) {
             _ if images.is_empty() => {}
             Ok((write_back, warning)) => {
                 self.diagnostics.extend(warning.map(about));
+                self.unserved.extend(write_back.is_none().then(|| settings.data().to_string()));
                 let (location, fault) = (settings.place(), fault.cloned());
-                self.served.extend(write_back.map(|write_back| ServedApplication { name, object, location, images, write_back, fault }));
+                self.served.extend(write_back.map(|write_back| ServedApplication {
+                    name,
+                    object,
+                    location,
+                    images,
+                    write_back,
+                    fault,
+                }));
             }
             Err(error) => self.skip(about(error), settings),
         }
@@ -191,9 +289,15 @@ impl Applications {
         for own in self.served.iter().filter(|own| own.write_back.is_git) {
             let (base, folder) = (own.write_back.base.as_deref().or(home), own.write_back.folder());
             let automation = all.entry((&own.name, folder, base)).or_insert_with(|| {
-                let mut automation = Automation::new(AutomationKind::Files(Vec::new()), Some(NAMESPACE), &own.name, base);
+                let mut automation = Automation::new(
+                    AutomationKind::Files(Vec::new()),
+                    Some(NAMESPACE),
+                    &own.name,
+                    base,
+                );
                 automation.path = folder.to_owned();
-                (automation.location, automation.definition) = (Some(own.location.clone()), Some(own.object.place()));
+                (automation.location, automation.definition) =
+                    (Some(own.location.clone()), Some(own.object.place()));
                 automation
             });
             if let AutomationKind::Files(files) = &mut automation.kind {

@@ -23,6 +23,8 @@ use crate::domain::types::tree::{FileFilter, Tree, path};
 const NAMESPACE: &str = "argocd";
 /// Its API group, and what its annotations start with.
 const GROUP: &str = "argocd-image-updater.argoproj.io/";
+/// The same in the path of a JSON patch.
+const ESCAPED_GROUP: &str = "argocd-image-updater.argoproj.io~1";
 
 pub struct ImageUpdater;
 
@@ -32,7 +34,7 @@ impl Finder for ImageUpdater {
     }
 
     fn files(&self) -> FileFilter {
-        FileFilter { has_name: path::is_yaml, words: &[GROUP] }
+        FileFilter { has_name: path::is_yaml, words: &[GROUP, ESCAPED_GROUP] }
     }
 
     fn find(&self, tree: &Tree, context: &FinderContext<'_>) -> Findings {

@@ -40,31 +40,48 @@ impl Updater {
     pub fn read(object: &Node, patterns: &Patterns) -> Result<Self, Diagnostic> {
         let spec = object.get("spec").unwrap_or(object);
         let read = |entry: &Node| {
-            let invalid = |cause: String| Problem::new(cause, "write a name, or a pattern such as `web-*`").at(Code::InvalidAnnotation, &entry.place());
-            let name = entry.text_at("namePattern").ok_or_else(|| invalid("this entry has no `namePattern`".to_owned()))?;
+            let invalid = |cause: String| {
+                Problem::new(cause, "write a name, or a pattern such as `web-*`")
+                    .at(Code::InvalidAnnotation, &entry.place())
+            };
+            let name = entry
+                .text_at("namePattern")
+                .ok_or_else(|| invalid("this entry has no `namePattern`".to_owned()))?;
             let pattern = patterns.compile(&to_regex(name, false), || entry.place());
-            let pattern = pattern.map_err(|_| invalid(format!("the `namePattern` `{name}` is invalid")))?;
+            let pattern =
+                pattern.map_err(|_| invalid(format!("the `namePattern` `{name}` is invalid")))?;
             let selector = Selector::read(&Fields::root(entry, "", patterns).get("labelSelectors"));
-            let selector = selector.map_err(|error| error.problem.at(Code::InvalidAnnotation, &error.location))?;
+            let selector = selector
+                .map_err(|error| error.problem.at(Code::InvalidAnnotation, &error.location))?;
             Ok(ApplicationRef { node: inheriting(entry, spec), pattern, selector })
         };
-        let mut references = spec.items_at("applicationRefs").map(read).collect::<Result<Vec<_>, Diagnostic>>()?;
+        let mut references =
+            spec.items_at("applicationRefs").map(read).collect::<Result<Vec<_>, Diagnostic>>()?;
         references.sort_by_key(|reference| Reverse(reference.specificity()));
         let namespace = spec.text_at("namespace").or(object.text_at("metadata.namespace"));
         Ok(Self { namespace: namespace.map(str::to_owned), references })
     }
 
     pub fn fits(&self, entry: &ApplicationRef, application: &Node) -> bool {
-        let (id, labels) = (Name::at(application, "metadata"), application.texts_at("metadata.labels"));
+        let (id, labels) =
+            (Name::at(application, "metadata"), application.texts_at("metadata.labels"));
         id.is_in(self.namespace.as_deref())
             && entry.pattern.is_match(&id.name)
-            && entry.selector.matches(&labels.map(|(key, value)| (key.to_owned(), value.to_owned())).collect())
+            && entry
+                .selector
+                .matches(&labels.map(|(key, value)| (key.to_owned(), value.to_owned())).collect())
     }
 
     /// The position of the entry that serves an Application, and its settings.
     pub fn settings_of(&self, application: &Node) -> Option<(usize, Node)> {
-        let mut fitting = self.references.iter().enumerate().filter(|(_, own)| self.fits(own, application));
-        fitting.find_map(|(at, own)| Some((at, if own.uses_annotations() { as_reference(application)? } else { own.node.clone() })))
+        let mut fitting =
+            self.references.iter().enumerate().filter(|(_, own)| self.fits(own, application));
+        fitting.find_map(|(at, own)| {
+            Some((
+                at,
+                if own.uses_annotations() { as_reference(application)? } else { own.node.clone() },
+            ))
+        })
     }
 }
 
@@ -83,7 +100,10 @@ impl ApplicationRef {
 
     fn specificity(&self) -> usize {
         let literals = self.name_pattern().chars().filter(|c| !WILDCARDS.contains(c)).count();
-        let selects = self.node.get("labelSelectors").map_or(0, |_| 10_000 + 100 * self.selector.keys().count());
+        let selects = self
+            .node
+            .get("labelSelectors")
+            .map_or(0, |_| 10_000 + 100 * self.selector.keys().count());
         usize::from(self.is_exact()) * 1_000_000 + literals + selects
     }
 }

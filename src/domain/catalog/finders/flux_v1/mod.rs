@@ -18,8 +18,8 @@ use super::{
     Finder, FinderContext, Finding, Findings, FoundAutomations, FoundPolicy, FoundValue,
     InlinePolicy, Judgement,
 };
-use crate::domain::catalog::types::{SkipReason, Target};
 use crate::domain::catalog::parsed_files::each_scalar;
+use crate::domain::catalog::types::{SkipReason, Target};
 use crate::domain::catalog::value::{ValueKey, ValueSpan, WriteRules};
 use crate::domain::flux::Patterns;
 use crate::domain::policy::RefPart;
@@ -191,7 +191,9 @@ impl ClaimReader<'_, '_> {
         let source = self.annotated.sources.get(&*location.file)?;
         let keys = self.keys.entry(location.file.clone()).or_insert_with(|| {
             let mut keys = Vec::new();
-            each_scalar(source, &mut |node, value| keys.push(((node.line, node.start()), value.key)));
+            each_scalar(source, &mut |node, value| {
+                keys.push(((node.line, node.start()), value.key))
+            });
             keys.into_iter().rev().collect()
         });
         Some(FoundValue {

@@ -41,7 +41,11 @@ pub enum Binding {
 /// A value in which `$` means nothing.
 pub fn literal(value: PlacedValue) -> Vec<Piece> {
     let bytes = 0..value.span.text().len();
-    Vec::from_iter((!bytes.is_empty()).then(|| Piece { value: value.into(), bytes, is_unknown: false }))
+    Vec::from_iter((!bytes.is_empty()).then(|| Piece {
+        value: value.into(),
+        bytes,
+        is_unknown: false,
+    }))
 }
 
 pub fn expand(value: PlacedValue, lookup: &dyn Fn(&str) -> Binding) -> Vec<Piece> {
@@ -78,7 +82,8 @@ impl Expansion<'_> {
             self.push(start..sign, false);
             let is_braced = text[sign + 1..].starts_with('{');
             let first = sign + 1 + usize::from(is_braced);
-            let rest = text[first..].trim_start_matches(|c: char| c.is_ascii_alphanumeric() || c == '_');
+            let rest =
+                text[first..].trim_start_matches(|c: char| c.is_ascii_alphanumeric() || c == '_');
             let name = first..end - rest.len();
             let close = if is_braced { closing_brace(text, first) } else { Some(name.end) };
             start = close.map_or(end, |close| close + usize::from(is_braced));
@@ -97,7 +102,9 @@ impl Expansion<'_> {
         let operator = rest.strip_prefix(':').unwrap_or(rest);
         let takes_empty = operator.len() == rest.len();
         match ((self.lookup)(&text[name]), operator.chars().next()) {
-            (Binding::Value(pieces), None | Some('-' | '=' | '?')) if takes_empty || !pieces.is_empty() => {
+            (Binding::Value(pieces), None | Some('-' | '=' | '?'))
+                if takes_empty || !pieces.is_empty() =>
+            {
                 self.length += pieces.iter().map(|piece| piece.bytes.len()).sum::<usize>();
                 self.pieces.extend(pieces.into_iter().filter(|_| self.length <= MAX_LENGTH));
             }

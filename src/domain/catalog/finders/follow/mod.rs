@@ -6,15 +6,15 @@ mod compose;
 mod dockerfile;
 mod dotenv;
 mod findings;
-mod workflow;
-mod pipeline;
 mod interpolation;
 mod kubernetes;
 mod pieces;
+mod pipeline;
 mod quadlet;
 mod sharing;
 mod terraform;
 mod types;
+mod workflow;
 
 pub use types::Reference;
 use types::{Followable, FormatContext, FormatFinder, ReferenceValue};
@@ -62,7 +62,11 @@ impl Finder for Following {
         match context.settings.follow {
             Follow::Nothing => Findings::default(),
             _ if !context.is_home => Findings::default(),
-            kinds => findings::of(References::of(tree, context.objects, kinds, context.budget), tree, context),
+            kinds => findings::of(
+                References::of(tree, context.objects, kinds, context.budget),
+                tree,
+                context,
+            ),
         }
     }
 
@@ -88,7 +92,8 @@ impl References {
         let mut found = Vec::from_iter(formats.flat_map(|format| format.references(&context)));
         found.retain(|reference| !is_downloaded(&reference.location.file));
         let mut warnings = context.warnings.take();
-        let is_ours = |error: &Diagnostic| error.file.as_deref().is_some_and(|file| !is_downloaded(file));
+        let is_ours =
+            |error: &Diagnostic| error.file.as_deref().is_some_and(|file| !is_downloaded(file));
         let errors = files.syntax_errors().into_iter().filter(is_ours);
         warnings.extend(errors.map(|error| Diagnostic { code: Code::SkippedFile, ..error }));
         let skipped = warnings.iter().filter(|warning| warning.code == Code::SkippedFile);

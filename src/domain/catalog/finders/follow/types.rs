@@ -48,8 +48,12 @@ pub struct FormatContext<'a> {
 
 impl<'a> FormatContext<'a> {
     /// The YAML files that pass a test of their name and bytes, and parse.
-    pub fn yaml_files(&self, fits: impl Fn(&str, &[u8]) -> bool) -> Vec<(&'a str, Rc<ParsedFile<'a>>)> {
-        let files = self.tree.yaml().filter(|(file, bytes)| bytes.is_ok_and(|bytes| fits(file, bytes)));
+    pub fn yaml_files(
+        &self,
+        fits: impl Fn(&str, &[u8]) -> bool,
+    ) -> Vec<(&'a str, Rc<ParsedFile<'a>>)> {
+        let files =
+            self.tree.yaml().filter(|(file, bytes)| bytes.is_ok_and(|bytes| fits(file, bytes)));
         files.filter_map(|(file, _)| Some((file, self.files.open(file).ok()?))).collect()
     }
 
@@ -59,13 +63,21 @@ impl<'a> FormatContext<'a> {
         format: &dyn FormatFinder,
         read: impl Fn(&str, &str) -> Result<Vec<Reference>, Diagnostic>,
     ) -> Vec<Reference> {
-        let files = self.tree.updatable().filter(|(file, _)| format.reads(file) && !is_downloaded(file));
+        let files =
+            self.tree.updatable().filter(|(file, _)| format.reads(file) && !is_downloaded(file));
         files.flat_map(|(file, _)| self.in_text(file, &read).unwrap_or_default()).collect()
     }
 
     /// What `read` makes of a file's text. `None` comes with a warning.
-    pub fn in_text<T>(&self, file: &str, read: impl Fn(&str, &str) -> Result<T, Diagnostic>) -> Option<T> {
-        let bytes = self.tree.bytes(file)?.map_err(|problem| problem.clone().in_file(Code::SkippedFile, file));
+    pub fn in_text<T>(
+        &self,
+        file: &str,
+        read: impl Fn(&str, &str) -> Result<T, Diagnostic>,
+    ) -> Option<T> {
+        let bytes = self
+            .tree
+            .bytes(file)?
+            .map_err(|problem| problem.clone().in_file(Code::SkippedFile, file));
         let outcome = bytes.and_then(|bytes| read(file, text_of(file, bytes)?));
         outcome.map_err(|error| self.warn(Diagnostic { code: Code::SkippedFile, ..error })).ok()
     }
@@ -101,22 +113,53 @@ pub struct Reference {
 }
 
 impl Reference {
-    pub(super) fn new(value: &PlacedValue, shown: String, followable: Result<Followable, String>) -> Self {
+    pub(super) fn new(
+        value: &PlacedValue,
+        shown: String,
+        followable: Result<Followable, String>,
+    ) -> Self {
         let (location, offset) = (value.location.clone(), Some(value.span.offset()));
-        Self { location, offset, shown, followable, other_values: Vec::new(), is_provisional: false }
+        Self {
+            location,
+            offset,
+            shown,
+            followable,
+            other_values: Vec::new(),
+            is_provisional: false,
+        }
     }
 
     /// One whose tag is at `node`, if that has a place in a file.
-    pub(super) fn at(files: &ParsedFiles<'_>, node: &Node, shown: String, followable: Result<Followable, String>) -> Self {
-        let own = followable.as_ref().ok().and_then(|own| own.values.first()).map(|own| own.value.clone());
+    pub(super) fn at(
+        files: &ParsedFiles<'_>,
+        node: &Node,
+        shown: String,
+        followable: Result<Followable, String>,
+    ) -> Self {
+        let own = followable
+            .as_ref()
+            .ok()
+            .and_then(|own| own.values.first())
+            .map(|own| own.value.clone());
         match own.map_or_else(|| files.value(node), Ok) {
             Ok(value) => Self::new(&value, shown, followable),
             Err(_) => Self::unplaced(node.place(), shown, followable),
         }
     }
 
-    pub(super) fn unplaced(location: Location, shown: String, followable: Result<Followable, String>) -> Self {
-        Self { location, offset: None, shown, followable, other_values: Vec::new(), is_provisional: false }
+    pub(super) fn unplaced(
+        location: Location,
+        shown: String,
+        followable: Result<Followable, String>,
+    ) -> Self {
+        Self {
+            location,
+            offset: None,
+            shown,
+            followable,
+            other_values: Vec::new(),
+            is_provisional: false,
+        }
     }
 
     /// The same, but it stays if there is a reason.

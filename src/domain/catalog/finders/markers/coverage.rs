@@ -32,7 +32,9 @@ pub type CoveringAutomations<'a> = [(AutomationId, &'a Automation)];
 impl Paths {
     pub fn of(automations: &Automations) -> Self {
         let mut paths = HashMap::<_, Vec<_>>::new();
-        for (index, automation) in automations.iter_enumerated().filter(|(_, own)| own.goes_by_path()) {
+        for (index, automation) in
+            automations.iter_enumerated().filter(|(_, own)| own.goes_by_path())
+        {
             paths.entry(automation.path.clone()).or_default().push(index);
         }
         Self(paths)

@@ -41,16 +41,13 @@ impl Marker {
     pub fn into_value(self) -> FoundValue {
         let (key, policy_name) = (self.key(), self.policy());
         let Self { location, value, part, owner, chart, role, .. } = self;
-        let write = WriteRules { keep_image_name: false, chart_version: chart, role, ..WriteRules::default() };
-        FoundValue {
-            location,
-            value,
-            key,
-            part,
-            write,
-            owner,
-            policy_name,
-        }
+        let write = WriteRules {
+            keep_image_name: false,
+            chart_version: chart,
+            role,
+            ..WriteRules::default()
+        };
+        FoundValue { location, value, key, part, write, owner, policy_name }
     }
 
     pub fn id(&self) -> Name {
@@ -132,10 +129,9 @@ pub fn read(file: &str, bytes: &[u8]) -> Result<MarkedFile, Diagnostic> {
         (marker.value.offset(), (format!("{}:{}", marker.namespace, marker.name), marker.part))
     };
     let (neighbours, marks) = (Neighbours::new(scalars), marked.markers.iter().map(mark).collect());
-    marked
-        .markers
-        .iter_mut()
-        .for_each(|marker| marker.misfit = marker.value.as_yaml().and_then(|scalar| neighbours.misfit(scalar, &marks)));
+    marked.markers.iter_mut().for_each(|marker| {
+        marker.misfit = marker.value.as_yaml().and_then(|scalar| neighbours.misfit(scalar, &marks))
+    });
     Ok(marked)
 }
 

@@ -251,8 +251,13 @@ impl<'a> MarkerResolver<'a> {
         is_damaged: bool,
     ) -> Judgement {
         let warning = candidates.first().map(|candidate| {
-            let all: Vec<_> =
-                self.context.automations.iter().chain(self.context.elsewhere).filter(|own| own.goes_by_path()).collect();
+            let all: Vec<_> = self
+                .context
+                .automations
+                .iter()
+                .chain(self.context.elsewhere)
+                .filter(|own| own.goes_by_path())
+                .collect();
             coverage::why_uncovered(self.objects, &all, marker, candidate.policy)
                 .at(Code::UncoveredMarker, &marker.location)
         });

@@ -17,8 +17,10 @@ const COMMENT_SIGNS: [char; 3] = ['#', ';', '/'];
 
 pub fn read(file: &str, bytes: &[u8]) -> Result<MarkedFile, Diagnostic> {
     let text = text_of(file, bytes)?;
-    let values = text_values(file, text).map_err(|error| Diagnostic { code: Code::UnreadableFile, ..error })?;
-    let (values, mut marked) = (grouped(values, |value| value.location.line), MarkedFile::default());
+    let values = text_values(file, text)
+        .map_err(|error| Diagnostic { code: Code::UnreadableFile, ..error })?;
+    let (values, mut marked) =
+        (grouped(values, |value| value.location.line), MarkedFile::default());
     for (number, line) in (1..).zip(without_bom(text).lines()) {
         let Some(key) = line.to_ascii_lowercase().find(KEY) else { continue };
         let start = line[..key].rfind('{').unwrap_or(key);
@@ -29,11 +31,16 @@ pub fn read(file: &str, bytes: &[u8]) -> Result<MarkedFile, Diagnostic> {
             continue;
         }
         let on = |line: usize| values.get(&line).map_or(&[][..], Vec::as_slice);
-        let value = match (code.is_empty(), has_trailing_comments(file) && before.ends_with(COMMENT_SIGNS)) {
-            (true, _) => only(on(number + 1), "the next line"),
-            (false, true) => only(on(number), "its line"),
-            (false, false) => Err(("in this format it can become a part of the value".to_owned(), "put it on a line of its own, above the value")),
-        };
+        let value =
+            match (code.is_empty(), has_trailing_comments(file) && before.ends_with(COMMENT_SIGNS))
+            {
+                (true, _) => only(on(number + 1), "the next line"),
+                (false, true) => only(on(number), "its line"),
+                (false, false) => Err((
+                    "in this format it can become a part of the value".to_owned(),
+                    "put it on a line of its own, above the value",
+                )),
+            };
         let here = Location::new(file, number);
         match (setter(&line[start..]), value) {
             (Err(problem), _) => marked.warnings.push(problem.at(Code::MalformedMarker, &here)),
@@ -44,7 +51,17 @@ pub fn read(file: &str, bytes: &[u8]) -> Result<MarkedFile, Diagnostic> {
             (Ok((namespace, name, part)), Ok(value)) => {
                 let PlacedValue { location, span: value, owner, .. } = value.clone();
                 let (misfit, role) = (misfit(value.text(), part), Role::Other);
-                marked.markers.push(Marker { namespace, name, part, location, value, owner, chart: None, role, misfit });
+                marked.markers.push(Marker {
+                    namespace,
+                    name,
+                    part,
+                    location,
+                    value,
+                    owner,
+                    chart: None,
+                    role,
+                    misfit,
+                });
             }
         }
     }
@@ -52,7 +69,10 @@ pub fn read(file: &str, bytes: &[u8]) -> Result<MarkedFile, Diagnostic> {
 }
 
 /// The one value of a line, or the cause and the remedy.
-fn only<'a>(values: &'a [PlacedValue], line: &str) -> Result<&'a PlacedValue, (String, &'static str)> {
+fn only<'a>(
+    values: &'a [PlacedValue],
+    line: &str,
+) -> Result<&'a PlacedValue, (String, &'static str)> {
     match values {
         [value] => Ok(value),
         [] => Err((
@@ -66,11 +86,15 @@ fn only<'a>(values: &'a [PlacedValue], line: &str) -> Result<&'a PlacedValue, (S
 /// Whether writing this part would destroy what the value holds.
 fn misfit(value: &str, part: RefPart) -> Option<MarkerMisfit> {
     let Parts { name, tag, digest, .. } = Parts::of(part, value);
-    let is_version = |name: &str| !name.contains('/') && name.trim_start_matches('v').starts_with(char::is_numeric);
+    let is_version = |name: &str| {
+        !name.contains('/') && name.trim_start_matches('v').starts_with(char::is_numeric)
+    };
     let (reason, holds, remedy) = match part {
-        _ if name.into_iter().chain(tag).any(|part| part.contains('$')) => {
-            (HoldReason::MisfitMarker, "a variable", "mark the line where the variable gets its value")
-        }
+        _ if name.into_iter().chain(tag).any(|part| part.contains('$')) => (
+            HoldReason::MisfitMarker,
+            "a variable",
+            "mark the line where the variable gets its value",
+        ),
         RefPart::Whole | RefPart::Name if tag.is_none() && name.is_some_and(is_version) => {
             (HoldReason::ImageOnTagKey, "a tag", "add `:tag` to the marker")
         }
@@ -85,5 +109,9 @@ fn misfit(value: &str, part: RefPart) -> Option<MarkerMisfit> {
         }
         _ => return None,
     };
-    Some(MarkerMisfit::new(reason, format!("the marker does not fit this value, which holds {holds}"), remedy.to_owned()))
+    Some(MarkerMisfit::new(
+        reason,
+        format!("the marker does not fit this value, which holds {holds}"),
+        remedy.to_owned(),
+    ))
 }

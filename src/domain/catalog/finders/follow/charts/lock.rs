@@ -12,7 +12,8 @@ use crate::domain::yaml;
 use crate::domain::yaml::{Node, Parsed, ScalarEdit};
 
 /// Each file that lists dependencies, and its lock.
-const NAMES: [(&str, &str); 2] = [("Chart.yaml", "Chart.lock"), ("requirements.yaml", "requirements.lock")];
+const NAMES: [(&str, &str); 2] =
+    [("Chart.yaml", "Chart.lock"), ("requirements.yaml", "requirements.lock")];
 const OUT_OF_STEP: &str = "run `helm dependency update` and commit the lock";
 
 pub fn is_lock(file: &str) -> bool {
@@ -27,12 +28,20 @@ pub fn of(file: &str) -> Option<String> {
 
 /// Why a dependency of the chart in `file` cannot move, if it cannot.
 pub fn obstacle(tree: &Tree, file: &str, chart: &Node, dependency: &Node) -> Option<Problem> {
-    let (name, version) = (dependency.text_at("name")?, dependency.text_at("version")?);
-    let copies = [format!("charts/{name}-{version}.tgz"), format!("charts/{name}/Chart.yaml")];
-    let mut copies = copies.iter().filter_map(|copy| path::join(path::parent(file), copy));
-    if let Some(copy) = copies.find(|copy| tree.exists(copy)) {
+    let name = dependency.text_at("name")?;
+    let start = path::join(path::parent(file), &format!("charts/{name}")).unwrap_or_default();
+    let is_copy = |copy: &&str| {
+        let version =
+            copy[start.len()..].strip_prefix('-').and_then(|rest| rest.strip_suffix(".tgz"));
+        &copy[start.len()..] == "/Chart.yaml"
+            || version.and_then(crate::go::semver::Version::of_tag).is_some()
+    };
+    if let Some(copy) = tree.paths_from(&start).find(is_copy) {
         let cause = format!("`{name}` stays, because Helm would go on using the copy `{copy}`");
-        return Some(Problem::new(cause, "delete the copy, and have `helm dependency build` fetch it"));
+        return Some(Problem::new(
+            cause,
+            "delete the copy, and have `helm dependency build` fetch it",
+        ));
     }
     let lock = of(file).filter(|lock| tree.exists(lock) || tree.is_behind_link(lock))?;
     let cause = read(tree, &lock, chart).err()?;
@@ -40,17 +49,26 @@ pub fn obstacle(tree: &Tree, file: &str, chart: &Node, dependency: &Node) -> Opt
 }
 
 /// The edit of the lock that goes with an edit of a chart's dependencies.
-pub fn edit(tree: &Tree, FileEdit { file, old, new, .. }: &FileEdit) -> Result<Option<FileEdit>, String> {
-    let Some(lock) = of(file).filter(|lock| tree.exists(lock) || tree.is_behind_link(lock)) else { return Ok(None) };
-    let [old, new] = [old, new].map(|text| yaml::parse_file(file, text).ok()?.documents.into_iter().next());
+pub fn edit(
+    tree: &Tree,
+    FileEdit { file, old, new, .. }: &FileEdit,
+) -> Result<Option<FileEdit>, String> {
+    let Some(lock) = of(file).filter(|lock| tree.exists(lock) || tree.is_behind_link(lock)) else {
+        return Ok(None);
+    };
+    let [old, new] =
+        [old, new].map(|text| yaml::parse_file(file, text).ok()?.documents.into_iter().next());
     let (old, new) = old.zip(new).ok_or("it does not parse")?;
     let (before, after) = (dependencies(&old), dependencies(&new));
     if before == after {
         return Ok(None);
     }
-    let (parsed, root) = read(tree, &lock, &old).map_err(|cause| format!("{cause}; {OUT_OF_STEP}"))?;
+    let (parsed, root) =
+        read(tree, &lock, &old).map_err(|cause| format!("{cause}; {OUT_OF_STEP}"))?;
     let (mut locked, mut nodes) = (dependencies(&root), Vec::new());
-    for (((before, after), locked), entry) in before.iter().zip(&after).zip(&mut locked).zip(root.items_at("dependencies")) {
+    for (((before, after), locked), entry) in
+        before.iter().zip(&after).zip(&mut locked).zip(root.items_at("dependencies"))
+    {
         if before.version != after.version {
             locked.version = after.version;
             nodes.push((entry.get("version"), after.version));
@@ -59,7 +77,8 @@ pub fn edit(tree: &Tree, FileEdit { file, old, new, .. }: &FileEdit) -> Result<O
     let digest = digest(&after, &locked);
     let edits = nodes.into_iter().chain([(root.get("digest"), digest.as_str())]);
     let edits = edits.map(|(node, value)| Some(ScalarEdit { slot: parsed.slot(node?)?, value }));
-    let edits = edits.collect::<Option<Vec<_>>>().ok_or_else(|| format!("`{lock}` lacks a version"))?;
+    let edits =
+        edits.collect::<Option<Vec<_>>>().ok_or_else(|| format!("`{lock}` lacks a version"))?;
     let text = yaml::edit(tree.text(&lock).unwrap_or_default(), &edits)?;
     Ok(Some(tree.edit(&lock, text)))
 }
@@ -72,7 +91,11 @@ fn read(tree: &Tree, lock: &str, chart: &Node) -> Result<(Parsed, Node), String>
     let (wanted, locked) = (dependencies(chart), dependencies(&root));
     let are_paired = wanted.iter().map(|one| one.name).eq(locked.iter().map(|one| one.name));
     let is_in_step = are_paired && root.text_at("digest") == Some(&digest(&wanted, &locked));
-    if is_in_step { Ok((parsed, root)) } else { Err(format!("`{lock}` is out of step with the chart")) }
+    if is_in_step {
+        Ok((parsed, root))
+    } else {
+        Err(format!("`{lock}` is out of step with the chart"))
+    }
 }
 
 /// With the fields that Helm hashes, in its order.
@@ -103,7 +126,8 @@ enum ImportedValue<'a> {
 
 fn dependencies(root: &Node) -> Vec<ChartDependency<'_>> {
     fn imported(item: &Node) -> ImportedValue<'_> {
-        let pairs = || item.entries().into_iter().filter_map(|(key, value)| key.text().zip(value.text()));
+        let pairs =
+            || item.entries().into_iter().filter_map(|(key, value)| key.text().zip(value.text()));
         item.text().map_or_else(|| ImportedValue::Mapping(pairs().collect()), ImportedValue::Export)
     }
     let all = root.items_at("dependencies").map(|node| {
@@ -126,5 +150,10 @@ fn dependencies(root: &Node) -> Vec<ChartDependency<'_>> {
 fn digest(wanted: &[ChartDependency<'_>], locked: &[ChartDependency<'_>]) -> String {
     let json = serde_json::to_string(&[wanted, locked]).unwrap_or_default();
     let escape = |json: String, c: char| json.replace(c, &format!("\\u{:04x}", u32::from(c)));
-    format!("sha256:{}", sha256_hex(['<', '>', '&', '\u{2028}', '\u{2029}'].into_iter().fold(json, escape).as_bytes()))
+    format!(
+        "sha256:{}",
+        sha256_hex(
+            ['<', '>', '&', '\u{2028}', '\u{2029}'].into_iter().fold(json, escape).as_bytes()
+        )
+    )
 }

@@ -20,8 +20,14 @@ use crate::domain::types::tree::path;
 use crate::domain::yaml::{Node, mentions};
 
 /// The kinds that name a chart's version, and the one that they take charts from.
-const KINDS: [&str; 6] =
-    ["HelmRelease", "HelmChart", "OCIRepository", "Application", "ApplicationSet", "HelmRepository"];
+const KINDS: [&str; 6] = [
+    "HelmRelease",
+    "HelmChart",
+    "OCIRepository",
+    "Application",
+    "ApplicationSet",
+    "HelmRepository",
+];
 
 pub struct Charts;
 
@@ -36,19 +42,26 @@ impl FormatFinder for Charts {
 
     fn references(&self, context: &FormatContext<'_>) -> Vec<Reference> {
         let files = context.yaml_files(|file, bytes| {
-            let has_objects = || KINDS.iter().any(|kind| declares(bytes, kind)) && !mentions(bytes, "openAPIV3Schema");
+            let has_objects = || {
+                KINDS.iter().any(|kind| declares(bytes, kind))
+                    && !mentions(bytes, "openAPIV3Schema")
+            };
             let has_charts = || path::is_kustomization(file) && mentions(bytes, "helmCharts");
-            (lock::of(file).is_some() || has_charts() || has_objects()) && !is_chart_template(context.tree, file)
+            (lock::of(file).is_some() || has_charts() || has_objects())
+                && !is_chart_template(context.tree, file)
         });
         let (mut found, mut has_objects) = (Vec::new(), false);
         for (file, parsed) in &files {
             for object in parsed.objects() {
                 let charts = object.items_at("helmCharts").filter(|_| path::is_kustomization(file));
-                let charts = charts.filter_map(|chart| ChartUse::of(chart, ["repo", "name", "version"]));
+                let charts =
+                    charts.filter_map(|chart| ChartUse::of(chart, ["repo", "name", "version"]));
                 found.extend(charts.map(|chart| chart.reference(context)));
                 found.extend(dependencies(context, file, object));
                 // Until an overlay or a cluster says more.
-                let alone = flux::uses(object, &|_| Err("no build links it to a HelmRepository".to_owned()));
+                let alone = flux::uses(object, &|_| {
+                    Err("an overlay replaces this version, or no build links it to a HelmRepository".to_owned())
+                });
                 let alone = Vec::from_iter(alone.into_iter().chain(of_application(object)));
                 has_objects |= !alone.is_empty() || object.text_at("kind") == Some("HelmRelease");
                 found.extend(alone.iter().map(|chart| chart.reference(context).provisional()));
@@ -74,11 +87,18 @@ fn dependencies(context: &FormatContext<'_>, file: &str, chart: &Node) -> Vec<Re
     for dependency in chart.items_at("dependencies").filter(|_| lock::of(file).is_some()) {
         let is_remote = |url: &str| url.contains("://") && !url.starts_with("file://");
         let chart_use = ChartUse::of(dependency, ["repository", "name", "version"]);
-        let Some(chart_use) = chart_use.filter(|own| own.repository.as_deref().is_ok_and(is_remote)) else { continue };
+        let Some(chart_use) =
+            chart_use.filter(|own| own.repository.as_deref().is_ok_and(is_remote))
+        else {
+            continue;
+        };
         let reference = chart_use.reference(context);
-        let obstacle = lock::obstacle(context.tree, file, chart, dependency).filter(|_| reference.followable.is_ok());
+        let obstacle = lock::obstacle(context.tree, file, chart, dependency)
+            .filter(|_| reference.followable.is_ok());
         let reason = obstacle.as_ref().map(|problem| problem.cause.clone());
-        obstacle.into_iter().for_each(|problem| context.warn(problem.at(Code::ChartLock, &reference.location)));
+        obstacle
+            .into_iter()
+            .for_each(|problem| context.warn(problem.at(Code::ChartLock, &reference.location)));
         found.push(reference.unless(reason.as_deref()));
     }
     found
@@ -97,7 +117,11 @@ struct ChartUse<'a> {
 
 impl<'a> ChartUse<'a> {
     fn of(map: &'a Node, [repository, name, version]: [&str; 3]) -> Option<Self> {
-        Some(Self::new(Ok(map.text_at(repository)?.to_owned()), map.text_at(name), map.get(version)?))
+        Some(Self::new(
+            Ok(map.text_at(repository)?.to_owned()),
+            map.text_at(name),
+            map.get(version)?,
+        ))
     }
 
     fn new(repository: Result<String, String>, name: Option<&'a str>, version: &'a Node) -> Self {
@@ -109,30 +133,46 @@ impl<'a> ChartUse<'a> {
     }
 
     /// `value` is where its version is written.
-    fn with_value(&self, context: &FormatContext<'_>, value: Result<PlacedValue, String>) -> Reference {
+    fn with_value(
+        &self,
+        context: &FormatContext<'_>,
+        value: Result<PlacedValue, String>,
+    ) -> Reference {
         let (image, version) = (self.image(), self.version.text().unwrap_or_default());
         let name = image.as_ref().map_or(self.name.unwrap_or_default(), |(written, _)| written);
         let shown = format!("{name}:{version}");
-        let followable = self.check_version(version).and(image).and_then(|(image_as_written, image)| {
-            let mut values = vec![ReferenceValue::new(value.clone()?, RefPart::Tag)];
-            values[0].write.chart_version = Some(self.spelling);
-            if let Some(digest) = self.digest {
-                values.push(ReferenceValue::new(context.files.value(digest)?, RefPart::Digest));
-            }
-            let tag = Some(version.replace('+', "_"));
-            Ok(Followable { image_as_written, image, tag, fixed: Default::default(), values })
-        });
-        match value.ok().or_else(|| context.files.on_line_of(self.version).into_iter().find(|own| own.span.text().contains('$'))) {
+        let followable =
+            self.check_version(version).and(image).and_then(|(image_as_written, image)| {
+                let mut values = vec![ReferenceValue::new(value.clone()?, RefPart::Tag)];
+                values[0].write.chart_version = Some(self.spelling);
+                if let Some(digest) = self.digest {
+                    values.push(ReferenceValue::new(context.files.value(digest)?, RefPart::Digest));
+                }
+                let tag = Some(version.replace('+', "_"));
+                Ok(Followable { image_as_written, image, tag, fixed: Default::default(), values })
+            });
+        match value.ok().or_else(|| {
+            context
+                .files
+                .on_line_of(self.version)
+                .into_iter()
+                .find(|own| own.span.text().contains('$'))
+        }) {
             Some(value) => Reference::new(&value, shown, followable),
             None => Reference::unplaced(self.version.place(), shown, followable),
         }
     }
 
     fn check_version(&self, version: &str) -> Result<(), String> {
-        static EXACT: LazyLock<Regex> = LazyLock::new(|| regex(r"^v?[0-9]+\.[0-9]+\.[0-9]+([-+].*)?$"));
+        static EXACT: LazyLock<Regex> =
+            LazyLock::new(|| regex(r"^v?[0-9]+\.[0-9]+\.[0-9]+([-+].*)?$"));
         match self.spelling {
-            _ if version.contains(['$', '{']) => Err("its version is a variable that Git gives no value"),
-            ChartSpelling::Version if !EXACT.is_match(version) => Err("it is a range, which stays as it is"),
+            _ if version.contains(['$', '{']) => {
+                Err("its version is a variable that Git gives no value")
+            }
+            ChartSpelling::Version if !EXACT.is_match(version) => {
+                Err("it is a range, which stays as it is")
+            }
             _ if !is_tag(version) => Err("its version is invalid"),
             _ => Ok(()),
         }
@@ -144,10 +184,17 @@ impl<'a> ChartUse<'a> {
         let url = self.repository.as_deref()?.trim();
         if let Some((scheme @ ("http" | "https"), _)) = url.split_once("://") {
             let image = Image::of_chart(url, self.name.unwrap_or_default());
-            return image.map(|image| (format!("{scheme}://{image}"), image)).map_err(|why| format!("its repository {why}"));
+            return image
+                .map(|image| (format!("{scheme}://{image}"), image))
+                .map_err(|why| format!("its repository {why}"));
         }
         let path = url.trim_start_matches("oci://").trim_end_matches('/');
-        let written = self.name.filter(|name| *name != ".").map_or(path.to_owned(), |name| format!("{path}/{name}"));
-        Image::parse(&written).map(|image| (written, image)).map_err(|why| format!("its address {why}"))
+        let written = self
+            .name
+            .filter(|name| *name != ".")
+            .map_or(path.to_owned(), |name| format!("{path}/{name}"));
+        Image::parse(&written)
+            .map(|image| (written, image))
+            .map_err(|why| format!("its address {why}"))
     }
 }

@@ -19,24 +19,35 @@ impl FormatFinder for Compose {
     fn references(&self, context: &FormatContext<'_>) -> Vec<Reference> {
         let files = context.yaml_files(|file, bytes| {
             let is_hidden = file.split('/').any(|part| part.starts_with('.'));
-            path::name(file).contains("compose") || (!is_hidden && mentions(bytes, "services") && mentions(bytes, "image"))
+            path::name(file).contains("compose")
+                || (!is_hidden && mentions(bytes, "services") && mentions(bytes, "image"))
         });
-        let documents = files.iter().flat_map(|(file, parsed)| parsed.objects().into_iter().map(|root| (*file, root)));
+        let documents = files
+            .iter()
+            .flat_map(|(file, parsed)| parsed.objects().into_iter().map(|root| (*file, root)));
         let documents = documents.filter(|(file, root)| is_compose(file, root));
         let builds = Builds::new(documents.clone());
         let (mut found, mut folders) = (Vec::new(), HashMap::new());
         for (file, root) in documents {
             let folder = path::parent(file);
             let variables = &*folders.entry(folder).or_insert_with(|| variables(context, folder));
-            let lookup = |name: &str| variables.as_ref().map_or(Binding::Unknown, |all| all.get(name));
+            let lookup =
+                |name: &str| variables.as_ref().map_or(Binding::Unknown, |all| all.get(name));
             for (name, service) in services(file, root) {
-                let reference = service.get("image").and_then(|image| context.image_at(image, &lookup));
-                found.extend(reference.map(|reference| (reference, builds.objection(file, name, service), folder)));
+                let reference =
+                    service.get("image").and_then(|image| context.image_at(image, &lookup));
+                found.extend(
+                    reference.map(|reference| {
+                        (reference, builds.objection(file, name, service), folder)
+                    }),
+                );
             }
         }
         // One service may run what another builds, under a name with a variable in it.
         let name = |reference: &Reference| Some(reference.followable.as_ref().ok()?.image.clone());
-        let built = found.iter().filter_map(|(reference, why, folder)| Some(((*folder, name(reference)?), (*why)?)));
+        let built = found
+            .iter()
+            .filter_map(|(reference, why, folder)| Some(((*folder, name(reference)?), (*why)?)));
         let built: HashMap<_, _> = built.collect();
         let settle = |(reference, why, folder): (Reference, Option<&str>, &str)| {
             let why = why.or_else(|| built.get(&(folder, name(&reference)?)).copied());

@@ -17,16 +17,20 @@ use crate::domain::types::tree::path;
 use crate::domain::yaml::Lines;
 
 /// What follows `Dockerfile.` in the name of a file that is none.
-const OTHER_ENDINGS: &str = "dockerignore md txt j2 jinja tmpl tpl template in erb go rs py js ts rb java json sh";
+const OTHER_ENDINGS: &str = "dockerignore bak old orig rej md txt j2 jinja tmpl tpl template in erb go rs py js ts rb java json sh";
 
 pub struct Dockerfile;
 
 impl FormatFinder for Dockerfile {
     fn reads(&self, file: &str) -> bool {
         let mut words = path::name(file).split(['.', '-', '_']);
-        let is_own = |word: &str| ["Dockerfile", "Containerfile"].iter().any(|own| own.eq_ignore_ascii_case(word));
+        let is_own = |word: &str| {
+            ["Dockerfile", "Containerfile"].iter().any(|own| own.eq_ignore_ascii_case(word))
+        };
         let (first, last) = (words.next().unwrap_or_default(), words.next_back());
-        let is_variant = |last: &str| !OTHER_ENDINGS.split(' ').any(|other| other == last) && !path::is_yaml(file);
+        let is_variant = |last: &str| {
+            !OTHER_ENDINGS.split(' ').any(|other| other == last) && !path::is_yaml(file)
+        };
         last.is_some_and(is_own) || (is_own(first) && last.is_none_or(is_variant))
     }
 
@@ -53,18 +57,25 @@ enum Operand {
 }
 
 fn references(operands: Vec<(Operand, PlacedValue)>) -> Vec<Reference> {
-    let stage = |(operand, _): &(Operand, _)| if let Operand::From(name) = operand { name.clone() } else { None };
+    let stage = |(operand, _): &(Operand, _)| {
+        if let Operand::From(name) = operand { name.clone() } else { None }
+    };
     let all_stages: HashSet<_> = operands.iter().filter_map(stage).collect();
-    let (mut arguments, mut earlier_stages, mut found) = (HashMap::<_, Vec<Piece>>::new(), HashSet::new(), Vec::new());
+    let (mut arguments, mut earlier_stages, mut found) =
+        (HashMap::<_, Vec<Piece>>::new(), HashSet::new(), Vec::new());
     for (operand, value) in operands {
-        let pieces = expand(value.clone(), &|name| arguments.get(name).cloned().map_or(Binding::Unset, Binding::Value));
+        let pieces = expand(value.clone(), &|name| {
+            arguments.get(name).cloned().map_or(Binding::Unset, Binding::Value)
+        });
         let image = SpeltImage::new(&value, &pieces);
         let name = image.text().to_lowercase();
         let is_image = match &operand {
             Operand::Syntax => true,
             Operand::From(_) => name != "scratch" && !earlier_stages.contains(&name),
             // A bare word is a stage, its number or a build context.
-            Operand::Source => !all_stages.contains(&name) && (image.has_version() || name.contains('/')),
+            Operand::Source => {
+                !all_stages.contains(&name) && (image.has_version() || name.contains('/'))
+            }
             Operand::Argument(_) | Operand::Other => false,
         };
         found.extend(is_image.then(|| image.reference()));
@@ -85,7 +96,8 @@ fn operands(file: &str, text: &str) -> Result<Vec<(Operand, PlacedValue)>, Diagn
             .at(Code::SkippedFile, &Location::new(file, error.line().max(1)))
     })?;
     let syntax = parsed.parser_directives.syntax.map(|syntax| syntax.value.span);
-    let mut found = Vec::from_iter(syntax.map(|bytes| (Operand::Syntax, "syntax".to_owned(), bytes)));
+    let mut found =
+        Vec::from_iter(syntax.map(|bytes| (Operand::Syntax, "syntax".to_owned(), bytes)));
     let mut stage = 0;
     for instruction in &parsed.instructions {
         match instruction {
@@ -98,7 +110,11 @@ fn operands(file: &str, text: &str) -> Result<Vec<(Operand, PlacedValue)>, Diagn
             Instruction::Arg(parse_dockerfile::ArgInstruction { arguments, .. })
             | Instruction::Env(parse_dockerfile::EnvInstruction { arguments, .. }) => {
                 found.extend(assignments(source, arguments).map(|(name, bytes)| {
-                    let operand = if stage == 0 { Operand::Argument(name.to_owned()) } else { Operand::Other };
+                    let operand = if stage == 0 {
+                        Operand::Argument(name.to_owned())
+                    } else {
+                        Operand::Other
+                    };
                     (operand, format!("{name} in {stage}"), bytes)
                 }));
             }
@@ -110,7 +126,10 @@ fn operands(file: &str, text: &str) -> Result<Vec<(Operand, PlacedValue)>, Diagn
     let (lines, mark) = (Lines::of(source.as_bytes()), text.len() - source.len());
     let place = |(operand, key, bytes): (Operand, String, Range<usize>)| {
         let line = lines.at(bytes.start);
-        Some((operand, PlacedValue::in_text((file, text), line, &key, mark + bytes.start..mark + bytes.end)?))
+        Some((
+            operand,
+            PlacedValue::in_text((file, text), line, &key, mark + bytes.start..mark + bytes.end)?,
+        ))
     };
     Ok(found.into_iter().filter_map(place).collect())
 }
@@ -136,14 +155,22 @@ fn sources(source: &str, flags: &[Flag<'_>]) -> Vec<(Operand, String, Range<usiz
 }
 
 /// Each `NAME=value` of an `ARG` or `ENV`.
-fn assignments<'a>(source: &'a str, arguments: &UnescapedString<'_>) -> impl Iterator<Item = (&'a str, Range<usize>)> {
+fn assignments<'a>(
+    source: &'a str,
+    arguments: &UnescapedString<'_>,
+) -> impl Iterator<Item = (&'a str, Range<usize>)> {
     static ASSIGNMENT: LazyLock<Regex> =
         LazyLock::new(|| regex(r#"(?m)^[ \t]*#.*$|([A-Za-z0-9_]+)=("[^"]*"|'[^']*'|[^ \t\r\n]*)"#));
     let start = arguments.span.start;
-    ASSIGNMENT.captures_iter(source.get(arguments.span.clone()).unwrap_or_default()).filter_map(move |found| {
-        let value = found.get(2)?;
-        Some((found.get(1)?.as_str(), unquoted(source, start + value.start()..start + value.end())))
-    })
+    ASSIGNMENT.captures_iter(source.get(arguments.span.clone()).unwrap_or_default()).filter_map(
+        move |found| {
+            let value = found.get(2)?;
+            Some((
+                found.get(1)?.as_str(),
+                unquoted(source, start + value.start()..start + value.end()),
+            ))
+        },
+    )
 }
 
 fn unquoted(source: &str, bytes: Range<usize>) -> Range<usize> {

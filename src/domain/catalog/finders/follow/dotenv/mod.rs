@@ -36,7 +36,11 @@ impl DotenvVariables {
     pub fn read(file: &str, text: &str) -> Self {
         let mut all = Self::default();
         for (name, value, quote) in assignments(file, text) {
-            let pieces = if quote == Some('\'') { literal(value) } else { expand(value, &|name| all.get(name)) };
+            let pieces = if quote == Some('\'') {
+                literal(value)
+            } else {
+                expand(value, &|name| all.get(name))
+            };
             all.0.insert(name.to_owned(), pieces);
         }
         all
@@ -48,15 +52,24 @@ impl DotenvVariables {
 }
 
 /// Each name, with its value and the quote around that. Any other line is passed over.
-fn assignments<'a>(file: &'a str, text: &'a str) -> impl Iterator<Item = (&'a str, PlacedValue, Option<char>)> {
+fn assignments<'a>(
+    file: &'a str,
+    text: &'a str,
+) -> impl Iterator<Item = (&'a str, PlacedValue, Option<char>)> {
     let (lines, mut rest) = (Lines::of(text.as_bytes()), without_bom(text));
     let next = move || loop {
         let line = rest.split_inclusive('\n').next()?;
         let found = name_of(line).map(|(name, length)| (name, value_in(rest, length)));
-        let (start, length) = (text.len() - rest.len(), found.as_ref().map_or(0, |(_, (bytes, _))| bytes.end));
+        let (start, length) =
+            (text.len() - rest.len(), found.as_ref().map_or(0, |(_, (bytes, _))| bytes.end));
         rest = rest[length..].split_once('\n').map_or("", |(_, later)| later);
         if let Some((name, (bytes, quote))) = found {
-            let value = PlacedValue::in_text((file, text), lines.at(start), name, start + bytes.start..start + bytes.end);
+            let value = PlacedValue::in_text(
+                (file, text),
+                lines.at(start),
+                name,
+                start + bytes.start..start + bytes.end,
+            );
             return Some((name, value?, quote));
         }
     };
@@ -67,8 +80,12 @@ fn assignments<'a>(file: &'a str, text: &'a str) -> impl Iterator<Item = (&'a st
 fn name_of(line: &str) -> Option<(&str, usize)> {
     let (name, value) = line.split_once(['=', ':'])?;
     let name = name.trim();
-    let name = name.strip_prefix("export").filter(|rest| rest.starts_with([' ', '\t'])).map_or(name, str::trim);
-    let is_name = !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "_.-".contains(c));
+    let name = name
+        .strip_prefix("export")
+        .filter(|rest| rest.starts_with([' ', '\t']))
+        .map_or(name, str::trim);
+    let is_name =
+        !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "_.-".contains(c));
     is_name.then(|| (name, line.len() - value.trim_start_matches([' ', '\t']).len()))
 }
 

@@ -2,8 +2,8 @@
 
 mod layered;
 
-use super::workflow::Workflow;
 use super::pipeline::Pipeline;
+use super::workflow::Workflow;
 use super::{Followable, FormatContext, FormatFinder, Reference, ReferenceValue};
 use crate::domain::catalog::inventory::{FoundImage, ImageField, ImageSearch};
 use crate::domain::catalog::parsed_files::ParsedFiles;
@@ -19,23 +19,39 @@ impl FormatFinder for Kubernetes {
 
     fn references(&self, context: &FormatContext<'_>) -> Vec<Reference> {
         let search = ImageSearch::of_workloads(context.files, |file| self.reads(file));
-        let alone = search.images().into_iter().map(|image| reference(context.files, image).provisional());
+        let alone = search
+            .images()
+            .into_iter()
+            .chain(search.in_patches())
+            .map(|image| reference(context.files, image).provisional());
         let layered = layered::values(context, &search).into_iter();
         let layered = layered.flat_map(|(file, values)| search.in_values(&file, &values));
         alone.chain(layered.map(|image| reference(context.files, image))).collect()
     }
 }
 
-fn reference(files: &ParsedFiles<'_>, FoundImage { location, shown, field, node, .. }: FoundImage) -> Reference {
-    let followable = field.and_then(|ImageField { image_as_written, image, tag, nodes, .. }| {
-        if nodes.windows(2).any(|pair| pair[0].1.file() != pair[1].1.file()) {
-            return Err("its tag and its digest are in different files".to_owned());
-        }
-        let values = nodes.iter().map(|(part, node)| Ok(ReferenceValue::new(files.value(node)?, *part)));
-        let values = values.collect::<Result<Vec<_>, &str>>()?;
-        let has_tag = values.iter().any(|own| Parts::of(own.part, own.value.span.text()).tag.is_some());
-        Ok(Followable { image_as_written, image, tag: has_tag.then_some(tag), fixed: Default::default(), values })
-    });
+fn reference(
+    files: &ParsedFiles<'_>,
+    FoundImage { location, shown, field, node, .. }: FoundImage,
+) -> Reference {
+    let followable =
+        field.and_then(|ImageField { image_as_written, image, tag, nodes, .. }| {
+            if nodes.windows(2).any(|pair| pair[0].1.file() != pair[1].1.file()) {
+                return Err("its tag and its digest are in different files".to_owned());
+            }
+            let values =
+                nodes.iter().map(|(part, node)| Ok(ReferenceValue::new(files.value(node)?, *part)));
+            let values = values.collect::<Result<Vec<_>, &str>>()?;
+            let has_tag =
+                values.iter().any(|own| Parts::of(own.part, own.value.span.text()).tag.is_some());
+            Ok(Followable {
+                image_as_written,
+                image,
+                tag: has_tag.then_some(tag),
+                fixed: Default::default(),
+                values,
+            })
+        });
     match node {
         Some(node) => Reference::at(files, &node, shown, followable),
         None => Reference::unplaced(location, shown, followable),

@@ -18,11 +18,14 @@ impl FormatFinder for Pipeline {
     fn references(&self, context: &FormatContext<'_>) -> Vec<Reference> {
         let (files, mut found) = (context.yaml_files(|file, _| self.reads(file)), Vec::new());
         for root in files.iter().flat_map(|(_, parsed)| parsed.objects()) {
-            let jobs = root.entries().into_iter().filter(|(key, _)| key.text() != Some("variables"));
+            let jobs =
+                root.entries().into_iter().filter(|(key, _)| key.text() != Some("variables"));
             for job in jobs.map(|(_, job)| job).chain([root]) {
                 let images = job.get("image").into_iter().chain(job.items_at("services"));
                 let lookup = |name: &str| variable(context, [job, root], name, 0);
-                found.extend(images.filter_map(|image| context.image_at(image.get("name").unwrap_or(image), &lookup)));
+                found.extend(images.filter_map(|image| {
+                    context.image_at(image.get("name").unwrap_or(image), &lookup)
+                }));
             }
         }
         found
@@ -31,7 +34,10 @@ impl FormatFinder for Pipeline {
 
 /// A job's own variable hides the pipeline's. The project's settings may give any that is missing.
 fn variable(context: &FormatContext<'_>, scopes: [&Node; 2], name: &str, depth: usize) -> Binding {
-    let node = scopes.iter().find_map(|scope| scope.get("variables")?.get(name)).filter(|_| depth < MAX_DEPTH);
+    let node = scopes
+        .iter()
+        .find_map(|scope| scope.get("variables")?.get(name))
+        .filter(|_| depth < MAX_DEPTH);
     match node.map(|node| context.files.value(node.get("value").unwrap_or(node))) {
         Some(Ok(value)) if value.span.text().matches('$').count() <= 8 => {
             Binding::Value(expand(value, &|name| variable(context, scopes, name, depth + 1)))

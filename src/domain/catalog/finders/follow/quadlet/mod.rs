@@ -19,11 +19,15 @@ impl FormatFinder for Quadlet {
 
     fn references(&self, context: &FormatContext<'_>) -> Vec<Reference> {
         // Such a name is that of another unit.
-        let is_unit = |value: &PlacedValue| [".image", ".build"].iter().any(|end| value.span.text().ends_with(end));
+        let is_unit = |value: &PlacedValue| {
+            [".image", ".build"].iter().any(|end| value.span.text().ends_with(end))
+        };
         context.in_texts(self, |file, text| {
             // Of several, the last counts.
             let image = self.values(file, text)?.pop().filter(|value| !is_unit(value));
-            Ok(Vec::from_iter(image.map(|value| SpeltImage::new(&value, &literal(value.clone())).reference())))
+            Ok(Vec::from_iter(
+                image.map(|value| SpeltImage::new(&value, &literal(value.clone())).reference()),
+            ))
         })
     }
 
@@ -33,7 +37,9 @@ impl FormatFinder for Quadlet {
         for (number, line) in (1..).zip(without_bom(text).split_inclusive('\n')) {
             end += line.len();
             let content = line.trim();
-            if content.starts_with(['#', ';']) || std::mem::replace(&mut is_continued, content.ends_with('\\')) {
+            if content.starts_with(['#', ';'])
+                || std::mem::replace(&mut is_continued, content.ends_with('\\'))
+            {
                 continue;
             }
             section = if content.starts_with('[') { content } else { section };
@@ -44,7 +50,12 @@ impl FormatFinder for Quadlet {
                 let value = rest.trim_start().trim_start_matches(['"', '\'']);
                 let start = end - value.len();
                 let length = value.trim_end().trim_end_matches(['"', '\'']).len();
-                found.extend(PlacedValue::in_text((file, text), number, "Image", start..start + length));
+                found.extend(PlacedValue::in_text(
+                    (file, text),
+                    number,
+                    "Image",
+                    start..start + length,
+                ));
             }
         }
         Ok(found)

@@ -30,7 +30,9 @@ impl FormatFinder for Terraform {
             let is_template = image.text().contains("${").then_some("it is no literal");
             match usage {
                 // Without a version it is more often a machine's image.
-                StringUse::Image => image.has_version().then(|| image.reference().unless(is_template)),
+                StringUse::Image => {
+                    image.has_version().then(|| image.reference().unless(is_template))
+                }
                 StringUse::Pulled => Some(image.reference().unless(is_template)),
                 StringUse::Built => Some(image.reference().unless(Some("Terraform builds it"))),
                 StringUse::Other => None,
@@ -67,10 +69,19 @@ fn strings(file: &str, text: &str) -> Result<Vec<(StringUse, PlacedValue)>, Diag
         Problem::new(cause, remedy).at(Code::SkippedFile, &Location::new(file, line))
     };
     let source = without_bom(text);
-    let body = hcl_edit::parser::parse_body(source)
-        .map_err(|error| fault(format!("not valid HCL: {}", error.message()), error.location().line()))?;
+    let body = hcl_edit::parser::parse_body(source).map_err(|error| {
+        fault(format!("not valid HCL: {}", error.message()), error.location().line())
+    })?;
     let (lines, mark) = (Lines::of(text.as_bytes()), text.len() - source.len());
-    let mut search = StringSearch { file, text, lines, mark, path: Vec::new(), builds: false, found: Vec::new() };
+    let mut search = StringSearch {
+        file,
+        text,
+        lines,
+        mark,
+        path: Vec::new(),
+        builds: false,
+        found: Vec::new(),
+    };
     search.visit_body(&body);
     Ok(search.found)
 }
@@ -91,17 +102,24 @@ struct StringSearch<'a> {
 impl StringSearch<'_> {
     fn visit_pair(&mut self, key: &str, value: &Expression) {
         self.path.push(key.to_owned());
-        if let (Expression::String(_) | Expression::StringTemplate(_), Some(span)) = (value, value.span()) {
+        if let (Expression::String(_) | Expression::StringTemplate(_), Some(span)) =
+            (value, value.span())
+        {
             let usage = match &Vec::from_iter(self.path.iter().map(String::as_str))[..] {
                 ["resource", "docker_image", _, "name"] if self.builds => StringUse::Built,
                 ["resource", "docker_image", _, "name"] => StringUse::Pulled,
-                ["resource", kind, ..] if MACHINES.iter().any(|start| kind.starts_with(start)) => StringUse::Other,
+                ["resource", kind, ..] if MACHINES.iter().any(|start| kind.starts_with(start)) => {
+                    StringUse::Other
+                }
                 [.., "image"] => StringUse::Image,
                 _ => StringUse::Other,
             };
             let bytes = self.mark + span.start + 1..self.mark + span.end.saturating_sub(1);
             let (line, name) = (self.lines.at(bytes.start), self.path.join("."));
-            self.found.extend(PlacedValue::in_text((self.file, self.text), line, &name, bytes).map(|value| (usage, value)));
+            self.found.extend(
+                PlacedValue::in_text((self.file, self.text), line, &name, bytes)
+                    .map(|value| (usage, value)),
+            );
         } else {
             self.visit_expr(value);
         }
@@ -125,7 +143,8 @@ impl Visit for StringSearch<'_> {
 
     fn visit_object(&mut self, object: &Object) {
         for (key, value) in object.iter() {
-            let name = key.as_ident().map(|ident| ident.as_str()).or_else(|| key.as_expr()?.as_str());
+            let name =
+                key.as_ident().map(|ident| ident.as_str()).or_else(|| key.as_expr()?.as_str());
             self.visit_pair(name.unwrap_or_default(), value.expr());
         }
     }

@@ -27,9 +27,11 @@ fn images(root: &Node) -> Vec<&Node> {
     fn values<'a>(map: &'a Node, key: &str) -> impl Iterator<Item = &'a Node> + use<'a> {
         map.get(key).map(Node::entries).into_iter().flatten().map(|(_, value)| value)
     }
-    let containers = values(root, "jobs").flat_map(|job| values(job, "services").chain(job.get("container")));
+    let containers =
+        values(root, "jobs").flat_map(|job| values(job, "services").chain(job.get("container")));
     let steps = values(root, "jobs").chain(root.get("runs")).flat_map(|job| job.items_at("steps"));
     let actions = steps.filter_map(|step| step.get("uses")).chain(root.at("runs.image"));
-    let actions = actions.filter(|action| action.text().is_some_and(|text| text.starts_with("docker://")));
+    let actions =
+        actions.filter(|action| action.text().is_some_and(|text| text.starts_with("docker://")));
     containers.map(|container| container.get("image").unwrap_or(container)).chain(actions).collect()
 }
