@@ -37,6 +37,10 @@ pub enum Command {
     Check(Check),
     /// Say why a policy chooses its tag, or why a marked value stays
     Explain(Explain),
+    /// List every image and chart with its version, its age, the newest version and why it stays.
+    ///
+    /// See docs/guides/fleet.md#answer-an-auditor.
+    Report(Auditing),
     /// Write markers and policies for the images that have none.
     ///
     /// See docs/guides/compose.md.
@@ -86,7 +90,8 @@ pub struct Folder {
     /// The repository's root folder. It need not be a git checkout
     #[arg(default_value = ".")]
     pub dir: PathBuf,
-    /// The operator's settings file. Only what it says about registries is used
+    /// The operator's settings file. What it says about registries is used, and its `defaults`,
+    /// `enforce` and `freeze`
     #[arg(long, value_name = "FILE")]
     pub config: Option<PathBuf>,
     #[command(flatten)]
@@ -100,6 +105,17 @@ pub struct Apply {
     /// Write the major update of a followed value in place of its routine one
     #[arg(long)]
     pub major: bool,
+}
+
+#[derive(Args)]
+pub struct Auditing {
+    /// The repository's root folder. Default: the repositories of --config, else this folder
+    pub dir: Option<PathBuf>,
+    /// The operator's settings file
+    #[arg(long, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+    #[command(flatten)]
+    pub supplies: Supplies,
 }
 
 /// What Git does not hold.
@@ -195,7 +211,7 @@ pub struct Explain {
 #[derive(Args)]
 #[command(next_help_heading = "Options of every command")]
 pub struct Common {
-    /// The form of the results. Only `check` has sarif, and only `run` and `check` have github
+    /// The form of the results. Only `check` has sarif, only `report` has csv, and only `run` and `check` have github
     #[arg(long, global = true, default_value = "text")]
     pub output: Format,
     /// Where to keep copies of repositories and facts about images. You may delete it at any time.
@@ -225,6 +241,7 @@ pub struct Common {
 pub enum Format {
     Text,
     Json,
+    Csv,
     Sarif,
     Github,
 }

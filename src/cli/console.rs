@@ -71,7 +71,7 @@ impl Console {
             Format::Json | Format::Sarif => serde_json::to_string_pretty(report)
                 .map_err(io::Error::from)
                 .and_then(|json| writeln!(io::stdout(), "{json}")),
-            Format::Text | Format::Github => write!(anstream::stdout(), "{}", text()),
+            Format::Text | Format::Csv | Format::Github => write!(anstream::stdout(), "{}", text()),
         };
         arrived(written)
     }

@@ -13,7 +13,7 @@ use clap::{CommandFactory, Parser};
 
 use crate::domain::types::diagnostic::{Code, Diagnostic, Problem};
 use args::{Cli, Command, Common, Format};
-use commands::{adopt, apply, check, demo, explain, reference, run};
+use commands::{adopt, apply, check, demo, explain, reference, report, run};
 use console::Console;
 
 const FAILED: u8 = 1;
@@ -54,8 +54,10 @@ async fn dispatch(
 ) -> Result<bool, Diagnostic> {
     let misfit = match (common.output, &command) {
         (Format::Text | Format::Json, _)
-        | (_, Command::Check(_))
+        | (Format::Sarif | Format::Github, Command::Check(_))
+        | (Format::Csv, Command::Report(_))
         | (Format::Github, Command::Run(_)) => None,
+        (Format::Csv, _) => Some("`--output csv` is for `report` only"),
         (Format::Sarif, _) => Some("`--output sarif` is for `check` only"),
         (Format::Github, _) => Some("`--output github` is for `run` and `check` only"),
     };
@@ -67,6 +69,7 @@ async fn dispatch(
         Command::Apply(args) => apply::plan(&args.folder, Some(&args), common, console).await,
         Command::Check(args) => check::check(&args, common, console).await,
         Command::Explain(args) => explain::explain(&args, common, console).await,
+        Command::Report(args) => report::report(args, common, console).await,
         Command::Init(args) => adopt::init(&args, common, console).await,
         Command::Migrate(args) => adopt::migrate(&args, common, console).await,
         Command::Run(args) => run::run(args, common, console).await,

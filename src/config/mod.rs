@@ -5,6 +5,7 @@ mod discover;
 mod forge_name;
 mod keyless;
 mod keys;
+mod layers;
 mod operator;
 mod policy_repos;
 mod registries;
@@ -54,6 +55,7 @@ pub struct RepoConfig {
     pub found_by: Option<usize>,
     /// Its entry's `allowedRegistries`, which replace the top's.
     pub allowed: Option<Vec<AllowedRegistries>>,
+    pub operator: crate::domain::settings::OperatorLayers,
     /// The URLs of those that are served with its policies and automations.
     pub tenants: Vec<String>,
     /// A missing token or key fails this repository only.
@@ -85,6 +87,7 @@ impl RepoConfig {
             keyless: KeylessSettings::default(),
             found_by: None,
             allowed: None,
+            operator: Default::default(),
             tenants: Vec::new(),
             keys,
         }
@@ -93,6 +96,11 @@ impl RepoConfig {
     /// Empty for a local repository.
     pub fn host(&self) -> &str {
         self.key.split('/').next().unwrap_or_default()
+    }
+
+    /// The last part of its path.
+    pub fn name(&self) -> &str {
+        self.key.rsplit('/').next().unwrap_or_default().trim_end_matches(".git")
     }
 
     pub fn remote(&self, http: &Http) -> Remote {

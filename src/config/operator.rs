@@ -17,9 +17,10 @@ use super::registries::RegistryEntry;
 use super::release_notes::{ReleaseNoteAccess, SourceForge};
 use super::secrets::SecretSources;
 use super::service::{Service, Timing};
-use super::{Keys, RepoConfig, discover, keys, registries, service, tokens};
+use super::{Keys, RepoConfig, discover, keys, layers, registries, service, tokens};
+use crate::domain::flux::key_of_url;
 use crate::domain::settings;
-use crate::domain::settings::PathPattern;
+use crate::domain::settings::{Freeze, OperatorLayers, PathPattern, RepositorySettings};
 use crate::domain::types::cron::{Cron, Zone};
 use crate::domain::types::diagnostic::{Code, Diagnostic, Problem};
 use crate::versions::oci::{Mirror, Routes};
@@ -51,12 +52,22 @@ pub struct OperatorSettings {
     registries: BTreeMap<String, RegistryEntry>,
     /// The only registries that a repository may name, each as a host (`ghcr.io`), a host with a
     /// path (`docker.io/library`) or a domain (`*.example.com`). Any other image is an error, and
-    /// no request is sent for it. An empty list allows nothing. Default: every registry.
+    /// no request is sent for it. An empty list allows nothing. In a path, `{repo}` stands for the
+    /// repository's name. Default: every registry.
     ///
     /// Set this if you serve repositories that you do not control. A repository found by `discover`
     /// gets your registry logins only if it is set.
     #[serde(default, deserialize_with = "crate::domain::settings::present")]
     allowed_registries: Option<Vec<String>>,
+    /// Settings for every repository, with the keys of `.imagebump.yaml`. A repository's own value
+    /// wins. See docs/guides/fleet.md.
+    defaults: Option<RepositorySettings>,
+    /// Settings that a repository can only tighten, with the keys of `.imagebump.yaml`. See
+    /// docs/guides/fleet.md.
+    enforce: Option<RepositorySettings>,
+    /// Nothing is opened, pushed or merged in any repository while a freeze is on. `true` starts
+    /// one now. Default: `false`.
+    freeze: Option<Freeze>,
     /// Accounts that imagebump used before. It takes over their pull requests, so list the old
     /// account when you move to another token or to an App.
     #[serde(default)]
@@ -96,7 +107,7 @@ pub struct OperatorSettings {
     api_commits: Option<bool>,
     /// When `serve` makes a pass over each repository. Default: `*/5 * * * *`.
     schedule: Option<Cron>,
-    /// The time zone in which `schedule` is read. Default: `UTC`.
+    /// The time zone in which `schedule` and `freeze` are read. Default: `UTC`.
     time_zone: Option<Zone>,
     /// The address of the status page, metrics and webhooks of `serve`, as `HOST:PORT`. In a
     /// container, use `0.0.0.0:8080`. A change takes a restart. Default: `127.0.0.1:8080`.
@@ -160,9 +171,15 @@ pub struct RepoEntry {
     /// The only registries that this entry may name. Default: the top-level list.
     #[serde(default, deserialize_with = "crate::domain::settings::present")]
     pub allowed_registries: Option<Vec<String>>,
+    /// Replaces the top-level `defaults` for this entry.
+    pub defaults: Option<RepositorySettings>,
+    /// Replaces the top-level `enforce` for this entry.
+    pub enforce: Option<RepositorySettings>,
+    /// The freeze of this entry, in the same form. Default: the top-level value.
+    pub freeze: Option<Freeze>,
     /// When `serve` makes a pass over this entry. Default: the top-level value.
     pub schedule: Option<Cron>,
-    /// The time zone of this entry's schedule. Default: the top-level value.
+    /// The time zone of this entry's schedule and freeze. Default: the top-level value.
     pub time_zone: Option<Zone>,
     /// Private repositories on the same forge whose release notes may be quoted in this entry's
     /// pull requests, as `OWNER/NAME`.
@@ -284,6 +301,51 @@ impl OperatorSettings {
             .map_err(|problem| self.error(problem))
     }
 
+    /// Those for the checkout with these remotes: its entry's, or else the top's.
+    pub fn layers_for(&self, urls: &[String]) -> Result<OperatorLayers, Diagnostic> {
+        let has = |entry: &&RepoEntry| {
+            let key = key_of_url(&entry.url);
+            urls.iter().map(|url| key_of_url(url)).any(|own| {
+                own == key || (entry.discover.is_some() && own.starts_with(&format!("{key}/")))
+            })
+        };
+        let top = self.top_layers()?;
+        let entry =
+            self.repositories.iter().filter(has).min_by_key(|entry| entry.discover.is_some());
+        entry
+            .map_or(Ok(top.clone()), |entry| self.layers(entry, &top))
+            .map_err(|problem| self.error(problem))
+    }
+
+    fn top_layers(&self) -> Result<OperatorLayers, Diagnostic> {
+        let (defaults, enforce, freeze) =
+            (self.defaults.clone(), self.enforce.clone(), self.freeze.clone());
+        let top = RepoEntry {
+            defaults,
+            enforce,
+            freeze,
+            time_zone: self.time_zone,
+            ..RepoEntry::default()
+        };
+        self.layers(&top, &OperatorLayers::default()).map_err(|problem| self.error(problem))
+    }
+
+    fn layers(&self, entry: &RepoEntry, top: &OperatorLayers) -> Result<OperatorLayers, Problem> {
+        let top = top.clone();
+        Ok(OperatorLayers {
+            defaults: layers::load("defaults", entry.defaults.as_ref(), self.folder())?
+                .unwrap_or(top.defaults),
+            enforced: layers::load("enforce", entry.enforce.as_ref(), self.folder())?
+                .unwrap_or(top.enforced),
+            freeze: entry.freeze.clone().or(top.freeze),
+            zone: entry.time_zone.or(top.zone),
+        })
+    }
+
+    pub fn has_repositories(&self) -> bool {
+        !self.repositories.is_empty()
+    }
+
     fn keys(
         &self,
         entry: &RepoEntry,
@@ -345,8 +407,10 @@ impl OperatorSettings {
         let mut repositories: Vec<_> =
             located.map(|(entry, location)| self.repository(entry, location, &sources)).collect();
         let forges = SourceForge::all(&repositories);
-        let keyless = self.keyless(&variable)?;
+        let (keyless, top) = (self.keyless(&variable)?, self.top_layers()?);
         for (index, entry) in self.repositories.iter().enumerate() {
+            repositories[index].operator =
+                self.layers(entry, &top).map_err(|problem| self.entry_error(index, problem))?;
             let allowed = entry.allowed_registries.as_deref().map(registries::allowed).transpose();
             repositories[index].allowed =
                 allowed.map_err(|problem| self.entry_error(index, problem))?;

@@ -120,7 +120,8 @@ impl Attempts {
         let waits = |outcome: &BranchOutcome<'_>| {
             outcome.action() == BranchAction::Hold && !outcome.has_pull()
         };
-        self.is_deferred |= plan.closed(automation).is_some() && outcomes.iter().any(waits);
+        self.is_deferred |=
+            plan.is_frozen || (plan.closed(automation).is_some() && outcomes.iter().any(waits));
         if outcomes.iter().any(|outcome| outcome.wrote)
             && outcomes.iter().all(|outcome| outcome.action() != BranchAction::Fail)
         {

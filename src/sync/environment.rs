@@ -29,6 +29,8 @@ pub struct SyncOptions {
     /// Whether some of those come from the command line.
     pub has_cli_overrides: bool,
     pub dry_run: bool,
+    /// The report also gets the images and charts that nothing manages.
+    pub lists_unmanaged: bool,
 }
 
 /// A repository's git server, its forge and the registries. The model test has all three in memory.

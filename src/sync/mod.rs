@@ -1,5 +1,6 @@
 //! One run over repositories: load, look up, observe and execute.
 
+mod ages;
 mod attempts;
 mod automation;
 mod bases;
@@ -35,6 +36,7 @@ mod shard;
 mod shutdown;
 mod snapshot;
 
+pub use ages::build_times;
 pub use concurrency::RepoLimiter;
 pub use discovery::{discover, expand, report};
 pub use environment::{Environment, SyncOptions};
@@ -46,6 +48,7 @@ pub use pass::Pass;
 pub use promotion::FileOrigin;
 pub use remembered::RememberedRegistries;
 pub use repository::sync_repository;
+pub use run::registries_for;
 pub use shard::Shard;
 pub use shutdown::wait_for_writes;
 pub use snapshot::{CliOverrides, Snapshot};

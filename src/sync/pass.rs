@@ -19,6 +19,7 @@ pub struct Pass {
     pub cache_dir: Option<PathBuf>,
     pub overrides: Arc<CliOverrides>,
     pub dry_run: bool,
+    pub lists_unmanaged: bool,
     pub progress: ProgressBar,
     pub limiter: RepoLimiter,
 }
@@ -30,6 +31,15 @@ impl Pass {
         http.retries().rate_limits().keep_in(cache_dir.as_deref());
         let registries = Registries::new(http.clone(), routes).with_cache(cache_dir.clone()).into();
         let (overrides, progress) = (Arc::default(), ProgressBar::hidden());
-        Self { http, registries, cache_dir, overrides, dry_run: false, progress, limiter }
+        Self {
+            http,
+            registries,
+            cache_dir,
+            overrides,
+            dry_run: false,
+            lists_unmanaged: false,
+            progress,
+            limiter,
+        }
     }
 }

@@ -56,6 +56,7 @@ impl<'a> RemoteEnvironment<'a> {
             other_inputs: named.chain(pass.overrides.names()).collect(),
             has_cli_overrides: pass.overrides.names().next().is_some(),
             dry_run: pass.dry_run,
+            lists_unmanaged: pass.lists_unmanaged,
         };
         let keyless = KeylessLookup::serving(pass.http.clone(), repository);
         Self { pass, repository, keyless, policy_repos, registries, cache, options }
@@ -96,8 +97,12 @@ impl Environment for RemoteEnvironment<'_> {
         home: &Snapshot,
         other: Option<&Snapshot>,
     ) -> Result<Rc<Declarations>, Diagnostic> {
-        let mut declared =
-            home.declarations_on(other.unwrap_or(home), &self.policy_repos, &self.pass.overrides)?;
+        let mut declared = home.declarations_on(
+            other.unwrap_or(home),
+            &self.policy_repos,
+            &self.pass.overrides,
+            &self.repository.operator,
+        )?;
         if other.is_none() {
             declared.objects.excuse(&self.repository.tenants);
         }

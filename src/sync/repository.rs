@@ -91,10 +91,7 @@ async fn attempt(
         Some(forge) => {
             let names = refs.branches.keys().map(String::as_str);
             let branches: Vec<_> = names.filter(|name| name.starts_with(BRANCH_PREFIX)).collect();
-            let mut others = memory.facts.lock().history.authors.clone();
-            others.extend(former_authors.iter().map(|login| login.to_lowercase()));
-            others.remove(&forge.account().login.to_lowercase());
-            forge.open_pulls(&branches, &Vec::from_iter(others)).await.map_err(forge_failure)?
+            forge.open_pulls(&branches, former_authors).await.map_err(forge_failure)?
         }
         None => Vec::new(),
     };
@@ -219,6 +216,9 @@ impl<E: Environment> BaseSync<'_, E> {
             }
         }
         attempts.report.add_targets(plan, &held);
+        if env.options().lists_unmanaged {
+            attempts.report.add_unmanaged(base.tree, &self.base.declared.objects, &plan.catalog);
+        }
         None
     }
 }

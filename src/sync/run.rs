@@ -32,6 +32,16 @@ const STRAGGLING: Duration = Duration::from_secs(3);
 
 type RemoteRefs = Result<(Remote, Refs), Diagnostic>;
 
+/// Those that a repository may ask.
+pub fn registries_for(all: &Arc<Registries>, repository: &RepoConfig) -> Arc<Registries> {
+    let limited = all.limited(
+        repository.allowed.as_deref(),
+        repository.name(),
+        repository.found_by.is_some(),
+    );
+    limited.unwrap_or_else(|| Arc::clone(all))
+}
+
 impl Pass {
     /// Reports on each repository, in order. One's failure never stops another.
     pub async fn run(&self, repositories: &[RepoConfig]) -> RunReport {
@@ -118,9 +128,7 @@ impl Pass {
                     .await
                     .of(repository),
             };
-            let limited =
-                registries.limited(repository.allowed.as_deref(), repository.found_by.is_some());
-            let registries = limited.unwrap_or_else(|| Arc::clone(registries));
+            let registries = registries_for(registries, repository);
             let span = tracing::info_span!("repository", url = repository.url);
             let (pass, repository) = (self.clone(), repository.clone());
             let work = async move || {

@@ -11,7 +11,7 @@ use crate::domain::catalog::Declarations;
 use crate::domain::catalog::finders::argocd::{self, Applications};
 use crate::domain::flux;
 use crate::domain::flux::{Checkout, Objects};
-use crate::domain::settings::{ActiveSettings, Follow, RepositorySettings};
+use crate::domain::settings::{Follow, OperatorLayers, RepositorySettings};
 use crate::domain::types::diagnostic::{Code, Diagnostic, Problem};
 use crate::domain::types::tree::{FileContent, FileEdit, Tree, path};
 use crate::domain::types::variables::Variables;
@@ -111,6 +111,11 @@ impl Snapshot {
         Ok(Self { tree, label: format!("{}:", last.join("/")), origin, is_commit: true })
     }
 
+    /// The addresses of its remotes.
+    pub fn urls(&self) -> &[String] {
+        &self.origin.urls
+    }
+
     /// For a folder that is to be edited.
     pub fn view(&self) -> AutomationView<'_> {
         let default = self.origin.default_branch.as_deref();
@@ -150,8 +155,9 @@ impl Snapshot {
         &self,
         policy_repos: &[&Self],
         overrides: &CliOverrides,
+        operator: &OperatorLayers,
     ) -> Result<Declarations, Diagnostic> {
-        self.declarations_on(self, policy_repos, overrides)
+        self.declarations_on(self, policy_repos, overrides, operator)
     }
 
     /// Those of another of its branches, under this one's settings.
@@ -160,8 +166,9 @@ impl Snapshot {
         branch: &Self,
         policy_repos: &[&Self],
         overrides: &CliOverrides,
+        operator: &OperatorLayers,
     ) -> Result<Declarations, Diagnostic> {
-        let settings = RepositorySettings::read(&self.tree)?;
+        let settings = operator.complete(RepositorySettings::read(&self.tree)?);
         let variables = settings.variables(&overrides.variables);
         let home = branch.checkout("");
         let policy_repos = policy_repos.iter().copied().chain(&overrides.policy_repos);
@@ -178,14 +185,7 @@ impl Snapshot {
                 self.origin.branch.as_deref().filter(|_| self.is_commit),
             ),
         };
-        let mut active = ActiveSettings {
-            options: settings.layers().with_files(&self.tree)?,
-            from_policy_repos: Vec::new(),
-            flux_v1: settings.flux_v1,
-            follow: overrides.follow.or(settings.follow).unwrap_or_default(),
-            rules: settings.rules_at(Timestamp::now()),
-            groups: settings.groups,
-        };
+        let mut active = operator.over(settings, &self.tree, overrides.follow, Timestamp::now())?;
         for Self { tree, label, .. } in policy_repos {
             if objects.supplied_by(label).next().is_some() {
                 let options = RepositorySettings::read(tree);

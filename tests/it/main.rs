@@ -7,6 +7,7 @@ mod architecture;
 mod argo_cd;
 mod cli;
 mod cloud;
+mod fleet;
 mod flux;
 mod follow;
 mod forge;

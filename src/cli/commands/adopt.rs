@@ -45,7 +45,7 @@ impl<'a> Job<'a> {
         })?;
         let services = args.folder.services(common)?;
         let (snapshot, extras) = args.folder.read().await?;
-        let declared = snapshot.declarations(&[], &extras)?;
+        let declared = snapshot.declarations(&[], &extras, &Default::default())?;
         Ok(Self { args, file, extras, snapshot, declared, services })
     }
 
@@ -74,7 +74,9 @@ impl<'a> Job<'a> {
         let attempt = |with_automation| {
             let draft = context.draft(&selection.adoptions, with_automation)?;
             let edited = self.snapshot.edited(&draft.edits);
-            let declared = edited.declarations(&[], &self.extras).map_err(|error| error.problem)?;
+            let declared = edited
+                .declarations(&[], &self.extras, &Default::default())
+                .map_err(|error| error.problem)?;
             let catalog = Catalog::build(&declared, &edited.tree, AutomationView::Folder);
             adopt::verify(before, &catalog, &draft)?;
             Ok(Some(Verified { draft, tree: edited.tree, catalog }))

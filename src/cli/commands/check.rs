@@ -36,7 +36,7 @@ pub async fn check(args: &Check, common: &Common, console: &Console) -> Result<b
             let results = Results::of_diagnostics(&findings.diagnostics, folder.as_deref());
             console.publish_step(&results, "")
         }
-        Format::Text | Format::Json => console.publish(&findings, || {
+        Format::Text | Format::Json | Format::Csv => console.publish(&findings, || {
             let found = text::describe(&findings, args.strict, |file| opened.source(file));
             sections(findings.coverage.as_deref().map(listing).into_iter().chain([found]))
         }),

@@ -40,15 +40,20 @@ pub struct Services {
 
 impl Folder {
     pub fn services(&self, common: &Common) -> Result<Services, Diagnostic> {
-        let settings =
-            self.config.as_deref().map(OperatorSettings::load).transpose()?.unwrap_or_default();
-        let settings = settings.with_trusted_root(common.trusted_root.as_deref());
-        let routes = settings.routes(&common.mirror, &common.insecure_registry)?;
+        let settings = self.operator_settings()?.with_trusted_root(common.trusted_root.as_deref());
+        let mut routes = settings.routes(&common.mirror, &common.insecure_registry)?;
+        let whole = self.dir.canonicalize().unwrap_or_default();
+        let name = whole.file_name().unwrap_or_default().to_string_lossy();
+        routes.allowed.iter_mut().flatten().for_each(|entry| *entry = entry.for_repository(&name));
         let keyless = settings.keyless(|name| env::var(name).ok())?;
         Ok(Services {
             keyless: KeylessLookup::new(Http::new(routes.retries), keyless),
             registries: Registries::new(Http::default(), routes).with_cache(cache_dir(common)),
         })
+    }
+
+    pub fn operator_settings(&self) -> Result<OperatorSettings, Diagnostic> {
+        Ok(self.config.as_deref().map(OperatorSettings::load).transpose()?.unwrap_or_default())
     }
 
     pub async fn memory(&self, common: &Common) -> Result<FolderMemory, Diagnostic> {
@@ -72,7 +77,11 @@ impl Folder {
         view: fn(&Snapshot) -> AutomationView<'_>,
     ) -> Result<(Opened, Catalog), Diagnostic> {
         let (snapshot, extras) = self.read().await?;
-        let declared = snapshot.declarations(&[], &extras)?;
+        let declared = snapshot.declarations(
+            &[],
+            &extras,
+            &self.operator_settings()?.layers_for(snapshot.urls())?,
+        )?;
         let catalog = Catalog::build(&declared, &snapshot.tree, view(&snapshot));
         Ok((Opened { tree: snapshot.tree, declared, policy_repos: extras.policy_repos }, catalog))
     }

@@ -7,4 +7,5 @@ pub mod demo;
 pub mod explain;
 pub mod folder;
 pub mod reference;
+pub mod report;
 pub mod run;

@@ -27,6 +27,7 @@ impl Catalog {
         for automation in &mut *elsewhere {
             automation.options = options_of(automation, objects, settings);
         }
+        let mut overruled = BTreeSet::new();
         // An entry whose automation was renamed still means to hold its values back, or from merging.
         let strays =
             layers.automations.iter().chain(policy_repo_entries(settings).map(|(_, entry)| entry));
@@ -36,6 +37,12 @@ impl Catalog {
         let is_alone = self.automations.len() == 1;
         for (id, automation) in self.automations.iter_mut_enumerated() {
             automation.options = options_of(automation, objects, settings);
+            let Automation { title, path, options, .. } = &*automation;
+            let origins =
+                settings.origins((title, path), &suppliers(title, objects, settings), options);
+            let keys = origins.iter().filter(|origin| origin.overruled).map(|origin| &origin.key);
+            overruled.extend(keys.map(|key| (layers.place_of(key, title, path), key.clone())));
+            automation.origins = origins;
             if automation.is_for_majors() {
                 automation.options.split = Some(Split { by_image: true, ..Split::default() });
             }
@@ -56,6 +63,10 @@ impl Catalog {
             }
             strays.iter().for_each(|stray| automation.options.merge_within(stray));
         }
+        self.diagnostics.extend(overruled.into_iter().map(|(location, key)| {
+            let cause = format!("this `{key}` is overruled by the operator's `enforce` or by a repository of `policiesFrom`");
+            Problem::new(cause, "remove it, or ask them; `imagebump explain` says who sets it").at(Code::OverruledSetting, &location)
+        }));
         let (automations, mut ignored) = (&self.automations, 0);
         for target in &mut self.targets {
             let reason = |&index: &AutomationId| {
@@ -255,20 +266,24 @@ fn ignoring_file(target: &Target, automations: &Automations, settings: &ActiveSe
     }
 }
 
-/// A policy repository's entry counts for every automation of a name that it supplies, so that no
-/// namesake gets around it.
 fn options_of(
     Automation { title, path, .. }: &Automation,
     objects: &Objects,
     settings: &ActiveSettings,
 ) -> Options {
-    let mut options = settings.options.of(title, path);
-    for (label, enforced) in &settings.from_policy_repos {
-        if objects.supplied_by(label).any(|id| names(id, title)) {
-            options.enforce(&enforced.of(title, path));
-        }
-    }
-    options
+    settings.options_of(title, path, &suppliers(title, objects, settings))
+}
+
+/// A policy repository's entry counts for every automation of a name that it supplies, so that no
+/// namesake gets around it.
+fn suppliers<'a>(
+    title: &str,
+    objects: &Objects,
+    settings: &'a ActiveSettings,
+) -> Vec<&'a (String, LayeredOptions)> {
+    let supplies =
+        |(label, _): &&(String, _)| objects.supplied_by(label).any(|id| names(id, title));
+    settings.from_policy_repos.iter().filter(supplies).collect()
 }
 
 /// Each entry with the label and settings of its policy repository. There, `default` is that

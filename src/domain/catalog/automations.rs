@@ -65,6 +65,7 @@ pub struct Automation {
     pub broken: bool,
     /// From `.imagebump.yaml`.
     pub options: Options,
+    pub origins: Vec<crate::domain::settings::SettingOrigin>,
 }
 
 /// What may differ between the scopes that have an automation.
@@ -97,6 +98,7 @@ impl Automation {
             suspended: false,
             broken: false,
             options: Options::default(),
+            origins: Vec::new(),
         }
     }
 
@@ -222,6 +224,7 @@ pub fn collect(objects: &Objects, home: Option<&str>) -> (Vec<Automation>, Vec<D
             suspended,
             broken: false,
             options: Options::default(),
+            origins: Vec::new(),
         };
         let identity = (object.id.clone(), spec.path.clone(), base);
         merged

@@ -56,4 +56,9 @@ impl Plan {
         };
         self.catalog.targets.iter().filter_map(newer).collect()
     }
+
+    /// The best tag by a target's policy, whatever the gates say.
+    pub fn chosen_tag(&self, target: &Target) -> Option<String> {
+        Some(target.write.written_tag(&self.chosen.get(&target.policy?)?.tag))
+    }
 }

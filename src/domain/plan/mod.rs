@@ -75,6 +75,8 @@ pub struct Plan {
     chosen: BTreeMap<PolicyId, ChosenTag>,
     /// For each of its automations, why its window is closed.
     closed: TiVec<AutomationId, Option<String>>,
+    /// A `freeze` is on for one of them.
+    pub is_frozen: bool,
     /// The files in which an edit failed verification.
     unverified: Vec<String>,
     verified: VerifiedEdits,
@@ -160,6 +162,7 @@ impl Plan {
             failures,
             chosen,
             closed: TiVec::new(),
+            is_frozen: false,
             unverified: Vec::new(),
             verified: VerifiedEdits::default(),
             diagnostics,

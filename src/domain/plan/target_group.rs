@@ -64,7 +64,7 @@ impl<'a> TargetGroup<'a> {
         let ids = targets.iter().take(1).flat_map(|target| &target.automations).copied();
         let ids = ids.filter(|&id| !catalog.automations[id].suspended);
         let closed =
-            ids.clone().find_map(|id| catalog.automations[id].options.closed_window(facts.now));
+            ids.clone().find_map(|id| catalog.automations[id].options.why_closed(facts.now));
         let automations = Vec::from_iter(ids.map(|id| AutomationGates {
             id,
             settings: &catalog.automations[id].options.gates,

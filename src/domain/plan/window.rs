@@ -17,7 +17,9 @@ impl Plan {
     pub fn within_windows(mut self, now: Timestamp, purpose: Purpose) -> Self {
         let automations = &self.catalog.automations;
         self.closed =
-            automations.iter().map(|automation| automation.options.closed_window(now)).collect();
+            automations.iter().map(|automation| automation.options.why_closed(now)).collect();
+        self.is_frozen =
+            automations.iter().any(|automation| automation.options.frozen(now).is_some());
         let windows = |target: &Target| {
             let active = target.automations.iter().filter(|&&index| !automations[index].suspended);
             Vec::from_iter(active.map(|&index| self.closed[index].as_ref()))

@@ -49,7 +49,7 @@ impl LiveAutomations<'_> {
             .or(is_foreign
                 .then_some("an automation of that name seems to be for another repository"))
             .or((!self.has_no_errors).then_some("this pass had an error"))
-            .or(self.is_deferred.then_some("a `window` is closed"))
+            .or(self.is_deferred.then_some("a `window` is closed or a `freeze` is on"))
     }
 
     /// Decides for an orphan. Its open pull request comes with this owner's hash in its record.

@@ -1,5 +1,6 @@
 //! What a command found and did, as plain data. Its JSON form is part of the interface.
 
+mod audit;
 mod check;
 mod explain;
 
@@ -7,6 +8,8 @@ use std::collections::HashMap;
 
 use serde::Serialize;
 
+use audit::VersionFacts;
+pub use audit::{Audit, AuditRow, ImageVersion};
 pub use check::CheckReport;
 pub use check::coverage::{Covered, of as coverage};
 pub use check::page::SourceLines;
@@ -17,12 +20,15 @@ pub use explain::{
     TagStanding,
 };
 
-use crate::domain::catalog::{Automation, Target};
+use crate::domain::catalog::finders::follow::References;
+use crate::domain::catalog::{Automation, Catalog, Inventory, Target};
+use crate::domain::flux::Objects;
 use crate::domain::plan::{Change, Plan, PlannedTarget, TargetState};
 use crate::domain::policy::BumpKind;
 use crate::domain::pull_request::{BranchStatus, bumps, commit_message, template_warnings};
+use crate::domain::settings::Follow;
 use crate::domain::types::diagnostic::{Diagnostic, tidy};
-use crate::domain::types::tree::FileEdit;
+use crate::domain::types::tree::{FileEdit, Tree};
 
 const VERSION: u32 = 1;
 
@@ -35,6 +41,9 @@ pub struct Report {
     /// Of `plan` and `apply`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub memory: Option<MemorySource>,
+    /// For an audit: the images that no policy has, each with its base.
+    #[serde(skip)]
+    unmanaged: Vec<(Option<String>, Covered)>,
 }
 
 /// Where a command that works on a folder has its memory from.
@@ -79,6 +88,8 @@ pub struct TargetReport {
     /// Of `run`: the branch that has the file.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub base: Option<String>,
+    #[serde(skip)]
+    facts: Option<VersionFacts>,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
@@ -158,6 +169,7 @@ impl Report {
             automations: Vec::new(),
             diagnostics: Vec::new(),
             memory: None,
+            unmanaged: Vec::new(),
         }
     }
 
@@ -191,10 +203,20 @@ impl Report {
                 report.major = major.wanted.filter(|_| is_bump);
                 (report.major_waiting, report.major_reason) =
                     (waiting, major.reason.filter(|_| is_news));
+                if let Some(facts) = &mut report.facts {
+                    facts.major = major.facts.and_then(VersionFacts::chosen);
+                }
             }
             self.targets.push(report);
         }
         self.add_diagnostics(plan.diagnostics.iter().cloned());
+    }
+
+    pub fn add_unmanaged(&mut self, tree: &Tree, objects: &Objects, catalog: &Catalog) {
+        let references = References::of(tree, objects, Follow::All, &catalog.budget);
+        let all = coverage(&Inventory::of(tree), &references, catalog).into_iter();
+        self.unmanaged
+            .extend(all.filter(|own| own.policy.is_none()).map(|own| (catalog.base.clone(), own)));
     }
 
     pub fn add_diagnostics(&mut self, diagnostics: impl IntoIterator<Item = Diagnostic>) {
@@ -257,6 +279,7 @@ impl TargetReport {
             unchecked: gate_result.unchecked,
             passed: gate_result.passed.clone(),
             base: plan.catalog.base.clone(),
+            facts: VersionFacts::of(plan, target),
         }
     }
 }

@@ -25,6 +25,23 @@ impl<T: Clone> Layer for Option<T> {
     }
 }
 
+/// Whether a file gives a key a value.
+pub trait Settable {
+    fn is_set(&self) -> bool;
+}
+
+impl<T> Settable for Option<T> {
+    fn is_set(&self) -> bool {
+        self.is_some()
+    }
+}
+
+impl Settable for Ignore {
+    fn is_set(&self) -> bool {
+        !(self.policies.is_empty() && self.paths.is_empty())
+    }
+}
+
 /// Keeps the enforced value, the repository's, or what `both` makes of the two.
 pub fn join<T: Clone>(served: &mut Option<T>, enforced: &Option<T>, both: impl FnOnce(T, T) -> T) {
     *served = match (served.take(), enforced.clone()) {

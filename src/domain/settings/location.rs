@@ -17,7 +17,7 @@ const FOLDERS: [&str; 3] = [path::ROOT, ".github", ".gitlab"];
 const OTHER_FORMATS: [&str; 7] =
     ["apiversion", "spec", "services", "jobs", "stages", "include", "script"];
 /// The top-level keys of the operator's file. A test in `config` keeps the list complete.
-pub const OPERATOR_KEYS: &str = "allowedRegistries apiCommits attestationApis concurrency formerAuthors githubApp \
+pub const OPERATOR_KEYS: &str = "allowedRegistries apiCommits attestationApis concurrency defaults enforce formerAuthors freeze githubApp \
     insecureRegistries listen mirrors policiesFrom registries repositories retries schedule \
     signing ssh statusPublic statusTokenEnv statusTokenFile timeZone trustedRoot webhookSecretEnv \
     webhookSecretFile";

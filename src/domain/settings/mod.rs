@@ -1,25 +1,33 @@
 //! A repository's own `.imagebump.yaml`.
 
 mod follow;
+mod freeze;
 mod layers;
 mod location;
+mod operator;
 mod parse;
 mod pull_requests;
 mod reader;
 mod rules;
 mod tighten;
 
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use heck::ToLowerCamelCase;
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 pub use follow::{Follow, Groups};
-use layers::{Ignore, Layer, join};
+pub use freeze::Freeze;
+use layers::{Ignore, Layer, Settable, join};
 pub use layers::{Names, PathPattern};
 use location::SettingLines;
 pub use location::has_settings_name;
 #[cfg(test)]
 pub use location::{OPERATOR_KEYS, top_level_keys};
+pub use operator::{OperatorLayer, OperatorLayers, SettingOrigin};
 pub use parse::{document, parse, present};
 pub use pull_requests::Split;
 use pull_requests::{MaxOpen, MergedKinds, TitlePrefix, Window};
@@ -28,7 +36,7 @@ pub use rules::{IgnoredVersions, RuleSubject, UpdateRule, last_setting};
 use crate::domain::gates;
 use crate::domain::gates::{GateSetting, GateSettings, with_gate_keys};
 use crate::domain::types::cron::Zone;
-use crate::domain::types::diagnostic::{Code, Diagnostic, Problem};
+use crate::domain::types::diagnostic::{Code, Diagnostic, Location, Problem};
 use crate::domain::types::forge::MergeMethod;
 use crate::domain::types::setting::AutomationSelector;
 use crate::domain::types::tree::Tree;
@@ -43,7 +51,7 @@ macro_rules! keys {
     ) => {
         /// A key that is not understood could be meant to hold an update back, so it is refused
         /// rather than ignored.
-        #[derive(Default, Deserialize, JsonSchema)]
+        #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
         #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
         pub struct RepositorySettings {
             $($(#[$own_meta])* pub $own: $own_type,)*
@@ -61,7 +69,7 @@ macro_rules! keys {
             )*)*
         }
 
-        #[derive(Deserialize, JsonSchema)]
+        #[derive(Clone, Debug, Deserialize, JsonSchema)]
         #[serde(deny_unknown_fields, rename_all = "camelCase")]
         struct Entry {
             /// The automation, as `NAMESPACE/NAME`. If several have that name,
@@ -89,6 +97,15 @@ macro_rules! keys {
             fn override_with(&mut self, upper: &Self) {
                 $(self.$key.override_with(&upper.$key);)*
                 $($(self.gates.$gate.override_with(&upper.gates.$gate);)*)*
+            }
+        }
+
+        impl Options {
+            /// The keys that are set, each with a text by which two values can be compared.
+            fn values(&self) -> BTreeMap<String, String> {
+                let own = [$(self.$key.is_set().then(|| (stringify!($key).to_lower_camel_case(), format!("{:?}", self.$key))),)*];
+                let gates = [$($(self.gates.$gate.as_ref().map(|value| ($name.to_owned(), format!("{value:?}"))),)*)*];
+                own.into_iter().chain(gates).flatten().collect()
             }
         }
 
@@ -180,7 +197,11 @@ with_gate_keys!(keys! {
         /// is office hours. `apply` obeys it too. In an entry of `automations`, `[]` lifts the
         /// repository's window. Default: always open.
         window: Option<Window>,
-        /// The time zone in which `window` is read. Default: `UTC`.
+        /// Nothing is opened, pushed or merged while a freeze is on, and `apply` obeys it too.
+        /// `true` starts one now. In an entry of `automations`, `false` lifts the repository's
+        /// freeze, but not the operator's. Default: `false`.
+        freeze: Option<Freeze>,
+        /// The time zone in which `window` and `freeze` are read. Default: `UTC`.
         time_zone: Option<Zone>,
         /// Values that imagebump leaves alone. They are reported as held, and they leave any open
         /// pull request.
@@ -191,7 +212,9 @@ with_gate_keys!(keys! {
 impl Options {
     /// Whether they can hold a bump back. Those that only lift a gate cannot.
     pub fn sets_gate(&self) -> bool {
-        self.gates.iter().any(|(_, setting)| setting.can_hold()) || !self.window_lines().is_empty()
+        self.gates.iter().any(|(_, setting)| setting.can_hold())
+            || !self.window_lines().is_empty()
+            || self.may_freeze()
     }
 
     /// The automation that must have a value first, and the key that names it.
@@ -210,8 +233,12 @@ pub struct ActiveSettings {
     pub flux_v1: Option<bool>,
     pub follow: Follow,
     pub groups: Groups,
-    /// Those that are in force.
+    /// Otherwise they are the operator's.
+    pub has_own_groups: bool,
+    /// Those that are in force: the operator's defaults, the repository's, and the enforced ones.
     pub rules: Vec<UpdateRule>,
+    pub own_rules: Range<usize>,
+    pub operator: OperatorLayers,
 }
 
 #[derive(Debug, Default)]
@@ -225,15 +252,37 @@ impl LayeredOptions {
     /// The options of an automation: the repository's, over them those of the entries with its name,
     /// and over those the ones with its path too.
     pub fn of(&self, name: &str, path: &str) -> Options {
-        let mut entries: Vec<_> =
-            self.automations.iter().filter(|(selector, _)| selector.matches(name, path)).collect();
-        entries.sort_by_key(|(selector, _)| selector.path.is_some());
-        let mut options = self.repository.clone();
-        options.max_open = options.max_open.map(MaxOpen::for_repository);
-        for (_, upper) in entries {
-            options.override_with(upper);
-        }
+        self.over(Options::default(), name, path)
+    }
+
+    fn over(&self, mut options: Options, name: &str, path: &str) -> Options {
+        options.override_with(&self.repository);
+        options.max_open =
+            self.repository.max_open.map(MaxOpen::for_repository).or(options.max_open);
+        self.entries_of(name, path).for_each(|(_, upper)| options.override_with(upper));
         options
+    }
+
+    /// With their positions. The last one wins.
+    fn entries_of(
+        &self,
+        name: &str,
+        path: &str,
+    ) -> impl Iterator<Item = (usize, &Options)> + use<'_> {
+        let all = self.automations.iter().enumerate();
+        let mut entries =
+            Vec::from_iter(all.filter(|(_, (selector, _))| selector.matches(name, path)));
+        entries.sort_by_key(|(_, (selector, _))| selector.path.is_some());
+        entries.into_iter().map(|(position, (_, options))| (position, options))
+    }
+
+    /// Where a key gets its value for an automation.
+    pub fn place_of(&self, key: &str, name: &str, path: &str) -> Location {
+        let entry = self
+            .entries_of(name, path)
+            .filter(|(_, options)| options.values().contains_key(key))
+            .last();
+        self.lines.of_key(entry.map(|(position, _)| position), key)
     }
 
     /// Its entries, as another repository gets them with the automations. Of the top level they

@@ -243,7 +243,11 @@ impl Options {
     }
 
     /// Why nothing is opened or updated at this time, if that is so.
-    pub fn closed_window(&self, now: Timestamp) -> Option<String> {
+    pub fn why_closed(&self, now: Timestamp) -> Option<String> {
+        self.frozen(now).or_else(|| self.closed_window(now))
+    }
+
+    fn closed_window(&self, now: Timestamp) -> Option<String> {
         let others = self.window.iter().flat_map(|window| &window.others);
         let mut all = [(self.window_lines(), self.time_zone.unwrap_or_default())]
             .into_iter()

@@ -194,6 +194,28 @@ impl UpdateRule {
         self.until.is_none_or(|Day(last)| today <= last)
     }
 
+    /// A rule that ignores the versions of both.
+    pub fn and(&self, other: &Self) -> Self {
+        use IgnoredVersions::{All, Some as Listed};
+        match (&self.ignore, &other.ignore) {
+            (Some(Listed(starts, ranges)), Some(Listed(more, more_ranges))) => {
+                let reasons = Vec::from_iter(
+                    [self, other].into_iter().filter_map(|rule| rule.reason.clone()),
+                );
+                Self {
+                    ignore: Some(Listed(
+                        [&starts[..], more].concat(),
+                        [&ranges[..], more_ranges].concat(),
+                    )),
+                    reason: (!reasons.is_empty()).then(|| reasons.join("; ")),
+                    ..Self::default()
+                }
+            }
+            (Some(All), _) => self.clone(),
+            _ => other.clone(),
+        }
+    }
+
     pub fn applies_to(&self, subject: RuleSubject<'_>) -> bool {
         (self.paths.is_empty() || self.paths.iter().any(|path| path.0.matches(subject.file)))
             && (self.images.is_empty() || self.images.iter().any(|image| image.matches(subject)))

@@ -1,5 +1,5 @@
-//! Settings that another repository sets for the automations that it supplies. The served
-//! repository can only tighten them.
+//! Settings that the operator enforces, or another repository for the automations that it supplies.
+//! The served repository can only tighten them.
 
 use super::layers::{Layer, Names, join};
 use super::{Options, tighten_gates};
@@ -20,7 +20,8 @@ impl Options {
             auto_merge_without_checks,
             merge_method,
             window: _,
-            time_zone: _,
+            freeze,
+            time_zone,
             ignore,
             gates,
         } = enforced;
@@ -35,6 +36,8 @@ impl Options {
         join(&mut self.auto_merge, auto_merge, |served, enforced| served.within(&enforced));
         join(&mut self.auto_merge_without_checks, auto_merge_without_checks, |a, b| a && b);
         join(&mut self.merge_method, merge_method, |_, enforced| enforced);
+        // Before the window takes the enforced time zone.
+        self.add_freeze(freeze.as_ref(), *time_zone);
         self.add_window(enforced);
         self.ignore.override_with(ignore);
         TrustBuildTime::weigh(&mut self.gates, gates);

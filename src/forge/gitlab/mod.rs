@@ -57,8 +57,8 @@ struct GitLabForge {
     repo: OnceCell<GitLabRepo>,
     /// The project's id, if a merge request has told it.
     id: OnceCell<u64>,
-    /// Whether it has only the account's, and the first page of the latest merge requests, until it is asked for.
-    first_page: Mutex<Option<(bool, LatestPulls)>>,
+    /// The first page of the account's latest merge requests, until it is asked for.
+    own_latest: Mutex<Option<LatestPulls>>,
 }
 
 struct GitLabRepo {
@@ -99,8 +99,8 @@ impl ForgeProvider for GitLab {
         let user: User =
             fetch(&api, "find the token's account", CurrentUser::builder().build()).await?;
         let account = user.into();
-        let (project, (repo, id, first_page)) = (project.to_owned(), Default::default());
-        Ok(Box::new(GitLabForge { api, project, account, repo, id, first_page }))
+        let (project, (repo, id, own_latest)) = (project.to_owned(), Default::default());
+        Ok(Box::new(GitLabForge { api, project, account, repo, id, own_latest }))
     }
 
     /// What comes before the owner in a URL is taken for the groups that it is in.

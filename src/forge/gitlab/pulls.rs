@@ -83,16 +83,14 @@ impl GitLabForge {
         Ok(fetch_page::<MergeRequest>(api, LIST_PULLS, endpoint, number).await?.convert())
     }
 
-    /// One page of the merge requests by their last change, those from forks too. Any tells the
-    /// project's id.
-    async fn latest_page(&self, only_own: bool, number: u32) -> Result<LatestPulls, ApiError> {
-        let mut filter = MergeRequests::builder();
-        filter.project(self.project.as_str()).order_by(MergeRequestOrderBy::UpdatedAt);
-        if only_own {
-            filter.author(self.account.login.as_str());
-        }
-        let page =
-            fetch_page::<MergeRequest>(&self.api, LIST_PULLS, filter.build(), number).await?;
+    /// One page of the account's merge requests, by their last change. Any tells the project's id.
+    async fn own_page(&self, number: u32) -> Result<LatestPulls, ApiError> {
+        let endpoint = MergeRequests::builder()
+            .project(self.project.as_str())
+            .author(self.account.login.as_str())
+            .order_by(MergeRequestOrderBy::UpdatedAt)
+            .build();
+        let page = fetch_page::<MergeRequest>(&self.api, LIST_PULLS, endpoint, number).await?;
         if let Some(request) = page.content.first() {
             self.id.set(request.target_project_id).ok();
         }
@@ -140,13 +138,9 @@ impl Forge for GitLabForge {
     ) -> Result<Vec<PullRequest>, Problem> {
         // The listing needs the project's id. Where that comes from this page, one request does for both.
         if !self.id.initialized() && !self.repo.initialized() {
-            let only_own = former_authors.is_empty();
-            let page = self.latest_page(only_own, 1).await?;
-            let has_none = page.pulls.is_empty() && (branches.is_empty() || !only_own);
-            // Strangers' merge requests must not push ours off the page.
-            let is_whole =
-                only_own || page.are_all || !page.pulls.iter().any(|pull| pull.from_fork);
-            *self.first_page.lock() = is_whole.then_some((only_own, page));
+            let own = self.own_page(1).await?;
+            let has_none = own.pulls.is_empty() && branches.is_empty() && former_authors.is_empty();
+            *self.own_latest.lock() = Some(own);
             if has_none {
                 return Ok(Vec::new());
             }
@@ -161,11 +155,10 @@ impl Forge for GitLabForge {
     }
 
     async fn latest_pulls(&self, only_own: bool, number: u32) -> Result<LatestPulls, Problem> {
-        let known =
-            self.first_page.lock().take().filter(|(own, _)| (*own, number) == (only_own, 1));
+        let known = self.own_latest.lock().take().filter(|_| number == 1);
         match known {
-            Some((_, page)) => Ok(page),
-            None if only_own => Ok(self.latest_page(true, number).await?),
+            Some(page) if only_own => Ok(page),
+            None if only_own => Ok(self.own_page(number).await?),
             _ => {
                 let mut filter = MergeRequests::builder();
                 filter.order_by(MergeRequestOrderBy::UpdatedAt);

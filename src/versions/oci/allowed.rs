@@ -22,7 +22,8 @@ impl FromStr for AllowedRegistries {
         let (host, path) = text.split_once('/').unwrap_or((text, ""));
         let (domain, path) = (host.strip_prefix("*."), path.trim_end_matches('/'));
         let host = domain.unwrap_or(host);
-        let is_path = path.is_empty() || Image::parse(&format!("localhost/{path}")).is_ok();
+        let is_path = path.is_empty()
+            || Image::parse(&format!("localhost/{}", path.replace(PLACEHOLDER, "a"))).is_ok();
         if !is_host(host) || host.ends_with(':') || !is_path {
             return Err("is not `HOST`, `*.DOMAIN` or `HOST/PATH`");
         }
@@ -31,7 +32,20 @@ impl FromStr for AllowedRegistries {
     }
 }
 
+/// In a path, it stands for the name of the repository that is served.
+const PLACEHOLDER: &str = "{repo}";
+
 impl AllowedRegistries {
+    pub fn has_placeholder(&self) -> bool {
+        self.path.contains(PLACEHOLDER)
+    }
+
+    /// Without a name, a path with the placeholder admits nothing.
+    pub fn for_repository(&self, name: &str) -> Self {
+        let name = if name.is_empty() { PLACEHOLDER } else { name };
+        Self { path: self.path.replace(PLACEHOLDER, &name.to_lowercase()), ..self.clone() }
+    }
+
     pub fn admits(&self, image: &Image) -> bool {
         let host = match image.host.strip_suffix(&self.host) {
             Some(front) if self.is_domain => front.ends_with('.'),

@@ -120,9 +120,17 @@ impl Registries {
     pub fn limited(
         &self,
         allowed: Option<&[AllowedRegistries]>,
+        name: &str,
         is_discovered: bool,
     ) -> Option<Arc<Self>> {
-        let (routes, allowed) = (&self.shared.routes, allowed.map(<[_]>::to_vec));
+        let routes = &self.shared.routes;
+        let by_name = routes
+            .allowed
+            .as_deref()
+            .filter(|all| all.iter().any(AllowedRegistries::has_placeholder));
+        let allowed = allowed
+            .or(by_name)
+            .map(|all| Vec::from_iter(all.iter().map(|entry| entry.for_repository(name))));
         if allowed.is_none() && (!is_discovered || routes.allowed.is_some()) {
             return None;
         }

@@ -103,7 +103,7 @@ fn check_says_which_edit_would_deploy_nothing() {
         "prod/kustomization.yaml",
         "resources: [../app]\nimages: [{name: registry.test/web, newTag: 1.0.0}]\n",
     );
-    let patched = "resources: [../app]\npatches: [{patch: '[{op: replace, path: /spec/containers/0/image, value: \"registry.test/web:1.0.0\"}]'}]\n";
+    let patched = "resources: [../app]\npatches: [{target: {kind: Pod}, patch: '[{op: replace, path: /spec/containers/0/image, value: \"registry.test/web:1.0.0\"}]'}]\n";
     let renamed = "resources: [pod.yaml]\nimages: [{name: registry.test/web, newName: registry.test/fork, newTag: 1.0.0}]\n";
     for (source, target, file, place) in [
         (inline, PROD, None, "argocd/shop.yaml:11"),

@@ -6,8 +6,8 @@ use super::{files, read};
 use crate::support::forge::Kind;
 
 /// Those that have nothing to run here. `examples` parses their blocks.
-const NOT_FOLLOWED: [&str; 4] =
-    ["cloud-registries.md", "from-renovate.md", "github-action.md", "tokens.md"];
+const NOT_FOLLOWED: [&str; 5] =
+    ["cloud-registries.md", "fleet.md", "from-renovate.md", "github-action.md", "tokens.md"];
 
 /// The Flux repository of `imagebump demo`.
 fn fleet() -> Vec<(String, String)> {

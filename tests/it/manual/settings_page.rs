@@ -176,6 +176,10 @@ impl<'a> Schema<'a> {
     /// key that is described like the one at the top only links there.
     fn details(&self, schema: &'a Value, parent: &str) -> String {
         let mut text = String::new();
+        // The other half of the page has those keys.
+        if self.leaves(schema).iter().any(|leaf| leaf["properties"].get("automations").is_some()) {
+            return text;
+        }
         for leaf in self.leaves(schema) {
             if let (Some(value), Some(meaning)) =
                 (leaf["const"].as_str(), leaf["description"].as_str())

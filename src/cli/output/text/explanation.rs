@@ -78,6 +78,14 @@ fn value(value: &ExplainedValue, policies: &[PolicyEntry]) -> String {
         let suspended = if automation.suspended { ", suspended" } else { "" };
         let line = format!("{}, path {}{suspended} ({at})", automation.name, automation.path);
         text += &row("automation", &line);
+        for origin in &automation.settings {
+            let overruled =
+                if origin.overruled { "; the repository's value is overruled" } else { "" };
+            text += &row(
+                "setting",
+                &format!("{}, from {}{overruled}", origin.key, origin.from.join(" and ")),
+            );
+        }
     }
     if value.automations.is_empty() {
         text += &row("automation", "none");

@@ -1,6 +1,7 @@
 //! Reports as text. It is always coloured: the stream strips what is not wanted.
 
 mod adoption;
+pub mod audit;
 pub mod demo;
 mod diff;
 pub mod explanation;

@@ -65,6 +65,7 @@ pub struct AutomationEntry {
     pub name: String,
     pub path: String,
     pub suspended: bool,
+    pub settings: Vec<crate::domain::settings::SettingOrigin>,
     /// `None` for the implicit automation.
     pub at: Option<ExplainedLocation>,
 }
@@ -174,6 +175,7 @@ fn value(
         name: automation.title.clone(),
         path: automation.path.clone(),
         suspended: automation.suspended,
+        settings: automation.origins.clone(),
         at: automation.definition.as_ref().map(ExplainedLocation::from),
     };
     let automations = target.automations.iter().map(|&index| &plan.catalog.automations[index]);

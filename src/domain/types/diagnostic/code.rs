@@ -266,6 +266,9 @@ codes! {
     UnmatchedPatch = "unmatched-patch", Warning,
         "A patch without a `target` names no object of its build. If the name is close to that of \
          an image object, the values that depend on that object stay.";
+    OverruledSetting = "overruled-setting", Warning,
+        "A setting of the repository does not count as written, because the operator or a repository \
+         of `policiesFrom` enforces another value.";
     UnmatchedSetting = "unmatched-setting", Warning,
         "A setting has no effect as written. For example, `match` names no automation, an entry of \
          `ignore` fits nothing or is ambiguous, or `soak` is set without `promoteFrom`.";

@@ -57,7 +57,6 @@ pub fn is_workflow(file: &str) -> bool {
 }
 
 /// The names that Flux searches for markers, with the ending in any letter case.
-
 pub fn is_yaml(path: &str) -> bool {
     let ending = path.rsplit_once('.').map_or("", |(_, ending)| ending);
     ["yaml", "yml"].iter().any(|known| known.eq_ignore_ascii_case(ending))

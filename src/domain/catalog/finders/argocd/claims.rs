@@ -182,7 +182,8 @@ fn fault(claims: &[ImageClaim<'_>], context: &FinderContext<'_>) -> Option<Judge
     }
     let unverified = claims.iter().find_map(|claim| {
         let automation = &context.automations[claim.automation?];
-        let verify = context.settings.options.of(&automation.title, &automation.path).gates.verify;
+        let verify =
+            context.settings.options_of(&automation.title, &automation.path, &[]).gates.verify;
         claim.image.verification().filter(|_| {
             !verify.is_some_and(|verify| verify.0.iter().any(|signer| signer.covers(&first.name)))
         })

@@ -73,12 +73,11 @@ impl FormatFinder for Charts {
 }
 
 fn of_application(object: &Node) -> impl Iterator<Item = ChartUse<'_>> {
-    let charts = application_sources(object).into_iter().filter_map(|source| {
+    application_sources(object).into_iter().filter_map(|source| {
         let is_oci = source.text_at("repoURL")?.starts_with("oci://");
         let chart = ChartUse::of(source, ["repoURL", "chart", "targetRevision"])?;
         (is_oci || chart.name.is_some()).then_some(chart)
-    });
-    charts
+    })
 }
 
 /// Those of a Chart.yaml. They stay if its lock or its archives could not follow.

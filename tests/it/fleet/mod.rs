@@ -1,0 +1,4 @@
+//! What an operator of many repositories sets and sees.
+
+mod audit;
+mod control;
