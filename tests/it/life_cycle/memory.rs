@@ -177,7 +177,7 @@ fn a_held_version_costs_what_the_manual_says_under_a_new_account() {
         let world = declined(kind);
         world.forge.use_resource_token("another");
         cold(&world).outcome.exits(0).says(DECLINED);
-        assert_eq!(idle_calls(&world), 3);
+        assert_eq!(idle_calls(&world), calls);
     }
 }
 
