@@ -17,7 +17,6 @@ from typing import Any
 from fleet import RANGES, Files, Fleet
 from servers import Registry, Relay
 
-
 Updates = dict[str, list[str]]
 """By image: its routine update, and then its major one."""
 

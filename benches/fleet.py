@@ -314,7 +314,7 @@ def many_tags(host: str) -> Fleet:
 
 
 def unmarked(marked: Fleet) -> tuple[Files, dict[str, list[str]]]:
-    """The same files without markers and image objects, and each image's routine and major update."""
+    """The same files without markers and image objects, and each image's two updates."""
     files = {".imagebump.yaml": "follow: all\n"}
     for name, text in marked.files.items():
         kept = (part for part in text.split("---\n") if IMAGE_API not in part)
