@@ -6,6 +6,7 @@ mod forge_name;
 mod keyless;
 mod keys;
 mod layers;
+mod notify;
 mod operator;
 mod policy_repos;
 mod registries;
@@ -18,6 +19,7 @@ use address::RepoLocation;
 use discover::Discover;
 pub use forge_name::ForgeName;
 pub use keyless::KeylessSettings;
+pub use notify::Chat;
 pub use operator::{OperatorSettings, RepoEntry};
 use release_notes::ReleaseNoteAccess;
 pub use release_notes::SourceForge;
@@ -56,6 +58,7 @@ pub struct RepoConfig {
     /// Its entry's `allowedRegistries`, which replace the top's.
     pub allowed: Option<Vec<AllowedRegistries>>,
     pub operator: crate::domain::settings::OperatorLayers,
+    pub chats: Vec<Chat>,
     /// The URLs of those that are served with its policies and automations.
     pub tenants: Vec<String>,
     /// A missing token or key fails this repository only.
@@ -87,6 +90,7 @@ impl RepoConfig {
             keyless: KeylessSettings::default(),
             found_by: None,
             allowed: None,
+            chats: Vec::new(),
             operator: Default::default(),
             tenants: Vec::new(),
             keys,

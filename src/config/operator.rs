@@ -12,6 +12,7 @@ use super::discover::Discover;
 use super::forge_name::ForgeName;
 use super::keyless::{AttestationApiEntry, KeylessSettings};
 use super::keys::{AppSettings, SigningSettings, SshSettings};
+use super::notify::NotifyEntry;
 use super::policy_repos::PoliciesFrom;
 use super::registries::RegistryEntry;
 use super::release_notes::{ReleaseNoteAccess, SourceForge};
@@ -68,6 +69,10 @@ pub struct OperatorSettings {
     /// Nothing is opened, pushed or merged in any repository while a freeze is on. `true` starts
     /// one now. Default: `false`.
     freeze: Option<Freeze>,
+    /// The chats that are told once when something fails or is stuck, and again when it clears. See
+    /// docs/guides/fleet.md#get-told-in-a-chat.
+    #[serde(default)]
+    notify: Vec<NotifyEntry>,
     /// Accounts that imagebump used before. It takes over their pull requests, so list the old
     /// account when you move to another token or to an App.
     #[serde(default)]
@@ -177,6 +182,8 @@ pub struct RepoEntry {
     pub enforce: Option<RepositorySettings>,
     /// The freeze of this entry, in the same form. Default: the top-level value.
     pub freeze: Option<Freeze>,
+    /// Replaces the top-level `notify` for this entry.
+    pub notify: Option<Vec<NotifyEntry>>,
     /// When `serve` makes a pass over this entry. Default: the top-level value.
     pub schedule: Option<Cron>,
     /// The time zone of this entry's schedule and freeze. Default: the top-level value.
@@ -415,6 +422,11 @@ impl OperatorSettings {
             repositories[index].allowed =
                 allowed.map_err(|problem| self.entry_error(index, problem))?;
             repositories[index].keyless = keyless.clone();
+            let chats =
+                entry.notify.as_ref().unwrap_or(&self.notify).iter().map(|own| own.chat(&sources));
+            repositories[index].chats = chats
+                .collect::<Result<_, _>>()
+                .map_err(|problem| self.entry_error(index, problem))?;
             let private = entry.private_sources.clone();
             repositories[index].release_notes =
                 ReleaseNoteAccess { forges: forges.clone(), private };

@@ -8,6 +8,7 @@ mod attestations;
 mod auto_merge;
 mod credential;
 mod errors;
+mod issues;
 mod json;
 mod labels;
 mod open_pulls;
@@ -32,6 +33,7 @@ pub use auto_merge::{Merge, Merged};
 pub use credential::ForgeCredential;
 pub use errors::ForgeError;
 use errors::Remedies;
+pub use issues::{Issue, IssueText, IssueTracker};
 pub use labels::Added;
 use releases::ReleaseSource;
 pub use releases::{Missing, SourceReader};
@@ -191,6 +193,10 @@ pub trait Forge: Send + Sync {
 
     /// The forge's commit API, if it signs the commits that it makes for this account.
     fn signer(&self) -> Option<Arc<dyn CommitSigner>> {
+        None
+    }
+
+    fn issues(&self) -> Option<&dyn IssueTracker> {
         None
     }
 

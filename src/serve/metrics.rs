@@ -11,6 +11,7 @@ use super::state::Last;
 use super::status::{JobStatus, Status};
 use crate::domain::pull_request::BranchAction;
 use crate::domain::report::{ReportedState, json_name};
+use crate::domain::types::collections::grouped;
 use crate::domain::types::diagnostic::Severity;
 
 type Labels = Vec<(&'static str, String)>;
@@ -113,6 +114,8 @@ fn gauges(registry: &mut Registry, status: &Status) {
         gauge("last_success_timestamp_seconds", "When the last pass without an error ended, or 0");
     let pulls = gauge("open_pull_requests", "The bot's open pull requests");
     let values = gauge("values", "Managed values");
+    let waiting = gauge("waiting_updates", "Updates that are not in the base branch yet");
+    let oldest = gauge("oldest_wait_timestamp_seconds", "When the longest of those waits began");
     let diagnostics = gauge("diagnostics", "Diagnostics of the last pass");
     for JobStatus { name, last, last_success, running: is_running, .. } in &status.repositories {
         let own = || labels([("repository", name)]);
@@ -124,6 +127,14 @@ fn gauges(registry: &mut Registry, status: &Status) {
         for state in ReportedState::ALL {
             let count = last.report.count(state);
             values(labels([("repository", name), ("state", &json_name(state))]), count as i64);
+        }
+        for (cause, updates) in grouped(&last.report.waits, |update| update.cause) {
+            let own = || labels([("repository", name), ("cause", &json_name(cause))]);
+            waiting(own(), updates.len() as i64);
+            oldest(
+                own(),
+                updates.iter().map(|update| update.since.as_second()).min().unwrap_or_default(),
+            );
         }
         for severity in [Severity::Error, Severity::Warning] {
             let count = severity.count_in(&last.report.diagnostics) as i64;

@@ -26,7 +26,7 @@ use crate::forge::webhook::header;
 use crate::sys::log::log;
 
 const NO_SCRIPTS: &str = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; \
-                          base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
+                          base-uri 'none'; form-action 'self'; frame-ancestors 'none'";
 
 const CLOSED: &str = "the status page and the metrics are off, because `listen` is not loopback: \
                       set `statusTokenEnv` or `statusTokenFile`, or `statusPublic: true`\n";
@@ -87,11 +87,16 @@ async fn guard(
     (headers, next.run(request).await).into_response()
 }
 
-async fn home(State(shared): State<Arc<SharedState>>, headers: HeaderMap) -> Response {
+async fn home(
+    State(shared): State<Arc<SharedState>>,
+    uri: axum::http::Uri,
+    headers: HeaderMap,
+) -> Response {
     let status = Status::of(&shared.lock());
     match header(&headers, "accept") {
         Some(accept) if accept.starts_with("application/json") => Json(status).into_response(),
-        _ => Html(page::render(&status, Timestamp::now())).into_response(),
+        _ => Html(page::render(&status, uri.query().unwrap_or_default(), Timestamp::now()))
+            .into_response(),
     }
 }
 

@@ -15,6 +15,8 @@ pub struct Scheduler {
     slots: BTreeMap<String, Slot>,
     /// By key, the job that is running. It may have been removed since.
     busy: BTreeMap<String, String>,
+    /// The time of the last look. An earlier one means that the clock was set back.
+    seen: Option<Timestamp>,
 }
 
 struct Slot {
@@ -52,7 +54,12 @@ impl Scheduler {
     /// The jobs to start now. Each counts as running until it is finished.
     pub fn take_due(&mut self, now: Timestamp) -> Vec<String> {
         let mut waiting = Vec::new();
+        let is_set_back = self.seen.replace(now).is_some_and(|seen| now < seen);
         for (name, slot) in &mut self.slots {
+            if is_set_back {
+                slot.scheduled = slot.timing.next_after(now);
+                slot.triggered = slot.triggered.map(|time| time.min(now));
+            }
             if slot.scheduled.is_some_and(|time| time <= now) {
                 slot.triggered = slot.due();
                 slot.scheduled = slot.timing.next_after(now);
@@ -126,6 +133,17 @@ mod tests {
             assert_eq!(scheduler.next_start(), Some(at(next)));
             assert_eq!(scheduler.take_due(at(next - 1)), NONE);
         }
+    }
+
+    #[test]
+    fn a_clock_that_is_set_back_puts_off_no_pass() {
+        let mut scheduler = scheduler(&[("a", "a")]);
+        assert_eq!(scheduler.take_due(at(86_400_000)), ["a"]);
+        scheduler.finish("a");
+        assert_eq!(
+            (scheduler.take_due(at(1000)), scheduler.next_start()),
+            (vec![], Some(at(300_000)))
+        );
     }
 
     #[test]

@@ -3,6 +3,8 @@
 use std::collections::VecDeque;
 use std::io;
 use std::net::SocketAddr;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use axum::Router;
@@ -19,6 +21,8 @@ const MAX_CONNECTIONS: usize = 64;
 const HEADER_TIMEOUT: Duration = Duration::from_secs(10);
 /// When all are taken, one that is older than this makes room, so that a probe always gets in.
 const GRACE: Duration = Duration::from_secs(1);
+/// The same for one that has sent nothing.
+const GRACE_IF_SILENT: Duration = Duration::from_millis(100);
 
 /// Serves on a thread of its own, until the process ends. `router` learns the address that `listen` stands for.
 pub fn spawn(listen: &str, router: impl FnOnce(SocketAddr) -> Router) -> io::Result<SocketAddr> {
@@ -37,24 +41,36 @@ pub fn spawn(listen: &str, router: impl FnOnce(SocketAddr) -> Router) -> io::Res
 }
 
 async fn accept(mut listener: TcpListener, router: Router) {
-    let mut open = VecDeque::<(Instant, JoinHandle<_>)>::new();
+    let mut open = VecDeque::<(Instant, Arc<AtomicBool>, JoinHandle<_>)>::new();
     loop {
         // axum's `accept` waits out the errors that pass.
         let (socket, _) = Listener::accept(&mut listener).await;
         loop {
-            open.retain(|(_, task)| !task.is_finished());
+            open.retain(|(.., task)| !task.is_finished());
             if open.len() < MAX_CONNECTIONS {
                 break;
             }
-            match open.pop_front_if(|(since, _)| since.elapsed() >= GRACE) {
-                Some((_, oldest)) => oldest.abort(),
+            let grace = |has_sent: &AtomicBool| {
+                if has_sent.load(Ordering::Relaxed) { GRACE } else { GRACE_IF_SILENT }
+            };
+            let overdue =
+                open.iter().position(|(since, has_sent, _)| since.elapsed() >= grace(has_sent));
+            match overdue.and_then(|position| open.remove(position)) {
+                Some((.., oldest)) => oldest.abort(),
                 None => tokio::time::sleep(GRACE / 100).await,
             }
         }
-        let connection = http1::Builder::new()
-            .timer(TokioTimer::new())
-            .header_read_timeout(HEADER_TIMEOUT)
-            .serve_connection(TokioIo::new(socket), TowerToHyperService::new(router.clone()));
-        open.push_back((Instant::now(), tokio::spawn(connection)));
+        let (router, has_sent) = (router.clone(), Arc::new(AtomicBool::new(false)));
+        let noted = Arc::clone(&has_sent);
+        let connection = async move {
+            tokio::time::timeout(HEADER_TIMEOUT, socket.peek(&mut [0])).await.ok()?.ok()?;
+            noted.store(true, Ordering::Relaxed);
+            let connection = http1::Builder::new()
+                .timer(TokioTimer::new())
+                .header_read_timeout(HEADER_TIMEOUT)
+                .serve_connection(TokioIo::new(socket), TowerToHyperService::new(router));
+            connection.await.ok()
+        };
+        open.push_back((Instant::now(), has_sent, tokio::spawn(connection)));
     }
 }

@@ -9,7 +9,7 @@ use serde::{Serialize, Serializer};
 
 use super::state::{Last, ServerState};
 use crate::domain::pull_request::{AutoMerge, BranchAction};
-use crate::domain::report::Report;
+use crate::domain::report::{Report, WaitingUpdate};
 use crate::domain::types::cron::Zone;
 use crate::domain::types::diagnostic::Diagnostic;
 
@@ -67,6 +67,15 @@ impl Status {
 }
 
 impl JobStatus {
+    pub fn waits(&self) -> &[WaitingUpdate] {
+        self.last.as_ref().map_or(&[], |last| &last.report.waits)
+    }
+
+    /// Whether an update waits until someone mends something.
+    pub fn is_stuck(&self) -> bool {
+        self.waits().iter().any(|update| update.cause.is_trouble())
+    }
+
     pub fn is_failing(&self) -> bool {
         self.last.as_ref().is_some_and(|last| last.report.has_errors())
     }
@@ -111,7 +120,8 @@ fn results<S: Serializer>(last: &Option<Arc<Last>>, out: S) -> Result<S::Ok, S::
             "ok": !report.has_errors(),
         })
     });
-    let mut fields = out.serialize_struct("Results", 4)?;
+    let mut fields = out.serialize_struct("Results", 5)?;
+    fields.serialize_field("waiting", &report.waits)?;
     fields.serialize_field("lastPass", &pass)?;
     fields.serialize_field("targets", &report.targets)?;
     fields.serialize_field("automations", &report.automations)?;

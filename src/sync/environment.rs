@@ -31,6 +31,8 @@ pub struct SyncOptions {
     pub dry_run: bool,
     /// The report also gets the images and charts that nothing manages.
     pub lists_unmanaged: bool,
+    /// The operator wants a dashboard, which counts while the repository's settings cannot be read.
+    pub has_dashboard: bool,
 }
 
 /// A repository's git server, its forge and the registries. The model test has all three in memory.

@@ -7,6 +7,7 @@ mod bases;
 mod branch;
 mod concurrency;
 mod context;
+mod dashboard;
 pub mod discovery;
 mod duplicates;
 mod environment;
@@ -35,6 +36,7 @@ mod serving_order;
 mod shard;
 mod shutdown;
 mod snapshot;
+mod watch;
 
 pub use ages::build_times;
 pub use concurrency::RepoLimiter;

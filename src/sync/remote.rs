@@ -57,6 +57,7 @@ impl<'a> RemoteEnvironment<'a> {
             has_cli_overrides: pass.overrides.names().next().is_some(),
             dry_run: pass.dry_run,
             lists_unmanaged: pass.lists_unmanaged,
+            has_dashboard: repository.operator.has_dashboard(None),
         };
         let keyless = KeylessLookup::serving(pass.http.clone(), repository);
         Self { pass, repository, keyless, policy_repos, registries, cache, options }

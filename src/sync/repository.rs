@@ -8,6 +8,7 @@ use super::attempts::{Attempts, NextAttempt};
 use super::automation::sync_automation;
 use super::bases::{Bases, LoadError, LoadedBase, home_branch};
 use super::context::RepoContext;
+use super::dashboard::Dashboard;
 use super::environment::{Environment, SyncOptions};
 use super::memory::RepoMemory;
 use super::merge::merge_next;
@@ -20,7 +21,7 @@ use crate::domain::plan::{Offered, Plan};
 use crate::domain::pull_request::{
     BaseHolds, BranchOwner, LiveAutomations, OpenPulls, PlannedBase, subject_prefix,
 };
-use crate::domain::report::Report;
+use crate::domain::report::{DeclinedVersion, Report};
 use crate::domain::types::diagnostic::{Code, Diagnostic, Problem};
 use crate::domain::types::git::{BRANCH_PREFIX, Refs};
 
@@ -29,9 +30,24 @@ use crate::domain::types::git::{BRANCH_PREFIX, Refs};
 pub async fn sync_repository(env: &mut impl Environment, refs: Refs) -> Report {
     let mut attempts = Attempts::default();
     let memory = RepoMemory::new(env.memory_cache(), env.options().dry_run);
-    let failure = attempt_until_done(env, refs, &memory, &mut attempts).await.err();
+    let (mut dashboard, first_refs) = (Dashboard::default(), refs.clone());
+    let failure =
+        attempt_until_done(env, refs, &memory, (&mut attempts, &mut dashboard)).await.err();
+    // What an outage hides is not known to be gone, so it leaves the dashboard alone.
+    let is_outage = failure.as_ref().is_some_and(|error| error.code != Code::Settings);
+    let is_unread = failure.is_some() && !is_outage && dashboard.forge.is_some();
+    if is_unread && memory.load(env.git(), &first_refs).await.is_ok() {
+        dashboard.read_without_settings(env.options().has_dashboard, &memory).await;
+    }
     let mut report = attempts.into_report(failure);
     memory.save(env.git(), !report.has_errors()).await;
+    if !is_outage && !env.options().dry_run {
+        let number = memory.facts.lock().dashboard;
+        memory.warn(dashboard.write(&report, &memory).await);
+        if number != memory.facts.lock().dashboard {
+            memory.save(env.git(), false).await;
+        }
+    }
     report.add_diagnostics(memory.into_warnings());
     report
 }
@@ -40,11 +56,11 @@ async fn attempt_until_done(
     env: &mut impl Environment,
     mut refs: Refs,
     memory: &RepoMemory,
-    attempts: &mut Attempts,
+    (attempts, dashboard): (&mut Attempts, &mut Dashboard),
 ) -> Result<(), Diagnostic> {
     loop {
         attempts.begin();
-        let outcome = attempt(env, &refs, memory, attempts).await;
+        let outcome = attempt(env, &refs, memory, attempts, dashboard).await;
         let errors = outcome.as_ref().err().into_iter().chain(&attempts.report.diagnostics);
         let failures: Vec<_> =
             errors.filter(|error| error.code == Code::Git).map(|error| &error.problem).collect();
@@ -83,10 +99,12 @@ async fn attempt(
     refs: &Refs,
     memory: &RepoMemory,
     attempts: &mut Attempts,
+    dashboard: &mut Dashboard,
 ) -> Result<Option<ReplanReason>, Diagnostic> {
     let SyncOptions { home, former_authors, other_inputs, dry_run, .. } = env.options();
     let (home, _) = home_branch(home.as_deref(), refs).map_err(git_failure)?;
-    let forge = env.connect().await?;
+    let forge = env.connect().await?.map(Rc::from);
+    dashboard.forge.clone_from(&forge);
     let all = match &forge {
         Some(forge) => {
             let names = refs.branches.keys().map(String::as_str);
@@ -115,7 +133,7 @@ async fn attempt(
             return Ok(Some(ReplanReason::RecordChanged));
         }
     }
-    let outcome = sync_bases(env, &repo, attempts).await;
+    let outcome = sync_bases(env, &repo, attempts, dashboard).await;
     if matches!(outcome, Err(_) | Ok(Some(ReplanReason::Raced(_)))) {
         dequeue_unjudged(&repo, attempts).await;
     }
@@ -126,10 +144,12 @@ async fn sync_bases(
     env: &impl Environment,
     repo: &RepoContext<'_>,
     attempts: &mut Attempts,
+    dashboard: &mut Dashboard,
 ) -> Result<Option<ReplanReason>, Diagnostic> {
     let bases = Bases::new(env, repo.refs).await?;
     repo.memory.load(repo.git, repo.refs).await?;
     repo.read_pulls().await;
+    dashboard.read(bases.home.declared.settings.has_dashboard, repo.memory).await;
     let (home, others) = (&bases.home, bases.home.declared.other_bases(bases.home.name));
     let names: Vec<_> = [home.name].into_iter().chain(others.keys().map(String::as_str)).collect();
     let (mut has_lost_gates, mut followed) = (false, Vec::new());
@@ -211,7 +231,16 @@ impl<E: Environment> BaseSync<'_, E> {
         for automation in plan.catalog.automations.keys() {
             if !attempts.repeat_finished(plan, automation) {
                 let mut outcomes = sync_automation(repo, &base, automation, &attempts.merges).await;
-                held.extend(outcomes.iter_mut().flat_map(|outcome| outcome.held.drain(..)));
+                for (change, reason) in
+                    outcomes.iter_mut().flat_map(|outcome| outcome.held.drain(..))
+                {
+                    let holds = base.holds.ids(automation, &change);
+                    attempts
+                        .report
+                        .declined
+                        .push(DeclinedVersion { reason: reason.clone(), holds });
+                    held.push((change, reason));
+                }
                 attempts.record_automation(plan, automation, outcomes);
             }
         }

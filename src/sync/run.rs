@@ -135,11 +135,12 @@ impl Pass {
                 pass.sync_remote(&repository, refs, snapshots?, registries).instrument(span).await
             };
             let report = self.limiter.on_thread(work).await.map_err(git_failure).flatten();
-            let report = report.unwrap_or_else(|error| {
+            let mut report = report.unwrap_or_else(|error| {
                 let mut report = Report::empty();
                 report.add_diagnostics([error]);
                 report
             });
+            self.watch(&repositories[position], &mut report).await;
             (position, report)
         };
         stream::iter(wave).map(sync).buffer_unordered(self.limiter.count())

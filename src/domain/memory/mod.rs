@@ -35,6 +35,9 @@ pub struct Memory {
     pub receipts: BTreeMap<String, BTreeSet<String>>,
     #[serde(flatten)]
     pub images: ImageMemory,
+    /// The number of its issue.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub dashboard: Option<u64>,
 }
 
 #[derive(Debug, PartialEq)]
@@ -84,6 +87,7 @@ impl Memory {
         self.history.authors != saved.history.authors
             || self.history.branches != saved.history.branches
             || self.receipts != saved.receipts
+            || self.dashboard != saved.dashboard
             || self.images.has_news_for(&saved.images)
     }
 
@@ -95,6 +99,9 @@ impl Memory {
         take_changes(&mut self.history.branches, branches);
         take_changes(&mut self.receipts, [&common.receipts, &theirs.receipts]);
         self.images.merge(&theirs.images);
+        if theirs.dashboard != common.dashboard {
+            self.dashboard = theirs.dashboard;
+        }
     }
 
     /// Keeps it within its bounds. `now` is given after a pass that has used all that is still

@@ -51,6 +51,6 @@ pub use text::body::Body;
 pub use text::lint::lint;
 pub use text::markdown::{code, row};
 pub use text::message::{commit_message, subject_prefix, template_warnings};
-pub use text::tables::BodyContext;
+pub use text::tables::{BodyContext, sentence};
 #[cfg(test)]
 pub use text::template_data::{TemplateData, TemplateEdit, TemplateImage};

@@ -93,6 +93,10 @@ impl VersionHash {
         Self(hash(policy) + &fingerprint(selection, DIGITS))
     }
 
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
     /// The [`hash`] of the policy's name.
     pub fn policy(&self) -> &str {
         self.0.get(..DIGITS).unwrap_or_default()

@@ -2,7 +2,10 @@
 
 mod audit;
 mod check;
+mod dashboard;
 mod explain;
+mod notice;
+mod waits;
 
 use std::collections::HashMap;
 
@@ -13,12 +16,15 @@ pub use audit::{Audit, AuditRow, ImageVersion};
 pub use check::CheckReport;
 pub use check::coverage::{Covered, of as coverage};
 pub use check::page::SourceLines;
+pub use dashboard::{DASHBOARD_TITLE, DashboardText, DeclinedVersion, is_dashboard, ticked_holds};
 pub use explain::inquiry::Inquiry;
 pub use explain::subject::Subject;
 pub use explain::{
     DefinitionEntry, ExplainedLocation, ExplainedValue, Explanation, PolicyEntry, PolicySummary,
     TagStanding,
 };
+pub use notice::Announced;
+pub use waits::{WaitCause, WaitStarts, WaitingUpdate};
 
 use crate::domain::catalog::finders::follow::References;
 use crate::domain::catalog::{Automation, Catalog, Inventory, Target};
@@ -44,6 +50,11 @@ pub struct Report {
     /// For an audit: the images that no policy has, each with its base.
     #[serde(skip)]
     unmanaged: Vec<(Option<String>, Covered)>,
+    #[serde(skip)]
+    pub declined: Vec<DeclinedVersion>,
+    /// Of a served repository.
+    #[serde(skip)]
+    pub waits: Vec<WaitingUpdate>,
 }
 
 /// Where a command that works on a folder has its memory from.
@@ -90,6 +101,8 @@ pub struct TargetReport {
     pub base: Option<String>,
     #[serde(skip)]
     facts: Option<VersionFacts>,
+    #[serde(skip)]
+    is_declined: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
@@ -170,6 +183,8 @@ impl Report {
             diagnostics: Vec::new(),
             memory: None,
             unmanaged: Vec::new(),
+            declined: Vec::new(),
+            waits: Vec::new(),
         }
     }
 
@@ -252,6 +267,7 @@ impl TargetReport {
             _ => waiting.clone(),
         };
         let is_gated = why.is_some() && !matches!(state, TargetState::Bump { .. });
+        let is_declined = hold.is_some();
         let (state, reason) = match state {
             _ if hold.is_some() => (ReportedState::Held, hold),
             TargetState::Bump { .. } => (ReportedState::Bump, why),
@@ -280,6 +296,7 @@ impl TargetReport {
             passed: gate_result.passed.clone(),
             base: plan.catalog.base.clone(),
             facts: VersionFacts::of(plan, target),
+            is_declined,
         }
     }
 }

@@ -18,7 +18,7 @@ const OTHER_FORMATS: [&str; 7] =
     ["apiversion", "spec", "services", "jobs", "stages", "include", "script"];
 /// The top-level keys of the operator's file. A test in `config` keeps the list complete.
 pub const OPERATOR_KEYS: &str = "allowedRegistries apiCommits attestationApis concurrency defaults enforce formerAuthors freeze githubApp \
-    insecureRegistries listen mirrors policiesFrom registries repositories retries schedule \
+    insecureRegistries listen mirrors notify policiesFrom registries repositories retries schedule \
     signing ssh statusPublic statusTokenEnv statusTokenFile timeZone trustedRoot webhookSecretEnv \
     webhookSecretFile";
 const JOB_KEYS: [&str; 3] = ["script", "extends", "trigger"];

@@ -155,6 +155,9 @@ with_gate_keys!(keys! {
         /// docs/reference/argo-cd.md. Default: `true`.
         #[serde(rename = "argoCD")]
         argo_cd: Option<bool>,
+        /// Keeps one issue with all that is held, declined, waiting or broken. See
+        /// docs/guides/fleet.md#keep-a-dashboard. Default: `false`.
+        dashboard: Option<bool>,
     }
     both {
         /// Labels to put on the pull request. GitHub and GitLab create a missing label; on Gitea it
@@ -232,6 +235,7 @@ pub struct ActiveSettings {
     /// Whether Flux v1 annotations count, if the repository says.
     pub flux_v1: Option<bool>,
     pub follow: Follow,
+    pub has_dashboard: bool,
     pub groups: Groups,
     /// Otherwise they are the operator's.
     pub has_own_groups: bool,

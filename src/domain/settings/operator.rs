@@ -81,6 +81,11 @@ impl OperatorLayers {
         own
     }
 
+    /// `own` is what the repository says.
+    pub fn has_dashboard(&self, own: Option<bool>) -> bool {
+        self.enforced.settings.dashboard.or(own).or(self.defaults.settings.dashboard) == Some(true)
+    }
+
     /// `tree` holds the repository's files, and `follow` is that of the command line.
     pub fn over(
         &self,
@@ -96,6 +101,7 @@ impl OperatorLayers {
             from_policy_repos: Vec::new(),
             operator: self.clone(),
             flux_v1: own.flux_v1,
+            has_dashboard: self.has_dashboard(own.dashboard),
             follow: follow.or(enforced.follow).or(own.follow).unwrap_or_default(),
             own_rules: lower.len()..lower.len() + middle.len(),
             rules: [lower, middle, enforced.rules_at(now)].concat(),

@@ -55,7 +55,7 @@ pub const OWN_REF_PREFIX: &str = "refs/imagebump/";
 pub const MEMORY_REF: &str = "refs/imagebump/memory";
 
 /// The branches and the bot's own refs at one moment.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Refs {
     pub default: Option<String>,
     pub branches: BTreeMap<String, ObjectId>,

@@ -4,6 +4,7 @@ mod account;
 mod auto_merge;
 mod errors;
 mod first_push;
+mod issues;
 mod labels;
 mod pulls;
 mod releases;

@@ -121,6 +121,10 @@ impl Forge for GiteaForge {
         &self.account
     }
 
+    fn issues(&self) -> Option<&dyn crate::forge::IssueTracker> {
+        Some(self)
+    }
+
     async fn file_urls(&self) -> Option<&FileUrls> {
         self.repo().await.ok()?.file_urls.as_ref()
     }

@@ -5,6 +5,7 @@ mod attestations;
 mod auto_merge;
 mod client;
 mod errors;
+mod issues;
 mod labels;
 mod pulls;
 mod rate_limit;

@@ -4,6 +4,7 @@ mod auto_merge;
 mod client;
 mod endpoints;
 mod errors;
+mod issues;
 mod job_token;
 mod labels;
 mod pulls;

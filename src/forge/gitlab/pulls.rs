@@ -127,6 +127,10 @@ impl Forge for GitLabForge {
         &self.account
     }
 
+    fn issues(&self) -> Option<&dyn crate::forge::IssueTracker> {
+        Some(self)
+    }
+
     async fn file_urls(&self) -> Option<&FileUrls> {
         self.repo().await.ok()?.file_urls.as_ref()
     }

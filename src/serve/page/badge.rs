@@ -1,7 +1,9 @@
 //! The coloured labels of the status page.
 
 use crate::domain::pull_request::BranchAction;
-use crate::domain::report::{AutomationReport, ReportedState, TargetReport, json_name};
+use crate::domain::report::{
+    AutomationReport, ReportedState, TargetReport, WaitingUpdate, json_name,
+};
 use crate::domain::types::diagnostic::{Diagnostic, Severity};
 use crate::serve::status::JobStatus;
 
@@ -22,6 +24,7 @@ impl<'a> Badge<'a> {
         let (tone, label) = match job.last {
             None => (BUSY, "starting"),
             Some(_) if job.is_failing() => (BAD, "failing"),
+            Some(_) if job.is_stuck() => (WARY, "stuck"),
             Some(_) => (GOOD, "ok"),
         };
         Self { tone, label: label.to_owned(), reason: None }
@@ -52,6 +55,11 @@ impl<'a> Badge<'a> {
             ReportedState::Unknown => (BAD, "unknown"),
         };
         Self { tone, label: label.to_owned(), reason: target.reason.as_deref() }
+    }
+
+    pub fn of_wait(update: &'a WaitingUpdate) -> Self {
+        let tone = if update.cause.is_trouble() { BAD } else { BUSY };
+        Self { tone, label: json_name(update.cause), reason: update.reason.as_deref() }
     }
 
     pub fn of_diagnostic(Diagnostic { code, .. }: &Diagnostic) -> Self {

@@ -1,51 +1,105 @@
 //! The status page: what `page.html` needs besides the status itself. askama escapes every value.
 
 mod badge;
+mod filter;
+
+use std::collections::{BTreeMap, BTreeSet};
 
 use askama::Template;
 use jiff::Timestamp;
 use url::Url;
 
 use badge::Badge;
+use filter::PageFilter;
 
 use super::status::{JobStatus, Status};
-use crate::domain::report::{AutomationReport, ReportedState, TargetReport};
+use crate::domain::report::{
+    AutomationReport, ReportedState, TargetReport, WaitCause, WaitingUpdate, json_name,
+};
 use crate::domain::types::text::{count, printable, shorten};
 
 const STYLE: &str = include_str!("page.css");
 /// In a larger fleet, only the repositories with an error start unfolded.
 const MAX_UNFOLDED: usize = 8;
+/// Of repositories, and of the rows of one table. More would make the page slow.
+const MAX_SHOWN: usize = 100;
 
 #[derive(Template)]
 #[template(path = "page.html", config = "src/serve/page/askama.toml")]
 struct StatusPage<'a> {
     status: &'a Status,
-    /// The failing ones come first.
+    filter: PageFilter,
+    /// Those that fit the filter. The failing ones come first, and then the stuck ones.
     jobs: Vec<&'a JobStatus>,
     now: Timestamp,
 }
 
-pub fn render(status: &Status, now: Timestamp) -> String {
-    let mut jobs: Vec<_> = status.repositories.iter().collect();
-    jobs.sort_by_key(|job| !job.is_failing());
-    StatusPage { status, jobs, now }.to_string()
+pub fn render(status: &Status, query: &str, now: Timestamp) -> String {
+    let filter = PageFilter::of(query);
+    let mut jobs = Vec::from_iter(status.repositories.iter().filter(|job| filter.has_job(job)));
+    jobs.sort_by_cached_key(|job| (!job.is_failing(), !job.is_stuck()));
+    StatusPage { status, filter, jobs, now }.to_string()
 }
 
 impl StatusPage<'_> {
+    fn states(&self) -> Vec<String> {
+        ["failing", "stuck"]
+            .map(str::to_owned)
+            .into_iter()
+            .chain(WaitCause::ALL.map(json_name))
+            .collect()
+    }
+
+    /// Trouble comes first, and then the longest wait.
+    fn waits<'j>(&self, job: &'j JobStatus) -> Vec<&'j WaitingUpdate> {
+        let mut all =
+            Vec::from_iter(job.waits().iter().filter(|update| self.filter.has_wait(update)));
+        all.sort_by_key(|update| (!update.cause.is_trouble(), update.since));
+        all
+    }
+
+    fn targets<'t>(&self, targets: &'t [TargetReport]) -> Vec<&'t TargetReport> {
+        let mut sorted =
+            Vec::from_iter(targets.iter().filter(|target| self.filter.has_target(target)));
+        sorted.sort_by_key(|target| target.state == ReportedState::Current);
+        sorted
+    }
+
+    /// For the images that were searched for, the repositories that have each version.
+    fn versions(&self) -> Vec<(&str, String, String)> {
+        let mut all = BTreeMap::<_, BTreeSet<_>>::new();
+        for job in self.jobs.iter().filter(|_| !self.filter.image.is_empty()) {
+            let targets = job.last.iter().flat_map(|last| &last.report.targets);
+            for target in targets.filter(|target| self.filter.has_target(target)) {
+                let image = target.image.as_deref().unwrap_or(&target.policy);
+                all.entry((image, brief(target, &target.value)))
+                    .or_default()
+                    .insert(job.name.as_str());
+            }
+        }
+        let names = |all: BTreeSet<&str>| {
+            let more = all.len().saturating_sub(MAX_UNFOLDED);
+            Vec::from_iter(all.into_iter().take(MAX_UNFOLDED)).join(", ")
+                + &if more > 0 { format!(" and {more} more") } else { String::new() }
+        };
+        all.into_iter().map(|((image, version), all)| (image, version, names(all))).collect()
+    }
+
     fn totals(&self) -> String {
-        let jobs = || self.jobs.iter();
+        let jobs = || self.status.repositories.iter();
         let served = jobs().filter(|job| job.discovered.is_none()).count();
         let pulls = jobs().filter_map(|job| Some(job.last.as_ref()?.open_pulls())).sum();
         format!(
-            "{served} {} · {} · {} failing",
+            "{served} {} · {} · {} failing · {} stuck",
             if served == 1 { "repository" } else { "repositories" },
             count(pulls, "open pull request"),
             jobs().filter(|job| job.is_failing()).count(),
+            jobs().filter(|job| job.is_stuck()).count(),
         )
     }
 
     fn is_unfolded(&self, job: &JobStatus) -> bool {
-        self.jobs.len() <= MAX_UNFOLDED || job.is_failing()
+        self.jobs.len() <= MAX_UNFOLDED || job.is_failing() || job.is_stuck()
     }
 
     fn last_pass(&self, job: &JobStatus) -> String {
@@ -83,12 +137,6 @@ fn pull_request(automation: &AutomationReport) -> Option<(&str, String)> {
     let (pull, title) =
         (branch.pull_request.as_ref()?, branch.title.as_deref().unwrap_or_default());
     Some((&pull.url, format!("#{} {title}", pull.number).trim_end().to_owned()))
-}
-
-fn current_last(targets: &[TargetReport]) -> Vec<&TargetReport> {
-    let mut sorted = Vec::from_iter(targets);
-    sorted.sort_by_key(|target| target.state == ReportedState::Current);
-    sorted
 }
 
 fn wanted(target: &TargetReport) -> Option<&str> {
@@ -130,7 +178,7 @@ mod tests {
                 settings_error: None,
                 repositories: vec![job],
             };
-            let page = render(&status, Timestamp::UNIX_EPOCH);
+            let page = render(&status, "", Timestamp::UNIX_EPOCH);
             page.split_once("<h2>").unwrap().1.split_once("</h2>").unwrap().0.to_owned()
         };
         assert_eq!(heading("javascript:alert(1)", "<b>"), "&#60;b&#62;");

@@ -2,3 +2,5 @@
 
 mod audit;
 mod control;
+mod deployment;
+mod notify;

@@ -22,6 +22,7 @@ macro_rules! on_every_forge {
 mod argo_cd;
 mod auto_merge;
 mod base;
+mod dashboard;
 mod declines;
 mod evidence;
 mod failures;

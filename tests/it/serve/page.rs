@@ -66,6 +66,57 @@ fn the_page_and_its_json_show_passes_pull_requests_images_holds_and_diagnostics(
 }
 
 #[test]
+fn it_knows_why_and_since_when_an_update_waits_and_can_be_searched() {
+    let world = World::new(Kind::GitHub);
+    world.registry.publish("web", "1.1.0");
+    let served = ready(&world);
+    let wait = || served.jobs()[0]["waiting"][0].clone();
+    let first = wait();
+    world.person.pushes(&world.only_open_pull().head, &[("notes.txt", "mine".to_owned())]);
+    announce(&served, "web");
+    served.settled_passes();
+    assert_eq!(
+        json!([first["cause"], wait()["cause"], wait()["since"]]),
+        json!(["review", "branch", first["since"]])
+    );
+    let metrics = served.get("/metrics").body;
+    assert!(
+        metrics.lines().any(|line| line.starts_with("imagebump_waiting_updates")
+            && line.ends_with(r#"cause="branch"} 1"#)),
+        "{metrics}"
+    );
+    for (query, part, is_there) in [
+        ("", "0 failing · 1 stuck", true),
+        ("state=stuck", "edited by hand", true),
+        ("state=hold", "No repository fits", true),
+        ("repository=other", "No repository fits", true),
+        (
+            "repository=FLEET&image=api",
+            "<td>registry.test/api</td><td><code>1.0.0</code></td><td>127.0.0.1",
+            true,
+        ),
+        ("image=api", "apps/web.yaml", false),
+        ("image=%22%3E%3Cimg", "<img", false),
+    ] {
+        let page = served.get(&format!("/?{query}")).body;
+        assert_eq!(page.contains(part), is_there, "{query}: {page}");
+    }
+}
+
+#[test]
+fn a_probe_is_answered_behind_600_idle_connections() {
+    let served = ready(&World::new(Kind::GitLab));
+    let connect = |_| {
+        std::net::TcpStream::connect(
+            served.origin.trim_start_matches("http://").trim_end_matches('/'),
+        )
+        .unwrap()
+    };
+    let _idle = Vec::from_iter((0..600).map(connect));
+    assert_eq!(served.get("/healthz").status, 200);
+}
+
+#[test]
 fn foreign_text_stays_text() {
     let world = World::new(Kind::GitHub);
     let attack = "<img onerror=x>\"'&";

@@ -1,4 +1,5 @@
 pub mod bot;
+pub mod chat;
 pub mod clock;
 pub mod cloud;
 pub mod distribution;

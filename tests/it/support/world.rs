@@ -214,6 +214,13 @@ impl World {
             ("POST", path) if path.ends_with("/pulls") || path.ends_with("/merge_requests") => {
                 "open".to_owned()
             }
+            (_, path)
+                if path
+                    .trim_end_matches(|c: char| c.is_ascii_digit() || c == '/')
+                    .ends_with("/issues") =>
+            {
+                "issue".to_owned()
+            }
             ("POST", path) if path.ends_with("/git/blobs") => "blob".to_owned(),
             ("POST", path) if path.ends_with("/git/trees") => "tree".to_owned(),
             ("POST", path) if path.ends_with("/git/commits") => "commit".to_owned(),

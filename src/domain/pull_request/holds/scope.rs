@@ -11,7 +11,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::VersionHold;
 use super::history::{BranchHistory, PullHistory};
 use crate::domain::catalog::{SkipReason, Target};
-use crate::domain::plan::Plan;
+use crate::domain::plan::{Change, Plan};
+use crate::domain::policy::Parts;
 use crate::domain::pull_request::base::PlannedBase;
 use crate::domain::pull_request::branch::name_on;
 use crate::domain::pull_request::record::{VersionHash, hash};
@@ -20,6 +21,7 @@ use crate::domain::pull_request::split::names::parts;
 use crate::domain::types::collections::grouped;
 use crate::domain::types::git::Refs;
 use crate::domain::types::id::AutomationId;
+use crate::domain::types::text::fingerprint;
 use crate::domain::types::tree::path::is_within;
 
 /// The holds that count for each automation of one base, by the hash of their policy's name.
@@ -130,6 +132,19 @@ impl BaseHolds {
         }
     }
 
+    /// The ids of those that keep a change out. One without a tag may be for any version.
+    pub fn ids(&self, automation: AutomationId, change: &Change<'_>) -> Vec<String> {
+        let tag = Parts::of(change.target.part, &change.new).tag.map(|tag| tag.replace('+', "_"));
+        let same = |held: &&AppliedHold| {
+            held.hold
+                .tag
+                .as_ref()
+                .is_none_or(|own| tag.as_ref().is_none_or(|tag| own.replace('+', "_") == *tag))
+        };
+        let holds = self.of(automation, &hash(&change.target.policy_name)).iter().filter(same);
+        holds.map(|held| id(&held.branch, &held.version, &held.hold)).collect()
+    }
+
     /// The holds of an automation on the policy with this hash.
     pub fn of(&self, automation: AutomationId, policy: &str) -> &[AppliedHold] {
         let holds = self.applied.get(&automation).and_then(|holds| holds.get(policy));
@@ -169,7 +184,19 @@ impl<'a> HoldScopes<'a> {
     }
 }
 
+/// It has the pull request, so that an old tick does not end a later hold on the same version.
+fn id(branch: &str, version: &VersionHash, hold: &VersionHold) -> String {
+    fingerprint([branch, version.as_str(), &hold.pull.unwrap_or_default().to_string()], 16)
+}
+
 impl PullHistory {
+    /// Ends the holds with these ids.
+    pub fn free(&mut self, ids: &BTreeSet<String>) {
+        for (name, branch) in self.branches.iter_mut().filter(|_| !ids.is_empty()) {
+            branch.holds.retain(|version, hold| !ids.contains(&id(name, version, hold)));
+        }
+    }
+
     /// Ends the holds that the base has moved past, and those that "Start over" reaches from
     /// another branch than their own. `ticked` has the branches whose open pull request asks for it.
     pub fn end_holds(&mut self, base: &PlannedBase<'_>, ticked: &BTreeSet<&str>) {

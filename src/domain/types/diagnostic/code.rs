@@ -187,6 +187,10 @@ codes! {
     NotFollowed =  "not-followed", Note,
         "`follow` found images or charts that it leaves alone, such as a range or an image that \
          Compose builds. `check --coverage` lists each with its reason.";
+    NotNotified = "not-notified", Warning,
+        "A chat of `notify` could not be told. The next pass tries again.";
+    DashboardNotWritten = "dashboard-not-written", Warning,
+        "The issue of `dashboard` could not be read or written. Updates are not affected.";
     NothingLent = "nothing-lent", Note,
         "A repository in `policiesFrom` has automations, but none for this repository. The \
          implicit automation `default` is used.";

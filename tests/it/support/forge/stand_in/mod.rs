@@ -2,6 +2,7 @@
 
 mod github;
 mod gitlab;
+mod issues;
 mod listing;
 mod paging;
 mod protection;
@@ -61,6 +62,7 @@ struct Site {
     signs_commits: bool,
     has_drafts: bool,
     sources: Vec<Source>,
+    issues: Vec<(Account, super::issues::Issue)>,
 }
 
 impl Account {
@@ -161,6 +163,7 @@ impl StandIn {
             signs_commits: true,
             has_drafts: true,
             sources: Vec::new(),
+            issues: Vec::new(),
         })
     }
 

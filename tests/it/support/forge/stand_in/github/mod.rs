@@ -2,6 +2,7 @@
 
 mod app;
 mod attachments;
+mod issues;
 mod log;
 mod merge;
 mod objects;
@@ -135,6 +136,12 @@ impl Call<'_> {
             ("POST", ["git", "trees"], _) => self.with_body(Self::make_tree),
             ("POST", ["git", "commits"], _) => self.with_body(Self::make_commit),
             ("GET", [], _) => Reply::json(200, &self.shapes.full_repository()),
+            ("GET", ["issues"], _) => self.list_issues(),
+            ("POST", ["issues"], _) => self.with_body(Self::open_issue),
+            ("GET", ["issues", number], _) => self.edit_issue(200, number, &Value::Null),
+            ("PATCH", ["issues", number], _) => {
+                self.with_body(|call, fields| call.edit_issue(200, number, fields))
+            }
             ("GET", ["pulls"], _) => self.list(),
             ("POST", ["pulls"], _) => self.with_body(Self::create),
             ("GET", ["pulls", _], Some(number)) => self.show(200, number),

@@ -144,6 +144,21 @@ impl Shapes {
         extended(own, links(&url, "comments events labels repository"))
     }
 
+    /// One that is no pull request.
+    pub fn plain_issue(&self, author: Account, issue: &crate::support::forge::Issue) -> Value {
+        let url = format!("{}/repos/{OWNER}/fleet/issues/{}", self.api, issue.number);
+        let time = "2025-01-01T00:00:00Z";
+        let fields = json!({
+            "id": issue.number, "node_id": format!("I_{}", issue.number), "number": issue.number, "url": url,
+            "html_url": format!("{}/{OWNER}/fleet/issues/{}", self.web, issue.number),
+            "state": if issue.is_open { "open" } else { "closed" }, "title": "Issue", "body": issue.body,
+            "user": self.user(author), "labels": [], "assignee": null, "assignees": [], "milestone": null,
+            "locked": false, "author_association": "COLLABORATOR", "comments": 0,
+            "created_at": time, "updated_at": time, "closed_at": (!issue.is_open).then_some(time),
+        });
+        extended(fields, links(&url, "comments events labels repository"))
+    }
+
     fn users(&self, logins: &BTreeSet<String>) -> Value {
         logins.iter().filter_map(|login| Account::named(login)).map(|one| self.user(one)).collect()
     }

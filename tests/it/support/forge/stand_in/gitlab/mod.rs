@@ -1,6 +1,7 @@
 //! GitLab's REST API, under `/api/v4`.
 
 mod attachments;
+mod issues;
 mod merge;
 mod quick_actions;
 mod shapes;
@@ -100,6 +101,9 @@ impl Call<'_> {
         let iid = rest.get(at).and_then(|text| self.site.repository.known_number(text));
         match (method, rest, iid) {
             ("GET", [], _) => self.project(),
+            ("GET", ["issues"], _) => self.list_issues(),
+            ("POST", ["issues"], _) => self.open_issue(),
+            ("GET" | "PUT", ["issues", iid], _) => self.edit_issue(200, iid),
             ("GET", ["merge_requests"], _) => self.list(),
             ("POST", ["merge_requests"], _) => self.create(),
             ("GET", ["merge_requests", _], Some(iid)) => self.inspect(iid),
