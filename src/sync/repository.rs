@@ -234,11 +234,8 @@ impl<E: Environment> BaseSync<'_, E> {
                 for (change, reason) in
                     outcomes.iter_mut().flat_map(|outcome| outcome.held.drain(..))
                 {
-                    let holds = base.holds.ids(automation, &change);
-                    attempts
-                        .report
-                        .declined
-                        .push(DeclinedVersion { reason: reason.clone(), holds });
+                    let holds = base.holds.on(automation, &change);
+                    attempts.report.declined.push(DeclinedVersion::new(&change, &holds, &reason));
                     held.push((change, reason));
                 }
                 attempts.record_automation(plan, automation, outcomes);

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Validates examples/: the manifests on a real kube-apiserver under Pod Security `restricted`, the
-# Compose file and the systemd unit. Needs micromamba, openssl, jq and systemd-analyze.
+# Validates examples/ and the chart: the manifests on a real kube-apiserver under Pod Security
+# `restricted`, the Compose file and the systemd unit. Needs micromamba, openssl, jq and systemd-analyze.
 set -euo pipefail
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
@@ -38,7 +38,7 @@ start_cluster() {
 
 # No controller runs, so this makes the pods that the workloads would get.
 pods() {
-  ask --namespace bot get cronjobs,deployments --output json | jq '.items[]
+  ask --namespace bot get cronjobs,deployments,statefulsets --output json | jq '.items[]
     | {apiVersion: "v1", kind: "Pod", metadata: {generateName: "bot-"},
        spec: (.spec.jobTemplate // .).spec.template.spec}'
 }
@@ -49,6 +49,11 @@ check_manifests() {
   ask label namespace bot pod-security.kubernetes.io/{enforce,warn}=restricted
   ask --namespace bot create serviceaccount default
   ask --namespace bot apply --validate=strict --filename "$root/examples/kubernetes"
+  local mode
+  for mode in bot job; do
+    "$helm" template "$mode" "$root/charts/imagebump" --set "mode=$mode,shards=3,image=registry.test/imagebump:1" \
+      --set 'settings.repositories[0].url=https://git.test/acme/fleet' | ask --namespace bot apply --validate=strict --filename -
+  done
   pods | ask --namespace bot create --filename -
   # The same pods must be refused without their precautions, or nothing was enforced.
   local refusal
@@ -68,8 +73,9 @@ etcd=$(need etcd)
 apiserver=$(need kubernetes-server=1.34 kube-apiserver)
 kubectl=$(need kubernetes-client=1.34 kubectl)
 compose=$(need docker-compose)
+helm=$(need kubernetes-helm helm)
 make_scratch
 check_manifests
 IMAGEBUMP_TOKEN=token "$compose" --file "$root/examples/compose/compose.yaml" config --quiet
 check_unit
-say "the manifests, the Compose file and the unit are valid"
+say "the manifests, the chart, the Compose file and the unit are valid"

@@ -34,7 +34,7 @@ pub use evidence::notes::Notes;
 pub use evidence::source::{Labelled, SourceRange, SourceRepository};
 pub use evidence::{Evidence, ImageFacts, ImageOrigin, RuntimeChange};
 pub use forge_merge::ForgeMergeAction;
-pub use holds::{BaseHolds, PullHistory};
+pub use holds::{AppliedHold, BaseHolds, PullHistory};
 pub use keep::broken_file::kept;
 pub use keep::failed_lookup::new_values;
 pub use observed::ObservedBranch;

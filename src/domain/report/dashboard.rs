@@ -5,8 +5,9 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 
 use super::{Report, ReportedState, WaitCause, WaitingUpdate};
+use crate::domain::plan::Change;
 use crate::domain::policy::{Parts, RefPart};
-use crate::domain::pull_request::{code, sentence};
+use crate::domain::pull_request::{AppliedHold, code, sentence};
 use crate::domain::types::diagnostic::{Diagnostic, Severity};
 use crate::domain::types::text::fingerprint;
 
@@ -22,9 +23,32 @@ const INTRODUCTION: &str = "imagebump keeps this issue up to date, and closes it
 /// A version that a person declined or reverted.
 #[derive(Clone)]
 pub struct DeclinedVersion {
-    pub reason: String,
-    /// The ids of the holds that keep it.
-    pub holds: Vec<String>,
+    reason: String,
+    line: String,
+}
+
+impl DeclinedVersion {
+    /// One without `holds` stays with the others of its `together` group, so it gets no box.
+    pub fn new(change: &Change<'_>, holds: &[&AppliedHold], reason: &str) -> Self {
+        let line = holds.iter().max_by_key(|held| held.hold.pull).map_or_else(
+            || sentence(reason),
+            |latest| {
+                let ids = Vec::from_iter(holds.iter().map(|held| held.id())).join(" ");
+                let name =
+                    change.policy.map_or(&change.target.policy_name, |own| &own.image_as_written);
+                let tag = Parts::of(change.target.part, &change.new).tag.unwrap_or(&change.new);
+                let (verb, when) =
+                    if latest.is_merged { ("reverted", "after") } else { ("declined", "in") };
+                let pull = latest
+                    .hold
+                    .pull
+                    .map(|number| format!(" {when} pull request {number}"))
+                    .unwrap_or_default();
+                format!("[ ] {FREE}{ids}{CLOSING} {} {} was {verb}{pull}", code(name), code(tag))
+            },
+        );
+        Self { reason: reason.to_owned(), line }
+    }
 }
 
 #[derive(Default)]
@@ -76,12 +100,7 @@ impl DashboardText {
                     .map(|tag| format!("{name} {}, for {}", code(tag), code(&target.policy))),
             );
         }
-        let boxes = report.declined.iter().map(|DeclinedVersion { reason, holds }| {
-            match holds.is_empty() {
-                true => sentence(reason),
-                false => format!("[ ] {FREE}{}{CLOSING} {}", holds.join(" "), sentence(reason)),
-            }
-        });
+        let boxes = report.declined.iter().map(|own| own.line.clone());
         let sections = [
             ("Broken", "", &findings(Severity::Error) | &with(&[WaitCause::Lookup])),
             ("Waiting for a person", "", with(&[WaitCause::Branch, WaitCause::Merge])),

@@ -36,7 +36,7 @@ impl Announced {
                 (name, format!("Failed: {}; {}", error.problem.cause, error.problem.remedy)),
             );
         }
-        let waiting = report.waits.iter().filter(|own| own.cause != WaitCause::Declined);
+        let waiting = report.waits.iter().filter(|own| !matches!(own.cause, WaitCause::Declined));
         for update in waiting.filter(|own| now.duration_since(own.since) >= stuck_after) {
             let name = format!("the update of `{}` in {}", update.image, update.file);
             let why = update.reason.as_deref().unwrap_or("it waits to be merged");

@@ -132,8 +132,8 @@ impl BaseHolds {
         }
     }
 
-    /// The ids of those that keep a change out. One without a tag may be for any version.
-    pub fn ids(&self, automation: AutomationId, change: &Change<'_>) -> Vec<String> {
+    /// Those that keep a change out. One without a tag may be for any version.
+    pub fn on(&self, automation: AutomationId, change: &Change<'_>) -> Vec<&AppliedHold> {
         let tag = Parts::of(change.target.part, &change.new).tag.map(|tag| tag.replace('+', "_"));
         let same = |held: &&AppliedHold| {
             held.hold
@@ -141,8 +141,7 @@ impl BaseHolds {
                 .as_ref()
                 .is_none_or(|own| tag.as_ref().is_none_or(|tag| own.replace('+', "_") == *tag))
         };
-        let holds = self.of(automation, &hash(&change.target.policy_name)).iter().filter(same);
-        holds.map(|held| id(&held.branch, &held.version, &held.hold)).collect()
+        self.of(automation, &hash(&change.target.policy_name)).iter().filter(same).collect()
     }
 
     /// The holds of an automation on the policy with this hash.
@@ -181,6 +180,12 @@ impl<'a> HoldScopes<'a> {
         };
         let mut places = moving.filter_map(place).peekable();
         places.peek().is_some() && places.all(|place| place == Some(Ordering::Greater))
+    }
+}
+
+impl AppliedHold {
+    pub fn id(&self) -> String {
+        id(&self.branch, &self.version, &self.hold)
     }
 }
 
