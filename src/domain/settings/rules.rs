@@ -264,8 +264,10 @@ mod tests {
 
     #[test]
     fn an_ignored_version_is_ignored_in_every_flavour() {
-        let ignored: IgnoredVersions = serde_json::from_str(r#"["2.4", "v3.0.1", ">=9"]"#).unwrap();
-        for tag in ["2.4", "2.4.1-alpine", "v2.4.0", "web-v2.4.0", "3.0.1", "9.1.0-r1", "10-fpm"] {
+        let ignored: IgnoredVersions =
+            serde_json::from_str(r#"["2.4", "v3.0.1", ">=90"]"#).unwrap();
+        for tag in ["2.4", "2.4.1-alpine", "v2.4.0", "web-v2.4.0", "3.0.1", "90.1.0-r1", "100-fpm"]
+        {
             assert!(ignored.includes(tag), "{tag}");
         }
         for tag in ["2.40.0", "12.4.0", "1.2.4", "3.0.10", "8.9.9", "latest"] {

@@ -175,12 +175,13 @@ impl<'a> FileLayout<'a> {
         }
     }
 
+    fn is_json(&self) -> bool {
+        let inside = without_bom(self.text).trim_start().strip_prefix('{');
+        inside.is_some_and(|rest| rest.trim_start().starts_with('"'))
+    }
+
     fn key(&self, name: &str) -> String {
-        let is_json = without_bom(self.text)
-            .trim_start()
-            .strip_prefix('{')
-            .is_some_and(|rest| rest.trim_start().starts_with('"'));
-        if is_json || needs_quotes(name) { self.quoted(name, None) } else { name.to_owned() }
+        if self.is_json() || needs_quotes(name) { self.quoted(name, None) } else { name.to_owned() }
     }
 
     /// Quoted like the last value under the same key, or else like most of the file's values.
@@ -194,7 +195,8 @@ impl<'a> FileLayout<'a> {
             .map_or(2 * free.iter().filter(|slot| is_quoted(slot)).count() > free.len(), |slot| {
                 is_quoted(slot)
             });
-        let quotes = node.is_string() && (is_usual || needs_quotes(&text.replace('=', "")));
+        let quotes = node.is_string()
+            && (is_usual || self.is_json() || needs_quotes(&text.replace('=', "")));
         Some(if quotes {
             self.quoted(text, namesake.map(|slot| slot.style))
         } else {

@@ -70,7 +70,7 @@ impl ManifestSummary {
             Manifest::Image(image) | Manifest::Other(image) => {
                 let config = kept_digest(&image.config.digest);
                 let next = match image.config.media_type.as_str() {
-                    CHART_CONFIG_TYPE => ManifestLink::Chart(config),
+                    CHART_CONFIG_TYPE if !config.is_empty() => ManifestLink::Chart(config),
                     kind if CONFIG_TYPES.contains(&kind) => ManifestLink::Config(config),
                     _ => ManifestLink::End(ManifestKind::Other),
                 };
