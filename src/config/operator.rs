@@ -180,7 +180,8 @@ pub struct RepoEntry {
     pub defaults: Option<RepositorySettings>,
     /// Replaces the top-level `enforce` for this entry.
     pub enforce: Option<RepositorySettings>,
-    /// The freeze of this entry, in the same form. Default: the top-level value.
+    /// A freeze of this entry, beside the top's. `false` exempts the entry from the top's. Default:
+    /// the top-level value.
     pub freeze: Option<Freeze>,
     /// Replaces the top-level `notify` for this entry.
     pub notify: Option<Vec<NotifyEntry>>,
@@ -344,9 +345,20 @@ impl OperatorSettings {
                 .unwrap_or(top.defaults),
             enforced: layers::load("enforce", entry.enforce.as_ref(), self.folder())?
                 .unwrap_or(top.enforced),
-            freeze: entry.freeze.clone().or(top.freeze),
+            freeze: entry
+                .freeze
+                .clone()
+                .map(|own| own.over(top.freeze.clone(), top.zone))
+                .or(top.freeze),
             zone: entry.time_zone.or(top.zone),
         })
+    }
+
+    /// For a command that posts nothing, and so needs no chat's address.
+    pub fn without_chats(mut self) -> Self {
+        self.notify.clear();
+        self.repositories.iter_mut().for_each(|entry| entry.notify = None);
+        self
     }
 
     pub fn has_repositories(&self) -> bool {

@@ -37,9 +37,7 @@ impl Pass {
         if self.dry_run {
             return;
         }
-        if !report.is_blank() {
-            after.starts = WaitStarts::of(&report.waits);
-        }
+        after.starts = before.starts.after(report);
         let mut warnings = Vec::new();
         for (position, chat) in repository.chats.iter().enumerate() {
             let known = before.announced.get(&position).cloned().unwrap_or_default();

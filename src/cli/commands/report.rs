@@ -30,7 +30,7 @@ pub async fn report(
     };
     let published = match common.output {
         Format::Csv => {
-            audit.diagnostics.iter().filter(|own| own.diagnostic.is_error()).for_each(|own| {
+            audit.diagnostics.iter().for_each(|own| {
                 let problem = own.diagnostic.problem.clone().about(&own.repository);
                 console.complain(&Diagnostic { problem, ..own.diagnostic.clone() });
             });
@@ -64,7 +64,7 @@ async fn of_fleet(
     common: &Common,
     console: &Console,
 ) -> Result<Audit, Diagnostic> {
-    let settings = settings.with_trusted_root(common.trusted_root.as_deref());
+    let settings = settings.without_chats().with_trusted_root(common.trusted_root.as_deref());
     let routes = settings.routes(&common.mirror, &common.insecure_registry)?;
     let entries = settings.repositories(|name| env::var(name).ok())?;
     let pass = Pass {

@@ -31,7 +31,7 @@ pub fn table(rows: &[AuditRow]) -> String {
         })
     };
     let mut writer =
-        csv::WriterBuilder::new().quote_style(csv::QuoteStyle::NonNumeric).from_writer(Vec::new());
+        csv::WriterBuilder::new().quote_style(csv::QuoteStyle::Always).from_writer(Vec::new());
     // Writing to memory does not fail.
     for record in [COLUMNS.map(str::to_owned)].into_iter().chain(rows.iter().map(cells)) {
         writer.write_record(record).ok();

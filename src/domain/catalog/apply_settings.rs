@@ -27,7 +27,11 @@ impl Catalog {
         for automation in &mut *elsewhere {
             automation.options = options_of(automation, objects, settings);
         }
-        let mut overruled = BTreeSet::new();
+        let overruled = settings
+            .overruled
+            .iter()
+            .map(|key| (layers.lines.of_key(None, key), (*key).to_owned()));
+        let mut overruled = BTreeSet::from_iter(overruled);
         // An entry whose automation was renamed still means to hold its values back, or from merging.
         let strays =
             layers.automations.iter().chain(policy_repo_entries(settings).map(|(_, entry)| entry));
@@ -65,7 +69,7 @@ impl Catalog {
         }
         self.diagnostics.extend(overruled.into_iter().map(|(location, key)| {
             let cause = format!("this `{key}` is overruled by the operator's `enforce` or by a repository of `policiesFrom`");
-            Problem::new(cause, "remove it, or ask them; `imagebump explain` says who sets it").at(Code::OverruledSetting, &location)
+            Problem::new(cause, "remove it, or ask them to change theirs").at(Code::OverruledSetting, &location)
         }));
         let (automations, mut ignored) = (&self.automations, 0);
         for target in &mut self.targets {

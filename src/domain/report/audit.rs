@@ -26,6 +26,8 @@ pub struct VersionFacts {
     /// The clusters that have its policy, or the group that it is followed in.
     places: BTreeSet<String>,
     chosen: Option<String>,
+    /// Its tag is later than the one that its policy chooses.
+    is_ahead: bool,
     pub(super) major: Option<String>,
 }
 
@@ -82,6 +84,11 @@ impl VersionFacts {
             tag: tag.or(digest).unwrap_or_default().to_owned(),
             looked_up: image.zip(digest.or(tag).map(str::to_owned)),
             places,
+            is_ahead: plan
+                .policy_of(target)
+                .zip(tag)
+                .zip(plan.chosen_tag(target))
+                .is_some_and(|((own, tag), chosen)| own.policy.is_downgrade(tag, &chosen)),
             chosen: plan.chosen_tag(target),
             major: None,
         })
@@ -129,7 +136,12 @@ impl Audit {
                 built: built.map(|time| format!("{time:.0}")),
                 age_days: built.map(|time| now.duration_since(*time).as_hours() / 24),
                 newest_in_range: facts.chosen.clone(),
-                newest: target.newer.clone().or(major).or(facts.chosen.clone()),
+                newest: target
+                    .newer
+                    .clone()
+                    .or(major)
+                    .or(facts.is_ahead.then(|| facts.tag.clone()))
+                    .or(facts.chosen.clone()),
                 state: json_name(target.state),
                 reason: why_it_stays(target, report),
             })
@@ -180,7 +192,9 @@ fn why_it_stays(target: &TargetReport, report: &Report) -> Option<String> {
         Some(format!("its update waits in {url}"))
     };
     match target.state {
-        ReportedState::Bump => offer().or(target.reason.clone()),
+        ReportedState::Bump => offer()
+            .or(target.reason.clone())
+            .or(Some("its update is due, and no pull request for it was seen".to_owned())),
         ReportedState::Current if target.newer.is_some() => {
             Some("the newest version is outside its range".to_owned())
         }

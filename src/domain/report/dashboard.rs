@@ -23,7 +23,6 @@ const INTRODUCTION: &str = "imagebump keeps this issue up to date, and closes it
 /// A version that a person declined or reverted.
 #[derive(Clone)]
 pub struct DeclinedVersion {
-    reason: String,
     line: String,
 }
 
@@ -47,7 +46,7 @@ impl DeclinedVersion {
                 format!("[ ] {FREE}{ids}{CLOSING} {} {} was {verb}{pull}", code(name), code(tag))
             },
         );
-        Self { reason: reason.to_owned(), line }
+        Self { line }
     }
 }
 
@@ -74,7 +73,6 @@ impl DashboardText {
             )
         };
         let (mut held, mut newer) = (with(&[WaitCause::Hold]), BTreeSet::new());
-        let declined = BTreeSet::from_iter(report.declined.iter().map(|own| &own.reason));
         for target in &report.targets {
             let name = code(target.image.as_ref().unwrap_or(&target.policy));
             let beside_offer = target
@@ -82,15 +80,8 @@ impl DashboardText {
                 .as_ref()
                 .zip(target.reason.as_ref())
                 .filter(|_| target.state == ReportedState::Bump);
-            let major = target
-                .major_waiting
-                .as_ref()
-                .zip(target.major_reason.as_ref())
-                .filter(|(_, why)| !declined.contains(why));
             held.extend(
                 beside_offer
-                    .into_iter()
-                    .chain(major)
                     .map(|(value, why)| format!("{name} {}: {}", version(value), sentence(why))),
             );
             newer.extend(

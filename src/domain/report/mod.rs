@@ -102,7 +102,8 @@ pub struct TargetReport {
     #[serde(skip)]
     facts: Option<VersionFacts>,
     #[serde(skip)]
-    is_declined: bool,
+    /// Of its routine update and of its major one.
+    is_declined: [bool; 2],
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
@@ -212,6 +213,7 @@ impl Report {
             let mut report =
                 TargetReport { newer: newer.remove(&target.id), ..describe(target.id) };
             if let Some(major) = majors.get(&target.id).map(|&id| describe(id)) {
+                report.is_declined[1] = major.is_declined[0];
                 let is_bump = major.state == ReportedState::Bump;
                 let waiting = if is_bump { major.waiting } else { major.wanted.clone() };
                 let is_news = waiting.is_some() || major.state != report.state;
@@ -267,7 +269,7 @@ impl TargetReport {
             _ => waiting.clone(),
         };
         let is_gated = why.is_some() && !matches!(state, TargetState::Bump { .. });
-        let is_declined = hold.is_some();
+        let is_declined = [hold.is_some(), false];
         let (state, reason) = match state {
             _ if hold.is_some() => (ReportedState::Held, hold),
             TargetState::Bump { .. } => (ReportedState::Bump, why),

@@ -8,6 +8,8 @@ use serde::{Deserialize, Serialize};
 use super::{Report, WaitCause};
 use crate::domain::types::text::{printable, shorten};
 
+/// How the name and the key of a failure start.
+const ERROR: &str = "the error ";
 const MAX_LINES: usize = 10;
 const MAX_LINE: usize = 400;
 
@@ -24,13 +26,17 @@ impl Announced {
         stuck_after: SignedDuration,
         now: Timestamp,
     ) -> Option<(String, Self)> {
-        let mut present = BTreeMap::new();
+        let (mut present, missed) = (BTreeMap::new(), report.missed());
+        let unknown = report.waits.iter().filter(|own| matches!(own.cause, WaitCause::Lookup));
+        let images =
+            BTreeMap::from_iter(unknown.map(|own| ((own.file.as_str(), own.line), &own.image)));
+        let is_hidden =
+            |key: &str| if key.starts_with(ERROR) { report.is_blank() } else { missed(key) };
         for error in report.diagnostics.iter().filter(|own| own.is_error()) {
-            let name = format!(
-                "the error `{}`{}",
-                error.code.as_str(),
-                error.file.as_ref().map(|file| format!(" in {file}")).unwrap_or_default()
-            );
+            let image = error.file.as_deref().zip(error.line).and_then(|place| images.get(&place));
+            let image = image.map(|image| format!(" for `{image}`")).unwrap_or_default();
+            let file = error.file.as_ref().map(|file| format!(" in {file}")).unwrap_or_default();
+            let name = format!("{ERROR}`{}`{image}{file}", error.code.as_str());
             present.insert(
                 name.clone(),
                 (name, format!("Failed: {}; {}", error.problem.cause, error.problem.remedy)),
@@ -41,7 +47,7 @@ impl Announced {
             let name = format!("the update of `{}` in {}", update.image, update.file);
             let why = update.reason.as_deref().unwrap_or("it waits to be merged");
             let line = format!(
-                "Stuck since {}: {name}: {why} {}",
+                "Waiting since {}: {name}: {why} {}",
                 update.since.strftime("%Y-%m-%d"),
                 update.url.as_deref().unwrap_or_default()
             );
@@ -55,7 +61,7 @@ impl Announced {
             .0
             .clone()
             .into_iter()
-            .partition(|(key, _)| present.contains_key(key) || report.is_blank());
+            .partition(|(key, _)| present.contains_key(key) || is_hidden(key));
         let lines =
             Vec::from_iter(new.chain(cleared.into_values().map(|name| format!("Cleared: {name}"))));
         let more = lines.len().saturating_sub(MAX_LINES);

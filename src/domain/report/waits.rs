@@ -1,12 +1,13 @@
 //! The updates that are due and not yet in the base branch: why each waits, and since when.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{Report, ReportedState, TargetReport};
 use crate::domain::pull_request::{BranchAction, BranchStatus};
+use crate::domain::types::diagnostic::Code;
 use crate::domain::types::text::fingerprint;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -75,29 +76,44 @@ impl Report {
                 );
             }
         }
-        let waiting = |target: &TargetReport| {
+        let waiting = |(target, is_major): (&TargetReport, bool)| {
             let base = target.base.as_deref().unwrap_or_default();
+            let (state, wanted, reason) = match (is_major, &target.major, &target.major_waiting) {
+                (false, ..) => (target.state, target.wanted.clone(), &target.reason),
+                (true, Some(major), _) => (ReportedState::Bump, Some(major.clone()), &None),
+                (true, None, waiting) => {
+                    (ReportedState::Held, waiting.clone(), &target.major_reason)
+                }
+            };
             let status = by_place.get(&(
                 base,
                 &*target.file,
                 target.line,
-                target.wanted.as_deref().unwrap_or_default(),
+                wanted.as_deref().unwrap_or_default(),
             ));
-            let status =
-                status.or_else(|| by_name.get(&(base, target.automation.as_deref()?))).copied();
-            let status = status.filter(|_| target.state == ReportedState::Bump);
-            let (cause, reason) = match target.state {
-                ReportedState::Unknown => (WaitCause::Lookup, target.reason.clone()),
-                ReportedState::Held if target.is_declined => {
-                    (WaitCause::Declined, target.reason.clone())
+            let status = status
+                .or_else(|| {
+                    by_name.get(&(base, target.automation.as_deref().filter(|_| !is_major)?))
+                })
+                .copied();
+            let status = status.filter(|_| state == ReportedState::Bump);
+            let (cause, reason) = match state {
+                ReportedState::Unknown => (WaitCause::Lookup, reason.clone()),
+                ReportedState::Held
+                    if wanted.is_some() && target.is_declined[usize::from(is_major)] =>
+                {
+                    (WaitCause::Declined, reason.clone())
                 }
-                ReportedState::Held if target.wanted.is_some() => {
-                    (WaitCause::Hold, target.reason.clone())
-                }
+                ReportedState::Held if wanted.is_some() => (WaitCause::Hold, reason.clone()),
                 ReportedState::Bump => status.map_or(Some((WaitCause::Review, None)), cause_on)?,
                 ReportedState::Held | ReportedState::Current => return None,
             };
-            let key = fingerprint([base, &target.file, &target.policy, &target.value], 16);
+            // A routine update does not end the wait for a major one.
+            let key = file_key(target)
+                + &fingerprint(
+                    [target.policy.as_str(), if is_major { "" } else { &target.value }],
+                    FILE_KEY,
+                );
             let since = starts.0.get(&key).and_then(|second| Timestamp::from_second(*second).ok());
             Some(WaitingUpdate {
                 since: since.map_or(now, |since| since.min(now)),
@@ -106,19 +122,39 @@ impl Report {
                 file: target.file.clone(),
                 line: target.line,
                 image: target.image.clone().unwrap_or_else(|| target.policy.clone()),
-                wanted: target.wanted.clone(),
+                wanted,
                 cause,
                 reason,
                 url: status.and_then(|status| Some(status.pull_request.as_ref()?.url.clone())),
             })
         };
-        self.targets.iter().filter_map(waiting).collect()
+        self.targets
+            .iter()
+            .flat_map(|target| [(target, false), (target, true)])
+            .filter_map(waiting)
+            .collect()
+    }
+
+    /// Gives a test of whether the pass could not read the file of the wait with some key.
+    pub fn missed(&self) -> impl Fn(&str) -> bool + use<> {
+        let is_complete =
+            !self.diagnostics.iter().any(|own| own.is_error() || own.code == Code::SkippedFile);
+        let files =
+            HashSet::<_>::from_iter(self.targets.iter().filter(|_| !is_complete).map(file_key));
+        move |key| !is_complete && key.get(..FILE_KEY).is_some_and(|file| !files.contains(file))
     }
 
     /// Whether the pass failed before it had read any value, so that it says nothing of them.
     pub fn is_blank(&self) -> bool {
         self.targets.is_empty() && self.has_errors()
     }
+}
+
+/// The digits at the start of a wait's key, which stand for its file.
+const FILE_KEY: usize = 12;
+
+fn file_key(target: &TargetReport) -> String {
+    fingerprint([target.base.as_deref().unwrap_or_default(), &target.file], FILE_KEY)
 }
 
 fn cause_on(status: &BranchStatus) -> Option<(WaitCause, Option<String>)> {
@@ -139,7 +175,15 @@ fn cause_on(status: &BranchStatus) -> Option<(WaitCause, Option<String>)> {
 }
 
 impl WaitStarts {
-    pub fn of(waiting: &[WaitingUpdate]) -> Self {
-        Self(waiting.iter().map(|update| (update.key.clone(), update.since.as_second())).collect())
+    /// Those of a report, and those of these that its pass could not see.
+    pub fn after(&self, report: &Report) -> Self {
+        let missed = report.missed();
+        let kept = self.0.clone().into_iter().filter(|(key, _)| missed(key));
+        Self(
+            kept.chain(
+                report.waits.iter().map(|update| (update.key.clone(), update.since.as_second())),
+            )
+            .collect(),
+        )
     }
 }

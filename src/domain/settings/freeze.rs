@@ -75,6 +75,18 @@ impl<'de> Visitor<'de> for FreezeVisitor {
     }
 }
 
+impl Freeze {
+    /// With the periods of the layer below, whose time zone is `zone`. Only `false` lifts those.
+    pub fn over(mut self, lower: Option<Self>, zone: Option<Zone>) -> Self {
+        let lower = lower.filter(|_| !self.0.is_empty()).into_iter().flat_map(|lower| lower.0);
+        let lower = Vec::from_iter(
+            lower.map(|own| FreezePeriod { zone: Some(zone.unwrap_or_default()), ..own }),
+        );
+        self.0.extend(lower);
+        self
+    }
+}
+
 impl Options {
     /// Adds the periods of another file, whose time zone is `zone`.
     pub(super) fn add_freeze(&mut self, other: Option<&Freeze>, zone: Option<Zone>) {

@@ -125,6 +125,10 @@ impl SettingLines {
         self.file.as_deref().unwrap_or(FILE)
     }
 
+    pub fn has_key(&self, setting: &str) -> bool {
+        self.all.iter().any(|(entry, key, ..)| entry.is_none() && *key == folded(setting))
+    }
+
     /// Of a setting, at the top or in an entry of `automations`.
     pub fn of_key(&self, entry: Option<usize>, setting: &str) -> Location {
         self.find(setting, |found, _| found == entry)

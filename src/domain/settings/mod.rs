@@ -236,6 +236,8 @@ pub struct ActiveSettings {
     pub flux_v1: Option<bool>,
     pub follow: Follow,
     pub has_dashboard: bool,
+    /// The keys of the repository as a whole for which the operator enforces another value.
+    pub overruled: Vec<&'static str>,
     pub groups: Groups,
     /// Otherwise they are the operator's.
     pub has_own_groups: bool,

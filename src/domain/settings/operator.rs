@@ -44,13 +44,14 @@ impl OperatorLayer {
         Ok(Self { options: options.with_files(&tree).map_err(|error| error.problem)?, settings })
     }
 
-    /// An error if it has a setting that would not be stricter than a repository's own.
+    /// An error if it has a setting that a repository could dodge, or that could undo its limits.
     pub fn check_enforceable(&self) -> Result<(), Problem> {
         let own = &self.settings;
         let loosens = |rule: &UpdateRule| {
             rule.versions.is_some() || rule.pin == Some(false) || rule.majors == Some(true)
         };
         let keys = [
+            ("`automations`, whose names a repository chooses,", own.automations.is_some()),
             ("`groups`", !own.groups.0.is_empty()),
             ("`variables`", own.variables.is_some()),
             ("`fluxV1`", own.flux_v1.is_some()),
@@ -61,10 +62,7 @@ impl OperatorLayer {
             ),
         ];
         keys.into_iter().find(|(_, is_set)| *is_set).map_or(Ok(()), |(key, _)| {
-            Err(Problem::new(
-                format!("{key} could undo a repository's own limits"),
-                "move it to `defaults`",
-            ))
+            Err(Problem::new(format!("{key} cannot be enforced"), "move it to `defaults`"))
         })
     }
 }
@@ -95,12 +93,27 @@ impl OperatorLayers {
         now: Timestamp,
     ) -> Result<ActiveSettings, Diagnostic> {
         let (defaults, enforced) = (&self.defaults.settings, &self.enforced.settings);
+        let is_own = |key: &str| own.lines.has_key(key);
+        let overruled = [
+            (
+                "follow",
+                is_own("follow") && enforced.follow.is_some_and(|value| Some(value) != own.follow),
+            ),
+            (
+                "dashboard",
+                own.dashboard.zip(enforced.dashboard).is_some_and(|(own, value)| own != value),
+            ),
+        ];
         let (lower, middle) = (defaults.rules_at(now), own.rules_at(now));
         Ok(ActiveSettings {
             options: own.layers().with_files(tree)?,
             from_policy_repos: Vec::new(),
             operator: self.clone(),
             flux_v1: own.flux_v1,
+            overruled: overruled
+                .into_iter()
+                .filter_map(|(key, differs)| differs.then_some(key))
+                .collect(),
             has_dashboard: self.has_dashboard(own.dashboard),
             follow: follow.or(enforced.follow).or(own.follow).unwrap_or_default(),
             own_rules: lower.len()..lower.len() + middle.len(),
@@ -131,9 +144,13 @@ impl ActiveSettings {
     ) -> Options {
         let OperatorLayers { defaults, enforced, freeze, zone } = &self.operator;
         let mut options = self.options.over(defaults.options.of(name, path), name, path);
-        for layers in suppliers.iter().map(|(_, layers)| layers).chain([&enforced.options]) {
-            options.enforce(&layers.of(name, path));
-        }
+        suppliers.iter().for_each(|(_, layers)| options.enforce(&layers.of(name, path)));
+        let mut upper = enforced.options.of(name, path);
+        upper.time_zone = upper.time_zone.or(*zone);
+        // These are limits, and turn no merging on.
+        upper.auto_merge.take_if(|_| options.auto_merge.is_none());
+        upper.auto_merge_without_checks.take_if(|_| options.auto_merge_without_checks.is_none());
+        options.enforce(&upper);
         options.add_freeze(freeze.as_ref(), *zone);
         options
     }

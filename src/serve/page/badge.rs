@@ -2,7 +2,7 @@
 
 use crate::domain::pull_request::BranchAction;
 use crate::domain::report::{
-    AutomationReport, ReportedState, TargetReport, WaitingUpdate, json_name,
+    AutomationReport, ReportedState, TargetReport, WaitCause, WaitingUpdate, json_name,
 };
 use crate::domain::types::diagnostic::{Diagnostic, Severity};
 use crate::serve::status::JobStatus;
@@ -59,7 +59,10 @@ impl<'a> Badge<'a> {
 
     pub fn of_wait(update: &'a WaitingUpdate) -> Self {
         let tone = if update.cause.is_trouble() { BAD } else { BUSY };
-        Self { tone, label: json_name(update.cause), reason: update.reason.as_deref() }
+        // The row of its value has the reason of a failed lookup.
+        let reason =
+            update.reason.as_deref().filter(|_| !matches!(update.cause, WaitCause::Lookup));
+        Self { tone, label: json_name(update.cause), reason }
     }
 
     pub fn of_diagnostic(Diagnostic { code, .. }: &Diagnostic) -> Self {

@@ -48,7 +48,7 @@ fn it_lists_every_image_with_its_age_and_the_newest_versions() {
         .run(&["report", "--output=csv"])
         .exits(0)
         .says("\"repository\",\"base\",")
-        .says(",\"'=cmd|a,\"\"b.yaml\",6,\"web\",");
+        .says(",\"'=cmd|a,\"\"b.yaml\",\"6\",\"web\",");
     folder.run(&["plan", "--output=csv"]).exits(2).says("for `report` only");
 }
 

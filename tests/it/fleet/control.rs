@@ -36,6 +36,7 @@ fn a_repository_replaces_a_default_and_can_only_tighten_what_is_enforced() {
         ("enforce: {minimumAge: 3d}", "trustBuildTime: ['*']", None, true),
         ("enforce: {minimumAge: 0s}", "minimumAge: 3d", None, false),
         ("enforce: {labels: [a]}", "labels: [b]", Some("1.1.0"), false),
+        ("enforce: {dashboard: true}", "dashboard: false", Some("1.1.0"), true),
         ("freeze: true", "freeze: false", None, false),
         ("freeze: {until: 2020-01-01}", "freeze: [{from: 2999-01-01}]", Some("1.1.0"), false),
         ("", "freeze: true\nautomations: [{match: ns/all, freeze: no}]", Some("1.1.0"), false),
@@ -68,9 +69,27 @@ fn explain_says_where_each_setting_is_from() {
 }
 
 #[test]
+fn enforcing_a_limit_on_merging_turns_none_on() {
+    let operator = "enforce: {autoMerge: [patch, minor], autoMergeWithoutChecks: true}";
+    under(operator, "", &["explain", "ns:web"]).hides("autoMerge");
+    under(operator, "autoMerge: patch", &["explain", "ns:web"])
+        .says("autoMerge,")
+        .hides("WithoutChecks");
+}
+
+#[test]
+fn only_false_exempts_an_entry_from_the_fleets_freeze() {
+    let world = World::new(Kind::GitHub);
+    world.registry.publish("web", "1.1.0");
+    world.run_settings("freeze: true", &["freeze: {until: 2020-01-01}"]).wrote(NOTHING);
+    world.run_settings("freeze: true", &["freeze: false"]).wrote(OPENED);
+}
+
+#[test]
 fn a_mistake_in_the_operators_settings_stops_everything() {
     for (operator, words) in [
         ("enforce:\n  minimumAg: 3d", "bot.yaml:2"),
+        ("enforce: {automations: [{match: follow/prod, freeze: true}]}", "move it to `defaults`"),
         ("enforce: {rules: [{versions: 1.x}]}", "move it to `defaults`"),
         ("freeze: {from: 2027-01-04, until: 2026-12-20}", "before it starts"),
         ("freeze: soon", "`true`, `false`, or a list"),

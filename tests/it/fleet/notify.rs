@@ -39,7 +39,25 @@ fn a_failure_and_a_stuck_update_are_told_once_and_again_when_they_clear() {
     );
     world.registry.publish("web", "1.2.0");
     assert_eq!(pass("0s"), "");
+    let good = world.person.sees("main", "apps/web.yaml");
+    for text in [format!("{good}\n: ["), good] {
+        world.person.pushes("main", &[("apps/web.yaml", text)]);
+        assert!(!pass("0s").contains("the update of"));
+    }
     world.forge.merge(world.only_open_pull().number, MergeStyle::Merge, true);
     assert!(pass("0s").contains("Cleared: the update of `registry.test/web`"));
     assert_eq!(pass("0s"), "");
+}
+
+#[test]
+fn a_major_update_waits_too() {
+    let compose =
+        ("compose.yaml", "services: {web: {image: 'registry.test/web:1.0.0'}}\n".to_owned());
+    let (world, chat) = (World::of(Kind::GitHub, &[compose]), Chat::start());
+    world.registry.set("web", &["1.0.0", "2.0.0"]);
+    world.bot.write("chat", &chat.url);
+    world
+        .run_settings("defaults: {follow: all}\nnotify: {urlFile: chat, stuckAfter: 0s}", &[""])
+        .wrote(&["push", "open"]);
+    assert!(chat.take().contains("compose.yaml: it waits to be merged http"));
 }
