@@ -39,10 +39,11 @@ fn a_failure_and_a_stuck_update_are_told_once_and_again_when_they_clear() {
     );
     world.registry.publish("web", "1.2.0");
     assert_eq!(pass("0s"), "");
-    let good = world.person.sees("main", "apps/web.yaml");
+    let good = crate::support::manifests::app("web", "1.0.0");
     for text in [format!("{good}\n: ["), good] {
         world.person.pushes("main", &[("apps/web.yaml", text)]);
-        assert!(!pass("0s").contains("the update of"));
+        let told = pass("0s");
+        assert!(!told.contains("the update of"), "{told}");
     }
     world.forge.merge(world.only_open_pull().number, MergeStyle::Merge, true);
     assert!(pass("0s").contains("Cleared: the update of `registry.test/web`"));

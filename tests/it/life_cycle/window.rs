@@ -61,7 +61,7 @@ fn a_setting_that_is_not_understood_is_named_with_its_line() {
         ("window: ['* * * * *', weekdays]", "weekdays"),
         ("window: 9", "`9` is no cron line"),
         ("timeZone: Mars/Base", "Mars/Base"),
-        ("split: minor", "`none`, `major`, `image`"),
+        ("split: minor", "`none`, `major`, `kind`, `image`"),
         ("autoMerge: [small]", "`digest`, `build`, `patch`"),
         ("autoMerge: small", "`digest`, `build`, `patch`"),
         ("autoMerge: true", "`autoMerge: [patch]`"),
