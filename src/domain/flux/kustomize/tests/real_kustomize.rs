@@ -176,7 +176,9 @@ fn every_kustomization_of_the_cases_builds_alike() {
     assert!(overlays.len() >= 7);
     // A placeholder for a digest is no YAML, and what a case expects has only the files that change.
     let is_expected = |file: &str| matches!(file.split('/').nth(1), Some("after" | "major"));
-    let is_plain = |file: &str| !is_expected(file) && !tree.text(file).unwrap().contains("@@");
+    // For `helmCharts`, kustomize would fetch the chart.
+    let has = |file: &str, words| tree.text(file).unwrap().contains(words);
+    let is_plain = |file: &str| !(is_expected(file) || has(file, "@@") || has(file, "helmCharts"));
     for (folder, _) in overlays.iter().filter(|(_, (file, _))| is_plain(file)) {
         let outcome = compare(&build(&tree, folder, &json!({})), kustomize(&root.join(folder)));
         assert_eq!(outcome, Ok("equal"), "{folder}");
