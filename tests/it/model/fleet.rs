@@ -96,7 +96,7 @@ pub fn use_image_updater(files: &mut Files) {
     let updater = |name: &str, file: &str, images: &[&str]| {
         let image = |name| {
             format!(
-                "{{alias: {name}, imageName: 'registry.test/{name}:1.x', manifestTargets: {{helm: {{name: name, tag: {name}}}}}}}"
+                "{{alias: {name}, imageName: 'registry.test/{name}:1.x', manifestTargets: {{helm: {{name: {name}Name, tag: {name}}}}}}}"
             )
         };
         format!(
@@ -118,7 +118,7 @@ pub fn use_image_updater(files: &mut Files) {
         (POLICIES[0], ENDS[0].to_owned()),
         (POLICIES[1], ENDS[0].to_owned()),
         ("apps/Chart.yaml", "name: apps\n".to_owned()),
-        ("apps/values.yaml", "name: any\nweb: 1.0.0\n".to_owned()),
+        ("apps/values.yaml", "webName: web\napiName: api\nweb: 1.0.0\n".to_owned()),
     ];
     files.extend(all.map(|(file, text)| (file.to_owned(), text)));
 }
