@@ -31,6 +31,7 @@ pub fn main() -> ExitCode {
             Err(problem.general(Code::Settings))
         }
     };
+    crate::sys::prune::daily(cache_dir(&common).as_deref());
     match outcome {
         Ok(true) => ExitCode::SUCCESS,
         Ok(false) => ExitCode::from(FAILED),

@@ -117,8 +117,19 @@ impl RepoConfig {
 
     /// The forge and how to log in to it; `None` for plain git. An error if a secret is unusable now.
     pub fn credentials(&self) -> Result<Option<(&ForgeAddress, &ForgeCredential)>, Diagnostic> {
-        let keys = self.usable_keys().map_err(|problem| problem.general(Code::Settings))?;
-        Ok(self.forge.as_ref().zip(keys.access.as_ref().map(|access| &access.credential)))
+        self.usable_keys().map_err(|problem| problem.general(Code::Settings))?;
+        Ok(self.forge_login())
+    }
+
+    /// The same with no check of the secrets, which for an App takes a signature.
+    pub fn forge_login(&self) -> Option<(&ForgeAddress, &ForgeCredential)> {
+        self.forge.as_ref().zip(Some(&self.keys.as_ref().ok()?.access.as_ref()?.credential))
+    }
+
+    /// A text that differs whenever a setting does that bears on what a pass finds to do.
+    pub fn deciding_settings(&self) -> String {
+        let Self { former_authors, found_by, allowed, operator, tenants, .. } = self;
+        format!("{former_authors:?} {} {allowed:?} {operator:?} {tenants:?}", found_by.is_some())
     }
 
     fn usable_keys(&self) -> Result<&Keys, Problem> {

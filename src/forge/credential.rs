@@ -18,9 +18,10 @@ pub enum TokenScope {
     Read,
     Write,
     Attestations,
+    Sweep,
 }
 
-/// An App on one repository, or on all of an owner's, which it may then only list.
+/// An App on one repository, or on all of an owner's, which it may then only list or sweep.
 pub trait AppInstallation: Send + Sync {
     fn tokens(self: Arc<Self>, http: &Http) -> Arc<dyn Tokens>;
 
@@ -61,6 +62,11 @@ impl ForgeCredential {
     /// The credential to read the attestations of a repository on the same server, and nothing else.
     pub fn for_attestations(&self, project: &str) -> Self {
         self.for_project(project, TokenScope::Attestations)
+    }
+
+    /// The credential to read the refs, pull requests and issues of all an owner's repositories.
+    pub(super) fn for_sweeping(&self, every_project: &str) -> Self {
+        self.for_project(every_project, TokenScope::Sweep)
     }
 
     fn for_project(&self, project: &str, scope: TokenScope) -> Self {

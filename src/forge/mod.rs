@@ -17,6 +17,7 @@ mod pulls;
 mod releases;
 mod reply;
 mod repositories;
+mod sweep;
 pub mod webhook;
 
 use std::fmt;
@@ -40,6 +41,8 @@ pub use releases::{Missing, SourceReader};
 use reply::{ForgeReply, TransientRefusal};
 use repositories::RepoLister;
 pub use repositories::{EVERY_REPOSITORY, RepoSummary, list_repositories};
+use sweep::Sweeper;
+pub use sweep::{PushEvidence, RepoActivity, SweepQuery, sweep, sweep_key};
 use webhook::WebhookReader;
 
 use crate::domain::types::diagnostic::Problem;
@@ -117,6 +120,11 @@ pub trait ForgeProvider: RepoLister + ReleaseSource + WebhookReader + Sync {
         None
     }
 
+    /// How it tells in bulk which repositories have changed, if it can.
+    fn sweeper(&self) -> Option<&dyn Sweeper> {
+        None
+    }
+
     /// The variables whose token may go to this host.
     fn token_variables(&self, _host: &str, _variable: ReadVariable) -> &'static [&'static str] {
         self.info().token_variables
@@ -185,6 +193,14 @@ impl ForgeAddress {
     }
 }
 
+/// A repository's id, which takes a request to learn unless it is remembered.
+pub trait ListingId {
+    /// It counts only once a reply has confirmed it.
+    fn suggest(&self, id: u64);
+
+    fn known(&self) -> Option<u64>;
+}
+
 /// The pull requests of one repository.
 #[async_trait]
 pub trait Forge: Send + Sync {
@@ -197,6 +213,11 @@ pub trait Forge: Send + Sync {
     }
 
     fn issues(&self) -> Option<&dyn IssueTracker> {
+        None
+    }
+
+    /// The id that its listings need, if it is a forge that needs one.
+    fn listing_id(&self) -> Option<&dyn ListingId> {
         None
     }
 

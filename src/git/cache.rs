@@ -9,7 +9,6 @@ use std::sync::{Arc, OnceLock};
 use std::{fs, io};
 
 use parking_lot::{Mutex, MutexGuard};
-use tempfile::TempDir;
 
 use super::command::Git;
 use super::errors::GitError;
@@ -19,6 +18,8 @@ use super::signer::CommitSigner;
 use crate::domain::types::diagnostic::{Problem, ProblemKind};
 use crate::domain::types::git::Refs;
 use crate::domain::types::text::fingerprint;
+use crate::sys::disk_cache::CacheFolder;
+use crate::sys::scratch::ScratchFolder;
 
 /// Each fetch leaves a pack. Starting over is cheaper than repacking.
 const MAX_PACK_FILES: usize = 600;
@@ -45,15 +46,21 @@ pub struct GitCache {
 /// Held for as long as the folder is in use.
 enum Claim {
     Lock { _file: File },
-    Scratch { _folder: TempDir },
+    Scratch { _folder: ScratchFolder },
 }
 
 impl GitCache {
     /// Uses a scratch folder if `root` is unwritable, or another process has this repository open.
-    pub async fn open(root: Option<&Path>, remote: &Remote, refs: &Refs) -> Result<Self, Problem> {
+    /// Those who may need one remote at the same time each give another `purpose`.
+    pub async fn open(
+        root: Option<&Path>,
+        purpose: &[String],
+        remote: &Remote,
+        refs: &Refs,
+    ) -> Result<Self, Problem> {
         let lasting = root.and_then(|root| {
             let note = |error: &io::Error| tracing::info!(%error, root = %root.display(), "not using the cache");
-            claim(root, &remote.url).inspect_err(note).ok()
+            claim(root, &fingerprint([&remote.url].into_iter().chain(purpose), 16)).inspect_err(note).ok()
         });
         let (dir, claim) = lasting.map_or_else(scratch, Ok)?;
         let packs = fs::read_dir(dir.join("objects/pack")).map(Iterator::count);
@@ -218,20 +225,22 @@ impl GitCache {
 }
 
 fn scratch() -> Result<(PathBuf, Claim), Problem> {
-    let folder = tempfile::tempdir().map_err(|error| {
+    let folder = ScratchFolder::new().map_err(|error| {
         Problem::new(format!("there is no writable folder for git: {error}"), "pass `--cache-dir`")
     })?;
     Ok((folder.path().join("git"), Claim::Scratch { _folder: folder }))
 }
 
-fn claim(root: &Path, url: &str) -> io::Result<(PathBuf, Claim)> {
-    let folder = std::path::absolute(root)?.join("git");
+fn claim(root: &Path, name: &str) -> io::Result<(PathBuf, Claim)> {
+    let folder = std::path::absolute(root)?.join(CacheFolder::Git.name());
     let mut builder = fs::DirBuilder::new();
     #[cfg(unix)]
     std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
     builder.recursive(true).create(&folder)?;
-    let dir = folder.join(fingerprint([url], 16));
+    let dir = folder.join(name);
     let file = File::create(dir.with_extension("lock"))?;
     file.try_lock()?;
+    // What is in use is not pruned.
+    file.set_modified(std::time::SystemTime::now()).ok();
     Ok((dir, Claim::Lock { _file: file }))
 }

@@ -8,13 +8,13 @@ use std::process::{Output, Stdio};
 use std::time::Duration;
 
 use secrecy::{ExposeSecret, SecretString};
-use tempfile::TempDir;
 use tokio::io::{AsyncReadExt, AsyncWriteExt, Take};
 use tokio::process::{ChildStdin, ChildStdout, Command};
 
 use crate::domain::types::diagnostic::Problem;
 use crate::sys::process;
 use crate::sys::process::Prompts;
+use crate::sys::scratch::ScratchFolder;
 
 /// A few small trees that hold one another many times name more paths than memory holds.
 pub const MAX_OUTPUT: u64 = 64 << 20;
@@ -73,7 +73,7 @@ pub async fn converse<F: Future<Output = io::Result<Vec<u8>>>>(
 
 /// Holds keys for one command. OpenSSH and GnuPG read a key only from a file, and OpenSSH only from
 /// one that is private, which a mounted secret seldom is.
-pub struct KeyFolder(TempDir);
+pub struct KeyFolder(ScratchFolder);
 
 impl KeyFolder {
     /// In memory, where the system has a place for that.
@@ -82,7 +82,9 @@ impl KeyFolder {
         builder.prefix("imagebump-key-");
         #[cfg(unix)]
         builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
-        builder.tempdir_in("/dev/shm").or_else(|_| builder.tempdir()).map(Self).map_err(unwritable)
+        ScratchFolder::made_by(|| builder.tempdir_in("/dev/shm").or_else(|_| builder.tempdir()))
+            .map(Self)
+            .map_err(unwritable)
     }
 
     pub fn path(&self) -> &Path {

@@ -78,8 +78,10 @@ pub async fn memory_of_checkout(
     url: &str,
 ) -> Result<(Refs, Option<Vec<u8>>), Problem> {
     let local = |error: std::io::Error| Problem::new(error.to_string(), "check the folder");
-    let (folder, objects) =
-        (folder.canonicalize().map_err(local)?, tempfile::tempdir().map_err(local)?);
+    let (folder, objects) = (
+        folder.canonicalize().map_err(local)?,
+        crate::sys::scratch::ScratchFolder::new().map_err(local)?,
+    );
     let (dir, folder) = (folder.join(".git"), folder.to_string_lossy());
     let mut git = Git::at(&dir);
     if let Some(url) = Url::parse(url).ok().filter(|url| url.scheme().starts_with("http")) {

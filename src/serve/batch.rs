@@ -12,11 +12,16 @@ use crate::domain::report::{Report, ReportedState};
 use crate::sync;
 use crate::sync::{Pass, RepoLimiter, discovery};
 use crate::sys::log::log;
+use crate::sys::prune;
 
 pub async fn run(serve: &ServeOptions, shared: &SharedState, limiter: RepoLimiter, due: Vec<Due>) {
     let (started, routes) = (Timestamp::now(), shared.lock().setup.routes.clone());
-    let pass =
-        Pass { dry_run: serve.dry_run, ..Pass::new(routes, serve.cache_dir.clone(), limiter) };
+    let has_webhooks = shared.lock().setup.service.webhook_secret.is_some();
+    let pass = Pass {
+        dry_run: serve.dry_run,
+        has_webhooks,
+        ..Pass::new(routes, serve.cache_dir.clone(), limiter)
+    };
     let (owners, jobs): (Vec<_>, Vec<_>) =
         due.into_iter().partition(|due| due.repository.discover.is_some());
     let list = async |owner: &Due| {
@@ -29,9 +34,14 @@ pub async fn run(serve: &ServeOptions, shared: &SharedState, limiter: RepoLimite
         finish(shared, owner, started, report);
     };
     let repositories: Vec<_> = jobs.iter().map(|due| due.repository.clone()).collect();
-    let visits =
-        pass.sync_all(&repositories, |at, report| finish(shared, &jobs[at], started, report));
+    let visits = pass.sync_all(
+        &repositories,
+        |at| jobs[at].has_news,
+        |at, report| finish(shared, &jobs[at], started, report),
+    );
     join(join_all(owners.iter().map(list)), visits).await;
+    let cache_dir = serve.cache_dir.clone();
+    tokio::task::spawn_blocking(move || prune::daily(cache_dir.as_deref()));
 }
 
 fn span(due: &Due) -> tracing::Span {

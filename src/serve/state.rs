@@ -72,6 +72,8 @@ pub struct Job {
     pending_events: BTreeSet<WebhookEvent>,
     /// How many passes in a row have asked for an early one.
     retries: usize,
+    /// A webhook has come since its last pass began.
+    has_news: bool,
 }
 
 pub struct Last {
@@ -84,6 +86,7 @@ pub struct Last {
 pub struct Due {
     pub name: String,
     pub repository: RepoConfig,
+    pub has_news: bool,
 }
 
 impl ServerState {
@@ -150,7 +153,12 @@ impl ServerState {
     pub fn take_due(&mut self, now: Timestamp) -> (Vec<Due>, Option<Timestamp>) {
         self.heartbeat = now;
         let due = self.scheduler.take_due(now).into_iter().filter_map(|name| {
-            Some(Due { repository: self.jobs.get(&name)?.repository.clone(), name })
+            let job = self.jobs.get_mut(&name)?;
+            Some(Due {
+                repository: job.repository.clone(),
+                has_news: std::mem::take(&mut job.has_news),
+                name,
+            })
         });
         (due.collect(), self.scheduler.next_start())
     }
@@ -183,6 +191,7 @@ impl ServerState {
             .any(|event| self.jobs[&due.name].match_event(event) >= self.match_needed(event))
         {
             self.scheduler.wake(&due.name, now);
+            self.jobs.get_mut(&due.name)?.has_news = true;
         }
         before
     }
@@ -203,6 +212,7 @@ impl ServerState {
                 || (is_running && job.pending_events.len() >= MAX_PENDING_EVENTS)
             {
                 self.scheduler.wake(name, now);
+                job.has_news = true;
                 woken.push(name.clone());
             } else if is_running {
                 job.pending_events.insert(event.clone());
@@ -244,6 +254,7 @@ impl Job {
             subscriptions,
             pending_events,
             retries: 0,
+            has_news: false,
         }
     }
 

@@ -121,7 +121,14 @@ impl<'s, 'a> BranchSync<'s, 'a> {
                 &repo.memory.receipts(name),
                 automation.options.auto_merges(),
             );
-        let commit = self.commit(name, &proposal, &report.edits).await;
+        let is_outdated = is_renewed || matches!(merge, Some(MergeState::Behind));
+        let commit = match branch
+            .as_commit_of(&report.edits)
+            .filter(|_| !is_outdated && !report.edits.is_empty())
+        {
+            Some(commit) => Ok(Some(commit)),
+            None => self.commit(name, &proposal, &report.edits).await,
+        };
         self.described = Some((report, warnings));
         let due: BTreeMap<_, _> = self.bumps.due.iter().map(|due| (due.target.id, due)).collect();
         let held = proposal.held_changes(&pulls);
@@ -129,7 +136,6 @@ impl<'s, 'a> BranchSync<'s, 'a> {
             .filter_map(|(held, reason)| Some(((*due.get(&held.target.id)?).clone(), reason)))
             .collect();
 
-        let is_outdated = is_renewed || matches!(merge, Some(MergeState::Behind));
         let observed = (branch, &pulls, is_outdated);
         let decision = self.decide(name, observed, &proposal, commit?.as_ref()).await;
         self.status.describe(decision.action(pulls.open.is_some()), decision.text);

@@ -4,10 +4,7 @@ use std::path::Path;
 
 use crate::domain::pull_request::Notes;
 use crate::domain::types::text::fingerprint;
-use crate::sys::disk_cache::DiskCache;
-
-/// A new field of [`Notes`] needs a new format.
-const FORMAT: &str = "notes-2";
+use crate::sys::disk_cache::{CacheFolder, DiskCache};
 
 /// The place of one bump's notes.
 pub struct NotesEntry {
@@ -17,7 +14,7 @@ pub struct NotesEntry {
 
 impl NotesEntry {
     pub fn new<'a>(cache_dir: Option<&Path>, key: impl IntoIterator<Item = &'a str>) -> Self {
-        Self { cache: DiskCache::new(cache_dir, FORMAT), key: fingerprint(key, 32) }
+        Self { cache: DiskCache::new(cache_dir, CacheFolder::Notes), key: fingerprint(key, 32) }
     }
 
     pub fn get(&self) -> Option<Notes> {

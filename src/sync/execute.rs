@@ -142,6 +142,7 @@ impl BranchWriter<'_> {
         previous_body: &str,
     ) -> Result<(), WriteError> {
         let (branch, closed) = (self.branch, change.close);
+        check_ticks(forge, number, previous_body).await?;
         let pull = match forge.update(number, change).await {
             Err(ForgeError::AlreadyMerged(_)) if closed => None,
             reply => Some(reply.map_err(edit_failure)?),
@@ -159,6 +160,22 @@ impl BranchWriter<'_> {
         self.pull = Some(pull);
         Ok(())
     }
+}
+
+/// A box may have been ticked since `body` was read. Then all must be decided anew.
+pub(super) async fn check_ticks(
+    forge: &dyn Forge,
+    number: u64,
+    body: &str,
+) -> Result<(), WriteError> {
+    let read = Body::of(body);
+    if read.has_decline_boxes()
+        && let Some(now) = forge.pull(number).await.map_err(forge_failure)?
+        && !Body::of(&now.body).has_ticks_of(&read)
+    {
+        return Err(WriteError::Raced);
+    }
+    Ok(())
 }
 
 fn edit_failure(error: ForgeError) -> WriteError {

@@ -63,7 +63,9 @@ impl RepoContext<'_> {
             idle.filter_map(|branch| branch.last.as_ref()).any(|last| last.start_over)
         });
         // The pass will untick the box or open a later pull request, after which nothing else tells.
-        if has_ticked_finished || !self.ticked().is_empty() {
+        let declines =
+            self.own_open().any(|pull| !Body::of(&pull.body).declined_policies().is_empty());
+        if has_ticked_finished || declines || !self.ticked().is_empty() {
             self.memory.save(self.git, false).await;
         }
         holds

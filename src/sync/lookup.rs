@@ -75,6 +75,7 @@ pub async fn make_plan(
                     }
                 }
                 plan.refuse_past_budget();
+                registries.inputs.iter().for_each(|inputs| inputs.lock().note_plan(&plan, &facts));
                 return plan;
             }
             Err(questions) => questions,
@@ -210,7 +211,7 @@ async fn tags(
     image: &Image,
     offered: BTreeSet<&String>,
 ) -> TagListing {
-    let mut listed = registries.live.tags(image).await?;
+    let mut listed = registries.tags(image).await?;
     for tag in offered {
         if !listed.contains(tag) && registries.manifest(image, tag).await?.is_some() {
             listed = listed.iter().chain([tag]).cloned().collect();

@@ -15,7 +15,7 @@ use crate::domain::types::diagnostic::{Code, Diagnostic, Problem};
 use crate::domain::types::git::{Author, MEMORY_REF, ObjectId, Refs};
 use crate::domain::types::text::fingerprint;
 use crate::git::PushError;
-use crate::sys::disk_cache::DiskCache;
+use crate::sys::disk_cache::{CacheFolder, DiskCache};
 
 /// How often to try when another run keeps writing the memory first.
 const ATTEMPTS: usize = 3;
@@ -61,7 +61,7 @@ struct CachedMemory {
 
 impl MemoryCache {
     pub fn new<'a>(cache_dir: Option<&Path>, key: impl IntoIterator<Item = &'a str>) -> Self {
-        Self { cache: DiskCache::new(cache_dir, "memory"), key: fingerprint(key, 32) }
+        Self { cache: DiskCache::new(cache_dir, CacheFolder::Memory), key: fingerprint(key, 32) }
     }
 
     pub fn get(&self) -> Option<(Option<ObjectId>, Memory)> {

@@ -10,7 +10,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::context::RepoContext;
-use super::execute::BranchWriter;
+use super::execute::{BranchWriter, check_ticks};
 use super::outcome::{
     BranchOutcome, MergeState, MergeStates, ReplanReason, WriteError, forge_failure, git_failure,
 };
@@ -210,6 +210,7 @@ impl Merger<'_> {
         if read.any(|name| tips.get(name) != repo.refs.branches.get(name)) {
             return Err(WriteError::Raced);
         }
+        check_ticks(self.forge, self.pull.number, &self.pull.body).await?;
         let merged = self.forge.merge(merge).await.map_err(forge_failure)?;
         let answer = match &merged {
             Merged::Yes => "accepted",

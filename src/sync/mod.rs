@@ -17,6 +17,8 @@ mod execute;
 mod folder_memory;
 mod git_store;
 mod holds;
+mod idle;
+mod inputs;
 mod keyless;
 mod lookup;
 mod memory;
@@ -36,6 +38,7 @@ mod serving_order;
 mod shard;
 mod shutdown;
 mod snapshot;
+mod sweep;
 mod watch;
 
 pub use ages::build_times;

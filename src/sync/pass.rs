@@ -20,6 +20,8 @@ pub struct Pass {
     pub overrides: Arc<CliOverrides>,
     pub dry_run: bool,
     pub lists_unmanaged: bool,
+    /// The forges tell this process of pushes.
+    pub has_webhooks: bool,
     pub progress: ProgressBar,
     pub limiter: RepoLimiter,
 }
@@ -38,6 +40,7 @@ impl Pass {
             overrides,
             dry_run: false,
             lists_unmanaged: false,
+            has_webhooks: false,
             progress,
             limiter,
         }

@@ -48,11 +48,34 @@ impl<'a> PolicyRepos<'a> {
     }
 }
 
+/// Where the policy repositories' branches are, unless that cannot be read.
+pub struct PolicyTips<'a>(BTreeMap<Key<'a>, Option<String>>);
+
+impl<'a> PolicyTips<'a> {
+    pub async fn read(pass: &Pass, repositories: impl Iterator<Item = &'a RepoConfig>) -> Self {
+        let all = repositories.flat_map(|repository| &repository.policy_repos);
+        let tip = async |policy_repo: &RepoConfig| {
+            let (_, refs) = pass.locate(policy_repo).await.ok()?;
+            let (name, commit) = home_branch(policy_repo.branch.as_deref(), &refs).ok()?;
+            Some(format!("{} {name} {commit}", policy_repo.url))
+        };
+        let tips = stream::iter(BTreeMap::from_iter(all.map(|own| (key(own), own))))
+            .map(|(key, policy_repo)| async move { (key, tip(policy_repo).await) });
+        Self(tips.buffer_unordered(pass.limiter.count()).collect().await)
+    }
+
+    pub fn of(&self, repository: &'a RepoConfig) -> Option<Vec<&String>> {
+        repository.policy_repos.iter().map(|own| self.0.get(&key(own))?.as_ref()).collect()
+    }
+}
+
 async fn fetch(pass: &Pass, policy_repo: &RepoConfig) -> Result<Snapshot, Problem> {
     policy_repo.credentials().map_err(|error| error.problem)?;
     let (remote, refs) = policy_repo.remote(&pass.http).locate().await?;
     let tip = home_branch(policy_repo.branch.as_deref(), &refs)?;
-    let mut cache = GitCache::open(pass.cache_dir.as_deref(), &remote, &refs).await?;
+    // It may be served at the same time, and that pass locks its own copy.
+    let purpose = ["policies".to_owned(), tip.0.to_owned()];
+    let mut cache = GitCache::open(pass.cache_dir.as_deref(), &purpose, &remote, &refs).await?;
     loop {
         let outcome = Snapshot::of_commit(&cache, tip, &policy_repo.url, &policy_repo.key).await;
         if !cache.recover(outcome.as_ref().err().as_slice()).await? {

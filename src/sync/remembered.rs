@@ -4,11 +4,12 @@
 use jiff::Timestamp;
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 
+use super::inputs::{PassInputs, listing_hash};
 use crate::domain::memory::{ImageMemory, Memory, RememberedImage};
 use crate::domain::types::diagnostic::Problem;
 use crate::domain::types::image::{Image, is_digest};
 use crate::domain::types::registry::{
-    BuildTime, DigestAnswer, ImageDetails, ImagePlatforms, ManifestAnswer,
+    BuildTime, DigestAnswer, ImageDetails, ImagePlatforms, ManifestAnswer, TagListing,
 };
 use crate::domain::types::sighting::TagHistory;
 use crate::versions::oci::{ForgeToken, Registries};
@@ -22,11 +23,38 @@ pub struct RememberedRegistries<'a> {
     pub now: Timestamp,
     /// Only first sight is taken from the memory, as a merge demands.
     is_distrustful: bool,
+    pub(super) inputs: Option<&'a Mutex<PassInputs>>,
 }
 
 impl<'a> RememberedRegistries<'a> {
     pub fn new(live: &'a Registries, memory: &'a Mutex<Memory>) -> Self {
-        Self { live, memory, now: Timestamp::now(), is_distrustful: false }
+        Self { live, memory, now: Timestamp::now(), is_distrustful: false, inputs: None }
+    }
+
+    /// The same, but it notes each answer that may change.
+    pub(super) fn noting(self, inputs: Option<&'a Mutex<PassInputs>>) -> Self {
+        Self { inputs, ..self }
+    }
+
+    /// Passes an answer on. `gist` gives the part of it that may change.
+    fn noted<T>(
+        &self,
+        (image, tag): (&Image, Option<&str>),
+        answer: Result<T, Problem>,
+        gist: fn(&T) -> Option<String>,
+    ) -> Result<T, Problem> {
+        if let Some(inputs) = self.inputs {
+            inputs.lock().note(
+                image,
+                tag,
+                answer.as_ref().ok().map(|found| gist(found).unwrap_or_default()),
+            );
+        }
+        answer
+    }
+
+    pub async fn tags(&self, image: &Image) -> TagListing {
+        self.noted((image, None), self.live.tags(image).await, |tags| Some(listing_hash(tags)))
     }
 
     /// The same, but it asks the registries again for all but first sight.
@@ -37,7 +65,11 @@ impl<'a> RememberedRegistries<'a> {
     /// Keeps what is remembered of this tag from being pruned, and its history up to date: a tag that
     /// returns to the digest in Git withdraws the one in between.
     pub async fn manifest(&self, image: &Image, reference: &str) -> DigestAnswer {
-        let digest = self.live.manifest(image, reference).await?;
+        let digest = self.noted(
+            (image, Some(reference)),
+            self.live.manifest(image, reference).await,
+            Clone::clone,
+        )?;
         if let Some(digest) = &digest {
             let mut images = self.images();
             if images.has_seen(image, reference, self.now) {
@@ -54,6 +86,11 @@ impl<'a> RememberedRegistries<'a> {
     }
 
     pub async fn platforms(&self, image: &Image, of: &str) -> ManifestAnswer<ImagePlatforms> {
+        let found = self.find_platforms(image, of).await;
+        self.noted((image, Some(of)), found, |found| Some(found.as_ref()?.digest.clone()))
+    }
+
+    async fn find_platforms(&self, image: &Image, of: &str) -> ManifestAnswer<ImagePlatforms> {
         // For a tag that was never seen, one GET gives both the digest and the platforms.
         let is_seen = is_digest(of) || self.images().has_seen(image, of, self.now);
         let mut found = None;
@@ -108,13 +145,16 @@ impl<'a> RememberedRegistries<'a> {
         field: fn(&mut RememberedImage) -> &mut Option<BuildTime>,
         ask: impl Future<Output = Result<BuildTime, Problem>>,
     ) -> Result<BuildTime, Problem> {
-        let Some(digest) = self.live.digest_of(image, reference).await? else {
+        let subject = (image, Some(reference));
+        let Some(digest) =
+            self.noted(subject, self.live.digest_of(image, reference).await, Clone::clone)?
+        else {
             return Ok(BuildTime::Gone);
         };
         if let Some(time) = self.recall(image, &digest, |known| field(&mut known.clone()).take()) {
             return Ok(time);
         }
-        let time = ask.await?;
+        let time = ask.await.or_else(|problem| self.noted(subject, Err(problem), |_| None))?;
         if time != BuildTime::Gone {
             *field(self.images().note(image, &digest, self.now)) = Some(time.clone());
         }

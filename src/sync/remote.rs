@@ -9,6 +9,7 @@ use parking_lot::Mutex;
 use super::environment::{Environment, SyncOptions};
 use super::evidence::EvidenceFetcher;
 use super::git_store::GitStore;
+use super::inputs::{PassInputs, earlier};
 use super::keyless::KeylessLookup;
 use super::lookup::{Lookups, make_plan};
 use super::memory::MemoryCache;
@@ -37,6 +38,8 @@ pub struct RemoteEnvironment<'a> {
     keyless: KeylessLookup,
     cache: GitCache,
     options: SyncOptions,
+    /// Where to note what the pass depends on, if anywhere.
+    pub inputs: Option<Mutex<PassInputs>>,
 }
 
 impl<'a> RemoteEnvironment<'a> {
@@ -60,7 +63,7 @@ impl<'a> RemoteEnvironment<'a> {
             has_dashboard: repository.operator.has_dashboard(None),
         };
         let keyless = KeylessLookup::serving(pass.http.clone(), repository);
-        Self { pass, repository, keyless, policy_repos, registries, cache, options }
+        Self { pass, repository, keyless, policy_repos, registries, cache, options, inputs: None }
     }
 }
 
@@ -107,6 +110,9 @@ impl Environment for RemoteEnvironment<'_> {
         if other.is_none() {
             declared.objects.excuse(&self.repository.tenants);
         }
+        if let Some(mut inputs) = self.inputs.as_ref().map(Mutex::lock) {
+            inputs.expires = earlier(inputs.expires, declared.settings.rules_change);
+        }
         Ok(declared.into())
     }
 
@@ -134,7 +140,11 @@ impl Environment for RemoteEnvironment<'_> {
             Some(fresh) => RememberedRegistries::new(fresh, memory).distrustful(),
             None => RememberedRegistries::new(&self.registries, memory),
         };
-        let lookups = Lookups { registries, keyless: &self.keyless };
+        if let Some(inputs) = &self.inputs {
+            inputs.lock().dashboard = memory.lock().dashboard;
+        }
+        let lookups =
+            Lookups { registries: registries.noting(self.inputs.as_ref()), keyless: &self.keyless };
         let (origin, progress) = (FileOrigin::Remote(&branches), &self.pass.progress);
         make_plan(catalog, sources, &files.tree, origin, lookups, offered, progress).await.into()
     }

@@ -24,6 +24,7 @@ use crate::domain::pull_request::{
 use crate::domain::report::{DeclinedVersion, Report};
 use crate::domain::types::diagnostic::{Code, Diagnostic, Problem};
 use crate::domain::types::git::{BRANCH_PREFIX, Refs};
+use crate::forge::Forge;
 
 /// Brings a repository up to date. `refs` must be older than any tag that `env` knows, so that a
 /// lease on them cannot overwrite a newer choice.
@@ -102,9 +103,17 @@ async fn attempt(
     dashboard: &mut Dashboard,
 ) -> Result<Option<ReplanReason>, Diagnostic> {
     let SyncOptions { home, former_authors, other_inputs, dry_run, .. } = env.options();
-    let (home, _) = home_branch(home.as_deref(), refs).map_err(git_failure)?;
+    let (home, tip) = home_branch(home.as_deref(), refs).map_err(git_failure)?;
     let forge = env.connect().await?.map(Rc::from);
     dashboard.forge.clone_from(&forge);
+    let id = forge.as_deref().and_then(|forge: &dyn Forge| forge.listing_id());
+    // A failure here comes up again, once the forge's own merges are called off.
+    if let Some(id) = id.filter(|_| refs.memory().is_some())
+        && env.prefetch(tip, refs).await.is_ok()
+        && memory.load(env.git(), refs).await.is_ok()
+    {
+        memory.facts.lock().project.into_iter().for_each(|known| id.suggest(known));
+    }
     let all = match &forge {
         Some(forge) => {
             let names = refs.branches.keys().map(String::as_str);
@@ -134,6 +143,11 @@ async fn attempt(
         }
     }
     let outcome = sync_bases(env, &repo, attempts, dashboard).await;
+    if let Some(id) = id.and_then(|id| id.known()) {
+        // With one account, its own pull requests tell the id.
+        let facts = &mut *memory.facts.lock();
+        facts.project = (facts.history.authors.len() > 1).then_some(id);
+    }
     if matches!(outcome, Err(_) | Ok(Some(ReplanReason::Raced(_)))) {
         dequeue_unjudged(&repo, attempts).await;
     }
@@ -241,7 +255,7 @@ impl<E: Environment> BaseSync<'_, E> {
                 attempts.record_automation(plan, automation, outcomes);
             }
         }
-        attempts.report.add_targets(plan, &held);
+        attempts.report.add_targets(plan, &held, env.options().lists_unmanaged);
         if env.options().lists_unmanaged {
             attempts.report.add_unmanaged(base.tree, &self.base.declared.objects, &plan.catalog);
         }

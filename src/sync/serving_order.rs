@@ -20,9 +20,14 @@ fn name(repository: &RepoConfig) -> String {
 }
 
 impl<'a> ServingOrder<'a> {
-    pub fn new(pass: &'a Pass, repositories: &'a [RepoConfig]) -> Self {
+    /// Orders those at the positions `due`.
+    pub fn new(
+        pass: &'a Pass,
+        repositories: &'a [RepoConfig],
+        due: impl Iterator<Item = usize>,
+    ) -> Self {
         let limits = pass.http.retries().rate_limits();
-        let mut positions = Vec::from_iter(0..repositories.len());
+        let mut positions = Vec::from_iter(due);
         positions.sort_by_cached_key(|&position| {
             let repository = &repositories[position];
             let since = limits.waiting_since(&name(repository));
@@ -31,7 +36,7 @@ impl<'a> ServingOrder<'a> {
         });
         let may_start = |first: &usize| pass.check_access(&repositories[*first]).is_ok();
         let leader = positions.first().copied().filter(may_start);
-        let mut places = vec![0; positions.len()];
+        let mut places = vec![0; repositories.len()];
         for (place, position) in positions.into_iter().enumerate() {
             places[position] = place;
         }

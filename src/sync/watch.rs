@@ -13,7 +13,7 @@ use crate::config::{Chat, RepoConfig};
 use crate::domain::report::{Announced, Report, WaitStarts};
 use crate::domain::types::diagnostic::{Code, Problem};
 use crate::domain::types::text::fingerprint;
-use crate::sys::disk_cache::DiskCache;
+use crate::sys::disk_cache::{CacheFolder, DiskCache};
 use crate::sys::http::{describe, send_unredirected};
 
 const TIMEOUT: Duration = Duration::from_secs(10);
@@ -28,7 +28,8 @@ struct Watched {
 impl Pass {
     /// Gives a report its waits, and tells the chats what is new. A dry run changes nothing.
     pub(super) async fn watch(&self, repository: &RepoConfig, report: &mut Report) {
-        let (cache, now) = (DiskCache::new(self.cache_dir.as_deref(), "waits-1"), Timestamp::now());
+        let (cache, now) =
+            (DiskCache::new(self.cache_dir.as_deref(), CacheFolder::Waits), Timestamp::now());
         let key =
             fingerprint([&repository.key, repository.branch.as_deref().unwrap_or_default()], 32);
         let before: Watched = cache.get(&key).unwrap_or_default();

@@ -14,6 +14,50 @@ use crate::domain::types::text::fingerprint;
 /// The largest is a repository's memory.
 const MAX_RECORD: u64 = 40 << 20;
 
+/// What the cache holds.
+#[derive(Clone, Copy)]
+pub enum CacheFolder {
+    Charts,
+    Git,
+    Idle,
+    Images,
+    Memory,
+    /// A new field of release notes needs a new format.
+    Notes,
+    RateLimits,
+    Sweeps,
+    Waits,
+}
+
+impl CacheFolder {
+    pub const ALL: [Self; 9] = [
+        Self::Charts,
+        Self::Git,
+        Self::Idle,
+        Self::Images,
+        Self::Memory,
+        Self::Notes,
+        Self::RateLimits,
+        Self::Sweeps,
+        Self::Waits,
+    ];
+
+    /// A new format gets a new number, so that releases can share a cache.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Charts => "charts-1",
+            Self::Git => "git",
+            Self::Idle => "idle-1",
+            Self::Images => "images-4",
+            Self::Memory => "memory",
+            Self::Notes => "notes-2",
+            Self::RateLimits => "rate-limits-v1",
+            Self::Sweeps => "sweeps-1",
+            Self::Waits => "waits-1",
+        }
+    }
+}
+
 /// Without a folder it keeps nothing.
 #[derive(Clone, Default)]
 pub struct DiskCache {
@@ -21,9 +65,8 @@ pub struct DiskCache {
 }
 
 impl DiskCache {
-    /// `format` names the folder, so that versions with different records can share `cache_dir`.
-    pub fn new(cache_dir: Option<&Path>, format: &str) -> Self {
-        Self { folder: cache_dir.map(|dir| dir.join(format)) }
+    pub fn new(cache_dir: Option<&Path>, folder: CacheFolder) -> Self {
+        Self { folder: cache_dir.map(|dir| dir.join(folder.name())) }
     }
 
     pub fn get<T: DeserializeOwned>(&self, key: &str) -> Option<T> {
@@ -42,9 +85,19 @@ impl DiskCache {
 
     /// What [`Self::put_file`] kept. The caller must check that it is intact.
     pub fn file(&self, key: &str) -> Option<File> {
+        let path = self.folder.as_ref()?.join(file_name(key));
         // Opening a pipe would block.
-        File::open(Some(self.folder.as_ref()?.join(file_name(key))).filter(|path| path.is_file())?)
-            .ok()
+        let written = fs::metadata(&path).ok().filter(fs::Metadata::is_file)?.modified().ok()?;
+        let file = File::open(path).ok()?;
+        // What is in use is not pruned.
+        if written.elapsed().is_ok_and(|age| age > super::prune::DAY) {
+            file.set_modified(std::time::SystemTime::now()).ok();
+        }
+        Some(file)
+    }
+
+    pub fn remove(&self, key: &str) {
+        self.folder.iter().for_each(|folder| drop(fs::remove_file(folder.join(file_name(key)))));
     }
 
     pub fn put_file(&self, key: &str, content: &mut dyn Read) {
@@ -87,7 +140,8 @@ mod tests {
     #[test]
     fn only_an_intact_record_under_its_own_name_is_believed() {
         let dir = tempfile::tempdir().unwrap();
-        let (cache, folder) = (DiskCache::new(Some(dir.path()), "v1"), dir.path().join("v1"));
+        let (cache, folder) =
+            (DiskCache::new(Some(dir.path()), CacheFolder::Memory), dir.path().join("memory"));
         cache.put("sha256:a", &"kept");
         assert_eq!(cache.get("sha256:a"), Some("kept".to_owned()));
 
@@ -104,7 +158,7 @@ mod tests {
         cache.put("large", &"x".repeat(MAX_RECORD as usize));
         assert_eq!(cache.get::<String>("large"), None);
 
-        let unwritable = DiskCache::new(Some(&folder.join("sha256-a")), "v1");
+        let unwritable = DiskCache::new(Some(&folder.join("sha256-a")), CacheFolder::Memory);
         unwritable.put("sha256:a", &"kept");
         assert_eq!(unwritable.get::<String>("sha256:a"), None);
     }

@@ -5,6 +5,8 @@ pub mod folder;
 pub mod http;
 pub mod log;
 pub mod process;
+pub mod prune;
 pub mod retry;
 pub mod save;
+pub mod scratch;
 pub mod secret;

@@ -37,7 +37,10 @@ pub async fn check(args: &Check, common: &Common, console: &Console) -> Result<b
             console.publish_step(&results, "")
         }
         Format::Text | Format::Json | Format::Csv => console.publish(&findings, || {
-            let found = text::describe(&findings, args.strict, |file| opened.source(file));
+            let mut found = text::describe(&findings, args.strict, |file| opened.source(file));
+            if catalog.manages_nothing() {
+                found += &format!("{}\n", text::FOLLOW_HINT);
+            }
             sections(findings.coverage.as_deref().map(listing).into_iter().chain([found]))
         }),
     };

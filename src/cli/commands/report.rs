@@ -50,7 +50,7 @@ async fn of_folder(
     let (opened, catalog) = folder.open_as(Snapshot::view).await?;
     let memory = folder.memory(common).await?;
     let plan = folder.plan(catalog, &opened.tree, (&services, &memory), console).await;
-    let (mut report, mut audit) = (Report::of(&plan), Audit::default());
+    let (mut report, mut audit) = (Report::for_audit(&plan), Audit::default());
     report.add_unmanaged(&opened.tree, &opened.declared.objects, &plan.catalog);
     let built = build_times(&services.registries, &report).await;
     audit.add(&folder.dir.display().to_string(), &report, &built, Timestamp::now());

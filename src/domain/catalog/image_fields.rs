@@ -105,7 +105,8 @@ pub fn at_keys<'a>(
     let image = parts.get(key).unwrap_or(parts);
     let (registry, tag) =
         (registry_key.and_then(|key| parts.get(key)), tag_key.and_then(|key| parts.entry(key)));
-    for (key, node) in [(Some(key), Some(image)), (registry_key, registry), (tag_key, tag)] {
+    let other_tag = tag.filter(|tag| !is_printed_as_written(tag));
+    for (key, node) in [(Some(key), Some(image)), (registry_key, registry), (tag_key, other_tag)] {
         let key = key.unwrap_or_default();
         if let Some(node) = node.filter(|node| !node.is_string()) {
             return Err(misfit(container, node, key));
@@ -118,6 +119,13 @@ pub fn at_keys<'a>(
         tag,
         digest: pin(container, parts, digest_key)?,
     })
+}
+
+/// Helm reads a number as a float, so it prints `1.20` as `1.2`, and a million as `1e+06`.
+fn is_printed_as_written(number: &Node) -> bool {
+    let text = number.text().unwrap_or_default();
+    text.parse::<f64>()
+        .is_ok_and(|value| (0.001..1e6).contains(&value) && value.to_string() == text)
 }
 
 fn digest_key(parts: &Node) -> Option<&'static str> {

@@ -117,6 +117,8 @@ pub struct Facts {
     /// The receipts of the bumps that pull requests offer.
     pub receipts: BTreeSet<String>,
     pub answers: BTreeMap<Question, Answer>,
+    /// The earliest time that [`Self::has_come`] found still to come.
+    pub next_due: parking_lot::Mutex<Option<Timestamp>>,
 }
 
 /// The answer of this kind to a question, or else stops to ask it.
@@ -131,6 +133,14 @@ macro_rules! answer {
 }
 
 impl Facts {
+    pub(super) fn has_come(&self, due: Timestamp) -> bool {
+        if due > self.now {
+            let mut next = self.next_due.lock();
+            *next = Some(next.map_or(due, |next| next.min(due)));
+        }
+        due <= self.now
+    }
+
     pub(super) fn believes_receipts(&self) -> bool {
         self.purpose != Purpose::Merge
     }

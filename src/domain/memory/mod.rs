@@ -38,6 +38,9 @@ pub struct Memory {
     /// The number of its issue.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub dashboard: Option<u64>,
+    /// The repository's id at its forge, where that saves a request.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub project: Option<u64>,
 }
 
 #[derive(Debug, PartialEq)]
@@ -87,7 +90,7 @@ impl Memory {
         self.history.authors != saved.history.authors
             || self.history.branches != saved.history.branches
             || self.receipts != saved.receipts
-            || self.dashboard != saved.dashboard
+            || (self.dashboard, self.project) != (saved.dashboard, saved.project)
             || self.images.has_news_for(&saved.images)
     }
 
@@ -99,6 +102,7 @@ impl Memory {
         take_changes(&mut self.history.branches, branches);
         take_changes(&mut self.receipts, [&common.receipts, &theirs.receipts]);
         self.images.merge(&theirs.images);
+        self.project = self.project.or(theirs.project);
         if theirs.dashboard != common.dashboard {
             self.dashboard = theirs.dashboard;
         }

@@ -282,6 +282,13 @@ impl<'a> ValueWriter<'a> {
                 || policy.has_rival(tag, &self.choice.listed))
     }
 
+    /// Whether a followed value has a tag from which a listed one differs only by a commit hash.
+    pub fn has_rival(&self, target: &'a Target) -> bool {
+        let policy = &self.resolved.policy;
+        let has_rival = |tag| policy.has_rival(tag, &self.choice.listed);
+        policy.form().is_some() && self.current_tag(target).is_some_and(has_rival)
+    }
+
     /// Whether a value gets the candidate's tag, rather than keeping its own. It goes back only to
     /// the policy's own choice.
     pub fn takes(&self, target: &'a Target, request: &WriteRequest<'a>) -> Result<bool, Blocked> {

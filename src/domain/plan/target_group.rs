@@ -371,6 +371,11 @@ impl<'a> TargetGroup<'a> {
                 {
                     TargetState::Held(HoldReason::UnorderedTags)
                 }
+                TargetState::Current
+                    if wanted.is_none() && !is_behind && self.value_writer.has_rival(target) =>
+                {
+                    TargetState::Held(HoldReason::CommitHash)
+                }
                 state => state,
             };
             let mut gate_result = GateResult::default();

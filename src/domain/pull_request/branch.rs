@@ -7,7 +7,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::domain::catalog::Automation;
 use crate::domain::gates::receipt::{hashes, is_receipt};
-use crate::domain::types::git::{BRANCH_PREFIX, Comparison, FileChange, ObjectId, TipCommit};
+use crate::domain::types::git::{
+    BRANCH_PREFIX, Commit, Comparison, FileChange, ObjectId, TipCommit,
+};
 use crate::domain::types::text::{fingerprint, printable};
 use crate::domain::types::tree::FileEdit;
 
@@ -94,6 +96,21 @@ impl Branch {
     /// Whether merging it gives `tree`, so that a push would only start another CI run.
     pub fn merges_to(&self, tree: &str) -> bool {
         matches!(self, Self::Clean { merged_tree: Some(merged), .. } if merged == tree)
+    }
+}
+
+impl Branch {
+    /// Its tip with the tree that merging gives, if it makes just these edits to the base's files.
+    pub fn as_commit_of(&self, edits: &[FileEdit]) -> Option<Commit> {
+        let Self::Clean { tip, changes, merged_tree: Some(tree), .. } = self else { return None };
+        let made = BTreeSet::from_iter(
+            changes.iter().map(|change| (&change.file, &change.old, &change.new)),
+        );
+        let is_made = |FileEdit { file, old, new, encoding }: &FileEdit| {
+            made.contains(&(file, &encoding.encode(old), &encoding.encode(new)))
+        };
+        (made.len() == edits.len() && edits.iter().all(is_made))
+            .then(|| Commit { id: tip.clone(), tree: tree.clone() })
     }
 }
 

@@ -138,7 +138,7 @@ impl Situation<'_> {
             ..self.block(Notice::None, record)
         };
         let Some(open) = &pulls.open else {
-            let body = Body::of("").with(&block(&record)).unwrap_or_default();
+            let body = self.with_failures(&Body::of("").with(&block(&record)).unwrap_or_default());
             let options = &self.automation.options;
             let draft = options.draft == Some(true)
                 || (options.auto_merges() && pulls.previous.follows_draft);
@@ -154,20 +154,22 @@ impl Situation<'_> {
         if !retitle && wording != own_title {
             record.title = self.remembered_title();
         }
+        let can_wait = actions.is_empty() && self.can_wait(&record);
+        let body = Body::of(&open.body).with(&block(&record)).filter(|_| !can_wait);
         let change = PullRequestUpdate {
-            title: retitle.then(|| format!("{draft}{own_title}")),
-            body: Body::of(&open.body).with(&block(&record)).unwrap_or_else(|| open.body.clone()),
+            title: (retitle && !can_wait).then(|| format!("{draft}{own_title}")),
+            body: self.with_failures(body.as_ref().unwrap_or(&open.body)),
             close: false,
         };
-        let text = if actions.is_empty() && self.can_wait(&record) {
-            None
-        } else {
-            update(open, change, &mut actions)
-        };
+        let text = update(open, change, &mut actions);
         actions.extend(self.attach(&record));
         let unchanged =
             || PullRequestText { title: open.title.clone(), body: open.body.clone(), draft: false };
         Decision { actions, stop: None, text: Some(text.unwrap_or_else(unchanged)), auto_merge }
+    }
+
+    fn with_failures(&self, body: &str) -> String {
+        Body::of(body).listing_failures(&self.proposal.failed)
     }
 
     /// If the record does not rule out that the forge would merge it. Where that is lost, the
@@ -184,8 +186,18 @@ impl Situation<'_> {
         let Observed { branch, pulls, .. } = self.observed;
         let delete = || Action::DeleteBranch { from: branch.tip().cloned() };
         match (branch, &pulls.open) {
-            (Branch::Clean { .. }, _) if self.proposal.uncertain => {
-                Decision::hold("a lookup failed, so it is not known that nothing is left")
+            (Branch::Clean { .. }, open) if self.proposal.uncertain => {
+                let mut decision =
+                    Decision::hold("a lookup failed, so it is not known that nothing is left");
+                if let Some(open) = open {
+                    let change = PullRequestUpdate {
+                        title: None,
+                        body: self.with_failures(&open.body),
+                        close: false,
+                    };
+                    decision.text = update(open, change, &mut decision.actions);
+                }
+                decision
             }
             (_, Some(open)) => {
                 let record = self.completed(Record {
@@ -196,12 +208,15 @@ impl Situation<'_> {
                 let notice = match branch {
                     Branch::Edited { .. } => Notice::Discarded,
                     _ if self.observed.loses_bumps => Notice::Moved,
+                    _ if self.proposal.held_by.values().any(|number| *number == open.number) => {
+                        Notice::Declined
+                    }
                     _ => Notice::Withdrawn,
                 };
                 let body = Body::of(&open.body).with(&self.block(notice, &record));
                 let change = PullRequestUpdate {
                     title: None,
-                    body: body.unwrap_or_else(|| open.body.clone()),
+                    body: self.with_failures(body.as_ref().unwrap_or(&open.body)),
                     close: true,
                 };
                 let mut actions = Vec::from_iter(self.cancel_merge());
@@ -241,13 +256,13 @@ impl Situation<'_> {
         let mut decision =
             Decision::hold("the branch was edited by hand; merge it, or tick \"Start over\"");
         decision.actions.extend(self.cancel_merge());
-        if let Some(body) = Body::of(&open.body).with(&block).filter(|_| !self.can_wait(&record)) {
-            decision.text = update(
-                open,
-                PullRequestUpdate { title: None, body, close: false },
-                &mut decision.actions,
-            );
-        }
+        let body = Body::of(&open.body).with(&block).filter(|_| !self.can_wait(&record));
+        let body = self.with_failures(body.as_ref().unwrap_or(&open.body));
+        decision.text = update(
+            open,
+            PullRequestUpdate { title: None, body, close: false },
+            &mut decision.actions,
+        );
         decision.actions.extend(self.attach(&record));
         decision
     }

@@ -50,6 +50,8 @@ pub struct Proposal<'a> {
     versions: BTreeMap<&'a str, VersionHash>,
     /// Something failed, so more may be due than is known.
     pub uncertain: bool,
+    /// The images whose lookup has failed.
+    pub failed: BTreeSet<&'a str>,
     /// A file of the base that cannot be edited, and in which the branch may have bumps that a
     /// rebuild would drop.
     pub stuck_on: Option<&'a str>,
@@ -80,7 +82,18 @@ impl<'a> Proposal<'a> {
         let is_lost = |(target, state): &(&Target, &TargetState)| {
             is_unknown(state) && is_owned(&target.policy_name)
         };
+        let is_whole =
+            plan.catalog.automations[automation].options.split.unwrap_or_default().is_none();
+        let failed = in_force.iter().filter(|(target, state)| {
+            matches!(
+                state,
+                TargetState::Unknown(UnknownReason::PolicyFailed | UnknownReason::GateFailed)
+            ) && (is_whole || is_owned(&target.policy_name))
+        });
         let mut proposal = Self {
+            failed: failed
+                .filter_map(|(target, _)| Some(plan.policy_of(target)?.image_as_written.as_str()))
+                .collect(),
             held_by: BTreeMap::new(),
             refusals: BTreeMap::new(),
             ways_out: BTreeMap::new(),

@@ -1,12 +1,12 @@
 //! What became of an automation's branch and pull request.
 
 use jiff::{SignedDuration, Timestamp};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::domain::types::forge::{PullRequest, PullRequestText};
 
 /// What `run` did for an automation, or in a dry run would do.
-#[derive(Clone, Serialize)]
+#[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct BranchStatus {
     pub base: String,
@@ -23,7 +23,7 @@ pub struct BranchStatus {
     pub auto_merge: Option<AutoMerge>,
 }
 
-#[derive(Clone, Copy, PartialEq, Serialize)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum BranchAction {
     None,
@@ -39,21 +39,30 @@ pub enum BranchAction {
     Fail,
 }
 
-#[derive(Clone, Serialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct PullLink {
     pub number: u64,
     pub url: String,
 }
 
 /// How far a pull request's auto-merge has come.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct AutoMerge {
-    /// `on`, `off`, `waiting`, `refused` or `merged`.
-    pub state: &'static str,
+    pub state: AutoMergeState,
     pub reason: Option<String>,
     /// When it is worth looking again, if no event of the forge will say so.
     #[serde(skip)]
     pub retry_at: Option<Timestamp>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum AutoMergeState {
+    On,
+    Off,
+    Waiting,
+    Refused,
+    Merged,
 }
 
 impl BranchStatus {
@@ -91,43 +100,43 @@ impl From<&PullRequest> for PullLink {
 impl AutoMerge {
     /// It is merged when its checks pass.
     pub fn on(reason: &str) -> Self {
-        Self { state: "on", ..Self::off(reason) }
+        Self { state: AutoMergeState::On, ..Self::off(reason) }
     }
 
     /// The next pass judges it.
     pub fn of_new_commit(now: Timestamp) -> Self {
         let retry_at = now.checked_add(SignedDuration::from_secs(61)).ok();
-        Self { state: "on", reason: None, retry_at }
+        Self { state: AutoMergeState::On, reason: None, retry_at }
     }
 
     pub fn merged() -> Self {
-        Self { state: "merged", reason: None, retry_at: None }
+        Self { state: AutoMergeState::Merged, reason: None, retry_at: None }
     }
 
     /// A bump does not qualify.
     pub fn off(reason: &str) -> Self {
-        Self { state: "off", reason: Some(reason.to_owned()), retry_at: None }
+        Self { state: AutoMergeState::Off, reason: Some(reason.to_owned()), retry_at: None }
     }
 
     /// It needs a person.
     pub fn waiting(reason: &str) -> Self {
-        Self { state: "waiting", ..Self::off(reason) }
+        Self { state: AutoMergeState::Waiting, ..Self::off(reason) }
     }
 
     pub fn refused(reason: &str) -> Self {
-        Self { state: "refused", ..Self::off(reason) }
+        Self { state: AutoMergeState::Refused, ..Self::off(reason) }
     }
 
     /// Whether its updates qualify, and it is still open.
     pub fn is_due(&self) -> bool {
-        !matches!(self.state, "off" | "merged")
+        !matches!(self.state, AutoMergeState::Off | AutoMergeState::Merged)
     }
 
     pub fn is_merged(&self) -> bool {
-        self.state == "merged"
+        self.state == AutoMergeState::Merged
     }
 
     pub fn is_on(&self) -> bool {
-        self.state == "on"
+        self.state == AutoMergeState::On
     }
 }

@@ -19,7 +19,7 @@ const VERSION: u32 = 1;
 pub type ImageVersion = (Image, String);
 
 /// What only an audit shows of a target that has a tag.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct VersionFacts {
     tag: String,
     looked_up: Option<ImageVersion>,

@@ -4,12 +4,13 @@ mod audit;
 mod check;
 mod dashboard;
 mod explain;
+mod kept;
 mod notice;
 mod waits;
 
 use std::collections::HashMap;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use audit::VersionFacts;
 pub use audit::{Audit, AuditRow, ImageVersion};
@@ -23,6 +24,7 @@ pub use explain::{
     DefinitionEntry, ExplainedLocation, ExplainedValue, Explanation, PolicyEntry, PolicySummary,
     TagStanding,
 };
+pub use kept::KeptReport;
 pub use notice::Announced;
 pub use waits::{WaitCause, WaitStarts, WaitingUpdate};
 
@@ -67,7 +69,7 @@ pub enum MemorySource {
     Cache { reason: Option<String> },
 }
 
-#[derive(Serialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct TargetReport {
     pub file: String,
     pub line: usize,
@@ -94,19 +96,20 @@ pub struct TargetReport {
     /// The registry would not answer the platform check.
     pub unchecked: bool,
     /// What the gates found for a bump.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub passed: Vec<String>,
     /// Of `run`: the branch that has the file.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub base: Option<String>,
+    /// Only for an audit.
     #[serde(skip)]
-    facts: Option<VersionFacts>,
-    #[serde(skip)]
+    facts: Option<Box<VersionFacts>>,
     /// Of its routine update and of its major one.
+    #[serde(skip)]
     is_declined: [bool; 2],
 }
 
-#[derive(Clone, Copy, PartialEq, Serialize)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum ReportedState {
     Bump,
@@ -115,14 +118,14 @@ pub enum ReportedState {
     Unknown,
 }
 
-#[derive(Clone, Serialize)]
+#[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct AutomationReport {
     pub name: String,
     pub path: String,
     pub commit_message: Option<String>,
     pub changes: Vec<ChangeReport>,
-    #[serde(flatten)]
+    #[serde(flatten, skip_deserializing)]
     pub branch_status: Option<BranchStatus>,
     /// The files as the branch has them.
     #[serde(skip)]
@@ -132,7 +135,7 @@ pub struct AutomationReport {
     pub has_template: bool,
 }
 
-#[derive(Clone, Serialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct ChangeReport {
     pub file: String,
     pub line: usize,
@@ -190,6 +193,14 @@ impl Report {
     }
 
     pub fn of(plan: &Plan) -> Self {
+        Self::for_purpose(plan, false)
+    }
+
+    pub fn for_audit(plan: &Plan) -> Self {
+        Self::for_purpose(plan, true)
+    }
+
+    fn for_purpose(plan: &Plan, is_audit: bool) -> Self {
         let mut report = Self::empty();
         let automations = plan.catalog.automations.iter_enumerated();
         for (index, automation) in automations.filter(|(id, _)| plan.catalog.is_listed(*id)) {
@@ -197,17 +208,22 @@ impl Report {
             report.automations.push(AutomationReport::new(automation, &changes));
             report.diagnostics.extend(template_warnings(automation, &changes));
         }
-        report.add_targets(plan, &[]);
+        report.add_targets(plan, &[], is_audit);
         report
     }
 
     /// Adds a plan's targets and diagnostics. `held` are bumps that a pull request holds back.
-    pub fn add_targets(&mut self, plan: &Plan, held: &[(Change<'_>, String)]) {
+    pub fn add_targets(&mut self, plan: &Plan, held: &[(Change<'_>, String)], is_audit: bool) {
         let held: HashMap<_, _> =
             held.iter().map(|(change, why)| (change.target.id, why)).collect();
         let (catalog, mut newer) = (&plan.catalog, plan.newer_versions());
-        let describe =
-            |id| TargetReport::new(plan, &catalog.targets[id], held.get(&id).copied().cloned());
+        let describe = |id| TargetReport {
+            facts: is_audit
+                .then(|| VersionFacts::of(plan, &catalog.targets[id]))
+                .flatten()
+                .map(Box::new),
+            ..TargetReport::new(plan, &catalog.targets[id], held.get(&id).copied().cloned())
+        };
         let majors = catalog.majors();
         for target in catalog.targets.iter().filter(|target| !catalog.is_major(target)) {
             let mut report =
@@ -221,7 +237,7 @@ impl Report {
                 (report.major_waiting, report.major_reason) =
                     (waiting, major.reason.filter(|_| is_news));
                 if let Some(facts) = &mut report.facts {
-                    facts.major = major.facts.and_then(VersionFacts::chosen);
+                    facts.major = major.facts.and_then(|facts| facts.chosen());
                 }
             }
             self.targets.push(report);
@@ -297,7 +313,7 @@ impl TargetReport {
             unchecked: gate_result.unchecked,
             passed: gate_result.passed.clone(),
             base: plan.catalog.base.clone(),
-            facts: VersionFacts::of(plan, target),
+            facts: None,
             is_declined,
         }
     }

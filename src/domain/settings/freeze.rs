@@ -7,11 +7,9 @@ use serde::de::{Error, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
 use super::Options;
-use super::rules::Day;
+use super::rules::{Day, MAX_REASON};
 use crate::domain::types::cron::Zone;
 use crate::domain::types::text::{printable, shorten};
-
-const MAX_REASON: usize = 200;
 
 #[derive(Clone, Debug, Default, JsonSchema)]
 #[schemars(with = "FreezeForm")]
@@ -103,6 +101,18 @@ impl Options {
 
     pub(super) fn may_freeze(&self) -> bool {
         self.freeze.as_ref().is_some_and(|freeze| !freeze.0.is_empty())
+    }
+
+    /// When the next freeze begins or ends.
+    pub(super) fn next_freeze_change(&self, now: Timestamp) -> Option<Timestamp> {
+        let edges = self.freeze.as_ref()?.0.iter().flat_map(|period| {
+            let days = [
+                period.from.map(|Day(first)| first),
+                period.until.and_then(|Day(last)| last.tomorrow().ok()),
+            ];
+            days.map(|day| period.zone.or(self.time_zone).unwrap_or_default().start_of(day?))
+        });
+        edges.flatten().filter(|time| *time > now).min()
     }
 
     /// Says which freeze is on at this time. Of several, it names the one that lasts longest.

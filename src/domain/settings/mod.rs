@@ -244,6 +244,8 @@ pub struct ActiveSettings {
     /// Those that are in force: the operator's defaults, the repository's, and the enforced ones.
     pub rules: Vec<UpdateRule>,
     pub own_rules: Range<usize>,
+    /// When the first of them ends.
+    pub rules_change: Option<Timestamp>,
     pub operator: OperatorLayers,
 }
 
@@ -362,6 +364,14 @@ impl RepositorySettings {
     pub fn rules_at(&self, now: Timestamp) -> Vec<UpdateRule> {
         let today = self.time_zone.unwrap_or_default().date(now);
         self.rules.iter().filter(|rule| rule.is_in_force(today)).cloned().collect()
+    }
+
+    /// When the next of its rules ends.
+    fn rules_change(&self, now: Timestamp) -> Option<Timestamp> {
+        let end = |rule: &UpdateRule| {
+            self.time_zone.unwrap_or_default().start_of(rule.last_day()?.tomorrow().ok()?)
+        };
+        self.rules.iter().filter_map(end).filter(|time| *time > now).min()
     }
 
     /// The file's variables, and over them those of the command line.

@@ -116,6 +116,10 @@ impl OperatorLayers {
                 .collect(),
             has_dashboard: self.has_dashboard(own.dashboard),
             follow: follow.or(enforced.follow).or(own.follow).unwrap_or_default(),
+            rules_change: [defaults, &own, enforced]
+                .iter()
+                .filter_map(|layer| layer.rules_change(now))
+                .min(),
             own_rules: lower.len()..lower.len() + middle.len(),
             rules: [lower, middle, enforced.rules_at(now)].concat(),
             has_own_groups: !own.groups.0.is_empty(),

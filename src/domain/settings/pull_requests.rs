@@ -247,7 +247,20 @@ impl Options {
         self.frozen(now).or_else(|| self.closed_window(now))
     }
 
+    /// When a closed window opens, or a freeze begins or ends.
+    pub fn next_change(&self, now: Timestamp) -> Option<Timestamp> {
+        let opening = self.next_opening(now).and_then(|(time, _)| time);
+        opening.into_iter().chain(self.next_freeze_change(now)).min()
+    }
+
     fn closed_window(&self, now: Timestamp) -> Option<String> {
+        let (opening, zone) = self.next_opening(now)?;
+        let until = opening.map(|time| format!(" until {}", zone.show(time)));
+        Some(format!("the `window` is closed{}", until.unwrap_or_default()))
+    }
+
+    /// Of the first window that is closed, with its time zone.
+    fn next_opening(&self, now: Timestamp) -> Option<(Option<Timestamp>, Zone)> {
         let others = self.window.iter().flat_map(|window| &window.others);
         let mut all = [(self.window_lines(), self.time_zone.unwrap_or_default())]
             .into_iter()
@@ -255,9 +268,7 @@ impl Options {
         let (lines, zone) = all.find(|(lines, zone)| {
             !lines.is_empty() && !lines.iter().any(|line| line.includes(now, *zone))
         })?;
-        let opening = lines.iter().filter_map(|line| line.next_after(now, zone)).min();
-        let until = opening.map(|time| format!(" until {}", zone.show(time)));
-        Some(format!("the `window` is closed{}", until.unwrap_or_default()))
+        Some((lines.iter().filter_map(|line| line.next_after(now, zone)).min(), zone))
     }
 }
 

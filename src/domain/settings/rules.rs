@@ -12,7 +12,7 @@ use crate::domain::types::image::{DOCKER_HUB, Image, is_tag};
 use crate::domain::types::text::{printable, shorten};
 use crate::go::semver::{Range, Version};
 
-const MAX_REASON: usize = 200;
+pub(super) const MAX_REASON: usize = 200;
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(
@@ -192,6 +192,10 @@ impl IgnoredVersions {
 impl UpdateRule {
     pub fn is_in_force(&self, today: Date) -> bool {
         self.until.is_none_or(|Day(last)| today <= last)
+    }
+
+    pub fn last_day(&self) -> Option<Date> {
+        self.until.map(|Day(last)| last)
     }
 
     /// A rule that ignores the versions of both.

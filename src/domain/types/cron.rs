@@ -221,6 +221,14 @@ impl Zone {
         Offset::UTC.to_datetime(shifted).date()
     }
 
+    /// When a day begins here. No zone is over 14 hours ahead of UTC, and each by whole quarters.
+    pub fn start_of(self, day: Date) -> Option<Timestamp> {
+        let midnight = Offset::UTC.to_timestamp(day.into()).ok()?.as_second();
+        let times = (-56..=96)
+            .filter_map(|quarters| Timestamp::from_second(midnight + quarters * 900).ok());
+        times.into_iter().find(|time| self.date(*time) >= day)
+    }
+
     /// As `2026-03-29 03:00 CEST`.
     pub fn show(self, time: Timestamp) -> String {
         whole_second(time.as_second())

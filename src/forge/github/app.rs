@@ -38,6 +38,11 @@ const TO_WRITE: [Permission; 7] = [
     Permission { name: "statuses", level: "read", needed: false },
 ];
 const TO_READ: [Permission; 1] = [Permission { name: "contents", level: "read", needed: true }];
+const TO_SWEEP: [Permission; 3] = [
+    Permission { name: "contents", level: "read", needed: true },
+    Permission { name: "pull_requests", level: "read", needed: true },
+    Permission { name: "issues", level: "read", needed: false },
+];
 const TO_VERIFY: [Permission; 1] =
     [Permission { name: "attestations", level: "read", needed: true }];
 
@@ -184,6 +189,7 @@ impl Installation {
         let grant = self.find(&api).await.map_err(|error| self.explain(error))?;
         let mut request = CreateInstallationAccessToken::default();
         request.permissions = Some(match owner_and_name(project) {
+            _ if matches!(self.scope, TokenScope::Sweep) => self.permissions(&grant)?,
             (_, EVERY_REPOSITORY) => [("metadata".to_owned(), "read".to_owned())].into(),
             (_, name) => {
                 request.repositories = Some(vec![name.to_owned()]);
@@ -232,6 +238,7 @@ impl Installation {
             TokenScope::Read => &TO_READ[..],
             TokenScope::Write => &TO_WRITE[..],
             TokenScope::Attestations => &TO_VERIFY[..],
+            TokenScope::Sweep => &TO_SWEEP[..],
         };
         let mut asked = HashMap::new();
         for &Permission { name, level, needed } in wanted {

@@ -93,6 +93,13 @@ pub async fn graphql(
     })
 }
 
+/// The whole reply to a GraphQL query, which may have data for some fields and errors for others.
+pub async fn graphql_in_parts(api: &Api, task: &str, query: String) -> Result<Value, ApiError> {
+    let request = &serde_json::json!({ "query": query });
+    let handler = |github: Octocrab| async move { github.post(GRAPHQL, Some(request)).await };
+    call(&api.with_quota("GraphQL API"), task, handler).await
+}
+
 /// What octocrab makes of the reply, and the reply itself, whose status and headers octocrab hides.
 async fn exchange<T, F>(
     api: &Api,

@@ -12,6 +12,7 @@ mod rate_limit;
 mod releases;
 mod repositories;
 mod signed_commits;
+mod sweep;
 mod webhook;
 
 use async_trait::async_trait;
@@ -110,6 +111,10 @@ impl ForgeProvider for GitHub {
     }
 
     fn attestations(&self) -> Option<&dyn AttestationSource> {
+        Some(self)
+    }
+
+    fn sweeper(&self) -> Option<&dyn super::Sweeper> {
         Some(self)
     }
 

@@ -65,6 +65,30 @@ impl Endpoint for CancelAutoMerge {
     }
 }
 
+/// Lists the `issues` or `merge_requests` of a group and its subgroups, the last changed first.
+pub struct LatestInGroup<'a> {
+    pub group: &'a str,
+    pub list: &'static str,
+    pub after: Option<jiff::Timestamp>,
+}
+
+impl Endpoint for LatestInGroup<'_> {
+    fn method(&self) -> Method {
+        Method::GET
+    }
+
+    fn endpoint(&self) -> Cow<'static, str> {
+        format!("groups/{}/{}", crate::forge::api::path_segment(self.group), self.list).into()
+    }
+
+    fn parameters(&self) -> QueryParams<'_> {
+        let mut parameters = QueryParams::default();
+        parameters.push("scope", "all").push("order_by", "updated_at").push("sort", "desc");
+        parameters.push_opt("updated_after", self.after.map(|time| format!("{time:.0}")));
+        parameters
+    }
+}
+
 /// An endpoint that only reads, with one more parameter if that has a value.
 pub struct WithParameter<'a, E> {
     pub endpoint: E,

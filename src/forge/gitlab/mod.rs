@@ -10,6 +10,7 @@ mod labels;
 mod pulls;
 mod releases;
 mod repositories;
+mod sweep;
 mod webhook;
 
 use async_trait::async_trait;
@@ -58,8 +59,11 @@ struct GitLabForge {
     repo: OnceCell<GitLabRepo>,
     /// The project's id, if a merge request has told it.
     id: OnceCell<u64>,
-    /// The first page of the account's latest merge requests, until it is asked for.
-    own_latest: Mutex<Option<LatestPulls>>,
+    /// The id that the memory has.
+    suggested_id: OnceCell<u64>,
+    /// The first page of the latest merge requests until it is asked for, and whether it has only
+    /// the account's.
+    latest: Mutex<Option<(LatestPulls, bool)>>,
 }
 
 struct GitLabRepo {
@@ -100,8 +104,12 @@ impl ForgeProvider for GitLab {
         let user: User =
             fetch(&api, "find the token's account", CurrentUser::builder().build()).await?;
         let account = user.into();
-        let (project, (repo, id, own_latest)) = (project.to_owned(), Default::default());
-        Ok(Box::new(GitLabForge { api, project, account, repo, id, own_latest }))
+        let (project, (repo, id, suggested_id, latest)) = (project.to_owned(), Default::default());
+        Ok(Box::new(GitLabForge { api, project, account, repo, id, suggested_id, latest }))
+    }
+
+    fn sweeper(&self) -> Option<&dyn super::Sweeper> {
+        Some(self)
     }
 
     /// What comes before the owner in a URL is taken for the groups that it is in.
@@ -132,6 +140,16 @@ impl GitLabForge {
             Ok(GitLabRepo { api: self.api.clone(), project: id, file_urls, settings })
         };
         self.repo.get_or_try_init(|| look_up).await
+    }
+}
+
+impl super::ListingId for GitLabForge {
+    fn suggest(&self, id: u64) {
+        self.suggested_id.set(id).ok();
+    }
+
+    fn known(&self) -> Option<u64> {
+        self.id.get().or(self.repo.get().map(|repo| &repo.project)).copied()
     }
 }
 

@@ -83,13 +83,17 @@ impl GitLabForge {
         Ok(fetch_page::<MergeRequest>(api, LIST_PULLS, endpoint, number).await?.convert())
     }
 
-    /// One page of the account's merge requests, by their last change. Any tells the project's id.
-    async fn own_page(&self, number: u32) -> Result<LatestPulls, ApiError> {
-        let endpoint = MergeRequests::builder()
-            .project(self.project.as_str())
-            .author(self.account.login.as_str())
-            .order_by(MergeRequestOrderBy::UpdatedAt)
-            .build();
+    /// One page of merge requests by their last change: those from the project with the id `source`,
+    /// or else the account's. Any tells the project's id.
+    async fn latest_page(&self, source: Option<u64>, number: u32) -> Result<LatestPulls, ApiError> {
+        let (mut filter, id) = (MergeRequests::builder(), source.map(|id| id.to_string()));
+        filter.project(self.project.as_str()).order_by(MergeRequestOrderBy::UpdatedAt);
+        if source.is_none() {
+            filter.author(self.account.login.as_str());
+        }
+        let from =
+            |endpoint| WithParameter { endpoint, name: "source_project_id", value: id.as_deref() };
+        let endpoint = filter.build().map(from);
         let page = fetch_page::<MergeRequest>(&self.api, LIST_PULLS, endpoint, number).await?;
         if let Some(request) = page.content.first() {
             self.id.set(request.target_project_id).ok();
@@ -131,6 +135,10 @@ impl Forge for GitLabForge {
         Some(self)
     }
 
+    fn listing_id(&self) -> Option<&dyn crate::forge::ListingId> {
+        Some(self)
+    }
+
     async fn file_urls(&self) -> Option<&FileUrls> {
         self.repo().await.ok()?.file_urls.as_ref()
     }
@@ -142,10 +150,14 @@ impl Forge for GitLabForge {
     ) -> Result<Vec<PullRequest>, Problem> {
         // The listing needs the project's id. Where that comes from this page, one request does for both.
         if !self.id.initialized() && !self.repo.initialized() {
-            let own = self.own_page(1).await?;
-            let has_none = own.pulls.is_empty() && branches.is_empty() && former_authors.is_empty();
-            *self.own_latest.lock() = Some(own);
-            if has_none {
+            let source = self.suggested_id.get().copied();
+            let page = self.latest_page(source, 1).await?;
+            let has_none =
+                page.pulls.is_empty() && branches.is_empty() && former_authors.is_empty();
+            if source.is_none() || source == self.id.get().copied() {
+                *self.latest.lock() = Some((page, source.is_none()));
+            }
+            if has_none && source.is_none() {
                 return Ok(Vec::new());
             }
         }
@@ -159,10 +171,10 @@ impl Forge for GitLabForge {
     }
 
     async fn latest_pulls(&self, only_own: bool, number: u32) -> Result<LatestPulls, Problem> {
-        let known = self.own_latest.lock().take().filter(|_| number == 1);
+        let known = self.latest.lock().take().filter(|_| number == 1);
         match known {
-            Some(page) if only_own => Ok(page),
-            None if only_own => Ok(self.own_page(number).await?),
+            Some((page, has_only_own)) if has_only_own == only_own => Ok(page),
+            _ if only_own => Ok(self.latest_page(None, number).await?),
             _ => {
                 let mut filter = MergeRequests::builder();
                 filter.order_by(MergeRequestOrderBy::UpdatedAt);

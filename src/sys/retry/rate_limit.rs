@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::domain::types::diagnostic::{Problem, ProblemKind};
 use crate::domain::types::text::fingerprint;
-use crate::sys::disk_cache::DiskCache;
+use crate::sys::disk_cache::{CacheFolder, DiskCache};
 use crate::sys::secret::Tokens;
 
 /// How long one request waits for limits in all, unless `hostTimeout` is longer.
@@ -67,7 +67,7 @@ impl RateLimits {
 
     /// Shares the limits with other processes through this cache.
     pub fn keep_in(&self, cache_dir: Option<&Path>) {
-        self.disk.get_or_init(|| DiskCache::new(cache_dir, "rate-limits-v1"));
+        self.disk.get_or_init(|| DiskCache::new(cache_dir, CacheFolder::RateLimits));
     }
 
     /// The quota of a credential, or of anonymous requests. `server` appears in messages.

@@ -7,9 +7,7 @@ use super::metadata::Metadata;
 use crate::domain::types::image::Image;
 use crate::domain::types::registry::MAX_STATEMENT_BYTES;
 use crate::domain::types::text::fingerprint;
-use crate::sys::disk_cache::DiskCache;
-
-const FORMAT: &str = "images-4";
+use crate::sys::disk_cache::{CacheFolder, DiskCache};
 
 #[derive(Clone, Default)]
 pub struct MetadataCache {
@@ -21,8 +19,8 @@ pub struct MetadataCache {
 impl MetadataCache {
     pub fn new(cache_dir: Option<&Path>) -> Self {
         Self {
-            images: DiskCache::new(cache_dir, FORMAT),
-            indexes: DiskCache::new(cache_dir, "charts-1"),
+            images: DiskCache::new(cache_dir, CacheFolder::Images),
+            indexes: DiskCache::new(cache_dir, CacheFolder::Charts),
         }
     }
 

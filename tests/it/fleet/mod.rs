@@ -4,3 +4,5 @@ mod audit;
 mod control;
 mod deployment;
 mod notify;
+mod pruning;
+mod sweep;

@@ -34,6 +34,7 @@ fn a_dockerfile_moves_in_its_instructions_and_their_arguments() {
         FROM scratch\n\
         RUN echo FROM web:1.0.0\n\
         COPY --from=web /a /b\n\
+        ONBUILD COPY --from=registry.test/web:[1.0.0>1.1.0] /a /b\n\
         COPY --chown=1 \\\n  --from=registry.test/web:[1.0.0>1.1.0] /a /b\n";
     edits(&[("Dockerfile", text), ("build/api.Containerfile", text)]);
 }
@@ -93,6 +94,34 @@ fn a_compose_variable_is_edited_where_it_gets_its_value() {
         \x20 h: {image: 'web:latest', command: 'run web:1.0.0'}\n";
     let variables = "export SET=\"[1.0.0>1.1.0]\" # why\nSHARED=[1.0.0>1.0.5]\nUNUSED=1.0.0\n";
     edits(&[("shop/compose.yaml", services), ("shop/.env", variables)]);
+}
+
+#[test]
+fn the_files_that_a_pipeline_includes_count() {
+    let job = "test:\n  image: web:[1.0.0>1.1.0]\n  services: ['web:[1.0.0>1.1.0]']\n";
+    edits(&[
+        (
+            ".gitlab-ci.yml",
+            "include: [/ci/a.yml, {local: 'jobs/**.yml'}, {project: a/b, file: ci/other.yml}]\n",
+        ),
+        ("ci/a.yml", "include: ci/b.yml\n"),
+        ("ci/b.yml", &format!("include: {{local: ci/a.yml}}\n{job}")),
+        ("jobs/deep/c.yml", job),
+        ("ci/other.yml", "test:\n  services: ['web:1.0.0']\n"),
+    ]);
+}
+
+#[test]
+fn a_tag_that_is_a_number_moves_if_helm_prints_it_as_written() {
+    let values = |tag: &str| format!("image:\n  repository: registry.test/db\n  tag: {tag}\n");
+    let folder =
+        following(&[("a/values.yaml", &values("1.22")), ("b/values.yaml", &values("1.20"))]);
+    folder.registry.set("db", &["1.20", "1.22", "1.30"]);
+    folder.run(&["apply"]).exits(0);
+    assert_eq!(
+        [folder.read("a/values.yaml"), folder.read("b/values.yaml")],
+        [values("\"1.30\""), values("1.20")]
+    );
 }
 
 #[test]

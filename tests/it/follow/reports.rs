@@ -60,10 +60,40 @@ fn coverage_counts_every_reference_and_an_unmanaged_repository_hears_of_follow()
         (".gitlab-ci.yml", "image: $CI_REGISTRY/web:1.0.0\n".to_owned()),
     ]);
     folder.run(&["plan"]).exits(0).says("`follow: all`");
+    folder.run(&["check"]).exits(0).says("`follow: all`");
+    folder.run(&["explain", "web"]).says("`--follow all`");
     folder.run(&["check", "--coverage"]).exits(0).says("0 of 4 images managed");
     let outcome = folder.run(&["check", "--coverage", "--follow", "all"]).exits(0);
     outcome.says("2 of 4 images managed").says("because it has no tag");
     assert!(folder.registry.asked("").is_empty());
+}
+
+#[test]
+fn coverage_has_a_dependency_whose_repository_only_helm_knows() {
+    let chart = "apiVersion: v2\nname: a\nversion: 1.0.0\ndependencies:\n- {name: db, version: 1.0.0, repository: '@stable'}\n";
+    let outcome = following(&[("Chart.yaml", chart)]).run(&["check", "--coverage"]).exits(0);
+    outcome.says("0 of 1 image managed").says("db:1.0.0").says("write its URL");
+}
+
+#[test]
+fn a_tag_from_which_another_differs_only_by_a_hash_is_held() {
+    for (current, state) in [
+        ("1.0.0-abc1234", "held"),
+        ("1.0.0-def5678", "held"),
+        ("0.9.0-abc1234", "held"),
+        ("2.0.0-abc1234", "current"),
+    ] {
+        let folder = following(&[("compose.yaml", &compose(&format!("db:{current}")))]);
+        let tags =
+            ["0.9.0-abc1234", "0.9.0-def5678", "1.0.0-abc1234", "1.0.0-def5678", "2.0.0-abc1234"];
+        folder.registry.set("library/db", &tags);
+        let target = &folder.run(&["plan", "--output=json"]).exits(0).json()["targets"][0];
+        assert_eq!(target["state"], state, "{target}");
+        assert_eq!(
+            target["reason"].as_str().is_some_and(|why| why.contains("commit hash")),
+            state == "held"
+        );
+    }
 }
 
 #[test]

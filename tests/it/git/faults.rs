@@ -134,6 +134,32 @@ fn a_signal_to_the_bot_alone_reaches_what_git_has_started_unless_it_is_ignored()
     }
 }
 
+/// The `git` holds a pipe open, and will not end when it is asked to.
+#[test]
+fn sigterm_leaves_no_git_process_and_no_scratch_folder() {
+    use std::process::{Command, Stdio};
+
+    let bare = Bare::new();
+    let script = r#"[ "$1" = fetch ] || exec git "$@"; trap '' TERM; exec 3>"$HOME/pipe"; sleep 20 3>&-; echo survived >&3"#;
+    let bot = with_program(&bare.bot, "git", script).with("XDG_CACHE_HOME", "/dev/null");
+    fs::create_dir(bot.path("tmp")).unwrap();
+    assert!(Command::new("mkfifo").arg(bot.path("pipe")).status().unwrap().success());
+    let mut run = bot.command(&["run", "--repo", "fleet.git"]);
+    let mut child = run.env("TMPDIR", bot.path("tmp")).stdout(Stdio::null()).spawn().unwrap();
+    let pipe = fs::File::open(bot.path("pipe")).unwrap();
+    let scratch_folders = || fs::read_dir(bot.path("tmp")).unwrap().count();
+    assert_eq!(scratch_folders(), 1);
+    assert!(
+        Command::new("sh")
+            .args(["-c", &format!("kill {}", child.id())])
+            .status()
+            .unwrap()
+            .success()
+    );
+    assert!(!child.wait().unwrap().success());
+    assert_eq!((std::io::read_to_string(pipe).unwrap(), scratch_folders()), (String::new(), 0));
+}
+
 #[cfg(unix)]
 #[test]
 fn a_pass_killed_after_any_git_command_is_finished_by_the_next() {

@@ -172,13 +172,24 @@ fn a_hold_outlives_the_account_and_the_path_however_many_are_closed_meanwhile() 
 }
 
 #[test]
-fn a_held_version_costs_what_the_manual_says_under_a_new_account() {
-    for (kind, calls) in [(Kind::GitHub, 3), (Kind::GitLab, 5)] {
+fn a_held_version_costs_three_calls_under_a_new_account_too() {
+    for kind in [Kind::GitHub, Kind::GitLab] {
         let world = declined(kind);
         world.forge.use_resource_token("another");
         cold(&world).outcome.exits(0).says(DECLINED);
-        assert_eq!(idle_calls(&world), calls);
+        assert_eq!(idle_calls(&world), 3);
+        world.forge.add_merged(None, (0..150).map(|number| format!("feature-{number}")));
+        assert_eq!(idle_calls(&world), 3);
     }
+}
+
+#[test]
+fn a_remembered_id_of_another_project_hides_no_merge_request() {
+    let (world, _) = World::with_open_pull(Kind::GitLab);
+    let mut memory: Value = serde_json::from_str(&world.person.reads_memory()).unwrap();
+    memory["project"] = json!(7);
+    world.person.writes_memory(&memory.to_string());
+    assert_eq!(cold(&world).wrote(NOTHING).exits(0).each("action"), ["none"]);
 }
 
 #[test]

@@ -36,6 +36,7 @@ mod options;
 mod origin;
 mod orphans;
 mod people;
+mod rows;
 mod settings;
 mod split;
 mod updates;

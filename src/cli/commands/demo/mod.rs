@@ -18,7 +18,7 @@ const FILES: [(&str, &str); 4] =
     example!("apps/shop.yaml", "apps/worker.yaml", "flux/automation.yaml", "flux/policies.yaml");
 
 pub async fn run(progress: ProgressBar) -> Result<RunReport, Diagnostic> {
-    let scratch = tempfile::tempdir().map_err(|error| {
+    let scratch = crate::sys::scratch::ScratchFolder::new().map_err(|error| {
         let cause = format!("cannot make a scratch folder: {error}");
         Problem::new(cause, "set TMPDIR to a writable folder").general(Code::Git)
     })?;

@@ -20,13 +20,15 @@ use width::fit;
 
 use crate::domain::pull_request::{AutoMerge, BranchAction};
 use crate::domain::report::{
-    AutomationReport, MemorySource, Report, ReportedState, RepositoryReport, RunReport,
+    AutomationReport, MemorySource, Report, ReportedState, RepositoryReport, RunReport, json_name,
 };
 use crate::domain::types::diagnostic::{Diagnostic, Severity};
 use crate::domain::types::text::{count, printable};
 use crate::domain::types::tree::FileEdit;
 
 pub const BOLD: Style = Style::new().bold();
+pub const FOLLOW_HINT: &str =
+    "To update every image and chart, put `follow: all` in .imagebump.yaml, or try `--follow all`.";
 
 /// Says where a command that works on a folder has its memory from.
 pub fn memory_source(source: &MemorySource) -> String {
@@ -132,8 +134,20 @@ fn repository(RepositoryReport { url, report }: &RepositoryReport, dry_run: bool
         parts.extend(report.automations.iter().flat_map(|automation| &automation.edits).map(diff));
     }
     parts.push(diagnostics(report));
-    let actions: String =
-        report.automations.iter().map(|automation| action(automation, dry_run)).collect();
+    let busy = report
+        .automations
+        .iter()
+        .filter(|it| !it.changes.is_empty())
+        .map(|it| (&it.name, &it.path));
+    let busy = std::collections::HashSet::<_>::from_iter(busy);
+    // Under `split`, the automation's own branch may have nothing while another has updates.
+    let is_silent = |it: &&AutomationReport| {
+        it.changes.is_empty()
+            && busy.contains(&(&it.name, &it.path))
+            && it.branch_status.as_ref().is_some_and(|status| status.action == BranchAction::None)
+    };
+    let told = report.automations.iter().filter(|it| !is_silent(it));
+    let actions: String = told.map(|automation| action(automation, dry_run)).collect();
     let is_unread = report.targets.is_empty() && report.has_errors();
     parts.push(if is_unread { actions } else { summary(report) + &actions });
     format!("{}\n{}", paint(BOLD, url), sections(parts))
@@ -149,9 +163,10 @@ fn summary(report: &Report) -> String {
         return "No value can be followed.\n".to_owned();
     }
     if report.targets.is_empty() {
-        return "No value has a working `$imagepolicy` marker or annotation.\n\
-                To update every image and chart, put `follow: all` in .imagebump.yaml, or try `--follow all`.\n\
-                `imagebump init --write` adds markers. `run` sees either once it is pushed to the base branch.\n".to_owned();
+        return format!(
+            "No value has a working `$imagepolicy` marker or annotation.\n{FOLLOW_HINT}\n\
+             `imagebump init --write` adds markers. `run` sees either once it is pushed to the base branch.\n"
+        );
     }
     let states = [
         (ReportedState::Bump, "behind"),
@@ -211,9 +226,9 @@ fn action(automation: &AutomationReport, dry_run: bool) -> String {
     let what = match &branch_status.auto_merge {
         _ if branch_status.action == BranchAction::Merge => what,
         Some(AutoMerge { state, reason: Some(why), .. }) => {
-            format!("{what}; auto-merge is {state}: {why}")
+            format!("{what}; auto-merge is {}: {why}", json_name(state))
         }
-        Some(AutoMerge { state, .. }) => format!("{what}; auto-merge is {state}"),
+        Some(AutoMerge { state, .. }) => format!("{what}; auto-merge is {}", json_name(state)),
         None => what,
     };
     let path = if automation.path.is_empty() { "no automation" } else { &automation.path };

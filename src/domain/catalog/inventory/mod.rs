@@ -221,6 +221,11 @@ fn objects<'a, 's>(
 }
 
 impl Catalog {
+    /// Whether it has no target, and `follow` is not tried.
+    pub fn manages_nothing(&self) -> bool {
+        self.targets.is_empty() && !self.is_following
+    }
+
     /// The target that has the value at a place. Without an offset, any on that line.
     pub fn target_at(&self, location: &Location, offset: Option<usize>) -> Option<&Target> {
         let from = self.targets.raw.partition_point(|target| target.location < *location);

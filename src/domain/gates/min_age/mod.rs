@@ -105,7 +105,7 @@ impl Gate for AgeGate<'_> {
             false => format!("{}@{:.19}", candidate.tag, start.digest),
         };
         let due = start.time.saturating_add(minimum.length).unwrap_or(Timestamp::MAX);
-        if due > facts.now {
+        if !facts.has_come(due) {
             let kind = match start.clock {
                 AgeClock::Push | AgeClock::Build => TOO_YOUNG,
                 AgeClock::FirstSight | AgeClock::FirstSightAfterFailure => NEWLY_SEEN,

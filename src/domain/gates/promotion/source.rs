@@ -61,7 +61,7 @@ impl<'f> SourceCheck<'_, 'f> {
             let since = since.into_iter().min();
             let due = since.and_then(|time| time.saturating_add(soak.length).ok());
             soaking.get_or_insert(match due {
-                Some(due) if due <= self.facts.now => {
+                Some(due) if self.facts.has_come(due) => {
                     return Ok((deployed, since.map(|since| since..self.facts.now)));
                 }
                 Some(due) => {

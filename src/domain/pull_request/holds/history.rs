@@ -191,16 +191,34 @@ impl BranchHistory {
             || (!has_open && self.latest() == Some(finished.number))
     }
 
-    /// What every pull request does: it replaces what it said earlier, and its box ends all holds.
-    fn note(&mut self, pull: &PullRequest) {
-        let starts_over = Body::of(&pull.body).asks_to_start_over();
-        self.holds.retain(|_, hold| !starts_over && hold.pull != Some(pull.number));
+    /// What every pull request does: it replaces what it said earlier, its boxes decline single
+    /// updates, and "Start over" ends all holds. Its record has what boxes declined before, unless
+    /// it is abridged or erased.
+    fn note(&mut self, pull: &PullRequest, record: Option<&Record>) {
+        let (body, number) = (Body::of(&pull.body), pull.number);
+        let stays =
+            self.open == Some(number) && record.is_none_or(|record| record.abridged.is_some());
+        self.holds.retain(|_, hold| stays || hold.pull != Some(number));
+        if let Some(mut record) = record.cloned() {
+            self.complete(&mut record);
+            let ticked =
+                body.declined_policies().into_iter().flat_map(|policy| record.offers_of(policy));
+            let earlier =
+                record.declined.iter().filter(|version| record.pulls.get(version) == Some(&number));
+            let declined = ticked
+                .chain(earlier)
+                .map(|version| (version.clone(), record.tags.get(version).cloned()));
+            self.holds.add(declined.collect(), number, false);
+        }
+        if body.asks_to_start_over() {
+            self.holds = Holds::default();
+        }
         self.first = if self.newest == 0 { pull.number } else { self.first.min(pull.number) };
         self.newest = self.newest.max(pull.number);
     }
 
     fn note_open(&mut self, pull: &PullRequest, record: Option<&Record>) {
-        self.note(pull);
+        self.note(pull, record);
         if let Some(record) = record.filter(|record| record.abridged.is_none()) {
             self.offers = [(record.offers_hash(), record.offers_with_tags())].into();
         }
@@ -221,7 +239,7 @@ impl BranchHistory {
             *last = FinishedPull { owners: std::mem::take(&mut last.owners), outcome, ..finished };
             return false;
         }
-        self.note(pull);
+        self.note(pull, record);
         let mut record = record.cloned().unwrap_or_else(|| {
             let mut erased = Record::default();
             let known = self.offers.values().flatten().filter(|_| self.open == Some(pull.number));

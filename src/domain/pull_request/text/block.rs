@@ -3,16 +3,20 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::findings::{findings, root_warning};
-use super::folds::folds;
+use super::folds::{fold, folds};
 use super::markdown::code;
 use super::tables;
 use super::tables::{BodyContext, sentence};
 use crate::domain::catalog::Automation;
 use crate::domain::plan::{Change, HeldBump};
 use crate::domain::pull_request::evidence::{ImageBump, bumps};
+use crate::domain::pull_request::record::hash;
 
 /// The comment that marks the line with the "Start over" box.
 pub const START_OVER: &str = "<!-- imagebump:start-over -->";
+
+/// What starts the comment on a line whose box declines one update. The hash of its policy follows.
+pub const DECLINE: &str = "<!-- imagebump:decline ";
 
 /// Kept free for the text between the tables.
 const RESERVE: usize = 4_000;
@@ -28,6 +32,8 @@ pub enum Notice {
     Paused,
     /// The bot closes the pull request.
     Withdrawn,
+    /// The bot closes it, because each update that was left has been declined by its box.
+    Declined,
     /// The bot closes it, because other pull requests have taken over its bumps.
     Moved,
     /// The bot closes it and drops added commits. The box stays ticked until a pass deletes them.
@@ -105,6 +111,10 @@ impl BodyBlock<'_> {
         room -= for_holds;
         let holds = self.holds(context, &mut for_holds);
         room += for_holds;
+        let mut for_boxes = room / 4;
+        room -= for_boxes;
+        let boxes = decline_boxes(&offered, &mut for_boxes).filter(|_| self.notice == Notice::None);
+        room += for_boxes;
         let mut sections = vec![self.introduction()];
         if !offered.is_empty() {
             let is_unchecked = |bump: &ImageBump<'_>| self.unchecked.contains(bump.policy);
@@ -128,6 +138,7 @@ impl BodyBlock<'_> {
         sections.push(format!(
             "- [{tick}] {START_OVER} Start over: offer held versions again, and drop any commits added to the branch"
         ));
+        sections.extend(boxes);
         sections.join("\n\n")
     }
 
@@ -222,6 +233,9 @@ impl BodyBlock<'_> {
                  branch has them, {}or the policies no longer choose them. Nothing was declined.",
                 if self.gated.is_empty() { "" } else { "a gate holds them, " }
             ),
+            Notice::Declined => format!(
+                "imagebump closed this pull request, because the updates {source} that it still had were declined."
+            ),
             Notice::Moved => format!(
                 "imagebump closed this pull request, because by the setting `split` its updates \
                  {source} belong in another now. Nothing was declined."
@@ -233,6 +247,35 @@ impl BodyBlock<'_> {
             }
         }
     }
+}
+
+/// A box for each policy, as far as they fit. One update alone is declined by closing.
+fn decline_boxes(offered: &[ImageBump<'_>], room: &mut usize) -> Option<String> {
+    let by_policy = BTreeMap::from_iter(offered.iter().map(|bump| (bump.policy, bump)));
+    let line = |(policy, bump): (&&str, &&ImageBump<'_>)| {
+        let tag = bump.new.tag.map(|tag| format!(" {}", code(tag))).unwrap_or_default();
+        let files = bump.changes.first().map(|change| code(&change.target.location.file));
+        let more = if bump.changes.len() > 1 { " and elsewhere" } else { "" };
+        format!(
+            "- [ ] {DECLINE}{} --> {}{tag} in {}{more}\n",
+            hash(policy),
+            tables::image(bump),
+            files.unwrap_or_default()
+        )
+    };
+    let fits = |line: &String| room.checked_sub(line.len()).map(|left| *room = left).is_some();
+    let lines = Vec::from_iter(by_policy.iter().map(line).take_while(fits));
+    let more = match by_policy.len() - lines.len() {
+        0 => String::new(),
+        more => format!("- …and {more} more that do not fit here.\n"),
+    };
+    (by_policy.len() > 1).then(|| {
+        fold(
+            "Decline single updates",
+            format!("Tick an update to take it out. The others go on.\n\n{}{more}", lines.concat())
+                .trim_end(),
+        )
+    })
 }
 
 /// A list of as many reasons as fit.

@@ -3,12 +3,21 @@
 //! Evidence is not fetched to find out whether a block is up to date. So the block ends with a
 //! stamp, a hash over its gist and its text, which no longer fits if either has changed.
 
-use super::block::{BodyBlock, START_OVER};
+use std::collections::BTreeSet;
+
+use super::block::{BodyBlock, DECLINE, START_OVER};
+use super::markdown::code;
 use crate::domain::types::text::fingerprint;
 
 const BEGIN: &str = "<!-- imagebump:begin -->";
 const END: &str = "<!-- imagebump:end -->";
 const STAMP: &str = "<!-- imagebump:text ";
+
+/// These stand around the list of failed lookups. It is outside the block, so that it can come and
+/// go while the block stays as it is.
+const FAILURES: [&str; 2] = ["<!-- imagebump:failed -->", "<!-- imagebump:failed-end -->"];
+/// It fits between [`MAX_BODY`] and the forges' limit.
+const MAX_FAILURES: usize = 1_000;
 
 /// Under GitHub's 65,536 characters, the lowest limit among the forges.
 const MAX_BODY: usize = 64_000;
@@ -41,11 +50,61 @@ impl<'a> Body<'a> {
         if self.block.is_empty() { self.before } else { self.block }
     }
 
+    fn ticked_lines(&self) -> impl Iterator<Item = &'a str> + use<'a> {
+        self.own_part()
+            .lines()
+            .filter(|line| matches!(line.trim_start().get(2..5), Some("[x]" | "[X]")))
+    }
+
     pub fn asks_to_start_over(&self) -> bool {
-        let ticked = |line: &str| {
-            ["[x]", "[X]"].iter().any(|tick| line.trim_start().get(2..5) == Some(tick))
+        self.ticked_lines().any(|line| line.contains(START_OVER))
+    }
+
+    pub fn has_decline_boxes(&self) -> bool {
+        self.own_part().contains(DECLINE)
+    }
+
+    /// The hashes of the policies whose boxes are ticked.
+    pub fn declined_policies(&self) -> BTreeSet<&'a str> {
+        self.ticked_lines()
+            .filter_map(|line| line.split_once(DECLINE)?.1.split(' ').next())
+            .collect()
+    }
+
+    pub fn has_ticks_of(&self, other: &Self) -> bool {
+        self.asks_to_start_over() == other.asks_to_start_over()
+            && self.declined_policies() == other.declined_policies()
+    }
+
+    /// The body with these images as those whose lookup has failed.
+    pub fn listing_failures(&self, images: &BTreeSet<&str>) -> String {
+        let (Self { before, block, after }, [start, end]) = (self, FAILURES);
+        let (above, below) = match before
+            .split_once(start)
+            .and_then(|(above, rest)| Some((above, rest.split_once(end)?.1)))
+        {
+            Some((above, below)) => (above, below.trim_start_matches(['\r', '\n'])),
+            None => (*before, ""),
         };
-        self.own_part().lines().any(|line| line.contains(START_OVER) && ticked(line))
+        let mut size = 0;
+        let fits = |name: &String| {
+            size += name.len() + 2;
+            size <= MAX_FAILURES
+        };
+        let mut names = Vec::from_iter(images.iter().map(|image| code(image)).take_while(fits));
+        names.extend(
+            (names.len() < images.len())
+                .then(|| format!("and {} more", images.len() - names.len())),
+        );
+        let list = format!(
+            "{start}\n\n> **Lookup failed** for {}. Each stays as it is here, and may have a newer version. Every pass tries again, and its log has the cause.\n\n{end}",
+            names.join(", ")
+        );
+        match images.is_empty() || block.is_empty() {
+            false if before.replace('\r', "").contains(&list) => [*before, block, after].concat(),
+            false => format!("{above}{below}{list}\n\n{block}{after}"),
+            true => [above, below, block, after].concat(),
+        }
     }
 
     /// The block's text, its stamp and its record.

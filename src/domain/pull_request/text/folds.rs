@@ -51,7 +51,7 @@ pub fn quoted(text: &str) -> String {
     code(&defused(text))
 }
 
-fn fold(summary: &str, content: &str) -> String {
+pub fn fold(summary: &str, content: &str) -> String {
     format!("<details><summary>{summary}</summary>\n\n{content}\n\n</details>")
 }
 

@@ -40,7 +40,10 @@ impl Inquiry {
         let variants = variants(&subject, &targets, catalog);
         let mut inquiry = Self { subject, variants, diagnostics: check::diagnostics(catalog) };
         if targets.is_empty() && inquiry.variants.is_empty() {
-            let complaint = missing::complaint(&inquiry.subject, catalog);
+            let mut complaint = missing::complaint(&inquiry.subject, catalog);
+            if catalog.manages_nothing() {
+                complaint.problem.remedy += "; `--follow all` manages every image and chart";
+            }
             inquiry.diagnostics.retain(|diagnostic| may_hide(&inquiry.subject, diagnostic));
             if inquiry.diagnostics.is_empty() {
                 return Err(complaint);

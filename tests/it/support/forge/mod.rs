@@ -297,6 +297,13 @@ impl Forge {
         (format!("{}/{}.git", self.front.origin, stand_in::SIBLING), self.stand_in().add_sibling())
     }
 
+    /// The URLs of the repositories that have the sibling's content, and an API that is enough for an idle pass.
+    pub fn idle_fleet(&self) -> Vec<String> {
+        (0..stand_in::sweep::IDLE)
+            .map(|number| format!("{}/acme/idle-{number}.git", self.front.origin))
+            .collect()
+    }
+
     pub fn enforce(&self, rule: Rule) {
         self.backend.enforce(rule);
     }

@@ -9,6 +9,7 @@ mod protection;
 mod pull;
 mod repository;
 mod smart_http;
+pub(super) mod sweep;
 
 use std::path::Path;
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -63,6 +64,8 @@ struct Site {
     has_drafts: bool,
     sources: Vec<Source>,
     issues: Vec<(Account, super::issues::Issue)>,
+    /// Each text of an issue that a sweep has seen.
+    issue_history: Vec<super::issues::Issue>,
 }
 
 impl Account {
@@ -164,6 +167,7 @@ impl StandIn {
             has_drafts: true,
             sources: Vec::new(),
             issues: Vec::new(),
+            issue_history: Vec::new(),
         })
     }
 
@@ -184,7 +188,9 @@ impl Backend for StandIn {
 
     fn serve(&self, request: &Request) -> Reply {
         match smart_http::split(request.path()) {
-            Some((path, service)) if path == self.path || path == SIBLING => {
+            Some((path, service))
+                if path == self.path || path == SIBLING || sweep::is_idle(path) =>
+            {
                 smart_http::serve(&mut self.site(), request, path, service)
             }
             Some(_) => Reply::new(404, "Repository not found.\n"),

@@ -35,7 +35,11 @@ pub fn serve(site: &mut Site, request: &Request, path: &str, service: &str) -> R
             .with("content-type", "text/plain");
     }
     let sibling = site.sibling();
-    let git = if path == SIBLING { &sibling } else { site.repository.git() };
+    let git = if path == SIBLING || super::sweep::is_idle(path) {
+        &sibling
+    } else {
+        site.repository.git()
+    };
     let program = if pushes { "receive-pack" } else { "upload-pack" };
     let (body, kind) = match service {
         "/info/refs" => (advertise(git, program, request), "advertisement"),

@@ -84,7 +84,8 @@ fn of_application(object: &Node) -> impl Iterator<Item = ChartUse<'_>> {
 fn dependencies(context: &FormatContext<'_>, file: &str, chart: &Node) -> Vec<Reference> {
     let mut found = Vec::new();
     for dependency in chart.items_at("dependencies").filter(|_| lock::of(file).is_some()) {
-        let is_remote = |url: &str| url.contains("://") && !url.starts_with("file://");
+        let is_remote =
+            |url: &str| is_alias(url) || (url.contains("://") && !url.starts_with("file://"));
         let chart_use = ChartUse::of(dependency, ["repository", "name", "version"]);
         let Some(chart_use) =
             chart_use.filter(|own| own.repository.as_deref().is_ok_and(is_remote))
@@ -101,6 +102,11 @@ fn dependencies(context: &FormatContext<'_>, file: &str, chart: &Node) -> Vec<Re
         found.push(reference.unless(reason.as_deref()));
     }
     found
+}
+
+/// Whether it names a repository of someone's `helm repo add`.
+fn is_alias(repository: &str) -> bool {
+    repository.starts_with('@') || repository.starts_with("alias:")
 }
 
 /// A place that asks for one version of a chart.
@@ -181,6 +187,11 @@ impl<'a> ChartUse<'a> {
     /// The chart's name as it is shown, and what to look up. A login or a query is never shown.
     fn image(&self) -> Result<(String, Image), String> {
         let url = self.repository.as_deref()?.trim();
+        if is_alias(url) {
+            return Err(format!(
+                "only Helm's own settings know the repository `{url}`; write its URL"
+            ));
+        }
         if let Some((scheme @ ("http" | "https"), _)) = url.split_once("://") {
             let image = Image::of_chart(url, self.name.unwrap_or_default());
             return image

@@ -52,7 +52,7 @@ enum Operand {
     Source,
     /// The default of an `ARG` of this name before the first stage.
     Argument(String),
-    /// That of a later `ARG`, or an `ENV`. Only a marker can reach it.
+    /// That of a later `ARG`, or an `ENV`. Only a marker can reach it, since no image may use it.
     Other,
 }
 
@@ -100,6 +100,10 @@ fn operands(file: &str, text: &str) -> Result<Vec<(Operand, PlacedValue)>, Diagn
         Vec::from_iter(syntax.map(|bytes| (Operand::Syntax, "syntax".to_owned(), bytes)));
     let mut stage = 0;
     for instruction in &parsed.instructions {
+        let instruction = match instruction {
+            Instruction::Onbuild(trigger) => &trigger.instruction,
+            other => other,
+        };
         match instruction {
             Instruction::From(from) => {
                 stage += 1;

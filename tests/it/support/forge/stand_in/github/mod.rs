@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 
 use super::paging::{Page, with_links};
 use super::pull::{PullRecord, Refusal};
-use super::{Account, Site, listing};
+use super::{Account, Site, listing, sweep};
 use crate::support::forge::wire::{Reply, Request};
 use crate::support::forge::{Proposal, State};
 pub use app::App;
@@ -69,13 +69,16 @@ fn authenticate(site: &Site, request: &Request) -> Result<Account, Box<Reply>> {
     Err(Box::new(denied))
 }
 
-/// Knows what merging needs, and one more query: `viewer`, with any of `login` and `databaseId`.
+/// Knows what merging and a sweep need, and one more query: `viewer`, with any of `login` and `databaseId`.
 fn graphql(site: &mut Site, account: Account, request: &Request) -> Reply {
     let body: Value = serde_json::from_slice(&request.body).unwrap_or_default();
     if let Some(reply) = merge::graphql(site, &body) {
         return reply;
     }
     let query = body["query"].as_str().unwrap_or_default();
+    if let Some(reply) = sweep::graphql(site, PATH, query) {
+        return reply;
+    }
     static SELECTION: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"^\s*(?:query\s*\w*\s*)?\{\s*viewer\s*\{([\w\s,]+)\}\s*\}\s*$")
             .expect("a regex")
@@ -119,6 +122,11 @@ impl Call<'_> {
                 });
                 let wrap = |items| json!({"total_count": all.len(), "repositories": items});
                 listing::page(self.site, self.request, &all, wrap)
+            }
+            ("GET", ["repos", owner, name, "pulls"])
+                if sweep::is_idle(&format!("{owner}/{name}")) =>
+            {
+                Reply::json(200, &json!([]))
             }
             (method, ["repos", owner, name, rest @ ..])
                 if format!("{owner}/{name}").eq_ignore_ascii_case(PATH) =>

@@ -11,7 +11,7 @@ use serde_json::{Map, Value, json};
 
 use super::paging::{Page, with_links};
 use super::pull::{PullRecord, Refusal};
-use super::{Account, REPOSITORY_ID, Site, listing};
+use super::{Account, REPOSITORY_ID, Site, listing, sweep};
 use crate::support::forge::wire::{Fields, Reply, Request, decode_form};
 use crate::support::forge::{Proposal, State};
 pub use quick_actions::split_quick_actions;
@@ -72,7 +72,17 @@ impl Call<'_> {
             ("GET", ["users"]) => {
                 Reply::json(200, &shapes::users(&self.site.origin, self.parameters.get("username")))
             }
-            ("GET", ["groups", "acme", "projects"]) => self.projects(),
+            ("GET", ["groups", "acme", "projects"]) if !self.parameters.contains_key("simple") => {
+                self.projects()
+            }
+            ("GET", ["groups", "acme", list @ ("projects" | "issues" | "merge_requests")]) => {
+                sweep::in_group(self.site, PATH, self.request, list)
+            }
+            ("GET", ["projects", id, "merge_requests"])
+                if sweep::is_idle(&id.replace("%2F", "/")) =>
+            {
+                Reply::json(200, &json!([]))
+            }
             (_, ["groups", ..]) => error(404, "404 Group Not Found"),
             (method, ["projects", id, rest @ ..]) if is_this_project(id) => {
                 self.route_in_project(method, rest)

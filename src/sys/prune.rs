@@ -1,0 +1,109 @@
+//! Keeps the cache within its bounds. The folder may hold a person's files too, so nothing is
+//! removed that does not have one of our names.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use walkdir::WalkDir;
+
+use super::disk_cache::CacheFolder;
+
+pub const DAY: Duration = Duration::from_secs(24 * 60 * 60);
+const UNUSED: Duration = DAY.saturating_mul(30);
+const MAX_BYTES: u64 = 10 << 30;
+const STAMP: &str = "pruned";
+
+/// A record, or the lock file that stands for a repository's folder.
+struct CacheEntry {
+    used: SystemTime,
+    bytes: u64,
+    path: PathBuf,
+}
+
+/// Prunes a cache that is in use, unless that was done in the last day.
+pub fn daily(cache_dir: Option<&Path>) {
+    let Some(dir) = cache_dir else { return };
+    let stamp = dir.join(STAMP);
+    let age = fs::metadata(&stamp)
+        .and_then(|stamp| stamp.modified())
+        .ok()
+        .and_then(|time| time.elapsed().ok());
+    if age.is_none_or(|age| age > DAY)
+        && CacheFolder::ALL.iter().any(|folder| dir.join(folder.name()).is_dir())
+        && File::options()
+            .create(true)
+            .append(true)
+            .open(stamp)
+            .and_then(|file| file.set_modified(SystemTime::now()))
+            .is_ok()
+    {
+        prune(dir, MAX_BYTES);
+    }
+}
+
+/// Removes what has long been unused, and then what was used least recently.
+fn prune(dir: &Path, max_bytes: u64) {
+    let folders =
+        CacheFolder::ALL.iter().filter_map(|folder| fs::read_dir(dir.join(folder.name())).ok());
+    let mut entries =
+        Vec::from_iter(folders.flatten().filter_map(|entry| CacheEntry::at(entry.ok()?.path())));
+    entries.sort_by_key(|entry| entry.used);
+    let mut total: u64 = entries.iter().map(|entry| entry.bytes).sum();
+    for entry in entries {
+        if (total > max_bytes || entry.used.elapsed().is_ok_and(|age| age > UNUSED))
+            && entry.remove().is_ok()
+        {
+            total -= entry.bytes;
+        }
+    }
+}
+
+impl CacheEntry {
+    /// Each of our names has a hash.
+    fn at(path: PathBuf) -> Option<Self> {
+        let (name, metadata) = (path.file_name()?.to_str()?, fs::symlink_metadata(&path).ok()?);
+        let hash = name.strip_suffix(".lock").unwrap_or(name).rsplit('-').next()?;
+        if !metadata.is_file()
+            || hash.len() < 16
+            || !hash.bytes().all(|byte| byte.is_ascii_hexdigit())
+        {
+            return None;
+        }
+        let files = WalkDir::new(path.with_extension("")).into_iter().flatten();
+        let bytes = files.filter_map(|file| Some(file.metadata().ok()?.len())).sum();
+        Some(Self { used: metadata.modified().ok()?, bytes, path })
+    }
+
+    /// A repository's lock file stays, since another process may be about to lock it.
+    fn remove(&self) -> std::io::Result<()> {
+        if self.path.extension().is_none() {
+            return fs::remove_file(&self.path);
+        }
+        let lock = File::open(&self.path)?;
+        lock.try_lock()?;
+        fs::remove_dir_all(self.path.with_extension(""))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_least_recently_used_go_first_and_one_in_use_stays() {
+        let dir = tempfile::tempdir().unwrap();
+        let folders =
+            ["a", "b", "c", "d"].map(|digit| dir.path().join("git").join(digit.repeat(16)));
+        let locks = Vec::from_iter(folders.iter().zip([4, 3, 2, 1]).map(|(folder, days)| {
+            fs::create_dir_all(folder).unwrap();
+            fs::write(folder.join("pack"), vec![0; 100_000]).unwrap();
+            let lock = File::create(folder.with_extension("lock")).unwrap();
+            lock.set_modified(SystemTime::now() - DAY * days).unwrap();
+            lock
+        }));
+        locks[0].lock().unwrap();
+        prune(dir.path(), 250_000);
+        assert_eq!(folders.map(|folder| folder.exists()), [true, false, false, true]);
+    }
+}
