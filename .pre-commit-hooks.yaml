@@ -1,9 +1,17 @@
-# Both hooks check the whole repository, since a marker and its policy lie in different files.
+# Each hook checks the whole repository, since a marker and its policy lie in different files.
 - id: imagebump-check
   name: imagebump check
   description: Finds mistakes in Flux image markers, policies and automations. Builds imagebump with Cargo.
   entry: imagebump check
   language: rust
+  files: '(\.ya?ml|(^|/)Kustomization)$'
+  pass_filenames: false
+
+- id: imagebump-check-binary
+  name: imagebump check
+  description: Finds mistakes in Flux image markers, policies and automations. Downloads the release.
+  entry: .github/action/hook.sh
+  language: script
   files: '(\.ya?ml|(^|/)Kustomization)$'
   pass_filenames: false
 

@@ -9,16 +9,25 @@ import tempfile
 import time
 import urllib.request
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from fleet import RANGES, Files, Fleet
-from servers import Registry, Relay
+from servers import WORK, Registry, Relay
 
 Updates = dict[str, list[str]]
 """By image: its routine update, and then its major one."""
+
+
+Row = tuple[str, str, str, bool]
+"""What is measured, the figure, the goal, and whether it is met."""
+
+
+def at_most(what: str, figure: float, limit: float, unit: str = "") -> Row:
+    return what, f"{figure:.4g} {unit}".strip(), f"at most {limit:g}", figure <= limit
 
 
 @dataclass
@@ -26,6 +35,8 @@ class Cost:
     wall: float
     cpu: float
     mib: float
+    floor: float
+    """The time in which a server had a request in hand."""
     registry: Counter[str]
     forge: Counter[str]
 
@@ -93,6 +104,34 @@ def for_renovate(fleet: Fleet, follows: bool = False) -> Files:
     return {"renovate.json": json.dumps(settings, indent=2)}
 
 
+class Served:
+    """A running `serve`."""
+
+    def __init__(self, process: subprocess.Popen[bytes]) -> None:
+        self.process, self.folder = process, Path(f"/proc/{process.pid}")
+        self.lines = map(json.loads, process.stderr or [])
+        self.url = next(self.lines)["url"]
+
+    def get(self, route: str, body: bytes | None = None) -> bytes:
+        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        return bytes(opener.open(self.url + route, body).read())
+
+    def announce(self, image: str) -> None:
+        event = {"events": [{"action": "push", "target": {"repository": image, "tag": "new"}}]}
+        self.get("hooks/registry?token=secret", json.dumps(event).encode())
+
+    def await_pass(self) -> Any:
+        """The line that the next pass to end logs."""
+        line = next(line for line in self.lines if "ok" in line)
+        insist(line["ok"], "a pass failed")
+        return line
+
+    def cpu(self) -> float:
+        """In seconds, with that of its children."""
+        ticks = (self.folder / "stat").read_text().rsplit(") ", 1)[1].split()[11:15]
+        return sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
+
+
 class Bench:
     def __init__(self, scratch: Path, binary: str, renovate: str, runs: int) -> None:
         self.scratch, self.binary, self.renovate_program, self.runs = (
@@ -119,6 +158,7 @@ class Bench:
         result, environment = self.folder() / "cost", self.environment() | more
         self.registry.asked.clear()
         self.relay.asked.clear()
+        WORK.take_seconds()
         meter = [sys.executable, "-IS", str(Path(__file__).with_name("meter.py")), str(result)]
         done = subprocess.run(
             [*meter, *command],
@@ -130,9 +170,25 @@ class Bench:
         )
         code, wall, cpu, kib = map(float, result.read_text().split())
         insist(code == 0, f"{command} exits {code}:\n{done.stdout[-2000:]}{done.stderr[-2000:]}")
-        return Cost(
-            wall, cpu, kib / 1024, self.registry.asked.copy(), self.relay.asked.copy()
-        ), done.stdout
+        asked = self.registry.asked.copy(), self.relay.asked.copy()
+        return Cost(wall, cpu, kib / 1024, WORK.take_seconds(), *asked), done.stdout
+
+    @contextmanager
+    def serving(self, folder: Path, entries: list[dict[str, str]]) -> Iterator[Served]:
+        """It has webhooks and no schedule. `folder` gets `bot.yaml` and `cache`."""
+        settings = {"listen": "127.0.0.1:0", "schedule": "@yearly", "webhookSecretEnv": "SECRET"}
+        (folder / "bot.yaml").write_text(
+            json.dumps({**settings, "repositories": entries}, indent=1)
+        )
+        flags = ["--config=bot.yaml", "--cache-dir=cache", "--log-format=json"]
+        environment = self.environment() | {"SECRET": "secret"}
+        with subprocess.Popen(
+            [self.binary, "serve", *flags], cwd=folder, env=environment, stderr=subprocess.PIPE
+        ) as bot:
+            try:
+                yield Served(bot)
+            finally:
+                bot.terminate()
 
     def median(self, run: Callable[[], Cost]) -> Cost:
         return median([run() for _ in range(self.runs)])
@@ -269,8 +325,9 @@ def check_branch(fleet: Fleet, bare: Path, branch: str) -> None:
 
 def median(costs: list[Cost]) -> Cost:
     """Of each time and of memory. The counts are those of the run that asked most."""
-    wall, cpu, mib = (
-        statistics.median(getattr(c, name) for c in costs) for name in ("wall", "cpu", "mib")
+    wall, cpu, mib, floor = (
+        statistics.median(getattr(c, name) for c in costs)
+        for name in ("wall", "cpu", "mib", "floor")
     )
     most = max(costs, key=lambda cost: cost.registry.total() + cost.forge["api"])
-    return Cost(wall, cpu, mib, most.registry, most.forge)
+    return Cost(wall, cpu, mib, floor, most.registry, most.forge)

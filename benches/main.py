@@ -4,11 +4,9 @@ import argparse
 import json
 import os
 import random
-import subprocess
 import sys
 import tempfile
 import time
-import urllib.request
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -16,6 +14,8 @@ import fleet as fleets
 from bench import (
     Bench,
     Cost,
+    Row,
+    at_most,
     check_branch,
     check_changes,
     commit,
@@ -26,9 +26,8 @@ from bench import (
     median,
 )
 from fleet import Fleet
-
-Row = tuple[str, str, str, bool]
-"""What is measured, the figure, the goal, and whether it is met."""
+from servers import WORK
+from sweep import sweep
 
 UNITS = {"wall": ("wall time", "s"), "cpu": ("CPU", "s"), "mib": ("memory", "MiB")}
 
@@ -37,11 +36,8 @@ def versus(work: str, ours: Cost, theirs: Cost, **goals: int) -> Iterator[Row]:
     for measure, goal in goals.items():
         (name, unit), own, other = UNITS[measure], getattr(ours, measure), getattr(theirs, measure)
         figure = f"{own:.3g} {unit} against {other:.3g}: {other / own:.1f} times less"
+        figure += f"; floor {ours.floor:.2f} s" if measure == "wall" else ""
         yield f"{work}: {name}", figure, f"{goal} times less", other / own >= goal
-
-
-def at_most(what: str, figure: float, limit: float, unit: str = "") -> Row:
-    return what, f"{figure:.4g} {unit}".strip(), f"at most {limit:g}", figure <= limit
 
 
 def published(bench: Bench, fleet: Fleet) -> Fleet:
@@ -61,13 +57,13 @@ def plan(bench: Bench) -> Iterator[Row]:
         return bench.median(lambda: bench.plan(fleet, folder)), theirs
 
     ours, theirs = both()
-    yield from versus("medium, `plan`", ours, theirs, wall=25, cpu=50, mib=15)
+    yield from versus("medium, `plan`", ours, theirs, wall=50, cpu=100, mib=20)
     yield at_most("the same: listings", ours.registry["tags"], len(fleet.apps))
     others = ours.registry.total() - ours.registry["tags"] - ours.registry["ping"]
     yield at_most("the same: other registry requests", others, 2 * len(fleet.bumps))
     yield at_most("the same: requests that ask how to log in", ours.registry["ping"], 1)
     bench.registry.latency = 0.05
-    yield from versus("the same with 50 ms of latency", *both(), wall=10)
+    yield from versus("the same with 50 ms of latency", *both(), wall=30)
     bench.registry.latency = 0
 
 
@@ -117,7 +113,7 @@ def pulls(bench: Bench) -> Iterator[Row]:
         "",
         True,
     )
-    yield from versus("the same, nothing changed", idle, their_idle, wall=10)
+    yield from versus("the same, nothing changed", idle, their_idle, wall=50)
     yield at_most("the same: writes", idle.forge["writes"], 0)
     yield at_most("the same: HEADs for the tags on offer", idle.registry["head"], len(fleet.bumps))
     requests = idle.registry.total() - idle.registry["ping"] - idle.registry["head"]
@@ -233,6 +229,30 @@ def ballast(bench: Bench) -> Iterator[Row]:
     yield at_most("the same: received", more, 10, f"kB more than {lean_bytes / 1000:.0f}")
 
 
+def webhook(bench: Bench) -> Iterator[Row]:
+    """From a registry's webhook to the edit of the pull request. Our share is all but the floor."""
+    fleet = published(bench, fleets.teams(bench.registry.host, list(range(10)), 1, 50))
+    project, folder = (
+        bench.host(commit(bench.folder() / "bare", encoded(fleet.files))),
+        bench.folder(),
+    )
+    entry = {"url": f"{bench.relay.url}/{project}", "forge": "gitea"}
+    times = []
+    with bench.serving(folder, [entry]) as served:
+        served.await_pass()
+        for number in range(2 * bench.runs + 1):
+            bench.settle()
+            fleet.tags["acme/app-0"] = sorted([*fleet.tags["acme/app-0"], f"9.0.{number}"])
+            WORK.take_seconds()
+            start = time.perf_counter()
+            served.announce("acme/app-0")
+            next(line for line in served.lines if line["message"] == "revised a pull request")
+            times.append((time.perf_counter() - start, WORK.take_seconds()))
+            served.await_pass()
+    wall, floor = sorted(times, key=lambda both: both[0] - both[1])[bench.runs]
+    yield at_most("a webhook on Gitea: our share", wall - floor, 0.3, f"s of {wall:.2f}")
+
+
 def serve(bench: Bench) -> Iterator[Row]:
     """Each pass is woken by a webhook, and every tenth finds a new tag."""
     fleet = published(bench, fleets.teams(bench.registry.host, list(range(10)), 1, 50))
@@ -241,39 +261,21 @@ def serve(bench: Bench) -> Iterator[Row]:
         bench.folder(),
     )
     entry = {"url": f"{bench.gitea}/{project}", "forge": "gitea"}
-    settings = {"listen": "127.0.0.1:0", "schedule": "@yearly", "webhookSecretEnv": "SECRET"}
-    (folder / "bot.yaml").write_text(json.dumps({**settings, "repositories": [entry]}))
-    command = [bench.binary, "serve", "--config=bot.yaml", "--log-format=json"]
-    environment = bench.environment() | {"SECRET": "secret"}
-    opener, samples = urllib.request.build_opener(urllib.request.ProxyHandler({})), []
-    with subprocess.Popen(command, cwd=folder, env=environment, stderr=subprocess.PIPE) as bot:
-        try:
-            lines = map(json.loads, bot.stderr or [])
-            url = next(lines)["url"]
-            for number in range(200):
-                insist(next(line for line in lines if "ok" in line)["ok"], "a pass failed")
-                time.sleep(0.05)
-                pages = int(Path(f"/proc/{bot.pid}/statm").read_text().split()[1])
-                samples.append(
-                    (
-                        pages * os.sysconf("SC_PAGESIZE") / 2**20,
-                        len(os.listdir(f"/proc/{bot.pid}/fd")),
-                    )
-                )
-                if number % 10 == 1:
-                    body = bench.api(f"/repos/{project}/pulls")[0]["body"]
-                    insist(f"`9.0.{number - 1}`" in body, "the next pass did not offer a new tag")
-                if number % 10 == 0:
-                    fleet.tags["acme/app-0"] = sorted([*fleet.tags["acme/app-0"], f"9.0.{number}"])
-                opener.open(url).read()
-                event = {
-                    "events": [
-                        {"action": "push", "target": {"repository": "acme/app-0", "tag": "new"}}
-                    ]
-                }
-                opener.open(f"{url}hooks/registry?token=secret", json.dumps(event).encode()).read()
-        finally:
-            bot.terminate()
+    samples = []
+    with bench.serving(folder, [entry]) as served:
+        for number in range(200):
+            served.await_pass()
+            time.sleep(0.05)
+            pages = int((served.folder / "statm").read_text().split()[1])
+            files = len(os.listdir(served.folder / "fd"))
+            samples.append((pages * os.sysconf("SC_PAGESIZE") / 2**20, files))
+            if number % 10 == 1:
+                body = bench.api(f"/repos/{project}/pulls")[0]["body"]
+                insist(f"`9.0.{number - 1}`" in body, "the next pass did not offer a new tag")
+            if number % 10 == 0:
+                fleet.tags["acme/app-0"] = sorted([*fleet.tags["acme/app-0"], f"9.0.{number}"])
+            served.get("")
+            served.announce("acme/app-0")
     (early_mib, early_files), (mib, files) = (
         map(max, zip(*part, strict=True)) for part in (samples[25:50], samples[175:])
     )
@@ -285,7 +287,20 @@ def serve(bench: Bench) -> Iterator[Row]:
 
 WORKS = {
     work.__name__: work
-    for work in (plan, follow, pulls, large, tags, clusters, growth, repositories, ballast, serve)
+    for work in (
+        plan,
+        follow,
+        pulls,
+        webhook,
+        large,
+        tags,
+        clusters,
+        growth,
+        repositories,
+        ballast,
+        serve,
+        sweep,
+    )
 }
 
 

@@ -6,6 +6,7 @@ import hashlib
 import json
 import re
 import threading
+import time
 from collections import Counter
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -35,6 +36,29 @@ def listen(handler: Handler) -> str:
     return f"127.0.0.1:{server.sockets[0].getsockname()[1]}"
 
 
+class Work:
+    """The spans of time in which a server had a request in hand."""
+
+    def __init__(self) -> None:
+        self.spans: list[list[float]] = []
+
+    def begin(self) -> list[float]:
+        """The caller moves the span's end."""
+        self.spans.append(span := [time.perf_counter()] * 2)
+        return span
+
+    def take_seconds(self) -> float:
+        """The time that one or more of them cover."""
+        total, covered = 0.0, 0.0
+        for start, end in sorted(self.spans):
+            total, covered = total + max(0, end - max(start, covered)), max(covered, end)
+        self.spans = []
+        return total
+
+
+WORK = Work()
+
+
 class Registry:
     """Each tag is an index of two platforms. It needs no token."""
 
@@ -50,12 +74,14 @@ class Registry:
         # A client may try TLS first.
         while (first := await reader.readexactly(1)).isalpha():
             method, target, _ = (first + await reader.readuntil(b"\r\n\r\n")).decode().split(" ", 2)
+            span = WORK.begin()
             status, headers, body = self._answer(method, target)
             if self.latency:
                 await asyncio.sleep(self.latency)
             lines = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
             head = f"HTTP/1.1 {status} -\r\n{lines}content-length: {len(body)}\r\n\r\n"
             writer.write(head.encode() + (b"" if method == "HEAD" else body))
+            span[1] = time.perf_counter()
 
     def _answer(self, method: str, target: str) -> Answer:
         url = urlsplit(target)
@@ -110,9 +136,19 @@ class Relay:
 
     async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         answers, onward = await asyncio.open_connection(self.upstream.hostname, self.upstream.port)
-        await asyncio.gather(
-            self._pass(reader, onward, self._count), self._pass(answers, writer, self._weigh)
-        )
+        span = [0.0, 0.0]
+
+        def ask(data: bytes) -> None:
+            nonlocal span
+            if request := REQUEST_LINE.match(data):
+                span = WORK.begin()
+                self._count(*request.groups())
+
+        def answer(data: bytes) -> None:
+            span[1] = time.perf_counter()
+            self.asked["bytes"] += len(data)
+
+        await asyncio.gather(self._pass(reader, onward, ask), self._pass(answers, writer, answer))
 
     @staticmethod
     async def _pass(
@@ -125,11 +161,6 @@ class Relay:
                 await writer.drain()
         writer.close()
 
-    def _count(self, data: bytes) -> None:
-        if request := REQUEST_LINE.match(data):
-            method, path = request.groups()
-            self.asked["api" if path.startswith(b"/api/") else "git"] += 1
-            self.asked["writes"] += method != b"GET" and not path.endswith(b"/git-upload-pack")
-
-    def _weigh(self, data: bytes) -> None:
-        self.asked["bytes"] += len(data)
+    def _count(self, method: bytes, path: bytes) -> None:
+        self.asked["api" if path.startswith(b"/api/") else "git"] += 1
+        self.asked["writes"] += method != b"GET" and not path.endswith(b"/git-upload-pack")

@@ -35,8 +35,8 @@ for name in $(compgen -e); do
 done
 # Some runners give every step the Action's inputs, under names that bash cannot hold.
 env -u INPUT_APP-KEY \
-  "${cargo[@]}" build --locked --profile quick --manifest-path "$source_root/Cargo.toml" \
+  "${cargo[@]}" build --locked --release --manifest-path "$source_root/Cargo.toml" \
   --config "$source_root/.cargo/config.toml" --target-dir "$work"
 echo "::endgroup::"
-put "$work/quick/imagebump" "$FOLDER"
+put "$work/release/imagebump" "$FOLDER"
 echo built=true >>"$GITHUB_OUTPUT"

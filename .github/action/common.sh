@@ -44,6 +44,30 @@ archive_name() {
   echo "imagebump-$(manifest version)-$(platform).tar.gz"
 }
 
+# fetch_release REPOSITORY_URL WORK FOLDER: puts the program into FOLDER, if a release has this source.
+fetch_release() {
+  local release archive work=$2
+  release=$1/releases/download/v$(manifest version)
+  archive=$(archive_name)
+  download() {
+    curl --fail --silent --location --proto-redir '=https' --retry 3 --connect-timeout 15 \
+      --max-time 120 --output "$work/$1" "$release/$1"
+  }
+  if [[ -z $1 ]] || ! download SOURCE; then
+    echo "No release of this version could be found."
+  elif [[ $(<"$work/SOURCE") != "$(source_hash)" ]]; then
+    echo "The release of this version was made from other source."
+  elif ! download SHA256SUMS || ! download "$archive"; then
+    echo "The release's $archive could not be fetched."
+  else
+    (cd "$work" && grep -qxF "$(sha256 "$archive")" SHA256SUMS) ||
+      fail "$archive does not have the checksum that its release lists, so it was not run. Run the job again; if this stays, the release has been altered"
+    tar -xzf "$work/$archive" -C "$work" imagebump
+    put "$work/imagebump" "$3"
+    echo "Fetched $archive."
+  fi
+}
+
 # put PROGRAM FOLDER: in one step, since the jobs of a self-hosted machine may share the folder.
 put() {
   mkdir -p "$2"

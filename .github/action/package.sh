@@ -2,7 +2,7 @@
 # Makes the files of a release, as fetch.sh expects them.
 #
 #   package.sh archive PROGRAM FOLDER   this machine's archive
-#   package.sh index FOLDER             SOURCE, and SHA256SUMS of it and all archives
+#   package.sh index FOLDER             SOURCE, and SHA256SUMS of it and all archives and wheels
 set -euo pipefail
 # shellcheck source=.github/action/common.sh
 source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
@@ -15,7 +15,7 @@ case ${1-} in
   index)
     cd "$2"
     source_hash >SOURCE
-    sha256 SOURCE imagebump-*.tar.gz >SHA256SUMS
+    sha256 SOURCE imagebump-* >SHA256SUMS
     ;;
   *) fail "usage: package.sh archive PROGRAM FOLDER, or package.sh index FOLDER" ;;
 esac

@@ -1,4 +1,5 @@
-# Pushing the tag vVERSION, with the version of Cargo.toml, publishes the binaries and the image.
+# Pushing the tag vVERSION, with the version of Cargo.toml, publishes the binaries, the wheels and the
+# image, each with its provenance.
 name: Release
 
 on:
@@ -28,6 +29,8 @@ jobs:
           source .github/action/common.sh
           version=$(manifest version)
           [[ $GITHUB_REF_NAME == "v$version" ]] || fail "the tag must be v$version, as in Cargo.toml"
+          [[ $(manifest repository) == "$GITHUB_SERVER_URL/$GITHUB_REPOSITORY" ]] ||
+            echo "::warning::cargo binstall will not find this release: set repository in Cargo.toml"
           echo "version=$version" >>"$GITHUB_OUTPUT"
           echo "image=ghcr.io/${GITHUB_REPOSITORY,,}" >>"$GITHUB_OUTPUT"
 
@@ -37,14 +40,15 @@ jobs:
       matrix:
         include:
           # Static, so that they run whatever C library a runner or a job's container has.
-          - {runner: ubuntu-24.04, target: x86_64-unknown-linux-musl}
-          - {runner: ubuntu-24.04-arm, target: aarch64-unknown-linux-musl}
+          - {runner: ubuntu-24.04, target: x86_64-unknown-linux-musl, tags: manylinux2014 musllinux_1_2}
+          - {runner: ubuntu-24.04-arm, target: aarch64-unknown-linux-musl, tags: manylinux2014 musllinux_1_2}
           - {runner: macos-15-intel, target: x86_64-apple-darwin}
           - {runner: macos-15, target: aarch64-apple-darwin}
     runs-on: ${{ matrix.runner }}
     timeout-minutes: 60
     env:
       TARGET: ${{ matrix.target }}
+      TAGS: ${{ matrix.tags }}
     steps:
       - uses: actions/checkout@v6
         with:
@@ -55,7 +59,9 @@ jobs:
           sudo apt-get install -y -qq musl-tools
           echo "CC_${TARGET//-/_}=musl-gcc" >>"$GITHUB_ENV"
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --target "$TARGET"
-      - run: cargo build --locked --release --target "$TARGET"
+      - run: |
+          # shellcheck disable=SC2086 # Each tag is a word.
+          pipx run maturin==1.17.3 build --release --target "$TARGET" --out dist ${TAGS:+--compatibility $TAGS}
       - run: |
           "target/$TARGET/release/imagebump" demo
           .github/action/package.sh archive "target/$TARGET/release/imagebump" dist
@@ -100,7 +106,9 @@ jobs:
     runs-on: ubuntu-24.04
     timeout-minutes: 15
     permissions:
+      attestations: write
       contents: write
+      id-token: write
       packages: write
     env:
       NAME: ${{ needs.version.outputs.image }}
@@ -114,12 +122,48 @@ jobs:
           path: dist
           merge-multiple: true
       - run: .github/action/package.sh index dist
-      - env:
+      - id: image
+        env:
           GH_TOKEN: ${{ github.token }}
         run: |
           tags=(--tag "$NAME:$VERSION")
-          flags=(--verify-tag --generate-notes)
-          if [[ $VERSION == *-* ]]; then flags+=(--prerelease); else tags+=(--tag "$NAME:latest"); fi
+          [[ $VERSION == *-* ]] || tags+=(--tag "$NAME:latest")
           docker login ghcr.io --username "$GITHUB_ACTOR" --password-stdin <<<"$GH_TOKEN"
           docker buildx imagetools create "${tags[@]}" "$NAME:$VERSION-amd64" "$NAME:$VERSION-arm64"
+          digest=$(docker buildx imagetools inspect "$NAME:$VERSION" --format '{{json .Manifest}}' | jq -r .digest)
+          echo "digest=$digest" >>"$GITHUB_OUTPUT"
+          echo "$NAME:$VERSION@$digest" >dist/IMAGE
+      # Most plans have no attestations in a private repository.
+      - if: ${{ !github.event.repository.private }}
+        uses: actions/attest-build-provenance@v3
+        with:
+          subject-checksums: dist/SHA256SUMS
+      - if: ${{ !github.event.repository.private }}
+        uses: actions/attest-build-provenance@v3
+        with:
+          subject-name: ${{ env.NAME }}
+          subject-digest: ${{ steps.image.outputs.digest }}
+          push-to-registry: true
+      - env:
+          GH_TOKEN: ${{ github.token }}
+        run: |
+          flags=(--verify-tag --generate-notes)
+          [[ $VERSION != *-* ]] || flags+=(--prerelease)
           gh release create "$GITHUB_REF_NAME" "${flags[@]}" dist/*
+
+  # Only the copy that owns the name on PyPI sets this variable.
+  wheels:
+    needs: publish
+    if: vars.PUBLISH_WHEELS == 'true'
+    runs-on: ubuntu-24.04
+    timeout-minutes: 15
+    environment: pypi
+    permissions:
+      id-token: write
+    steps:
+      - uses: actions/download-artifact@v7
+        with:
+          path: dist
+          merge-multiple: true
+      - run: rm dist/*.tar.gz
+      - uses: pypa/gh-action-pypi-publish@release/v1

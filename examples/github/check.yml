@@ -11,7 +11,7 @@ jobs:
     runs-on: ubuntu-latest
     steps:
       - uses: actions/checkout@v6
-      - uses: OWNER/imagebump@v0.1.0
+      - uses: OWNER/imagebump@v0.2.0
         with:
           command: check
           strict: true

@@ -15,4 +15,4 @@ jobs:
   bump:
     runs-on: ubuntu-latest
     steps:
-      - uses: OWNER/imagebump@v0.1.0
+      - uses: OWNER/imagebump@v0.2.0

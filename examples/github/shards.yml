@@ -13,7 +13,7 @@ jobs:
         shard: [0/3, 1/3, 2/3]
     runs-on: ubuntu-latest
     steps:
-      - uses: OWNER/imagebump@v0.1.0
+      - uses: OWNER/imagebump@v0.2.0
         with:
           shard: ${{ matrix.shard }}
           app-id: ${{ vars.IMAGEBUMP_APP_ID }}

@@ -4,7 +4,7 @@
 imagebump:
   stage: test # one of your stages
   image:
-    name: registry.example.com/imagebump:0.1.0 # your build of the Dockerfile
+    name: registry.example.com/imagebump:0.2.0 # your build of the Dockerfile
     entrypoint: [""]
   rules:
     - if: $CI_PIPELINE_SOURCE == "schedule"

@@ -22,7 +22,7 @@ spec:
             seccompProfile: {type: RuntimeDefault}
           containers:
             - name: imagebump
-              image: registry.example.com/imagebump:0.1.0 # your build of the Dockerfile
+              image: registry.example.com/imagebump:0.2.0 # your build of the Dockerfile
               args: [run, "--repo=https://github.com/OWNER/NAME"]
               env:
                 - {name: IMAGEBUMP_TOKEN_FILE, value: /secrets/token}

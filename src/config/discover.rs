@@ -124,10 +124,9 @@ impl RepoConfig {
                 .filter(|policy_repo| !is_itself(policy_repo))
                 .cloned()
                 .collect(),
-            keys: self
-                .keys
-                .clone()
-                .map(|keys| Keys { access: keys.access.map(for_member), ..keys }),
+            keys: self.keys.clone().map(|keys| {
+                Keys { access: keys.access.clone().map(for_member), ..Keys::clone(&keys) }.into()
+            }),
             discover: None,
             forge: forge.clone(),
             key: key.clone(),

@@ -15,6 +15,8 @@ mod secrets;
 mod service;
 mod tokens;
 
+use std::sync::Arc;
+
 use address::RepoLocation;
 use discover::Discover;
 pub use forge_name::ForgeName;
@@ -62,7 +64,7 @@ pub struct RepoConfig {
     /// The URLs of those that are served with its policies and automations.
     pub tenants: Vec<String>,
     /// A missing token or key fails this repository only.
-    keys: Result<Keys, Problem>,
+    keys: Result<Arc<Keys>, Problem>,
 }
 
 #[derive(Clone, Default)]
@@ -93,7 +95,7 @@ impl RepoConfig {
             chats: Vec::new(),
             operator: Default::default(),
             tenants: Vec::new(),
-            keys,
+            keys: keys.map(Arc::new),
         }
     }
 
@@ -108,7 +110,7 @@ impl RepoConfig {
     }
 
     pub fn remote(&self, http: &Http) -> Remote {
-        let Keys { access, ssh, signing } = self.keys.clone().unwrap_or_default();
+        let Keys { access, ssh, signing } = self.keys.as_deref().cloned().unwrap_or_default();
         let login = access
             .filter(|_| address::is_http(&self.git_url))
             .map(|Access { credential, user }| GitLogin { user, tokens: credential.tokens(http) });

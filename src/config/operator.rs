@@ -62,10 +62,10 @@ pub struct OperatorSettings {
     allowed_registries: Option<Vec<String>>,
     /// Settings for every repository, with the keys of `.imagebump.yaml`. A repository's own value
     /// wins. See docs/guides/fleet.md.
-    defaults: Option<RepositorySettings>,
+    defaults: Option<Box<RepositorySettings>>,
     /// Settings that a repository can only tighten, with the keys of `.imagebump.yaml`. See
     /// docs/guides/fleet.md.
-    enforce: Option<RepositorySettings>,
+    enforce: Option<Box<RepositorySettings>>,
     /// Nothing is opened, pushed or merged in any repository while a freeze is on. `true` starts
     /// one now. Default: `false`.
     freeze: Option<Freeze>,
@@ -177,9 +177,9 @@ pub struct RepoEntry {
     #[serde(default, deserialize_with = "crate::domain::settings::present")]
     pub allowed_registries: Option<Vec<String>>,
     /// Replaces the top-level `defaults` for this entry.
-    pub defaults: Option<RepositorySettings>,
+    pub defaults: Option<Box<RepositorySettings>>,
     /// Replaces the top-level `enforce` for this entry.
-    pub enforce: Option<RepositorySettings>,
+    pub enforce: Option<Box<RepositorySettings>>,
     /// A freeze of this entry, beside the top's. `false` exempts the entry from the top's. Default:
     /// the top-level value.
     pub freeze: Option<Freeze>,
@@ -341,9 +341,9 @@ impl OperatorSettings {
     fn layers(&self, entry: &RepoEntry, top: &OperatorLayers) -> Result<OperatorLayers, Problem> {
         let top = top.clone();
         Ok(OperatorLayers {
-            defaults: layers::load("defaults", entry.defaults.as_ref(), self.folder())?
+            defaults: layers::load("defaults", entry.defaults.as_deref(), self.folder())?
                 .unwrap_or(top.defaults),
-            enforced: layers::load("enforce", entry.enforce.as_ref(), self.folder())?
+            enforced: layers::load("enforce", entry.enforce.as_deref(), self.folder())?
                 .unwrap_or(top.enforced),
             freeze: entry
                 .freeze

@@ -74,11 +74,11 @@ impl PoliciesFrom {
             };
             let access = match peer {
                 _ if entry.names_token() => tokens::find(&entry, &location, None, sources),
-                Some(peer) => peer.keys.clone().map(|keys| keys.access.map(for_reading)),
+                Some(peer) => peer.keys.clone().map(|keys| keys.access.clone().map(for_reading)),
                 None => Ok(None),
             };
             // An SSH key proves who we are without leaving the machine, so any host may be shown it.
-            let ssh = peer.unwrap_or(repository).keys.clone().unwrap_or_default().ssh;
+            let ssh = peer.unwrap_or(repository).keys.clone().unwrap_or_default().ssh.clone();
             let keys = access.map(|access| Keys { access, ssh, ..Keys::default() });
             located.push(RepoConfig::new(&entry, location, keys));
         }

@@ -53,6 +53,11 @@ impl GitCache {
         files: &[(&str, &str)],
         commits: &[&str],
     ) -> Result<Option<HashMap<ObjectId, Vec<u8>>>, Problem> {
+        let known =
+            |(_, id): &(&str, &str)| Some(((*id).to_owned(), self.known().blobs.get(*id)?.clone()));
+        if let Some(all) = files.iter().map(known).collect() {
+            return Ok(Some(all));
+        }
         let contents = files.iter().zip(self.contents(files, commits, 0).await?);
         let loaded = contents.map(|((_, id), content)| match content {
             FileContent::Loaded(bytes, _) => Some(((*id).to_owned(), bytes)),

@@ -1,8 +1,11 @@
 //! Compares a branch with its base, fetching as much history as that takes.
 
+use std::collections::BTreeSet;
+
 use jiff::Timestamp;
 
 use super::cache::{GitCache, LOCAL};
+use super::objects::lines;
 use crate::domain::catalog::finders;
 use crate::domain::types::diagnostic::Problem;
 use crate::domain::types::git::{Comparison, FileChange, ObjectId, TipCommit};
@@ -10,26 +13,46 @@ use crate::domain::types::git::{Comparison, FileChange, ObjectId, TipCommit};
 /// The last one is git's own word for all of it.
 pub const DEPTHS: [u32; 4] = [4, 64, AMPLE_DEPTH, 0x7fff_ffff];
 const AMPLE_DEPTH: u32 = 2048;
+pub const DIFF: [&str; 5] = ["diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none"];
+const SHOW: [&str; 5] = [
+    "rev-list",
+    "--no-walk",
+    "--stdin",
+    "--no-commit-header",
+    "--format=%H%x00%P%x00%T%x00%ct%x00%B%x00",
+];
 
 impl GitCache {
     pub async fn tip_commit(&self, tip: &str) -> Result<TipCommit, Problem> {
         self.ensure(tip, 2).await?;
-        let args = ["rev-list", "-1", "--no-commit-header", "--format=%P%x00%T%x00%ct%x00%B", tip];
-        let said = self.local_text(&args).await?;
-        let [parents, tree, time, message] = said.splitn(4, '\0').collect::<Vec<_>>()[..] else {
-            return Err(self.local_failure(&args, said.as_bytes()));
-        };
-        let time = time.parse().ok().and_then(|time| Timestamp::from_second(time).ok());
-        Ok(TipCommit {
-            parents: parents.split_whitespace().map(str::to_owned).collect(),
-            tree: tree.to_owned(),
-            time: time.unwrap_or(Timestamp::MAX),
-            message: message.to_owned(),
-        })
+        // A deeper fetch may show the parents of a commit that seemed to have none.
+        if self.known().commits.get(tip).is_none_or(|commit| commit.parents.is_empty()) {
+            self.read_commits(&[tip].into()).await?;
+        }
+        let commit = self.known().commits.get(tip).cloned();
+        commit.ok_or_else(|| self.local_failure(&SHOW, format!("{tip} is no commit").as_bytes()))
+    }
+
+    /// Git ends a message at its first NUL, so none can pass for another commit's fields.
+    pub(super) async fn read_commits(&self, tips: &BTreeSet<&str>) -> Result<(), Problem> {
+        let said = self.local(&SHOW, &lines(tips)).await?;
+        let said = String::from_utf8_lossy(&said);
+        for [id, parents, tree, time, message] in Vec::from_iter(said.split('\0')).as_chunks().0 {
+            let time = time.parse().ok().and_then(|time| Timestamp::from_second(time).ok());
+            let commit = TipCommit {
+                parents: parents.split_whitespace().map(str::to_owned).collect(),
+                tree: (*tree).to_owned(),
+                time: time.unwrap_or(Timestamp::MAX),
+                message: message.trim_end().to_owned(),
+            };
+            self.known().commits.insert(id.trim().to_owned(), commit);
+        }
+        Ok(())
     }
 
     /// `base` has been read with [`GitCache::tree`], or is the parent of `tip`.
     pub async fn compare(&self, base: &str, tip: &str) -> Result<Comparison, Problem> {
+        self.read_tips(base).await?;
         let TipCommit { parents, tree, message, .. } = self.tip_commit(tip).await?;
         // Straight on the base, as the bot leaves it, a branch merges to its own tree.
         if parents == [base] {
@@ -81,17 +104,13 @@ impl GitCache {
         base: &str,
         tip: &str,
     ) -> Result<Option<Vec<FileChange>>, Problem> {
-        let raw = self
-            .local_text(&[
-                "diff-tree",
-                "-r",
-                "-z",
-                "--no-renames",
-                "--ignore-submodules=none",
-                fork,
-                tip,
-            ])
-            .await?;
+        let is_parent =
+            self.known().commits.get(tip).is_some_and(|commit| commit.parents == [fork]);
+        let known = self.known().diffs.get(tip).filter(|_| is_parent).cloned();
+        let raw = match known {
+            Some(raw) => raw,
+            None => self.local_text(&[&DIFF[..], &[fork, tip]].concat()).await?,
+        };
         let Some(edited) = edited_yaml(&raw).collect::<Option<Vec<_>>>() else { return Ok(None) };
         let both: Vec<_> = edited
             .iter()

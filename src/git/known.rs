@@ -1,9 +1,9 @@
 //! What git has said about the cache, so that it need not be asked again.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use crate::domain::types::git::ObjectId;
+use crate::domain::types::git::{ObjectId, TipCommit};
 
 #[derive(Default)]
 pub struct KnownObjects {
@@ -13,6 +13,15 @@ pub struct KnownObjects {
     pub present: HashSet<ObjectId>,
     /// Blobs to bring along with the next ones.
     pub foreseen: Vec<ObjectId>,
+    /// The bot's branches, until they are read together.
+    pub unread_tips: Vec<ObjectId>,
+    pub commits: HashMap<ObjectId, TipCommit>,
+    /// What `diff-tree` says of a commit and its parent.
+    pub diffs: HashMap<ObjectId, String>,
+    /// The blobs that those name.
+    pub blobs: HashMap<ObjectId, Vec<u8>>,
+    /// A memory's commit, and its file.
+    pub memory: Option<(ObjectId, Option<ObjectId>)>,
     /// Of the commit that was listed last.
     pub entries: Option<(ObjectId, Arc<[TreeEntry]>)>,
 }

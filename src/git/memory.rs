@@ -28,7 +28,14 @@ impl GitCache {
     }
 
     pub(super) async fn memory_blob(&self, tip: &str) -> Result<Option<ObjectId>, Problem> {
-        find_blob(&self.git().await?, tip).await.map_err(|problem| self.suspect_cache(problem))
+        if let Some((_, blob)) = self.known().memory.as_ref().filter(|(of, _)| of == tip) {
+            return Ok(blob.clone());
+        }
+        let blob = find_blob(&self.git().await?, tip)
+            .await
+            .map_err(|problem| self.suspect_cache(problem))?;
+        self.known().memory = Some((tip.to_owned(), blob.clone()));
+        Ok(blob)
     }
 
     /// Replaces the memory, provided that its ref is still at `from`. Returns where that is now.

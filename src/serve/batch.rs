@@ -33,7 +33,7 @@ pub async fn run(serve: &ServeOptions, shared: &SharedState, limiter: RepoLimite
         }
         finish(shared, owner, started, report);
     };
-    let repositories: Vec<_> = jobs.iter().map(|due| due.repository.clone()).collect();
+    let repositories: Vec<_> = jobs.iter().map(|due| &*due.repository).collect();
     let visits = pass.sync_all(
         &repositories,
         |at| jobs[at].has_news,
@@ -54,6 +54,8 @@ fn finish(shared: &SharedState, due: &Due, started: Timestamp, mut report: Repor
         automation.edits = Vec::new();
         automation.branch_status.iter_mut().for_each(|branch_status| branch_status.body = None);
     }
+    // A copy has no spare room, and frees what the repository's own thread had allocated.
+    (report.targets, report.automations) = (report.targets.clone(), report.automations.clone());
     let last = Arc::new(Last { started, finished: Timestamp::now(), report });
     let before = shared.lock().finish(due, last.clone());
     shared.changed.notify_one();

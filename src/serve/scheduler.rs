@@ -7,7 +7,7 @@ use jiff::{SignedDuration, Timestamp};
 use crate::config::Timing;
 
 /// How long a webhook waits for the rest of its burst.
-const GATHER: SignedDuration = SignedDuration::from_millis(250);
+const GATHER: SignedDuration = SignedDuration::from_millis(50);
 
 /// Jobs by name. Those on one repository have the same key, and never run together.
 #[derive(Default)]
@@ -157,9 +157,9 @@ mod tests {
         scheduler.finish("a");
         assert_eq!(scheduler.take_due(at(300_003)), NONE);
 
-        [400_000, 400_200].into_iter().for_each(|now| scheduler.wake("a", at(now)));
-        assert_eq!(scheduler.take_due(at(400_249)), NONE);
-        assert_eq!(scheduler.take_due(at(400_250)), ["a"]);
+        [400_000, 400_040].into_iter().for_each(|now| scheduler.wake("a", at(now)));
+        assert_eq!(scheduler.take_due(at(400_049)), NONE);
+        assert_eq!(scheduler.take_due(at(400_050)), ["a"]);
         scheduler.finish("a");
         assert_eq!(scheduler.next_start(), Some(at(600_000)));
     }

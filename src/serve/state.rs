@@ -62,7 +62,7 @@ pub struct ServerState {
 
 /// A repository to serve, or an owner whose repositories are to be listed.
 pub struct Job {
-    pub repository: RepoConfig,
+    pub repository: Arc<RepoConfig>,
     pub last: Option<Arc<Last>>,
     pub last_success: Option<Timestamp>,
     /// Of an owner. It stays when a later listing fails.
@@ -85,7 +85,7 @@ pub struct Last {
 /// A job that is to start now.
 pub struct Due {
     pub name: String,
-    pub repository: RepoConfig,
+    pub repository: Arc<RepoConfig>,
     pub has_news: bool,
 }
 
@@ -135,10 +135,12 @@ impl ServerState {
             let job = match known {
                 // Kept whole, since its repository may hold a token that an App has minted.
                 Some(mut job) if is_same(&job) => {
-                    job.repository.tenants = repository.tenants;
+                    if job.repository.tenants != repository.tenants {
+                        Arc::make_mut(&mut job.repository).tenants = repository.tenants;
+                    }
                     job
                 }
-                Some(job) => Job { repository, ..job },
+                Some(job) => Job { repository: repository.into(), ..job },
                 None => Job::new(repository),
             };
             self.jobs.insert(name, job);
@@ -247,7 +249,7 @@ impl Job {
     fn new(repository: RepoConfig) -> Self {
         let (listing, subscriptions, pending_events) = Default::default();
         Self {
-            repository,
+            repository: repository.into(),
             last: None,
             last_success: None,
             listing,

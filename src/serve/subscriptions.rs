@@ -1,6 +1,7 @@
 //! Whether a webhook's event concerns a repository. No I/O.
 
 use std::collections::BTreeSet;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use crate::config::RepoConfig;
 use crate::domain::pull_request::AutoMerge;
@@ -21,8 +22,9 @@ pub enum Match {
 /// What passes have shown a repository to depend on.
 #[derive(Default)]
 pub struct Subscriptions {
-    /// Its images, under their own names and their mirrors'.
-    images: BTreeSet<Image>,
+    /// Its images, under their own names and their mirrors'. To save memory, each is the hash of its
+    /// host and that of its path: a false match only costs a pass.
+    images: BTreeSet<[u64; 2]>,
     bases: BTreeSet<String>,
     /// The last pass had no error. After one that had, a push to any branch may be the remedy.
     has_no_errors: bool,
@@ -44,8 +46,8 @@ impl Subscriptions {
         let as_written: BTreeSet<_> =
             report.targets.iter().filter_map(|target| target.image.as_ref()).collect();
         for image in as_written.into_iter().filter_map(|name| Image::parse(name).ok()) {
-            self.images.extend(routes.mirrored(&image));
-            self.images.insert(image);
+            let names = routes.mirrored(&image).into_iter().chain([image]);
+            self.images.extend(names.map(|image| [hash(&image.host), hash(&image.path)]));
         }
         self.bases.extend(report.branch_statuses().map(|branch_status| branch_status.base.clone()));
     }
@@ -54,8 +56,9 @@ impl Subscriptions {
         let of_project = |repository: &RepoConfig| match_of_project(repository, event);
         let best = match event {
             WebhookEvent::Image { path, host, .. } => {
-                let with_same_path = self.images.iter().filter(|image| image.path == *path);
-                with_same_path.map(|image| match_of_host(image.host == *host)).max()
+                let (host, path) = (hash(host), hash(path));
+                let with_same_path = self.images.iter().filter(|[_, own]| *own == path);
+                with_same_path.map(|[own, _]| match_of_host(*own == host)).max()
             }
             WebhookEvent::PullRequest { .. } => Some(of_project(repository)),
             WebhookEvent::CheckOrReview { .. } => self.awaits_merge.then(|| of_project(repository)),
@@ -78,10 +81,16 @@ impl Subscriptions {
     /// Whether the event's host is a name by which this repository knows a server.
     pub fn has_host(&self, repository: &RepoConfig, event: &WebhookEvent) -> bool {
         match event {
-            WebhookEvent::Image { host, .. } => self.images.iter().any(|image| image.host == *host),
+            WebhookEvent::Image { host, .. } => {
+                self.images.iter().any(|[own, _]| *own == hash(host))
+            }
             _ => repository.host() == event.place().0,
         }
     }
+}
+
+fn hash(name: &str) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::new().hash_one(name)
 }
 
 fn match_of_host(is_same: bool) -> Match {

@@ -2,13 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use futures::{StreamExt, stream};
+use indicatif::ProgressBar;
 use jiff::Timestamp;
 
+use super::lookup::ask_all;
 use crate::domain::report::{ImageVersion, Report};
 use crate::versions::oci::Registries;
-
-const LOOKUPS_AT_ONCE: usize = 32;
 
 /// An image that states no time, or cannot be read, is left out.
 pub async fn build_times(
@@ -25,7 +24,9 @@ pub async fn build_times(
             None
         }
     };
-    let found =
-        stream::iter(report.image_versions()).map(look_up).buffer_unordered(LOOKUPS_AT_ONCE);
-    found.collect::<Vec<_>>().await.into_iter().flatten().collect()
+    ask_all(report.image_versions(), &ProgressBar::hidden(), look_up)
+        .await
+        .into_iter()
+        .flatten()
+        .collect()
 }

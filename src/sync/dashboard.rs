@@ -8,7 +8,8 @@ use crate::domain::report::{DASHBOARD_TITLE, DashboardText, Report, is_dashboard
 use crate::domain::types::diagnostic::{Code, Diagnostic, Problem};
 use crate::forge::{Forge, Issue, IssueText, IssueTracker};
 
-/// How far the bot's issues are searched before a new one is opened. On GitHub its pull requests are among them.
+/// How far the bot's issues are searched before a new one is opened. On GitHub its pull requests
+/// are among them.
 const MAX_PAGES: u32 = 20;
 
 #[derive(Default)]

@@ -220,7 +220,7 @@ async fn tags(
     Ok(listed)
 }
 
-async fn ask_all<Q, F: Future>(
+pub(super) async fn ask_all<Q, F: Future>(
     questions: impl IntoIterator<Item = Q, IntoIter: ExactSizeIterator>,
     progress: &ProgressBar,
     ask: impl Fn(Q) -> F,

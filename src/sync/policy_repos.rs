@@ -21,7 +21,7 @@ fn key(policy_repo: &RepoConfig) -> Key<'_> {
 }
 
 impl<'a> PolicyRepos<'a> {
-    pub async fn fetch(pass: &Pass, repositories: &'a [RepoConfig]) -> Self {
+    pub async fn fetch(pass: &Pass, repositories: &[&'a RepoConfig]) -> Self {
         let all = repositories.iter().flat_map(|repository| &repository.policy_repos);
         let distinct: BTreeMap<_, _> =
             all.map(|policy_repo| (key(policy_repo), policy_repo)).collect();

@@ -50,7 +50,7 @@ impl Pass {
     pub async fn run(&self, repositories: &[RepoConfig]) -> RunReport {
         let mut reports = BTreeMap::new();
         self.sync_all(
-            repositories,
+            &Vec::from_iter(repositories),
             |_| false,
             |position, report| {
                 reports.insert(
@@ -67,21 +67,22 @@ impl Pass {
     /// `has_news` names those that are known to need a whole pass.
     pub async fn sync_all(
         &self,
-        repositories: &[RepoConfig],
+        repositories: &[&RepoConfig],
         has_news: impl Fn(usize) -> bool,
         mut done: impl FnMut(usize, Report),
     ) {
         self.progress.inc_length(repositories.len() as u64);
         let candidates =
-            repositories.iter().enumerate().filter(|(position, _)| !has_news(*position));
-        let keep = async |position, mut report| {
-            self.watch(&repositories[position], &mut report).await;
+            repositories.iter().copied().enumerate().filter(|(position, _)| !has_news(*position));
+        let keep = async |position: usize, mut report| {
+            self.watch(repositories[position], &mut report).await;
             self.progress.inc(1);
             done(position, report);
         };
         let swept = &self.sweep(candidates.collect(), keep).await;
         let due = repositories
             .iter()
+            .copied()
             .enumerate()
             .filter(|(position, _)| !swept.unchanged.contains(position));
         let order =
@@ -140,13 +141,13 @@ impl Pass {
     /// Syncs those of `repositories` that are in `wave`. They share the answers of `registries`.
     fn sync_wave<'a, 'r>(
         &'a self,
-        repositories: &'r [RepoConfig],
+        repositories: &'r [&'r RepoConfig],
         wave: Vec<(usize, RemoteRefs)>,
         registries: &'a Arc<Registries>,
         (policy_repos, swept): (&'a OnceCell<PolicyRepos<'r>>, &'a SweepOutcome),
     ) -> impl Stream<Item = (usize, Report)> {
         let sync = move |(position, refs): (usize, RemoteRefs)| async move {
-            let repository = &repositories[position];
+            let repository = repositories[position];
             self.idle_records().remove(&record_key(repository));
             let is_empty = refs.as_ref().is_ok_and(|(_, refs)| refs.branches.is_empty());
             if is_empty && repository.found_by.is_some() {
@@ -174,7 +175,7 @@ impl Pass {
                 report.add_diagnostics([error]);
                 report
             });
-            self.watch(&repositories[position], &mut report).await;
+            self.watch(repositories[position], &mut report).await;
             (position, report)
         };
         stream::iter(wave).map(sync).buffer_unordered(self.limiter.count())

@@ -7,7 +7,7 @@ use crate::domain::report::Report;
 use crate::sys::retry::RateLimits;
 
 pub struct ServingOrder<'a> {
-    repositories: &'a [RepoConfig],
+    repositories: &'a [&'a RepoConfig],
     limits: &'a RateLimits,
     /// Each repository's place in the order, by its position.
     places: Vec<usize>,
@@ -23,18 +23,18 @@ impl<'a> ServingOrder<'a> {
     /// Orders those at the positions `due`.
     pub fn new(
         pass: &'a Pass,
-        repositories: &'a [RepoConfig],
+        repositories: &'a [&'a RepoConfig],
         due: impl Iterator<Item = usize>,
     ) -> Self {
         let limits = pass.http.retries().rate_limits();
         let mut positions = Vec::from_iter(due);
         positions.sort_by_cached_key(|&position| {
-            let repository = &repositories[position];
+            let repository = repositories[position];
             let since = limits.waiting_since(&name(repository));
             // Those that may have to wait for another repository go last.
             (since.is_none(), since, !repository.policy_repos.is_empty())
         });
-        let may_start = |first: &usize| pass.check_access(&repositories[*first]).is_ok();
+        let may_start = |first: &usize| pass.check_access(repositories[*first]).is_ok();
         let leader = positions.first().copied().filter(may_start);
         let mut places = vec![0; repositories.len()];
         for (place, position) in positions.into_iter().enumerate() {
@@ -52,7 +52,7 @@ impl<'a> ServingOrder<'a> {
     /// Notes whether a limit cut a repository's pass short. If even the first place was not enough
     /// for it, it goes behind the others that wait, which it would otherwise starve.
     pub fn record(&self, position: usize, report: &Report) {
-        let name = name(&self.repositories[position]);
+        let name = name(self.repositories[position]);
         let is_limited = report.diagnostics.iter().any(|one| one.problem.limited_until().is_some());
         let was_waiting = self.limits.waiting_since(&name).is_some();
         if is_limited != was_waiting || (is_limited && self.leader == Some(position)) {

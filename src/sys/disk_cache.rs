@@ -117,8 +117,8 @@ impl DiskCache {
 }
 
 fn write(folder: &Path, key: &str, content: &mut dyn Read) -> io::Result<()> {
-    fs::create_dir_all(folder)?;
-    let mut file = NamedTempFile::new_in(folder)?;
+    let create = || NamedTempFile::new_in(folder);
+    let mut file = create().or_else(|_| fs::create_dir_all(folder).and_then(|()| create()))?;
     io::copy(content, &mut file)?;
     file.persist(folder.join(file_name(key)))?;
     Ok(())

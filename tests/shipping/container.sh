@@ -8,7 +8,7 @@ real_container in it. Needs root, buildah, mmdebstrap, jq, Rust and Debian's pac
 
   tests/shipping/container.sh [build | test]     by default both
 
-PROFILE=quick builds the binary without optimising it. The base images, the image and cargo's target
+PROFILE=dev builds the binary without optimising it. The base images, the image and cargo's target
 folder are kept in ~/.cache/imagebump-tests/container.
 END
 }

@@ -324,15 +324,12 @@ impl Reader<'_> {
     /// The words that listed tags have in the place of this one, if they are alike in all but
     /// their numbers and hashes.
     fn others_at(&self, start: usize, word: &str) -> BTreeSet<&str> {
-        let outline = |tag: &str| -> Vec<String> {
-            let words = tag.split(['-', '_', '.']);
-            words
-                .map(|word| if is_hex(word) { String::new() } else { stem(word).to_owned() })
-                .collect()
-        };
-        let (position, own) =
-            (outline(&self.tag[..start + word.len()]).len() - 1, outline(self.tag));
-        let alike = self.listed.iter().filter(|other| outline(other) == own);
+        fn outline(tag: &str) -> impl Iterator<Item = &str> {
+            tag.split(['-', '_', '.']).map(|word| if is_hex(word) { "" } else { stem(word) })
+        }
+        let position = outline(&self.tag[..start + word.len()]).count() - 1;
+        let own = Vec::from_iter(outline(self.tag));
+        let alike = self.listed.iter().filter(|other| outline(other).eq(own.iter().copied()));
         alike.filter_map(|other| other.split(['-', '_', '.']).nth(position)).collect()
     }
 

@@ -188,11 +188,12 @@ impl FormRule {
         Some((self.sift(tag).ok()?, tag.len() == self.tag.len(), Reverse(tag)))
     }
 
-    /// Whether two tags differ only by something that has no order, such as a commit hash.
-    pub fn are_unordered(&self, tag: &str, other: &str) -> bool {
-        (self.form.0.contains(&TagPiece::Hash) || self.without_build(tag).1)
-            && tag != other
-            && self.rank(tag).is_some_and(|rank| Some(rank) == self.rank(other))
+    /// Whether one of `others` differs from a tag only by something that has no order, such as a
+    /// commit hash.
+    pub fn has_rival(&self, tag: &str, others: &[String]) -> bool {
+        let has_unordered_part = self.form.0.contains(&TagPiece::Hash) || self.without_build(tag).1;
+        let rank = self.rank(tag).filter(|_| has_unordered_part);
+        rank.is_some() && others.iter().any(|other| other != tag && self.rank(other) == rank)
     }
 
     fn is_among_versions(&self, rank: &[u64]) -> bool {
@@ -209,7 +210,7 @@ impl FormRule {
 
     /// A chart's tag has `_` for the `+` before what takes no part in the order.
     fn without_build<'a>(&self, tag: &'a str) -> (&'a str, bool) {
-        let parts = tag.split_once(['_', '+']).filter(|_| self.is_chart);
+        let parts = self.is_chart.then(|| tag.split_once(['_', '+'])).flatten();
         parts.map_or((tag, false), |(version, _)| (version, true))
     }
 }

@@ -217,7 +217,7 @@ impl Policy {
     /// alone.
     pub fn has_rival(&self, tag: &str, others: &[String]) -> bool {
         if let Some(rule) = self.form() {
-            return others.iter().any(|other| rule.are_unordered(tag, other));
+            return rule.has_rival(tag, others);
         }
         let is_rival = |other: &String| other != tag && self.value(other) == self.value(tag);
         self.filter.as_ref().is_some_and(|filter| filter.pattern.to_string().contains(HASH))

@@ -3,6 +3,7 @@
 
 use std::fmt;
 use std::str::FromStr;
+use std::sync::Arc;
 
 use chrono::{DateTime, LocalResult, NaiveDateTime, TimeDelta, TimeZone, Utc};
 use chrono_tz::Tz;
@@ -23,9 +24,10 @@ const LONGEST_GAP_IN_MINUTES: i64 = 24 * 60;
 #[serde(try_from = "String")]
 #[schemars(with = "String", title = "cron line")]
 pub struct Cron {
-    written: String,
-    /// Two if the line names both days of the month and weekdays: either is enough.
-    schedules: Vec<cron::Schedule>,
+    written: Arc<str>,
+    /// Two if the line names both days of the month and weekdays: either is enough. They are large,
+    /// and each repository has a copy of the line.
+    schedules: Arc<[cron::Schedule]>,
     /// It names its hours and minutes, so it fires once even when the clocks change.
     is_fixed: bool,
 }
@@ -127,8 +129,8 @@ impl FromStr for Cron {
             vec![on(&days, "*")?, on("*", &weekdays)?]
         };
         let cron = Self {
-            written: written.trim().to_owned(),
-            schedules,
+            written: written.trim().into(),
+            schedules: schedules.into(),
             is_fixed: !is_free(minute) && !is_free(hour),
         };
         let first = cron.next_on_the_clock(DateTime::UNIX_EPOCH.naive_utc());

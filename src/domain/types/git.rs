@@ -28,6 +28,7 @@ pub struct Comparison {
 }
 
 /// A branch's latest commit.
+#[derive(Clone)]
 pub struct TipCommit {
     pub parents: Vec<ObjectId>,
     pub tree: ObjectId,

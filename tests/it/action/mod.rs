@@ -27,7 +27,7 @@ struct Machine {
 impl Machine {
     fn new() -> Self {
         let home = Bot::new();
-        let scripts = ["common", "fetch", "build", "run", "package"];
+        let scripts = ["common", "fetch", "build", "run", "package", "hook"];
         let scripts = scripts.map(|name| format!(".github/action/{name}.sh"));
         for file in
             scripts.iter().map(String::as_str).chain(["action.yml", "Cargo.toml", "LICENSE"])
@@ -49,7 +49,7 @@ impl Machine {
             "[ \"$1\" = --version ] && exec echo cargo 1.999.0\n\
              echo \"$* $IMAGEBUMP_TOKEN$INPUT_TOKEN$ANY_KEY\" >>'{}'\n\
              for target; do :; done\n\
-             mkdir \"$target/quick\" && cp '{}' \"$target/quick\"",
+             mkdir \"$target/release\" && cp '{}' \"$target/release\"",
             place("builds"),
             place("dist/imagebump")
         );

@@ -91,7 +91,7 @@ fn builds_once_without_a_release_and_opens_a_pull_request_with_the_workflows_own
     assert_eq!(world.tags_on(&world.only_open_pull().head), ["1.1.0", "1.1.0"]);
     assert_eq!(world.forge.with_app(|app| app.minted.len()), 1);
     let builds = machine.read("builds");
-    assert!(builds.starts_with("build --locked --profile quick") && builds.lines().count() == 1);
+    assert!(builds.starts_with("build --locked --release") && builds.lines().count() == 1);
     assert!(!builds.contains(&world.forge.token()));
 }
 

@@ -121,3 +121,19 @@ fn inputs_become_single_arguments_or_are_refused() {
         run(given).exits(1).says(words).hides("group").hides("<");
     }
 }
+
+#[test]
+fn the_hook_fetches_the_release_once_and_builds_nothing() {
+    let machine = Machine::new();
+    let origin = |url: &str| {
+        machine.home.write("action/.git/config", format!("[remote \"origin\"]\nurl = {url}\n"))
+    };
+    let server = machine.release();
+    machine.home.write("fleet/a.yaml", "image: web:1.0.0 # {\"$imagepolicy\": \"ns:missing\"}\n");
+    origin(&format!("{server}/other/imagebump"));
+    machine.step("hook", &["fleet"], &[]).exits(1).says("Set `rev` to the tag");
+    origin(&format!("{server}/maker/imagebump.git"));
+    machine.step("hook", &["fleet"], &[]).exits(0).says("Fetched").says("unknown-policy");
+    machine.step("hook", &["--strict", "fleet"], &[]).exits(1).hides("Fetched");
+    assert_eq!(machine.read("builds"), "");
+}

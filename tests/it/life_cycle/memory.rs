@@ -352,7 +352,7 @@ fn a_memory_that_a_rule_refuses_is_kept_in_the_cache_until_it_can_be_written() {
     let hook = format!("{}/hooks/pre-receive", world.forge.local_remote().unwrap().folder);
     fs::remove_file(hook).unwrap();
     for folder in fs::read_dir(world.bot.path(".cache/imagebump")).unwrap().flatten() {
-        if folder.file_name() != "memory" {
+        if folder.file_name() != "memory" && folder.path().is_dir() {
             fs::remove_dir_all(folder.path()).unwrap();
         }
     }

@@ -1,6 +1,6 @@
 //! What a file format implements, what it is given, and the references that it finds.
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::rc::Rc;
 
 use super::interpolation::{Binding, expand};
@@ -8,7 +8,7 @@ use super::is_downloaded;
 use super::pieces::SpeltImage;
 use crate::domain::catalog::parsed_files::{ParsedFile, ParsedFiles};
 use crate::domain::catalog::value::{PlacedValue, WriteRules};
-use crate::domain::flux::Objects;
+use crate::domain::flux::{Layout, Objects};
 use crate::domain::policy::RefPart;
 use crate::domain::types::budget::Budget;
 use crate::domain::types::diagnostic::{Code, Diagnostic, Location};
@@ -44,9 +44,16 @@ pub struct FormatContext<'a> {
     pub objects: &'a Objects,
     pub budget: &'a Budget,
     pub warnings: RefCell<Vec<Diagnostic>>,
+    pub layout: OnceCell<Layout>,
 }
 
 impl<'a> FormatContext<'a> {
+    /// The releases, charts and their sources, as each cluster applies them.
+    pub fn layout(&self) -> &Layout {
+        self.layout
+            .get_or_init(|| self.objects.layout_with(self.tree, &super::charts::KINDS, self.budget))
+    }
+
     /// The YAML files that pass a test of their name and bytes, and parse.
     pub fn yaml_files(
         &self,

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use super::super::interpolation::{Binding, expand, literal};
 use super::super::pieces::framed;
-use super::{ChartUse, FormatContext, KINDS, Reference, of_application};
+use super::{ChartUse, FormatContext, Reference, of_application};
 use crate::domain::catalog::frame::Frame;
 use crate::domain::catalog::image_fields::ChartSpelling;
 use crate::domain::catalog::value::PlacedValue;
@@ -68,7 +68,7 @@ fn artifact(spec: &Node) -> Option<ChartUse<'_>> {
 
 /// The charts of every cluster, and of every folder that no cluster applies.
 pub fn applied(context: &FormatContext<'_>) -> Vec<Reference> {
-    let layout = &context.objects.layout_with(context.tree, &KINDS, context.budget);
+    let layout = context.layout();
     let mut by_name = HashMap::<_, Vec<_>>::new();
     for member in &layout.members {
         let resource = &member.applied.resource;

@@ -20,7 +20,7 @@ use crate::domain::types::tree::path;
 use crate::domain::yaml::{Node, mentions};
 
 /// The kinds that name a chart's version, and the one that they take charts from.
-const KINDS: [&str; 6] = [
+pub(super) const KINDS: [&str; 6] = [
     "HelmRelease",
     "HelmChart",
     "OCIRepository",

@@ -51,8 +51,7 @@ pub fn values(context: &FormatContext<'_>, search: &ImageSearch<'_>) -> Vec<(Str
 
 /// Each HelmRelease as every build makes it, if any build patches its values.
 fn patched_releases(context: &FormatContext<'_>) -> Vec<(String, Node)> {
-    let layout = context.objects.layout_with(context.tree, &["HelmRelease"], context.budget);
-    let all = layout.members.iter().map(|member| &member.applied.resource);
+    let all = context.layout().members.iter().map(|member| &member.applied.resource);
     let all = all.filter(|own| own.kind_name() == "HelmRelease").map(|own| own.node());
     let is_patched = |release: &&Node| {
         release.at("spec.values").is_some_and(|values| has_other_file(values, origin(release).0))
