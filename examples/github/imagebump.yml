@@ -8,6 +8,7 @@ on:
 permissions:
   contents: write
   pull-requests: write
+  issues: write
   checks: read
   statuses: read
 concurrency: imagebump
@@ -16,3 +17,5 @@ jobs:
     runs-on: ubuntu-latest
     steps:
       - uses: OWNER/imagebump@v0.2.0
+        with:
+          settings: "defaults: {dashboard: true}"

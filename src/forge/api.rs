@@ -182,6 +182,11 @@ impl Api {
         }
     }
 
+    /// A name for its credential. It is no secret.
+    pub fn credential_name(&self) -> String {
+        self.tokens.as_ref().map(|tokens| tokens.quota_owner()).unwrap_or_default()
+    }
+
     pub fn quota(&self) -> Quota {
         let server = format!("the {} at {}", self.quota_name, self.host());
         self.rate_limits.quota(&server, self.tokens.as_deref())

@@ -20,6 +20,7 @@ pub async fn run(serve: &ServeOptions, shared: &SharedState, limiter: RepoLimite
     let pass = Pass {
         dry_run: serve.dry_run,
         has_webhooks,
+        has_status_page: true,
         ..Pass::new(routes, serve.cache_dir.clone(), limiter)
     };
     let (owners, jobs): (Vec<_>, Vec<_>) =

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use crate::config::RepoConfig;
-use crate::domain::pull_request::AutoMerge;
+use crate::domain::pull_request::{AutoMerge, OpenChecks};
 use crate::domain::report::Report;
 use crate::domain::types::image::Image;
 use crate::forge::EVERY_REPOSITORY;
@@ -28,7 +28,7 @@ pub struct Subscriptions {
     bases: BTreeSet<String>,
     /// The last pass had no error. After one that had, a push to any branch may be the remedy.
     has_no_errors: bool,
-    /// A pull request is to be merged when its checks and reviews allow.
+    /// A pull request is to be merged when its checks and reviews allow, or has a failed check.
     awaits_merge: bool,
 }
 
@@ -43,6 +43,8 @@ impl Subscriptions {
             report.branch_statuses().filter_map(|branch_status| branch_status.auto_merge.as_ref());
         self.awaits_merge =
             merges.any(AutoMerge::is_due) || (self.awaits_merge && !self.has_no_errors);
+        self.awaits_merge |=
+            report.branch_statuses().any(|status| status.checks == Some(OpenChecks::Failed));
         let as_written: BTreeSet<_> =
             report.targets.iter().filter_map(|target| target.image.as_ref()).collect();
         for image in as_written.into_iter().filter_map(|name| Image::parse(name).ok()) {

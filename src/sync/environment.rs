@@ -17,6 +17,7 @@ use crate::domain::types::diagnostic::{Diagnostic, Problem};
 use crate::domain::types::git::Refs;
 use crate::domain::types::tree::Tree;
 use crate::forge::Forge;
+use crate::sys::disk_cache::DiskCache;
 
 /// What the operator's settings and the command line say about one repository's run.
 #[derive(Default)]
@@ -81,6 +82,11 @@ pub trait Environment {
     /// Where the memory goes if the remote refuses it. Without one it is lost then.
     fn memory_cache(&self) -> MemoryCache {
         MemoryCache::default()
+    }
+
+    /// Where commits with no failed check are noted, if the checks of every pull request are to be read.
+    fn settled_checks(&self) -> Option<DiskCache> {
+        None
     }
 
     /// Makes later plans ask the registries again.

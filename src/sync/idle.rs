@@ -38,6 +38,8 @@ pub struct IdleRecord {
     /// They were as the hash has them at this time, or later.
     pub refs_read: Timestamp,
     expires: Option<Timestamp>,
+    /// It has a pull request whose checks were not read.
+    pub lacks_checks: bool,
     pub answers: Vec<KeptAnswer>,
     pub report: KeptReport,
 }
@@ -95,6 +97,8 @@ impl IdleRecord {
             scope: IdleScope { branches, dashboard: inputs.dashboard, turn },
             stamp,
             refs_read: began,
+            lacks_checks: !inputs.reads_checks
+                && report.branch_statuses().any(|status| status.pull_request.is_some()),
             expires: earlier(inputs.expires, inputs.reopens.filter(|_| has_work)),
             answers: answers.collect(),
             report: KeptReport::of(report),
@@ -111,13 +115,14 @@ impl IdleRecord {
     }
 }
 
-/// Whether nothing was written, nothing waits to be merged, and each warning is one that the files cause.
+/// Whether nothing was written, nothing waits for checks or a merge, and each warning is one that the files cause.
 fn is_idle(report: &Report) -> bool {
     let is_lasting =
         |one: &Diagnostic| !one.is_error() && one.file.is_some() && one.code != Code::PullLimit;
     report.diagnostics.iter().all(is_lasting)
         && report.branch_statuses().all(|status| {
             matches!(status.action, BranchAction::None | BranchAction::Hold)
+                && status.checks.is_none()
                 && status.auto_merge.as_ref().is_none_or(|merge| !merge.is_due())
         })
 }

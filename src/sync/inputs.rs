@@ -19,6 +19,7 @@ pub struct PassInputs {
     pub reopens: Option<Timestamp>,
     /// The number of the dashboard.
     pub dashboard: Option<u64>,
+    pub reads_checks: bool,
     /// A lookup failed, or something was asked that only a whole pass asks again.
     pub is_incomplete: bool,
 }

@@ -5,6 +5,7 @@ mod attempts;
 mod automation;
 mod bases;
 mod branch;
+mod checks;
 mod concurrency;
 mod context;
 mod dashboard;

@@ -7,6 +7,7 @@ use indicatif::ProgressBar;
 
 use super::concurrency::RepoLimiter;
 use super::snapshot::CliOverrides;
+use crate::config::RepoConfig;
 use crate::sys::http::Http;
 use crate::versions::oci::{Registries, Routes};
 
@@ -22,11 +23,17 @@ pub struct Pass {
     pub lists_unmanaged: bool,
     /// The forges tell this process of pushes.
     pub has_webhooks: bool,
+    pub has_status_page: bool,
     pub progress: ProgressBar,
     pub limiter: RepoLimiter,
 }
 
 impl Pass {
+    /// Whether anyone is told of a failed check on a pull request that waits for a person.
+    pub(super) fn reads_all_checks(&self, repository: &RepoConfig) -> bool {
+        self.has_status_page || !repository.chats.is_empty()
+    }
+
     /// Makes a pass that writes, shows no progress and takes nothing from the command line.
     pub fn new(routes: Routes, cache_dir: Option<PathBuf>, limiter: RepoLimiter) -> Self {
         let http = Http::new(routes.retries);
@@ -41,6 +48,7 @@ impl Pass {
             dry_run: false,
             lists_unmanaged: false,
             has_webhooks: false,
+            has_status_page: false,
             progress,
             limiter,
         }

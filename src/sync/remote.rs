@@ -28,6 +28,7 @@ use crate::domain::types::git::Refs;
 use crate::forge;
 use crate::forge::{Forge, ForgeCredential};
 use crate::git::GitCache;
+use crate::sys::disk_cache::{CacheFolder, DiskCache};
 use crate::versions::oci::{ForgeToken, Registries};
 
 pub struct RemoteEnvironment<'a> {
@@ -161,6 +162,11 @@ impl Environment for RemoteEnvironment<'_> {
 
     fn memory_cache(&self) -> MemoryCache {
         MemoryCache::new(self.pass.cache_dir.as_deref(), ["remote", &self.repository.url])
+    }
+
+    fn settled_checks(&self) -> Option<DiskCache> {
+        let is_watched = self.pass.reads_all_checks(self.repository);
+        is_watched.then(|| DiskCache::new(self.pass.cache_dir.as_deref(), CacheFolder::Waits))
     }
 
     fn forget_tags(&mut self) {

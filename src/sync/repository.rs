@@ -7,6 +7,7 @@ use std::rc::Rc;
 use super::attempts::{Attempts, NextAttempt};
 use super::automation::sync_automation;
 use super::bases::{Bases, LoadError, LoadedBase, home_branch};
+use super::checks::note_checks;
 use super::context::RepoContext;
 use super::dashboard::Dashboard;
 use super::environment::{Environment, SyncOptions};
@@ -103,13 +104,14 @@ async fn attempt(
     dashboard: &mut Dashboard,
 ) -> Result<Option<ReplanReason>, Diagnostic> {
     let SyncOptions { home, former_authors, other_inputs, dry_run, .. } = env.options();
-    let (home, tip) = home_branch(home.as_deref(), refs).map_err(git_failure)?;
+    let (home, _) = home_branch(home.as_deref(), refs).map_err(git_failure)?;
     let forge = env.connect().await?.map(Rc::from);
     dashboard.forge.clone_from(&forge);
     let id = forge.as_deref().and_then(|forge: &dyn Forge| forge.listing_id());
-    // A failure here comes up again, once the forge's own merges are called off.
+    // The memory comes with the base's files. A failure counts once the forge's own merges are called off.
+    let mut bases = None;
     if let Some(id) = id.filter(|_| refs.memory().is_some())
-        && env.prefetch(tip, refs).await.is_ok()
+        && bases.insert(Bases::new(env, refs).await).is_ok()
         && memory.load(env.git(), refs).await.is_ok()
     {
         memory.facts.lock().project.into_iter().for_each(|known| id.suggest(known));
@@ -142,7 +144,11 @@ async fn attempt(
             return Ok(Some(ReplanReason::RecordChanged));
         }
     }
-    let outcome = sync_bases(env, &repo, attempts, dashboard).await;
+    let bases = match bases {
+        Some(bases) => bases,
+        None => Bases::new(env, refs).await,
+    };
+    let outcome = async { sync_bases(env, &repo, bases?, attempts, dashboard).await }.await;
     if let Some(id) = id.and_then(|id| id.known()) {
         // With one account, its own pull requests tell the id.
         let facts = &mut *memory.facts.lock();
@@ -154,13 +160,13 @@ async fn attempt(
     outcome
 }
 
-async fn sync_bases(
-    env: &impl Environment,
+async fn sync_bases<E: Environment>(
+    env: &E,
     repo: &RepoContext<'_>,
+    bases: Bases<'_, E>,
     attempts: &mut Attempts,
     dashboard: &mut Dashboard,
 ) -> Result<Option<ReplanReason>, Diagnostic> {
-    let bases = Bases::new(env, repo.refs).await?;
     repo.memory.load(repo.git, repo.refs).await?;
     repo.read_pulls().await;
     dashboard.read(bases.home.declared.settings.has_dashboard, repo.memory).await;
@@ -206,6 +212,9 @@ async fn sync_bases(
         let blind_spots = followed.iter().map(|declared| declared.objects.blind_spots());
         let blind_spots = blind_spots.fold(home.declared.objects.blind_spots(), BlindSpots::and);
         sync_orphans(repo, &names, &blind_spots, attempts).await;
+    }
+    if let Some(settled) = env.settled_checks() {
+        note_checks(repo, &settled, &mut attempts.report).await;
     }
     Ok(None)
 }

@@ -11,6 +11,7 @@ use tokio::sync::OnceCell;
 use tracing::Instrument;
 
 use super::idle::IdleRecord;
+use super::inputs::PassInputs;
 use super::outcome::{forge_failure, git_failure};
 use super::pass::Pass;
 use super::policy_repos::PolicyRepos;
@@ -195,7 +196,10 @@ impl Pass {
         let (cache, policy_repos) =
             (cache.map_err(git_failure)?, policy_repos.iter().map(Arc::as_ref).collect());
         let mut env = RemoteEnvironment::new(self, repository, policy_repos, registries, cache);
-        env.inputs = stamp.as_ref().map(|_| Default::default());
+        env.inputs = stamp.as_ref().map(|_| {
+            PassInputs { reads_checks: self.reads_all_checks(repository), ..PassInputs::default() }
+                .into()
+        });
         let report = sync_repository(&mut env, refs.clone()).await;
         if let Some((stamp, inputs)) = stamp.zip(env.inputs)
             && let Some(record) = IdleRecord::new(

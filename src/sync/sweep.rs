@@ -179,7 +179,9 @@ impl FleetSweep<'_> {
         let (records, key) = (self.pass.idle_records(), record_key(repository));
         let mut record =
             records.get::<IdleRecord>(&key).filter(|record| record.holds(stamp, self.began))?;
-        if matches!(&pushes, PushEvidence::Refs(refs) if !record.has_refs(refs)) {
+        if (record.lacks_checks && self.pass.reads_all_checks(repository))
+            || matches!(&pushes, PushEvidence::Refs(refs) if !record.has_refs(refs))
+        {
             return None;
         }
         let registries = registries_for(&self.registries, repository);

@@ -44,10 +44,11 @@ pub fn daily(cache_dir: Option<&Path>) {
 
 /// Removes what has long been unused, and then what was used least recently.
 fn prune(dir: &Path, max_bytes: u64) {
-    let folders =
-        CacheFolder::ALL.iter().filter_map(|folder| fs::read_dir(dir.join(folder.name())).ok());
-    let mut entries =
-        Vec::from_iter(folders.flatten().filter_map(|entry| CacheEntry::at(entry.ok()?.path())));
+    let in_folder = |folder: CacheFolder| {
+        let all = fs::read_dir(dir.join(folder.name())).into_iter().flatten();
+        all.filter_map(move |entry| CacheEntry::at(folder, entry.ok()?.path()))
+    };
+    let mut entries = Vec::from_iter(CacheFolder::ALL.into_iter().flat_map(in_folder));
     entries.sort_by_key(|entry| entry.used);
     let mut total: u64 = entries.iter().map(|entry| entry.bytes).sum();
     for entry in entries {
@@ -60,13 +61,19 @@ fn prune(dir: &Path, max_bytes: u64) {
 }
 
 impl CacheEntry {
-    /// Each of our names has a hash.
-    fn at(path: PathBuf) -> Option<Self> {
+    /// `None` unless its name is one of ours. The folders without a number could be a person's too.
+    fn at(folder: CacheFolder, path: PathBuf) -> Option<Self> {
         let (name, metadata) = (path.file_name()?.to_str()?, fs::symlink_metadata(&path).ok()?);
-        let hash = name.strip_suffix(".lock").unwrap_or(name).rsplit('-').next()?;
-        if !metadata.is_file()
-            || hash.len() < 16
-            || !hash.bytes().all(|byte| byte.is_ascii_hexdigit())
+        let (hash, lengths) = match folder {
+            CacheFolder::Git => (name.strip_suffix(".lock")?, 16..=16),
+            CacheFolder::Memory => (name, 32..=32),
+            _ => (name.rsplit('-').next()?, 16..=128),
+        };
+        let is_hash =
+            lengths.contains(&hash.len()) && hash.bytes().all(|byte| byte.is_ascii_hexdigit());
+        if !is_hash
+            || !metadata.is_file()
+            || path.extension().is_some() != matches!(folder, CacheFolder::Git)
         {
             return None;
         }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::automations::{Automation, Automations};
 use super::types::{Catalog, SkipReason, Target};
 use crate::domain::flux::{Name, Objects};
-use crate::domain::settings::{ActiveSettings, LayeredOptions, Options, Split};
+use crate::domain::settings::{ActiveSettings, LayeredOptions, OperatorLayer, Options, Split};
 use crate::domain::types::diagnostic::{Code, Diagnostic, Location, Problem};
 use crate::domain::types::glob::Glob;
 use crate::domain::types::id::AutomationId;
@@ -46,7 +46,7 @@ impl Catalog {
                 settings.origins((title, path), &suppliers(title, objects, settings), options);
             let keys = origins.iter().filter(|origin| origin.overruled).map(|origin| &origin.key);
             overruled.extend(keys.map(|key| (layers.place_of(key, title, path), key.clone())));
-            automation.origins = origins;
+            automation.origins = [origins, settings.origins.clone()].concat();
             if automation.is_for_majors() {
                 automation.options.split = Some(Split { by_image: true, ..Split::default() });
             }
@@ -264,7 +264,10 @@ fn ignoring_file(target: &Target, automations: &Automations, settings: &ActiveSe
         (in_own_entries(layers) && !in_own_entries(own))
             || (layers.all().any(ignores) && !own.all().any(ignores))
     });
+    let is_in = |layer: &OperatorLayer| layer.options.all().any(ignores) && !own.all().any(ignores);
     match supplied {
+        None if is_in(&settings.operator.enforced) => "enforce".to_owned(),
+        None if is_in(&settings.operator.defaults) => "defaults".to_owned(),
         Some((label, layers)) => format!("{label}{}", layers.lines.file()),
         None => own.lines.file().to_owned(),
     }

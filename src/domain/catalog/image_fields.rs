@@ -100,12 +100,30 @@ pub fn at_keys<'a>(
     container: &str,
     parts: &'a Node,
     key: &str,
-    [registry_key, tag_key, digest_key]: [Option<&str>; 3],
+    keys: [Option<&str>; 3],
+) -> FoundFields<'a> {
+    read_keys(container, parts, (key, keys), |_| false)
+}
+
+/// The same in Helm's values, where a tag may be a number.
+pub fn at_keys_or_number<'a>(
+    parts: &'a Node,
+    key: &str,
+    keys: [Option<&str>; 3],
+) -> FoundFields<'a> {
+    read_keys("", parts, (key, keys), is_printed_as_written)
+}
+
+fn read_keys<'a>(
+    container: &str,
+    parts: &'a Node,
+    (key, [registry_key, tag_key, digest_key]): (&str, [Option<&str>; 3]),
+    is_tag_too: fn(&Node) -> bool,
 ) -> FoundFields<'a> {
     let image = parts.get(key).unwrap_or(parts);
     let (registry, tag) =
         (registry_key.and_then(|key| parts.get(key)), tag_key.and_then(|key| parts.entry(key)));
-    let other_tag = tag.filter(|tag| !is_printed_as_written(tag));
+    let other_tag = tag.filter(|tag| !is_tag_too(tag));
     for (key, node) in [(Some(key), Some(image)), (registry_key, registry), (tag_key, other_tag)] {
         let key = key.unwrap_or_default();
         if let Some(node) = node.filter(|node| !node.is_string()) {

@@ -10,6 +10,9 @@ use crate::domain::settings::Options;
 use crate::domain::types::diagnostic::Problem;
 use crate::domain::types::forge::{CheckState, MergeMethod, MergeQueue, MergeStatus, Mergeable};
 
+pub const FAILED_CHECK: &str =
+    "a check has failed; the pull request shows which to repair or run again";
+
 /// Where no check is required, how long the slow ones get to appear.
 const GRACE: SignedDuration = SignedDuration::from_secs(60);
 /// After which checks that have not ended never will.
@@ -80,9 +83,7 @@ pub fn objection(status: &MergeStatus) -> Option<Wait> {
         MergeStatus { changes_requested: true, .. } => {
             "a reviewer has requested changes; have them approve, or dismiss the review"
         }
-        MergeStatus { checks: CheckState::Failed, .. } => {
-            "a check has failed; the pull request shows which to repair or run again"
-        }
+        MergeStatus { checks: CheckState::Failed, .. } => FAILED_CHECK,
         _ => return None,
     };
     Some(AutoMerge::waiting(reason).into())

@@ -21,6 +21,17 @@ pub struct BranchStatus {
     pub body: Option<String>,
     /// `None` unless the settings ask for it and there is something to merge.
     pub auto_merge: Option<AutoMerge>,
+    /// Of a pull request that waits for a person, where they are read and have not all passed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub checks: Option<OpenChecks>,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum OpenChecks {
+    /// Some have not ended, or may still appear.
+    Awaited,
+    Failed,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -78,6 +89,7 @@ impl BranchStatus {
             title: None,
             body: None,
             auto_merge: None,
+            checks: None,
         }
     }
 

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{Report, ReportedState, TargetReport};
-use crate::domain::pull_request::{BranchAction, BranchStatus};
+use crate::domain::pull_request::{BranchAction, BranchStatus, FAILED_CHECK, OpenChecks};
 use crate::domain::types::diagnostic::Code;
 use crate::domain::types::text::fingerprint;
 
@@ -17,7 +17,7 @@ pub enum WaitCause {
     Lookup,
     /// A person has edited its branch, or something else keeps the bot from writing that.
     Branch,
-    /// `autoMerge` cannot merge it, as with a check that has failed.
+    /// A check has failed, or `autoMerge` cannot merge it.
     Merge,
     /// A gate, a window or a freeze.
     Hold,
@@ -169,6 +169,9 @@ fn cause_on(status: &BranchStatus) -> Option<(WaitCause, Option<String>)> {
         }
         (_, Some(merge)) if merge.is_due() && !merge.is_on() => {
             (WaitCause::Merge, merge.reason.clone())
+        }
+        _ if status.checks == Some(OpenChecks::Failed) => {
+            (WaitCause::Merge, Some(FAILED_CHECK.to_owned()))
         }
         _ => (WaitCause::Review, None),
     })

@@ -244,7 +244,9 @@ pub struct ActiveSettings {
     /// Those that are in force: the operator's defaults, the repository's, and the enforced ones.
     pub rules: Vec<UpdateRule>,
     pub own_rules: Range<usize>,
-    /// When the first of them ends.
+    /// Where the keys are set that are not an automation's.
+    pub origins: Vec<SettingOrigin>,
+    /// When the first rule ends.
     pub rules_change: Option<Timestamp>,
     pub operator: OperatorLayers,
 }

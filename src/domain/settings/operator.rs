@@ -21,7 +21,7 @@ const ADDED_UP: [&str; 8] =
 #[derive(Debug, Default)]
 pub struct OperatorLayer {
     settings: RepositorySettings,
-    options: LayeredOptions,
+    pub options: LayeredOptions,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -84,6 +84,45 @@ impl OperatorLayers {
         self.enforced.settings.dashboard.or(own).or(self.defaults.settings.dashboard) == Some(true)
     }
 
+    /// Those of the keys that are not an automation's.
+    fn origins_of_top_keys(
+        &self,
+        own: &RepositorySettings,
+        follow: Option<Follow>,
+        overruled: &[(&str, bool)],
+    ) -> Vec<SettingOrigin> {
+        let origin = |key: &str| {
+            let has_key = |layer: &RepositorySettings| match key {
+                "argoCD" => layer.argo_cd.is_some(),
+                "dashboard" => layer.dashboard.is_some(),
+                "fluxV1" => layer.flux_v1.is_some(),
+                "follow" => layer.follow.is_some(),
+                "groups" => !layer.groups.0.is_empty(),
+                "rules" => !layer.rules.is_empty(),
+                _ => layer.variables.is_some(),
+            };
+            let is_own = own.lines.has_key(key);
+            let keeps_default = !is_own || matches!(key, "rules" | "variables");
+            let from = [
+                (has_key(&self.defaults.settings) && keeps_default)
+                    .then(|| "the operator's `defaults`".to_owned()),
+                is_own.then(|| own.lines.of_key(None, key).to_string()),
+                has_key(&self.enforced.settings).then(|| "the operator's `enforce`".to_owned()),
+                follow.filter(|_| key == "follow").map(|_| "`--follow`".to_owned()),
+            ];
+            let from = Vec::from_iter(from.into_iter().flatten());
+            (!from.is_empty()).then(|| SettingOrigin {
+                key: key.to_owned(),
+                from,
+                overruled: overruled.contains(&(key, true)),
+            })
+        };
+        ["argoCD", "dashboard", "fluxV1", "follow", "groups", "rules", "variables"]
+            .into_iter()
+            .filter_map(origin)
+            .collect()
+    }
+
     /// `tree` holds the repository's files, and `follow` is that of the command line.
     pub fn over(
         &self,
@@ -116,6 +155,7 @@ impl OperatorLayers {
                 .collect(),
             has_dashboard: self.has_dashboard(own.dashboard),
             follow: follow.or(enforced.follow).or(own.follow).unwrap_or_default(),
+            origins: self.origins_of_top_keys(&own, follow, &overruled),
             rules_change: [defaults, &own, enforced]
                 .iter()
                 .filter_map(|layer| layer.rules_change(now))

@@ -34,7 +34,7 @@ impl Sweeper for GitHub {
                 }
                 Err(error)
                     if size <= SMALLEST_BATCH
-                        || error.reply_is(|reply| reply.status.is_client_error()) =>
+                        || !error.reply_is(|reply| reply.status.is_server_error()) =>
                 {
                     tracing::warn!(
                         error.problem.cause,

@@ -105,7 +105,8 @@ async fn sweep_group(
     wanted: BTreeSet<&str>,
     cache: &DiskCache,
 ) -> Result<SweptProjects, ApiError> {
-    let key = fingerprint([api.root(), group], 32);
+    // Another token may see other projects.
+    let key = fingerprint([api.root(), group, &api.credential_name()], 32);
     let changes = GroupChanges::read(api, group, cache.get(&key)).await?;
     cache.put(&key, &changes);
     let (mut projects, mut found) = (GroupProjects::builder(), BTreeMap::new());

@@ -69,6 +69,16 @@ fn explain_says_where_each_setting_is_from() {
 }
 
 #[test]
+fn explain_names_the_operator_for_the_keys_of_a_whole_repository_and_for_what_it_ignores() {
+    let operator = "defaults: {follow: all}\nenforce: {rules: [{match: db, majors: false}], ignore: {policies: [ns/web]}}";
+    under(operator, "dashboard: true", &["explain", "ns:web"])
+        .says("follow, from the operator's `defaults`\n")
+        .says("dashboard, from .imagebump.yaml:1\n")
+        .says("rules, from the operator's `enforce`\n")
+        .says("`enforce` ignores the policy");
+}
+
+#[test]
 fn enforcing_a_limit_on_merging_turns_none_on() {
     let operator = "enforce: {autoMerge: [patch, minor], autoMergeWithoutChecks: true}";
     under(operator, "", &["explain", "ns:web"]).hides("autoMerge");

@@ -50,8 +50,17 @@ fn a_repository_that_is_served_and_has_the_policies_of_another_is_downloaded_onc
 fn what_has_long_been_unused_goes_and_a_persons_files_stay() {
     let (world, _) = World::with_open_pull(Kind::GitHub);
     let cache = world.bot.path(".cache/imagebump");
-    let foreign = ["git/project/README", "memory/notes", "memory/0123456789abcdef.txt"];
-    let unused = ["git/0123456789abcdef/HEAD", "memory/0123456789abcdef"];
+    let foreign = [
+        "git/project/README",
+        "git/project.bundle-0123456789abcdef",
+        "memory/backup-2026010112000000",
+        "memory/0123456789abcdef.txt",
+    ];
+    let unused = [
+        "git/0123456789abcdef/HEAD",
+        "memory/0123456789abcdef0123456789abcdef",
+        "images-4/tag-0123456789abcdef",
+    ];
     for name in foreign.iter().chain(&unused).chain(&["git/0123456789abcdef.lock"]) {
         world.bot.write(&format!(".cache/imagebump/{name}"), "");
     }

@@ -5,6 +5,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use crate::support::bot::{Bot, Outcome};
+use crate::support::chat::Chat;
 use crate::support::forge::{App, Check, Issue, Kind, State};
 use crate::support::manifests::{app, policy};
 use crate::support::served::{SECRET, Served};
@@ -136,6 +137,21 @@ fn a_tag_that_moves_and_a_check_that_passes_are_seen() {
     world.forge.report(1, Check::Passed);
     fleet.passes();
     assert_eq!(world.forge.pulls()[0].state, State::Merged);
+}
+
+#[test]
+fn a_failed_check_is_seen_once_a_chat_is_to_be_told_and_until_it_passes() {
+    let (mut world, pull) = World::with_open_pull(Kind::GitHub);
+    let chat = Chat::start();
+    world.bot = world.bot.with("CHAT_URL", &chat.url);
+    world.forge.report(pull.number, Check::Failed);
+    let mut fleet = Fleet::new(world, "");
+    fleet.settle();
+    fleet.top = "notify: [{urlEnv: CHAT_URL}]".to_owned();
+    let checks = || fleet.run().exits(0).report()["automations"][0]["checks"].clone();
+    assert_eq!(checks(), "failed");
+    fleet.world.forge.report(pull.number, Check::Passed);
+    assert_eq!(checks(), "awaited");
 }
 
 #[test]

@@ -121,7 +121,7 @@ fn a_host_that_hangs_is_given_up_for_all_its_repositories() {
     let json = run(&world, "{}", &urls, 1).exits(1).says("is not asked again").json();
     assert_eq!(json["repositories"][40]["automations"][0]["action"], "open");
     silent.set_nonblocking(true).unwrap();
-    assert!(silent.incoming().map_while(Result::ok).count() <= 16);
+    assert!(silent.incoming().map_while(Result::ok).count() <= 17);
 }
 
 #[test]

@@ -176,7 +176,7 @@ fn the_template_gives_the_commit_and_the_title_through_a_pull_requests_life() {
     assert_eq!(world.only_open_pull().title, "Release registry.test/web:1.2.0");
 
     world.registry.fail("/web/", 404);
-    world.run().wrote(&[]).exits(1);
+    world.run().wrote(&["edit"]).exits(1);
     world.registry.heal();
 
     world.person.pushes("main", &[("flux/images.yaml", automation_with("{{ fail `no` }}"))]);

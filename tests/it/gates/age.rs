@@ -261,7 +261,7 @@ fn a_trusted_time_that_cannot_be_read_keeps_the_offer_and_fails_the_pass() {
     let branch = world.run().wrote(&["push", "open"]).exits(0).each("branch").remove(0);
     push(&world.registry, "1.2.0", BOTH, &ago(1));
     world.registry.fail("/blobs/", 503);
-    assert_eq!(states(&world.run().wrote(NOTHING).exits(1)), ["current", "unknown"]);
+    assert_eq!(states(&world.run().wrote(&["edit"]).exits(1)), ["current", "unknown"]);
     world.registry.heal();
     assert_eq!(states(&world.run().outcome.exits(0)), ["current", "bump 1.1.0"]);
     assert_eq!((world.open_pulls().len(), &*world.tags_on(&branch)[0]), (1, "1.1.0"));

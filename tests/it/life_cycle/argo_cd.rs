@@ -28,7 +28,7 @@ fn a_new_file_is_refreshed_kept_merged_and_not_offered_again_after_a_revert(kind
     world.registry.publish("web", "1.1.0");
     world.run().wrote(&["push", "edit"]).exits(0);
     world.registry.fail("/web/", 403);
-    world.run().wrote(NOTHING).exits(1);
+    world.run().wrote(&["edit"]).exits(1);
     world.registry.heal();
     let pull = world.only_open_pull();
     assert_eq!(pull.title, "Update registry.test/web to 1.1.0 for argocd/shop");

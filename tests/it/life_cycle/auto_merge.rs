@@ -151,7 +151,7 @@ fn nothing_merges_while_suspended_outside_the_window_or_with_a_typo(kind: Kind) 
     world.run().wrote(NOTHING).exits(1).says("minimumAeg");
     sets(&world, "autoMerge: patch");
     world.registry.fail("/web/tags", 403);
-    world.run().wrote(NOTHING).exits(1);
+    world.run().wrote(&["edit"]).exits(1);
     world.registry.heal();
     world.run().merged().exits(0);
 }

@@ -17,7 +17,10 @@ on_every_forge![
 fn a_failed_lookup_keeps_its_bump_and_the_others_proceed(kind: Kind) {
     let (world, pull) = World::with_open_pull(kind);
     world.registry.set("web", &["no-version"]);
-    assert_eq!(world.run().wrote(NOTHING).exits(1).diagnostics(), ["no-candidate flux/web.yaml:7"]);
+    assert_eq!(
+        world.run().wrote(&["edit"]).exits(1).diagnostics(),
+        ["no-candidate flux/web.yaml:7"]
+    );
 
     world.registry.set("web", &["1.0.0", "1.1.0"]);
     world.registry.fail("/web/", 503);
@@ -28,7 +31,7 @@ fn a_failed_lookup_keeps_its_bump_and_the_others_proceed(kind: Kind) {
     assert!(world.only_open_pull().body.contains("`1.1.0`"));
 
     world.registry.heal();
-    world.run().wrote(NOTHING).exits(0);
+    world.run().wrote(&["edit"]).exits(0);
 
     // Where the base has changed the value, the base wins; and no failure closes the pull request.
     world.registry.fail("/web/", 403);

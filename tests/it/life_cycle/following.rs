@@ -75,7 +75,7 @@ fn a_failed_lookup_keeps_a_followed_update_and_no_follow_withdraws_it() {
     world.registry.set("web", &["1.0.0", "1.1.0", "2.0.0"]);
     world.run().outcome.exits(0);
     world.registry.fail("/web/", 403);
-    world.run().wrote(NOTHING).exits(1);
+    world.run().wrote(&["edit", "edit"]).exits(1);
     world.registry.publish("api", "1.0.1");
     world.run().wrote(&["push", "edit"]).exits(1);
     let branch = format!("origin/{}:compose.yaml", titled(&world, "2 images").head);

@@ -26,7 +26,7 @@ fn a_tag_that_a_listing_lacks_stays_on_offer_while_it_is_served(kind: Kind) {
     world.registry.quirk(|asked| asked.is("/web/tags/list").then(|| reply(200, &[], stale)));
     world.run().wrote(NOTHING).exits(0);
     world.registry.fail("/manifests/", 403);
-    world.run().wrote(NOTHING).exits(1);
+    world.run().wrote(&["edit"]).exits(1);
 }
 
 fn a_tag_that_was_pushed_again_goes_through_the_gates_anew(kind: Kind) {

@@ -3,7 +3,7 @@
 use std::fs;
 
 use super::{NOTHING, sets, tick_start_over};
-use crate::support::forge::{Check, Forge, Kind, MergeStyle, State};
+use crate::support::forge::{Check, Forge, Issue, Kind, MergeStyle, State};
 use crate::support::world::World;
 
 on_every_forge![one_row_is_declined_and_the_rest_goes_on, a_tick_during_a_pass_is_not_lost];
@@ -82,6 +82,20 @@ fn start_over_brings_a_row_back_and_ticking_all_closes_the_pull_request() {
     let pull = world.forge.pulls().remove(0);
     assert!(pull.state == State::Closed && pull.body.contains("were declined"), "{}", pull.body);
     world.run().wrote(NOTHING).exits(0).says("declined in pull request 1");
+}
+
+#[test]
+fn the_dashboard_frees_a_row_even_while_the_pull_request_cannot_be_written() {
+    let (world, head) = offering_both(Kind::GitHub, "dashboard: true");
+    tick(&world.forge, "web");
+    world.run().wrote(&["push", "edit", "issue"]).exits(0);
+    let issue = world.forge.issues().remove(0);
+    world.forge.edit_issue(&Issue { body: issue.body.replace("[ ]", "[x]"), ..issue });
+    world.run_settings("freeze: true", &[""]).wrote(&["issue"]).exits(0);
+    world.run().outcome.exits(0).hides("was declined");
+    assert_eq!(world.tags_on(&head), ["1.0.1", "1.0.1"]);
+    tick(&world.forge, "web");
+    world.run().outcome.exits(0).says("was declined");
 }
 
 #[test]

@@ -125,11 +125,11 @@ fn a_bump_stays_where_it_is_until_it_can_move() {
     let (world, pull) = World::with_open_pull(Kind::GitLab);
     sets(&world, "split: image");
     world.registry.fail("/web/tags", 503);
-    world.run().wrote(NOTHING).exits(1);
+    world.run().wrote(&["edit"]).exits(1);
     world.registry.heal();
 
     world.forge.fail("POST", "/merge_requests", 403);
-    world.run().wrote(&["push", "open"]).exits(1);
+    world.run().wrote(&["push", "open", "edit"]).exits(1);
     world.forge.heal();
     assert_eq!(offers(&world), ["own 1.1.0 1.0.0"]);
 
@@ -148,7 +148,7 @@ fn one_image_s_failure_and_conflicts_leave_the_others_alone_until_the_automation
     world.run().outcome.exits(0);
     world.registry.fail("/web/tags", 503);
     world.person.pushes("main", &[("apps/api.yaml", app("api", "1.1.0"))]);
-    world.run().wrote(&["edit", "delete"]).exits(1);
+    world.run().wrote(&["edit", "delete", "edit"]).exits(1);
     assert_eq!(offers(&world), ["web 1.1.0 1.0.0"]);
 
     world.registry.heal();

@@ -6,8 +6,14 @@ use super::{files, read};
 use crate::support::forge::Kind;
 
 /// Those that have nothing to run here. `examples` parses their blocks.
-const NOT_FOLLOWED: [&str; 5] =
-    ["cloud-registries.md", "fleet.md", "from-renovate.md", "github-action.md", "tokens.md"];
+const NOT_FOLLOWED: [&str; 6] = [
+    "cloud-registries.md",
+    "fleet.md",
+    "from-renovate.md",
+    "github-action.md",
+    "install.md",
+    "tokens.md",
+];
 
 /// The Flux repository of `imagebump demo`.
 fn fleet() -> Vec<(String, String)> {

@@ -7,7 +7,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::json;
 
 use super::{announce, ready, settings, start};
-use crate::support::forge::Kind;
+use crate::support::forge::{Check, Kind};
 use crate::support::manifests::{app, marked, policy};
 use crate::support::world::World;
 
@@ -101,6 +101,45 @@ fn it_knows_why_and_since_when_an_update_waits_and_can_be_searched() {
         let page = served.get(&format!("/?{query}")).body;
         assert_eq!(page.contains(part), is_there, "{query}: {page}");
     }
+}
+
+#[test]
+fn a_failed_check_shows_without_auto_merge() {
+    for kind in [Kind::GitHub, Kind::GitLab] {
+        let (world, pull) = World::with_open_pull(kind);
+        world.forge.report(pull.number, Check::Failed);
+        let served = ready(&world);
+        let page = served.get("/?state=stuck").body;
+        assert!(page.contains("1 stuck") && page.contains("a check has failed"), "{page}");
+        world.forge.report(pull.number, Check::Passed);
+        announce(&served, "web");
+        assert_eq!(
+            (served.settled_passes(), &served.jobs()[0]["waiting"][0]["cause"]),
+            (2, &json!("review"))
+        );
+    }
+}
+
+#[test]
+fn a_freeze_is_taken_on_a_reload() {
+    let world = World::new(Kind::GitHub);
+    let served = ready(&world);
+    world.registry.publish("web", "1.1.0");
+    served.reload(&format!("freeze: {{reason: an incident}}\n{}", settings(&world)));
+    assert_eq!((served.settled_passes(), world.open_pulls().len()), (2, 0));
+    assert!(served.get("/").body.contains("an incident"));
+    served.reload(&settings(&world));
+    assert_eq!((served.settled_passes(), world.open_pulls().len()), (3, 1));
+}
+
+/// `tests/browser/page.py` uses the search form, and checks the layout at two widths.
+#[test]
+#[ignore = "needs tests/run --clients"]
+fn real_clients_a_browser_searches_the_page() {
+    let served = ready(&mixed());
+    let mut script = Command::new(std::env::var("IMAGEBUMP_TEST_BROWSER_PYTHON").unwrap());
+    script.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/browser/page.py")).arg(&served.origin);
+    crate::support::bot::Outcome::of(&mut script).exits(0).says("the page works");
 }
 
 #[test]

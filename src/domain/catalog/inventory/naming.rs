@@ -112,7 +112,7 @@ pub fn at_key<'a>(map: &'a Node, key: &str, above: Option<&str>) -> Named<'a> {
         sharer = others.next().zip(digests.first().copied()).filter(|_| !stem.is_empty());
     }
     let keys = [&registries, &tags, &digests].map(|keys| keys.first().copied());
-    let found = image_fields::at_keys("", map, key, keys);
+    let found = image_fields::at_keys_or_number(map, key, keys);
     let name = text(map, key).unwrap_or_default();
     let unused = registry_key(map).filter(|_| registries.is_empty());
     let other_name = ["name", "repository", "repo"].into_iter().find(|other| {

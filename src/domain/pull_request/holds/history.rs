@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::Holds;
 use crate::domain::catalog::Automation;
 use crate::domain::pull_request::branch_pulls::{malformed, record_of};
-use crate::domain::pull_request::record::{Offers, Record, Unreadable};
+use crate::domain::pull_request::record::{Offers, Record, Unreadable, VersionHash};
 use crate::domain::pull_request::text::Body;
 use crate::domain::types::collections::grouped;
 use crate::domain::types::diagnostic::Diagnostic;
@@ -43,6 +43,9 @@ pub struct BranchHistory {
     /// The open one's offers, by their hash. Its record may have no room for them, or be erased.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     offers: BTreeMap<String, Offers>,
+    /// What the open one's text still declines, though that hold has ended.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    freed: BTreeSet<VersionHash>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -185,6 +188,18 @@ impl BranchHistory {
         }
     }
 
+    pub(super) fn end_hold(&mut self, version: &VersionHash) {
+        self.holds.merged.remove(version);
+        if self
+            .holds
+            .declined
+            .remove(version)
+            .is_some_and(|hold| hold.pull.is_some() && hold.pull == self.open)
+        {
+            self.freed.insert(version.clone());
+        }
+    }
+
     fn may_have_changed(&self, finished: &PullRequest, has_open: bool) -> bool {
         finished.number > self.newest
             || self.open == Some(finished.number)
@@ -208,7 +223,9 @@ impl BranchHistory {
             let declined = ticked
                 .chain(earlier)
                 .map(|version| (version.clone(), record.tags.get(version).cloned()));
-            self.holds.add(declined.collect(), number, false);
+            let mut declined = Offers::from_iter(declined);
+            self.freed.retain(|version| declined.remove(version).is_some());
+            self.holds.add(declined, number, false);
         }
         if body.asks_to_start_over() {
             self.holds = Holds::default();

@@ -198,7 +198,13 @@ impl PullHistory {
     /// Ends the holds with these ids.
     pub fn free(&mut self, ids: &BTreeSet<String>) {
         for (name, branch) in self.branches.iter_mut().filter(|_| !ids.is_empty()) {
-            branch.holds.retain(|version, hold| !ids.contains(&id(name, version, hold)));
+            let ticked = branch
+                .holds
+                .iter()
+                .filter(|(version, hold, _)| ids.contains(&id(name, version, hold)));
+            for version in Vec::from_iter(ticked.map(|(version, ..)| version.clone())) {
+                branch.end_hold(&version);
+            }
         }
     }
 
@@ -229,8 +235,7 @@ impl PullHistory {
         }
         for (name, version) in ended {
             if let Some(branch) = self.branches.get_mut(&name) {
-                branch.holds.declined.remove(&version);
-                branch.holds.merged.remove(&version);
+                branch.end_hold(&version);
             }
         }
     }
