@@ -324,8 +324,9 @@ impl Reader<'_> {
     /// The words that listed tags have in the place of this one, if they are alike in all but
     /// their numbers and hashes.
     fn others_at(&self, start: usize, word: &str) -> BTreeSet<&str> {
-        fn outline(tag: &str) -> impl Iterator<Item = &str> {
-            tag.split(['-', '_', '.']).map(|word| if is_hex(word) { "" } else { stem(word) })
+        fn outline(tag: &str) -> impl Iterator<Item = Option<&str>> {
+            let words = tag.split(['-', '_', '.']);
+            words.map(|word| Some(stem(word)).filter(|stem| !is_hex(word) && !stem.is_empty()))
         }
         let position = outline(&self.tag[..start + word.len()]).count() - 1;
         let own = Vec::from_iter(outline(self.tag));

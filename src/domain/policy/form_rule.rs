@@ -159,7 +159,11 @@ impl FormRule {
 
     /// A tag without what is `fixed`.
     pub fn varying_part<'a>(&self, tag: &'a str) -> Option<&'a str> {
-        tag.strip_prefix(&self.fixed[0])?.strip_suffix(&self.fixed[1])
+        // Comparing with an empty string is slow on some processors, and this is asked of every tag.
+        match &self.fixed {
+            [start, end] if start.is_empty() && end.is_empty() => Some(tag),
+            [start, end] => tag.strip_prefix(start)?.strip_suffix(end),
+        }
     }
 
     /// The highest tag that is an update of either type, whatever `versions` says.

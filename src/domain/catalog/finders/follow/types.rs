@@ -14,7 +14,7 @@ use crate::domain::types::budget::Budget;
 use crate::domain::types::diagnostic::{Code, Diagnostic, Location};
 use crate::domain::types::image::Image;
 use crate::domain::types::tree::Tree;
-use crate::domain::yaml::{Node, text_of};
+use crate::domain::yaml::{Node, mentions, text_of};
 
 /// Finds the images or charts that files of one format name.
 pub trait FormatFinder: Sync {
@@ -48,6 +48,14 @@ pub struct FormatContext<'a> {
 }
 
 impl<'a> FormatContext<'a> {
+    /// Whether a build could make of any object more than its own file says.
+    pub fn may_alter_objects(&self) -> bool {
+        const WORDS: [&str; 5] =
+            ["patches", "replacements", "transformers", "postBuild", "ResourceSet"];
+        let mut files = self.tree.yaml().filter_map(|(_, bytes)| bytes.ok());
+        files.any(|bytes| WORDS.iter().any(|word| mentions(bytes, word)))
+    }
+
     /// The releases, charts and their sources, as each cluster applies them.
     pub fn layout(&self) -> &Layout {
         self.layout

@@ -50,7 +50,7 @@ impl FormatFinder for Charts {
             (lock::of(file).is_some() || has_charts() || has_objects())
                 && !is_chart_template(context.tree, file)
         });
-        let (mut found, mut has_objects) = (Vec::new(), false);
+        let (mut found, mut has_objects, mut has_releases) = (Vec::new(), false, false);
         for (file, parsed) in &files {
             for object in parsed.objects() {
                 let charts = object.items_at("helmCharts").filter(|_| path::is_kustomization(file));
@@ -63,10 +63,12 @@ impl FormatFinder for Charts {
                     Err("an overlay replaces this version, or no build links it to a HelmRepository".to_owned())
                 });
                 let alone = Vec::from_iter(alone.into_iter().chain(of_application(object)));
-                has_objects |= !alone.is_empty() || object.text_at("kind") == Some("HelmRelease");
+                has_objects |= !alone.is_empty();
+                has_releases |= object.text_at("kind") == Some("HelmRelease");
                 found.extend(alone.iter().map(|chart| chart.reference(context).provisional()));
             }
         }
+        let has_objects = has_objects || (has_releases && context.may_alter_objects());
         found.extend(has_objects.then(|| flux::applied(context)).into_iter().flatten());
         found
     }

@@ -45,7 +45,8 @@ pub fn values(context: &FormatContext<'_>, search: &ImageSearch<'_>) -> Vec<(Str
     let stacks =
         stacks.into_iter().filter_map(|(file, layers)| Some((file, merged(&layers, files).ok()??)));
     let has_releases =
-        search.objects().any(|(_, object)| object.text_at("kind") == Some("HelmRelease"));
+        search.objects().any(|(_, object)| object.text_at("kind") == Some("HelmRelease"))
+            && context.may_alter_objects();
     stacks.chain(has_releases.then(|| patched_releases(context)).into_iter().flatten()).collect()
 }
 
