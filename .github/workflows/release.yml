@@ -61,10 +61,10 @@ jobs:
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --target "$TARGET"
       - run: |
           # shellcheck disable=SC2086 # Each tag is a word.
-          pipx run maturin==1.17.3 build --release --target "$TARGET" --out dist ${TAGS:+--compatibility $TAGS}
+          pipx run maturin==1.17.3 build --profile dist --target "$TARGET" --out dist ${TAGS:+--compatibility $TAGS}
       - run: |
-          "target/$TARGET/release/imagebump" demo
-          .github/action/package.sh archive "target/$TARGET/release/imagebump" dist
+          "target/$TARGET/dist/imagebump" demo
+          .github/action/package.sh archive "target/$TARGET/dist/imagebump" dist
       - uses: actions/upload-artifact@v6
         with:
           name: ${{ matrix.target }}
@@ -90,7 +90,7 @@ jobs:
         with:
           persist-credentials: false
       - run: |
-          docker build --tag "$IMAGE" \
+          docker build --tag "$IMAGE" --build-arg PROFILE=dist \
             --label "org.opencontainers.image.source=$GITHUB_SERVER_URL/$GITHUB_REPOSITORY" \
             --label "org.opencontainers.image.revision=$GITHUB_SHA" \
             --label "org.opencontainers.image.version=${GITHUB_REF_NAME#v}" .
