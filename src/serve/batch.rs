@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use tracing::Instrument;
 
 use super::ServeOptions;
+use super::packed::PackedTargets;
 use super::state::{Due, Last, SharedState};
 use crate::domain::report::{Report, ReportedState};
 use crate::sync;
@@ -56,9 +57,11 @@ fn finish(shared: &SharedState, due: &Due, started: Timestamp, mut report: Repor
         automation.branch_status.iter_mut().for_each(|branch_status| branch_status.body = None);
     }
     // A copy has no spare room, and frees what the repository's own thread had allocated.
-    (report.targets, report.automations) = (report.targets.clone(), report.automations.clone());
-    let last = Arc::new(Last { started, finished: Timestamp::now(), report });
-    let before = shared.lock().finish(due, last.clone());
+    report.automations = report.automations.clone();
+    let unpacked = std::mem::take(&mut report.targets);
+    let targets = PackedTargets::of(&unpacked);
+    let last = Arc::new(Last { started, finished: Timestamp::now(), report, targets });
+    let before = shared.lock().finish(due, last.clone(), &unpacked);
     shared.changed.notify_one();
 
     let (_within, report) = (span(due).entered(), &last.report);
@@ -68,7 +71,7 @@ fn finish(shared: &SharedState, due: &Due, started: Timestamp, mut report: Repor
             log(diagnostic);
         }
     }
-    let count = |state| report.targets.iter().filter(|target| target.state == state).count();
+    let count = |state| last.targets.count(state);
     tracing::info!(
         ok = !report.has_errors(),
         seconds = last.seconds(),

@@ -125,7 +125,7 @@ fn gauges(registry: &mut Registry, status: &Status) {
         succeeded(own(), last_success.map_or(0, |time| time.as_second()));
         pulls(own(), last.open_pulls() as i64);
         for state in ReportedState::ALL {
-            let count = last.report.count(state);
+            let count = last.targets.count(state);
             values(labels([("repository", name), ("state", &json_name(state))]), count as i64);
         }
         for (cause, updates) in grouped(&last.report.waits, |update| update.cause) {

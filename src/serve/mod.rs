@@ -6,6 +6,7 @@
 mod batch;
 mod hooks;
 mod metrics;
+mod packed;
 mod page;
 mod registry_webhooks;
 mod routes;
@@ -23,8 +24,8 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures::StreamExt;
 use futures::stream::FuturesUnordered;
+use futures::{FutureExt, StreamExt};
 use jiff::Timestamp;
 
 use signals::{Signal, Signals};
@@ -39,6 +40,9 @@ use crate::versions::oci::Routes;
 
 /// The clock may be set, or the machine suspended, while the loop sleeps.
 const LONGEST_SLEEP: Duration = Duration::from_secs(10);
+
+/// Each look at the schedule visits every job, so one is not made for each pass that ends.
+const SHORTEST_SLEEP: Duration = Duration::from_millis(25);
 
 /// What the command line says.
 pub struct ServeOptions {
@@ -87,7 +91,7 @@ impl ServeOptions {
             let pause = next.map_or(LONGEST_SLEEP, until);
             tokio::select! {
                 Some(()) = batches.next() => {}
-                () = shared.changed.notified() => {}
+                () = tokio::time::sleep(SHORTEST_SLEEP).then(|()| shared.changed.notified()) => {}
                 () = tokio::time::sleep(pause.min(LONGEST_SLEEP)) => {}
                 signal = signals.next() => match signal {
                     Signal::Reload => self.reload(&shared, &limiter),

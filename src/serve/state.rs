@@ -9,11 +9,12 @@ use tokio::sync::Notify;
 
 use super::Setup;
 use super::metrics::Metrics;
+use super::packed::PackedTargets;
 use super::scheduler::Scheduler;
 use super::subscriptions::{Match, Subscriptions};
 use crate::config::RepoConfig;
 use crate::domain::pull_request::BranchAction;
-use crate::domain::report::Report;
+use crate::domain::report::{Report, TargetReport};
 use crate::domain::types::diagnostic::Diagnostic;
 use crate::forge::RepoSummary;
 use crate::forge::webhook::WebhookEvent;
@@ -79,7 +80,9 @@ pub struct Job {
 pub struct Last {
     pub started: Timestamp,
     pub finished: Timestamp,
+    /// Without its targets.
     pub report: Report,
+    pub targets: PackedTargets,
 }
 
 /// A job that is to start now.
@@ -166,11 +169,16 @@ impl ServerState {
     }
 
     /// Returns the result of the pass before.
-    pub fn finish(&mut self, due: &Due, last: Arc<Last>) -> Option<Arc<Last>> {
+    pub fn finish(
+        &mut self,
+        due: &Due,
+        last: Arc<Last>,
+        targets: &[TargetReport],
+    ) -> Option<Arc<Last>> {
         self.scheduler.finish(&due.repository.key);
         let job = self.jobs.get_mut(&due.name)?;
         self.metrics.count_pass(&due.name, &last);
-        job.subscriptions.learn(&last.report, &self.setup.routes);
+        job.subscriptions.learn(&last.report, targets, &self.setup.routes);
         if !last.report.has_errors() {
             job.last_success = Some(last.finished);
         }

@@ -123,7 +123,10 @@ fn results<S: Serializer>(last: &Option<Arc<Last>>, out: S) -> Result<S::Ok, S::
     let mut fields = out.serialize_struct("Results", 5)?;
     fields.serialize_field("waiting", &report.waits)?;
     fields.serialize_field("lastPass", &pass)?;
-    fields.serialize_field("targets", &report.targets)?;
+    fields.serialize_field(
+        "targets",
+        &last.as_ref().map(|last| last.targets.unpack()).unwrap_or_default(),
+    )?;
     fields.serialize_field("automations", &report.automations)?;
     fields.serialize_field("diagnostics", &report.diagnostics)?;
     fields.end()

@@ -5,7 +5,7 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use crate::config::RepoConfig;
 use crate::domain::pull_request::{AutoMerge, OpenChecks};
-use crate::domain::report::Report;
+use crate::domain::report::{Report, TargetReport};
 use crate::domain::types::image::Image;
 use crate::forge::EVERY_REPOSITORY;
 use crate::forge::webhook::WebhookEvent;
@@ -33,7 +33,7 @@ pub struct Subscriptions {
 }
 
 impl Subscriptions {
-    pub fn learn(&mut self, report: &Report, routes: &Routes) {
+    pub fn learn(&mut self, report: &Report, targets: &[TargetReport], routes: &Routes) {
         // A pass that failed may have missed some.
         self.has_no_errors = !report.has_errors();
         if self.has_no_errors {
@@ -46,7 +46,7 @@ impl Subscriptions {
         self.awaits_merge |=
             report.branch_statuses().any(|status| status.checks == Some(OpenChecks::Failed));
         let as_written: BTreeSet<_> =
-            report.targets.iter().filter_map(|target| target.image.as_ref()).collect();
+            targets.iter().filter_map(|target| target.image.as_ref()).collect();
         for image in as_written.into_iter().filter_map(|name| Image::parse(name).ok()) {
             let names = routes.mirrored(&image).into_iter().chain([image]);
             self.images.extend(names.map(|image| [hash(&image.host), hash(&image.path)]));

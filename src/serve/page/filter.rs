@@ -1,6 +1,6 @@
 //! What a visitor has narrowed the status page to.
 
-use crate::domain::report::{TargetReport, WaitingUpdate, json_name};
+use crate::domain::report::{WaitingUpdate, json_name};
 use crate::serve::status::JobStatus;
 
 /// Each is in lower case, and empty if it narrows nothing.
@@ -27,14 +27,14 @@ impl PageFilter {
             "failing" => job.is_failing(),
             _ => job.waits().iter().any(|update| self.has_wait(update)),
         };
-        let mut targets = job.last.iter().flat_map(|last| &last.report.targets);
+        let mut versions = job.last.iter().flat_map(|last| last.targets.versions());
         has_state
             && has(&job.name, &self.repository)
-            && (self.image.is_empty() || targets.any(|target| self.has_target(target)))
+            && (self.image.is_empty() || versions.any(|(image, _)| self.has_image(image)))
     }
 
-    pub fn has_target(&self, target: &TargetReport) -> bool {
-        has(target.image.as_ref().unwrap_or(&target.policy), &self.image)
+    pub fn has_image(&self, name: &str) -> bool {
+        has(name, &self.image)
     }
 
     pub fn has_wait(&self, update: &WaitingUpdate) -> bool {

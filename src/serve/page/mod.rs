@@ -12,6 +12,7 @@ use url::Url;
 use badge::Badge;
 use filter::PageFilter;
 
+use super::packed::PackedTargets;
 use super::status::{JobStatus, Status};
 use crate::domain::report::{
     AutomationReport, ReportedState, TargetReport, WaitCause, WaitingUpdate, json_name,
@@ -58,23 +59,22 @@ impl StatusPage<'_> {
         all
     }
 
-    fn targets<'t>(&self, targets: &'t [TargetReport]) -> Vec<&'t TargetReport> {
-        let mut sorted =
-            Vec::from_iter(targets.iter().filter(|target| self.filter.has_target(target)));
+    fn targets(&self, targets: &PackedTargets) -> Vec<TargetReport> {
+        let mut sorted = targets.unpack();
+        sorted.retain(|target| {
+            self.filter.has_image(target.image.as_ref().unwrap_or(&target.policy))
+        });
         sorted.sort_by_key(|target| target.state == ReportedState::Current);
         sorted
     }
 
     /// For the images that were searched for, the repositories that have each version.
-    fn versions(&self) -> Vec<(&str, String, String)> {
+    fn versions(&self) -> Vec<(&str, &str, String)> {
         let mut all = BTreeMap::<_, BTreeSet<_>>::new();
         for job in self.jobs.iter().filter(|_| !self.filter.image.is_empty()) {
-            let targets = job.last.iter().flat_map(|last| &last.report.targets);
-            for target in targets.filter(|target| self.filter.has_target(target)) {
-                let image = target.image.as_deref().unwrap_or(&target.policy);
-                all.entry((image, brief(target, &target.value)))
-                    .or_default()
-                    .insert(job.name.as_str());
+            let versions = job.last.iter().flat_map(|last| last.targets.versions());
+            for version in versions.filter(|(image, _)| self.filter.has_image(image)) {
+                all.entry(version).or_default().insert(job.name.as_str());
             }
         }
         let names = |all: BTreeSet<&str>| {
@@ -145,7 +145,7 @@ fn wanted(target: &TargetReport) -> Option<&str> {
 }
 
 /// A value without its image's name, and with only the start of a digest.
-fn brief(target: &TargetReport, value: &str) -> String {
+pub fn brief(target: &TargetReport, value: &str) -> String {
     let image = target.image.as_deref();
     let tag = image.and_then(|image| value.strip_prefix(image)?.strip_prefix([':', '@']));
     match tag.unwrap_or(value).split_once("sha256:") {
