@@ -3,7 +3,7 @@ ARG BUILD_IMAGE=docker.io/library/rust:1.95-slim-trixie
 ARG RUNTIME_IMAGE=docker.io/library/debian:trixie-slim
 
 FROM ${BUILD_IMAGE} AS build
-# `dev` is for testing this file: it builds sooner, and the program is slow.
+# A release uses `dist`. `dev` is only for testing this file: it builds sooner, and the program is slow.
 ARG PROFILE=release
 WORKDIR /src
 COPY . .

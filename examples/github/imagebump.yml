@@ -8,7 +8,7 @@ on:
 permissions:
   contents: write
   pull-requests: write
-  issues: write
+  issues: write # for `dashboard: true` in .imagebump.yaml
   checks: read
   statuses: read
 concurrency: imagebump
@@ -17,5 +17,3 @@ jobs:
     runs-on: ubuntu-latest
     steps:
       - uses: OWNER/imagebump@v0.2.0
-        with:
-          settings: "defaults: {dashboard: true}"
