@@ -208,8 +208,13 @@ def repositories(bench: Bench) -> Iterator[Row]:
     )
 
 
+def small_fleet(bench: Bench) -> Fleet:
+    """One repository of 50 files and 10 images, with its tags in the registry."""
+    return published(bench, fleets.teams(bench.registry.host, list(range(10)), 1, 50))
+
+
 def ballast(bench: Bench) -> Iterator[Row]:
-    fleet = published(bench, fleets.teams(bench.registry.host, list(range(10)), 1, 50))
+    fleet = small_fleet(bench)
 
     def fetched(more: dict[str, bytes], earlier: int) -> tuple[int, int]:
         """The objects in the cache after a pass, and the bytes that Gitea sent."""
@@ -231,14 +236,11 @@ def ballast(bench: Bench) -> Iterator[Row]:
 
 def webhook(bench: Bench) -> Iterator[Row]:
     """From a registry's webhook to the edit of the pull request. Our share is all but the floor."""
-    fleet = published(bench, fleets.teams(bench.registry.host, list(range(10)), 1, 50))
-    project, folder = (
-        bench.host(commit(bench.folder() / "bare", encoded(fleet.files))),
-        bench.folder(),
-    )
+    fleet = small_fleet(bench)
+    project = bench.host(commit(bench.folder() / "bare", encoded(fleet.files)))
     entry = {"url": f"{bench.relay.url}/{project}", "forge": "gitea"}
     times = []
-    with bench.serving(folder, [entry]) as served:
+    with bench.serving(bench.folder(), [entry]) as served:
         served.await_pass()
         for number in range(2 * bench.runs + 1):
             bench.settle()
@@ -255,14 +257,11 @@ def webhook(bench: Bench) -> Iterator[Row]:
 
 def serve(bench: Bench) -> Iterator[Row]:
     """Each pass is woken by a webhook, and every tenth finds a new tag."""
-    fleet = published(bench, fleets.teams(bench.registry.host, list(range(10)), 1, 50))
-    project, folder = (
-        bench.host(commit(bench.folder() / "bare", encoded(fleet.files))),
-        bench.folder(),
-    )
+    fleet = small_fleet(bench)
+    project = bench.host(commit(bench.folder() / "bare", encoded(fleet.files)))
     entry = {"url": f"{bench.gitea}/{project}", "forge": "gitea"}
     samples = []
-    with bench.serving(folder, [entry]) as served:
+    with bench.serving(bench.folder(), [entry]) as served:
         for number in range(200):
             served.await_pass()
             time.sleep(0.05)
