@@ -1,5 +1,4 @@
-/// musl's own allocator is slow.
-#[cfg(target_env = "musl")]
+/// It saves a tenth of a pass's CPU time over glibc's allocator, and far more over musl's.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 

@@ -3,7 +3,7 @@
 use jiff::{SignedDuration, Timestamp};
 
 use super::context::RepoContext;
-use crate::domain::pull_request::{BranchAction, BranchStatus, OpenChecks};
+use crate::domain::pull_request::{BranchAction, BranchStatus, CHECKS_DEADLINE, OpenChecks};
 use crate::domain::report::Report;
 use crate::domain::types::diagnostic::Problem;
 use crate::domain::types::forge::CheckState;
@@ -12,8 +12,6 @@ use crate::sys::disk_cache::DiskCache;
 
 /// How long after a commit its first check may still appear.
 const START: SignedDuration = SignedDuration::from_mins(10);
-/// After which checks that have not ended never will.
-const END: SignedDuration = SignedDuration::from_hours(24);
 
 /// `settled` has the commits whose checks need not be read again. A failure here fails no pass.
 pub async fn note_checks(repo: &RepoContext<'_>, settled: &DiskCache, report: &mut Report) {
@@ -45,7 +43,7 @@ async fn read(
     let age = Timestamp::now().duration_since(repo.git.tip_commit(tip).await?.time);
     Ok(match forge.merge_status(pull.number, tip).await?.checks {
         CheckState::Failed => Some(OpenChecks::Failed),
-        CheckState::Pending if age < END => Some(OpenChecks::Awaited),
+        CheckState::Pending if age < CHECKS_DEADLINE => Some(OpenChecks::Awaited),
         _ if age < START => Some(OpenChecks::Awaited),
         _ => {
             settled.put(&key, &());

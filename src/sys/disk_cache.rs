@@ -1,7 +1,7 @@
 //! Small records on disk, by key. They may be lost at any time: a record that is not intact is not there.
 
 use std::fs::File;
-use std::io::Read;
+use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
@@ -78,8 +78,12 @@ impl DiskCache {
 
     /// Replaces the record in one step. A failure is only logged.
     pub fn put(&self, key: &str, record: &impl Serialize) {
-        if let (Some(_), Ok(record)) = (&self.folder, serde_json::to_string(record)) {
-            self.put_file(key, &mut format!("{}\n{record}", checksum(key, &record)).as_bytes());
+        if let (Some(folder), Ok(record)) = (&self.folder, serde_json::to_string(record)) {
+            let text = format!("{}\n{record}", checksum(key, &record));
+            // A first one needs no rename: until it is whole, its checksum does not fit.
+            if create(&folder.join(file_name(key)), &text).is_err() {
+                self.put_file(key, &mut text.as_bytes());
+            }
         }
     }
 
@@ -114,6 +118,13 @@ impl DiskCache {
             .and_then(|folder| tempfile::tempfile_in(folder).ok())
             .map_or_else(tempfile::tempfile, Ok)
     }
+}
+
+fn create(path: &Path, text: &str) -> io::Result<()> {
+    let mut options = File::options();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    options.write(true).create_new(true).open(path)?.write_all(text.as_bytes())
 }
 
 fn write(folder: &Path, key: &str, content: &mut dyn Read) -> io::Result<()> {

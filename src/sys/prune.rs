@@ -77,8 +77,13 @@ impl CacheEntry {
         {
             return None;
         }
-        let files = WalkDir::new(path.with_extension("")).into_iter().flatten();
-        let bytes = files.filter_map(|file| Some(file.metadata().ok()?.len())).sum();
+        let bytes = match folder {
+            CacheFolder::Git => {
+                let files = WalkDir::new(path.with_extension("")).into_iter().flatten();
+                files.filter_map(|file| Some(file.metadata().ok()?.len())).sum()
+            }
+            _ => metadata.len(),
+        };
         Some(Self { used: metadata.modified().ok()?, bytes, path })
     }
 

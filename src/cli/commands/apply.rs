@@ -1,6 +1,6 @@
 //! The commands `plan` and `apply`.
 
-use super::folder::Opened;
+use super::folder::{Opened, leave_to_exit};
 use crate::cli::args::{Apply, Common, Folder};
 use crate::cli::console::Console;
 use crate::cli::output::text;
@@ -32,5 +32,7 @@ pub async fn plan(
         });
     }
     let text = || text::folder(&report, &edits.concat(), apply.is_some());
-    Ok(console.publish(&report, text) && !report.has_errors())
+    let is_well = console.publish(&report, text) && !report.has_errors();
+    leave_to_exit((services, tree, plan, report));
+    Ok(is_well)
 }

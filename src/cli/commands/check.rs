@@ -44,7 +44,9 @@ pub async fn check(args: &Check, common: &Common, console: &Console) -> Result<b
             sections(findings.coverage.as_deref().map(listing).into_iter().chain([found]))
         }),
     };
-    Ok(published && findings.pass(args.strict))
+    let is_well = published && findings.pass(args.strict);
+    folder::leave_to_exit((opened, catalog));
+    Ok(is_well)
 }
 
 fn listing(images: &[report::Covered]) -> String {

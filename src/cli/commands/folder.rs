@@ -117,3 +117,8 @@ impl Supplies {
 pub fn skipped_files(inventory: &Inventory) -> impl Iterator<Item = Diagnostic> {
     inventory.unread.iter().map(|error| Diagnostic { code: Code::SkippedFile, ..error.clone() })
 }
+
+/// The process is about to end, and freeing these piece by piece takes a twentieth of its time.
+pub fn leave_to_exit(values: impl Sized) {
+    std::mem::forget(values);
+}

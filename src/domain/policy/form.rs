@@ -267,9 +267,8 @@ impl Reader<'_> {
             _ => name,
         };
         let letters = named.split(|c: char| c.is_ascii_digit()).next().unwrap_or_default();
-        let others = self.others_at(start, word);
-        let numbers =
-            others.iter().filter(|other| stem(other) == name && other.len() > name.len()).count();
+        let is_number = |other: &&str| stem(other) == name && other.len() > name.len();
+        let numbers = || self.others_at(start, word).into_iter().filter(is_number).count();
         let is_short = digits.len() <= 2;
         let has_hash = self.tag.split(['-', '_', '.']).any(is_hash);
         let doubt = || Err(NoForm::DoubtfulNumber(word.to_owned()));
@@ -287,7 +286,7 @@ impl Reader<'_> {
             _ if name.is_empty()
                 && matches!(digits.len(), 7 | 8)
                 && date(word).is_none()
-                && numbers < 3 =>
+                && numbers() < 3 =>
             {
                 doubt()
             }
@@ -305,7 +304,7 @@ impl Reader<'_> {
             Before::Release if name.is_empty() => Ok(self.has_core || has_hash || !is_short),
             Before::Word(_) if is_dotted && self.has_core => Ok(true),
             _ if self.has_core => {
-                if self.is_shared(start + word.len()) && numbers < MANY {
+                if self.is_shared(start + word.len()) && numbers() < MANY {
                     Ok(false)
                 } else {
                     doubt()
@@ -315,7 +314,7 @@ impl Reader<'_> {
                 Ok(true)
             }
             _ if is_short => Ok(false),
-            Before::Word(_) if name.is_empty() && numbers >= MANY => Ok(true),
+            Before::Word(_) if name.is_empty() && numbers() >= MANY => Ok(true),
             _ if self.tag == word => Err(NoForm::UnknownScheme),
             _ => doubt(),
         }

@@ -196,7 +196,7 @@ impl FormRule {
     /// commit hash.
     pub fn has_rival(&self, tag: &str, others: &[String]) -> bool {
         let has_unordered_part = self.form.0.contains(&TagPiece::Hash) || self.without_build(tag).1;
-        let rank = self.rank(tag).filter(|_| has_unordered_part);
+        let rank = has_unordered_part.then(|| self.rank(tag)).flatten();
         rank.is_some() && others.iter().any(|other| other != tag && self.rank(other) == rank)
     }
 

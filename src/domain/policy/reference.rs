@@ -124,18 +124,10 @@ pub enum KeyMeaning {
 
 /// The words of a key, in lower case: `sweeperImage`, `sweeper_image` and `SWEEPER-IMAGE` agree.
 pub fn words(key: &str) -> Vec<String> {
-    let (mut words, mut after_small) = (vec![String::new()], false);
-    for c in key.chars() {
-        if !c.is_ascii_alphanumeric() || (after_small && c.is_ascii_uppercase()) {
-            words.push(String::new());
-        }
-        words.last_mut().into_iter().for_each(|word| {
-            word.extend(c.is_ascii_alphanumeric().then(|| c.to_ascii_lowercase()))
-        });
-        after_small = c.is_ascii_lowercase() || c.is_ascii_digit();
-    }
-    words.retain(|word| !word.is_empty());
-    words
+    let is_hump = |a: &u8, b: &u8| !a.is_ascii_uppercase() && b.is_ascii_uppercase();
+    let parts = key.as_bytes().split(|byte| !byte.is_ascii_alphanumeric());
+    let words = parts.flat_map(|part| part.chunk_by(|a, b| !is_hump(a, b)));
+    words.map(|word| String::from_utf8_lossy(word).to_ascii_lowercase()).collect()
 }
 
 /// The part that a key names, and the stem that tells its image from others in the same map. The

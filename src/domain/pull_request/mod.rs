@@ -41,7 +41,7 @@ pub use observed::ObservedBranch;
 pub use orphans::LiveAutomations;
 pub use owner::BranchOwner;
 pub use proposal::Proposal;
-pub use qualify::{FAILED_CHECK, Readiness, Wait, objection, readiness};
+pub use qualify::{CHECKS_DEADLINE, FAILED_CHECK, Readiness, Wait, objection, readiness};
 pub use record::{Record, hash};
 pub use split::bumps::AutomationBumps;
 pub use split::names::{branches, is_well_formed, parts};

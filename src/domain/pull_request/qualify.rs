@@ -16,7 +16,7 @@ pub const FAILED_CHECK: &str =
 /// Where no check is required, how long the slow ones get to appear.
 const GRACE: SignedDuration = SignedDuration::from_secs(60);
 /// After which checks that have not ended never will.
-const PATIENCE: SignedDuration = SignedDuration::from_hours(24);
+pub const CHECKS_DEADLINE: SignedDuration = SignedDuration::from_hours(24);
 /// How soon to ask a forge again that has not made up its mind.
 const SOON: SignedDuration = SignedDuration::from_secs(15);
 
@@ -111,7 +111,7 @@ pub fn readiness(
     };
     Readiness::Wait(match (objection(status), checks, mergeable) {
         (Some(wait), ..) => wait,
-        _ if awaits_checks && now.duration_since(made) > PATIENCE => Wait::lasting(
+        _ if awaits_checks && now.duration_since(made) > CHECKS_DEADLINE => Wait::lasting(
             AutoMerge::on,
             "its checks have not ended after a day",
             "start them, or merge it by hand; what a workflow's own token pushes starts no workflow",

@@ -95,11 +95,9 @@ pub enum Encoding {
 impl Encoding {
     /// YAML's rule: a stream starts with its byte order mark or with an ASCII character.
     fn detect(bytes: &[u8]) -> Self {
-        match (encoding_rs::Encoding::for_bom(bytes), bytes) {
-            (Some((marked, _)), _) if marked == UTF_16BE => Self::Utf16Be,
-            (Some((marked, _)), _) if marked == UTF_16LE => Self::Utf16Le,
-            (_, [0, ..]) => Self::Utf16Be,
-            (_, [_, 0, ..]) => Self::Utf16Le,
+        match bytes {
+            [0xfe, 0xff, ..] | [0, ..] => Self::Utf16Be,
+            [0xff, 0xfe, ..] | [_, 0, ..] => Self::Utf16Le,
             _ => Self::Utf8,
         }
     }

@@ -1,12 +1,13 @@
 //! Opens a file as YAML, or says why it is none.
 
 use std::borrow::Cow;
+use std::rc::Rc;
 
 use memchr::memmem;
 
+use super::Lines;
 use super::node::Node;
-use super::parse::Parsed;
-use super::{Lines, parse};
+use super::parse::{Parsed, SyntaxError, parse_documents, parse_file};
 use crate::domain::types::diagnostic::{Code, Diagnostic, Location, Problem};
 use crate::domain::types::text::is_wide;
 
@@ -18,24 +19,32 @@ pub struct YamlFile<'a> {
 impl<'a> YamlFile<'a> {
     pub fn open(file: &str, bytes: &'a [u8]) -> Result<Self, Diagnostic> {
         let text = text_of(file, bytes)?;
-        let parsed = parse::parse_file(file, text).map_err(|error| {
-            let (what, remedy) = match error.is_limit {
-                true => ("the file is past a limit", "split or simplify it"),
-                false => ("not valid YAML", "correct the syntax"),
-            };
-            fault(file, error.line, &format!("{what}: {}", error.message), remedy)
-        })?;
-        Ok(Self { text, parsed })
+        Ok(Self { text, parsed: parse_file(file, text).map_err(|error| invalid(file, error))? })
     }
 
-    /// Whether SOPS encrypted the file. Its checksum covers the clear values too.
     pub fn is_sops(&self) -> bool {
-        self.parsed.documents.iter().filter_map(|root| root.get("sops")).any(is_sops_metadata)
+        is_sops(&self.parsed.documents)
     }
 }
 
-fn is_sops_metadata(node: &Node) -> bool {
-    ["mac", "lastmodified", "version"].iter().any(|key| node.get(key).is_some())
+/// The documents of a file that is not going to be edited.
+pub fn documents_of(file: &str, bytes: &[u8]) -> Result<Vec<Rc<Node>>, Diagnostic> {
+    parse_documents(file, text_of(file, bytes)?).map_err(|error| invalid(file, error))
+}
+
+/// Whether SOPS encrypted their file. Its checksum covers the clear values too.
+pub fn is_sops(documents: &[Rc<Node>]) -> bool {
+    let is_metadata =
+        |node: &Node| ["mac", "lastmodified", "version"].iter().any(|key| node.get(key).is_some());
+    documents.iter().filter_map(|root| root.get("sops")).any(is_metadata)
+}
+
+fn invalid(file: &str, error: SyntaxError) -> Diagnostic {
+    let (what, remedy) = match error.is_limit {
+        true => ("the file is past a limit", "split or simplify it"),
+        false => ("not valid YAML", "correct the syntax"),
+    };
+    fault(file, error.line, &format!("{what}: {}", error.message), remedy)
 }
 
 pub fn text_of<'a>(file: &str, bytes: &'a [u8]) -> Result<&'a str, Diagnostic> {

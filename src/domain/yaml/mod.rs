@@ -18,7 +18,7 @@ use std::ops::Range;
 
 pub use comment_edits::{Splice, comment_after, holds_the_same, newline, spliced, without_lines};
 pub use comments::{Anchorage, Comment, MAX_NESTED_BLOCKS, comments_with};
-pub use file::{YamlFile, mentions, narrowed, text_of};
+pub use file::{YamlFile, documents_of, is_sops, mentions, narrowed, text_of};
 pub use insert::{Assignment, KeyStep};
 pub use node::Node;
 pub use parse::{Parsed, parse_file, parse_inner};

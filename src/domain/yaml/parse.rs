@@ -79,7 +79,12 @@ pub fn parse(text: &str) -> Result<Parsed, SyntaxError> {
 }
 
 pub fn parse_file(file: &str, text: &str) -> Result<Parsed, SyntaxError> {
-    read(text, file.into(), &|line| line)
+    read(Builder { text, file: file.into(), notes_values: true, ..Builder::default() }, &|n| n)
+}
+
+/// For what is only read, and so needs no places for edits.
+pub fn parse_documents(file: &str, text: &str) -> Result<Vec<Rc<Node>>, SyntaxError> {
+    Ok(read(Builder { text, file: file.into(), ..Builder::default() }, &|n| n)?.documents)
 }
 
 /// The documents in a scalar's text. Their nodes have their places in the scalar's file.
@@ -90,14 +95,14 @@ pub fn parse_inner(scalar: &Node) -> Result<Vec<Rc<Node>>, SyntaxError> {
 pub(super) fn parse_scalar(scalar: &Node) -> Result<Parsed, SyntaxError> {
     let keeps_lines = matches!(scalar.kind, NodeKind::Scalar { style: Style::Literal, .. });
     let line = |inner: usize| scalar.line + if keeps_lines { inner.saturating_sub(1) } else { 0 };
-    read(scalar.text().unwrap_or_default(), Rc::clone(&scalar.file), &line)
+    let (text, file) = (scalar.text().unwrap_or_default(), Rc::clone(&scalar.file));
+    read(Builder { text, file, notes_values: true, ..Builder::default() }, &line)
 }
 
-/// `outer` turns a line of `text` into one of `file`.
-fn read(text: &str, file: Rc<str>, outer: &dyn Fn(usize) -> usize) -> Result<Parsed, SyntaxError> {
-    let mut options = Options::default();
+/// `outer` turns a line of the builder's text into one of its file.
+fn read(mut builder: Builder<'_>, outer: &dyn Fn(usize) -> usize) -> Result<Parsed, SyntaxError> {
+    let (text, mut options) = (builder.text, Options::default());
     options.max_buffered_comment_events = MAX_COMMENTS_IN_A_ROW;
-    let mut builder = Builder { text, file, ..Builder::default() };
     for item in Parser::new_from_str_with_options(text, options) {
         let (event, span) = item.map_err(|error| {
             let limit = match error.kind() {
@@ -145,6 +150,8 @@ fn too_deep() -> String {
 struct Builder<'a> {
     text: &'a str,
     file: Rc<str>,
+    /// Whether it fills [`Parsed::values`].
+    notes_values: bool,
     parsed: Parsed,
     open: Vec<Collection>,
     anchors: HashMap<usize, Rc<Node>>,
@@ -160,6 +167,7 @@ struct Collection {
     start: usize,
     anchor: usize,
     children: Vec<Rc<Node>>,
+    /// Filled only in a long map.
     keys: HashSet<String>,
     key_is_repeated: bool,
 }
@@ -167,6 +175,19 @@ struct Collection {
 impl Collection {
     fn awaits_key(&self) -> bool {
         self.is_map && self.children.len().is_multiple_of(2)
+    }
+
+    /// Whether the map has its next key already. Most maps are too short to be worth a set.
+    fn repeats(&mut self, key: &str) -> bool {
+        const SHORT: usize = 32;
+        let mut earlier = self.children.iter().step_by(2).filter_map(|key| key.text());
+        if self.children.len() < SHORT {
+            return earlier.any(|other| other == key);
+        }
+        if self.children.len() == SHORT {
+            self.keys.extend(earlier.map(str::to_owned));
+        }
+        !self.keys.insert(key.to_owned())
     }
 }
 
@@ -225,7 +246,7 @@ impl Builder<'_> {
     }
 
     fn note_value(&mut self, node: &Rc<Node>, style: Style, bytes: Range<usize>) {
-        let Some(parent) = self.open.last() else { return };
+        let Some(parent) = self.open.last().filter(|_| self.notes_values) else { return };
         let (mut span, mut value) = (bytes.clone(), node.text().unwrap_or_default());
         if style.is_block() {
             let raw = self.text.get(bytes.clone()).unwrap_or_default();
@@ -274,9 +295,23 @@ impl Builder<'_> {
         let Some(parent) = self.open.last_mut() else {
             return self.parsed.documents.push(node);
         };
-        if parent.awaits_key() {
-            parent.key_is_repeated = node.text().is_some_and(|key| !parent.keys.insert(key.into()));
+        if parent.awaits_key() && self.notes_values {
+            parent.key_is_repeated = node.text().is_some_and(|key| parent.repeats(key));
         }
         parent.children.push(node);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_second_of_two_equal_keys_is_shadowed_in_a_map_of_any_length() {
+        for (length, repeated) in (1..40).flat_map(|length| [(length, 0), (length, length - 1)]) {
+            let keys = (0..length).chain([repeated]);
+            let parsed = parse(&String::from_iter(keys.map(|key| format!("k{key}: a\n")))).unwrap();
+            assert_eq!(parsed.values.iter().position(|value| value.shadowed), Some(length));
+        }
     }
 }

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde::de::{Deserializer, EnumAccess, MapAccess, SeqAccess, VariantAccess, Visitor};
 
 use super::node::{Node, NodeKind};
-use super::parse::parse;
+use super::parse::parse_documents;
 use super::splice::ScalarEdit;
 use crate::domain::types::text::without_bom;
 
@@ -22,7 +22,7 @@ fn verify_stream(
     edits: &[ScalarEdit<'_>],
     nesting: usize,
 ) -> Result<(), String> {
-    let guide = parse(before).map_err(|error| error.message)?.documents;
+    let guide = parse_documents("", before).map_err(|error| error.message)?;
     let mut edits = edits.to_vec();
     edits.sort_by_key(|edit| edit.slot.route.get(nesting));
     let (old, new) = (read(before)?, read(after)?);
@@ -159,6 +159,7 @@ impl<'de> Visitor<'de> for DataVisitor {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::domain::yaml::parse::parse;
 
     #[test]
     fn only_the_intended_difference_passes() {

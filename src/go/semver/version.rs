@@ -19,7 +19,7 @@ pub(super) enum Identifier {
 impl Version {
     /// Flux takes a tag for a version only if it has two dots, wherever they are.
     pub fn of_tag(tag: &str) -> Option<Self> {
-        tag.matches('.').nth(1).and_then(|_| Self::parse(tag))
+        tag.bytes().filter(|byte| *byte == b'.').nth(1).and_then(|_| Self::parse(tag))
     }
 
     /// `1` and `1.2` are versions too.

@@ -1,7 +1,9 @@
 //! A unified diff for the terminal.
 
 use anstyle::{AnsiColor, Style};
-use similar::{ChangeTag, TextDiff};
+use similar::algorithms::{Capture, Compact, Replace, myers};
+use similar::udiff::UnifiedHunkHeader;
+use similar::{ChangeTag, DiffableStr, group_diff_ops};
 
 use super::width::broken;
 use super::{BOLD, paint};
@@ -18,10 +20,13 @@ pub fn diff(FileEdit { file, old, new, .. }: &FileEdit) -> String {
     };
     add(BOLD, format!("--- a/{file}"));
     add(BOLD, format!("+++ b/{file}"));
-    let diff = TextDiff::from_lines(old.as_str(), new.as_str());
-    for hunk in diff.unified_diff().context_radius(2).iter_hunks() {
-        add(AnsiColor::Cyan.on_default(), hunk.header().to_string());
-        for change in hunk.iter_changes() {
+    // `TextDiff` would bring every algorithm into the program.
+    let (old, new) = (&old.tokenize_lines()[..], &new.tokenize_lines()[..]);
+    let mut found = Compact::new(Replace::new(Capture::new()), old, new);
+    let Ok(()) = myers::diff(&mut found, old, 0..old.len(), new, 0..new.len());
+    for hunk in group_diff_ops(found.into_inner().into_inner().into_ops(), 2) {
+        add(AnsiColor::Cyan.on_default(), UnifiedHunkHeader::new(&hunk).to_string());
+        for change in hunk.iter().flat_map(|step| step.iter_changes(old, new)) {
             let (sign, style) = match change.tag() {
                 ChangeTag::Delete => ('-', AnsiColor::Red.on_default()),
                 ChangeTag::Insert => ('+', AnsiColor::Green.on_default()),

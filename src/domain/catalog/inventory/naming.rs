@@ -25,22 +25,18 @@ fn roles(map: &Node) -> Vec<(&str, String, KeyMeaning)> {
 /// The first key of a map that gives images a registry other than Docker Hub.
 pub fn registry_key(map: &Node) -> Option<String> {
     let gives = |key: &str, value: &Node| {
-        let words = words(key);
-        let has = |wanted: &str| {
-            words.iter().any(|word| wanted.split(' ').any(|wanted_word| wanted_word == word))
-        };
-        let named = ADDRESSES.split(' ').find_map(|inner| text(value, inner));
-        let address = text(map, key).or(named).filter(|address| !is_docker_hub(address));
-        match role_of_key(key) {
-            Some((_, KeyMeaning::Registry)) if text(map, key).is_some() => address.is_some(),
-            // Such a key often holds something else, so its value must look the part.
-            _ if has("registry") || (has("prefix") && has("image repository repo")) => {
-                address.is_some_and(is_address)
-            }
-            _ => {
-                key == "host" && map.get("repository").is_some() && address.is_some_and(is_address)
-            }
+        let named = || ADDRESSES.split(' ').find_map(|inner| text(value, inner));
+        let address = text(map, key).or_else(named).filter(|address| !is_docker_hub(address));
+        let Some(address) = address else { return false };
+        if text(map, key).is_some() && matches!(role_of_key(key), Some((_, KeyMeaning::Registry))) {
+            return true;
         }
+        // Any other key often holds something else, so its value must look the part.
+        let has = |wanted: &[&str]| words(key).iter().any(|word| wanted.contains(&word.as_str()));
+        is_address(address)
+            && (has(&["registry"])
+                || (has(&["prefix"]) && has(&["image", "repository", "repo"]))
+                || (key == "host" && map.get("repository").is_some()))
     };
     let mut keys = map.entries().into_iter().filter_map(|(key, value)| Some((key.text()?, value)));
     keys.find(|(key, value)| !key.contains('/') && gives(key, value)).map(|(key, _)| key.to_owned())

@@ -219,6 +219,7 @@ impl ImageReader<'_> {
         let entries = node.entries().into_iter().map(|(_, value)| value);
         entries
             .chain(node.items().into_iter().flatten())
+            .filter(|value| value.text().is_none())
             .for_each(|value| self.anywhere(value, inner, found));
     }
 

@@ -133,6 +133,11 @@ impl Artifact {
         None
     }
 
+    /// Whether it is a repository with nothing left out.
+    pub fn is_unfiltered(&self) -> bool {
+        matches!(self, Self::Repository(ignore) if ignore.is_empty())
+    }
+
     /// How many copies a lookup may go through.
     pub fn size(&self) -> usize {
         let Self::Copies(copies) = self else { return 0 };

@@ -97,12 +97,12 @@ impl<'t> Build<'t> {
             Some(inner) if files.is_folder(&inner) => {
                 for file in files.yaml_in(&inner).into_values() {
                     self.reads.insert(file);
-                    documents.extend(files.open(file)?.parsed.documents);
+                    documents.extend(files.open(file)?);
                 }
                 // Only a plain list of the folder's own files adds nothing to them.
                 documents.retain(|root| !lists_own_files(root));
             }
-            _ => documents = files.open(self.file(files, folder, entry)?)?.parsed.documents,
+            _ => documents = files.open(self.file(files, folder, entry)?)?,
         }
         Ok(documents.iter().filter(|root| !root.is_null()).map(|root| Node::clone(root)).collect())
     }

@@ -15,10 +15,13 @@ use super::{traces, unread};
 use crate::domain::flux::kind::ObjectKind;
 use crate::domain::types::diagnostic::{Code, Diagnostic, Location, Problem};
 use crate::domain::types::tree::{Tree, path};
-use crate::domain::yaml::{Node, YamlFile, mentions, narrowed};
+use crate::domain::yaml::{Node, documents_of, is_sops, mentions, narrowed};
 
 /// Of the objects that are kept, by [`Node::size`].
 const MAX_KEPT: usize = 128 << 20;
+
+/// By folder, the path and content of its kustomization file.
+type Overlays<'t> = BTreeMap<&'t str, (&'t str, Rc<Overlay>)>;
 
 pub struct Files<'t> {
     pub tree: &'t Tree,
@@ -32,24 +35,28 @@ pub struct Files<'t> {
     pub other_kinds: &'static [&'static str],
     /// The kinds that are kept only because `replacements` read from them; `None` for all.
     sources: Option<BTreeSet<String>>,
-    /// By folder, the path and content of its kustomization file.
-    pub overlays: Rc<BTreeMap<&'t str, (&'t str, Rc<Overlay>)>>,
+    pub overlays: Rc<Overlays<'t>>,
     resources: RefCell<HashMap<&'t str, Rc<[Resource]>>>,
     kept: Cell<usize>,
 }
 
+/// Parses the kustomizations whose path `is_wanted`.
+pub fn overlays<'t>(tree: &'t Tree, label: &str, is_wanted: impl Fn(&str) -> bool) -> Overlays<'t> {
+    let mut overlays = BTreeMap::new();
+    let linked = tree.linked_yaml().filter_map(|(link, file)| Some((link, tree.bytes(file)?)));
+    for (file, content) in tree.yaml().chain(linked) {
+        if !path::is_kustomization(file) || is_chart_template(tree, file) || !is_wanted(file) {
+            continue;
+        }
+        if let Some(overlay) = Overlay::read(tree, file, &format!("{label}{file}"), content) {
+            overlays.entry(path::parent(file)).or_insert((file, Rc::new(overlay)));
+        }
+    }
+    overlays
+}
+
 impl<'t> Files<'t> {
     pub fn new(tree: &'t Tree, label: &'t str, wanted: &[ObjectKind]) -> Self {
-        let mut overlays = BTreeMap::new();
-        let linked = tree.linked_yaml().filter_map(|(link, file)| Some((link, tree.bytes(file)?)));
-        for (file, content) in tree.yaml().chain(linked) {
-            if !path::is_kustomization(file) || is_chart_template(tree, file) {
-                continue;
-            }
-            if let Some(overlay) = Overlay::read(tree, file, &format!("{label}{file}"), content) {
-                overlays.entry(path::parent(file)).or_insert((file, Rc::new(overlay)));
-            }
-        }
         let mut files = Self {
             tree,
             label,
@@ -57,7 +64,7 @@ impl<'t> Files<'t> {
             wanted: Some(wanted.to_vec()),
             other_kinds: &[],
             sources: None,
-            overlays: Rc::new(overlays),
+            overlays: Rc::new(overlays(tree, label, |_| true)),
             resources: RefCell::default(),
             kept: Cell::new(0),
         };
@@ -153,7 +160,7 @@ impl<'t> Files<'t> {
         let of_flux = has("fluxcd.");
         // Flux's CRDs name every kind, and are long.
         let is_near = has("image.toolkit.")
-            || ObjectKind::IMAGE.iter().any(|kind| declares(bytes, kind.name()))
+            || (has("Image") && ObjectKind::IMAGE.iter().any(|kind| declares(bytes, kind.name())))
             || traces::may_have_key(bytes)
             || (has("instance:") && has("sync:"));
         (is_near && !has("openAPIV3Schema"))
@@ -174,8 +181,8 @@ impl<'t> Files<'t> {
         content.map_err(|problem| problem.in_file(Code::UnreadableFile, &self.shown(file)))
     }
 
-    pub fn open(&self, file: &str) -> Result<YamlFile<'t>, Diagnostic> {
-        YamlFile::open(&self.shown(file), self.bytes(file)?)
+    pub fn open(&self, file: &str) -> Result<Vec<Rc<Node>>, Diagnostic> {
+        documents_of(&self.shown(file), self.bytes(file)?)
     }
 
     /// What a file that cannot be opened seems to hold.
@@ -195,12 +202,12 @@ impl<'t> Files<'t> {
         if is_chart_template(self.tree, file) {
             return self.in_template(file);
         }
-        let source = match self.open(file) {
-            Ok(source) => source,
+        let documents = match self.open(file) {
+            Ok(documents) => documents,
             Err(error) => return self.stand_ins(file, &error),
         };
-        let is_sops = source.is_sops();
-        let objects = source.parsed.documents.iter().flat_map(|root| unpacked(root));
+        let is_sops = is_sops(&documents);
+        let objects = documents.iter().flat_map(|root| unpacked(root));
         let resource = |node: &Node| match ObjectKind::of(node) {
             Some(kind) if is_sops && kind.is_image() => {
                 let cause = format!("this {} is not used: SOPS encrypted its file", kind.name());

@@ -100,9 +100,13 @@ impl SourceIgnore {
         Ok(Self { globs: globs.build().map_err(|_| too_many())?, places })
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.places.is_empty()
+    }
+
     /// The rule that leaves a file out.
     pub fn rule_against(&self, file: &str) -> Option<&Location> {
-        let last = (!self.places.is_empty()).then(|| self.globs.matches(file).pop())??;
+        let last = (!self.is_empty()).then(|| self.globs.matches(file).pop())??;
         self.places[last].as_ref()
     }
 }

@@ -17,6 +17,7 @@ mod merge;
 pub mod overlay;
 mod patch;
 mod plugins;
+mod referenced;
 pub mod replacements;
 mod resource;
 mod target;
@@ -25,7 +26,7 @@ mod tests;
 pub mod traces;
 mod unread;
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::rc::Rc;
 
 pub use artifact::{Artifact, ArtifactCopy};
@@ -35,13 +36,14 @@ pub use ignore::{SourceIgnore, files as ignore_files, glob};
 pub use keys::unknown_key;
 pub use limits::past_limit;
 pub use overlay::Overlay;
+pub use referenced::referenced_files;
 
 pub use resource::{Resource, STEERING};
 
 use super::envsubst::{left_in, unknown_variable};
 use crate::domain::types::budget::{Budget, WorkKind};
 use crate::domain::types::diagnostic::{Code, Diagnostic, Location, Problem};
-use crate::domain::types::tree::{Tree, path};
+use crate::domain::types::tree::path;
 use crate::domain::yaml::Node;
 
 const MAX_DEPTH: usize = 64;
@@ -61,29 +63,24 @@ pub struct KustomizeBuilder<'t> {
     open: Vec<String>,
     /// The folders that lay too deep. Built alone, they would lack the patches of those above.
     cut_off: HashMap<String, Diagnostic>,
+    /// What the first builds are of. `None` after a cycle or a cut: what those leave of a folder
+    /// depends on where the build began.
+    unfiltered: Option<Rc<Artifact>>,
     budget: Budget,
-}
-
-/// The files that kustomizations need and that a tree does not hold, because they are not YAML.
-pub fn referenced_files(tree: &Tree) -> Vec<String> {
-    let files = Files::new(tree, "", &[]);
-    let needed = files.overlays.iter().flat_map(|(folder, (_, overlay))| {
-        overlay.needs().filter_map(|entry| path::join(folder, entry))
-    });
-    let needed = needed.chain(ignore::files(tree).into_iter().map(str::to_owned));
-    let lacking = needed.filter(|file| tree.file(file).is_some() && tree.bytes(file).is_none());
-    lacking.collect::<BTreeSet<_>>().into_iter().collect()
 }
 
 impl<'t> KustomizeBuilder<'t> {
     pub fn new(files: Files<'t>, budget: &Budget) -> Self {
         let (built, open, cut_off) = Default::default();
-        Self { files, built, open, cut_off, budget: budget.clone() }
+        let unfiltered = Some(Rc::clone(&files.artifact)).filter(|first| first.is_unfiltered());
+        Self { files, built, open, cut_off, unfiltered, budget: budget.clone() }
     }
 
-    /// Makes the paths of the next builds those of an artifact.
+    /// Makes the paths of the next builds those of an artifact. All that leave nothing out share
+    /// their builds.
     pub fn on(&mut self, artifact: &Rc<Artifact>) -> &mut Self {
-        self.files.artifact = Rc::clone(artifact);
+        let same = self.unfiltered.as_ref().filter(|_| artifact.is_unfiltered());
+        self.files.artifact = Rc::clone(same.unwrap_or(artifact));
         self
     }
 
@@ -310,6 +307,7 @@ impl<'t> KustomizeBuilder<'t> {
                 };
                 let problem = Problem::new(format!("`{text}` is skipped, because {why}"), remedy);
                 let warning = build.damage(problem.at(Code::Cycle, &entry.place()));
+                self.unfiltered = None;
                 if !self.open.contains(&inner) {
                     self.cut_off.insert(inner, warning);
                 }

@@ -10,7 +10,7 @@ use super::{generator, unread};
 use crate::domain::flux::kind::ObjectKind;
 use crate::domain::types::diagnostic::{Code, Diagnostic, Problem};
 use crate::domain::types::tree::{Tree, path};
-use crate::domain::yaml::{Node, YamlFile, mentions};
+use crate::domain::yaml::{Node, documents_of, mentions};
 
 const LISTS: [&str; 13] = [
     "configurations",
@@ -56,12 +56,12 @@ impl Overlay {
         let bytes = tree.searchable(file).unwrap_or_default();
         let content =
             content.map_err(|problem| problem.clone().in_file(Code::UnreadableFile, shown));
-        let source = match content.and_then(|bytes| YamlFile::open(shown, bytes)) {
-            Ok(source) => source,
+        let documents = match content.and_then(|bytes| documents_of(shown, bytes)) {
+            Ok(documents) => documents,
             Err(_) if mentions(bytes, "sourceRef") && !mentions(bytes, "resources") => return None,
             Err(error) => return Some(Self::guessed(tree, file, shown, bytes, error)),
         };
-        let Some(root) = source.parsed.documents.iter().find(|root| !root.is_null()) else {
+        let Some(root) = documents.iter().find(|root| !root.is_null()) else {
             return Some(Self::default());
         };
         if ObjectKind::of(root).is_some() {

@@ -74,7 +74,7 @@ impl Patch {
         let documents = match (file, &selected) {
             (_, Some(selected)) if selected.is_empty() => return,
             (Some(Ok(file)), None) if !files.may_matter(file) && !names_image_group(file) => return,
-            (Some(Ok(file)), _) => files.open(file).map(|source| source.parsed.documents),
+            (Some(Ok(file)), _) => files.open(file),
             (Some(Err(missing)), _) => Err(missing),
             (None, _) => self.inline(),
         };

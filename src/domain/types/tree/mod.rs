@@ -156,6 +156,11 @@ impl Tree {
         self.paths.difference(&self.folders).map(String::as_str)
     }
 
+    /// Those of [`Self::files`] whose content was not asked for.
+    pub fn unloaded(&self) -> impl Iterator<Item = &str> {
+        self.files().filter(|file| self.content(file).is_none())
+    }
+
     /// The tree's own copy of the path of a file or link.
     pub fn path(&self, path: &str) -> Option<&str> {
         self.paths.get(path).filter(|_| !self.is_folder(path)).map(String::as_str)

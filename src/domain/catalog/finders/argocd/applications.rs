@@ -56,7 +56,8 @@ pub(super) fn is_relevant(bytes: &[u8]) -> bool {
                 .iter()
                 .any(|group| mentions(line, &format!("{group}image-list")))
     };
-    (mentions(bytes, GROUP) || mentions(bytes, ESCAPED_GROUP))
+    mentions(bytes, GROUP.trim_end_matches('/'))
+        && (mentions(bytes, GROUP) || mentions(bytes, ESCAPED_GROUP))
         && !mentions(bytes, "openAPIV3Schema")
         && (narrowed(bytes).split(|byte| *byte == b'\n').any(is_live)
             || (declares(bytes, "ImageUpdater") && mentions(bytes, "applicationRefs")))

@@ -87,8 +87,9 @@ pub struct References {
 impl References {
     pub fn of(tree: &Tree, objects: &Objects, kinds: Follow, budget: &Budget) -> Self {
         let files = &ParsedFiles::new(tree);
-        let (warnings, layout) = Default::default();
-        let context = FormatContext { tree, files, objects, budget, warnings, layout };
+        let (warnings, layout, may_alter_objects) = Default::default();
+        let context =
+            FormatContext { tree, files, objects, budget, warnings, layout, may_alter_objects };
         let formats = FORMATS.iter().filter(|format| kinds.includes(format.is_of_charts()));
         let mut found = Vec::from_iter(formats.flat_map(|format| format.references(&context)));
         found.retain(|reference| !is_downloaded(&reference.location.file));

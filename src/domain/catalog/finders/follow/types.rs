@@ -45,6 +45,7 @@ pub struct FormatContext<'a> {
     pub budget: &'a Budget,
     pub warnings: RefCell<Vec<Diagnostic>>,
     pub layout: OnceCell<Layout>,
+    pub may_alter_objects: OnceCell<bool>,
 }
 
 impl<'a> FormatContext<'a> {
@@ -53,7 +54,8 @@ impl<'a> FormatContext<'a> {
         const WORDS: [&str; 5] =
             ["patches", "replacements", "transformers", "postBuild", "ResourceSet"];
         let mut files = self.tree.yaml().filter_map(|(_, bytes)| bytes.ok());
-        files.any(|bytes| WORDS.iter().any(|word| mentions(bytes, word)))
+        let has_word = |bytes| WORDS.iter().any(|word| mentions(bytes, word));
+        *self.may_alter_objects.get_or_init(|| files.any(has_word))
     }
 
     /// The releases, charts and their sources, as each cluster applies them.

@@ -68,7 +68,7 @@ pub struct MarkedFile {
 }
 
 pub fn read(file: &str, bytes: &[u8]) -> Result<MarkedFile, Diagnostic> {
-    if !mentions(bytes, KEY) && !mentions(bytes, "\"$imagePolicy\"") {
+    if !mentions(bytes, STEM) || !(mentions(bytes, KEY) || mentions(bytes, "\"$imagePolicy\"")) {
         return Ok(MarkedFile::default());
     }
     if !path::is_yaml(file) {

@@ -52,7 +52,7 @@ enum Operand {
     Source,
     /// The default of an `ARG` of this name before the first stage.
     Argument(String),
-    /// That of a later `ARG`, or an `ENV`. Only a marker can reach it, since no image may use it.
+    /// That of a later `ARG`, or an `ENV`. Only a marker can reach it.
     Other,
 }
 
