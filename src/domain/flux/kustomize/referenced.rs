@@ -39,17 +39,17 @@ mod tests {
     #[test]
     fn a_file_is_found_however_it_is_named() {
         for (file, entry) in [
-            ("a/app.env", "app.env"),
-            ("app.env", "KEY=../app.env"),
-            ("a/my app.env", "'my app.env'"),
-            ("a/it's", "'it''s'"),
-            ("a/app.env", r#""app.\x65nv""#),
-            ("a/größe", "./größe"),
-            ("a/环境", "环境"),
+            ("a/app.env", "envs: [app.env]"),
+            ("app.env", "files: [KEY=../app.env]"),
+            ("a/my app.env", "envs: ['my app.env']"),
+            ("a/it's", "envs: ['it''s']"),
+            ("a/app.env", r#"envs: ["app.\x65nv"]"#),
+            ("a/größe", "envs: [./größe]"),
+            ("a/环境", "envs: [环境]"),
         ] {
             let mut tree = Tree::default();
             [file, "a/README.md"].iter().for_each(|file| tree.add_path(file));
-            let text = format!("configMapGenerator:\n- name: a\n  files: [{entry}]");
+            let text = format!("configMapGenerator:\n- name: a\n  {entry}");
             tree.add_file("a/kustomization.yaml", FileContent::of(text));
             assert_eq!(referenced_files(&tree), [file], "{entry}");
         }
