@@ -199,10 +199,10 @@ fn as_plain_git_it_has_branches_only_and_no_declines(kind: Kind) {
     world.person.git(&["push", "--quiet", "origin", &format!(":{}", pull.head)]);
     let (url, mirror) = (world.forge.repo_url(), world.registry.as_mirror());
     world.bot.run(&["run", "--repo", &url, "--forge=git", "--mirror", &mirror]).exits(0);
-    assert_eq!(
-        world.forge.take_writes(),
-        [format!("push refs/heads/{}", pull.head), format!("push {MEMORY}")]
-    );
+    // Within one second the commit is the same as before, and then the memory has no news.
+    let mut writes = world.forge.take_writes();
+    writes.pop_if(|write| *write == format!("push {MEMORY}"));
+    assert_eq!(writes, [format!("push refs/heads/{}", pull.head)]);
 }
 
 /// The main story with nothing mirrored: the images live in the real registry.
