@@ -2,9 +2,11 @@
 //! and for its major one.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use super::{ChosenTag, Plan, TargetState};
 use crate::domain::catalog::{Catalog, Target};
+use crate::domain::policy::{FormRule, UpdateType};
 use crate::domain::types::id::TargetId;
 
 impl Catalog {
@@ -45,8 +47,12 @@ impl Plan {
             let ChosenTag { tag, all, .. } =
                 self.chosen.get(&id).filter(|_| target.parts().tag.is_some())?;
             let image = (resolved.image.path.as_str(), target.write.chart_version.is_some());
-            let newer =
-                (*known.entry(id).or_insert_with(|| resolved.policy.newer(image, tag, all)))?;
+            // Many policies may share one long listing, and choose the same tag.
+            let highest = known.entry((Arc::as_ptr(all), image, tag)).or_insert_with(|| {
+                let form = FormRule::new(image, tag, UpdateType::Major, None);
+                form.highest(all.iter().map(String::as_str))
+            });
+            let newer = highest.filter(|highest| resolved.policy.excludes(highest))?;
             let major =
                 majors.get(&target.id).and_then(|&major| self.catalog.targets[major].policy);
             let is_major =

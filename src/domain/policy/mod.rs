@@ -107,16 +107,9 @@ impl Policy {
         self.exclusions.iter().map(pattern).chain(filter).fold(5 + rule, usize::saturating_add)
     }
 
-    /// The highest tag of the form that `chosen` has, if only the range or the filter keeps it out.
-    pub fn newer<'a>(
-        &self,
-        image: (&str, bool),
-        chosen: &str,
-        tags: &'a [String],
-    ) -> Option<&'a str> {
-        let form = FormRule::new(image, chosen, UpdateType::Major, None);
-        let highest = form.highest(tags.iter().map(String::as_str))?;
-        matches!(self.sift(highest), Err(Loss::OutOfRange | Loss::FilteredOut)).then_some(highest)
+    /// Whether the range or the filter is what keeps this tag out.
+    pub fn excludes(&self, tag: &str) -> bool {
+        matches!(self.sift(tag), Err(Loss::OutOfRange | Loss::FilteredOut))
     }
 
     /// Whether the policy could choose this tag.
