@@ -33,6 +33,6 @@ pub async fn plan(
     }
     let text = || text::folder(&report, &edits.concat(), apply.is_some());
     let is_well = console.publish(&report, text) && !report.has_errors();
-    leave_to_exit((services, tree, plan, report));
+    leave_to_exit((tree, plan, report));
     Ok(is_well)
 }

@@ -146,6 +146,24 @@ fn a_bad_path_of_a_flux_kustomization_is_named_and_the_rest_goes_on() {
     }
 }
 
+/// Each kustomization is also built alone, and then it meets no fault.
+#[test]
+fn a_fault_that_only_the_scan_of_a_cluster_meets_is_named() {
+    let component = "kind: Component\npatches: [path: patch.yaml]\n".to_owned();
+    for (kustomization, warning) in [
+        ("resources: [..]\n".to_owned(), "cycle a/x/kustomization.yaml:1"),
+        (component, "unmatched-patch a/x/kustomization.yaml:2"),
+    ] {
+        let folder = Folder::cluster(&[
+            ("c/a.yaml", sync("a", "a", "")),
+            ("a/web.yaml", policy("web")),
+            ("a/x/kustomization.yaml", kustomization),
+            ("a/x/patch.yaml", object("ImagePolicy", "web", "policy: {semver: {range: 1.0.x}}")),
+        ]);
+        assert_eq!(folder.plan().diagnostics(), [warning]);
+    }
+}
+
 #[test]
 fn cycles_end_with_a_warning_and_lose_no_object() {
     let folder = Folder::of(&[

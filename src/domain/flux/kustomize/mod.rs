@@ -63,8 +63,8 @@ pub struct KustomizeBuilder<'t> {
     open: Vec<String>,
     /// The folders that lay too deep. Built alone, they would lack the patches of those above.
     cut_off: HashMap<String, Diagnostic>,
-    /// What the first builds are of. `None` after a cycle or a cut: what those leave of a folder
-    /// depends on where the build began.
+    /// What the first builds are of. `None` once a result has depended on [`Self::open`]: at a
+    /// cycle, a cut, or a component that is built alone.
     unfiltered: Option<Rc<Artifact>>,
     budget: Budget,
 }
@@ -156,6 +156,7 @@ impl<'t> KustomizeBuilder<'t> {
         };
         build.is_component |=
             self.open.len() == 1 && own.get("kind").and_then(Node::text) == Some("Component");
+        self.unfiltered.take_if(|_| build.is_component);
         let joined = flux.map(|flux| Overlay::clone(&own).under(flux));
         self.apply(build, folder, joined.as_ref().unwrap_or(&own));
         // A kustomization that is not at hand could change anything in its folder.
@@ -277,7 +278,7 @@ impl<'t> KustomizeBuilder<'t> {
             last = inside.filter(|above| self.files.overlay(above).is_some()).last();
             let known = build.resources.len();
             match last {
-                Some(inner) if self.open.iter().any(|open| open == inner) => {}
+                Some(inner) if self.open.iter().any(|open| open == inner) => self.unfiltered = None,
                 Some(inner) => self.include(build, inner),
                 None if path.ends_with(".yaml") || path.ends_with(".yml") => {
                     build.add_file(&self.files, file)
