@@ -202,7 +202,7 @@ pub struct Adopt {
 
 #[derive(Args)]
 pub struct Explain {
-    /// A policy as NAMESPACE:NAME, or a marked value as FILE:LINE
+    /// A policy as NAMESPACE:NAME, a value as FILE:LINE, or an image's name
     pub what: String,
     #[command(flatten)]
     pub folder: Folder,

@@ -69,6 +69,13 @@ fn coverage_counts_every_reference_and_an_unmanaged_repository_hears_of_follow()
 }
 
 #[test]
+fn coverage_without_follow_finds_no_fault_with_what_follow_would_manage() {
+    let folder = Folder::of(&[("compose.yaml", compose("web:${WEB:-1.4.0}"))]);
+    let outcome = folder.run(&["check", "--coverage"]).exits(0).says("0 of 1 image managed");
+    outcome.says("web:1.4.0").says("`follow` does not cover it").hides("no variable replaced");
+}
+
+#[test]
 fn coverage_has_a_dependency_whose_repository_only_helm_knows() {
     let chart = "apiVersion: v2\nname: a\nversion: 1.0.0\ndependencies:\n- {name: db, version: 1.0.0, repository: '@stable'}\n";
     let outcome = following(&[("Chart.yaml", chart)]).run(&["check", "--coverage"]).exits(0);

@@ -7,6 +7,7 @@ use serde::Serialize;
 use crate::domain::catalog::finders::follow::{Reference, References};
 use crate::domain::catalog::{Catalog, Inventory, Target};
 use crate::domain::policy::RefPart;
+use crate::domain::types::collections::grouped;
 use crate::domain::types::diagnostic::Location;
 
 const UNMARKED: &str = "it has no marker, and `follow` does not cover it";
@@ -35,11 +36,19 @@ pub fn of(inventory: &Inventory, references: &References, catalog: &Catalog) -> 
         }
     };
     let images = if catalog.is_following { &[][..] } else { &inventory.images };
-    for image in images {
+    // `follow` knows more, such as a variable's value or a name in another file.
+    let followable = references.found.iter().filter(|reference| reference.followable.is_ok());
+    let followable = grouped(followable, |reference| &reference.location);
+    let images = images.iter().filter(|image| {
+        let is_same = |reference: &&Reference| reference.shown == image.shown;
+        image.field.is_ok()
+            || followable.get(&image.location).is_none_or(|all| all.iter().any(is_same))
+    });
+    for image in images.clone() {
         let reason = image.field.as_ref().err().map_or(UNMARKED, String::as_str);
         leave(&image.location, image.offset, &image.shown, reason);
     }
-    let known = BTreeSet::from_iter(images.iter().map(|image| &image.location));
+    let known = BTreeSet::from_iter(images.map(|image| &image.location));
     for Reference { location, offset, shown, followable, .. } in &references.found {
         let reason = match followable {
             Ok(own) if own.tag.is_none() => "it has no tag",
