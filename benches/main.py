@@ -74,9 +74,13 @@ def follow(bench: Bench) -> Iterator[Row]:
     for own, clone in ((fleet.files, marked), (files, folder)):
         git(clone, "clone", "--quiet", str(commit(bench.folder() / "bare", encoded(own))), ".")
     theirs = bench.median(lambda: bench.lookup(folder, wanted))
-    ours = bench.median(lambda: bench.follow(folder, wanted))
+    # In turns, so that a change in the machine's speed is no change in the ratio.
+    turns = [
+        (bench.follow(folder, wanted), bench.plan(fleet, marked)) for _ in range(5 * bench.runs)
+    ]
+    ours, with_markers = (median(list(costs)) for costs in zip(*turns, strict=True))
     yield from versus("medium without markers, `plan`", ours, theirs, wall=40)
-    times = ours.cpu / bench.median(lambda: bench.plan(fleet, marked)).cpu
+    times = ours.cpu / with_markers.cpu
     yield at_most("the same: CPU", times, 1.5, f"times the marked one's ({ours.cpu:.2f} s)")
     yield "the same: registry requests", str(ours.registry.total()), "", True
 
@@ -141,6 +145,32 @@ def tags(bench: Bench) -> Iterator[Row]:
     cost = bench.median(lambda: bench.plan(fleet, folder))
     yield at_most("100,000 tags, 20 policies: listings", cost.registry["tags"], 1)
     yield at_most("the same: CPU", cost.cpu, 1, "s")
+
+
+def charts(bench: Bench) -> Iterator[Row]:
+    changes = "A change. " * 300
+    entry = f"  - {{urls: [a.tgz], annotations: {{artifacthub.io/changes: {changes}}}, version: "
+    versions = "".join(f"{entry}1.0.{number}}}\n" for number in range(100))
+    index = "apiVersion: v1\nentries:\n" + "".join(f"  c{n}:\n{versions}" for n in range(200))
+    bench.registry.chart_index, folder = index.encode(), bench.folder()
+    used = {"version": "1.0.0", "repository": f"http://{bench.registry.host}/charts"}
+    chart = {"apiVersion": "v2", "name": "shop", "version": "1.0.0"}
+    dependencies = [{"name": f"c{n}", **used} for n in range(0, 200, 20)]
+    (folder / "Chart.yaml").write_text(
+        json.dumps({**chart, "dependencies": dependencies}, indent=1)
+    )
+
+    def plan() -> Cost:
+        cost, report = bench.imagebump("plan", "--follow=all", str(folder))
+        insist([one["wanted"] for one in report["targets"]] == ["1.0.99"] * 10, "other versions")
+        return cost
+
+    cost = bench.median(plan)
+    yield at_most(
+        f"10 charts in an index of {len(index) / 1e6:.0f} MB: memory", cost.mib, 50, "MiB"
+    )
+    yield at_most("the same: downloads", cost.registry["index"], 1)
+    yield "the same: CPU", f"{cost.cpu:.2f} s", "", True
 
 
 def clusters(bench: Bench) -> Iterator[Row]:
@@ -293,6 +323,7 @@ WORKS = {
         webhook,
         large,
         tags,
+        charts,
         clusters,
         growth,
         repositories,

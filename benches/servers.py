@@ -64,6 +64,7 @@ class Registry:
 
     def __init__(self) -> None:
         self.tags: dict[str, list[str]] = {}
+        self.chart_index = b""
         self.latency = 0.0
         self.asked: Counter[str] = Counter()
         self.contents: dict[str, tuple[str, bytes]] = {}
@@ -85,6 +86,9 @@ class Registry:
 
     def _answer(self, method: str, target: str) -> Answer:
         url = urlsplit(target)
+        if url.path == "/charts/index.yaml":
+            self.asked["index"] += 1
+            return 200, {}, self.chart_index
         route = ROUTE.fullmatch(url.path)
         if not route:
             self.asked["ping" if url.path == "/v2/" else "other"] += 1
