@@ -20,3 +20,7 @@ mod registry;
 #[cfg(unix)]
 mod serve;
 mod support;
+
+/// As in the program. The model tests spend much of their time allocating.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
