@@ -107,7 +107,8 @@ pub fn markers(input: &str) {
 pub fn followed_files(input: &str) {
     let mut tree = Tree::default();
     let (text, variables) = input.split_once("\n---\n").unwrap_or((input, input));
-    for file in ["compose.yaml", "Dockerfile", "web.container", "main.tf", ".gitlab-ci.yml"] {
+    let yaml = ["compose.yaml", ".gitlab-ci.yml", ".github/workflows/ci.yml", "chart/Chart.yaml"];
+    for file in yaml.into_iter().chain(["Dockerfile", "web.container", "main.tf"]) {
         tree.add_file(file, FileContent::of(text));
     }
     tree.add_file(".env", FileContent::of(variables));

@@ -130,6 +130,7 @@ fn the_demo_shows_branch_diff_pull_request_and_next_step_and_leaves_nothing_behi
         .says("+          image: ghcr.io/acme/web:1.5.0 #")
         .says("| `postgres` | `16.9-alpine` | `16.10-alpine` | minor | `apps/shop.yaml:")
         .hides("<details>")
+        .says("imagebump plan --follow all")
         .says("imagebump run --repo");
     let outcome = bot.run(&["demo", "--output", "json"]).exits(0);
     assert_eq!((outcome.each("action"), outcome.changes().len()), (vec!["push".to_owned()], 3));

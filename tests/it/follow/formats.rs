@@ -170,6 +170,14 @@ fn markers_work_on_the_line_above_and_one_that_cannot_draws_a_warning() {
 }
 
 #[test]
+fn a_marker_that_breaks_its_line_is_told_where_to_go() {
+    let folder = following(&[]);
+    folder.write("flux.yaml", policy("web"));
+    folder.write("Dockerfile", "\nFROM web:1.0.0 # {\"$imagepolicy\": \"ns:web\"}\n");
+    folder.run(&["check"]).says("Dockerfile:2").says("put the marker on a line of its own");
+}
+
+#[test]
 fn a_file_that_does_not_parse_is_named_and_stops_no_other() {
     let output =
         edits(&[("main.tf", "image = \"web:1.0.0\n"), ("Dockerfile", "FROM web:[1.0.0>1.1.0]\n")]);

@@ -12,6 +12,7 @@ process and a scratch git remote. Nothing left this machine.
 
 const NEXT: &str = "
   imagebump plan path/to/checkout       # shows what would change; writes nothing
+  imagebump plan --follow all           # the same for every image and chart, with no policies
 
   export IMAGEBUMP_TOKEN=...            # may push branches and open pull requests
   imagebump run --repo https://github.com/OWNER/NAME --dry-run

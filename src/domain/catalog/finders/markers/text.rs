@@ -14,11 +14,11 @@ use crate::domain::types::text::without_bom;
 use crate::domain::yaml::text_of;
 
 const COMMENT_SIGNS: [char; 3] = ['#', ';', '/'];
+const PUT_ABOVE: &str = "put the marker on a line of its own, above the value";
 
 pub fn read(file: &str, bytes: &[u8]) -> Result<MarkedFile, Diagnostic> {
     let text = text_of(file, bytes)?;
-    let values = text_values(file, text)
-        .map_err(|error| Diagnostic { code: Code::UnreadableFile, ..error })?;
+    let values = text_values(file, text).map_err(|error| unreadable(file, text, error))?;
     let (values, mut marked) =
         (grouped(values, |value| value.location.line), MarkedFile::default());
     for (number, line) in (1..).zip(without_bom(text).lines()) {
@@ -36,10 +36,9 @@ pub fn read(file: &str, bytes: &[u8]) -> Result<MarkedFile, Diagnostic> {
             {
                 (true, _) => only(on(number + 1), "the next line"),
                 (false, true) => only(on(number), "its line"),
-                (false, false) => Err((
-                    "in this format it can become a part of the value".to_owned(),
-                    "put it on a line of its own, above the value",
-                )),
+                (false, false) => {
+                    Err(("in this format it can become a part of the value".to_owned(), PUT_ABOVE))
+                }
             };
         let here = Location::new(file, number);
         match (setter(&line[start..]), value) {
@@ -66,6 +65,15 @@ pub fn read(file: &str, bytes: &[u8]) -> Result<MarkedFile, Diagnostic> {
         }
     }
     Ok(marked)
+}
+
+/// Where a comment cannot follow a value, a marker may be what breaks its line.
+fn unreadable(file: &str, text: &str, mut error: Diagnostic) -> Diagnostic {
+    let line = error.line.and_then(|number| text.lines().nth(number.checked_sub(1)?));
+    if !has_trailing_comments(file) && line.is_some_and(|line| line.to_lowercase().contains(KEY)) {
+        error.problem.remedy = PUT_ABOVE.into();
+    }
+    Diagnostic { code: Code::UnreadableFile, ..error }
 }
 
 /// The one value of a line, or the cause and the remedy.
