@@ -74,4 +74,14 @@ macro_rules! targets {
     };
 }
 
-targets!(followed_files, markers, patterns, ranges, record, references, substitution, templates);
+targets!(
+    chart_index,
+    followed_files,
+    markers,
+    patterns,
+    ranges,
+    record,
+    references,
+    substitution,
+    templates
+);

@@ -18,6 +18,7 @@ use crate::domain::{pull_request, yaml};
 use crate::go::regexp::Pattern;
 use crate::go::semver::Range;
 use crate::go::template::Template;
+use crate::versions::each_version;
 
 /// A range, then a tag on each line.
 pub fn ranges(input: &str) {
@@ -132,6 +133,14 @@ pub fn followed_files(input: &str) {
             "{edited:?}"
         );
     }
+}
+
+/// An `index.yaml`. What is kept of each version fits on its line of the cache.
+pub fn chart_index(input: &str) {
+    let outcome = each_version(input.as_bytes(), &mut |chart, tag, version| {
+        assert!(is_tag(chart) && is_tag(tag) && is_digest(&version.digest));
+    });
+    assert_ne!(outcome, Err(String::new()));
 }
 
 /// The value of `v`, then a text.

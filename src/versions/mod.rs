@@ -2,3 +2,6 @@
 
 mod helm;
 pub mod oci;
+
+#[cfg(test)]
+pub use helm::parse::each_version;

@@ -1,7 +1,7 @@
 //! The index of a Helm repository. It can be far larger than the memory that a pass may use, so it
 //! is boiled down to a file with one line for each version of each chart.
 
-mod parse;
+pub(super) mod parse;
 
 use std::collections::BTreeMap;
 use std::fs::File;

@@ -128,12 +128,15 @@ fn kill_at(world: &World, n: usize, (name, number): (&'static str, i32)) {
     world.forge.after_write(n, move || {
         let command = format!("kill -{name} {}", receiver.recv().unwrap());
         assert!(Command::new("sh").args(["-c", &command]).status().unwrap().success());
+        // A signal takes a while to act, so the answer waits for the bot's end.
+        receiver.recv().unwrap_err();
     });
     let (url, mirror) = (world.forge.repo_url(), world.registry.as_mirror());
     let args = ["run", "--repo", &url, "--forge", world.forge.flag(), "--mirror", &mirror];
     let mut child = world.bot.command(&args).stdout(Stdio::null()).spawn().unwrap();
     sender.send(child.id()).unwrap();
     assert_eq!(child.wait().unwrap().signal(), Some(number));
+    drop(sender);
     assert_eq!(world.forge.take_writes().len(), n);
 }
 

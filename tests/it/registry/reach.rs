@@ -156,8 +156,10 @@ fn tunnel(to: String) -> (String, Receiver<String>) {
         for mut client in listener.incoming().flatten() {
             let head = BufReader::new(&client).lines().map_while(Result::ok);
             let head: Vec<_> = head.take_while(|line| !line.is_empty()).collect();
-            sender.send(head[0].clone()).unwrap();
-            client.write_all(b"HTTP/1.1 200 OK\r\n\r\n").unwrap();
+            // The bot may give up a spare connection halfway.
+            let Some(line) = head.first() else { continue };
+            sender.send(line.clone()).unwrap();
+            let _ = client.write_all(b"HTTP/1.1 200 OK\r\n\r\n");
             join(&client, &TcpStream::connect(&to).unwrap());
         }
     });

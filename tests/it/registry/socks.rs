@@ -51,8 +51,12 @@ fn socks() -> (String, Receiver<String>) {
     registry.publish("web", "1.2.0");
     thread::spawn(move || {
         for mut client in listener.incoming().flatten() {
-            greet(&mut client, &sender);
-            super::reach::join(&client, &TcpStream::connect(&registry.host).unwrap());
+            let (sender, host) = (sender.clone(), registry.host.clone());
+            // The bot may give up a spare connection halfway, which ends only this thread.
+            thread::spawn(move || {
+                greet(&mut client, &sender);
+                super::reach::join(&client, &TcpStream::connect(host).unwrap());
+            });
         }
     });
     (address, logins)

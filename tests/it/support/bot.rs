@@ -12,6 +12,7 @@ use tempfile::TempDir;
 use super::clock::Clock;
 use super::cloud::endpoints;
 
+const PROGRAM: &str = env!("CARGO_BIN_EXE_imagebump");
 /// Stands for the system's CA certificates, which a debug build takes long to read.
 const UNUSED_CA: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/servers/unused-ca.pem");
 const LONGEST_PAUSE: Duration = Duration::from_millis(1100);
@@ -71,8 +72,15 @@ impl Bot {
     }
 
     pub fn command(&self, args: &[&str]) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_imagebump"));
-        command.args(args).current_dir(self.home.path()).env_clear();
+        self.equip(without_variables(PROGRAM), args)
+    }
+
+    pub(super) fn command_on_clock(&self, args: &[&str]) -> Command {
+        self.equip(self.clock.command(PROGRAM, self.longest_skip()), args)
+    }
+
+    fn equip(&self, mut command: Command, args: &[&str]) -> Command {
+        command.args(args).current_dir(self.home.path());
         command.env("PATH", std::env::var_os("PATH").unwrap()).env("HOME", self.home.path());
         command.env("GIT_CONFIG_NOSYSTEM", "1").env("SSL_CERT_FILE", UNUSED_CA);
         // Nothing can listen on port 0, so no cloud login reaches a service unless a test has one.
@@ -84,9 +92,15 @@ impl Bot {
     pub fn run(&self, args: &[&str]) -> Outcome {
         match self.longest_skip() {
             Duration::ZERO => Outcome::of(&mut self.command(args)),
-            limit => self.clock.output(&mut self.command(args), limit).into(),
+            limit => self.clock.output(&mut self.command_on_clock(args), limit).into(),
         }
     }
+}
+
+pub(super) fn without_variables(program: &str) -> Command {
+    let mut command = Command::new(program);
+    command.env_clear();
+    command
 }
 
 impl From<Output> for Outcome {

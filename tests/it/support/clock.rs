@@ -16,10 +16,12 @@ use rustix::process::{Pid, Signal, kill_process};
 use tempfile::TempDir;
 
 use super::SERVER_THREAD;
+use super::bot::without_variables;
 
 static LIBRARY: LazyLock<Option<String>> =
     LazyLock::new(|| std::env::var("IMAGEBUMP_TEST_LIBFAKETIME").ok());
 
+const LOADER: &str = "/usr/bin/ld.so";
 /// The number of the system call in which tokio sleeps: `epoll_wait`, or Arm's `epoll_pwait`.
 const EPOLL_WAIT: &str = if cfg!(target_arch = "x86_64") { "232" } else { "22" };
 /// Git has timers of its own, which cannot be seen. While it runs, the clock moves in such steps.
@@ -61,16 +63,24 @@ impl Clock {
         if LIBRARY.is_some() { self.add(by) } else { sleep(by) }
     }
 
-    pub(super) fn attach(&self, command: &mut Command) {
-        if let Some(library) = &*LIBRARY {
-            command.env("LD_PRELOAD", library).env("FAKETIME_TIMESTAMP_FILE", self.file());
-            command.env("FAKETIME_NO_CACHE", "1").env("NO_FAKE_STAT", "1");
+    /// Starts a program on this clock, with no other variable. Its children are on it only if all
+    /// waits are skipped: the library makes each git process a fifth dearer.
+    pub(super) fn command(&self, program: &str, limit: Duration) -> Command {
+        let Some(library) = &*LIBRARY else { return without_variables(program) };
+        let is_inherited = limit == Duration::MAX || !Path::new(LOADER).exists();
+        let mut command = without_variables(if is_inherited { program } else { LOADER });
+        if is_inherited {
+            command.env("LD_PRELOAD", library);
+        } else {
+            command.args(["--preload", library, program]);
         }
+        command.env("FAKETIME_TIMESTAMP_FILE", self.file());
+        command.env("FAKETIME_NO_CACHE", "1").env("NO_FAKE_STAT", "1");
+        command
     }
 
     /// Runs the bot to its end, and skips each wait that is no longer than `limit`.
     pub(super) fn output(&self, command: &mut Command, limit: Duration) -> Output {
-        self.attach(command);
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let child = command.spawn().unwrap();
         let bot = child.id();

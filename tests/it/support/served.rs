@@ -52,11 +52,10 @@ impl Served {
     pub fn start(bot: &Bot, settings: &str, args: &[&str]) -> Self {
         configure(bot, settings);
         let own = ["serve", "--config=bot.yaml", "--log-format=json", "-vv"];
-        let mut command = bot.with("HOOK_SECRET", SECRET).command(&[&own, args].concat());
+        let mut command = bot.with("HOOK_SECRET", SECRET).command_on_clock(&[&own, args].concat());
         #[cfg(unix)]
         std::os::unix::process::CommandExt::process_group(&mut command, 0);
         let clock = bot.clock.clone();
-        clock.attach(&mut command);
         let child = command.stderr(File::create(bot.path("log")).unwrap()).spawn().unwrap();
         let mut served = Self { child, bot: bot.clone(), clock, origin: String::new() };
         served.until("it listens", |served| served.logged("listening").len() == 1);

@@ -75,20 +75,20 @@ pub fn branch_for_policy<'a>(
     split: Split,
     due: &[Change<'a>],
 ) -> BTreeMap<&'a str, String> {
-    let mut units: Vec<(BTreeSet<usize>, Vec<Change<'a>>)> = Vec::new();
-    for mut changes in
-        grouped(due.iter().cloned(), |change| change.target.policy_name.as_str()).into_values()
-    {
-        let mut groups: BTreeSet<_> = changes.iter().filter_map(|change| change.together).collect();
-        while let Some(index) = units.iter().position(|(other, _)| !other.is_disjoint(&groups)) {
-            let (other, more) = units.swap_remove(index);
-            groups.extend(other);
-            changes.extend(more);
+    let (mut units, mut unit_of) = (BTreeMap::<_, Vec<Change<'a>>>::new(), BTreeMap::new());
+    let by_policy = grouped(due.iter().cloned(), |change| change.target.policy_name.as_str());
+    for (position, mut changes) in by_policy.into_values().enumerate() {
+        let joined: BTreeSet<usize> =
+            changes.iter().filter_map(|change| unit_of.get(&change.together?).copied()).collect();
+        let unit = joined.first().copied().unwrap_or(position);
+        for other in joined.iter().skip(1) {
+            changes.extend(units.remove(other).unwrap_or_default());
         }
-        units.push((groups, changes));
+        unit_of.extend(changes.iter().filter_map(|change| Some((change.together?, unit))));
+        units.entry(unit).or_default().extend(changes);
     }
     let mut branch_for_policy = BTreeMap::new();
-    for (_, changes) in units {
+    for changes in units.into_values() {
         let image = changes.iter().filter_map(|change| Some(&change.policy?.image)).min();
         let kind = split.by_major.then(|| gravest(&changes)).flatten();
         let branch = branch_for(main, split, image, kind.unwrap_or(BumpKind::Digest));
