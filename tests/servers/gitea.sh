@@ -40,7 +40,7 @@ start_gitea() {
   start_server "$port" "$home/server.log" "${gitea[@]}" web
   export IMAGEBUMP_TEST_GITEA_PID=$!
   popd >/dev/null || return
-  export IMAGEBUMP_TEST_GITEA_URL=http://127.0.0.1:$port
+  export IMAGEBUMP_TEST_GITEA_URL=http://127.0.0.1:$port IMAGEBUMP_TEST_GITEA_REPOSITORIES=$home/repositories
   export IMAGEBUMP_TEST_GITEA_BOT_TOKEN IMAGEBUMP_TEST_GITEA_PERSON_TOKEN
 }
 
@@ -82,6 +82,8 @@ SSH_PORT = $4
 SSH_LISTEN_PORT = $4
 SSH_SERVER_HOST_KEYS = $1/host-key
 OFFLINE_MODE = true
+[repository]
+ROOT = $1/repositories
 [database]
 DB_TYPE = sqlite3
 SQLITE_JOURNAL_MODE = WAL
@@ -89,6 +91,7 @@ SQLITE_TIMEOUT = 30000
 [git.config]
 core.hooksPath = $1/hooks
 core.fsync = none
+init.defaultRefFormat = files
 fetch.writeCommitGraph = false
 maintenance.auto = false
 receive.autogc = false

@@ -1,13 +1,13 @@
 //! A repository on a forge, a person with a clone of it, a registry and the bot.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use tempfile::TempDir;
 
 use super::bot::{Bot, Outcome};
-use super::forge::{Forge, Git, Kind, LocalRemote, Pull, State};
+use super::forge::{Forge, Git, Kind, LocalRemote, Pull, Refs, State, configure};
 use super::image::ago;
 use super::manifests::{app, automation, policy};
 use super::registry::Registry;
@@ -19,6 +19,8 @@ pub const MEMORY: &str = "refs/imagebump/memory";
 pub struct Person {
     clone: Arc<TempDir>,
     local: Option<LocalRemote>,
+    /// The remote's own folder. The clone borrows its objects, so a fetch is only a copy of its refs.
+    bare: Option<PathBuf>,
 }
 
 impl Person {
@@ -27,10 +29,17 @@ impl Person {
         Self::founds_at(remote, None, files)
     }
 
-    fn founds_at(remote: &str, local: Option<LocalRemote>, files: &[(&str, String)]) -> Self {
-        let person = Self { clone: Arc::new(TempDir::new().unwrap()), local };
+    fn founds_at(remote: &str, forge: Option<&Forge>, files: &[(&str, String)]) -> Self {
+        let (local, bare) = (forge.and_then(Forge::local_remote), forge.map(Forge::bare_folder));
+        let person = Self { clone: Arc::new(TempDir::new().unwrap()), local, bare };
         person.git(&["init", "--quiet", "--template=", "--initial-branch=main"]);
-        person.git(&["remote", "add", "origin", remote]);
+        let (own, refspec) =
+            (person.clone.path().join(".git"), "+refs/heads/*:refs/remotes/origin/*");
+        configure(&own, &format!("[remote \"origin\"]\nurl = \"{remote}\"\nfetch = {refspec}\n"));
+        if let Some(bare) = &person.bare {
+            let objects = format!("{}/objects\n", bare.display());
+            fs::write(own.join("objects/info/alternates"), objects).unwrap();
+        }
         person.commit(files, &[]);
         person.git(&["push", "--quiet", "origin", "main"]);
         person
@@ -44,8 +53,23 @@ impl Person {
         }
     }
 
+    fn remote_refs(&self) -> Refs {
+        match &self.bare {
+            Some(bare) => Git::at(bare).refs(),
+            None => Git::at(self.clone.path()).remote_refs("origin"),
+        }
+    }
+
     fn fetch(&self) {
-        self.git(&["fetch", "--quiet", "--prune", "origin"]);
+        if self.bare.is_none() {
+            return drop(self.git(&["fetch", "--quiet", "--prune", "origin"]));
+        }
+        let line = |(name, commit): (String, String)| {
+            Some(format!("{commit} refs/remotes/origin/{}\n", name.strip_prefix("refs/heads/")?))
+        };
+        let lines = String::from_iter(self.remote_refs().into_iter().filter_map(line));
+        let _ = fs::remove_dir_all(self.clone.path().join(".git/refs/remotes/origin"));
+        fs::write(self.clone.path().join(".git/packed-refs"), lines).unwrap();
     }
 
     pub fn commit(&self, files: &[(&str, String)], options: &[&str]) {
@@ -96,7 +120,7 @@ impl Person {
     }
 
     pub fn tip(&self, branch: &str) -> Option<String> {
-        Git::at(self.clone.path()).remote_refs("origin").remove(&format!("refs/heads/{branch}"))
+        self.remote_refs().remove(&format!("refs/heads/{branch}"))
     }
 
     /// The text of the bot's memory.
@@ -162,10 +186,9 @@ impl World {
 
     pub fn of(kind: Kind, files: &[(&str, String)]) -> Self {
         let forge = Forge::start(kind);
-        let local = forge.local_remote();
         let remote =
-            local.as_ref().map_or_else(|| forge.person_remote(), |local| local.folder.clone());
-        let person = Person::founds_at(&remote, local, files);
+            forge.local_remote().map_or_else(|| forge.person_remote(), |local| local.folder);
+        let person = Person::founds_at(&remote, Some(&forge), files);
         let bot = Bot::new().with("IMAGEBUMP_TOKEN", &forge.token());
         let bot = if matches!(kind, Kind::Gitea) { bot } else { bot.without_pauses() };
         Self { forge, registry: fleet_registry(), person, bot }

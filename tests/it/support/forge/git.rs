@@ -57,6 +57,7 @@ impl Git {
             .env("PATH", std::env::var_os("PATH").unwrap_or_default())
             .envs([
                 ("GIT_CONFIG_NOSYSTEM", "1"),
+                ("GIT_DEFAULT_REF_FORMAT", "files"),
                 ("GIT_TERMINAL_PROMPT", "0"),
                 ("GIT_AUTHOR_NAME", "person"),
                 ("GIT_AUTHOR_EMAIL", "person@example.com"),
@@ -80,8 +81,18 @@ impl Git {
         read_refs(&self.run(&["ls-remote", remote]))
     }
 
+    /// Those of a bare repository, read from its files. This is asked too often for a process.
     pub fn refs(&self) -> Refs {
-        read_refs(&self.run(&["for-each-ref", "--format=%(objectname)%09%(refname)"]))
+        let loose = |entry: walkdir::DirEntry| {
+            let name = entry.path().strip_prefix(&self.folder).ok()?.to_str()?.to_owned();
+            let commit = std::fs::read_to_string(entry.path()).ok()?.trim().to_owned();
+            (!name.ends_with(".lock")).then_some((name, commit))
+        };
+        let packed = std::fs::read_to_string(self.folder.join("packed-refs")).unwrap_or_default();
+        let mut refs = read_refs(&packed.replace(" refs/", "\trefs/"));
+        let files = walkdir::WalkDir::new(self.folder.join("refs")).into_iter().flatten();
+        refs.extend(files.filter_map(loose));
+        refs
     }
 
     /// Whether `commit` is `tip` or one of its ancestors.

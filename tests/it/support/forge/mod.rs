@@ -15,6 +15,7 @@ mod source;
 mod stand_in;
 mod wire;
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use tempfile::TempDir;
@@ -23,7 +24,7 @@ use super::RUNTIME;
 pub use attachments::Attachments;
 pub use checks::{Check, Protection};
 use front::Front;
-pub use git::Git;
+pub use git::{Git, Refs, configure};
 use gitea::Gitea;
 pub use issues::Issue;
 pub use meddle::Arrivals;
@@ -187,6 +188,11 @@ impl Forge {
     /// A git remote that fetches and pushes as the person.
     pub fn person_remote(&self) -> String {
         git::as_person(&self.repo_url(), &self.backend.access().person_token)
+    }
+
+    /// The bare repository, to be read only.
+    pub fn bare_folder(&self) -> PathBuf {
+        self.backend.gitea().map_or_else(|| self.folder.path().to_owned(), Gitea::folder)
     }
 
     /// Only the stand-ins have one.

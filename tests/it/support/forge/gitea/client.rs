@@ -6,7 +6,6 @@ use axum::http::{HeaderMap, Method};
 use bytes::Bytes;
 use serde_json::Value;
 
-use crate::support::forge::git::Refs;
 use crate::support::forge::wire::{Reply, Request};
 use crate::support::forge::{RUNTIME, git};
 
@@ -43,19 +42,6 @@ impl Client {
     /// The person's git remote for a repository.
     pub fn remote(&self, path: &str) -> String {
         git::as_person(&format!("{}/{path}.git", self.upstream), &self.person_token)
-    }
-
-    /// What `git ls-remote` would list.
-    pub fn refs(&self, path: &str) -> Refs {
-        let url = format!("{}/{path}.git/info/refs?service=git-upload-pack", self.upstream);
-        let reply = Client::send(self.http.get(url).basic_auth("person", Some(&self.person_token)));
-        assert!(reply.status.is_success(), "listing the refs of {path} gave {}", reply.status);
-        // Each line ends in `COMMIT NAME`, and the first has capabilities after a NUL.
-        let entry = |line: &str| {
-            let (start, name) = line.split('\0').next()?.split_once(" refs/")?;
-            Some((format!("refs/{name}"), start[start.len() - 40..].to_owned()))
-        };
-        String::from_utf8_lossy(&reply.body).lines().filter_map(entry).collect()
     }
 
     pub fn forward(&self, request: &Request) -> Reply {

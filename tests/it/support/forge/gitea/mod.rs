@@ -2,7 +2,7 @@
 
 mod client;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::time::SystemTime;
@@ -62,8 +62,13 @@ impl Gitea {
         format!("/repos/{}{rest}", self.path())
     }
 
+    /// Where Gitea keeps the repository.
+    pub fn folder(&self) -> PathBuf {
+        Path::new(&setting("IMAGEBUMP_TEST_GITEA_REPOSITORIES")).join(self.path() + ".git")
+    }
+
     fn refs(&self) -> Refs {
-        self.client.refs(&self.path())
+        Git::at(&self.folder()).refs()
     }
 
     fn patch(&self, number: u64, change: Value) {
