@@ -91,6 +91,7 @@ SQLITE_TIMEOUT = 30000
 [git.config]
 core.hooksPath = $1/hooks
 core.fsync = none
+core.alternateRefsCommand = /bin/true
 init.defaultRefFormat = files
 fetch.writeCommitGraph = false
 maintenance.auto = false

@@ -86,7 +86,7 @@ impl Clock {
         let bot = child.id();
         let (sender, ended) = mpsc::channel();
         std::thread::spawn(move || sender.send(child.wait_with_output()));
-        let pause = Duration::from_millis(if limit == Duration::MAX { 3 } else { 20 });
+        let pause = Duration::from_millis(if limit == Duration::MAX { 3 } else { 50 });
         loop {
             match ended.recv_timeout(pause) {
                 Ok(output) => break output.unwrap(),

@@ -36,12 +36,16 @@ impl Person {
         let (own, refspec) =
             (person.clone.path().join(".git"), "+refs/heads/*:refs/remotes/origin/*");
         configure(&own, &format!("[remote \"origin\"]\nurl = \"{remote}\"\nfetch = {refspec}\n"));
-        if let Some(bare) = &person.bare {
-            let objects = format!("{}/objects\n", bare.display());
-            fs::write(own.join("objects/info/alternates"), objects).unwrap();
+        if let Some(objects) = person.bare.as_ref().map(|bare| bare.join("objects")) {
+            if person.local.is_some() {
+                fs::remove_dir_all(own.join("objects")).unwrap();
+                std::os::unix::fs::symlink(objects, own.join("objects")).unwrap();
+            } else {
+                fs::write(own.join("objects/info/alternates"), objects.to_str().unwrap()).unwrap();
+            }
         }
         person.commit(files, &[]);
-        person.git(&["push", "--quiet", "origin", "main"]);
+        person.push_head("main");
         person
     }
 
@@ -51,6 +55,22 @@ impl Person {
             (Some(local), ["push", ..]) => local.receive(run),
             _ => run(),
         }
+    }
+
+    /// The clone writes its objects into a stand-in's repository, where only the ref has to move.
+    fn push_head(&self, branch: &str) {
+        let name = format!("refs/heads/{branch}");
+        let Some(local) = &self.local else {
+            return drop(self.git(&[
+                "push",
+                "--quiet",
+                "--force",
+                "origin",
+                &format!("HEAD:{name}"),
+            ]));
+        };
+        let head = self.git(&["rev-parse", "HEAD"]);
+        local.receive(|| Git::at(Path::new(&local.folder)).run(&["update-ref", &name, &head]));
     }
 
     fn remote_refs(&self) -> Refs {
@@ -88,7 +108,7 @@ impl Person {
         self.fetch();
         self.git(&["checkout", "--quiet", "--detach", &format!("origin/{branch}")]);
         work(self);
-        self.git(&["push", "--quiet", "--force", "origin", &format!("HEAD:refs/heads/{branch}")]);
+        self.push_head(branch);
     }
 
     pub fn pushes(&self, branch: &str, files: &[(&str, String)]) {

@@ -25,7 +25,7 @@ impl Repository {
         let git = Git::at(folder);
         git.run(&["init", "--quiet", "--bare", "--template=", "--initial-branch=main"]);
         configure(folder, "[uploadpack]\nallowFilter = true\nallowAnySHA1InWant = true\n");
-        configure(folder, "[core]\nfsync = none\n");
+        configure(folder, "[core]\nfsync = none\nalternateRefsCommand = /bin/true\n");
         configure(folder, &format!("[receive]\nautogc = false\nhideRefs = {}\n", pull_refs(kind)));
         let (refs, pulls, protection, reports) = Default::default();
         Repository {
