@@ -184,7 +184,7 @@ impl Collection {
         if self.children.len() < SHORT {
             return earlier.any(|other| other == key);
         }
-        if self.children.len() == SHORT {
+        if self.keys.is_empty() {
             self.keys.extend(earlier.map(str::to_owned));
         }
         !self.keys.insert(key.to_owned())
@@ -309,9 +309,11 @@ mod tests {
     #[test]
     fn the_second_of_two_equal_keys_is_shadowed_in_a_map_of_any_length() {
         for (length, repeated) in (1..40).flat_map(|length| [(length, 0), (length, length - 1)]) {
-            let keys = (0..length).chain([repeated]);
-            let parsed = parse(&String::from_iter(keys.map(|key| format!("k{key}: a\n")))).unwrap();
-            assert_eq!(parsed.values.iter().position(|value| value.shadowed), Some(length));
+            let keys = String::from_iter((0..length).map(|key| format!("k{key}: a\n")));
+            for odd_key in ["", "? []\n: []\n"] {
+                let parsed = parse(&format!("{keys}{odd_key}k{repeated}: a\n")).unwrap();
+                assert_eq!(parsed.values.iter().position(|value| value.shadowed), Some(length));
+            }
         }
     }
 }

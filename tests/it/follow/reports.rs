@@ -76,6 +76,14 @@ fn coverage_without_follow_finds_no_fault_with_what_follow_would_manage() {
 }
 
 #[test]
+fn coverage_without_follow_has_every_image_of_a_line() {
+    let pod = "apiVersion: v1\nkind: Pod\nmetadata: {name: a}\n\
+               spec: {containers: [{name: a, image: 'web:1.0.0'}, {name: b, image: 'api:${TAG}'}]}\n";
+    let outcome = Folder::of(&[("pod.yaml", pod.to_owned())]).run(&["check", "--coverage"]);
+    outcome.says("0 of 2 images managed").says("web:1.0.0").says("api:${TAG}");
+}
+
+#[test]
 fn coverage_has_a_dependency_whose_repository_only_helm_knows() {
     let chart = "apiVersion: v2\nname: a\nversion: 1.0.0\ndependencies:\n- {name: db, version: 1.0.0, repository: '@stable'}\n";
     let outcome = following(&[("Chart.yaml", chart)]).run(&["check", "--coverage"]).exits(0);

@@ -36,26 +36,29 @@ pub fn of(inventory: &Inventory, references: &References, catalog: &Catalog) -> 
         }
     };
     let images = if catalog.is_following { &[][..] } else { &inventory.images };
-    // `follow` knows more, such as a variable's value or a name in another file.
-    let followable = references.found.iter().filter(|reference| reference.followable.is_ok());
-    let followable = grouped(followable, |reference| &reference.location);
-    let images = images.iter().filter(|image| {
-        let is_same = |reference: &&Reference| reference.shown == image.shown;
-        image.field.is_ok()
-            || followable.get(&image.location).is_none_or(|all| all.iter().any(is_same))
+    let (mut known, found) =
+        (grouped(images, |image| &image.location), grouped(&references.found, |own| &own.location));
+    // `follow` may know more of a line, such as a variable's value or a name in another file.
+    known.retain(|location, images| {
+        let Some(found) = found.get(location).filter(|found| found.len() >= images.len()) else {
+            return true;
+        };
+        let followable = found.iter().filter(|own| own.followable.is_ok());
+        let followable = BTreeSet::from_iter(followable.map(|own| &own.shown));
+        followable.is_empty()
+            || images.iter().all(|image| image.field.is_ok() || followable.contains(&image.shown))
     });
-    for image in images.clone() {
+    for image in known.values().flatten() {
         let reason = image.field.as_ref().err().map_or(UNMARKED, String::as_str);
         leave(&image.location, image.offset, &image.shown, reason);
     }
-    let known = BTreeSet::from_iter(images.map(|image| &image.location));
     for Reference { location, offset, shown, followable, .. } in &references.found {
         let reason = match followable {
             Ok(own) if own.tag.is_none() => "it has no tag",
             Ok(_) => UNMARKED,
             Err(reason) => reason,
         };
-        if !known.contains(location) {
+        if !known.contains_key(location) {
             leave(location, *offset, shown, reason);
         }
     }
