@@ -109,6 +109,7 @@ impl<'s, 'a> BranchSync<'s, 'a> {
         if pulls.open.is_none() && automation.options.auto_merges() {
             pulls.previous.follows_draft |= repo.is_offered_as_draft(base, &proposal.changes);
         }
+        proposal.failed = self.bumps.failed(name, &self.queued.policies);
         proposal.note_gated(self.bumps.gated(name, &self.queued.policies));
         let (mut report, warnings) = self.describe(&proposal.changes);
         report.edits = proposal.edits(base)?;

@@ -82,18 +82,8 @@ impl<'a> Proposal<'a> {
         let is_lost = |(target, state): &(&Target, &TargetState)| {
             is_unknown(state) && is_owned(&target.policy_name)
         };
-        let is_whole =
-            plan.catalog.automations[automation].options.split.unwrap_or_default().is_none();
-        let failed = in_force.iter().filter(|(target, state)| {
-            matches!(
-                state,
-                TargetState::Unknown(UnknownReason::PolicyFailed | UnknownReason::GateFailed)
-            ) && (is_whole || is_owned(&target.policy_name))
-        });
         let mut proposal = Self {
-            failed: failed
-                .filter_map(|(target, _)| Some(plan.policy_of(target)?.image_as_written.as_str()))
-                .collect(),
+            failed: BTreeSet::new(),
             held_by: BTreeMap::new(),
             refusals: BTreeMap::new(),
             ways_out: BTreeMap::new(),

@@ -112,3 +112,10 @@ fn a_conflict_that_arises_as_the_bot_asks_for_the_merge_is_refused_and_mended() 
     let raced = [Do(RunChecks(true)), Pass(Races(0, Merge { squash: true, delete: false }))];
     assert_eq!(play(&Planner::default(), &[&offered[..], &raced].concat()), Ok(()));
 }
+
+#[test]
+fn a_failed_lookup_is_listed_by_the_pass_that_removes_the_only_other_branch() {
+    let apart = [Do(Settings("major", false)), Do(ToggleOutage(1)), Do(SetValue(0, 2)), PASS];
+    let together = [Do(Publish(0, 3)), PASS];
+    assert_eq!(play(&Planner::default(), &[&apart[..], &together].concat()), Ok(()));
+}

@@ -4,12 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::names::{branch_for, branch_for_policy};
 use crate::domain::catalog::Automation;
-use crate::domain::plan::{Change, HeldBump};
+use crate::domain::plan::{Change, HeldBump, TargetState};
 use crate::domain::policy::{BumpKind, Parts};
 use crate::domain::pull_request::base::PlannedBase;
 use crate::domain::pull_request::branch::branch_name;
 use crate::domain::settings::Split;
 use crate::domain::types::id::AutomationId;
+use crate::domain::types::reason::UnknownReason;
 
 /// An automation, and what is due for it.
 pub struct AutomationBumps<'b, 'a> {
@@ -44,6 +45,19 @@ impl<'b, 'a> AutomationBumps<'b, 'a> {
         !(self.automation.suspended || self.automation.broken)
             && self.base.plan.waiting_of(self.index).is_empty()
             && self.due.is_empty()
+    }
+
+    /// The images whose lookup has failed: all on the automation's own branch, whichever others
+    /// there are, and elsewhere those whose policy the branch has.
+    pub fn failed(&self, branch: &str, owned: &BTreeSet<&str>) -> BTreeSet<&'a str> {
+        let plan = self.base.plan;
+        let failed = plan.targets_of(self.index).filter(|(target, state)| {
+            matches!(
+                state,
+                TargetState::Unknown(UnknownReason::PolicyFailed | UnknownReason::GateFailed)
+            ) && (branch == self.main || owned.contains(target.policy_name.as_str()))
+        });
+        failed.filter_map(|(target, _)| Some(&*plan.policy_of(target)?.image_as_written)).collect()
     }
 
     /// The bumps that gates hold, of those that belong on this branch or whose policy it has.
